@@ -1,0 +1,26 @@
+"""Turn packet captures into labelled flow datasets for intrusion-detection research."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from flowlab.base.errors import FlowlabError as FlowlabError
+from flowlab.base.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from flowlab.commands.build import build as build
+
+# Names load on first use, so that `flowlab --help` pays for neither numba nor Arrow.
+_HOMES = {
+    "build": "commands.build",
+}
+
+if not TYPE_CHECKING:
+    __all__ = ["FlowlabError", *_HOMES]
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'flowlab' has no attribute {name!r}")
+        return getattr(import_module(f"flowlab.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

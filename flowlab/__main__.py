@@ -1,0 +1,3 @@
+from flowlab.cli.main import main
+
+main()

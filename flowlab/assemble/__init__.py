@@ -1,0 +1,1 @@
+"""Packet records become flows: contiguous, time-ordered slices of packets."""

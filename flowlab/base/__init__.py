@@ -1,0 +1,1 @@
+"""Errors, settings, compile options and whole-or-nothing output."""

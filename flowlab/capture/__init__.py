@@ -1,0 +1,1 @@
+"""Paths, folders, compressed files and stdin become frames."""

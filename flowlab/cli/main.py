@@ -1,0 +1,50 @@
+"""The `flowlab` command: its subcommands, messages and exit codes."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from flowlab.base.errors import FlowlabError
+from flowlab.base.progress import log
+from flowlab.base.version import __version__
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"flowlab {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Turn packet captures into labelled flow datasets, audit labels and train detectors."""
+
+
+class _Stderr(logging.Handler):
+    """Looks up stderr at each message, because a progress bar swaps it while it is shown."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr)
+
+
+def main() -> None:
+    log.addHandler(_Stderr())
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="flowlab")
+    except (FlowlabError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

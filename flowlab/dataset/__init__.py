@@ -1,0 +1,1 @@
+"""Tables become the dataset folder, and back."""

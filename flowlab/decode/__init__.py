@@ -1,0 +1,1 @@
+"""Frames become packet records, or a named reason to skip them."""

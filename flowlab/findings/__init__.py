@@ -1,0 +1,1 @@
+"""Datasets become audit findings and diffs, as plain data."""

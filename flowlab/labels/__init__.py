@@ -1,0 +1,1 @@
+"""Columns and a rule pack become label columns."""

@@ -1,0 +1,1 @@
+"""Datasets become splits, models, thresholds and scores."""

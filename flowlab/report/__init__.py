@@ -1,0 +1,1 @@
+"""Findings and scores become terminal text and self-contained HTML."""
