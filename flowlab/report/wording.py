@@ -1,0 +1,28 @@
+"""Values as readers see them, on pages and in terminals."""
+
+import math
+import re
+from numbers import Integral, Real
+
+# Control characters can move a terminal's cursor, and direction overrides can disguise text anywhere.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelled out."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found.group())[1:-1], text)
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def shown(value: object) -> str:
+    """Counts get thousands separators, other numbers three decimals, and a missing value a dash."""
+    if value is None or (isinstance(value, Real) and math.isnan(value)):
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, Real):
+        return format(value, "," if isinstance(value, Integral) else ",.3f")
+    return printable(str(value))
