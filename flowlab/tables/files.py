@@ -1,0 +1,104 @@
+"""The table files behind the paths that a user gives: plain, in folders, in zip archives or gzipped."""
+
+import gzip
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO, cast
+
+from flowlab.base.errors import FlowlabError
+
+# Of Zeek's logs, only conn holds flows.
+_TABLE_NAME = re.compile(r"(.*\.(csv|tsv|parquet|binetflow)|conn\.(.*\.)?log(\.labeled)?)(\.gz)?", re.I)
+_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError)
+
+
+@dataclass(frozen=True)
+class TableFile:
+    path: Path
+    member: str | None = None  # its name inside the zip archive at `path`
+
+    def __str__(self) -> str:
+        return f"{self.path}/{self.member}" if self.member else str(self.path)
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.member).name if self.member else self.path.name
+
+    @property
+    def is_gzipped(self) -> bool:
+        return self.name.lower().endswith(".gz")
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The file's bytes, unpacked."""
+        with _unpacking(self), ExitStack() as stack:
+            stream: IO[bytes] = stack.enter_context(self.path.open("rb"))
+            if self.member:
+                stream = stack.enter_context(stack.enter_context(zipfile.ZipFile(stream)).open(self.member))
+            if self.is_gzipped:
+                stream = cast(IO[bytes], stack.enter_context(gzip.open(stream)))
+            yield stream
+
+
+def table_files(paths: list[Path]) -> list[TableFile]:
+    """In the order given, and by name within a folder or an archive."""
+    files = [file for path in paths for file in _files_at(path)]
+    _refuse_repeats(files)
+    return files
+
+
+def _files_at(path: Path) -> list[TableFile]:
+    if path.is_dir():
+        inside = [each for each in sorted(path.rglob("*")) if _is_visible(each.relative_to(path).parts)]
+        files = [file for each in inside if each.is_file() for file in _tables_in(each)]
+    elif path.is_file():
+        files = _tables_in(path) if _is_zip(path) else [TableFile(path)]
+    else:
+        raise FlowlabError(f"{path} {'is not an ordinary file' if path.exists() else 'does not exist'}.")
+    if not files:
+        raise FlowlabError(f"{path} holds no flow tables (.csv, .tsv, .parquet, .binetflow or conn.log).")
+    return files
+
+
+def _tables_in(path: Path) -> list[TableFile]:
+    files = [TableFile(path)]
+    if _is_zip(path):
+        with _unpacking(path), zipfile.ZipFile(path) as archive:
+            if any(member.flag_bits & 1 for member in archive.infolist()):
+                raise FlowlabError(f"{path} needs a password. Unpack it first.")
+            names = sorted(archive.namelist())
+        files = [TableFile(path, name) for name in names if _is_visible(PurePosixPath(name).parts)]
+    return [file for file in files if _TABLE_NAME.fullmatch(file.name)]
+
+
+def _refuse_repeats(files: list[TableFile]) -> None:
+    """A download often lies beside its unpacked copy, and reading both would double every flow."""
+    by_place: dict[tuple[Path, str | None], TableFile] = {}
+    by_name: dict[str, TableFile] = {}
+    for file in files:
+        namesake = by_name.setdefault(file.name.removesuffix(".gz"), file)
+        packed_otherwise = (namesake.is_gzipped, not namesake.member) != (file.is_gzipped, not file.member)
+        twin = namesake if packed_otherwise else by_place.setdefault((file.path.resolve(), file.member), file)
+        if twin is not file:
+            raise FlowlabError(f"{twin} and {file} look like one table given twice. Name only one of them.")
+
+
+@contextmanager
+def _unpacking(file: TableFile | Path) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise FlowlabError(f"{file} cannot be unpacked ({error}). Download or pack it again.") from error
+
+
+def _is_zip(path: Path) -> bool:
+    return path.suffix.lower() == ".zip"
+
+
+def _is_visible(parts: tuple[str, ...]) -> bool:
+    return not any(part.startswith((".", "__MACOSX")) for part in parts)
