@@ -1,0 +1,207 @@
+"""A SOURCE: flowlab's datasets, or files and folders of flows from any tool, as one table."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from flowlab.base.compiled import Array
+from flowlab.base.errors import FlowlabError
+from flowlab.base.paths import Paths, path_list
+from flowlab.base.progress import log, progress
+from flowlab.dataset.manifest import MANIFEST, Manifest, read_manifest
+from flowlab.dataset.parts import FLOWS, Part
+from flowlab.tables.files import table_files
+from flowlab.tables.flow_table import FlowFile, FlowRows
+from flowlab.tables.formats import FLOWLAB, Format, format_of
+from flowlab.tables.options import NO_OPTIONS, ReadOptions
+from flowlab.tables.plan import NOT_INPUTS
+
+
+class Timeouts(NamedTuple):
+    """In seconds; None where the meter has no such timeout."""
+
+    idle: float | None
+    active: float | None
+
+
+@dataclass(frozen=True)
+class Source:
+    table: pa.Table  # the columns asked for, as far as the source has them
+    meter: str  # the tool that defined the features
+    timeouts: Timeouts | None
+    column_names: tuple[str, ...]  # all that could be asked for
+    feature_names: tuple[str, ...]  # model inputs that every file has, whether asked for or not
+    skipped_rows: dict[str, int]  # rows that held no flow, by reason
+    manifest: Manifest | None  # when the source is one dataset of ours
+    files: tuple[str, ...]  # a dataset counts as one file
+    file_sizes: tuple[int, ...]  # in rows
+    file_resolutions_ns: tuple[int, ...]
+    row_numbers: Array  # each row's number in its file, as an editor or a spreadsheet shows it
+
+    @property
+    def format(self) -> Format:
+        return format_of(self.meter)
+
+    @property
+    def time_resolution_ns(self) -> int:
+        """A flow began less than this long after its `start_time`. The coarsest of the files."""
+        return max(self.file_resolutions_ns)
+
+    def row_resolutions_ns(self) -> Array:
+        return np.repeat(self.file_resolutions_ns, self.file_sizes)
+
+    def places(self, rows: Array) -> pa.Table:
+        """The `file` and `row` that these rows of the table came from."""
+        numbers = np.searchsorted(np.cumsum(self.file_sizes), rows, side="right").astype(np.int32)
+        files = pa.DictionaryArray.from_arrays(numbers, pa.array(self.files))
+        return pa.table({"file": files, "row": self.row_numbers[rows]})
+
+    def provenance(self) -> dict[str, Any]:
+        """The manifest's `source` entry, by which a dataset made from these rows remembers their meter."""
+        return {
+            "meter": self.meter,
+            "timeouts": self.timeouts and self.timeouts._asdict(),
+            "time_resolution_ns": self.time_resolution_ns,
+            "feature_names": list(self.feature_names),
+            "skipped_rows": self.skipped_rows,
+        }
+
+
+def open_source(
+    paths: Paths, options: ReadOptions = NO_OPTIONS, columns: Collection[str] | None = None
+) -> Source:
+    """Read `columns`, or all. One that the source lacks is left out, for the caller to judge."""
+    members = [member for path in _distinct(path_list(paths)) for member in _members(path, options)]
+    _check_one_meter(members)
+    parts = []
+    with progress("Reading flows", len(members)) as advance:
+        for member in members:
+            parts.append(member.read(columns))
+            advance(1)
+    timeouts = {member.format.timeouts for member in members}
+    shared = set.intersection(*(set(member.feature_names) for member in members))
+    agreed = timeouts.pop() if len(timeouts) == 1 else None
+    source = Source(
+        table=_joined([part.table for part in parts]),
+        meter=members[0].format.meter,
+        timeouts=Timeouts(*agreed) if agreed else None,
+        column_names=tuple(dict.fromkeys(name for member in members for name in member.column_names)),
+        feature_names=tuple(name for name in members[0].feature_names if name in shared),
+        skipped_rows=dict(sum((part.skipped for part in parts), Counter[str]())),
+        manifest=members[0].manifest if len(members) == 1 and isinstance(members[0], _Dataset) else None,
+        files=tuple(str(member.file) for member in members),
+        file_sizes=tuple(len(part.rows) for part in parts),
+        file_resolutions_ns=tuple(part.time_resolution_ns or 1 for part in parts),
+        row_numbers=np.concatenate([part.rows for part in parts]),
+    )
+    if source.skipped_rows:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in source.skipped_rows.items())
+        log.info(f"Passed over rows that hold no flow: {reasons}.")
+    return source
+
+
+class _Dataset:
+    """One of our datasets, with the face of a `FlowFile`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.file, self.manifest = folder, read_manifest(folder)
+        origin = self.manifest.get("source") or {}
+        timeouts = origin.get("timeouts") if origin else _timeouts_of(self.manifest.get("settings", {}))
+        self.format = replace(
+            format_of(origin.get("meter", FLOWLAB.meter)),
+            timeouts=(timeouts["idle"], timeouts["active"]) if timeouts else None,
+        )
+        self._resolution = origin.get("time_resolution_ns", 1)
+        self._parts = self.manifest.get("parts", [])
+        self._schema = self._open(self._parts[0]).schema_arrow if self._parts else pa.schema([])
+        self.column_names: list[str] = self._schema.names
+        inputs = [field.name for field in self._schema if _is_model_input(field)]
+        self.feature_names: list[str] = origin.get("feature_names", inputs)
+
+    def read(self, columns: Collection[str] | None) -> FlowRows:
+        asked = [name for name in self.column_names if columns is None or name in columns]
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            tables = list(pool.map(lambda part: self._read_part(part, asked), self._parts))
+        rows = np.arange(1, sum(part["rows"] for part in self._parts) + 1)
+        return FlowRows(_joined(tables) if tables else pa.table({}), rows, Counter(), self._resolution)
+
+    def _read_part(self, part: Part, names: list[str]) -> pa.Table:
+        try:
+            return self._open(part).read(names, use_threads=len(self._parts) == 1)
+        except (pa.ArrowException, OSError) as error:
+            raise self._damaged(part, str(error)) from error
+
+    def _open(self, part: Part) -> pq.ParquetFile:
+        try:
+            parquet = pq.ParquetFile(self.file / FLOWS / Path(part["name"]).name)
+        except (pa.ArrowException, OSError) as error:
+            raise self._damaged(part, str(error)) from error
+        if parquet.metadata.num_rows != part["rows"]:
+            raise self._damaged(part, f"it has {parquet.metadata.num_rows:,} rows, not {part['rows']:,}")
+        return parquet
+
+    def _damaged(self, part: Part, reason: str) -> FlowlabError:
+        path = self.file / FLOWS / part["name"]
+        return FlowlabError(f"{path} is missing or damaged ({reason}). Copy or build the dataset again.")
+
+
+def _timeouts_of(settings: dict[str, Any]) -> dict[str, float | None] | None:
+    if "idle_timeout" not in settings:
+        return None
+    return {"idle": settings["idle_timeout"], "active": settings["active_timeout"] or None}
+
+
+def _is_model_input(field: pa.Field) -> bool:
+    """Text, such as a server name or a Community ID, identifies a flow and must not be learnt."""
+    return field.name not in NOT_INPUTS and (
+        pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
+    )
+
+
+def _distinct(paths: list[Path]) -> list[Path]:
+    if not paths:
+        raise FlowlabError("No source was given. Name a dataset, or a file or folder of flows.")
+    for path, count in Counter(path.resolve() for path in paths).items():
+        if count > 1:
+            raise FlowlabError(f"{path} is given twice. Name it once.")
+    return paths
+
+
+def _members(path: Path, options: ReadOptions) -> Iterable[FlowFile | _Dataset]:
+    if (path / MANIFEST).is_file():
+        return [_Dataset(path)]
+    if path.is_dir() and path.resolve().name == FLOWS and (path.resolve().parent / MANIFEST).is_file():
+        return [_Dataset(path.resolve().parent)]
+    return [FlowFile(file, options) for file in table_files([path])]
+
+
+def _check_one_meter(members: list[FlowFile | _Dataset]) -> None:
+    first = members[0]
+    for other in members:
+        if other.format.meter != first.format.meter:
+            raise FlowlabError(
+                f"{first.file} ({first.format.meter}) and {other.file} ({other.format.meter}) have different "
+                "meters, so their columns differ in meaning. Name the files of one meter only."
+            )
+
+
+def _joined(tables: list[pa.Table]) -> pa.Table:
+    """A column that a file lacks is null there. One that is text in any file is text in all."""
+    words = {field.name for table in tables for field in table.schema if pa.types.is_string(field.type)}
+    alike = []
+    for table in tables:
+        fields = [field.with_type(pa.string()) if field.name in words else field for field in table.schema]
+        alike.append(table if fields == list(table.schema) else table.cast(pa.schema(fields)))
+    try:
+        return pa.concat_tables(alike, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise FlowlabError(
+            f"The files disagree on a column ({error}). Leave it out with --ignore-column."
+        ) from error

@@ -1,0 +1,128 @@
+"""One file of flows from any tool becomes a table under our names and units."""
+
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flowlab.base.compiled import Array
+from flowlab.base.settings import LONGEST_TIMEOUT, SECOND
+from flowlab.tables import values
+from flowlab.tables.delimited import BadRow
+from flowlab.tables.files import TableFile
+from flowlab.tables.options import ReadOptions
+from flowlab.tables.plan import OUR_FEATURES, OUR_NAMES, TIMES, plan_columns
+from flowlab.tables.protocols import protocol_number
+from flowlab.tables.readers import open_reader
+from flowlab.tables.stored_labels import split_labels
+from flowlab.tables.times import TimeReader, resolution_of
+from flowlab.tables.values import Column
+
+_PORTS = ("src_port", "dst_port")
+_TRUTHS = ("is_attack", "attempted")
+_SERIALS = ("flow_id", "connection_id", "piece")
+# Columns that a file may lack and we can work out, with what that takes.
+_DERIVED = {
+    "end_time": ("start_time", "duration"),
+    "pkt_count": ("fwd_pkt_count", "bwd_pkt_count"),
+    "byte_count": ("fwd_byte_count", "bwd_byte_count"),
+    "attempted": ("label",),
+}
+
+
+@dataclass(frozen=True)
+class FlowRows:
+    table: pa.Table
+    rows: Array  # each row's number in the file
+    skipped: Counter[str]
+    time_resolution_ns: int | None  # None when no start time was read
+
+
+class FlowFile:
+    """Opening looks at the header only."""
+
+    def __init__(self, file: TableFile, options: ReadOptions) -> None:
+        self.file, self._options = file, options
+        self._reader = open_reader(file, options)
+        plan = plan_columns(file, self._reader.header, options)
+        self.format, self._origins = plan.format, plan.origins
+        self._derived = {
+            name: needs
+            for name, needs in _DERIVED.items()
+            if name not in self._origins and set(needs) <= set(self._origins)
+        }
+        self.column_names = [*self._origins, *self._derived]
+        self.feature_names = [name for name, origin in self._origins.items() if origin.is_input]
+
+    def read(self, columns: Collection[str] | None = None) -> FlowRows:
+        asked = [name for name in self.column_names if columns is None or name in columns]
+        needed = {need: self._origins[need] for name in asked for need in self._derived.get(name, (name,))}
+        wanted = {origin.position: self._is_numeric(name) for name, origin in needed.items()}
+        contents = self._reader.read(wanted)
+        written = {name: contents.columns[origin.position] for name, origin in needed.items()}
+        try:
+            found = {name: self._convert(name, column) for name, column in written.items()}
+        except BadRow as bad:
+            raise bad.at(self.file, contents.rows[bad.index]) from None
+        if "label" in found:
+            found["label"], attempted = split_labels(found["label"], self.format.empty_label)
+            found.setdefault("attempted", attempted)
+        found |= {name: _derive(name, found) for name in asked if name not in found}
+        has_times = "start_time" in found and found["start_time"].null_count < len(contents.rows)
+        resolution = resolution_of(found["start_time"], written["start_time"]) if has_times else None
+        table = pa.table({name: found[name] for name in asked})
+        return FlowRows(table, contents.rows, contents.skipped, resolution)
+
+    def _is_numeric(self, name: str) -> bool:
+        if name in OUR_NAMES:
+            is_feature = name in OUR_FEATURES and OUR_FEATURES[name].type in ("int64", "double")
+            return is_feature and name not in (*_PORTS, "protocol")
+        origin = self._origins[name]
+        return origin.is_input and not origin.is_category and self._reader.holds_numbers(origin.position)
+
+    def _convert(self, name: str, column: Column) -> Column:
+        origin, decimal = self._origins[name], self._reader.decimal
+        if name in TIMES:
+            return TimeReader(origin.title, origin.unit, self.format.clock, self._options).read(column)
+        if name in _PORTS:
+            return values.ports(column, origin.title, decimal)
+        if name == "protocol":
+            return values.each_distinct(column.cast(pa.string()), protocol_number, pa.int64())
+        if name in _TRUTHS:
+            return values.truths(column, origin.title)
+        if self._is_numeric(name):
+            number = values.numbers(column, origin.title, decimal)
+            if origin.unit:  # dividing rounds once, so 199800 us is exactly the 0.1998 that a rule names
+                return pc.divide(number, float(values.PER_SECOND[origin.unit]))
+            is_count = name in OUR_FEATURES and OUR_FEATURES[name].type == "int64"
+            return values.counts(number) if is_count else number
+        if not values.is_text(column):
+            return column
+        if name not in OUR_NAMES or name in _SERIALS:
+            return _numbers_or_words(column, decimal, may_be_numbers=not origin.is_category)
+        return values.words(column)
+
+
+def _numbers_or_words(column: Column, decimal: str, *, may_be_numbers: bool) -> Column:
+    """For serial numbers, and for columns whose first rows were empty."""
+    if may_be_numbers:
+        with suppress(BadRow):
+            values.numbers(column[:100], "", decimal)  # failing on a whole column is slow
+            with suppress(pa.ArrowInvalid):
+                return values.present(column).cast(pa.int64())
+            return values.numbers(column, "", decimal)
+    return values.words(column)
+
+
+def _derive(name: str, found: dict[str, Column]) -> Column:
+    first, second = (found[need] for need in _DERIVED[name])
+    if name != "end_time":
+        return pc.add(first, second)
+    # Some meters write negative durations, and Zeek none for a single packet.
+    seconds = pc.min_element_wise(pc.max_element_wise(second, 0.0), LONGEST_TIMEOUT)
+    return pc.add(
+        first, pc.round(pc.multiply(seconds, SECOND)).cast(pa.int64(), safe=False).cast(pa.duration("ns"))
+    )

@@ -1,0 +1,154 @@
+"""The kinds of file that hold a table: delimited text, Parquet and JSON lines."""
+
+import codecs
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+import pyarrow.parquet as pq
+
+from flowlab.base.compiled import Array
+from flowlab.base.errors import FlowlabError
+from flowlab.tables import values
+from flowlab.tables.delimited import MISSING, BadRow, Cells, blocks, text_cells, typed_cells
+from flowlab.tables.files import TableFile
+from flowlab.tables.layout import find_layout, is_number
+from flowlab.tables.options import ReadOptions
+
+
+class Contents(NamedTuple):
+    columns: dict[int, values.Column]  # by position
+    rows: Array  # each row's number in the file
+    skipped: Counter[str]
+
+
+class Reader(Protocol):
+    header: list[str]
+    decimal: str
+
+    def holds_numbers(self, position: int) -> bool: ...
+
+    def read(self, wanted: Mapping[int, bool]) -> Contents:
+        """The columns at these positions. Those marked true are wanted as numbers."""
+
+
+def open_reader(file: TableFile, options: ReadOptions) -> Reader:
+    with file.open() as stream:
+        start = stream.read(8)
+    is_typed = start.removeprefix(codecs.BOM_UTF8).startswith((b"PAR1", b'{"'))
+    return _Typed(file, is_parquet=start.startswith(b"PAR1")) if is_typed else _Delimited(file, options)
+
+
+class _Typed:
+    """Parquet and JSON lines, whose columns come with types."""
+
+    decimal = "."
+
+    def __init__(self, file: TableFile, *, is_parquet: bool) -> None:
+        self._file, self._is_parquet = file, is_parquet
+        self._whole = None if is_parquet else self._load(None)
+        self._schema = (self._load([], rows=False) if self._whole is None else self._whole).schema
+        self.header: list[str] = self._schema.names
+
+    def holds_numbers(self, position: int) -> bool:
+        kind = self._schema.field(position).type
+        return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+    def read(self, wanted: Mapping[int, bool]) -> Contents:
+        table = self._load([self.header[each] for each in wanted]) if self._whole is None else self._whole
+        columns = {position: _plain(table[self.header[position]]) for position in wanted}
+        return Contents(columns, np.arange(1, len(table) + 1), Counter())
+
+    def _load(self, names: list[str] | None, *, rows: bool = True) -> pa.Table:
+        try:
+            with self._file.open() as stream:
+                if not self._is_parquet:
+                    return pyarrow.json.read_json(stream)
+                is_packed = self._file.member or self._file.is_gzipped
+                parquet = pq.ParquetFile(pa.BufferReader(stream.read()) if is_packed else self._file.path)
+                return parquet.read(names) if rows else parquet.schema_arrow.empty_table()
+        except (pa.ArrowException, OSError) as error:
+            kind = "Parquet" if self._is_parquet else "JSON lines"
+            raise FlowlabError(f"{self._file} cannot be read as {kind} ({error}).") from error
+
+
+def _plain(column: values.Column) -> values.Column:
+    column = column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+    is_text = pa.types.is_large_string(column.type) or pa.types.is_string_view(column.type)
+    return column.cast(pa.string()) if is_text else column
+
+
+class _Delimited:
+    def __init__(self, file: TableFile, options: ReadOptions) -> None:
+        self._file, self._layout = file, find_layout(file)
+        self.header = self._layout.header
+        marks = {"point": ".", "comma": ","}
+        self.decimal = marks[options.decimal] if options.decimal else values.decimal_mark(file, self._layout)
+
+    def holds_numbers(self, position: int) -> bool:
+        """By the majority, so that one mistyped number is an error and not a column of words."""
+        cells = [cell for cell in self._sample(position) if cell not in MISSING]
+        return 2 * sum(map(is_number, cells)) > len(cells)
+
+    def read(self, wanted: Mapping[int, bool]) -> Contents:
+        witness = self._witness(wanted)
+        pieces, rows, next_row = [], [np.zeros(0, np.int64)], self._layout.first_row
+        try:
+            for cells in _in_order(lambda block: self._parse(block, wanted, witness), self._blocks()):
+                pieces.append(cells)
+                rows.append(next_row + cells.rows)
+                next_row += cells.span
+        except BadRow as bad:
+            raise bad.at(self._file, next_row + bad.index) from None
+        table = pa.concat_tables(cells.table for cells in pieces or [self._parse_with_care(b"", wanted)])
+        skipped = sum((cells.skipped for cells in pieces), Counter[str]())
+        return Contents({each: table[str(each)] for each in wanted}, np.concatenate(rows), skipped)
+
+    def _blocks(self) -> Iterator[bytes]:
+        return blocks(self._file, self._layout)
+
+    def _sample(self, position: int) -> list[str]:
+        return [row[position] for row in self._layout.sample if position < len(row)]
+
+    def _witness(self, wanted: Mapping[int, bool]) -> int | None:
+        """A column of numbers without gaps: if it parses and is full, no row is blank or a header."""
+        candidates = (each for each in range(len(self.header)) if wanted.get(each, True))
+        return next((each for each in candidates if all(map(is_number, self._sample(each)))), None)
+
+    def _parse(self, block: bytes, wanted: Mapping[int, bool], witness: int | None) -> Cells:
+        if witness is not None:
+            kinds = {**wanted, witness: True}
+            types = {str(each): pa.float64() if numeric else pa.string() for each, numeric in kinds.items()}
+            with suppress(pa.ArrowInvalid):
+                table = typed_cells(block, self._layout, types, self.decimal)
+                if not table[str(witness)].null_count:
+                    return Cells(table.select(list(map(str, wanted))), np.arange(len(table)), Counter())
+        return self._parse_with_care(block, wanted)
+
+    def _parse_with_care(self, block: bytes, wanted: Mapping[int, bool]) -> Cells:
+        cells = text_cells(block, self._layout)
+        columns = {str(position): cells.table[position] for position in wanted}
+        try:
+            for position in filter(wanted.get, wanted):
+                title = repr(self.header[position]) if any(self.header) else f"column {position + 1}"
+                columns[str(position)] = values.numbers(cells.table[position], title, self.decimal)
+        except BadRow as bad:
+            raise BadRow(int(cells.rows[bad.index]), bad.problem) from None
+        return Cells(pa.table(columns), cells.rows, cells.skipped)
+
+
+def _in_order(parse: Callable[[bytes], Cells], pieces: Iterable[bytes]) -> Iterator[Cells]:
+    """Like `Executor.map`, which would first read the whole file into memory."""
+    threads = pa.cpu_count()
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[Cells]] = deque()
+        for piece in pieces:
+            pending.append(pool.submit(parse, piece))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)

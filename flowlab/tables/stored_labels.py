@@ -1,0 +1,31 @@
+"""Labels as their makers wrote them, less what is not the class's name."""
+
+import re
+
+import pyarrow as pa
+
+from flowlab.tables.layout import tidy
+from flowlab.tables.values import Column, each_distinct
+from flowlab.tables.write import FORMULA_START
+
+_PLACEHOLDERS = {"needlabel", "needmanuallabel", "no_label"}  # what meters write before anyone labels
+_ATTEMPTED = re.compile(r"\s*-\s*attempted$", re.I)
+# An en dash, and what re-encoding has made of it in copies of CIC-IDS2017.
+_DASH = re.compile(" (\u2013|\x96|\ufffd|\xef\xbf\xbd) ")
+_WRAPPING = re.compile(
+    f"^(flow=|'(?={FORMULA_START}))"
+)  # CTU-13's prefix, and our own guard for spreadsheets
+
+
+def split_labels(stored: Column, empty_label: str | None) -> tuple[Column, Column]:
+    """Each row's class, and whether its label ended in ' - Attempted'. Both are null where there is none."""
+
+    def class_name(text: str) -> str | None:
+        name = _ATTEMPTED.sub("", _DASH.sub(" - ", _WRAPPING.sub("", " ".join(text.split()))))
+        return empty_label if name in ("", "-", "(empty)") else None if tidy(name) in _PLACEHOLDERS else name
+
+    def was_attempted(text: str) -> bool | None:
+        return None if class_name(text) is None else _ATTEMPTED.search(text.strip()) is not None
+
+    text = stored.cast(pa.string()).fill_null("")
+    return each_distinct(text, class_name, pa.string()), each_distinct(text, was_attempted, pa.bool_())

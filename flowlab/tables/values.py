@@ -1,0 +1,139 @@
+"""Cells become numbers, words and truth values. A cell that cannot raises `BadRow`."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flowlab.base.errors import FlowlabError
+from flowlab.tables.delimited import MISSING, BadRow
+from flowlab.tables.files import TableFile
+from flowlab.tables.layout import Layout
+
+Column = pa.ChunkedArray
+PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+_OTHER_MARK = {".": ",", ",": "."}
+_TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
+    ("false", "f", "no", "n", "0", "0.0"), False
+)
+
+
+def is_text(column: Column) -> bool:
+    return bool(pa.types.is_string(column.type))
+
+
+def words(column: Column) -> Column:
+    """Trimmed text, null where empty."""
+    trimmed = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    return _without(trimmed, pc.equal(trimmed, ""))
+
+
+def present(column: Column) -> Column:
+    """Trimmed text, null where it says in any way that there is no value."""
+    trimmed = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    return _without(trimmed, pc.is_in(trimmed, pa.array(MISSING)))
+
+
+def numbers(column: Column, title: str, decimal: str = ".") -> Column:
+    if not is_text(column):
+        return column.cast(pa.float64(), safe=False)
+    text = present(column)
+    if decimal == ".":
+        try:
+            return text.cast(pa.float64())
+        except pa.ArrowInvalid:
+            pass
+    thousands = f"[{_OTHER_MARK[decimal]}' \xa0\u202f]"
+    is_grouped = pc.match_substring_regex(text, rf"^[-+]?[1-9]\d?\d?({thousands}\d{{3}})+(\{decimal}\d*)?$")
+    plain = pc.if_else(is_grouped, pc.replace_substring_regex(text, thousands, ""), text)
+    if decimal == ",":  # a point that is left must fail, not pass as a decimal mark
+        plain = pc.replace_substring(pc.replace_substring(plain, ".", "?"), ",", ".")
+    cure = "Correct it, or leave the column out with --ignore-column."
+    return strictly(lambda part: part.cast(pa.float64()), plain, text, f"in {title} is not a number. {cure}")
+
+
+def counts(column: Column) -> Column:
+    """Whole numbers as integers. A copy scaled for learning keeps its fractions."""
+    try:
+        return column.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return column
+
+
+def ports(column: Column, title: str, decimal: str) -> Column:
+    """Decimal or, as Argus writes some, hexadecimal."""
+    try:
+        return column.cast(pa.int64())
+    except pa.ArrowInvalid:
+        text = present(column)
+    is_hexadecimal = pc.match_substring_regex(text, "^0[xX][0-9a-fA-F]{1,15}$")
+    hexadecimal = pc.if_else(is_hexadecimal, text, None).cast(pa.int64()).cast(pa.float64(), safe=False)
+    return counts(pc.coalesce(hexadecimal, numbers(_without(text, is_hexadecimal), title, decimal)))
+
+
+def truths(column: Column, title: str) -> Column:
+    text = present(column)
+    answers = each_distinct(text, lambda word: _TRUTH.get(word.lower()), pa.bool_())
+    refuse(pc.and_(answers.is_null(), text.is_valid()), text, f"in {title} is neither true nor false.")
+    return answers
+
+
+def each_distinct(column: Column, convert: Callable[[Any], Any], result: pa.DataType) -> Column:
+    """Call `convert` once for each distinct value, not once for each row."""
+    distinct = pc.unique(column).drop_null()
+    converted = pa.array([convert(value) for value in distinct.to_pylist()], result)
+    return converted.take(pc.index_in(column, distinct))
+
+
+def strictly(convert: Callable[[Column], Column], column: Column, shown: Column, problem: str) -> Column:
+    """Convert a column, or find the first row that fails by halving."""
+    try:
+        return convert(column)
+    except pa.ArrowInvalid:
+        low, high = 0, len(column)
+    while high - low > 1:
+        middle = (low + high) // 2
+        try:
+            convert(column[low:middle])
+            low = middle
+        except pa.ArrowInvalid:
+            high = middle
+    raise bad_cell(shown, low, problem)
+
+
+def refuse(is_bad: Column, shown: Column, problem: str) -> None:
+    if pc.any(is_bad).as_py():
+        raise bad_cell(shown, int(np.argmax(is_bad.fill_null(False).to_numpy())), problem)
+
+
+def bad_cell(column: Column, index: int, problem: str) -> BadRow:
+    return BadRow(index, f"{str(column[index].as_py())[:60]!r} {problem}")
+
+
+def decimal_mark(file: TableFile, layout: Layout) -> str:
+    """The first rows decide. A value such as 1,234 can be read both ways, and decides nothing."""
+    cells = {cell for row in layout.sample for cell in row if cell[:1] in "-+0123456789"}
+    undecided = []
+    for mark in ",.":
+        shape = re.compile(rf"[-+]?\d+(\{_OTHER_MARK[mark]}\d\d\d)*\{mark}\d+([eE][-+]?\d+)?")
+        for cell in sorted(filter(shape.fullmatch, cells)):
+            if not re.fullmatch(rf"[-+]?[1-9]\d?\d?\{mark}\d\d\d", cell):
+                return mark
+            undecided.append(cell)
+    if any(re.fullmatch(r"[-+]?[1-9]\d?\d?(,\d\d\d){2,}", cell) for cell in cells):
+        return "."
+    doubtful = [cell for cell in undecided if "," in cell or layout.delimiter == ";"]
+    if doubtful:
+        raise FlowlabError(
+            f"{file} has the value {doubtful[0]}, whose mark may divide decimals or thousands. "
+            "Name the decimal mark with --decimal point or --decimal comma."
+        )
+    return "."
+
+
+def _without(text: Column, unwanted: Column) -> Column:
+    return pc.if_else(unwanted, None, text) if pc.any(unwanted).as_py() else text
