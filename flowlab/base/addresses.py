@@ -5,7 +5,7 @@ from ipaddress import ip_address
 import numpy as np
 import pyarrow as pa
 
-from flowlab.base import arrow, buffers
+from flowlab.base import arrow, arrow_views
 from flowlab.base.compiled import Array, helper, inlined, kernel
 
 IPV4_PREFIX = 0xFFFF  # the upper half of the low word
@@ -39,15 +39,15 @@ def from_text(column: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
 def _parse_chunk(chunk: pa.Array, packed: Array, valid: Array) -> None:
     if pa.types.is_dictionary(chunk.type):
         distinct, is_address = from_text(chunk.dictionary)
-        codes = buffers.values(chunk.indices)
+        codes = arrow_views.values(chunk.indices)
         distinct.take(codes, axis=0, out=packed, mode="clip")
         is_address.take(codes, out=valid, mode="clip")
     elif len(chunk) < _WORTH_A_KERNEL:
         for row, text in enumerate(chunk.to_pylist()):
             valid[row], packed[row] = _parse_one(str(text))
     else:
-        _parse_all(*buffers.text(chunk), packed.view(np.int64), valid)
-    if (present := buffers.present(chunk)) is not None:
+        _parse_all(*arrow_views.text(chunk), packed.view(np.int64), valid)
+    if (present := arrow_views.present(chunk)) is not None:
         valid &= present
         packed[~present] = 0
 

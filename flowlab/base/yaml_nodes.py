@@ -92,7 +92,7 @@ class Node:
         raise self.error(f"{self.name} cannot be {self.text()!r}. {did_you_mean(self.text(), known)}")
 
     def plain(self) -> object:
-        """Python values, for settings of no fixed type. Only decimal numbers, true, false and null convert."""
+        """For settings of no fixed type. Only decimal numbers, true, false and null are converted."""
         if isinstance(self.value, dict):
             return {key: entry.plain() for key, entry in self.value.items()}
         if isinstance(self.value, list):

@@ -1,0 +1,25 @@
+"""What labelling did to some flows."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Tallies of batches add up with `+`. Every flow is in `labels`, `unlabelled` or `dropped`."""
+
+    labels: Counter[str] = field(default_factory=Counter)
+    rules: Counter[str] = field(default_factory=Counter)  # dropped flows too
+    attempted: Counter[str] = field(default_factory=Counter)  # by attack class, whatever became of them
+    dropped: Counter[str] = field(default_factory=Counter)  # by rule
+    unlabelled: int = 0
+    undecidable: int = 0  # those of the unlabelled that the pack may cover
+    attempt_unknown: int = 0  # labelled, with `attempted` null
+
+    @property
+    def flows(self) -> int:
+        """The flows that were kept."""
+        return self.labels.total() + self.unlabelled
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(**{name: count + getattr(other, name) for name, count in vars(self).items()})

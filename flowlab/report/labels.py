@@ -1,0 +1,64 @@
+"""What the closing summary says of labels."""
+
+from flowlab.dataset.manifest import Manifest
+
+_ATTEMPTED = {
+    "keep": "{:,} attempted",
+    "benign": "{:,} attempted, now benign",
+    "drop": "{:,} attempted, dropped",
+}
+
+
+def coverage_notice(manifest: Manifest) -> str | None:
+    """What to say first when the pack covers none of the flows."""
+    rules = manifest["rules"]
+    if not rules or not manifest["flows"] or manifest["labels"] or manifest["undecidable"]:
+        return None
+    if any(rules["flows_by_rule"].values()):
+        return None
+    first, last = min(start for start, _ in rules["covers"]), max(end for _, end in rules["covers"])
+    return (
+        f"No flow is labelled: the pack {rules['name']} covers {first[:16]} to {last[:16]} UTC"
+        f"{', with gaps' if len(rules['covers']) > 1 else ''}, and no flow starts then. To label your own "
+        "traffic, write a pack with 'flowlab rules init my-rules.yaml' and apply it with 'flowlab label'."
+    )
+
+
+def label_summary(manifest: Manifest) -> list[str]:
+    """A heading, then a line for each label."""
+    if not manifest["rules"]:
+        return ["Labels: none, as no rules were given"]
+    labels, attempted = manifest["labels"], manifest["attempted"]
+    wording = _ATTEMPTED[manifest["settings"].get("attempted", "keep")]
+    rows = [
+        (label, labels.get(label, 0), wording.format(attempted[label]) if label in attempted else "")
+        for label in sorted({*labels, *attempted}, key=lambda label: (-labels.get(label, 0), label))
+    ]
+    rows += [row for row in _other_rows(manifest) if row[1]]
+    width = max((len(name) for name, _, _ in rows), default=0)
+    digits = max((len(f"{count:,}") for _, count, _ in rows), default=0)
+    lines = [f"  {name:<{width}}  {count:>{digits},}  {note}".rstrip() for name, count, note in rows]
+    if unknown := manifest["attempt_unknown"]:
+        lines.append(
+            f"  The source cannot tell whether {unknown:,} were attempted; that column is null there."
+        )
+    return [f"Labels, from {manifest['rules']['name']}:", *lines, *_timeout_notes(manifest)]
+
+
+def _other_rows(manifest: Manifest) -> list[tuple[str, int, str]]:
+    undecidable = manifest["undecidable"]
+    return [
+        ("(unlabelled)", manifest["unlabelled"] - undecidable, "outside the time that the pack covers"),
+        ("(undecidable)", undecidable, "unlabelled: a coarse time at a window's edge, or a missing value"),
+        ("(dropped)", sum(manifest["dropped"].values()), "left out; the manifest counts them by rule"),
+    ]
+
+
+def _timeout_notes(manifest: Manifest) -> list[str]:
+    if not manifest["labels"]:
+        return []
+    return [
+        f"  The pack was tuned for an {kind} timeout of {tuned:g} s; these flows have {used:g} s."
+        for kind, tuned in manifest["rules"]["timeouts"].items()
+        if (used := manifest["settings"].get(f"{kind}_timeout")) not in (None, tuned)
+    ]
