@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from flowlab.base.compiled import Array
 from flowlab.base.errors import FlowlabError
+from flowlab.base.parallel import in_order, job_count
 from flowlab.base.paths import Paths, path_list
 from flowlab.base.progress import log, progress
 from flowlab.dataset.manifest import MANIFEST, Manifest, read_manifest
@@ -127,8 +128,8 @@ class _Dataset:
 
     def read(self, columns: Collection[str] | None) -> FlowRows:
         asked = [name for name in self.column_names if columns is None or name in columns]
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            tables = list(pool.map(lambda part: self._read_part(part, asked), self._parts))
+        tasks = (partial(self._read_part, part, asked) for part in self._parts)
+        tables = list(in_order(tasks, job_count(None), ahead=2))
         rows = np.arange(1, sum(part["rows"] for part in self._parts) + 1)
         return FlowRows(_joined(tables) if tables else pa.table({}), rows, Counter(), self._resolution)
 

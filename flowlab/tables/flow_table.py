@@ -15,7 +15,6 @@ from flowlab.tables.delimited import BadRow
 from flowlab.tables.files import TableFile
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.plan import OUR_FEATURES, OUR_NAMES, TIMES, plan_columns
-from flowlab.tables.protocols import protocol_number
 from flowlab.tables.readers import open_reader
 from flowlab.tables.stored_labels import split_labels
 from flowlab.tables.times import TimeReader, resolution_of
@@ -90,7 +89,7 @@ class FlowFile:
         if name in _PORTS:
             return values.ports(column, origin.title, decimal)
         if name == "protocol":
-            return values.each_distinct(column.cast(pa.string()), protocol_number, pa.int64())
+            return values.protocols(column)
         if name in _TRUTHS:
             return values.truths(column, origin.title)
         if self._is_numeric(name):

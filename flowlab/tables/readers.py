@@ -1,10 +1,10 @@
 """The kinds of file that hold a table: delimited text, Parquet and JSON lines."""
 
 import codecs
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from flowlab.base.compiled import Array
 from flowlab.base.errors import FlowlabError
+from flowlab.base.parallel import in_order, job_count
 from flowlab.tables import values
 from flowlab.tables.delimited import MISSING, BadRow, Cells, blocks, text_cells, typed_cells
 from flowlab.tables.files import TableFile
@@ -98,8 +99,9 @@ class _Delimited:
     def read(self, wanted: Mapping[int, bool]) -> Contents:
         witness = self._witness(wanted)
         pieces, rows, next_row = [], [np.zeros(0, np.int64)], self._layout.first_row
+        tasks = (partial(self._parse, block, wanted, witness) for block in blocks(self._file, self._layout))
         try:
-            for cells in _in_order(lambda block: self._parse(block, wanted, witness), self._blocks()):
+            for cells in in_order(tasks, job_count(None), ahead=2):
                 pieces.append(cells)
                 rows.append(next_row + cells.rows)
                 next_row += cells.span
@@ -108,9 +110,6 @@ class _Delimited:
         table = pa.concat_tables(cells.table for cells in pieces or [self._parse_with_care(b"", wanted)])
         skipped = sum((cells.skipped for cells in pieces), Counter[str]())
         return Contents({each: table[str(each)] for each in wanted}, np.concatenate(rows), skipped)
-
-    def _blocks(self) -> Iterator[bytes]:
-        return blocks(self._file, self._layout)
 
     def _sample(self, position: int) -> list[str]:
         return [row[position] for row in self._layout.sample if position < len(row)]
@@ -140,15 +139,3 @@ class _Delimited:
         except BadRow as bad:
             raise BadRow(int(cells.rows[bad.index]), bad.problem) from None
         return Cells(pa.table(columns), cells.rows, cells.skipped)
-
-
-def _in_order(parse: Callable[[bytes], Cells], pieces: Iterable[bytes]) -> Iterator[Cells]:
-    """Like `Executor.map`, which would first read the whole file into memory."""
-    threads = pa.cpu_count()
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[Cells]] = deque()
-        for piece in pieces:
-            pending.append(pool.submit(parse, piece))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.protocols import protocol_number
 from flowlab.tables.delimited import MISSING, BadRow
 from flowlab.tables.files import TableFile
 from flowlab.tables.layout import Layout
@@ -73,6 +75,17 @@ def ports(column: Column, title: str, decimal: str) -> Column:
     is_hexadecimal = pc.match_substring_regex(text, "^0[xX][0-9a-fA-F]{1,15}$")
     hexadecimal = pc.if_else(is_hexadecimal, text, None).cast(pa.int64()).cast(pa.float64(), safe=False)
     return counts(pc.coalesce(hexadecimal, numbers(_without(text, is_hexadecimal), title, decimal)))
+
+
+def protocols(column: Column) -> Column:
+    """Null for a name that stands for no one IP protocol, such as Argus's 'arp' and 'unas'."""
+
+    def number(text: str) -> int | None:
+        with suppress(ValueError):
+            return protocol_number(text.strip().removesuffix(".0"))
+        return None
+
+    return each_distinct(column.cast(pa.string()), number, pa.int64())
 
 
 def truths(column: Column, title: str) -> Column:

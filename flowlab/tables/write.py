@@ -1,22 +1,32 @@
 """CSV in which a spreadsheet finds no formula."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from flowlab.base.parallel import in_order, job_count
+
 FORMULA_START = r"\s*[=+\-@]|[\t\r]"
 
 
 def write_csv(tables: pa.Table | Iterable[pa.Table | pa.RecordBatch], path: Path) -> None:
     """Write a table, or several with the same columns. Times are ISO 8601 in UTC; lists are spaced out."""
+    pieces = enumerate([tables] if isinstance(tables, pa.Table) else tables)
+    tasks = (partial(_lines, table, with_header=number == 0) for number, table in pieces)
     with path.open("wb") as sink:
-        for number, table in enumerate([tables] if isinstance(tables, pa.Table) else tables):
-            names = _as_text(pa.array(table.schema.names)).to_pylist()
-            plain = pa.table([_plain(column) for column in table.columns], names=names)
-            csv.write_csv(plain, sink, csv.WriteOptions(include_header=number == 0, batch_size=1 << 14))
+        sink.writelines(in_order(tasks, job_count(None)))
+
+
+def _lines(table: pa.Table | pa.RecordBatch, *, with_header: bool) -> pa.Buffer:
+    names = _as_text(pa.array(table.schema.names)).to_pylist()
+    plain = pa.table([_plain(column) for column in table.columns], names=names)
+    sink = pa.BufferOutputStream()
+    csv.write_csv(plain, sink, csv.WriteOptions(include_header=with_header))
+    return sink.getvalue()
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
