@@ -8,12 +8,14 @@ from flowlab.base.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from flowlab.commands.build import build as build
+    from flowlab.commands.diff import diff as diff
     from flowlab.commands.read import read as read
     from flowlab.tables.options import ReadOptions as ReadOptions
 
 # Names load on first use, so that `flowlab --help` pays for neither numba nor Arrow.
 _HOMES = {
     "build": "commands.build",
+    "diff": "commands.diff",
     "read": "commands.read",
     "ReadOptions": "tables.options",
 }

@@ -9,12 +9,14 @@ import typer
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.base.version import __version__
+from flowlab.cli.diff import diff
 
 BAD_INPUT = 2
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
+app.command()(diff)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,0 +1,63 @@
+"""`flowlab diff`: what changed between two sets of flows."""
+
+import json
+from contextlib import nullcontext
+from dataclasses import asdict, replace
+
+from flowlab.base.output import whole_folder
+from flowlab.base.paths import StrPath
+from flowlab.findings.diff import Diff, summarise
+from flowlab.findings.diff_changes import pairs_of
+from flowlab.findings.diff_classes import classes_of
+from flowlab.findings.diff_match import match
+from flowlab.findings.diff_sides import Sides, open_side
+from flowlab.labels.load import DEFAULT_PACK, load_pack, require_pack, shipped_packs
+from flowlab.labels.taxonomy import Taxonomy
+from flowlab.report.diff import write_diff_page
+from flowlab.tables.options import NO_OPTIONS, ReadOptions
+from flowlab.tables.write import write_csv
+
+
+def diff(
+    old: StrPath,
+    new: StrPath,
+    *,
+    out: StrPath | None = None,
+    rules: StrPath | None = None,
+    options: ReadOptions = NO_OPTIONS,
+    force: bool = False,
+) -> Diff:
+    """Compare two sources, even of different meters, by 5-tuple and overlapping time.
+
+    `out` receives report.html, diff.json and changes.csv. `rules` is the pack whose spellings of a class
+    count as one; by default, the shipped pack that knows most of them. A name in `options.columns` or
+    `options.ignore` that starts with `old:` or `new:` holds for that side only.
+    """
+    taxonomies = _taxonomies(rules)
+    with whole_folder(out, force=force) if out is not None else nullcontext() as folder:
+        sides = Sides(open_side(old, _for_side(options, "old:")), open_side(new, _for_side(options, "new:")))
+        classes = classes_of(sides, taxonomies)
+        matching = match(sides, classes.codes)
+        pairs = pairs_of(sides, matching, classes)
+        found = summarise((str(old), str(new)), pairs, matching, classes)
+        if folder:
+            write_csv(pairs.changes(), folder / "changes.csv")
+            (folder / "diff.json").write_bytes(json.dumps(asdict(found), indent=2).encode() + b"\n")
+            write_diff_page(folder / "report.html", found)
+    return found
+
+
+def _taxonomies(rules: StrPath | None) -> list[Taxonomy]:
+    if rules is None:
+        return [require_pack(name).taxonomy for name in dict.fromkeys([DEFAULT_PACK, *shipped_packs()])]
+    pack = load_pack(rules)
+    return [pack.taxonomy if pack else Taxonomy()]
+
+
+def _for_side(options: ReadOptions, prefix: str) -> ReadOptions:
+    def applies(name: str) -> bool:
+        return name.startswith(prefix) or not name.startswith(("old:", "new:"))
+
+    columns = {ours.removeprefix(prefix): theirs for ours, theirs in options.columns.items() if applies(ours)}
+    ignore = tuple(name.removeprefix(prefix) for name in options.ignore if applies(name))
+    return replace(options, columns=columns, ignore=ignore)
