@@ -1,0 +1,182 @@
+"""Time the whole default `flowlab build` beside other flow meters, on seeded synthetic captures.
+
+The targets are for --scale 1, at which all the captures together take about 40 GB.
+"""
+
+import argparse
+import json
+import shutil
+import sys
+import tempfile
+from functools import cached_property
+from pathlib import Path
+
+from benchmarks import peers
+from benchmarks.captures.workloads import Capture, capture
+from benchmarks.peers import ARGUS, NFPCAPD, Peer
+from benchmarks.timing import FLOWLAB, Run, Scoreboard, measure, median, run, warm
+
+
+class Bench:
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self.options, self.out, self.board = options, scratch / "out", Scoreboard()
+        self.peers = [NFPCAPD, *([ARGUS] if options.argus else [])]
+        self.peers += [peers.nfstream(options.nfstream)] if options.nfstream else []
+
+    def capture(self, name: str) -> Capture:
+        found = capture(name, self.options.work, self.options.scale)
+        counts, gigabytes = found.counts, sum(file.stat().st_size for file in found.files) / 1e9
+        print(
+            f"\n{name}: {gigabytes:.2f} GB, {counts.packets:,} packets, {counts.flows:,} flows, "
+            f"up to {counts.most_open_flows:,} open at once"
+        )
+        return found
+
+    def time(self, command: list[object], source: Capture, env: dict[str, str] | None = None) -> Run:
+        """One run with a warm page cache and an empty output folder."""
+        shutil.rmtree(self.out, ignore_errors=True)
+        self.out.mkdir()
+        warm(source.files)
+        return run(command, env=env)
+
+    def build(self, source: Capture, env: dict[str, str] | None = None) -> Run:
+        """One build. A wrong count ends the benchmark, however fast it came."""
+        inputs = ["--pcap-dir", source.path] if source.path.is_dir() else [source.path]
+        result = self.time([*FLOWLAB, "build", *inputs, "--out", self.out], source, env)
+        manifest = json.loads((self.out / "manifest.json").read_bytes())
+        attacks = sum(count for label, count in manifest["labels"].items() if label != "BENIGN")
+        found = (manifest["packets"]["read"], manifest["packets"]["in_flows"], manifest["flows"], attacks)
+        counts = source.counts
+        if found != (wanted := (counts.packets, counts.packets, counts.flows, counts.attack_flows)):
+            sys.exit(f"{source.path}: packets read, in flows, flows and attacks are {found}, not {wanted}.")
+        return result
+
+    def builds(self, source: Capture) -> Run:
+        return self.show("flowlab", median([self.build(source) for _ in range(self.options.repeats)]))
+
+    def floor(self, source: Capture) -> Run:
+        runs = [self.time(peers.plain_read(source.files), source) for _ in range(self.options.repeats)]
+        self.board.note("  reading alone", median(runs).seconds, "s")
+        return median(runs)
+
+    def show(self, name: str, result: Run, remark: str = "") -> Run:
+        details = f"s       {result.cpu_seconds:.2f} s of CPU, {result.peak_mb:,.0f} MB{remark}"
+        self.board.note(f"  {name}", result.seconds, details)
+        return result
+
+    def race(self, name: str, speedups: dict[str, float], megabytes: int) -> Run:
+        """flowlab and nfpcapd take turns. The slower peers run once."""
+        source = self.capture(name)
+        self.floor(source)
+        ours, theirs, packets = [], {peer: [] for peer in self.peers if self._is_installed(peer)}, {}
+        for turn in range(self.options.repeats):
+            ours.append(self.build(source))
+            for peer in [peer for peer in theirs if peer is NFPCAPD or turn == 0]:
+                theirs[peer].append(self.time([peer.program, *peer.arguments(source.path, self.out)], source))
+                packets[peer] = peer.packets(theirs[peer][-1], self.out)
+        result = self.show("flowlab", median(ours))
+        for peer, runs in theirs.items():
+            seconds = self.show(peer.name, median(runs), f", {packets[peer]:,} packets in flows").seconds
+            line = (f"  speed against {peer.name}", seconds / result.seconds)
+            if peer.name in speedups:
+                self.board.at_least(*line, speedups[peer.name], "x")
+            else:
+                self.board.note(*line, "x")
+        self.board.at_most("  peak memory", result.peak_mb, megabytes, "MB")
+        return result
+
+    @cached_property
+    def tiny(self) -> Capture:
+        return capture("tiny.pcap", self.options.work, scale=1)
+
+    @cached_property
+    def start_up_seconds(self) -> float:
+        return median([self.build(self.tiny) for _ in range(5)]).seconds
+
+    def _is_installed(self, peer: Peer) -> bool:
+        if not shutil.which(peer.program):
+            print(f"  {peer.program} is not installed, so there is no comparison with {peer.name}")
+        return bool(shutil.which(peer.program))
+
+
+def office(bench: Bench) -> None:
+    for name in ("office.pcap", "office.pcapng"):
+        result = bench.race(name, {"nfpcapd": 2, "NFStream": 40}, 500)
+        bench.board.at_least("  cores kept busy", result.cpu_seconds / result.seconds, 1.5, "")
+
+
+def flood(bench: Bench) -> None:
+    bench.race("flood.pcap", {"nfpcapd": 3}, 500)
+
+
+def backbone(bench: Bench) -> None:
+    bench.race("backbone.pcap", {"nfpcapd": 6}, 1000)
+
+
+def elephants(bench: Bench) -> None:
+    bench.race("elephants.pcap", {"nfpcapd": 2}, 1000)
+
+
+def mixed(bench: Bench) -> None:
+    """All five hold the same number of packets. Start-up is taken off, since it would flatter the ratio."""
+    plain = bench.builds(bench.capture("plain.pcap")).seconds - bench.start_up_seconds
+    for name in ("mixed.pcap", "mixed.pcap.gz", "mixed.pcap.zst", "mixed-slices"):
+        source = bench.capture(name)
+        decompression = bench.floor(source).seconds if name.endswith((".gz", ".zst")) else 0
+        result = bench.builds(source)
+        own = result.seconds - bench.start_up_seconds - decompression
+        bench.board.at_most("  against plain, less start-up and decompression", own / plain, 1.5, "x")
+        bench.board.at_most("  peak memory", result.peak_mb, 500, "MB")
+
+
+def longer(bench: Bench) -> None:
+    short, long = (bench.builds(bench.capture(name)) for name in ("half-hour.pcap", "five-hours.pcap"))
+    bench.board.at_most("  time against the half hour", long.seconds / short.seconds, 10, "x")
+    bench.board.at_most("  peak memory against the half hour", long.peak_mb / short.peak_mb, 1.1, "x")
+
+
+def start_up(bench: Bench) -> None:
+    print("\nstart-up")
+    bench.board.at_most("  --help", measure([*FLOWLAB, "--help"], repeats=5).seconds, 0.2, "s")
+    bench.board.at_most("  tiny build", bench.start_up_seconds, 0.8, "s")
+    with tempfile.TemporaryDirectory() as empty:
+        first = bench.build(bench.tiny, env={"NUMBA_CACHE_DIR": empty})
+    bench.board.at_most("  tiny build with nothing compiled yet", first.seconds, 25, "s")
+
+
+PARTS = {
+    part.__name__.replace("_", "-"): part
+    for part in (office, flood, backbone, elephants, mixed, longer, start_up)
+}
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.build", description=__doc__)
+    add = parser.add_argument
+    add("parts", nargs="*", default=["office", "start-up"], help=f"all, or of: {', '.join(PARTS)}")
+    add("--work", type=Path, help="keep the captures here for the next run (default: a temporary folder)")
+    add("--scale", type=float, default=1, help="share of each workload's packets and flows (default: 1)")
+    add("--repeats", type=int, default=3, help="runs to take the median of (default: 3)")
+    add("--argus", action=argparse.BooleanOptionalAction, default=True, help="also run Argus, once")
+    add("--nfstream", metavar="PYTHON", help="also run NFStream, once, with this interpreter (slow)")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - {"all", *PARTS}:
+        parser.error(f"no part is called {min(unknown)}")
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    if options.work:
+        options.work.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=options.work) as scratch:
+        options.work = options.work or Path(scratch)
+        bench = Bench(options, Path(scratch))
+        bench.build(bench.tiny)  # compiles, if need be
+        for name in PARTS if "all" in options.parts else options.parts:
+            PARTS[name](bench)
+    return bench.board.exit_code
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Seeded synthetic captures for the build benchmark. Each knows its own packet and flow counts."""
