@@ -9,14 +9,30 @@ import typer
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.base.version import __version__
+from flowlab.cli.build import build
 from flowlab.cli.diff import diff
+from flowlab.cli.evaluate import evaluate
+from flowlab.cli.explain import explain
+from flowlab.cli.label import label
+from flowlab.cli.predict import predict
+from flowlab.cli.rules import rules
+from flowlab.cli.thresholds import thresholds
+from flowlab.cli.train import train
 
 BAD_INPUT = 2
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
+app.command()(build)
+app.command()(label)
 app.command()(diff)
+app.command()(train)
+app.command()(thresholds)
+app.command()(evaluate)
+app.command()(predict)
+app.command()(explain)
+app.add_typer(rules, name="rules")
 
 
 def _print_version(asked: bool) -> None:

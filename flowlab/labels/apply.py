@@ -51,7 +51,8 @@ def label_table(
 ) -> Labelled:
     """The table with new label columns at its end, and without the flows that are dropped.
 
-    A flow that the pack does not cover, or cannot decide, is unlabelled. Threads may share a pack.
+    A flow that the pack does not cover, or cannot decide, is unlabelled, but a label that hangs on a missing
+    column is an error. Threads may share a pack.
     """
     check_attempted_mode(attempted)
     if pack is None:
@@ -73,7 +74,6 @@ def label_table(
 
 def _picks(pack: Pack, flows: Flows, attempted: str) -> tuple[Array, Array]:
     """Each flow's outcome, and whether its `attempted` is known."""
-    _require_columns(pack, flows)
     decision = decide(pack, flows)
     picks = decision.rule.astype(np.intp)
     picks[decision.covered == NO] = _UNCOVERED
@@ -81,14 +81,19 @@ def _picks(pack: Pack, flows: Flows, attempted: str) -> tuple[Array, Array]:
     attempt_unknown = decision.attempt_doubt != NO_RULE
     if attempted != "keep":
         undecidable |= attempt_unknown
-    picks[undecidable] = _UNDECIDABLE
+    if undecidable.any():
+        doubts = np.where(decision.label_doubt != NO_RULE, decision.label_doubt, decision.attempt_doubt)
+        _require_columns(pack, flows, doubts[undecidable])
+        picks[undecidable] = _UNDECIDABLE
     return picks, undecidable | ~attempt_unknown
 
 
-def _require_columns(pack: Pack, flows: Flows) -> None:
+def _require_columns(pack: Pack, flows: Flows, doubts: Array) -> None:
+    """`doubts` holds the rules that leave some flow without a label."""
     cure = "Use a source that has what the pack needs; 'flowlab audit' still runs its other checks."
-    for rule in pack.rules if len(flows) else ():
-        if rule.span.overlaps(*flows.span) and (missing := rule.missing_columns(flows)):
+    for index in np.unique(doubts[doubts != NO_RULE]):
+        rule = pack.rules[index]
+        if missing := rule.missing_columns(flows):
             raise FlowlabError(
                 f"Rule '{rule.id}' of {pack.name} needs {', '.join(missing)}, which the flows lack. {cure}"
             )

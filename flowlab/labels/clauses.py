@@ -1,6 +1,7 @@
 """The tests that rules are made of."""
 
 import operator
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -117,9 +118,13 @@ class OneOf(_OnColumn):
         values, known = flows.numbers(self.column)
         return verdicts(within(values, merged(self.ranges)), known)
 
+    @property
+    def listed(self) -> str:
+        ranges = (str(low) if low == high else f"{low}-{high}" for low, high in self.ranges)
+        return self.written or ", ".join(ranges)
+
     def __str__(self) -> str:
-        listed = ", ".join(str(low) if low == high else f"{low}-{high}" for low, high in self.ranges)
-        return _membership(self.column, self.written or listed)
+        return _membership(self.column, self.listed)
 
 
 HAS_PORTS = OneOf("protocol", tuple((number, number) for number in WITH_PORTS))
@@ -197,7 +202,7 @@ class _Compound(Clause):
         return True  # the parts that have their columns may settle it
 
     def __str__(self) -> str:
-        texts = (f"({part})" if isinstance(part, AllOf | AnyOf) else str(part) for part in self.parts)
+        texts = (f"({part})" if isinstance(part, AnyOf) else str(part) for part in self.parts)
         return f" {self.word} ".join(texts)
 
 
@@ -226,7 +231,11 @@ class Not(_Compound):
         return YES - self.parts[0].test(flows)
 
     def __str__(self) -> str:
-        return f"not ({self.parts[0]})"
+        part = self.parts[0]
+        if isinstance(part, Hosts | OneOf | TextIn):
+            test = str(part).removeprefix(part.column)
+            return part.column + (test.replace("==", "!=", 1) if test.startswith(" ==") else f" not{test}")
+        return f"not ({part})"
 
 
 def merged(ranges: Iterable[Range]) -> list[Range]:
@@ -254,4 +263,4 @@ def within(values: Array, ranges: list[Range]) -> Array:
 
 
 def _membership(column: str, listed: str) -> str:
-    return f"{column} in [{listed}]" if "," in listed or "-" in listed else f"{column} == {listed}"
+    return f"{column} in [{listed}]" if re.search(r",|\d-\d|/", listed) else f"{column} == {listed}"

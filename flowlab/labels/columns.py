@@ -61,7 +61,7 @@ class Flows:
     def __len__(self) -> int:
         return len(self.table)
 
-    def __contains__(self, column: str) -> bool:
+    def __contains__(self, column: object) -> bool:
         return column in self._names or column in self._addresses or column in ZERO_WHEN_ABSENT
 
     def slice(self, start: int, stop: int) -> "Flows":

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from flowlab.base import arrow
 from flowlab.base.compiled import Array
 from flowlab.labels.clauses import HAS_PORTS, Window
 from flowlab.labels.columns import Flows
@@ -62,6 +64,22 @@ class TupleTable:
         found: Found = flows.answers[self]
         return found
 
+    def rows_with_tuple_of(self, flow: Flows) -> Array:
+        """At any time, and in either direction."""
+        return np.flatnonzero(
+            (self._index.keys.words == self._index.keys_of(_tuples_of(flow)).words).all(axis=1)
+        )
+
+    def first_overlapping_rows(self) -> Array:
+        """For each row, the first with its 5-tuple and some of its time, which may be itself."""
+        return self._index.first_rows(self._index.keys, self.starts, self.ends)
+
+    def as_flows(self, rows: Array, times: Array) -> Flows:
+        src, dst, *numbers = (column[rows] for column in self.tuples)
+        columns = [arrow.from_numpy(column) for column in (*numbers, times)]
+        table = pa.Table.from_arrays(columns, ["src_port", "dst_port", "protocol", "start_time"])
+        return Flows(table, packed=(src, dst))
+
     @cached_property
     def _index(self) -> Index:
         return Index(self.tuples, self.starts, self.ends, forward_only=self.forward_only)
@@ -71,11 +89,10 @@ class TupleTable:
         return bool((self.tuples.protocol >= len(_SHARED)).any())
 
     def _find(self, flows: Flows) -> Found:
-        numbers = (flows.numbers(name).values for name in ("src_port", "dst_port", "protocol"))
-        tuples = Tuples(flows.addresses("src_ip").packed, flows.addresses("dst_ip").packed, *numbers)
+        tuples = _tuples_of(flows)
         times, blur = flows.numbers("start_time").values, flows.time_resolution_ns - 1
         keys = self._index.keys_of(tuples)
-        rows = self._index.first_rows(keys, times, blur)
+        rows = self._index.first_rows(keys, times, times + blur)
         if self._has_shared_names:
             self._find_under_shared_names(tuples, times, blur, rows)
 
@@ -94,7 +111,7 @@ class TupleTable:
         shared = _SHARED.take(np.nan_to_num(tuples.protocol).astype(np.intp, copy=False), mode="clip")
         picks = np.flatnonzero(shared >= len(_SHARED))
         renamed = Tuples(*(column[picks] for column in tuples._replace(protocol=shared)))
-        others = self._index.first_rows(self._index.keys_of(renamed), times[picks], blur)
+        others = self._index.first_rows(self._index.keys_of(renamed), times[picks], times[picks] + blur)
         rows[picks] = np.minimum(rows[picks].view(np.uint64), others.view(np.uint64)).view(np.int64)
 
     def _known(self, flows: Flows) -> Array | None:
@@ -111,6 +128,11 @@ class TupleTable:
     @cached_property
     def _listed_pairs(self) -> Array:
         return np.unique(_host_pairs(self.tuples.src, self.tuples.dst))
+
+
+def _tuples_of(flows: Flows) -> Tuples:
+    numbers = (flows.numbers(name).values for name in ("src_port", "dst_port", "protocol"))
+    return Tuples(flows.addresses("src_ip").packed, flows.addresses("dst_ip").packed, *numbers)
 
 
 def _host_pairs(src: Array, dst: Array) -> Array:

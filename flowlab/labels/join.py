@@ -59,14 +59,15 @@ class Index:
         _make_keys((*pairs, *(_constant(each, np.int64) for each in tuples[2:])), self._seed, tuple(keys))
         return keys
 
-    def first_rows(self, keys: Keys, times: Array, blur: int) -> Array:
-        """For each flow, the first row whose bounds meet the `blur` nanoseconds from its time on."""
+    def first_rows(self, keys: Keys, firsts: Array, lasts: Array) -> Array:
+        """For each key, the first row whose bounds meet the time from `firsts` to `lasts`."""
         buckets = self._buckets(keys)
         # Looking up every bucket before any search lets the processor wait for many at once.
         bounds = (self._directory[buckets], self._directory[1:][buckets])
-        rows = np.full(len(times), NOT_LISTED, np.int64)
+        rows = np.full(len(firsts), NOT_LISTED, np.int64)
         listed = (self._entries, self.keys.words, self.keys.flipped, self._forward_only)
-        _probe(listed, tuple(keys), bounds, _constant(times, np.int64), blur, rows)
+        times = (_constant(firsts, np.int64), _constant(lasts, np.int64))
+        _probe(listed, tuple(keys), bounds, times, rows)
         return rows
 
     def _buckets(self, keys: Keys) -> Array:
@@ -115,17 +116,17 @@ def _probe(
     listed: tuple[Array, Array, Array, bool],
     keys: tuple[Array, ...],
     bounds: tuple[Array, Array],
-    times: Array,
-    blur: int,
+    times: tuple[Array, Array],
     rows: Array,
 ) -> None:
     entries, listed_words, listed_flipped, forward_only = listed
     words, flipped, hashes = keys
-    for flow in range(len(times)):
+    firsts, lasts = times
+    for flow in range(len(rows)):
         low, high = bounds[0][flow], bounds[1][flow]
-        at = low + _count_up_to(entries[low:high], hashes[flow], times[flow] + blur) - 1
+        at = low + _count_up_to(entries[low:high], hashes[flow], lasts[flow]) - 1
         while at >= low and entries[at]["hash"] == hashes[flow]:
-            if entries[at]["end"] < times[flow]:
+            if entries[at]["end"] < firsts[flow]:
                 at = entries[at]["outlasting"]
                 continue
             row = entries[at]["row"]

@@ -23,7 +23,7 @@ from flowlab.labels.verdicts import mirror
 
 T = TypeVar("T")
 
-MAX_RULES = 5000
+MAX_RULES = 2000
 
 _ATTEMPTED_SUFFIX = re.compile(r"\s*[-\u2013]\s*attempted$", re.IGNORECASE)
 
@@ -151,7 +151,11 @@ class RuleReader:
                 return node.boolean()
             case "exact":
                 return self._table(node)
-        parsers = {"id": parse_name, "label": self._class_of, "attempted": parse_attempted}
+        parsers: dict[str, Callable[[str], object]] = {
+            "id": parse_name,
+            "label": self._class_of,
+            "attempted": parse_attempted,
+        }
         return node.parsed(parsers[key]) if key in parsers else " ".join(node.text().split())
 
     def _table(self, node: Node) -> TupleTable:

@@ -1,0 +1,106 @@
+"""`flowlab.label`: label flows again, without reading packets."""
+
+from functools import partial
+from pathlib import Path
+
+from flowlab.base.errors import FlowlabError
+from flowlab.base.output import whole_folder
+from flowlab.base.parallel import in_order, job_count
+from flowlab.base.paths import Paths, StrPath, path_list
+from flowlab.base.progress import log, progress
+from flowlab.dataset.labelled import save_labelling
+from flowlab.dataset.manifest import Manifest, is_dataset, write_manifest
+from flowlab.dataset.parts import FLOWS, Part, write_part
+from flowlab.dataset.relabel import Batch, Batches, dataset_batches, source_batches
+from flowlab.labels.apply import check_attempted_mode, label_table
+from flowlab.labels.load import load_pack
+from flowlab.labels.pack import Pack
+from flowlab.labels.tally import Tally
+from flowlab.tables.options import NO_OPTIONS, ReadOptions
+
+_EARLIER = "earlier: "
+
+
+def label(
+    sources: Paths,
+    *,
+    rules: StrPath,
+    out: StrPath,
+    attempted: str = "keep",
+    options: ReadOptions = NO_OPTIONS,
+    jobs: int | None = None,
+    force: bool = False,
+) -> Manifest:
+    """Write the flows of `sources` as a dataset with the labels of `rules`, and return its manifest.
+
+    `rules` is a shipped pack's name, a pack file, a ground-truth CSV or "none". `attempted` is "keep",
+    "benign" or "drop". With `force`, `out` may be the source itself.
+    """
+    check_attempted_mode(attempted)
+    pack, threads, paths = load_pack(rules), job_count(jobs), path_list(sources)
+    dataset = _only_dataset(paths)
+    in_place = _is_in_place(paths, dataset, Path(out))
+    with whole_folder(out, force=force) as folder:
+        source = dataset_batches(dataset) if dataset else source_batches(paths, options)
+        (folder / FLOWS).mkdir()
+        parts, tally = [], Tally()
+        tasks = (partial(_write, folder, batch, pack, attempted) for batch in source.batches)
+        with progress("Labelling", len(source.batches)) as advance:
+            for part, counted in in_order(tasks, threads, ahead=threads):
+                parts.append(part)
+                tally += counted
+                advance(1)
+                if in_place and tally.dropped:
+                    raise FlowlabError(
+                        f"Rule '{min(tally.dropped)}' drops flows, and labelling {out} in place would "
+                        "lose them for good. Choose another --out."
+                    )
+        _warn_of_gaps(source, pack)
+        labelling = save_labelling(folder, pack, tally)
+        for rule, count in source.dropped.items():
+            earlier = _EARLIER + rule.removeprefix(_EARLIER)
+            labelling["dropped"][earlier] = labelling["dropped"].get(earlier, 0) + count
+        settings = {**source.provenance.get("settings", {}), "attempted": attempted}
+        return write_manifest(
+            folder, {**source.provenance, "settings": settings, "parts": parts, **labelling}
+        )
+
+
+def _write(folder: Path, batch: Batch, pack: Pack | None, attempted: str) -> tuple[Part, Tally]:
+    labelled = label_table(batch.read(), pack, attempted, time_resolution_ns=batch.time_resolution_ns)
+    return write_part(folder, labelled.table, batch.stream, batch.number), labelled.tally
+
+
+def _only_dataset(paths: list[Path]) -> Path | None:
+    if len(paths) != 1:
+        return None
+    folder = paths[0].resolve().parent if paths[0].resolve().name == FLOWS else paths[0]
+    return folder if is_dataset(folder) else None
+
+
+def _is_in_place(paths: list[Path], dataset: Path | None, out: Path) -> bool:
+    """Only a whole dataset may be replaced by its own rows."""
+    target = out.resolve()
+    if dataset and out.exists() and dataset.samefile(out):
+        return True
+    for path in map(Path.resolve, paths):
+        if is_dataset(target) and (path == target or path.is_relative_to(target / FLOWS)):
+            raise FlowlabError(f"Writing to {out} would replace {path}, which is read. Choose another --out.")
+    if dataset and target.is_relative_to(dataset.resolve() / FLOWS):
+        raise FlowlabError(f"{out} lies among the flows of {dataset}. Choose another --out.")
+    return False
+
+
+def _warn_of_gaps(source: Batches, pack: Pack | None) -> None:
+    if source.dropped:
+        log.warning(
+            f"An earlier labelling dropped {sum(source.dropped.values()):,} flows, and they are still "
+            "missing. To get them back, start again from the captures or the original files."
+        )
+    if pack and source.column_names and (unchecked := pack.unchecked_rules(source.column_names)):
+        columns = sorted({column for missing in unchecked.values() for column in missing})
+        others = f" and {len(unchecked) - 1} more" if len(unchecked) > 1 else ""
+        log.warning(
+            f"The source lacks {', '.join(columns)}, needed by rule '{next(iter(unchecked))}'{others}. "
+            "No label depends on that; where `attempted` does, it is null."
+        )

@@ -1,0 +1,141 @@
+"""A source becomes a dataset with new labels, part by part."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+
+from flowlab.base import arrow
+from flowlab.base.errors import FlowlabError
+from flowlab.base.paths import StrPath
+from flowlab.dataset.manifest import Manifest, read_manifest
+from flowlab.dataset.parts import FLOWS, Part
+from flowlab.features.catalogue import LABEL_COLUMNS
+from flowlab.tables.options import ReadOptions
+
+_ROWS_PER_PART = 1 << 17
+_VERSIONS = ("format_version", "flowlab_version")
+
+
+class Batch(NamedTuple):
+    """The flows of one part to be written."""
+
+    read: Callable[[], pa.Table]
+    stream: int
+    number: int
+    time_resolution_ns: int
+
+
+@dataclass(frozen=True)
+class Batches:
+    batches: list[Batch]
+    column_names: list[str]
+    provenance: Manifest  # what the new manifest inherits
+    dropped: dict[str, int]  # flows that earlier labellings left out, by rule
+
+
+def dataset_batches(folder: Path) -> Batches:
+    """One of our datasets keeps its parts, and everything that its manifest says of the captures."""
+    manifest = read_manifest(folder)
+    resolution = manifest.get("source", {}).get("time_resolution_ns", 1)
+    batches = []
+    for part in manifest.get("parts") or ():
+        if not (place := re.fullmatch(r"part-(\d+)-(\d+)\.parquet", part["name"])):
+            raise _damaged(folder / "manifest.json", f"it lists {part['name']!r}, which is not a part's name")
+        batches.append(Batch(partial(_read_part, folder, part), int(place[1]), int(place[2]), resolution))
+    names = _open_part(folder, manifest["parts"][0]).schema_arrow.names if batches else []
+    provenance = {key: value for key, value in manifest.items() if key not in _VERSIONS}
+    return Batches(batches, names, provenance, manifest.get("dropped", {}))
+
+
+def _open_part(folder: Path, part: Part) -> pq.ParquetFile:
+    """Checked against the manifest, or the new manifest would vouch for damaged rows."""
+    path = folder / FLOWS / part["name"]
+    if not path.is_file():
+        raise _damaged(path, "it is missing")
+    with pa.OSFile(str(path)) as file:
+        contents = file.read_buffer()
+    if xxhash.xxh3_128_hexdigest(contents) != part["xxh3_128"]:
+        raise _damaged(path, "its hash is not the manifest's")
+    metadata = pq.read_metadata(pa.BufferReader(contents))
+    columns = (metadata.row_group(0).column(index) for index in range(metadata.num_columns))
+    coded = [each.path_in_schema for each in columns if each.has_dictionary_page] if metadata.num_rows else []
+    return pq.ParquetFile(pa.BufferReader(contents), metadata=metadata, read_dictionary=coded)
+
+
+def _read_part(folder: Path, part: Part) -> pa.Table:
+    parquet = _open_part(folder, part)
+    return parquet.read(
+        [name for name in parquet.schema_arrow.names if name not in LABEL_COLUMNS], use_threads=False
+    )
+
+
+def _damaged(path: Path, reason: str) -> FlowlabError:
+    return FlowlabError(f"{path} is damaged: {reason}. Copy or build the dataset again.")
+
+
+def source_batches(paths: list[Path], options: ReadOptions) -> Batches:
+    """Other tools' files, or several datasets. Each row remembers its file and its place there."""
+    from flowlab.dataset.source import open_source  # loads pandas, which one dataset does not need
+
+    source = open_source(paths, options)
+    names = [_short_name(file) for file in source.files]
+    files = np.repeat(np.arange(len(names)), source.file_sizes)
+    places = {
+        "source_file": arrow.from_codes(files, names),
+        "source_row": source.row_numbers.astype(np.int64),
+    }
+    table = _with_columns(_with_flow_ids(source.table, files), places)
+    provenance = {
+        "settings": {},
+        "source": source.provenance(),
+        "inputs": [{"name": name, "rows": rows} for name, rows in zip(names, source.file_sizes, strict=True)],
+    }
+    dropped: dict[str, int] = {}
+    for file in map(Path, source.files):
+        for rule, count in read_manifest(file).get("dropped", {}).items() if file.is_dir() else ():
+            dropped[rule] = dropped.get(rule, 0) + count
+    batches = list(_slices(table, source.file_sizes, source.file_resolutions_ns))
+    return Batches(batches, table.schema.names, provenance, dropped)
+
+
+def _short_name(file: StrPath) -> str:
+    """Datasets get published, so they do not record the folders of their maker."""
+    return Path(file).resolve().name
+
+
+def _slices(table: pa.Table, sizes: tuple[int, ...], resolutions: tuple[int, ...]) -> Iterator[Batch]:
+    """An empty file still gives a part, so that an empty dataset has its columns."""
+    start = 0
+    for stream, (size, resolution) in enumerate(zip(sizes, resolutions, strict=True)):
+        for number, offset in enumerate(range(0, max(size, 1), _ROWS_PER_PART)):
+            read = partial(table.slice, start + offset, min(_ROWS_PER_PART, size - offset))
+            yield Batch(read, stream, number, resolution)
+        start += size
+
+
+def _with_flow_ids(table: pa.Table, files: np.ndarray) -> pa.Table:
+    """Keep ids that are unique numbers. Otherwise count the rows, and keep the old ids beside the new."""
+    names = table.schema.names
+    is_numbered = "flow_id" in names and table["flow_id"].type == pa.int64()
+    if is_numbered and len(table["flow_id"].drop_null().unique()) == len(table):
+        return table
+    ids = np.arange(1, len(table) + 1)
+    new = {"source_flow_id": table["flow_id"]} if "flow_id" in names else {}
+    if "connection_id" in names and not table["connection_id"].null_count:
+        codes = table["connection_id"].combine_chunks().dictionary_encode().indices.to_numpy()
+        _, firsts, connections = np.unique(files * len(table) + codes, return_index=True, return_inverse=True)
+        new["connection_id"] = ids[firsts][connections]
+    others = table.select([name for name in names if name != "flow_id"])
+    return _with_columns(others, new).add_column(0, "flow_id", [ids])
+
+
+def _with_columns(table: pa.Table, columns: dict[str, pa.Array | np.ndarray]) -> pa.Table:
+    return pa.table({**dict(zip(table.schema.names, table.columns, strict=True)), **columns})

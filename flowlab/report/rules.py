@@ -1,0 +1,161 @@
+"""Packs, their problems and explanations, for the terminal."""
+
+import textwrap
+from datetime import tzinfo
+
+from flowlab.base.protocols import NAMES
+from flowlab.labels.check import Problem
+from flowlab.labels.clauses import Window
+from flowlab.labels.explain import Explanation, Trial
+from flowlab.labels.pack import Pack, Rule
+from flowlab.labels.times import EARLIEST, LATEST, format_time
+from flowlab.report.terminal import table
+from flowlab.report.wording import printable
+
+_WIDTH = 100
+_LISTED_HOSTS = 24
+_LISTED_DOUBTS = 3
+_MARKS = {True: "yes", False: "NO", None: "?"}
+
+
+def pack_list(packs: list[Pack]) -> str:
+    return table(("Pack", "Rules", "Title"), ((pack.name, len(pack.rules), pack.title) for pack in packs))
+
+
+def schedule(pack: Pack) -> str:
+    """The rules by their start. Where two match a flow, the lower number wins."""
+    zone = pack.timezone
+    facts = {
+        "Source": pack.source,
+        "Checked": pack.checked,
+        "Covers": _covers(pack),
+        "Tuned for": ", ".join(f"{kind} timeout {seconds:g} s" for kind, seconds in pack.timeouts.items()),
+    }
+    for name, networks in pack.hosts.items():
+        hosts = [str(each if each.num_addresses > 1 else each[0]) for each in networks[:_LISTED_HOSTS]]
+        facts[f"Hosts {name}"] = ", ".join(hosts) + (", ..." if len(networks) > _LISTED_HOSTS else "")
+    numbered = sorted(enumerate(pack.rules, 1), key=lambda each: each[1].span.start)
+    rows = [
+        (number, *_bounds(rule.span, zone), rule.id, _effect(rule), _tests(rule)) for number, rule in numbered
+    ]
+    return "\n".join(
+        [
+            printable(f"{pack.name}: {pack.title}" if pack.title else pack.name),
+            *(_wrapped(f"{name}: {fact}") for name, fact in facts.items() if fact),
+            f"\nTimes are {zone}. Where several rules match, the lowest number wins.\n",
+            table(("#", "From", "To", "Rule", "Label", "Matches"), rows),
+        ]
+    )
+
+
+def problem_list(pack: Pack, problems: list[Problem]) -> str:
+    lines = [
+        f"{pack.path}{f', line {each.rule.line}' if each.rule.line else ''}: "
+        f"{each.severity}: rule '{each.rule.id}' {each.message}"
+        for each in problems
+    ]
+    errors = sum(each.severity == "error" for each in problems)
+    found = (
+        f"{_count(errors, 'error')}, {_count(len(problems) - errors, 'warning')}"
+        if problems
+        else "no problems"
+    )
+    return "\n".join(map(printable, [*lines, f"{pack.name}: {_count(len(pack.rules), 'rule')}, {found}."]))
+
+
+def explanation_text(why: Explanation) -> str:
+    lines = [_flow_line(why.flow), _verdict(why), *_stored_label(why)]
+    sections = {
+        "Decided by": [why.deciding] if why.deciding else [],
+        "May match first": why.doubts[:_LISTED_DOUBTS],
+        "Also matches, but comes later": why.overruled,
+        "Near miss": why.near_misses,
+    }
+    for heading, trials in sections.items():
+        for trial in trials:
+            lines += ["", *_trial_lines(heading, trial, in_full=trial is why.deciding)]
+    return "\n".join(map(printable, lines))
+
+
+def _flow_line(flow: dict[str, object]) -> str:
+    def endpoint(side: str) -> str:
+        port = flow.get(f"{side}_port")
+        return f"{flow.get(f'{side}_ip') or '?'} port {'?' if port is None else port}"
+
+    number = flow.get("protocol")
+    protocol = NAMES.get(number, f"protocol {number}") if isinstance(number, int) else "unknown protocol"
+    return f"Flow: {endpoint('src')} to {endpoint('dst')}, {protocol}, starts {flow.get('start_time') or '?'}"
+
+
+def _verdict(why: Explanation) -> str:
+    pack = why.pack.name
+    if why.outcome == "uncovered":
+        return f"Label: none. The flow starts outside the time that {pack} covers: {_covers(why.pack)}."
+    if why.outcome == "undecidable":
+        return f"Label: undecidable. {pack} needs a column, a value or a finer time that the source lacks."
+    if why.deciding is None:
+        return f"Label: {why.label}. {pack} covers the flow's time, and no rule claims it."
+    return f"Label: {_effect(why.deciding.rule)}, by {pack}."
+
+
+def _stored_label(why: Explanation) -> list[str]:
+    if (stored := why.flow.get("label")) is None:
+        return []
+    attempted = ", attempted" if why.flow.get("attempted") else ""
+    is_set_aside = why.deciding and why.deciding.rule.attempted and attempted  # by --attempted benign
+    differs = why.pack.taxonomy.canonical(str(stored)) != why.label and not is_set_aside
+    return [f"Stored label: {stored}{attempted}{', which differs' if differs and why.label else ''}."]
+
+
+def _trial_lines(heading: str, trial: Trial, *, in_full: bool) -> list[str]:
+    rule = trial.rule
+    notes = [
+        _effect(rule),
+        f"line {rule.line}" if rule.line else "",
+        "read backwards" if trial.reversed else "",
+    ]
+    lines = [f"{heading}: {rule.id} ({'; '.join(filter(None, notes))})"]
+    checks = trial.checks if in_full else [check for check in trial.checks if not check.holds]
+    lines += [f"  {_MARKS[check.holds]:<3} {check.condition}  [{check.found}]" for check in checks]
+    prose = {"Reason": rule.reason, "Source": rule.source} if in_full else {}
+    return lines + [f"  {name}: {text}" for name, text in prose.items() if text]
+
+
+def _effect(rule: Rule) -> str:
+    return (rule.label or "drop") + (f", attempted: {rule.attempted}" if rule.attempted else "")
+
+
+def _tests(rule: Rule) -> str:
+    def endpoint(side: str) -> str:
+        hosts, ports = rule.clauses.get(side), getattr(rule, f"{side}_port")
+        return getattr(hosts, "written", "any") + (f" port {ports.listed}" if ports else "")
+
+    arrow = "->" if rule.forward_only else "<->"
+    has_ends = rule.src or rule.dst or rule.src_port or rule.dst_port or not rule.exact
+    parts = [
+        rule.exact and f"{_count(len(rule.exact.rows), 'row')} of {rule.exact.table.path.name}",
+        has_ends and f"{endpoint('src')} {arrow} {endpoint('dst')}",
+        rule.protocol and rule.protocol.listed,
+        rule.where,
+    ]
+    return "; ".join(str(part) for part in parts if part)
+
+
+def _bounds(window: Window, zone: tzinfo) -> tuple[str, str]:
+    """To the second, and without the second date where it repeats the first."""
+    start = format_time(window.start, zone)[:19] if window.start > EARLIEST else "any time"
+    end = format_time(window.end, zone)[:19] if window.end < LATEST else "any time"
+    return start, end.removeprefix(start[:11]) if window.start > EARLIEST else end
+
+
+def _covers(pack: Pack) -> str:
+    spans = ", ".join(" to ".join(_bounds(each, pack.timezone)) for each in pack.covers)
+    return f"{spans} ({pack.timezone})" if spans else "all time"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(printable(text), _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
