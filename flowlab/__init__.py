@@ -8,17 +8,17 @@ from flowlab.base.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from flowlab.commands.build import build as build
-    from flowlab.commands.flows import flows as flows
-    from flowlab.features.catalogue import FEATURES as FEATURES
     from flowlab.commands.diff import diff as diff
     from flowlab.commands.evaluate import evaluate as evaluate
     from flowlab.commands.explain import explain as explain
+    from flowlab.commands.flows import flows as flows
     from flowlab.commands.label import label as label
     from flowlab.commands.predict import predict as predict
     from flowlab.commands.read import read as read
     from flowlab.commands.rules import rules as rules
     from flowlab.commands.thresholds import thresholds as thresholds
     from flowlab.commands.train import train as train
+    from flowlab.features.catalogue import FEATURES as FEATURES
     from flowlab.tables.options import ReadOptions as ReadOptions
 
 # Names load on first use, so that `flowlab --help` pays for neither numba nor Arrow.

@@ -1,0 +1,193 @@
+"""Holds the packets of open flows, by conversation.
+
+A packet is written once, into its conversation's chain of small blocks, and read once, when its flow ends.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flowlab.base.compiled import Array, Record, helper, inlined, kernel
+from flowlab.base.memory import Scratch, grown
+from flowlab.base.prefetch import prefetch
+from flowlab.decode.records import KEY_FIELDS, PACKET, Packets, copy_key, hash_secret, key_hash, same_key
+
+BLOCK_PACKETS = 4
+NONE = -1
+
+CONVERSATION = np.dtype(
+    [
+        *KEY_FIELDS,
+        ("client", "u1"),  # the side that is the latest connection's client
+        ("seen", "u1"),  # what that connection has shown of TCP's life cycle
+        ("earliest", "i8"),  # time of the packets held
+        ("latest", "i8"),
+        ("held", "i4"),
+        ("last_block", "i4"),
+        ("first_block", "i4"),
+        ("piece", "i4"),  # of that connection's latest flow; NONE if no connection is remembered
+        ("connection_id", "i8"),
+        ("connection_end", "i8"),
+    ],
+    align=True,
+)
+_SLOT = np.dtype([("hash", "i4"), ("number", "i4")])  # number counts from 1; 0 marks an empty slot
+_USE = np.dtype([("conversations", "i8"), ("blocks", "i8"), ("free_block", "i8"), ("free_blocks", "i8")])
+_PREFETCH_DISTANCE = 16
+_hashes = Scratch(np.int32)
+
+
+class Pool(NamedTuple):
+    packets: Array
+    next_block: Array
+    use: Array
+
+
+class Conversations:
+    """They stand in order of first appearance, so that nothing depends on the hash."""
+
+    def __init__(self) -> None:
+        self._all = np.empty(2**12, CONVERSATION)
+        self._slots = np.zeros(2**13, _SLOT)
+        self._secret = hash_secret()
+        self._use = np.array([(0, 0, NONE, 0)], _USE)
+        self.pool = Pool(np.empty(2**16, PACKET), np.empty(2**14, np.int32), self._use)
+
+    @property
+    def records(self) -> Array:
+        return self._all[: self._use["conversations"][0]]
+
+    def add(self, packets: Packets) -> None:
+        count = len(packets.keys)
+        self._make_room(count)
+        _add(
+            packets.keys,
+            packets.records,
+            _hashes.take(count),
+            self._secret,
+            self._slots,
+            self._all,
+            self.pool,
+        )
+
+    def drop_forgotten(self) -> None:
+        self._slots.view(np.int64).fill(0)
+        self._use["conversations"] = _index(self.records, self._slots, self._secret, True)
+
+    def _make_room(self, arrivals: int) -> None:
+        conversations, blocks, _, free_blocks = self._use.item()
+        self._all = grown(self._all, conversations, conversations + arrivals)
+        needed_blocks = blocks + max(arrivals - free_blocks, 0)
+        if needed_blocks > len(self.pool.next_block):
+            packets = grown(self.pool.packets, blocks * BLOCK_PACKETS, needed_blocks * BLOCK_PACKETS)
+            next_block = np.empty(len(packets) // BLOCK_PACKETS, np.int32)
+            next_block[:blocks] = self.pool.next_block[:blocks]
+            self.pool = Pool(packets, next_block, self._use)
+        if 3 * (conversations + arrivals) > 2 * len(self._slots):
+            self._slots = np.zeros(4 << (conversations + arrivals).bit_length() - 1, _SLOT)
+            _index(self.records, self._slots, self._secret, False)
+
+
+@kernel
+def _add(
+    keys: Array, packets: Array, hashes: Array, secret: Array, slots: Array, conversations: Array, pool: Pool
+) -> None:
+    """Three short loops, so that each can fetch ahead what it will need."""
+    use, mask, count = pool.use[0], len(slots) - 1, len(keys)
+    for index in range(count):
+        hashes[index] = key_hash(keys[index], secret)
+    numbers = hashes  # each hash gives way to its conversation's number
+    for index in range(count):
+        if index + 2 * _PREFETCH_DISTANCE < count:
+            prefetch(slots, hashes[index + 2 * _PREFETCH_DISTANCE] & mask)
+            prefetch(conversations, slots[hashes[index + _PREFETCH_DISTANCE] & mask].number - 1)
+        numbers[index] = _find_or_open(keys[index], hashes[index], slots, conversations, use)
+    for index in range(count):
+        if index + 2 * _PREFETCH_DISTANCE < count:
+            prefetch(conversations, numbers[index + 2 * _PREFETCH_DISTANCE])
+            soon = conversations[numbers[index + _PREFETCH_DISTANCE]]
+            prefetch(pool.packets, soon.last_block * BLOCK_PACKETS + (soon.held & BLOCK_PACKETS - 1))
+        hold(conversations[numbers[index]], packets[index], pool)
+
+
+@inlined
+def _find_or_open(key: Record, hashed: int, slots: Array, conversations: Array, use: Record) -> int:
+    mask = len(slots) - 1
+    at = hashed & mask
+    while slots[at].number:
+        if slots[at].hash == hashed and same_key(conversations[slots[at].number - 1], key):
+            return int(slots[at].number - 1)
+        at = (at + 1) & mask
+    conversation = conversations[use.conversations]
+    copy_key(key, conversation)
+    conversation.held, conversation.last_block, conversation.piece = 0, 0, NONE
+    use.conversations += 1
+    slots[at].hash, slots[at].number = hashed, use.conversations
+    return int(use.conversations - 1)
+
+
+@kernel
+def _index(conversations: Array, slots: Array, secret: Array, drop_forgotten: bool) -> int:
+    mask, kept = len(slots) - 1, 0
+    for number in range(len(conversations)):
+        conversation = conversations[number]
+        if drop_forgotten and is_forgotten(conversation):
+            continue
+        hashed = key_hash(conversation, secret)
+        at = hashed & mask
+        while slots[at].number:
+            at = (at + 1) & mask
+        if kept != number:
+            conversations[kept] = conversation
+        kept += 1
+        slots[at].hash, slots[at].number = hashed, kept
+    return kept
+
+
+@inlined
+def is_forgotten(conversation: Record) -> bool:
+    return bool(conversation.held == 0 and conversation.piece == NONE)
+
+
+@inlined
+def hold(conversation: Record, packet: Record, pool: Pool) -> None:
+    place = conversation.held & BLOCK_PACKETS - 1
+    if place == 0:
+        block = _take_block(pool)
+        if conversation.held:
+            pool.next_block[conversation.last_block] = block
+        else:
+            conversation.first_block = block
+            conversation.earliest = conversation.latest = packet.time
+        conversation.last_block = block
+    pool.packets[conversation.last_block * BLOCK_PACKETS + place] = packet
+    conversation.held += 1
+    conversation.earliest = min(conversation.earliest, packet.time)
+    conversation.latest = max(conversation.latest, packet.time)
+
+
+@inlined
+def _take_block(pool: Pool) -> int:
+    use = pool.use[0]
+    if use.free_blocks == 0:
+        use.blocks += 1
+        return int(use.blocks - 1)
+    block = use.free_block
+    use.free_block = pool.next_block[block]
+    use.free_blocks -= 1
+    prefetch(pool.packets, use.free_block * BLOCK_PACKETS)
+    return int(block)
+
+
+@helper
+def release(conversation: Record, pool: Pool, out: Array) -> None:
+    """Move all the conversation's packets to `out`, in order of arrival."""
+    use, block, count = pool.use[0], conversation.first_block, conversation.held
+    for start in range(0, count, BLOCK_PACKETS):
+        for place in range(min(BLOCK_PACKETS, count - start)):
+            out[start + place] = pool.packets[block * BLOCK_PACKETS + place]
+        block = pool.next_block[block]
+        use.free_blocks += 1
+    pool.next_block[conversation.last_block] = use.free_block
+    use.free_block = conversation.first_block
+    conversation.held = 0

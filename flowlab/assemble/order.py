@@ -1,0 +1,100 @@
+"""Puts one conversation's packets in time order, and finds the copies among them."""
+
+from typing import NamedTuple
+
+from flowlab.base.compiled import Array, Record, helper, inlined
+from flowlab.base.settings import SECOND
+
+DUPLICATE_WINDOW = SECOND // 2000
+DUPLICATE_BUCKETS = 2**16
+
+
+class DuplicateSearch(NamedTuple):
+    """Recent packets, chained by hash: coarse clocks put thousands of them at one instant."""
+
+    newest: Array
+    older: Array
+    secret: int
+
+
+@helper
+def sort_by_time(packets: Array, spare: Array) -> None:
+    """File order breaks ties. Shell's method needs no more memory than `spare[0]`, and likes near order."""
+    first_unsorted = 1
+    while first_unsorted < len(packets) and not _precedes(
+        packets[first_unsorted], packets[first_unsorted - 1]
+    ):
+        first_unsorted += 1
+    if first_unsorted >= len(packets):
+        return
+    step = 1
+    while step < len(packets) // 9:
+        step = 3 * step + 1
+    while step:
+        for index in range(step, len(packets)):
+            if _precedes(packets[index], packets[index - step]):
+                spare[0] = packets[index]
+                at = index
+                while at >= step and _precedes(spare[0], packets[at - step]):
+                    packets[at] = packets[at - step]
+                    at -= step
+                packets[at] = spare[0]
+        step //= 3
+
+
+@inlined
+def _precedes(one: Record, other: Record) -> bool:
+    return bool(one.time < other.time or (one.time == other.time and one.position < other.position))
+
+
+@helper
+def mark_duplicates(packets: Array, before: int, search: DuplicateSearch) -> int:
+    """Mark the copies among the packets earlier than `before`. Returns how many are newly marked."""
+    buckets = 1
+    while buckets < min(len(packets), DUPLICATE_BUCKETS):
+        buckets *= 2
+    search.newest[:buckets] = -1
+    found = 0
+    for index in range(len(packets)):
+        packet = packets[index]
+        if packet.time >= before:
+            break
+        if packet.is_duplicate:
+            continue
+        bucket = (
+            packet.signature + packet.length + (packet.window << 24)
+        ) * search.secret >> 48 & buckets - 1
+        other = search.newest[bucket]
+        while other >= 0 and packet.time - packets[other].time <= DUPLICATE_WINDOW:
+            if _repeats(packet, packets[other]):
+                packet.is_duplicate = True
+                found += 1
+                break
+            other = search.older[other]
+        else:
+            search.older[index] = search.newest[bucket]
+            search.newest[bucket] = index
+    return found
+
+
+@inlined
+def _repeats(one: Record, other: Record) -> bool:
+    return bool(
+        one.signature == other.signature
+        and one.length == other.length
+        and one.side == other.side
+        and one.flags == other.flags
+        and one.window == other.window
+    )
+
+
+@helper
+def without_duplicates(packets: Array) -> int:
+    """Close the gaps that the marked packets leave, and return how many packets remain."""
+    kept = 0
+    for index in range(len(packets)):
+        if not packets[index].is_duplicate:
+            if kept != index:
+                packets[kept] = packets[index]
+            kept += 1
+    return kept

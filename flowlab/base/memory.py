@@ -1,0 +1,35 @@
+"""Memory that is reused, because fresh pages cost more than the work done in them."""
+
+import threading
+
+import numpy as np
+
+from flowlab.base.compiled import Array
+
+
+class Scratch(threading.local):
+    """One array per thread. Its contents last until that thread takes it again."""
+
+    def __init__(self, dtype: np.dtype | type) -> None:
+        self._array: Array = np.empty(0, dtype)
+
+    def take(self, size: int) -> Array:
+        if len(self._array) < size:
+            self._array = np.empty(size + size // 4, self._array.dtype)
+        return self._array[:size]
+
+
+def grown(array: Array, used: int, needed: int) -> Array:
+    """The array, or a larger one that starts with its first `used` elements."""
+    if needed <= len(array):
+        return array
+    # Untouched pages cost nothing, and long strides keep the copy from doubling the peak.
+    stride = 8 if array.nbytes < 2**28 else 2
+    larger = np.empty(max(needed, len(array) * stride), array.dtype)
+    larger[:used].view(np.uint8)[:] = array[:used].view(np.uint8)
+    return larger
+
+
+def joined(*arrays: Array) -> Array:
+    """`numpy.concatenate` for records, which it would copy field by field."""
+    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)

@@ -1,0 +1,88 @@
+"""Compressed captures, streamed. What precedes a cut or damage is delivered before the error."""
+
+import bz2
+import lzma
+import sys
+from collections.abc import Callable, Iterator
+from typing import BinaryIO, Protocol
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_READ_BYTES = 2**18
+
+
+class DamagedStream(Exception):
+    """The compressed bytes are wrong, as opposed to ending early."""
+
+
+class _Decompressor(Protocol):
+    @property
+    def eof(self) -> bool: ...
+    @property
+    def needs_input(self) -> bool: ...
+    @property
+    def unused_data(self) -> bytes: ...
+    def decompress(self, data: bytes, max_length: int) -> bytes: ...
+
+
+def _gzip() -> _Decompressor:
+    from isal import igzip_lib
+
+    return igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP)
+
+
+def _lz4() -> _Decompressor:
+    from lz4.frame import LZ4FrameDecompressor
+
+    return LZ4FrameDecompressor()  # type: ignore[no-any-return]
+
+
+_CODECS: dict[bytes, Callable[[], _Decompressor]] = {
+    b"\x1f\x8b": _gzip,
+    b"\x28\xb5\x2f\xfd": zstd.ZstdDecompressor,
+    b"\x50\x2a\x4d\x18": zstd.ZstdDecompressor,  # pzstd starts with a skippable frame
+    b"BZh": bz2.BZ2Decompressor,
+    b"\xfd7zXZ\x00": lzma.LZMADecompressor,
+    b"\x04\x22\x4d\x18": _lz4,
+}
+MAGIC_BYTES = max(map(len, _CODECS))
+
+
+def is_compressed(start: bytes) -> bool:
+    return start.startswith(tuple(_CODECS))
+
+
+def pieces(file: BinaryIO, size: int) -> Iterator[bytes]:
+    """The file's content, at most `size` bytes at a time. Raises EOFError if compressed data ends early."""
+    data = file.read(MAGIC_BYTES)
+    codec = next((codec for magic, codec in _CODECS.items() if data.startswith(magic)), None)
+    if codec is None:
+        yield from (data[at : at + size] for at in range(0, len(data), size))
+        yield from iter(lambda: file.read(size), b"")
+        return
+    # Files are often several compressed members in a row, and tapes pad them with zeros.
+    while data or (data := file.read(_READ_BYTES)):
+        if data := data.lstrip(b"\0"):
+            member = codec()
+            yield from _member_pieces(member, data, file, size)
+            data = member.unused_data or b""
+
+
+def _member_pieces(member: _Decompressor, data: bytes, file: BinaryIO, size: int) -> Iterator[bytes]:
+    at_end = False
+    while True:
+        try:
+            piece = member.decompress(data, size)
+        except Exception as error:  # each codec has error types of its own
+            raise DamagedStream(f"its compressed data is wrong: {error}") from error
+        if piece:
+            yield piece
+        if member.eof:
+            return
+        if at_end and not piece:
+            raise EOFError
+        data = file.read(min(_READ_BYTES, size)) if member.needs_input else b""
+        at_end = member.needs_input and not data

@@ -1,0 +1,194 @@
+"""Reads consecutive capture files as chunks of frames, and keeps an account of each file."""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from flowlab.base.compiled import Array
+from flowlab.base.errors import FlowlabError
+from flowlab.base.memory import Scratch
+from flowlab.base.parallel import Turn
+from flowlab.capture.compression import DamagedStream, pieces
+from flowlab.capture.files import CaptureFile
+from flowlab.capture.frames import MAX_RECORD_BYTES
+from flowlab.capture.span import EDGE_PACKETS, last_time
+from flowlab.capture.walker import Walker
+
+CHUNK_BYTES = 2 * 2**20
+
+# Room in front of each chunk, for the start of a record that the chunk before left unfinished.
+_HEADROOM = MAX_RECORD_BYTES + 4096
+_buffer = Scratch(np.uint8)
+
+
+@dataclass
+class FileAccount:
+    """What reading one file found. Complete once its last chunk has been read."""
+
+    file: CaptureFile
+    first_frame: int = 0  # its place among the frames of all the files
+    frames: int = 0
+    untimed: int = 0
+    content_bytes: int = 0
+    xxh3_128: str = ""
+    closing_times: list[int] = field(default_factory=list)
+    cut_short: bool = False
+    damage: str | None = None
+
+    @property
+    def last_time(self) -> int:
+        return last_time(self.closing_times or [0])
+
+
+class Chunk(NamedTuple):
+    """Valid until the thread that read it reads another."""
+
+    data: Array
+    frames: Array
+    first_frame: int
+    account: FileAccount
+    disk_bytes: int  # for the progress bar
+
+
+class Reader:
+    def __init__(
+        self, files: Sequence[CaptureFile], *, salvage: bool, chunk_bytes: int | None = None
+    ) -> None:
+        self.accounts: list[FileAccount] = []
+        self.walker = Walker()
+        self._files = files
+        self._salvage = salvage
+        self._chunk_bytes = chunk_bytes or CHUNK_BYTES
+        self._finished = 0  # files read to their end
+        self._content: Generator[tuple[bytes, int]] | None = None
+
+    def tasks(self) -> Iterator[Callable[[], Chunk | None]]:
+        """One task per chunk. Threads may run them side by side, as long as they start in order."""
+        turn = None
+        for number, file in enumerate(self._files):
+            for offset in count(0, self._chunk_bytes):
+                if self._finished > number or (file.is_plain and offset > (file.size or 0)):
+                    break
+                turn = Turn(after=turn)
+                yield partial(self._read_chunk, number, offset, turn)
+
+    def chunks(self) -> Generator[Chunk]:
+        """The chunks one after another, on the calling thread."""
+        with closing(self):
+            yield from filter(None, (task() for task in self.tasks()))
+
+    def close(self) -> None:
+        if self._content:
+            self._content.close()
+
+    def _read_chunk(self, number: int, offset: int, turn: Turn) -> Chunk | None:
+        file = self._files[number]
+        try:
+            buffer = _buffer.take(_HEADROOM + self._chunk_bytes)
+            room = buffer[_HEADROOM:]
+            size = _read_at(file, offset, room) if file.is_plain else 0
+        except BaseException:
+            with turn:
+                self._finished = len(self._files)
+            raise
+        with turn:
+            if self._finished > number:
+                return None
+            self._finished = len(self._files)  # stands if this chunk fails, so that later ones do nothing
+            if offset == 0:
+                self._begin(file)
+            size, disk_bytes = (size, size) if file.is_plain else self._read_on(room)
+            is_last = size < len(room) if file.is_plain else size == 0
+            chunk = self._walk(buffer[: _HEADROOM + size], disk_bytes)
+            if is_last:
+                self._end()
+            self._finished = number + is_last
+            return chunk
+
+    def _begin(self, file: CaptureFile) -> None:
+        frames_before = self.accounts[-1].first_frame + self.accounts[-1].frames if self.accounts else 0
+        self.accounts.append(FileAccount(file, frames_before))
+        self.walker = Walker(self.walker.last_time)
+        self._digest = xxhash.xxh3_128()
+        self._leftover = b""
+        self._content = _content(file, self._chunk_bytes)
+
+    def _read_on(self, room: Array) -> tuple[int, int]:
+        """Take the next piece of a pipe or a compressed file."""
+        assert self._content
+        piece, disk_bytes = b"", 0
+        try:
+            piece, disk_bytes = next(self._content, (b"", 0))
+        except EOFError:
+            self.accounts[-1].cut_short = True
+        except DamagedStream as error:
+            self._report_damage(str(error))
+        room[: len(piece)] = np.frombuffer(piece, np.uint8)
+        return len(piece), disk_bytes
+
+    def _walk(self, buffer: Array, disk_bytes: int) -> Chunk:
+        account = self.accounts[-1]
+        self._digest.update(buffer[_HEADROOM:].data)
+        account.content_bytes += len(buffer) - _HEADROOM
+        # After damage, a salvage reads on only for the sake of the hash.
+        data = buffer[:0] if account.damage else buffer[_HEADROOM - len(self._leftover) :]
+        data.data[: len(self._leftover)] = self._leftover
+        frames, used = self.walker.walk(data)
+        self._leftover = data[used:].tobytes()
+        chunk = Chunk(data, frames, account.first_frame + account.frames, account, disk_bytes)
+        account.frames += len(frames)
+        account.closing_times = (account.closing_times + frames["time"][-EDGE_PACKETS:].tolist())[
+            -EDGE_PACKETS:
+        ]
+        self._report_damage(self.walker.problem)
+        return chunk
+
+    def _end(self) -> None:
+        account = self.accounts[-1]
+        if account.content_bytes == 0 and account.file.size is None:
+            raise FlowlabError(f"{account.file.name} is empty: nothing was written into the pipe.")
+        if self._leftover:
+            self.walker.check_leftover(self._leftover)
+            self._report_damage(self.walker.problem)
+        account.cut_short |= bool(self._leftover)
+        account.untimed = self.walker.untimed
+        account.xxh3_128 = self._digest.hexdigest()
+
+    def _report_damage(self, problem: str | None) -> None:
+        account = self.accounts[-1]
+        if problem is None or account.damage:
+            return
+        offset = account.content_bytes - len(self._leftover)
+        is_unpacked = account.file.size is not None and not account.file.is_plain
+        account.damage = f"at offset {offset}{' of its decompressed content' * is_unpacked}: {problem}"
+        self._leftover = b""
+        if not self._salvage:
+            where = account.file.name if account.file.size is None else account.file.path
+            raise FlowlabError(
+                f"{where} is damaged {account.damage}. Pass --salvage to keep the {account.frames:,} packets before it."
+            )
+
+
+def _read_at(file: CaptureFile, offset: int, room: Array) -> int:
+    """Fill the room, stopping at the size that the file had when it was found."""
+    wanted = min(len(room), (file.size or 0) - offset)
+    with file.path.open("rb") as opened:
+        opened.seek(offset)
+        if opened.readinto(room[:wanted].data) < wanted:
+            raise FlowlabError(f"{file.path} shrank while it was being read.")
+    return wanted
+
+
+def _content(file: CaptureFile, size: int) -> Generator[tuple[bytes, int]]:
+    """Pieces of content, each with the bytes of input that it took."""
+    with file.open() as opened:
+        taken = 0
+        for piece in pieces(opened, size):
+            before, taken = taken, taken + len(piece) if file.size is None else opened.tell()
+            yield piece, taken - before

@@ -1,0 +1,78 @@
+"""flowlab.flows"""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+import pyarrow as pa
+
+from flowlab.base.parallel import job_count
+from flowlab.base.paths import Paths, StrPath, path_list
+from flowlab.base.progress import log
+from flowlab.base.settings import FlowSettings
+from flowlab.capture.files import find_captures
+from flowlab.capture.streams import plan_streams
+from flowlab.capture.survey import read_to_end, survey
+from flowlab.features.meter import Measured, Meter, warn_of_flaws
+from flowlab.labels.apply import check_attempted_mode, label_table
+from flowlab.labels.load import load_pack
+
+
+def flows(
+    captures: Paths,
+    *,
+    rules: StrPath | None = None,
+    idle_timeout: float = 30,
+    active_timeout: float = 120,
+    attempted: str = "keep",
+    tunnels: bool = True,
+    drop_duplicates: bool = False,
+    merge: bool = False,
+    salvage: bool = False,
+    jobs: int | None = None,
+) -> Iterator[pa.RecordBatch]:
+    """The rows that `build` would write, as record batches, without touching the disk.
+
+    With no manifest to hold them, skipped packets and files are logged to the "flowlab" logger.
+    """
+    check_attempted_mode(attempted)
+    threads = job_count(jobs)
+    pack = load_pack(rules or "none")
+    settings = FlowSettings(
+        idle_timeout=float(idle_timeout),
+        active_timeout=float(active_timeout),
+        tunnels=tunnels,
+        drop_duplicates=drop_duplicates,
+        merge=merge,
+        salvage=salvage,
+    )
+    files, passed_over = find_captures(path_list(captures))
+    spans, repeats = survey(files)
+    # Rows cannot be taken back, so here no file's end may be a guess.
+    streams = plan_streams([span if span.reaches_end else read_to_end(span) for span in spans], settings)
+    for name, reason in passed_over + repeats:
+        log.warning(f"Passed over {name}: {reason}.")
+
+    def finish(measured: Measured) -> pa.Table:
+        return _with_plain_text(label_table(measured.table, pack, attempted, measured.addresses).table)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for stream in streams:
+            meter = Meter(stream, settings)
+            with closing(meter.run(finish, threads, lambda _bytes: None)) as tables:
+                for table in tables:
+                    yield from table.to_batches()
+            for entry in meter.inputs:
+                warn_of_flaws(entry)
+            if meter.skipped:
+                log.warning(f"Skipped packets of {stream.files[0].name}: {dict(meter.skipped)}")
+
+    return batches()
+
+
+def _with_plain_text(table: pa.Table) -> pa.Table:
+    """The types that a stored dataset reads back with."""
+    fields = (
+        field.with_type(pa.string()) if pa.types.is_dictionary(field.type) else field
+        for field in table.schema
+    )
+    return table.cast(pa.schema(fields))

@@ -1,0 +1,99 @@
+"""A stream's files become one sequence of packets, with every frame accounted for."""
+
+from collections import Counter
+from collections.abc import Callable, Generator
+from contextlib import closing
+from functools import partial
+from itertools import compress
+
+import numpy as np
+
+from flowlab.base.compiled import Array
+from flowlab.base.errors import FlowlabError
+from flowlab.base.parallel import in_order
+from flowlab.base.progress import Advance
+from flowlab.base.settings import FlowSettings
+from flowlab.capture.files import CaptureFile
+from flowlab.capture.reader import Chunk, FileAccount, Reader
+from flowlab.capture.streams import Stream
+from flowlab.decode.decoder import Decoded, decode
+from flowlab.decode.fragments import FragmentMatcher
+from flowlab.decode.layers import FRAGMENT_WITHOUT_FIRST, SKIP_REASONS
+from flowlab.decode.merge import merged
+from flowlab.decode.records import Packets
+
+# Sees each chunk while its bytes are at hand, on any thread, before its packets move on.
+Inspector = Callable[[Chunk, Decoded], None]
+
+
+class PacketStream:
+    """With several taps, a packet's position is its frame's place in its tap, times taps, plus the tap's number."""
+
+    def __init__(self, stream: Stream, settings: FlowSettings, inspect: Inspector | None = None) -> None:
+        self._readers = [Reader(tap, salvage=settings.salvage) for tap in stream.taps]
+        self._tunnels = settings.tunnels
+        self._inspect = inspect
+        self._is_pipe = stream.files[0].size is None
+        self._skipped = np.zeros(len(SKIP_REASONS), np.int64)
+
+    def batches(self, jobs: int, advance: Advance) -> Generator[Packets]:
+        # A thread that waits on a pipe could not be interrupted.
+        threads = 1 if self._is_pipe or len(self._readers) > 1 else jobs
+        taps = [self._tap(number, threads, advance) for number in range(len(self._readers))]
+        return taps[0] if len(taps) == 1 else merged(taps)
+
+    @property
+    def accounts(self) -> list[FileAccount]:
+        return [account for reader in self._readers for account in reader.accounts]
+
+    @property
+    def skipped(self) -> Counter[str]:
+        return +Counter(dict(zip(SKIP_REASONS, self._skipped.tolist(), strict=True)))
+
+    def files_of(self, positions: Array) -> tuple[Array, list[str]]:
+        """For each position, the place of its file among the names returned."""
+        frames, taps = np.divmod(positions, len(self._readers))
+        places = np.empty(len(positions), np.int32)
+        names: list[str] = []
+        for number, reader in enumerate(self._readers):
+            accounts, in_tap = reader.accounts[:], taps == number
+            starts = [account.first_frame for account in accounts]
+            places[in_tap] = len(names) + np.searchsorted(starts, frames[in_tap], side="right") - 1
+            names += [account.file.name for account in accounts]
+        # How far the reader has run ahead must not show in the result.
+        is_used = np.bincount(places, minlength=len(names)) > 0
+        return (np.cumsum(is_used) - 1)[places], list(compress(names, is_used))
+
+    def _tap(self, number: int, jobs: int, advance: Advance) -> Generator[Packets]:
+        reader, matcher = self._readers[number], FragmentMatcher()
+        unknown_links: dict[CaptureFile, int] = {}
+        decoded_files = set()
+        tasks = (partial(self._decode, read, number) for read in reader.tasks())
+        with closing(reader), closing(in_order(tasks, jobs, ahead=2 * jobs)) as results:
+            for chunk, decoded in filter(None, results):
+                packets = matcher.match(decoded.packets, decoded.fragments)
+                self._skipped += decoded.skipped
+                self._skipped[~FRAGMENT_WITHOUT_FIRST] += len(decoded.packets.keys) - len(packets.keys)
+                if decoded.unknown_link is not None:
+                    unknown_links[chunk.account.file] = decoded.unknown_link
+                if len(packets.keys):
+                    decoded_files.add(chunk.account.file)
+                advance(chunk.disk_bytes)
+                yield packets
+        for file, link in unknown_links.items():
+            if file not in decoded_files:
+                raise FlowlabError(
+                    f"{file.name} has link type {link} (see tcpdump.org/linktypes.html), which flowlab cannot "
+                    "decode, so it gives no flows. Convert it or leave it out."
+                )
+
+    def _decode(self, read: Callable[[], Chunk | None], tap: int) -> tuple[Chunk, Decoded] | None:
+        if (chunk := read()) is None:
+            return None
+        decoded = decode(chunk, tunnels=self._tunnels)
+        if len(self._readers) > 1:
+            positions = decoded.packets.records["position"]
+            positions[:] = positions * len(self._readers) + tap
+        if self._inspect:
+            self._inspect(chunk, decoded)
+        return chunk, decoded
