@@ -1,4 +1,4 @@
-"""Where a conversation's packets divide into flows, which connection each belongs to, and who the client is."""
+"""Where a conversation divides into flows, which connection each belongs to, and who the client is."""
 
 from typing import NamedTuple
 

@@ -66,6 +66,7 @@ class Reader:
         self._salvage = salvage
         self._chunk_bytes = chunk_bytes or CHUNK_BYTES
         self._finished = 0  # files read to their end
+        self._is_sound = True  # false from a chunk's start to its end, so for good if it fails
         self._content: Generator[tuple[bytes, int]] | None = None
 
     def tasks(self) -> Iterator[Callable[[], Chunk | None]]:
@@ -77,6 +78,10 @@ class Reader:
                     break
                 turn = Turn(after=turn)
                 yield partial(self._read_chunk, number, offset, turn)
+
+    def check_complete(self) -> None:
+        if self._finished != len(self._files):
+            raise AssertionError(f"{self._files[self._finished].path} was not read to its end")
 
     def chunks(self) -> Generator[Chunk]:
         """The chunks one after another, on the calling thread."""
@@ -95,12 +100,12 @@ class Reader:
             size = _read_at(file, offset, room) if file.is_plain else 0
         except BaseException:
             with turn:
-                self._finished = len(self._files)
+                self._is_sound = False
             raise
         with turn:
-            if self._finished > number:
+            if self._finished > number or not self._is_sound:
                 return None
-            self._finished = len(self._files)  # stands if this chunk fails, so that later ones do nothing
+            self._is_sound = False
             if offset == 0:
                 self._begin(file)
             size, disk_bytes = (size, size) if file.is_plain else self._read_on(room)
@@ -108,7 +113,7 @@ class Reader:
             chunk = self._walk(buffer[: _HEADROOM + size], disk_bytes)
             if is_last:
                 self._end()
-            self._finished = number + is_last
+            self._finished, self._is_sound = number + is_last, True
             return chunk
 
     def _begin(self, file: CaptureFile) -> None:
@@ -171,7 +176,8 @@ class Reader:
         if not self._salvage:
             where = account.file.name if account.file.size is None else account.file.path
             raise FlowlabError(
-                f"{where} is damaged {account.damage}. Pass --salvage to keep the {account.frames:,} packets before it."
+                f"{where} is damaged {account.damage}. "
+                f"Pass --salvage to keep the {account.frames:,} packets before it."
             )
 
 

@@ -34,7 +34,7 @@ class Walker:
         self._interfaces = np.empty(MAX_INTERFACES, INTERFACE)
 
     def walk(self, data: Array, *, resync: bool = False) -> tuple[Array, int]:
-        """The whole frames in `data`, and the bytes they take. With `resync`, data may start in mid-record."""
+        """The whole frames in `data`, and the bytes they take. With `resync`, it may start anywhere."""
         frames = _frames.take(len(data) // SMALLEST_RECORD)
         used, count = _walk(data, self._state, self._interfaces, frames, resync)
         return frames[:count], used

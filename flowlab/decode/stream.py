@@ -27,7 +27,7 @@ Inspector = Callable[[Chunk, Decoded], None]
 
 
 class PacketStream:
-    """With several taps, a packet's position is its frame's place in its tap, times taps, plus the tap's number."""
+    """A packet's position is its frame's place in its tap, times the number of taps, plus its tap's."""
 
     def __init__(self, stream: Stream, settings: FlowSettings, inspect: Inspector | None = None) -> None:
         self._readers = [Reader(tap, salvage=settings.salvage) for tap in stream.taps]
@@ -80,11 +80,12 @@ class PacketStream:
                     decoded_files.add(chunk.account.file)
                 advance(chunk.disk_bytes)
                 yield packets
+        reader.check_complete()
         for file, link in unknown_links.items():
             if file not in decoded_files:
                 raise FlowlabError(
-                    f"{file.name} has link type {link} (see tcpdump.org/linktypes.html), which flowlab cannot "
-                    "decode, so it gives no flows. Convert it or leave it out."
+                    f"{file.name} has link type {link} (see tcpdump.org/linktypes.html), which flowlab "
+                    "cannot decode, so it gives no flows. Convert it or leave it out."
                 )
 
     def _decode(self, read: Callable[[], Chunk | None], tap: int) -> tuple[Chunk, Decoded] | None:
