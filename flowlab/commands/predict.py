@@ -1,0 +1,127 @@
+"""`flowlab predict`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from flowlab.base.errors import FlowlabError
+from flowlab.base.output import whole_file
+from flowlab.base.paths import Paths, StrPath, path_list
+from flowlab.base.progress import progress
+from flowlab.capture.files import STDIN
+from flowlab.capture.formats import is_capture
+from flowlab.dataset.manifest import is_dataset
+from flowlab.features.catalogue import IDENTIFIERS
+from flowlab.labels.taxonomy import BENIGN
+from flowlab.learn.alerts import KEPT_COLUMNS, check_explainable, predictions
+from flowlab.learn.detector import BATCH_ROWS
+from flowlab.learn.extras import require_train
+from flowlab.learn.folder import load_model
+from flowlab.learn.intake import source_for
+from flowlab.learn.meaning import conformed
+from flowlab.learn.model import Model
+from flowlab.tables.options import NO_OPTIONS, ReadOptions
+
+
+def predict(
+    model: StrPath,
+    sources: Paths,
+    out: StrPath,
+    *,
+    explain: int = 0,
+    options: ReadOptions = NO_OPTIONS,
+    force: bool = False,
+) -> dict[str, Any]:
+    """Write a Parquet row for each flow of some sources or captures, with `explain` SHAP features an alert.
+
+    Returns the numbers of `flows` and `alerts`, and the alerts by family.
+    """
+    require_train()
+    paths, loaded = path_list(sources), load_model(Path(model))
+    if Path(out).suffix.lower() != ".parquet":
+        raise FlowlabError(f"--out {out} must end in .parquet, as predictions are written as Parquet.")
+    if Path(out).resolve() in map(Path.resolve, paths):
+        raise FlowlabError(f"--out {out} is also an input. Choose another file.")
+    if explain < 0:
+        raise FlowlabError(f"--explain is {explain}; give the number of features to name for each alert.")
+    if explain:
+        check_explainable(loaded)
+    with whole_file(out, force=force) as draft:
+        batches = (
+            _from_captures(loaded, paths) if _are_captures(paths) else _from_source(loaded, paths, options)
+        )
+        families = _write((predictions(loaded, batch, explain) for batch in batches), draft)
+    total = families.total()
+    del families[BENIGN]
+    return {"flows": total, "alerts": families.total(), "families": dict(families.most_common())}
+
+
+def _are_captures(paths: list[Path]) -> bool:
+    kinds = {_holds_captures(path): path for path in paths}
+    if len(kinds) > 1:
+        raise FlowlabError(
+            f"{kinds[True]} holds packets and {kinds[False]} does not. Give one kind at a time."
+        )
+    return True in kinds
+
+
+def _holds_captures(path: Path) -> bool:
+    if path.is_dir():
+        return not is_dataset(path) and any(map(is_capture, path.rglob("*")))
+    return path == STDIN or path.is_fifo() or is_capture(path)
+
+
+def _from_captures(model: Model, paths: list[Path]) -> Iterator[pa.Table]:
+    from flowlab.commands.flows import flows  # brings in numba, which tables do not need
+
+    is_empty = True
+    with progress("Scoring flows", None) as advance:
+        for batch in flows(paths, **model.meaning.build_options()):
+            yield conformed(pa.table(batch), model.detector.encoder, f"What flowlab measures in {paths[0]}")
+            advance(len(batch))
+            is_empty = False
+    if is_empty:
+        yield _no_flows(model)
+
+
+def _no_flows(model: Model) -> pa.Table:
+    """A quiet capture's predictions must have the columns of any other's."""
+    kinds = dict.fromkeys((*IDENTIFIERS, "src_port", "dst_port", "protocol"), pa.int64())
+    kinds |= dict.fromkeys(("src_ip", "dst_ip", "end_reason", "capture"), pa.string())
+    kinds |= dict.fromkeys(("start_time", "end_time"), pa.timestamp("ns", "UTC"))
+    return pa.schema(dict.fromkeys(model.detector.encoder.features, pa.float64()) | kinds).empty_table()
+
+
+def _from_source(model: Model, paths: list[Path], options: ReadOptions) -> Iterator[pa.Table]:
+    source = source_for(model, paths, options, KEPT_COLUMNS)
+    total = len(source.table)
+    with progress("Scoring flows", total) as advance:
+        for start in range(0, max(total, 1), BATCH_ROWS):
+            batch = source.table.slice(start, BATCH_ROWS)
+            if source.manifest is None:
+                places = source.places(np.arange(start, start + len(batch)))
+                for name in places.column_names:
+                    batch = batch.append_column(f"source_{name}", places[name])
+            yield batch
+            advance(len(batch))
+
+
+def _write(tables: Iterator[pa.Table], path: Path) -> Counter[str]:
+    """Returns the flows by predicted family."""
+    families: Counter[str] = Counter()
+    first = next(tables)
+    coded = [field.name for field in first.schema if pa.types.is_dictionary(field.type)]
+    with pq.ParquetWriter(
+        path, first.schema, compression="lz4", use_dictionary=coded, store_schema=False
+    ) as file:
+        for table in chain([first], tables):
+            file.write_table(table)
+            counted = table["predicted_family"].value_counts().to_pylist()
+            families.update({each["values"]: each["counts"] for each in counted})
+    return families

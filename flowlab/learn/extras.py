@@ -1,0 +1,20 @@
+"""The optional libraries, and the line that installs them."""
+
+from importlib.util import find_spec
+
+from flowlab.base.errors import FlowlabError
+
+_TRAIN = ("sklearn", "xgboost", "skops")
+
+
+def require_train() -> None:
+    for module in _TRAIN:
+        require(module, "train")
+
+
+def require(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise FlowlabError(
+            f"This needs the '{extra}' extra, as {module} is not installed. "
+            f'In flowlab\'s source folder, run: pip install ".[{extra}]"'
+        )

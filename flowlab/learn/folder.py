@@ -1,0 +1,172 @@
+"""The model folder. Nothing in it is a pickle, and what is loaded is checked."""
+
+import json
+import math
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from flowlab.base.errors import FlowlabError
+from flowlab.base.version import __version__
+from flowlab.learn.classes import Classes
+from flowlab.learn.classifier import Classifier
+from flowlab.learn.costs import Costs
+from flowlab.learn.detector import Detector
+from flowlab.learn.drift import drift, populations
+from flowlab.learn.encoder import Encoder
+from flowlab.learn.matrix import Matrix
+from flowlab.learn.meaning import Meaning
+from flowlab.learn.model import HeldOut, Model
+from flowlab.learn.policy import ANY_CLASS, GLOBAL, PER_CLASS, Policy
+from flowlab.learn.scores import Scored, Scores
+
+FORMAT_VERSION = 1
+MODEL, METRICS, RECIPE, REPORT = "model.json", "metrics.json", "recipe.yaml", "report.html"
+WEIGHTS, HELD_OUT = "weights", "held-out"
+
+_LIBRARIES = ("numpy", "scikit-learn", "skops", "xgboost", "xgboost-cpu", "lightgbm", "catboost", "torch")
+
+
+def write_json(path: Path, contents: dict[str, Any]) -> None:
+    path.write_bytes(json.dumps(contents, indent=1, allow_nan=False).encode() + b"\n")
+
+
+def save_model(folder: Path, model: Model, held_out: HeldOut) -> None:
+    detector, weights = model.detector, folder / WEIGHTS
+    weights.mkdir()
+    (folder / HELD_OUT).mkdir()
+    for part, flows in held_out._asdict().items():
+        np.savez(
+            folder / HELD_OUT / f"{part}.npz", truth=flows.truth, groups=flows.groups, **vars(flows.scores)
+        )
+    installed = {each.name: each.version for name in _LIBRARIES for each in distributions(name=name)}
+    description = {
+        "format_version": FORMAT_VERSION,
+        "versions": {"flowlab": __version__, "python": platform.python_version(), **installed},
+        **_thresholds(model),
+        "min_confidence": model.min_confidence,
+        "meaning": asdict(model.meaning),
+        "benign": model.benign,
+        "attempted_apart": model.attempted_apart,
+        "classes": dict(zip(model.classes.names, model.classes.families, strict=True)),
+        "gate": detector.gate and detector.gate.save(weights, "gate"),
+        "namer": detector.namer.save(weights, "namer"),
+        "xxh3_128": {path.name: _digest(path) for path in sorted(weights.iterdir())},
+        "encoder": asdict(detector.encoder),
+        "profiles": model.profiles,
+    }
+    write_json(folder / MODEL, description)
+
+
+def retuned_description(folder: Path, model: Model) -> dict[str, Any]:
+    """The folder's model.json, with this model's thresholds and costs."""
+    return _description(folder) | _thresholds(model)
+
+
+def load_model(folder: Path) -> Model:
+    stored = _description(folder)
+    with _reading(folder / MODEL):
+        classes = Classes(tuple(stored["classes"]), tuple(stored["classes"].values()))
+        model = Model(
+            detector=_load_detector(folder / WEIGHTS, stored, classes),
+            policy=_policy(stored["policy"], classes),
+            costs=Costs(**stored["costs"]),
+            min_confidence=float(stored["min_confidence"]),
+            meaning=Meaning(**stored["meaning"]),
+            benign=tuple(map(str, stored["benign"])),
+            attempted_apart=bool(stored["attempted_apart"]),
+            profiles=stored["profiles"],
+        )
+        _try_out(model)
+    return model
+
+
+def load_held_out(folder: Path, classes: Classes) -> HeldOut:
+    return HeldOut(*(_load_scored(folder / HELD_OUT / f"{part}.npz", classes) for part in HeldOut._fields))
+
+
+def load_metrics(folder: Path) -> dict[str, Any]:
+    with _reading(folder / METRICS):
+        return dict(json.loads((folder / METRICS).read_bytes()))
+
+
+def _thresholds(model: Model) -> dict[str, Any]:
+    return {"policy": asdict(model.policy), "costs": asdict(model.costs)}
+
+
+def _description(folder: Path) -> dict[str, Any]:
+    if not (folder / MODEL).is_file():
+        raise FlowlabError(f"{folder} is not a model: it has no {MODEL}. `flowlab train` makes one.")
+    with _reading(folder / MODEL):
+        stored: dict[str, Any] = json.loads((folder / MODEL).read_bytes())
+        if stored["format_version"] > FORMAT_VERSION:
+            raise FlowlabError(
+                f"{folder} has model format version {stored['format_version']}, and this flowlab reads up "
+                f"to {FORMAT_VERSION}. Upgrade flowlab."
+            )
+    return stored
+
+
+def _load_detector(weights: Path, stored: dict[str, Any], classes: Classes) -> Detector:
+    """The libraries' parsers are not built for damaged files, so compare checksums first."""
+    for name, digest in stored["xxh3_128"].items():
+        with _reading(path := weights / Path(name).name):
+            if _digest(path) != digest:
+                raise ValueError("its checksum differs")
+    if stored["namer"]["width"] != len(classes) or (stored["gate"] and stored["gate"]["width"] != 2):
+        raise ValueError("the classifiers do not fit the classes")
+    with _reading(weights):
+        gate = Classifier.load(weights, "gate", stored["gate"]) if stored["gate"] else None
+        namer = Classifier.load(weights, "namer", stored["namer"])
+    return Detector(classes, Encoder(**stored["encoder"]), gate, namer)
+
+
+def _policy(stored: dict[str, Any], classes: Classes) -> Policy:
+    policy = Policy(stored["kind"], tuple(map(float, stored["thresholds"])))
+    counts = {GLOBAL: 1, PER_CLASS: len(classes.attacks), ANY_CLASS: len(classes.attacks)}
+    if len(policy.thresholds) != counts[policy.kind] or not all(map(math.isfinite, policy.thresholds)):
+        raise ValueError("the thresholds do not fit the classes")
+    return policy
+
+
+def _try_out(model: Model) -> None:
+    """Parts that do not fit each other fail here, and not halfway through a prediction."""
+    encoder = model.detector.encoder
+    zeros = np.zeros((len(encoder.features), 1), np.float32)
+    matrix, rows = Matrix(encoder.features, zeros, {name: [""] for name in encoder.words}), np.arange(1)
+    model.detector.score(matrix, rows)
+    for name in populations(rows, rows):
+        drift(model.profiles[name], matrix, rows)
+
+
+def _load_scored(path: Path, classes: Classes) -> Scored:
+    with _reading(path), np.load(path, allow_pickle=False) as stored:
+        scores = Scores(stored["attack"], stored["given_attack"], stored["route"])
+        flows = Scored(scores, stored["truth"], stored["groups"])
+        if scores.given_attack.shape != (len(flows.truth), len(classes.attacks)):
+            raise ValueError("the scores do not fit the classes")
+    return flows
+
+
+def _digest(path: Path) -> str:
+    return xxhash.xxh3_128_hexdigest(path.read_bytes())
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FlowlabError:
+        raise
+    except Exception as error:  # each library has its own
+        reason = f"no entry {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0][:200]
+        raise FlowlabError(
+            f"{path} is missing or damaged ({reason}). Copy the model again, or train it again."
+        ) from error

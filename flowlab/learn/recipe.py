@@ -1,0 +1,139 @@
+"""A recipe says how to train. Three ship; a user's file changes one of them."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from flowlab.base.errors import FlowlabError, did_you_mean
+from flowlab.base.paths import StrPath
+from flowlab.base.yaml_nodes import Node
+from flowlab.base.yaml_reader import read_yaml
+from flowlab.learn.costs import LARGEST_COST
+from flowlab.learn.learners.kinds import KINDS, LIMITS, MODELS
+from flowlab.learn.learners.task import Settings
+from flowlab.learn.splits import SPLITS
+
+SHIPPED = ("default", "multi-tier", "cost")
+LARGEST_SEED = 2**31 - 1
+_FOLDER = Path(__file__).parent / "recipes"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """docs/models.md explains each field."""
+
+    extends: str
+    models: tuple[str, ...]
+    tiers: str
+    split: str
+    shares: tuple[float, ...]
+    seeds: tuple[int, ...]
+    leave_out: tuple[str, ...]
+    screen_columns: bool
+    derived_inputs: bool
+    attempted: str
+    class_weights: bool
+    search: str
+    choose_by: str
+    benign: tuple[str, ...] = ()
+    smote: bool = False
+    ablation: tuple[int, ...] = ()
+    fn_cost: float = 10.0
+    fp_cost: float = 1.0
+    min_confidence: float = 0.8
+    settings: dict[str, Settings] = field(default_factory=dict)
+    namer_settings: dict[str, Settings] = field(default_factory=dict)
+
+    def settings_for(self, *, namer: bool) -> dict[str, Settings]:
+        special = self.namer_settings if namer else {}
+        return {
+            name: {**kind.defaults, **self.settings.get(name, {}), **special.get(name, {})}
+            for name, kind in KINDS.items()
+        }
+
+    def as_yaml(self) -> str:
+        """With every setting written out, so that it still trains the same after a default changes."""
+        settings = {name: values for name, values in self.settings_for(namer=False).items() if values}
+        entries = asdict(replace(self, settings=settings))
+        return yaml.safe_dump(entries, sort_keys=False, default_flow_style=None, width=110)
+
+
+def load_recipe(name_or_path: StrPath) -> Recipe:
+    if name_or_path in SHIPPED:
+        return Recipe(extends=str(name_or_path), **_entries(_FOLDER / f"{name_or_path}.yaml"))
+    if not Path(name_or_path).is_file():
+        hint = did_you_mean(str(name_or_path), SHIPPED)
+        raise FlowlabError(f"--recipe {name_or_path} is neither a file nor a recipe that ships. {hint}")
+    entries = _entries(Path(name_or_path))
+    base = load_recipe(entries.get("extends", "default"))
+    for key in ("settings", "namer_settings"):
+        inherited, own = getattr(base, key), entries.get(key, {})
+        entries[key] = {name: inherited.get(name, {}) | own.get(name, {}) for name in inherited | own}
+    return replace(base, **entries)
+
+
+def _entries(path: Path) -> dict[str, Any]:
+    return {key: _READERS[key](node) for key, node in read_yaml(path).mapping(_READERS).items()}
+
+
+def _within(node: Node, least: float, most: float) -> Any:
+    value = node.integer() if isinstance(least, int) else node.number()
+    if not least <= value <= most:
+        raise node.error(f"{node.name} is {value:g}; it must be from {least:g} to {most:g}.")
+    return value
+
+
+def _list(read: Callable[[Node], Any], *, may_be_empty: bool = True) -> Callable[[Node], tuple[Any, ...]]:
+    def read_all(node: Node) -> tuple[Any, ...]:
+        if isinstance(node.value, str) and "," in node.value and not node.quoted:
+            raise node.error(f"{node.name} needs brackets round its list: [{node.value}].")
+        values = tuple(dict.fromkeys(map(read, node.sequence())))
+        if not values and not may_be_empty:
+            raise node.error(f"{node.name} is empty. List at least one.")
+        return values
+
+    return read_all
+
+
+def _shares(node: Node) -> tuple[float, ...]:
+    shares = tuple(item.number() for item in node.sequence())
+    if len(shares) != 3 or min(shares) < 1 or round(sum(shares), 6) != 100:
+        raise node.error("'shares' must be three percentages that add up to 100, such as [60, 20, 20].")
+    return shares
+
+
+def _settings(node: Node) -> dict[str, Settings]:
+    return {
+        name: {
+            key: _within(value, *LIMITS[key]) for key, value in entry.mapping(KINDS[name].defaults).items()
+        }
+        for name, entry in node.mapping(KINDS).items()
+    }
+
+
+_READERS: dict[str, Callable[[Node], Any]] = {
+    "extends": lambda node: node.choice(SHIPPED),
+    "models": _list(lambda node: node.choice(MODELS), may_be_empty=False),
+    "tiers": lambda node: node.choice(("staged", "separate", "single")),
+    "split": lambda node: node.choice(SPLITS),
+    "shares": _shares,
+    "seeds": _list(lambda node: _within(node, 0, LARGEST_SEED), may_be_empty=False),
+    "leave_out": _list(Node.text),
+    "screen_columns": Node.boolean,
+    "derived_inputs": Node.boolean,
+    "attempted": lambda node: node.choice(("apart", "keep")),
+    "class_weights": Node.boolean,
+    "search": lambda node: node.choice(("exact", "grid")),
+    "choose_by": lambda node: node.choice(("cost", "macro-f1")),
+    "benign": _list(Node.text),
+    "smote": Node.boolean,
+    "ablation": _list(lambda node: _within(node, 1, 10_000)),
+    "fn_cost": lambda node: _within(node, 1e-6, LARGEST_COST),
+    "fp_cost": lambda node: _within(node, 1e-6, LARGEST_COST),
+    "min_confidence": lambda node: _within(node, 0.0, 1.0),
+    "settings": _settings,
+    "namer_settings": _settings,
+}

@@ -1,0 +1,105 @@
+"""Training on one split: the encoder, the recipe's questions, and a tuned detector of each kind."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flowlab.base.compiled import Array
+from flowlab.base.errors import FlowlabError
+from flowlab.learn.classes import TIERS
+from flowlab.learn.classifier import Classifier
+from flowlab.learn.costs import Costs
+from flowlab.learn.detector import Detector
+from flowlab.learn.encoder import Encoder
+from flowlab.learn.examples import Examples
+from flowlab.learn.fitting import Question
+from flowlab.learn.grid import tune_on_grid
+from flowlab.learn.learners.task import Rows
+from flowlab.learn.policy import Tuning, tune
+from flowlab.learn.recipe import Recipe
+from flowlab.learn.scores import Scored
+from flowlab.learn.splits import Split
+
+NAMER_ROWS = 20_000  # of each class. Class weights leave more rows of a flood with nothing to add.
+
+
+class Trained(NamedTuple):
+    detector: Detector
+    tiers: dict[str, Classifier]  # all that was fitted for it
+    validation: Scored
+    tuning: Tuning
+
+    @property
+    def seconds(self) -> float:
+        return sum(classifier.seconds for classifier in self.tiers.values())
+
+
+class Trainer:
+    """Keeps only the training and validation rows of the split."""
+
+    def __init__(self, examples: Examples, split: Split, recipe: Recipe, seed: int) -> None:
+        self._examples, self._recipe, self._seed = examples, recipe, seed
+        self._train, self._validation = split.train, split.validation
+        self._check_rows()
+        self.encoder = self._fit_encoder()
+        self._inputs = [
+            self.encoder.encode(examples.matrix, rows) for rows in (split.train, split.validation)
+        ]
+        asked = {"staged": ("binary", "fine"), "separate": TIERS, "single": ("fine",)}[recipe.tiers]
+        self._questions = {tier: self._question(tier) for tier in asked}
+
+    def train(self, kind: str, costs: Costs) -> Trained:
+        examples = self._examples
+        tiers = {tier: question.fit(kind) for tier, question in self._questions.items()}
+        detector = Detector(examples.classes, self.encoder, tiers.get("binary"), tiers["fine"])
+        validation = examples.scored(detector, self._validation)
+        search = tune_on_grid if self._recipe.search == "grid" else tune
+        return Trained(detector, tiers, validation, search(validation, examples.classes, costs))
+
+    def _check_rows(self) -> None:
+        for part, rows in (("training", self._train), ("validation", self._validation)):
+            attacks = self._examples.truth[rows] > 0
+            if attacks.all() or not attacks.any():
+                raise FlowlabError(
+                    f"The {part} part would hold no {'benign flow' if attacks.any() else 'attack'}. Training "
+                    "needs at least three distinct benign connections, and three of one attack class."
+                )
+
+    def _fit_encoder(self) -> Encoder:
+        matrix, rows = self._examples.matrix, self._train
+        encoder = Encoder.fit(matrix, rows)
+        if not self._recipe.derived_inputs:
+            return encoder
+        distinct = np.sort(np.unique(self._examples.twins[rows], return_index=True)[1])
+        return encoder.with_derived(matrix, rows[distinct])
+
+    def _question(self, tier_name: str) -> Question:
+        """A staged gate is unweighted, so that its score stays a probability. Its namer sees only attacks."""
+        recipe, tier = self._recipe, self._examples.classes.tier(tier_name)
+        train, validation = (
+            Rows(inputs, tier.of_class[self._examples.truth[rows]])
+            for inputs, rows in zip(self._inputs, (self._train, self._validation), strict=True)
+        )
+        staged = recipe.tiers == "staged"
+        is_namer = staged and tier_name == "fine"
+        keep = self._namer_rows(train.targets) if is_namer else np.ones(len(self._train), np.bool_)
+        return Question(
+            name=f"{tier_name} tier",
+            width=len(tier.names),
+            train=train.only(keep),
+            groups=self._examples.groups[self._train][keep],
+            validation=validation,
+            settings=recipe.settings_for(namer=is_namer),
+            seed=self._seed,
+            class_weights=recipe.class_weights and (is_namer or not staged),
+            smote=recipe.smote,
+            text_inputs=[self.encoder.features.index(name) for name in self.encoder.words],
+        )
+
+    def _namer_rows(self, truth: Array) -> Array:
+        keep: Array = truth > 0
+        if self._recipe.class_weights:
+            keep &= (
+                np.random.default_rng(self._seed).random(len(truth)) * np.bincount(truth)[truth] < NAMER_ROWS
+            )
+        return keep

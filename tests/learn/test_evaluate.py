@@ -1,0 +1,55 @@
+import pandas as pd
+import pytest
+from sklearn.metrics import f1_score
+
+import flowlab
+from flowlab import FlowlabError
+from tests.learn.traffic import CLASSES, saved, traffic
+from tests.support import run_flowlab
+
+
+def test_scores_are_those_of_the_predictions_and_a_new_class_counts(trained, tmp_path):
+    frame = traffic(3, {**CLASSES, "Novel": 20})
+    frame.loc[:9, "label"] = None
+    source = saved(frame, tmp_path / "other.parquet")
+    metrics = flowlab.evaluate(trained, source, tmp_path / "evaluation")
+    flowlab.predict(trained, source, tmp_path / "out.parquet")
+    rows = pd.read_parquet(tmp_path / "out.parquet").assign(label=frame["label"])[10:]
+    attack, test = rows["label"] != "BENIGN", metrics["test"]
+
+    assert test["detection"]["cost"] == 10 * (attack & ~rows["alert"]).sum() + (rows["alert"] & ~attack).sum()
+    family = rows["label"].str.replace(r"DoS .*", "DoS", regex=True)
+    assert test["tiers"]["family"]["macro_f1"] == pytest.approx(
+        f1_score(family, rows["predicted_family"], average="macro")
+    )
+    assert (metrics["unlabelled"], metrics["new_classes"]) == (10, ["Novel"])
+    assert "cannot name them: Novel" in (tmp_path / "evaluation/report.html").read_text()
+
+
+def test_drift_names_the_features_that_moved(trained, tmp_path):
+    frame = traffic(4).assign(service="quic", dst_port=22)
+    frame["noise"] += 1
+    drift = flowlab.evaluate(trained, saved(frame, tmp_path / "other.parquet"), tmp_path / "out")["drift"]
+    assert {name for name, index in drift["benign"].items() if index > 0.25} == {
+        "service",
+        "dst_port",
+        "noise",
+    }
+    assert drift["all"]["size"] < 0.1
+
+
+def test_against_fails_when_any_class_got_worse(trained, model, flows, tmp_path, no_page):
+    assert flowlab.evaluate(model, flows, tmp_path / "same", against=trained)["against"]["worse"] == []
+    flowlab.thresholds(model, fn_cost=1, fp_cost=1000)
+    done = run_flowlab("evaluate", model, flows, "--against", trained, "--out", tmp_path / "worse")
+    assert done.returncode == 1, done.stderr
+    assert "DoS Hulk" in done.stdout.partition("Worse than model:")[2]
+    assert (
+        flowlab.evaluate(model, flows, tmp_path / "lax", against=trained, tolerance=1)["against"]["worse"]
+        == []
+    )
+
+
+def test_force_never_replaces_the_model_with_its_evaluation(model, flows):
+    with pytest.raises(FlowlabError, match="also an input"):
+        flowlab.evaluate(model, flows, model, force=True)
