@@ -20,25 +20,13 @@ from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import write_part
 from tests.sources.headers import IMPROVED
 
-CSV_ROWS = 500_000  # as many as Wednesday's file
 PART_ROWS = 100_000
 MONDAY = 1_499_083_200 * 10**9
 WEEK = 5 * 86_400 * 10**9
 LABELS = pa.array(["BENIGN", "DoS Hulk", "PortScan", "DDoS"])
 Columns = dict[str, np.ndarray]
 
-READERS = {
-    "pandas": "from pandas import read_csv as read",
-    "flowlab": "from flowlab import read",
-}
-# Both have pandas loaded before the clock starts: Arrow imports it on first use.
-READ = """
-import sys, time, pandas
-{}
-start = time.perf_counter()
-rows = len(read(sys.argv[1]))
-print(rows, time.perf_counter() - start)
-"""
+READERS = {"pandas": "from pandas import read_csv as read", "flowlab": "from flowlab import read"}
 
 
 def flows(count: int) -> Columns:
@@ -92,7 +80,7 @@ def write_dataset(folder: Path, columns: Columns) -> Path:
     return folder
 
 
-def write_published_csv(path: Path, count: int) -> Path:
+def published_rows(count: int) -> pa.Buffer:
     rng, ours = np.random.default_rng(1), table(flows(count))
     given = {
         "Flow ID": pc.binary_join_element_wise(ours["src_ip"], ours["dst_ip"], "49152-80-6", "-"),
@@ -109,22 +97,25 @@ def write_published_csv(path: Path, count: int) -> Path:
         return values * (rng.random(count) < 0.6)
 
     columns = {name: given[name] if name in given else cells(name) for name in IMPROVED.split(",")}
+    text = pa.BufferOutputStream()
+    csv.write_csv(pa.table(columns), text, csv.WriteOptions(include_header=False, quoting_style="none"))
+    return text.getvalue()
+
+
+def time_reading(path: Path, rows: pa.Buffer, copies: int, count: int) -> dict[str, Run]:
+    """The readers take turns, each in a process of its own."""
     with path.open("wb") as file:
-        file.write(IMPROVED.encode() + b"\n")
-        csv.write_csv(pa.table(columns), file, csv.WriteOptions(include_header=False, quoting_style="none"))
-    return path
-
-
-def time_reading(path: Path, count: int) -> dict[str, Run]:
-    """The readers take turns. `seconds` becomes the time inside the call."""
+        file.writelines([IMPROVED.encode() + b"\n", *[rows] * copies])
     warm([path])
     runs: dict[str, list[Run]] = {name: [] for name in READERS}
     for name in [*READERS] * 3:
-        done = run([sys.executable, "-c", READ.format(READERS[name]), path])
-        rows, seconds = done.stdout.split()
-        if int(rows) != count:
-            sys.exit(f"{name} read {rows} rows of {count}.")
-        runs[name].append(done._replace(seconds=float(seconds)))
+        done = run(
+            [sys.executable, "-c", f"import sys; {READERS[name]}; print(len(read(sys.argv[1])))", path]
+        )
+        if int(done.stdout) != count:
+            sys.exit(f"{name} read {done.stdout.strip()} rows of {count}.")
+        runs[name].append(done)
+    path.unlink()
     return {name: median(each) for name, each in runs.items()}
 
 
@@ -140,31 +131,38 @@ def time_diff(scratch: Path, count: int, split_every: int) -> Run:
     return done
 
 
+def score_reading(board: Scoreboard, scratch: Path, tenth: int) -> None:
+    rows = published_rows(tenth)
+    small, large = (time_reading(scratch / "flows.csv", rows, copies, copies * tenth) for copies in (1, 10))
+    for count, runs in {tenth: small, 10 * tenth: large}.items():
+        for name, done in runs.items():
+            board.note(f"read {count:,} rows of CSV: {name}", done.seconds, "s")
+            board.note("  processor time", done.cpu_seconds, "s")
+    board.at_least(
+        "flowlab.read against pandas.read_csv", large["pandas"].seconds / large["flowlab"].seconds, 2, "x"
+    )
+    board.at_most("reading ten times the rows", large["flowlab"].seconds / small["flowlab"].seconds, 12, "x")
+
+
+def score_diff(board: Scoreboard, scratch: Path, count: int) -> None:
+    tenth, usual = time_diff(scratch, count // 10, 10), time_diff(scratch, count, 10)
+    for title, done in {"a tenth split": usual, "half split": time_diff(scratch, count, 2)}.items():
+        board.at_most(f"diff of {count:,} flows, {title}", done.seconds, 15, "s")
+        board.note("  processor time", done.cpu_seconds, "s")
+        board.at_most("  peak memory", done.peak_mb, 2000, "MB")
+    board.at_most("diff of ten times the rows", usual.seconds / tenth.seconds, 12, "x")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--flows", type=int, default=3_000_000, help="on the old side of the diff")
-    count, board = parser.parse_args().flows, Scoreboard()
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        small, large = (
-            time_reading(write_published_csv(scratch / "flows.csv", rows), rows)
-            for rows in (CSV_ROWS // 10, CSV_ROWS)
-        )
-        for name, done in large.items():
-            board.note(f"read {CSV_ROWS:,} rows of CSV: {name}", done.seconds, "s")
-        board.at_least(
-            "flowlab.read against pandas.read_csv", large["pandas"].seconds / large["flowlab"].seconds, 2, "x"
-        )
-        board.at_most(
-            "reading ten times the rows", large["flowlab"].seconds / small["flowlab"].seconds, 12, "x"
-        )
-
-        tenth, usual = time_diff(scratch, count // 10, 10), time_diff(scratch, count, 10)
-        for title, done in {"a tenth split": usual, "half split": time_diff(scratch, count, 2)}.items():
-            board.at_most(f"diff of {count:,} flows, {title}", done.seconds, 15, "s")
-            board.note("  processor time", done.cpu_seconds, "s")
-            board.at_most("  peak memory", done.peak_mb, 2000, "MB")
-        board.at_most("diff of ten times the rows", usual.seconds / tenth.seconds, 12, "x")
+    parser.add_argument("--flows", type=int, default=3_000_000)
+    parser.add_argument("--only", choices=["read", "diff"])
+    arguments, board = parser.parse_args(), Scoreboard()
+    with tempfile.TemporaryDirectory() as scratch:
+        if arguments.only != "diff":
+            score_reading(board, Path(scratch), arguments.flows // 10)
+        if arguments.only != "read":
+            score_diff(board, Path(scratch), arguments.flows)
     return board.exit_code
 
 

@@ -81,8 +81,6 @@ def blocks(file: TableFile, layout: Layout) -> Iterator[bytes]:
                     block += (line := stream.readline())
                     if line.count(b'"') % 2:
                         break
-            if b"\x96" in block:  # the one cp1252 byte of CIC-IDS2017: the dash in "Web Attack - XSS"
-                block = block.replace(b" \x96 ", b" - ")
             yield spaces_to_tabs(block) if layout.is_zeek else block
 
 
@@ -97,6 +95,7 @@ def typed_cells(block: bytes, layout: Layout, types: Mapping[str, pa.DataType], 
 def text_cells(block: bytes, layout: Layout) -> Cells:
     """Every cell as text, without blank rows, comments and repeats of the header."""
     types = dict.fromkeys(map(str, range(len(layout.header))), pa.string())
+    block = block.replace(b" \x96 ", b" - ")  # CIC-IDS2017's one cp1252 byte: the dash in "Web Attack - XSS"
     _check_utf8(block)
     misfits: list[csv.InvalidRow] = []
     table = _parse(block or b"\n", layout, csv.ConvertOptions(column_types=types), misfits)

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.compiled import Array
+from flowlab.base.parallel import in_order, job_count
 from flowlab.base.settings import LONGEST_TIMEOUT, SECOND
 from flowlab.tables import values
 from flowlab.tables.delimited import BadRow
@@ -20,7 +22,6 @@ from flowlab.tables.stored_labels import split_labels
 from flowlab.tables.times import TimeReader, resolution_of
 from flowlab.tables.values import Column
 
-_PORTS = ("src_port", "dst_port")
 _TRUTHS = ("is_attack", "attempted")
 _SERIALS = ("flow_id", "connection_id", "piece")
 # Columns that a file may lack and we can work out, with what that takes.
@@ -59,11 +60,12 @@ class FlowFile:
     def read(self, columns: Collection[str] | None = None) -> FlowRows:
         asked = [name for name in self.column_names if columns is None or name in columns]
         needed = {need: self._origins[need] for name in asked for need in self._derived.get(name, (name,))}
-        wanted = {origin.position: self._is_numeric(name) for name, origin in needed.items()}
+        wanted = {origin.position: self._number(name) for name, origin in needed.items()}
         contents = self._reader.read(wanted)
         written = {name: contents.columns[origin.position] for name, origin in needed.items()}
         try:
-            found = {name: self._convert(name, column) for name, column in written.items()}
+            tasks = (partial(self._convert, name, column) for name, column in written.items())
+            found = dict(zip(written, in_order(tasks, job_count(None), ahead=len(written)), strict=True))
         except BadRow as bad:
             raise bad.at(self.file, contents.rows[bad.index]) from None
         if "label" in found:
@@ -75,29 +77,27 @@ class FlowFile:
         table = pa.table({name: found[name] for name in asked})
         return FlowRows(table, contents.rows, contents.skipped, resolution)
 
-    def _is_numeric(self, name: str) -> bool:
-        if name in OUR_NAMES:
-            is_feature = name in OUR_FEATURES and OUR_FEATURES[name].type in ("int64", "double")
-            return is_feature and name not in (*_PORTS, "protocol")
-        origin = self._origins[name]
-        return origin.is_input and not origin.is_category and self._reader.holds_numbers(origin.position)
+    def _number(self, name: str) -> values.Number | None:
+        origin, feature = self._origins[name], OUR_FEATURES.get(name)
+        if feature and feature.type in ("int64", "double") and name != "protocol":
+            return values.Number(float(values.PER_SECOND[origin.unit or "s"]), feature.type == "int64")
+        may_be_long = self.format.uses_our_names and not origin.is_input  # an id can pass a double's 53 bits
+        if name in OUR_NAMES or origin.is_category or may_be_long:
+            return None
+        return (
+            values.Number(is_count=not origin.is_input)
+            if self._reader.holds_numbers(origin.position)
+            else None
+        )
 
     def _convert(self, name: str, column: Column) -> Column:
         origin, decimal = self._origins[name], self._reader.decimal
         if name in TIMES:
             return TimeReader(origin.title, origin.unit, self.format.clock, self._options).read(column)
-        if name in _PORTS:
-            return values.ports(column, origin.title, decimal)
         if name == "protocol":
             return values.protocols(column)
         if name in _TRUTHS:
             return values.truths(column, origin.title)
-        if self._is_numeric(name):
-            number = values.numbers(column, origin.title, decimal)
-            if origin.unit:  # dividing rounds once, so 199800 us is exactly the 0.1998 that a rule names
-                return pc.divide(number, float(values.PER_SECOND[origin.unit]))
-            is_count = name in OUR_FEATURES and OUR_FEATURES[name].type == "int64"
-            return values.counts(number) if is_count else number
         if not values.is_text(column):
             return column
         if name not in OUR_NAMES or name in _SERIALS:

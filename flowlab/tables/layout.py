@@ -48,7 +48,8 @@ def find_layout(file: TableFile) -> Layout:
         raise FlowlabError(f"{file} is not UTF-8 text. If it is a table, save it as 'CSV UTF-8'.")
     lines = start.splitlines(keepends=True)[: -1 if len(start) == _SAMPLE_BYTES else None][:_SAMPLE_ROWS]
     is_zeek = any(line.removeprefix(codecs.BOM_UTF8).startswith(_ZEEK_FIELDS) for line in lines)
-    layouts = [_zeek_layout(lines)] if is_zeek else [_layout(lines, mark) for mark in _DELIMITERS]
+    marks = [mark for mark in _DELIMITERS if mark.encode() in start] or [","]
+    layouts = [_zeek_layout(lines)] if is_zeek else [_layout(lines, mark) for mark in marks]
     found = [layout for layout in layouts if layout]
     if not found:
         raise FlowlabError(f"{file} holds no table: no line of column names was found at its start.")

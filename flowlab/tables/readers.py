@@ -20,6 +20,11 @@ from flowlab.tables.delimited import MISSING, BadRow, Cells, blocks, text_cells,
 from flowlab.tables.files import TableFile
 from flowlab.tables.layout import find_layout, is_number
 from flowlab.tables.options import ReadOptions
+from flowlab.tables.plain_rows import plain_cells
+
+Wanted = Mapping[int, values.Number | None]  # by position; None leaves a column as it is
+_VOTERS = 50
+_WORTH_A_KERNEL = 1 << 24  # bytes; Arrow reads a smaller file sooner than numba loads
 
 
 class Contents(NamedTuple):
@@ -34,8 +39,7 @@ class Reader(Protocol):
 
     def holds_numbers(self, position: int) -> bool: ...
 
-    def read(self, wanted: Mapping[int, bool]) -> Contents:
-        """The columns at these positions. Those marked true are wanted as numbers."""
+    def read(self, wanted: Wanted) -> Contents: ...
 
 
 def open_reader(file: TableFile, options: ReadOptions) -> Reader:
@@ -60,9 +64,17 @@ class _Typed:
         kind = self._schema.field(position).type
         return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
-    def read(self, wanted: Mapping[int, bool]) -> Contents:
+    def read(self, wanted: Wanted) -> Contents:
         table = self._load([self.header[each] for each in wanted]) if self._whole is None else self._whole
         columns = {position: _plain(table[self.header[position]]) for position in wanted}
+        try:
+            for position, number in wanted.items():
+                if number:
+                    columns[position] = number.finish(
+                        values.numbers(columns[position], repr(self.header[position]))
+                    )
+        except BadRow as bad:
+            raise bad.at(self._file, bad.index + 1) from None
         return Contents(columns, np.arange(1, len(table) + 1), Counter())
 
     def _load(self, names: list[str] | None, *, rows: bool = True) -> pa.Table:
@@ -90,13 +102,14 @@ class _Delimited:
         self.header = self._layout.header
         marks = {"point": ".", "comma": ","}
         self.decimal = marks[options.decimal] if options.decimal else values.decimal_mark(file, self._layout)
+        self._is_large = file.path.stat().st_size >= _WORTH_A_KERNEL
 
     def holds_numbers(self, position: int) -> bool:
         """By the majority, so that one mistyped number is an error and not a column of words."""
         cells = [cell for cell in self._sample(position) if cell not in MISSING]
-        return 2 * sum(map(is_number, cells)) > len(cells)
+        return 2 * sum(map(is_number, cells[:_VOTERS])) > len(cells[:_VOTERS])
 
-    def read(self, wanted: Mapping[int, bool]) -> Contents:
+    def read(self, wanted: Wanted) -> Contents:
         witness = self._witness(wanted)
         pieces, rows, next_row = [], [np.zeros(0, np.int64)], self._layout.first_row
         tasks = (partial(self._parse, block, wanted, witness) for block in blocks(self._file, self._layout))
@@ -107,29 +120,38 @@ class _Delimited:
                 next_row += cells.span
         except BadRow as bad:
             raise bad.at(self._file, next_row + bad.index) from None
-        table = pa.concat_tables(cells.table for cells in pieces or [self._parse_with_care(b"", wanted)])
+        tables = [cells.table for cells in pieces or [self._parse_with_care(b"", wanted)]]
+        table = pa.concat_tables(tables, promote_options="permissive")
         skipped = sum((cells.skipped for cells in pieces), Counter[str]())
         return Contents({each: table[str(each)] for each in wanted}, np.concatenate(rows), skipped)
 
     def _sample(self, position: int) -> list[str]:
         return [row[position] for row in self._layout.sample if position < len(row)]
 
-    def _witness(self, wanted: Mapping[int, bool]) -> int | None:
+    def _witness(self, wanted: Wanted) -> int | None:
         """A column of numbers without gaps: if it parses and is full, no row is blank or a header."""
         candidates = (each for each in range(len(self.header)) if wanted.get(each, True))
         return next((each for each in candidates if all(map(is_number, self._sample(each)))), None)
 
-    def _parse(self, block: bytes, wanted: Mapping[int, bool], witness: int | None) -> Cells:
+    def _parse(self, block: bytes, wanted: Wanted, witness: int | None) -> Cells:
         if witness is not None:
-            kinds = {**wanted, witness: True}
-            types = {str(each): pa.float64() if numeric else pa.string() for each, numeric in kinds.items()}
             with suppress(pa.ArrowInvalid):
-                table = typed_cells(block, self._layout, types, self.decimal)
+                table = self._parse_if_clean(block, {witness: values.Number(), **wanted})
                 if not table[str(witness)].null_count:
                     return Cells(table.select(list(map(str, wanted))), np.arange(len(table)), Counter())
         return self._parse_with_care(block, wanted)
 
-    def _parse_with_care(self, block: bytes, wanted: Mapping[int, bool]) -> Cells:
+    def _parse_if_clean(self, block: bytes, wanted: Wanted) -> pa.Table:
+        if self._is_large and self.decimal == ".":
+            with suppress(pa.ArrowInvalid, BadRow):
+                if table := plain_cells(block, self._layout, wanted):
+                    return table
+        types = {
+            str(position): pa.float64() if number else pa.string() for position, number in wanted.items()
+        }
+        return _finished(typed_cells(block, self._layout, types, self.decimal), wanted)
+
+    def _parse_with_care(self, block: bytes, wanted: Wanted) -> Cells:
         cells = text_cells(block, self._layout)
         columns = {str(position): cells.table[position] for position in wanted}
         try:
@@ -138,4 +160,9 @@ class _Delimited:
                 columns[str(position)] = values.numbers(cells.table[position], title, self.decimal)
         except BadRow as bad:
             raise BadRow(int(cells.rows[bad.index]), bad.problem) from None
-        return Cells(pa.table(columns), cells.rows, cells.skipped)
+        return Cells(_finished(pa.table(columns), wanted), cells.rows, cells.skipped)
+
+
+def _finished(table: pa.Table, wanted: Wanted) -> pa.Table:
+    numbers = zip(table.columns, wanted.values(), strict=True)
+    return pa.table([number.finish(each) if number else each for each, number in numbers], table.column_names)

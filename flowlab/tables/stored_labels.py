@@ -27,5 +27,5 @@ def split_labels(stored: Column, empty_label: str | None) -> tuple[Column, Colum
     def was_attempted(text: str) -> bool | None:
         return None if class_name(text) is None else _ATTEMPTED.search(text.strip()) is not None
 
-    text = stored.cast(pa.string()).fill_null("")
+    text = stored.cast(pa.string()).fill_null("").dictionary_encode()
     return each_distinct(text, class_name, pa.string()), each_distinct(text, was_attempted, pa.bool_())

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from flowlab.tables.delimited import MISSING, BadRow
 from flowlab.tables.files import TableFile
 from flowlab.tables.layout import Layout
 
-Column = pa.ChunkedArray
+Column: TypeAlias = pa.ChunkedArray
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 _OTHER_MARK = {".": ",", ",": "."}
@@ -24,19 +25,31 @@ _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromk
 )
 
 
+@dataclass(frozen=True)
+class Number:
+    """What a column of numbers is to become."""
+
+    divisor: float = 1.0  # dividing rounds once, so 199800 us is exactly the 0.1998 s that a rule names
+    is_count: bool = False
+
+    def finish(self, column: Column) -> Column:
+        scaled = pc.divide(column, self.divisor) if self.divisor != 1 else column
+        return counts(scaled) if self.is_count else scaled
+
+
 def is_text(column: Column) -> bool:
     return bool(pa.types.is_string(column.type))
 
 
 def words(column: Column) -> Column:
     """Trimmed text, null where empty."""
-    trimmed = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    trimmed = _trimmed(column.cast(pa.string()))
     return _without(trimmed, pc.equal(trimmed, ""))
 
 
 def present(column: Column) -> Column:
     """Trimmed text, null where it says in any way that there is no value."""
-    trimmed = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    trimmed = _trimmed(column.cast(pa.string()))
     return _without(trimmed, pc.is_in(trimmed, pa.array(MISSING)))
 
 
@@ -54,6 +67,8 @@ def numbers(column: Column, title: str, decimal: str = ".") -> Column:
     plain = pc.if_else(is_grouped, pc.replace_substring_regex(text, thousands, ""), text)
     if decimal == ",":  # a point that is left must fail, not pass as a decimal mark
         plain = pc.replace_substring(pc.replace_substring(plain, ".", "?"), ",", ".")
+    is_hexadecimal = pc.match_substring_regex(plain, "^0[xX][0-9a-fA-F]{1,13}$")  # as Argus writes some ports
+    plain = pc.coalesce(pc.if_else(is_hexadecimal, plain, None).cast(pa.int64()).cast(pa.string()), plain)
     cure = "Correct it, or leave the column out with --ignore-column."
     return strictly(lambda part: part.cast(pa.float64()), plain, text, f"in {title} is not a number. {cure}")
 
@@ -66,26 +81,15 @@ def counts(column: Column) -> Column:
         return column
 
 
-def ports(column: Column, title: str, decimal: str) -> Column:
-    """Decimal or, as Argus writes some, hexadecimal."""
-    try:
-        return column.cast(pa.int64())
-    except pa.ArrowInvalid:
-        text = present(column)
-    is_hexadecimal = pc.match_substring_regex(text, "^0[xX][0-9a-fA-F]{1,15}$")
-    hexadecimal = pc.if_else(is_hexadecimal, text, None).cast(pa.int64()).cast(pa.float64(), safe=False)
-    return counts(pc.coalesce(hexadecimal, numbers(_without(text, is_hexadecimal), title, decimal)))
-
-
 def protocols(column: Column) -> Column:
     """Null for a name that stands for no one IP protocol, such as Argus's 'arp' and 'unas'."""
 
-    def number(text: str) -> int | None:
+    def number(cell: object) -> int | None:
         with suppress(ValueError):
-            return protocol_number(text.strip().removesuffix(".0"))
+            return protocol_number(str(cell).strip().removesuffix(".0"))
         return None
 
-    return each_distinct(column.cast(pa.string()), number, pa.int64())
+    return each_distinct(column, number, pa.int64())
 
 
 def truths(column: Column, title: str) -> Column:
@@ -97,9 +101,9 @@ def truths(column: Column, title: str) -> Column:
 
 def each_distinct(column: Column, convert: Callable[[Any], Any], result: pa.DataType) -> Column:
     """Call `convert` once for each distinct value, not once for each row."""
-    distinct = pc.unique(column).drop_null()
-    converted = pa.array([convert(value) for value in distinct.to_pylist()], result)
-    return converted.take(pc.index_in(column, distinct))
+    coded = column.dictionary_encode().combine_chunks()
+    converted = pa.array([convert(value) for value in coded.dictionary.to_pylist()], result)
+    return pa.chunked_array([converted.take(coded.indices)])
 
 
 def strictly(convert: Callable[[Column], Column], column: Column, shown: Column, problem: str) -> Column:
@@ -146,6 +150,13 @@ def decimal_mark(file: TableFile, layout: Layout) -> str:
             "Name the decimal mark with --decimal point or --decimal comma."
         )
     return "."
+
+
+def _trimmed(text: Column) -> Column:
+    """Looking for a space, or any byte beyond ASCII, takes a fraction of the time of trimming."""
+    contents = (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in text.chunks)
+    is_tight = all(each.min(initial=127) > ord(" ") for each in contents)
+    return text if is_tight else pc.utf8_trim_whitespace(text)
 
 
 def _without(text: Column, unwanted: Column) -> Column:

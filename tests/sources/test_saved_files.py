@@ -17,7 +17,7 @@ from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import write_part
 from flowlab.dataset.source import open_source
 from flowlab.features.catalogue import FEATURE_NAMES, FEATURES
-from flowlab.tables import delimited
+from flowlab.tables import delimited, readers
 from flowlab.tables.write import write_csv
 from tests.sources import headers
 
@@ -49,6 +49,13 @@ RESAVED = {
     "row numbers": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
     "floats": CLEAN.replace(",53,17,", ",53.0,17.0,"),
 }
+
+
+@pytest.fixture(autouse=True, params=["small file", "large file"])
+def _either_reader(request, monkeypatch):
+    """Large files go through a kernel, which must give what Arrow gives."""
+    if request.param == "large file":
+        monkeypatch.setattr(readers, "_WORTH_A_KERNEL", 0)
 
 
 def read(tmp_path, text, **options):
@@ -256,7 +263,7 @@ def test_a_dataset_is_read_through_its_manifest(tmp_path):
         source = open_source(path, columns=["flow_id", "absent"])
         assert source.table.to_pydict() == {"flow_id": [2**60 + 1, 7] * 2}
         assert (source.timeouts, source.feature_names) == ((30, None), FEATURE_NAMES)
-    with pytest.raises(FlowlabError, match="no column 'labl'. Did you mean 'label'"):
+    with pytest.raises(FlowlabError, match=r"no column 'labl'. Did you mean 'label'"):
         flowlab.read(tmp_path, columns=["labl"])
     (tmp_path / "flows" / parts[1]["name"]).unlink()
     with pytest.raises(FlowlabError, match="missing or damaged"):
@@ -267,7 +274,8 @@ def test_typed_tables_are_read_without_the_heavy_imports(tmp_path):
     (tmp_path / "t.csv").write_text(RESAVED["blank rows"])
     script = (
         "import sys, pathlib; from flowlab.tables.delimited import read_text_table as read;"
-        "print(read(pathlib.Path(sys.argv[1])).rows.tolist(), {'pandas', 'pyarrow.compute'} & set(sys.modules))"
+        "print(read(pathlib.Path(sys.argv[1])).rows.tolist(),"
+        "{'pandas', 'pyarrow.compute'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", script, tmp_path / "t.csv"], capture_output=True, text=True)
     assert done.stdout.strip() == "[2, 6] set()"
