@@ -10,9 +10,9 @@ from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.base.progress import log, progress
 from flowlab.dataset.labelled import save_labelling
 from flowlab.dataset.manifest import Manifest, is_dataset, write_manifest
-from flowlab.dataset.parts import FLOWS, Part, write_part
-from flowlab.dataset.relabel import Batch, Batches, dataset_batches, source_batches
-from flowlab.labels.apply import check_attempted_mode, label_table
+from flowlab.dataset.parts import FLOWS
+from flowlab.dataset.relabel import Batches, Labeller, dataset_batches, source_batches
+from flowlab.labels.apply import check_attempted_mode
 from flowlab.labels.load import load_pack
 from flowlab.labels.pack import Pack
 from flowlab.labels.tally import Tally
@@ -44,7 +44,7 @@ def label(
         source = dataset_batches(dataset) if dataset else source_batches(paths, options)
         (folder / FLOWS).mkdir()
         parts, tally = [], Tally()
-        tasks = (partial(_write, folder, batch, pack, attempted) for batch in source.batches)
+        tasks = (partial(batch, Labeller(folder, pack, attempted)) for batch in source.batches)
         with progress("Labelling", len(source.batches)) as advance:
             for part, counted in in_order(tasks, threads, ahead=threads):
                 parts.append(part)
@@ -64,11 +64,6 @@ def label(
         return write_manifest(
             folder, {**source.provenance, "settings": settings, "parts": parts, **labelling}
         )
-
-
-def _write(folder: Path, batch: Batch, pack: Pack | None, attempted: str) -> tuple[Part, Tally]:
-    labelled = label_table(batch.read(), pack, attempted, time_resolution_ns=batch.time_resolution_ns)
-    return write_part(folder, labelled.table, batch.stream, batch.number), labelled.tally
 
 
 def _only_dataset(paths: list[Path]) -> Path | None:

@@ -15,22 +15,32 @@ import xxhash
 from flowlab.base import arrow
 from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
-from flowlab.dataset.manifest import Manifest, read_manifest
-from flowlab.dataset.parts import FLOWS, Part
+from flowlab.dataset.manifest import MANIFEST, Manifest, read_manifest
+from flowlab.dataset.parts import FLOWS, Part, write_part
+from flowlab.dataset.splice import with_last_columns
 from flowlab.features.catalogue import LABEL_COLUMNS
+from flowlab.labels.apply import Labelled, label_table
+from flowlab.labels.pack import Pack
+from flowlab.labels.tally import Tally
 from flowlab.tables.options import ReadOptions
 
 _ROWS_PER_PART = 1 << 17
+_PART_NAME = re.compile(r"part-\d+-\d+\.parquet")
 _VERSIONS = ("format_version", "flowlab_version")
 
 
-class Batch(NamedTuple):
-    """The flows of one part to be written."""
+class Labeller(NamedTuple):
+    """Writes labelled parts into the dataset at `folder`."""
 
-    read: Callable[[], pa.Table]
-    stream: int
-    number: int
-    time_resolution_ns: int
+    folder: Path
+    pack: Pack | None
+    attempted: str
+
+    def label(self, table: pa.Table, time_resolution_ns: int) -> Labelled:
+        return label_table(table, self.pack, self.attempted, time_resolution_ns=time_resolution_ns)
+
+
+Batch = Callable[[Labeller], tuple[Part, Tally]]  # labels and writes one part
 
 
 @dataclass(frozen=True)
@@ -45,17 +55,44 @@ def dataset_batches(folder: Path) -> Batches:
     """One of our datasets keeps its parts, and everything that its manifest says of the captures."""
     manifest = read_manifest(folder)
     resolution = manifest.get("source", {}).get("time_resolution_ns", 1)
-    batches = []
-    for part in manifest.get("parts") or ():
-        if not (place := re.fullmatch(r"part-(\d+)-(\d+)\.parquet", part["name"])):
-            raise _damaged(folder / "manifest.json", f"it lists {part['name']!r}, which is not a part's name")
-        batches.append(Batch(partial(_read_part, folder, part), int(place[1]), int(place[2]), resolution))
-    names = _open_part(folder, manifest["parts"][0]).schema_arrow.names if batches else []
+    parts = manifest.get("parts") or []
+    for part in parts:
+        if not _PART_NAME.fullmatch(part["name"]):
+            raise _damaged(folder / MANIFEST, f"it lists {part['name']!r}, which is not a part's name")
+    batches: list[Batch] = [partial(_relabel_part, folder, part, resolution) for part in parts]
+    names = pq.read_schema(pa.BufferReader(_contents(folder, parts[0]))).names if parts else []
     provenance = {key: value for key, value in manifest.items() if key not in _VERSIONS}
     return Batches(batches, names, provenance, manifest.get("dropped", {}))
 
 
-def _open_part(folder: Path, part: Part) -> pq.ParquetFile:
+def _relabel_part(folder: Path, part: Part, resolution: int, labeller: Labeller) -> tuple[Part, Tally]:
+    """If every row stays, only the columns that rules read are decoded, and only the labels are encoded."""
+    contents = _contents(folder, part)
+    parquet = _opened(contents)
+    stream, number = map(int, re.findall(r"\d+", part["name"]))
+    first, *others = parquet.schema_arrow.names
+    needed = [first, *(name for name in others if labeller.pack and name in labeller.pack.columns)]
+    table, tally = labeller.label(parquet.read(needed, use_threads=False), resolution)
+    labels = write_part(labeller.folder, table.select(LABEL_COLUMNS), stream, number)
+    path = labeller.folder / FLOWS / labels["name"]
+    if pieces := with_last_columns(memoryview(contents), memoryview(path.read_bytes())):
+        digest = xxhash.xxh3_128()
+        with path.open("wb") as file:
+            for piece in pieces:
+                digest.update(piece)
+                file.write(piece)
+        return {**labels, "size": sum(map(len, pieces)), "xxh3_128": digest.hexdigest()}, tally
+    return _label_rows(parquet.read(use_threads=False), (stream, number), resolution, labeller)
+
+
+def _label_rows(
+    table: pa.Table, place: tuple[int, int], resolution: int, labeller: Labeller
+) -> tuple[Part, Tally]:
+    table, tally = labeller.label(table, resolution)
+    return write_part(labeller.folder, table, *place), tally
+
+
+def _contents(folder: Path, part: Part) -> pa.Buffer:
     """Checked against the manifest, or the new manifest would vouch for damaged rows."""
     path = folder / FLOWS / part["name"]
     if not path.is_file():
@@ -64,17 +101,15 @@ def _open_part(folder: Path, part: Part) -> pq.ParquetFile:
         contents = file.read_buffer()
     if xxhash.xxh3_128_hexdigest(contents) != part["xxh3_128"]:
         raise _damaged(path, "its hash is not the manifest's")
+    return contents
+
+
+def _opened(contents: pa.Buffer) -> pq.ParquetFile:
+    """Columns that were stored as codes are read as codes, and so are stored that way again."""
     metadata = pq.read_metadata(pa.BufferReader(contents))
     columns = (metadata.row_group(0).column(index) for index in range(metadata.num_columns))
     coded = [each.path_in_schema for each in columns if each.has_dictionary_page] if metadata.num_rows else []
     return pq.ParquetFile(pa.BufferReader(contents), metadata=metadata, read_dictionary=coded)
-
-
-def _read_part(folder: Path, part: Part) -> pa.Table:
-    parquet = _open_part(folder, part)
-    return parquet.read(
-        [name for name in parquet.schema_arrow.names if name not in LABEL_COLUMNS], use_threads=False
-    )
 
 
 def _damaged(path: Path, reason: str) -> FlowlabError:
@@ -116,8 +151,8 @@ def _slices(table: pa.Table, sizes: tuple[int, ...], resolutions: tuple[int, ...
     start = 0
     for stream, (size, resolution) in enumerate(zip(sizes, resolutions, strict=True)):
         for number, offset in enumerate(range(0, max(size, 1), _ROWS_PER_PART)):
-            read = partial(table.slice, start + offset, min(_ROWS_PER_PART, size - offset))
-            yield Batch(read, stream, number, resolution)
+            rows = table.slice(start + offset, min(_ROWS_PER_PART, size - offset))
+            yield partial(_label_rows, rows, (stream, number), resolution)
         start += size
 
 

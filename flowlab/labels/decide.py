@@ -28,8 +28,8 @@ class Decision:
     covered: Array  # NO, MAYBE or YES; no rule applies where it is NO
     rule: Array  # the first rule that surely matches
     reversed: Array  # that rule matched backwards
-    label_doubt: Array  # the first earlier rule that may match, and would give another label
-    attempt_doubt: Array  # the first that may match, and would change only `attempted`
+    label_doubt: Array  # an earlier rule that may match, and would give another label
+    attempt_doubt: Array  # one that may match, and would change only `attempted`
 
     @property
     def certain(self) -> Array:
@@ -84,6 +84,8 @@ def _decide_block(pack: Pack, flows: Flows) -> Decision:
         np.add(deciding, claimed * np.int16(index - NO_RULE), out=deciding)
         np.logical_or(decision.reversed, claimed & backwards, out=decision.reversed)
         unclaimed ^= claimed
+    # A rule that has its columns is the better explanation: supplying the others' would not settle the flow.
+    doubts.sort(key=lambda doubt: bool(pack.rules[doubt[0]].missing_columns(flows)))
     for index, maybe in reversed(doubts):
         _record_doubt(pack, decision, index, np.flatnonzero(maybe))
     return decision

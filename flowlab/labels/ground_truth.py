@@ -15,7 +15,7 @@ from flowlab.base.protocols import WITH_PORTS, protocol_number
 from flowlab.labels.cells import parse_cells, parse_integers, parse_times
 from flowlab.labels.exact import SHARED_NAMES, Kind, TupleTable
 from flowlab.labels.join import Tuples
-from flowlab.labels.times import EARLIEST, LATEST, Time, parse_time, parse_zone
+from flowlab.labels.times import Time, parse_time, parse_zone
 from flowlab.labels.values import parse_attempted, parse_name, parse_port
 from flowlab.tables.delimited import MISSING, BadRow, read_text_table
 from flowlab.tables.files import TableFile
@@ -136,7 +136,9 @@ def _bounds(columns: Columns, zone: tzinfo | None) -> tuple[Array, Array]:
 
 
 def _bound(text: str, zone: tzinfo | None) -> Time:
-    return parse_time(text, zone) if text else Time(EARLIEST, LATEST)
+    if not text:
+        raise ValueError("a time is missing. Give every row a start and an end; a date alone is a whole day.")
+    return parse_time(text, zone)
 
 
 def _kinds(columns: Columns, rows: Array, respelled: dict[str, str]) -> tuple[tuple[Kind, ...], Array]:
