@@ -119,7 +119,7 @@ def elephants(bench: Bench) -> None:
 
 def mixed(bench: Bench) -> None:
     """All five hold the same number of packets. Start-up is taken off, since it would flatter the ratio."""
-    plain = bench.builds(bench.capture("plain.pcap")).seconds - bench.start_up_seconds
+    plain = max(bench.builds(bench.capture("plain.pcap")).seconds - bench.start_up_seconds, 0.001)
     for name in ("mixed.pcap", "mixed.pcap.gz", "mixed.pcap.zst", "mixed-slices"):
         source = bench.capture(name)
         decompression = bench.floor(source).seconds if name.endswith((".gz", ".zst")) else 0

@@ -7,7 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from benchmarks.captures.traffic import FIRST_FRAGMENT, LAST_FRAGMENT, MICRO, SYN, WHOLE, Traffic
+from benchmarks.captures.traffic import (
+    FIRST_FRAGMENT,
+    LARGE_ANSWERS,
+    LAST_FRAGMENT,
+    MICRO,
+    SYN,
+    WHOLE,
+    Traffic,
+)
 from fixtures import files
 
 PLAIN, IPV6, VLAN, QINQ, VXLAN, GRE, GTP = range(7)
@@ -69,7 +77,7 @@ def _headers(out, at, packet, connection, is_mixed, noise):
     """Write every header, and return where the payload starts."""
     wrapping = _WRAPPINGS[np.int64(connection.key >> np.uint64(8)) % len(_WRAPPINGS)] if is_mixed else PLAIN
     fragment = packet.fragment if is_mixed else WHOLE
-    if fragment != WHOLE:
+    if connection.kind == LARGE_ANSWERS:
         wrapping = PLAIN
     header = 8 if connection.protocol == 17 else 40 if packet.flags & SYN else 32
     carried = packet.size + (0 if fragment == LAST_FRAGMENT else header)
