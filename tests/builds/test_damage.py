@@ -226,7 +226,7 @@ def test_a_stopped_build_leaves_the_previous_dataset(lab, previous, name):
         assert b"Traceback" not in build.stderr.read()
     assert contents(previous) == before
     assert list(previous.parent.rglob("manifest.json")) == [previous / "manifest.json"]
-    if name == "SIGKILL":  # it had no chance to tidy up; the next build does
+    if name != "SIGINT":  # it had no chance to tidy up; the next build does
         flowlab.build([lab.save(FRAMES)], out=previous, force=True)
     assert list(previous.parent.iterdir()) == [previous]
 

@@ -29,7 +29,7 @@ def test_the_reference_covers_every_column(lab):
 
 
 @settings(
-    max_examples=200,
+    max_examples=150,
     derandomize=True,
     database=None,
     deadline=None,

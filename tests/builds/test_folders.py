@@ -86,11 +86,22 @@ def test_slices_give_the_rows_of_the_uncut_capture_whatever_their_names(lab, shr
     names = [f"{number}.pcap" for number in rng.sample(range(1000), len(slices))]
     for name, frames in zip(names, slices, strict=True):
         lab.save(rng.choice([pcap, pcapng])(frames), f"in/{name}")
-    lab.save([], "in/nothing-happened.pcap")
     built = lab.build_files(pcap_dir=lab.folder / "in")
     assert without(built.rows, ["capture"]) == wanted
     homes = [name for name, frames in zip(names, slices, strict=True) for _ in frames]
     assert column(built.rows, "capture") == [homes[row["flow_id"]] for row in built.rows]
+
+
+def test_a_slice_without_packets_changes_no_row(lab):
+    """`tcpdump -G` leaves them after a quiet period."""
+    first, second = cut(steady(100), [50])
+    assert_agree(lab.rows(first, [], second), reference.rows(lab.save(first + second)))
+
+
+@pytest.mark.parametrize("seconds", [29, 31, 899, 901, 86_400])
+def test_a_cut_in_a_silence_changes_no_row(lab, seconds):
+    first, second = steady(100), steady(100, start=START + (1 + seconds) * SECOND)
+    assert without(lab.rows(first, second)) == without(lab.rows(first + second))
 
 
 def test_slices_may_meet_on_equal_times(lab):
@@ -170,11 +181,9 @@ def test_files_of_one_name_stay_distinguishable(lab):
         assert len(set(column(built.rows, "capture"))) == 2
 
 
-def build_with_256_open_files(lab, *options):
+def build_with_256_open_files(lab):
     out = lab.folder / "out"
-    done = run_flowlab(
-        "build", "--pcap-dir", lab.folder / "in", "--out", out, *options, **limited("NOFILE", 256)
-    )
+    done = run_flowlab("build", "--pcap-dir", lab.folder / "in", "--out", out, **limited("NOFILE", 256))
     assert done.returncode == 0, done.stderr
     return json.loads((out / "manifest.json").read_bytes()), rows_in(pq.read_table(out / "flows"))
 
@@ -187,9 +196,10 @@ def test_thousands_of_slices_under_a_limit_of_256_open_files(lab):
     assert_agree(rows, reference.rows(lab.save(capture)))
 
 
-@pytest.mark.parametrize(("options", "flows"), [([], 900), (["--merge"], 3)])
-def test_hundreds_of_simultaneous_files_under_a_limit_of_256_open_files(lab, options, flows):
+def test_hundreds_of_vantage_points_under_a_limit_of_256_open_files(lab):
     for number in range(300):
         lab.save(shifted(steady(3, gap=10 * SECOND), number), f"in/host{number}")
-    manifest, rows = build_with_256_open_files(lab, *options)
-    assert (manifest["packets"]["in_flows"], len(rows)) == (900, flows)
+    manifest, rows = build_with_256_open_files(lab)
+    assert (manifest["packets"]["in_flows"], len(rows)) == (900, 900)
+    with pytest.raises(FlowlabError, match=r"--merge.*at most \d+"):
+        lab.build_files(pcap_dir=lab.folder / "in", merge=True)

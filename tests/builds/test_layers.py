@@ -1,9 +1,11 @@
 """Whatever is wrapped around a packet, its flow is the same."""
 
+from random import Random
+
 import pytest
 
 from fixtures import frames
-from fixtures.files import SECOND, Frame, pcap
+from fixtures.files import SECOND, Frame, pcap, pcapng
 from fixtures.frames import ACK, MACS, TCP, UDP, Endpoint, ethernet
 from tests.builds import wrappings
 from tests.builds.support import assert_agree, column, without
@@ -75,7 +77,9 @@ def test_ip_options_and_extension_headers(lab, plain):
 
 def test_encrypted_and_management_wifi_frames_are_counted_skips(lab):
     packet = frames.udp(A, B, b"looks readable")
-    capture = [Frame(START, wrappings.wifi(control)(packet)) for control in ("0841", "8000", "4801", "0801")]
+    encrypted = wrappings.wifi("0841")(packet)[:24] + Random(0).randbytes(60)
+    beacon, null, data = (wrappings.wifi(control)(packet) for control in ("8000", "4801", "0801"))
+    capture = [Frame(START, frame) for frame in (encrypted, beacon, null, data)]
     built = lab.build(pcap(capture, link=105))
     assert (built.skipped, column(built.rows, "flow_id")) == (3, [3])
 
@@ -86,10 +90,15 @@ def test_a_frame_without_ip_never_makes_a_flow(lab):
         frames.arp(A.ip, B.ip),
         MACS + b"\x88\xcc" + lookalike,
         MACS + b"\0\x26\x42\x42\x03" + lookalike,
-        b"",
     ]
     built = lab.build([Frame(START, frame) for frame in capture])
-    assert (built.skipped, built.rows) == (4, [])
+    assert (built.skipped, built.rows) == (3, [])
+
+
+@pytest.mark.parametrize("write", [pcap, pcapng])
+def test_an_empty_frame_is_a_counted_skip(lab, write):
+    built = lab.build(write([Frame(START, b""), *in_turn([frames.udp(A, B)])]))
+    assert (built.skipped, len(built.rows)) == (1, 1)
 
 
 def test_udp_goes_by_its_own_length(lab):

@@ -6,7 +6,7 @@ import pytest
 
 from fixtures import frames
 from fixtures.files import SECOND, Blocks, Frame, pcapng
-from fixtures.frames import ACK, MACS, Endpoint, ethernet
+from fixtures.frames import ACK, FIN, MACS, Endpoint, ethernet
 from tests.builds.support import PLACE, assert_agree, column, without
 from tests.builds.traffic import A6, B6, MICROSECOND, MILLISECOND, START, A, B, busy, shifted, steady
 from tests.reference import flows as reference
@@ -101,11 +101,10 @@ def test_wild_times_lose_no_packet_and_batch_size_still_changes_no_row(lab, shri
     assert (without(again.rows, ["capture"]), again.notes) == (without(built.rows, ["capture"]), built.notes)
 
 
-def test_a_jump_ahead_is_counted_and_is_an_ordinary_silence(lab, shrink_batches):
+def test_a_lasting_jump_ahead_is_an_ordinary_silence(lab, shrink_batches):
     shrink_batches()
     capture = STEADY[:700] + shifted(STEADY[700:], 86_400 * SECOND)
     assert_agree(lab.rows(capture), reference.rows(lab.save(capture)))
-    assert lab.build(capture).notes == {"forward_jumps": 1}
 
 
 @pytest.mark.parametrize("length", [1280, 1290, 1330])
@@ -117,6 +116,11 @@ def test_when_time_goes_back_for_good_the_clock_restarts(lab, shrink_batches, le
     ignored = (*PLACE, "end_reason")
     assert without(built.rows, ignored) == without(lab.build(today).rows + lab.build(yesterday).rows, ignored)
     assert (built.notes["clock_restarts"], built.notes["backward_jumps"]) == (1, 1)
+
+
+def test_frames_without_ip_show_that_time_went_on(lab):
+    rows = lab.rows([Frame(START, STRAY_FRAME), Frame(START + 31 * SECOND, frames.arp(A.ip, B.ip))])
+    assert column(rows, "end_reason") == ["idle"]
 
 
 def test_a_packet_without_a_usable_time_takes_the_previous_one(lab):
@@ -162,6 +166,11 @@ def segment(ends=(A, B), payload=b"data", ip_id=1, **fields):
     return frames.tcp(*ends, ACK, payload, ip_id, **{"seq": 100, "ack": 200, **fields})
 
 
+def with_fin(packet):
+    """Where the network card fills in checksums, an ACK and the FIN after it have the same one."""
+    return packet[:53] + bytes([FIN | ACK]) + packet[54:]
+
+
 def routed(packet):
     return packet[:8] + bytes([packet[8] - 1]) + packet[9:]
 
@@ -177,6 +186,7 @@ def routed(packet):
         pytest.param(segment(), segment(payload=b"DATA"), 1000, False, id="other content"),
         pytest.param(segment(), segment((B, A)), 1000, False, id="other direction"),
         pytest.param(segment((A6, B6)), segment((A6, B6)), 1000, True, id="IPv6 copy"),
+        pytest.param(segment((A6, B6)), with_fin(segment((A6, B6))), 1000, False, id="other flags"),
         pytest.param(segment((A6, B6)), segment((A6, B6)), 200_000_000, False, id="IPv6 retransmission"),
     ],
 )

@@ -33,7 +33,7 @@ def conversations(packets):
 def count_duplicates(path):
     count, last_seen = 0, {}
     for packet in sorted(decode(captures.read(path)), key=lambda packet: packet.time):
-        key = (packet.protocol, packet.src, packet.dst, packet.length, packet.fingerprint)
+        key = (packet.protocol, packet.src, packet.dst, packet.length, packet.flags, packet.fingerprint)
         count += key in last_seen and packet.time - last_seen[key] <= 500_000
         last_seen[key] = packet.time
     return count

@@ -30,7 +30,7 @@ class Packet(NamedTuple):
     length: int
     header: int
     flags: int
-    fingerprint: tuple  # what a duplicate repeats, besides endpoints and length
+    fingerprint: tuple  # what a duplicate repeats, besides endpoints, length and flags
 
 
 class Datagram(NamedTuple):
