@@ -7,6 +7,7 @@ from flowlab.base.errors import FlowlabError as FlowlabError
 from flowlab.base.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from flowlab.commands.audit import audit as audit
     from flowlab.commands.build import build as build
     from flowlab.commands.diff import diff as diff
     from flowlab.commands.evaluate import evaluate as evaluate
@@ -18,7 +19,11 @@ if TYPE_CHECKING:
     from flowlab.commands.rules import rules as rules
     from flowlab.commands.thresholds import thresholds as thresholds
     from flowlab.commands.train import train as train
+    from flowlab.features.catalogue import FEATURE_SETS as FEATURE_SETS
     from flowlab.features.catalogue import FEATURES as FEATURES
+    from flowlab.features.sets.user import Flow as Flow
+    from flowlab.features.sets.user import feature as feature
+    from flowlab.features.sets.user import load_features as load_features
     from flowlab.tables.options import ReadOptions as ReadOptions
 
 # Names load on first use, so that `flowlab --help` pays for neither numba nor Arrow.
@@ -26,6 +31,11 @@ _HOMES = {
     "build": "commands.build",
     "flows": "commands.flows",
     "FEATURES": "features.catalogue",
+    "FEATURE_SETS": "features.catalogue",
+    "Flow": "features.sets.user",
+    "feature": "features.sets.user",
+    "load_features": "features.sets.user",
+    "audit": "commands.audit",
     "diff": "commands.diff",
     "explain": "commands.explain",
     "label": "commands.label",

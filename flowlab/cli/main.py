@@ -9,6 +9,7 @@ import typer
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.base.version import __version__
+from flowlab.cli.audit import audit
 from flowlab.cli.build import build
 from flowlab.cli.diff import diff
 from flowlab.cli.evaluate import evaluate
@@ -26,6 +27,7 @@ app = typer.Typer(
 )
 app.command()(build)
 app.command()(label)
+app.command()(audit)
 app.command()(diff)
 app.command()(train)
 app.command()(thresholds)

@@ -1,0 +1,90 @@
+"""Every check, run on one source."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from flowlab.findings.changes import Cell, matrix_of
+from flowlab.findings.checks import agreement, claims, columns, contents, edges, repeats, silent
+from flowlab.findings.classes import NO_CLASS
+from flowlab.findings.column_scan import scan_columns
+from flowlab.findings.comparison import Comparison, Outcome
+from flowlab.findings.finding import Check, Finding
+from flowlab.findings.subject import Subject
+from flowlab.findings.timeline import Timeline, timeline_of
+from flowlab.labels.decide import NO_RULE
+
+
+@dataclass(frozen=True)
+class Audit:
+    """audit.json holds all of this but the timeline."""
+
+    sources: list[str]
+    meter: str
+    pack: str | None
+    pack_origin: str | None  # "named", "stored" in the dataset, or "recognised" from the flows
+    flows: int
+    features: int
+    labels: dict[str, int]  # stored, by class
+    outcomes: dict[str, int]  # with a pack, they add up to `flows`
+    findings: list[Finding]  # the gravest first
+    matrix: list[Cell]
+    timeline: Timeline = field(repr=False)
+
+    def failures(self, *fail_on: str) -> list[Finding]:
+        """The findings of these checks, or of these severities and graver ones."""
+        return [finding for finding in self.findings if any(map(finding.trips, fail_on))]
+
+
+def run_checks(
+    subject: Subject,
+    comparison: Comparison | None,
+    features: Iterable[tuple[str, pa.ChunkedArray]],
+    pack_origin: str | None,
+) -> Audit:
+    """Where the source has no labels, the checks of classes look at the pack's."""
+    labels = comparison.given if comparison and not subject.is_labelled else subject.stored
+    scan = scan_columns(features, labels)
+    findings = [
+        *(_pack_findings(comparison, pack_origin) if comparison else ()),
+        *(repeats.repeats(subject, scan.fingerprints, labels) if scan.profiles else ()),
+        *columns.give_aways(subject, scan, labels),
+        *columns.non_finite(subject, scan),
+        *columns.constant_columns(scan),
+        *contents.empty_attacks(subject, comparison, labels),
+        *contents.small_classes(subject, labels),
+        *contents.skipped_rows(subject),
+    ]
+    sizes = np.bincount(subject.stored[subject.stored != NO_CLASS])
+    return Audit(
+        sources=list(subject.source.files),
+        meter=subject.source.meter,
+        pack=comparison.pack.name if comparison else None,
+        pack_origin=pack_origin,
+        flows=len(subject),
+        features=len(scan.profiles),
+        labels={subject.classes.names[label]: int(sizes[label]) for label in np.flatnonzero(sizes)},
+        outcomes={each.name.lower(): len(comparison.rows(each)) for each in Outcome} if comparison else {},
+        findings=sorted(findings, key=lambda each: (each.severity.rank, list(Check).index(each.check))),
+        matrix=matrix_of(comparison) if comparison else [],
+        timeline=timeline_of(subject, comparison, labels),
+    )
+
+
+def _pack_findings(comparison: Comparison, pack_origin: str | None) -> Iterator[Finding]:
+    """An unclaimed flow is reported once, under the most telling of the checks that could name it."""
+    overruns, misses = edges.overruns(comparison), claims.backwards_misses(comparison)
+    yield from edges.window_edges(comparison, overruns)
+    yield from silent.silent_rules(comparison, explained=overruns != NO_RULE)
+    yield from claims.missed_backwards(comparison, misses)
+    yield from claims.unclaimed_attackers(comparison, explained=(overruns != NO_RULE) | (misses != NO_RULE))
+    yield from claims.two_classes(comparison)
+    yield from claims.reversed_matches(comparison)
+    yield from agreement.disagreements(comparison)
+    yield from agreement.attempted_differences(comparison)
+    yield from agreement.unchecked(comparison, pack_was_named=pack_origin == "named")
+    yield from agreement.undecidable(comparison)
+    yield from agreement.one_sided(comparison)
+    yield from agreement.other_timeouts(comparison)

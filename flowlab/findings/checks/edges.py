@@ -1,0 +1,98 @@
+"""Attacks that begin before their rule's window, or go on after it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from flowlab.base.compiled import Array
+from flowlab.base.settings import SECOND
+from flowlab.findings.classes import BENIGN_CLASS
+from flowlab.findings.comparison import Comparison, widened
+from flowlab.findings.finding import Check, Finding, Row, Severity, counted, duration_text
+from flowlab.findings.subject import groups
+from flowlab.labels.clauses import Window
+from flowlab.labels.decide import NO_RULE
+from flowlab.labels.pack import Rule
+from flowlab.labels.times import LATEST
+
+REACH = 2 * 3600 * SECOND  # how far from a window its attack is sought
+_PAUSE_IN_GAPS = 10  # an attack has stopped after a pause of this many of its mean gaps,
+_PAUSE_LIMITS = (SECOND, 120 * SECOND)  # kept within these
+
+
+def overruns(comparison: Comparison) -> Array:
+    """For each unclaimed flow that continues an attack, the nearest rule of that attack, or NO_RULE."""
+    times = comparison.subject.times
+    nearest, distances = np.full(len(times), NO_RULE, np.int16), np.full(len(times), LATEST)
+    # A rule for attempts often shares its window with the attack's own, which is the one to name.
+    for index, rule in sorted(enumerate(comparison.pack.rules), key=lambda each: bool(each[1].attempted)):
+        if rule.is_attack and rule.window:
+            rows = _overrun(comparison, rule, rule.window)
+            distance = np.abs(times[rows] - np.clip(times[rows], rule.window.start, rule.window.end))
+            closer = distance < distances[rows]
+            nearest[rows[closer]], distances[rows[closer]] = index, distance[closer]
+    return nearest
+
+
+def _overrun(comparison: Comparison, rule: Rule, window: Window) -> Array:
+    """Flows that fail only the window, and either are stored as the attack or follow it without a pause."""
+    subject = comparison.subject
+    rows = comparison.hits(replace(rule, window=widened(window, REACH))).rows
+    times = subject.times[rows]
+    inside = times[(times >= window.start) & (times <= window.end)]
+    if not len(inside):
+        return rows[:0]
+    is_stored = comparison.is_stored_as(rule, rows)
+    is_free = comparison.is_unclaimed[rows] & (is_stored | (subject.stored[rows] <= BENIGN_CLASS))
+    pause = np.clip(_PAUSE_IN_GAPS * int(np.ptp(inside)) // len(inside), *_PAUSE_LIMITS)
+    pause = max(int(pause), subject.source.time_resolution_ns)
+    first = -_run_end(-inside.min(), -times[is_free & (times < window.start)], pause)
+    last = _run_end(inside.max(), times[is_free & (times > window.end)], pause)
+    overrun: Array = rows[is_free & (is_stored | ((times >= first) & (times <= last)))]
+    return overrun
+
+
+def _run_end(start: int, later: Array, pause: int) -> int:
+    """The last time reached from `start` with no longer pause. Traffic that never stops is no overrun."""
+    times = np.concatenate([[start], np.sort(later)])
+    end = int(times[np.argmax(np.append(np.diff(times) > pause, True))])
+    return start if end - start >= REACH - pause else end
+
+
+def window_edges(comparison: Comparison, nearest: Array) -> Iterator[Finding]:
+    rows = np.flatnonzero(nearest != NO_RULE)
+    if not len(rows):
+        return
+    rules, times = comparison.pack.rules, comparison.subject.times
+    is_late = times[rows] > np.array([rule.span.end for rule in rules])[nearest[rows]]
+    details = [
+        _edge(comparison, rules[nearest[group[0]]], group) for group in groups(rows, nearest[rows], is_late)
+    ]
+    labels = list(dict.fromkeys(str(each["label"]) for each in details))
+    named = ", ".join(labels[:3]) + f" and {len(labels) - 3} more" * (len(labels) > 3)
+    yield Finding(
+        check=Check.WINDOW_EDGE,
+        severity=Severity.ERROR if any(each["stored_as_attack"] for each in details) else Severity.WARNING,
+        title=f"{counted(len(labels), 'attack runs', 'attacks run')} past a window's edge: {named}",
+        advice="These flows pass every test of a rule but its window, and they are stored as its attack or follow "
+        "it without a pause. If they are the attack, move the edge to the time shown.",
+        flows=len(rows),
+        details=details,
+        examples=comparison.examples(rows, nearest[rows]),
+    )
+
+
+def _edge(comparison: Comparison, rule: Rule, rows: Array) -> Row:
+    subject, times = comparison.subject, comparison.subject.times[rows]
+    is_late = times[0] > rule.span.end
+    edge, reached = (rule.span.end, int(times.max())) if is_late else (rule.span.start, int(times.min()))
+    return {
+        "rule": rule.id,
+        "label": rule.label,
+        "window": "ends early" if is_late else "starts late",
+        "by": duration_text(reached - edge),
+        "attack_reaches": subject.time_text(reached),
+        "flows": len(rows),
+        "stored_as_attack": int(comparison.is_stored_as(rule, rows).sum()),
+    }

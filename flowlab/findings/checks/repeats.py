@@ -1,0 +1,106 @@
+"""Rows that a model cannot tell apart."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from flowlab.base.compiled import Array
+from flowlab.findings.classes import NO_CLASS
+from flowlab.findings.finding import Check, Finding, Row, Severity, counted
+from flowlab.findings.subject import Subject, groups, varied
+
+_MOST_PAIRS = 100
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def repeats(subject: Subject, fingerprints: Array, labels: Array) -> Iterator[Finding]:
+    is_alike = np.zeros(len(subject), np.bool_)
+    is_alike[np.concatenate(_repeated(np.arange(len(subject)), fingerprints))] = True
+    alike = np.flatnonzero(is_alike)
+    yield from _conflicts(subject, alike[labels[alike] != NO_CLASS], fingerprints, labels)
+
+    with_label = fingerprints[alike] + labels[alike].astype(np.uint64) * _MULTIPLIER
+    repeated, originals = _repeated(alike, with_label)
+    copies, copied = _repeated(alike, with_label + _identities(subject, alike))
+    if len(copies):
+        yield Finding(
+            check=Check.DUPLICATE_ROWS,
+            severity=Severity.WARNING,
+            title=f"{counted(len(copies), 'row is a copy', 'rows are copies')} of an earlier row",
+            advice="Copies inflate a class, and a random split puts them on both sides. Remove them, and see "
+            "whether a capture or a file was read twice.",
+            flows=len(copies),
+            details=subject.shares_of_classes(labels, copies),
+            examples=_with_twins(subject, copies, copied),
+        )
+    others = ~np.isin(repeated, copies)
+    if count := int(others.sum()):
+        yield Finding(
+            check=Check.REPEATED_FEATURES,
+            severity=Severity.NOTE,
+            title=f"{counted(count, 'flow has', 'flows have')} the features and label of an earlier flow",
+            advice="They are different flows, but a model sees one. Keep equal rows on one side of a split, "
+            "or the test set measures memory.",
+            flows=count,
+            details=subject.shares_of_classes(labels, repeated[others]),
+            examples=_with_twins(subject, repeated[others], originals[others]),
+        )
+
+
+def _conflicts(subject: Subject, labelled: Array, fingerprints: Array, labels: Array) -> Iterator[Finding]:
+    rows, firsts = _repeated(labelled, fingerprints[labelled])
+    differs = labels[rows] != labels[firsts]
+    if not differs.any():
+        return
+    involved = int(np.isin(firsts, firsts[differs]).sum()) + len(np.unique(firsts[differs]))
+    rows, firsts = rows[differs], firsts[differs]
+    ones, others = np.minimum(labels[rows], labels[firsts]), np.maximum(labels[rows], labels[firsts])
+    name = subject.classes.name
+    yield Finding(
+        check=Check.CONFLICTING_LABELS,
+        severity=Severity.WARNING,
+        title=f"{involved:,} flows have the same features as a flow with another label",
+        advice="No model can get them all right. Look for a wrong label first, then for attack flows that "
+        "hold nothing of the attack.",
+        flows=involved,
+        details=[
+            {
+                "label": name(ones[group[0]]),
+                "other_label": name(others[group[0]]),
+                "shared_feature_rows": len(np.unique(firsts[group])),
+            }
+            for group in islice(groups(np.arange(len(rows)), ones, others), _MOST_PAIRS)
+        ],
+        examples=_with_twins(subject, rows, firsts),
+    )
+
+
+def _repeated(rows: Array, keys: Array) -> tuple[Array, Array]:
+    """The rows whose key an earlier row has, and for each the first such row. `rows` ascend."""
+    order = np.argsort(keys)
+    starts = np.flatnonzero(np.diff(keys[order], prepend=~keys[order[:1]]))
+    firsts = np.empty_like(rows)
+    firsts[order] = np.repeat(np.minimum.reduceat(rows[order], starts), np.diff(starts, append=len(rows)))
+    return rows[firsts != rows], firsts[firsts != rows]
+
+
+def _identities(subject: Subject, rows: Array) -> Array:
+    """Equal where the 5-tuple and the start are, as far as the source has them."""
+    parts = [subject.numbers(name, 0)[rows] for name in ("src_port", "dst_port", "protocol", "start_time")]
+    if subject.has("src_ip", "dst_ip"):
+        parts += [subject.hosts.src[rows], subject.hosts.dst[rows]]
+    identities = np.zeros(len(rows), np.uint64)
+    for part in parts:
+        identities = (identities + part.astype(np.uint64)) * _MULTIPLIER
+    return identities * _MULTIPLIER
+
+
+def _with_twins(subject: Subject, rows: Array, twins: Array) -> list[Row]:
+    examples = []
+    for place in varied(np.arange(len(rows)), subject.stored[rows]):
+        twin = subject.describe(twins[place])
+        examples.append(
+            subject.describe(rows[place]) | {"same_as": twin["flow"], "its_label": twin["stored_label"]}
+        )
+    return examples

@@ -1,0 +1,67 @@
+"""The classes of an audit, numbered so that two spellings of one class share a number."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flowlab.base.compiled import Array
+from flowlab.labels.taxonomy import BENIGN, Taxonomy, folded
+
+NO_CLASS = -1
+BENIGN_CLASS = 0
+
+_ATTACK = "Attack"
+_ANY_ATTACK = {"attack", "malicious"}
+_BINARY = {"0": BENIGN, "false": BENIGN, "1": _ATTACK, "true": _ATTACK}
+
+
+@dataclass(frozen=True)
+class Classes:
+    names: list[str]  # the taxonomy's, BENIGN first, then those that only the source has
+    taxonomy: Taxonomy
+
+    @cached_property
+    def numbers(self) -> dict[str | None, int]:
+        return {None: NO_CLASS, **{name: number for number, name in enumerate(self.names)}}
+
+    def name(self, number: int) -> str | None:
+        return None if number == NO_CLASS else self.names[number]
+
+    def is_known(self, number: int) -> bool:
+        return number < len(self.taxonomy.families)
+
+    def agree(self, stored: Array, given: Array | int) -> Array:
+        """`given` classes are the taxonomy's. A stored family, or plain "attack", agrees with its members."""
+        agree: Array = self._agreements[stored, given]
+        return agree
+
+    @cached_property
+    def _agreements(self) -> Array:
+        """The last row and column stand for NO_CLASS, which agrees with nothing."""
+        families = np.array([folded(family) for family in self.taxonomy.families.values()])
+        table = np.zeros((len(self.names) + 1, len(families) + 1), np.bool_)
+        np.fill_diagonal(table[: len(families)], True)
+        for number, name in enumerate(map(folded, self.names[len(families) :]), len(families)):
+            table[number, :-1] = families != folded(BENIGN) if name in _ANY_ATTACK else families == name
+        return table
+
+
+def stored_classes(table: pa.Table, count: int, taxonomy: Taxonomy) -> tuple[Classes, Array]:
+    """The classes, and that of each of `count` flows. With no `label` column, `is_attack` serves."""
+    column = next((name for name in ("label", "is_attack") if name in table.schema.names), None)
+    if column is None:
+        return Classes(list(taxonomy.families), taxonomy), np.full(count, NO_CLASS, np.int32)
+    coded = pc.dictionary_encode(table[column].cast(pa.string())).combine_chunks()
+    meanings = _meanings(coded.dictionary.to_pylist(), taxonomy)
+    classes = Classes(list(dict.fromkeys([*taxonomy.families, *sorted(meanings)])), taxonomy)
+    numbers = np.array([*(classes.numbers[name] for name in meanings), NO_CLASS], np.int32)
+    return classes, numbers[coded.indices.fill_null(-1).to_numpy()]
+
+
+def _meanings(spellings: list[str], taxonomy: Taxonomy) -> list[str]:
+    is_binary = {spelling.casefold() for spelling in spellings} <= _BINARY.keys()
+    others = _BINARY if is_binary else {folded(each): each for each in reversed(spellings)}
+    return [taxonomy.canonical(each) or others[folded(each)] for each in spellings]

@@ -1,0 +1,64 @@
+"""An audit's verdict in words, and its terminal summary."""
+
+from collections import Counter
+
+from flowlab.findings.audit import Audit
+from flowlab.findings.finding import Severity, counted
+from flowlab.report import terminal
+from flowlab.report.wording import printable
+
+_ORIGINS = {
+    "stored": "The pack is the dataset's own, so agreement only shows that the labels are as it wrote them. "
+    "Name another with --rules for a second opinion.",
+    "recognised": "The pack was chosen because these look like flows of its dataset. Name another with --rules.",
+}
+_NOT_COMPARED = {
+    "undecidable": "undecidable",
+    "unchecked": "unchecked",
+    "dropped": "dropped by the pack",
+    "unlabelled": "without a stored label",
+}
+
+
+def headline(audit: Audit) -> str:
+    if audit.pack is None:
+        return "The labels were not checked against a pack"
+    wrong, compared = audit.outcomes["disagree"], audit.outcomes["agree"] + audit.outcomes["disagree"]
+    if wrong:
+        share = f"{wrong / compared:.1%}" if wrong * 1000 >= compared else "under 0.1%"
+        verb = "disagrees" if wrong == 1 else "disagree"
+        return f"{wrong:,} of {counted(compared, 'label')} ({share}) {verb} with {audit.pack}"
+    if not compared:
+        return f"No label could be compared with {audit.pack}"
+    agreement = f"{compared:,} of {counted(audit.flows, 'label agrees', 'labels agree')} with {audit.pack}"
+    return agreement + ", but the pack looks wrong" * (tone(audit) == Severity.ERROR)
+
+
+def tone(audit: Audit) -> str:
+    gravest = audit.findings[0].severity if audit.findings else Severity.NOTE
+    return gravest if gravest != Severity.NOTE or not audit.outcomes.get("agree") else "good"
+
+
+def remarks(audit: Audit) -> list[str]:
+    """What a reader must know to take the headline rightly."""
+    if audit.pack is None:
+        return ["Only the checks that need no rules were run. Name a pack with --rules."]
+    others = [
+        f"{audit.outcomes[name]:,} {words}" for name, words in _NOT_COMPARED.items() if audit.outcomes[name]
+    ]
+    lines = [f"Not compared: {', '.join(others)}."] if others else []
+    return lines + [_ORIGINS[audit.pack_origin]] if audit.pack_origin in _ORIGINS else lines
+
+
+def severity_counts(audit: Audit) -> str:
+    counts = Counter(finding.severity for finding in audit.findings)
+    return ", ".join(counted(count, severity) for severity, count in counts.items()) or "no findings"
+
+
+def audit_summary(audit: Audit) -> str:
+    lines = [printable(headline(audit)) + ".", *remarks(audit)]
+    lines.append(f"{counted(audit.flows, 'flow')}; {severity_counts(audit)}.")
+    if audit.findings:
+        rows = [(each.severity, each.check, each.title) for each in audit.findings]
+        lines += ["", terminal.table(["Severity", "Check", "Finding"], rows)]
+    return "\n".join(lines)

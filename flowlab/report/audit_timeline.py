@@ -1,0 +1,78 @@
+"""A day of an audit as a chart: a lane for each class, with its flows under its rules' windows."""
+
+from datetime import datetime, tzinfo
+from functools import partial
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from flowlab.base.settings import SECOND
+from flowlab.findings.changes import NO_LABEL
+from flowlab.findings.timeline import Day, Lane
+from flowlab.report.charts import GRID, chart
+from flowlab.report.wording import printable
+
+# The page's key uses the same three.
+FLOWS, DISAGREEING, WINDOW = "#2f6c9e", "#d7301f", "#fbe9b7"
+
+_TICK_STEPS = [step * SECOND for step in (1, 5, 10, 30, 60, 300, 600, 1800, 3600, 7200, 10800)]
+_MOST_TICKS, _LONGEST_NAME = 11, 30
+_LOWEST, _TALLEST = 0.18, 0.8  # bars, as shares of a lane
+_LANE_INCHES, _AXIS_INCHES, _NAMES_SHARE = 0.34, 0.3, 0.19
+
+
+def day_title(day: Day, zone: tzinfo) -> str:
+    return f"{datetime.fromtimestamp(day.start // SECOND, zone):%A %Y-%m-%d}"
+
+
+def day_chart(day: Day, zone: tzinfo) -> Markup:
+    description = f"Flows by label and time on {day_title(day, zone)}"
+    return chart(partial(_draw, day, zone), description, height=_AXIS_INCHES + _LANE_INCHES * len(day.lanes))
+
+
+def _draw(day: Day, zone: tzinfo, figure: Figure) -> None:
+    """The x axis counts bins. Margins are fixed, so that the days line up."""
+    bottom = _AXIS_INCHES / figure.get_figheight()
+    figure.set_layout_engine("none")
+    axes = figure.add_axes((_NAMES_SHARE, bottom, 0.98 - _NAMES_SHARE, 1 - bottom))
+    for place, lane in enumerate(reversed(day.lanes)):
+        _draw_lane(axes, day, lane, place)
+    names = [_shortened(printable(lane.label or NO_LABEL)) for lane in reversed(day.lanes)]
+    axes.set_yticks(np.arange(len(names)) + 0.45, names)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    bins = len(day.lanes[0].flows)
+    axes.set_xticks(*_ticks(day, bins, zone))
+    axes.grid(axis="x")
+    axes.set(xlim=(-0.01 * bins, 1.01 * bins), ylim=(0, len(names)))
+
+
+def _draw_lane(axes: Axes, day: Day, lane: Lane, place: int) -> None:
+    spans = [((start - day.start) / day.step, (end - start) / day.step) for start, end in lane.windows]
+    axes.broken_barh(spans, (place, 0.9), facecolor=WINDOW, edgecolor="#c99700", linewidth=0.6)
+    axes.axhline(place, color=GRID, linewidth=0.8, zorder=0.5)
+    peak = max(max(each.flows) for each in day.lanes)
+    for counts, colour in ((lane.flows, FLOWS), (lane.disagreeing, DISAGREEING)):
+        bins = np.flatnonzero(counts)
+        heights = _LOWEST + (_TALLEST - _LOWEST) * np.log(np.take(counts, bins)) / np.log(peak + 1)
+        # One path for all bars: a patch each would take seconds.
+        xs = (bins[:, None] + [0, 0, 1, 1]).ravel()
+        ys = (heights[:, None] * [0, 1, 1, 0]).ravel() + place
+        axes.fill(xs, ys, color=colour, linewidth=0, zorder=2)
+
+
+def _ticks(day: Day, bins: int, zone: tzinfo) -> tuple[list[float], list[str]]:
+    length = bins * day.step
+    step = next((step for step in _TICK_STEPS if length <= _MOST_TICKS * step), _TICK_STEPS[-1])
+    offset = datetime.fromtimestamp(day.start // SECOND, zone).utcoffset()
+    local = day.start + int(offset.total_seconds() if offset else 0) * SECOND
+    elapsed = range(-local % step, length + 1, step)
+    pattern = "%H:%M" if step >= 60 * SECOND else "%H:%M:%S"
+    clock = [datetime.fromtimestamp((day.start + each) // SECOND, zone).strftime(pattern) for each in elapsed]
+    return [each / day.step for each in elapsed], clock
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 3] + "..."
