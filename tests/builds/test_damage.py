@@ -100,6 +100,16 @@ def test_damage_inside_compressed_data_stops_the_build_unless_salvaged(lab, name
     assert built.manifest["packets"]["read"] >= 200
 
 
+def test_pcap_files_joined_with_cat_lose_nothing_in_silence(lab):
+    """The second file's header lands in mid-file. Reading on and refusing are both honest."""
+    try:
+        built = lab.build(pcap(FRAMES[:200]) + pcap(FRAMES[200:]))
+    except FlowlabError as error:
+        assert re.search(rf"{len(pcap(FRAMES[:200])):,}|{len(pcap(FRAMES[:200]))}", str(error))
+    else:
+        assert_agree(built.rows, rows_of_first(lab, len(FRAMES)))
+
+
 def test_a_failed_gzip_checksum_is_damage(lab):
     content = bytearray(gzip.compress(pcap(FRAMES), compresslevel=0))
     content[-20] ^= 1

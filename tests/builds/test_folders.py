@@ -2,12 +2,15 @@
 
 import gzip
 import json
+import os
+import sys
 from itertools import pairwise
 from random import Random
 
 import pyarrow.parquet as pq
 import pytest
 
+import flowlab
 from fixtures.files import SECOND, pcap, pcapng
 from flowlab import FlowlabError
 from tests.builds.support import assert_agree, column, limited, rows_in, without
@@ -109,6 +112,17 @@ def test_slices_may_meet_on_equal_times(lab):
     assert_agree(lab.rows(*reversed(cut(capture, [250, 620]))), reference.rows(lab.save(capture)))
 
 
+@pytest.mark.parametrize("files", [3, 40, 200])
+def test_slices_of_a_slightly_shuffled_capture_give_the_sorted_rows(lab, files):
+    """`tcpdump -C` on a fast link: each file may be shorter than the disorder."""
+    capture, rng = steady(2000, gap=40 * MILLISECOND), Random(files)
+    shuffled = sorted(capture, key=lambda frame: frame.time + rng.randint(0, 2 * SECOND))
+    slices = cut(shuffled, range(len(capture) // files, len(capture), len(capture) // files + 1))
+    built = lab.build(*slices)
+    assert streams(built) == 1
+    assert without(built.rows) == without(lab.build(capture).rows)
+
+
 def overlapping(capture, seconds):
     """Two slices: the first ends that long after the second begins. No packet is in both."""
     begin = len(capture) // 3
@@ -171,6 +185,19 @@ def test_files_that_differ_only_far_inside_are_no_repeats(lab):
     capture = busy(0, 6000)
     other = [*capture[:3000], capture[3000]._replace(data=capture[3000].data[:-1] + b"!"), *capture[3001:]]
     assert lab.build(capture, other).manifest["packets"]["read"] == 2 * len(capture)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems insist on Unicode names")
+def test_a_file_name_in_another_encoding(lab):
+    lab.save(steady(20), "in/" + os.fsdecode(b"caf\xe9.pcap"))
+    lab.save(b"notes", "in/" + os.fsdecode(b"caf\xe9.txt"))
+    assert lab.build_files(pcap_dir=lab.folder / "in").manifest["packets"]["in_flows"] == 20
+
+
+def test_a_dataset_inside_the_capture_folder_is_no_input(lab):
+    folder = lab.save(busy(0), "in/one.pcap").parent
+    first, second = (flowlab.build([], pcap_dir=folder, out=folder / "out", force=True) for _ in range(2))
+    assert (second["inputs"], second["parts"]) == (first["inputs"], first["parts"])
 
 
 def test_files_of_one_name_stay_distinguishable(lab):

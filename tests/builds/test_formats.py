@@ -1,7 +1,9 @@
 """However the same frames are stored, they give the same rows."""
 
 import gzip
+import os
 import struct
+import threading
 
 import pyarrow.parquet as pq
 import pytest
@@ -146,6 +148,17 @@ def test_standard_input(tmp_path, plain, content):
     done = run_flowlab("build", "-", "--out", tmp_path / "out", **piped)
     assert done.returncode == 0, done.stderr
     assert_agree(rows_in(pq.read_table(tmp_path / "out" / "flows")), plain)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_given_by_name(lab, plain):
+    """As the shell's `<(...)` gives it."""
+    pipe = lab.folder / "pipe"
+    os.mkfifo(pipe)
+    threading.Thread(target=pipe.write_bytes, args=[pcap(FRAMES)], daemon=True).start()
+    done = run_flowlab("build", pipe, "--out", lab.folder / "out", timeout=120)
+    assert done.returncode == 0, done.stderr
+    assert_agree(rows_in(pq.read_table(lab.folder / "out" / "flows")), plain)
 
 
 @SEEDS

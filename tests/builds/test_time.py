@@ -77,14 +77,14 @@ def test_a_stray_time_does_not_part_a_slice_from_its_neighbours(lab, time, place
     assert others(lab.rows(STEADY[:500], middle, STEADY[1000:])) == without(lab.rows(STEADY))
 
 
-def test_a_late_packet_is_counted_and_still_lands_in_a_flow(lab, shrink_batches):
+@pytest.mark.parametrize("sweep_packets", [50, 100_000])
+def test_a_late_packet_is_counted_and_still_lands_in_a_flow(lab, shrink_batches, sweep_packets):
+    shrink_batches(sweep_packets=sweep_packets)
     capture = [*STEADY[:100], *STEADY[101:1400], STEADY[100], *STEADY[1400:]]
     built = lab.build(capture)
     assert (built.notes["late"], built.skipped) == (1, 0)
     late_host = "10.1.0.0"
     assert others(built.rows, late_host) == others(lab.build(STEADY).rows, late_host)
-    shrink_batches()
-    assert without(lab.build(capture).rows, ["capture"]) == without(built.rows, ["capture"])
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -94,10 +94,12 @@ def test_wild_times_lose_no_packet_and_batch_size_still_changes_no_row(lab, shri
         drift += rng.randint(-3000, 3000) * SECOND if rng.random() < 0.004 else 0
         error = rng.choice([-7, -40, -200, -2000, 7, 40, 2000]) * SECOND if rng.random() < 0.05 else 0
         capture.append(Frame(time + drift + error, data))
-    built = lab.build(capture)
+    # Where a late packet lands depends on when flows expire, so the sweep interval stays the same.
+    shrink_batches(chunk_bytes=1 << 20, batch_flows=10_000, batch_packets=100_000)
+    built = lab.build(capture, jobs=1)
     assert built.skipped == 0
     shrink_batches(batch_flows=100, batch_packets=1000)
-    again = lab.build(capture)
+    again = lab.build(capture, jobs=3)
     assert (without(again.rows, ["capture"]), again.notes) == (without(built.rows, ["capture"]), built.notes)
 
 
@@ -116,6 +118,14 @@ def test_when_time_goes_back_for_good_the_clock_restarts(lab, shrink_batches, le
     ignored = (*PLACE, "end_reason")
     assert without(built.rows, ignored) == without(lab.build(today).rows + lab.build(yesterday).rows, ignored)
     assert (built.notes["clock_restarts"], built.notes["backward_jumps"]) == (1, 1)
+
+
+@pytest.mark.parametrize("length", [400, 1290])
+def test_a_capture_played_twice_gives_its_flows_twice(lab, length):
+    once = lab.build(STEADY[:length])
+    twice = lab.build(pcapng(STEADY[:length]) * 2)
+    ignored = (*PLACE, "end_reason")
+    assert without(twice.rows, ignored) == without(once.rows * 2, ignored)
 
 
 def test_frames_without_ip_show_that_time_went_on(lab):
