@@ -4,7 +4,7 @@ Sweeps and batches are counted out in packets and flows, so neither depends on h
 """
 
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 
 import numpy as np
 
@@ -44,12 +44,13 @@ class Assembler:
         self._secret = int(hash_secret()[0]) | 1
         self._start_batch(BATCH_PACKETS)
 
-    def flows(self, batches: Iterable[Packets]) -> Iterator[FlowBatch]:
+    def flows(self, batches: Iterable[Packets], last_frame_time: Callable[[], int]) -> Iterator[FlowBatch]:
+        """Frames without IP also show that the capture went on, hence `last_frame_time`."""
         undecided = NO_PACKETS
         for packets in batches:
             undecided = yield from self._take(undecided.then(packets), is_final=False)
         yield from self._take(undecided, is_final=True)
-        yield from self._end_all(is_followed=self._is_followed)
+        yield from self._end_all(END_OF_TIME if self._is_followed else last_frame_time())
         if self._sweep["flows"]:
             yield self._finished_batch()
 
@@ -72,21 +73,21 @@ class Assembler:
             if outcome == clock.UNDECIDED:
                 break
             if outcome == clock.WENT_BACK:
-                yield from self._end_all(is_followed=False)
+                yield from self._end_all(0)
                 self._clock["now"] = self._clock["filled"] = 0
                 self._clock["clock_restarts"] += 1
             elif self._until_sweep == 0:
                 yield from self._sweep_up_to(int(self._clock["now"]) - REORDER_WINDOW, END_OF_TIME)
         return packets
 
-    def _end_all(self, *, is_followed: bool) -> Iterator[FlowBatch]:
+    def _end_all(self, lasted_until: int) -> Iterator[FlowBatch]:
         if not self._closing_times:
             return
         # The latest time of all, strays aside: the last packets need not be in order.
         closing = last_time(self._closing_times)
         latest = self._conversations.records["latest"]
         stream_end = int(latest.max(initial=closing, where=latest - closing <= REORDER_WINDOW))
-        yield from self._sweep_up_to(END_OF_TIME, END_OF_TIME if is_followed else stream_end)
+        yield from self._sweep_up_to(END_OF_TIME, max(stream_end, lasted_until))
         self._conversations = Conversations()
         self._closing_times = []
 

@@ -6,8 +6,10 @@ allocate: without numba's reference counting, slices and array arguments cost no
 
 import functools
 import os
+import pickle
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -102,11 +104,19 @@ def _cache_type() -> Any:
             return super()._index_key(signature, codegen), os.environ.get("NUMBA_BOUNDSCHECK")
 
         def load_overload(self, signature: Any, context: Any) -> Any:
-            # numba would first import its whole compiler, which takes longer than a small build.
-            loaded = self._load_overload(signature, context)
+            try:
+                # numba would first import its whole compiler, which takes longer than a small build.
+                loaded = self._load_overload(signature, context)
+            except (pickle.UnpicklingError, EOFError):
+                self.flush()
+                loaded = None
             if loaded is None:
                 _announce_compiling()
             return loaded
+
+        def save_overload(self, signature: Any, compiled: Any) -> None:
+            with suppress(OSError):  # a full disk must not fail the work that was compiled for
+                super().save_overload(signature, compiled)
 
     return SourceAwareCache
 
@@ -126,4 +136,4 @@ def _folder_digest(name: str) -> str:
 
 @functools.cache
 def _announce_compiling() -> None:
-    log.info("Compiling for this machine. This happens once; later runs start from the cache.")
+    log.info("Compiling for this machine, which can take half a minute. Later runs start from the cache.")

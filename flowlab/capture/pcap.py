@@ -43,7 +43,8 @@ def walk_records(data: Array, at: int, walk: Record, interface: Record, frames: 
             at += FILE_HEADER
             continue
         captured, wire = u32(data, at + 8, big_endian), u32(data, at + 12, big_endian)
-        if not _is_plausible(captured, wire, interface.snap_length):
+        is_hole = captured == wire == le32(data, at) == 0  # as a crash leaves in a file
+        if is_hole or not _is_plausible(captured, wire, interface.snap_length):
             walk.problem = BAD_LENGTH
             break
         if captured > MAX_RECORD_BYTES:
@@ -71,8 +72,8 @@ def _is_file_header(data: Array, at: int) -> bool:
 @helper
 def _is_plausible(captured: int, wire: int, snap_length: int) -> bool:
     """pcap has no checksum, so this is all that tells damage from a file cut short."""
-    if wire == 0:  # some writers leave it unset, but a record of zeros is a hole in the file
-        return 0 < captured <= _USUAL_SNAP_LENGTH
+    if wire == 0:  # some writers leave it unset
+        return captured <= _USUAL_SNAP_LENGTH
     return captured <= wire + _ADDED_HEADER and (
         captured <= max(snap_length, _USUAL_SNAP_LENGTH) or captured == wire
     )

@@ -37,7 +37,7 @@ class _Run:
 def plan_streams(spans: list[Span], settings: FlowSettings) -> list[Stream]:
     # No flow or connection outlasts this silence, so what comes after it can be built on its own.
     silence = max(CONNECTION_MEMORY, settings.idle_ns)
-    ordered = _with_guessed_ends(sorted(spans, key=_order))
+    ordered = _with_guessed_ends(sorted((span for span in spans if span.has_packets), key=_order))
     groups: list[list[_Run]] = []
     for run in _runs(ordered, silence):
         overlaps = groups and run.spans[0].first - max(tap.last for tap in groups[-1]) <= silence
@@ -45,6 +45,9 @@ def plan_streams(spans: list[Span], settings: FlowSettings) -> list[Stream]:
             groups[-1].append(run)
         else:
             groups.append([run])
+    groups = groups or [[_Run([], 0)]]
+    groups[0][0].spans += [span for span in spans if not span.has_packets]  # they need no stream of their own
+    latest_start = ordered[-1].first if ordered else 0
     if (taps := max(map(len, groups))) > MAX_TAPS:
         raise FlowlabError(
             f"--merge joins at most {MAX_TAPS} taps of one link, and {taps} overlap here. Leave it out."
@@ -53,7 +56,7 @@ def plan_streams(spans: list[Span], settings: FlowSettings) -> list[Stream]:
         Stream(
             number,
             tuple(tuple(span.file for span in run.spans) for run in group),
-            is_followed=ordered[-1].first - max(run.last for run in group) > silence,
+            is_followed=latest_start - max(run.last for run in group) > silence,
         )
         for number, group in enumerate(groups)
     ]

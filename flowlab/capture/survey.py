@@ -19,6 +19,10 @@ class Span(NamedTuple):
     last: int
     # A compressed file's end is out of reach; `last` is then only the latest time seen near its start.
     reaches_end: bool = True
+    has_packets: bool = True
+
+    def ending_at(self, last: int) -> "Span":
+        return self._replace(last=last, reaches_end=True)
 
 
 def survey(files: list[CaptureFile]) -> tuple[list[Span], list[PassedOver]]:
@@ -43,7 +47,7 @@ def survey(files: list[CaptureFile]) -> tuple[list[Span], list[PassedOver]]:
 
 
 def read_to_end(span: Span) -> Span:
-    return Span(span.file, span.first, read_through(span.file).last_time)
+    return span.ending_at(read_through(span.file).last_time)
 
 
 def read_through(file: CaptureFile) -> FileAccount:
@@ -65,7 +69,7 @@ def _look_at(file: CaptureFile) -> tuple[Span, tuple[object, ...]]:
             if len(times) >= EDGE_PACKETS or chunk.account.damage:
                 break
     if not times:
-        return Span(file, 0, 0), ()
+        return Span(file, 0, 0, has_packets=False), ()
     account = reader.accounts[0]
     is_whole = bool(account.xxh3_128)
     tail = _tail_times(reader, file) if file.is_plain and not is_whole else []

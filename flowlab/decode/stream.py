@@ -46,6 +46,10 @@ class PacketStream:
     def accounts(self) -> list[FileAccount]:
         return [account for reader in self._readers for account in reader.accounts]
 
+    def last_frame_time(self) -> int:
+        with_frames = ([account for account in reader.accounts if account.frames] for reader in self._readers)
+        return max((accounts[-1].last_time for accounts in with_frames if accounts), default=0)
+
     @property
     def skipped(self) -> Counter[str]:
         return +Counter(dict(zip(SKIP_REASONS, self._skipped.tolist(), strict=True)))

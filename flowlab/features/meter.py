@@ -18,6 +18,7 @@ from flowlab.base.progress import Advance, log
 from flowlab.base.settings import FlowSettings
 from flowlab.capture.streams import Stream
 from flowlab.decode.stream import PacketStream
+from flowlab.features.choice import UserFeatures, extras_for
 from flowlab.features.measure import measure
 
 T = TypeVar("T")
@@ -28,25 +29,29 @@ class Measured(NamedTuple):
     number: int  # of the batch in its stream
     table: pa.Table
     addresses: tuple[Array, Array]  # packed, so that rules need not parse the text again
-    batch: FlowBatch  # its flows stand in the table's order
 
 
 class Meter:
     """Use once. The counts are complete when `run` is exhausted."""
 
-    def __init__(self, stream: Stream, settings: FlowSettings) -> None:
+    def __init__(self, stream: Stream, settings: FlowSettings, user_features: UserFeatures = ()) -> None:
         self._stream = stream
         self._settings = settings
-        self.packets = PacketStream(stream, settings)
+        self._extras = extras_for(settings, user_features)
+        self.packets = PacketStream(stream, settings, self._extras.inspect)
         self._assembler = Assembler(stream, settings)
         self.packets_in_flows = 0
 
     def run(self, finish: Callable[[Measured], T], jobs: int, advance: Advance) -> Generator[T]:
         """Yield `finish` of each table, in order. It runs on the thread that measured the table."""
+        with closing(self.batches(jobs, advance)) as batches:
+            numbered = enumerate(batches)
+            yield from in_order((partial(self._finish, finish, *each) for each in numbered), jobs)
+
+    def batches(self, jobs: int, advance: Advance) -> Generator[FlowBatch]:
+        """The flows and their packets, unmeasured."""
         with closing(self.packets.batches(jobs, advance)) as packets:
-            numbered = enumerate(self._assembler.flows(packets))
-            tasks = (partial(self._finish, finish, number, self._count(batch)) for number, batch in numbered)
-            yield from in_order(tasks, jobs)
+            yield from map(self._count, self._assembler.flows(packets, self.packets.last_frame_time))
 
     def measure(self, number: int, batch: FlowBatch) -> Measured:
         flows = batch.flows.take(np.argsort(batch.flows["flow_id"]))
@@ -63,10 +68,15 @@ class Meter:
             "capture": arrow.from_codes(*self.packets.files_of(flows["flow_id"] % 2**POSITION_BITS)),
             **{name: arrow.from_numpy(values) for name, values in measure(batch).items()},
         }
-        schema = pa.schema(pa.field(name, column.type, nullable=False) for name, column in columns.items())
-        return Measured(
-            number, pa.Table.from_arrays([*columns.values()], schema=schema), (source, destination), batch
-        )
+        fields = [pa.field(name, column.type, nullable=False) for name, column in columns.items()]
+        for measure_extra in self._extras.measures:
+            extra = measure_extra(batch)
+            fields += [
+                pa.field(name, each.type, not pa.types.is_integer(each.type)) for name, each in extra.items()
+            ]
+            columns |= extra
+        table = pa.Table.from_arrays([*columns.values()], schema=pa.schema(fields))
+        return Measured(number, table, (source, destination))
 
     @property
     def inputs(self) -> list[dict[str, Any]]:
