@@ -134,6 +134,9 @@ def ground_truth(path: Path, rows: int, board: Scoreboard) -> float:
     if rows > BATCH:
         board.note(f"read, index and find {rows:,} rows", seconds, "s")
 
+        listed_only = nanoseconds_a_flow(pack, lambda seed: listed.slice(seed * BATCH, BATCH))
+        board.note("join when every flow is one of them", listed_only, "ns/flow")
+
     def batch(seed: int) -> pa.Table:
         others = flows(seed, BATCH, week, features=False).select(listed.schema.names)
         return pa.concat_tables([listed[:10], others]).combine_chunks()

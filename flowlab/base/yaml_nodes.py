@@ -20,7 +20,7 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Node:
     """`name` and `line` are those of the key that holds the value, if there is one."""
 

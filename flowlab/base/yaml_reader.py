@@ -1,7 +1,6 @@
 """Strict YAML: one document, no tags, no repeated key, and limits that keep a bad file quick to refuse."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import yaml
@@ -38,8 +37,9 @@ def parse_yaml(contents: bytes, path: Path) -> Node:
 
 def _syntax_error(error: yaml.MarkedYAMLError, contents: bytes, path: Path) -> FlowlabError:
     line = error.problem_mark.line if error.problem_mark else 0
-    if b"\t" in b"".join(contents.splitlines()[line : line + 1]):
-        cure = "Use spaces, not tabs."
+    nearby = b"".join(contents.splitlines()[max(line - 1, 0) : line + 1])
+    if b"\t" in nearby or "\xa0".encode() in nearby:
+        cure = "Use plain spaces, not tabs or non-breaking spaces."
     else:
         cure = "Check the indentation, and put quotes round any value that holds ': ', '#' or brackets."
     began = error.context_mark.line if error.context_mark else line
@@ -105,7 +105,7 @@ class _Composer:
                     f"{name!r} was already given on line {entries[name].line}. "
                     "Remove one, or start a new list item with '- '."
                 )
-            entries[name] = replace(next(children), name=repr(name), line=key.line)
+            entries[name] = _named(next(children), repr(name), key.line)
         if _MERGE_KEY in entries:
             for merged in entries.pop(_MERGE_KEY).sequence():
                 entries = {**merged.mapping(), **entries}
@@ -129,5 +129,5 @@ class _Composer:
             )
 
 
-def _named(node: Node, name: str) -> Node:
-    return Node(node.value, node.path, node.line, name, node.quoted)
+def _named(node: Node, name: str, line: int = 0) -> Node:
+    return Node(node.value, node.path, line or node.line, name, node.quoted)

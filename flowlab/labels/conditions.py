@@ -1,7 +1,7 @@
 """The text of a `where` condition becomes a clause. It is parsed, and never run."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import tzinfo
 
@@ -13,7 +13,6 @@ from flowlab.labels.clauses import (
     AnyOf,
     Comparison,
     Hosts,
-    Network,
     Not,
     OneOf,
     Range,
@@ -21,7 +20,7 @@ from flowlab.labels.clauses import (
     Window,
 )
 from flowlab.labels.times import EARLIEST, LATEST, parse_time
-from flowlab.labels.values import parse_column, parse_hosts, parse_port_range
+from flowlab.labels.values import HostSets, parse_column, parse_port_range, union
 from flowlab.labels.verdicts import Clause
 
 MAX_DEPTH = 32
@@ -40,7 +39,7 @@ class Vocabulary:
 
     columns: Collection[str]
     extra_columns: Collection[str]  # those of `columns` whose type only the source knows
-    hosts: Mapping[str, tuple[Network, ...]]
+    hosts: HostSets
     zone: tzinfo | None
 
 
@@ -116,8 +115,7 @@ class _Parser:
         if column in _TIMES:
             raise ValueError(f"{column} cannot be in a list. Compare it with <, <=, > or >=.")
         if column in _ADDRESSES:
-            networks = (network for text in texts for network in parse_hosts(text, self._vocabulary.hosts))
-            return Hosts(column, tuple(dict.fromkeys(networks)), ", ".join(texts))
+            return Hosts(column, union(map(self._vocabulary.hosts.parse, texts)), ", ".join(texts))
         return OneOf(column, tuple(_range(column, text) for text in texts), ", ".join(texts))
 
     def _list(self) -> list[str]:

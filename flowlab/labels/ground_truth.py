@@ -12,9 +12,11 @@ from flowlab.base import addresses
 from flowlab.base.compiled import Array
 from flowlab.base.errors import FlowlabError
 from flowlab.base.protocols import WITH_PORTS, protocol_number
+from flowlab.base.settings import SECOND
 from flowlab.labels.cells import parse_cells, parse_integers, parse_times
 from flowlab.labels.exact import SHARED_NAMES, Kind, TupleTable
 from flowlab.labels.join import Tuples
+from flowlab.labels.taxonomy import folded
 from flowlab.labels.times import Time, parse_time, parse_zone
 from flowlab.labels.values import parse_attempted, parse_name, parse_port
 from flowlab.tables.delimited import MISSING, BadRow, read_text_table
@@ -130,7 +132,9 @@ def _zone(columns: Columns, zone: tzinfo | None) -> tzinfo | None:
 def _bounds(columns: Columns, zone: tzinfo | None) -> tuple[Array, Array]:
     parse = partial(_bound, zone=zone)
     starts = parse_times(columns["start_time"], parse)[:, 0].copy()
-    ends = parse_times(columns["end_time"], parse)[:, 1].copy()
+    written_ends, ends = parse_times(columns["end_time"], parse).T.copy()
+    if not (starts % SECOND).any() and not (written_ends % SECOND).any():
+        ends = np.maximum(ends, written_ends + SECOND - 1)  # whole seconds, even if a writer added ".000"
     _refuse_first(ends < starts, lambda _: "it ends before it starts. Check the dates and the 24-hour clock.")
     return starts, ends
 
@@ -162,7 +166,8 @@ def _kinds(columns: Columns, rows: Array, respelled: dict[str, str]) -> tuple[tu
     kinds: dict[tuple[str | None, ...], Kind] = {}
     renumbered = np.empty(len(firsts), np.int16)
     for index in np.argsort(firsts):
-        label, family, attempted = said = tuple(values[codes[firsts[index]]] for values, codes in parsed)
+        label, family, attempted = (values[codes[firsts[index]]] for values, codes in parsed)
+        said = (label and folded(label), family and folded(family), attempted)
         kinds.setdefault(said, Kind(label, family, attempted, int(rows[firsts[index]])))
         renumbered[index] = list(kinds).index(said)
     return tuple(kinds.values()), renumbered[sorted_kind]

@@ -10,6 +10,7 @@ from flowlab.base.protocols import WITH_PORTS
 
 NOT_LISTED = -1
 
+_SEED = np.uint64(int.from_bytes(os.urandom(8)))  # so that no file can aim at one bucket
 _WORDS = 5  # two addresses, then the ports and the protocol
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _ENTRY = np.dtype(
@@ -34,10 +35,14 @@ class Keys(NamedTuple):
 
 
 class Index:
-    """Rows sorted by hash and start, behind a directory of the hashes' first bits."""
+    """Rows sorted by hash and start, behind a directory of the hashes' first bits.
+
+    Each bucket also has a byte, with a bit for each value of the next three bits. Those bytes fit in the
+    processor's cache, and turn most flows away.
+    """
 
     def __init__(self, tuples: Tuples, starts: Array, ends: Array, *, forward_only: bool) -> None:
-        self._seed = np.uint64(int.from_bytes(os.urandom(8)))  # no result depends on it
+        self._seed = _SEED  # kept, because an index may be sent to another process
         self._forward_only = forward_only
         self.keys = self.keys_of(tuples)
         order = np.lexsort((starts, self.keys.hashes))
@@ -47,8 +52,11 @@ class Index:
         _link(entries)
         bits = max(len(order).bit_length() + 1, 10)
         self._shift = np.uint64(64 - bits)
-        sizes = np.bincount(self._buckets(self.keys), minlength=1 << bits)
+        buckets, marks = self._places(self.keys)
+        sizes = np.bincount(buckets, minlength=1 << bits)
         self._directory = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
+        self._marks = np.zeros(1 << bits, np.uint8)
+        np.bitwise_or.at(self._marks, buckets, marks)
 
     def keys_of(self, tuples: Tuples) -> Keys:
         count = len(tuples.src)
@@ -61,17 +69,19 @@ class Index:
 
     def first_rows(self, keys: Keys, firsts: Array, lasts: Array) -> Array:
         """For each key, the first row whose bounds meet the time from `firsts` to `lasts`."""
-        buckets = self._buckets(keys)
+        buckets, marks = self._places(keys)
         # Looking up every bucket before any search lets the processor wait for many at once.
-        bounds = (self._directory[buckets], self._directory[1:][buckets])
+        likely = np.flatnonzero((self._marks[buckets] & marks) > 0)
+        bounds = (likely, self._directory[buckets[likely]], self._directory[buckets[likely] + 1])
         rows = np.full(len(firsts), NOT_LISTED, np.int64)
         listed = (self._entries, self.keys.words, self.keys.flipped, self._forward_only)
         times = (_constant(firsts, np.int64), _constant(lasts, np.int64))
         _probe(listed, tuple(keys), bounds, times, rows)
         return rows
 
-    def _buckets(self, keys: Keys) -> Array:
-        return (keys.hashes >> self._shift).view(np.int64)
+    def _places(self, keys: Keys) -> tuple[Array, Array]:
+        bits = (keys.hashes >> (self._shift - np.uint64(3))).view(np.int64)
+        return bits >> 3, np.uint8(1) << (bits.astype(np.uint8) & np.uint8(7))
 
 
 def _constant(values: Array, dtype: type[np.integer]) -> Array:
@@ -115,15 +125,15 @@ def _link(entries: Array) -> None:
 def _probe(
     listed: tuple[Array, Array, Array, bool],
     keys: tuple[Array, ...],
-    bounds: tuple[Array, Array],
+    bounds: tuple[Array, Array, Array],
     times: tuple[Array, Array],
     rows: Array,
 ) -> None:
     entries, listed_words, listed_flipped, forward_only = listed
     words, flipped, hashes = keys
     firsts, lasts = times
-    for flow in range(len(rows)):
-        low, high = bounds[0][flow], bounds[1][flow]
+    for pick, flow in enumerate(bounds[0]):
+        low, high = bounds[1][pick], bounds[2][pick]
         at = low + _count_up_to(entries[low:high], hashes[flow], lasts[flow]) - 1
         while at >= low and entries[at]["hash"] == hashes[flow]:
             if entries[at]["end"] < firsts[flow]:

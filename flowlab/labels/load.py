@@ -10,15 +10,15 @@ from flowlab.base.paths import StrPath
 from flowlab.base.yaml_nodes import Node
 from flowlab.base.yaml_reader import read_yaml
 from flowlab.features import catalogue
-from flowlab.labels.clauses import Network, Window
+from flowlab.labels.clauses import Window
 from flowlab.labels.conditions import Vocabulary
 from flowlab.labels.ground_truth import read_ground_truth
 from flowlab.labels.keys import PACK_KEYS
 from flowlab.labels.pack import Pack, Rule
-from flowlab.labels.rule_reader import RuleReader, listed, window
+from flowlab.labels.rule_reader import RuleReader, listed, prose, window
 from flowlab.labels.taxonomy import BENIGN, Taxonomy
 from flowlab.labels.times import parse_time, parse_zone
-from flowlab.labels.values import NAME, parse_hosts, parse_name
+from flowlab.labels.values import NAME, HostSets, parse_name, union
 
 DEFAULT_PACK = "cicids2017"
 SHIPPED = Path(__file__).parent.parent.parent / "label_rules"
@@ -50,7 +50,7 @@ def require_pack(name_or_path: StrPath) -> Pack:
 def _ground_truth_pack(path: Path) -> Pack:
     name, taxonomy = Path(path.name.removesuffix(".gz")).stem, Taxonomy()
     table = read_ground_truth(path, None)
-    reader = RuleReader(Vocabulary((), (), {}, None), taxonomy, open_taxonomy=True)
+    reader = RuleReader(Vocabulary((), (), HostSets(), None), taxonomy, open_taxonomy=True)
     template = Rule(
         id=name, label=None, reason="The ground truth lists its 5-tuple and time.", source=path.name
     )
@@ -72,21 +72,18 @@ def _file_pack(path: Path) -> Pack:
             "the pack does not say what time it covers. "
             "Add 'covers: {start: ..., end: ...}' or 'covers: always'."
         )
-    prose = {
-        key: " ".join(entries[key].text().split()) for key in ("title", "source", "checked") if key in entries
-    }
     vocabulary = _vocabulary(entries)
     covers = _covers(entries["covers"], vocabulary)
     taxonomy = _taxonomy(entries["classes"]) if "classes" in entries else Taxonomy()
     reader = RuleReader(vocabulary, taxonomy, open_taxonomy="classes" not in entries)
-    rules = reader.read(entries["rules"], prose.get("source", ""))
+    rules = reader.read(entries["rules"], prose(entries.get("source")))
     timeouts = entries["timeouts"].mapping(["idle", "active"]) if "timeouts" in entries else {}
     return Pack(
         name=path.stem,
         path=path,
-        title=prose.get("title", ""),
-        source=prose.get("source", ""),
-        checked=prose.get("checked", ""),
+        title=prose(entries.get("title")),
+        source=prose(entries.get("source")),
+        checked=prose(entries.get("checked")),
         rules=rules,
         taxonomy=taxonomy,
         covers=covers,
@@ -98,18 +95,13 @@ def _file_pack(path: Path) -> Pack:
 
 
 def _vocabulary(entries: dict[str, Node]) -> Vocabulary:
-    feature_sets = getattr(catalogue, "FEATURE_SETS", {}).values()
-    ours = {
-        *catalogue.IDENTIFIERS,
-        *catalogue.FEATURE_NAMES,
-        *(each.name for group in feature_sets for each in group),
-    }
-    ours |= {"fwd_rst_flag_count", "bwd_rst_flag_count"}
+    ours = {*catalogue.IDENTIFIERS, *catalogue.FEATURE_NAMES}
+    ours |= {feature.name for features in catalogue.FEATURE_SETS.values() for feature in features}
     extra = set(listed(entries["extra_columns"], _extra_column)) if "extra_columns" in entries else set()
     return Vocabulary(
         columns=sorted(ours | extra),
         extra_columns=extra - ours,
-        hosts=_host_sets(entries["hosts"]) if "hosts" in entries else {},
+        hosts=_host_sets(entries["hosts"]) if "hosts" in entries else HostSets(),
         zone=entries["timezone"].parsed(parse_zone) if "timezone" in entries else None,
     )
 
@@ -120,13 +112,12 @@ def _extra_column(name: str) -> str:
     return name
 
 
-def _host_sets(node: Node) -> dict[str, tuple[Network, ...]]:
-    sets: dict[str, tuple[Network, ...]] = {}
+def _host_sets(node: Node) -> HostSets:
+    sets = HostSets()
     for name, members in node.mapping().items():
         if not re.fullmatch(NAME, name) or name == "any":
             raise members.error(f"{name!r} cannot name a host set. Use a word such as web-servers.")
-        hosts = listed(members, partial(parse_hosts, host_sets=sets))
-        sets[name] = tuple(dict.fromkeys(network for each in hosts.values() for network in each))
+        sets[name] = union(listed(members, sets.parse).values())
     return sets
 
 

@@ -16,15 +16,17 @@ from flowlab.labels.exact import Kind, Listed, TupleTable
 from flowlab.labels.ground_truth import read_ground_truth
 from flowlab.labels.keys import RULE_KEYS
 from flowlab.labels.pack import Rule
-from flowlab.labels.taxonomy import BENIGN, Taxonomy
+from flowlab.labels.taxonomy import BENIGN, Taxonomy, folded
 from flowlab.labels.times import EARLIEST, LATEST, Time, format_time, parse_time
-from flowlab.labels.values import parse_attempted, parse_hosts, parse_name, parse_port_range
+from flowlab.labels.values import parse_attempted, parse_name, parse_port_range, union
 from flowlab.labels.verdicts import mirror
 
 T = TypeVar("T")
 
 MAX_RULES = 2000
+MAX_CONDITION = 4000
 
+_NOT_A_CLASS = re.compile(r"[\W\d_]*|true|false|yes|no|none|null|nan|#?n/?a|unknown", re.IGNORECASE)
 _ATTEMPTED_SUFFIX = re.compile(r"\s*[-\u2013]\s*attempted$", re.IGNORECASE)
 
 
@@ -34,6 +36,11 @@ def listed(node: Node, parse: Callable[[str], T]) -> dict[str, T]:
     if not words:
         raise node.error(f"{node.name} is an empty list, which nothing matches. Fill it or remove it.")
     return {word.text(): word.parsed(parse) for word in words}
+
+
+def prose(node: Node | None) -> str:
+    """On one line. It may be left empty."""
+    return "" if node is None or node.is_null or node.value == "" else " ".join(node.text().split())
 
 
 def window(start: Time | None, end: Time | None, place: Node) -> Window:
@@ -105,9 +112,14 @@ class RuleReader:
                 raise ValueError(
                     f"{spelling!r} is not under 'classes'. {did_you_mean(spelling, self._taxonomy.families)}"
                 )
+            if _NOT_A_CLASS.fullmatch(spelling):
+                raise ValueError(
+                    f"the label {spelling!r} does not say if it is an attack. "
+                    f"Write {BENIGN}, or the attack's name."
+                )
             self._taxonomy.add(label := parse_name(spelling), family or label)
         known_family = self._taxonomy.families[label]
-        if family and label != BENIGN and family.casefold() != known_family.casefold():
+        if family and label != BENIGN and folded(family) != folded(known_family):
             raise ValueError(f"{label!r} is already in the family {known_family!r}, not {family!r}.")
         return label
 
@@ -134,15 +146,16 @@ class RuleReader:
             case "start" | "end":
                 return node.parsed(partial(parse_time, zone=self._vocabulary.zone))
             case "src" | "dst":
-                hosts = listed(node, partial(parse_hosts, host_sets=self._vocabulary.hosts))
-                networks = dict.fromkeys(network for each in hosts.values() for network in each)
-                return Hosts(f"{key}_ip", tuple(networks), ", ".join(hosts))
+                hosts = listed(node, self._vocabulary.hosts.parse)
+                return Hosts(f"{key}_ip", union(hosts.values()), ", ".join(hosts))
             case "src_port" | "dst_port":
                 return Ports(key, tuple(listed(node, parse_port_range).values()))
             case "protocol":
                 numbers = listed(node, protocol_number)
                 return OneOf(key, tuple((number, number) for number in numbers.values()), ", ".join(numbers))
             case "where":
+                if sum(len(item.text()) for item in node.sequence()) > MAX_CONDITION:
+                    raise node.error(f"'where' is over the limit of {MAX_CONDITION:,} characters.")
                 parse = partial(parse_condition, vocabulary=self._vocabulary)
                 return tuple(item.parsed(parse) for item in node.sequence())
             case "direction":
@@ -156,7 +169,7 @@ class RuleReader:
             "label": self._class_of,
             "attempted": parse_attempted,
         }
-        return node.parsed(parsers[key]) if key in parsers else " ".join(node.text().split())
+        return node.parsed(parsers[key]) if key in parsers else prose(node)
 
     def _table(self, node: Node) -> TupleTable:
         """A dataset keeps a copy of the file, so a pack may not reach outside its folder."""

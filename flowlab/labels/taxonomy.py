@@ -1,17 +1,18 @@
 """Classes, their families, and the spellings that mean them."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 
 BENIGN = "BENIGN"
 
 # CIC-IDS2017's dash arrives as a hyphen, an en dash, byte 0x96 or the replacement character.
-_SEPARATORS = re.compile("[\\s_\\-\u2010-\u2015\x96\ufffd]+")
+_SEPARATORS = re.compile("[\\s_\\-\u200b\u2010-\u2015\x96\ufffd]+")
 
 
 def folded(spelling: str) -> str:
-    """Case, spaces, dashes and underscores never tell two classes apart."""
-    return _SEPARATORS.sub("", spelling).casefold()
+    """Case, spaces, dashes, underscores, a final full stop and Unicode's forms never tell classes apart."""
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKC", spelling)).rstrip(".").casefold()
 
 
 @dataclass

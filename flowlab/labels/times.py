@@ -47,7 +47,7 @@ def parse_time(text: str, zone: tzinfo | None) -> Time:
 def parse_zone(text: str) -> tzinfo:
     """An offset such as -03:00 or UTC-3, or a name such as America/Halifax."""
     if re.fullmatch(_ZONE, text, re.IGNORECASE):
-        offset = re.search(r"([+-])(\d\d??):?([0-5]\d)?$", text)
+        offset = re.search(r"([+-])(\d\d??):?(00|30|45)?$", text)
         if offset is None and text.isalpha():
             return UTC
         if offset and int(offset[2]) <= 14:
@@ -70,6 +70,8 @@ def format_time(nanoseconds: int, zone: tzinfo = UTC) -> str:
 
 
 def _calendar_time(written: re.Match[str], zone: tzinfo | None) -> Time:
+    if written["hour"] is None and written[0].startswith(("+", "-"), written.end("day")):
+        raise ValueError(f"{written[0]!r} could end in a time or in an offset. Put a space after the date.")
     if zone is None:
         raise ValueError(
             f"{written[0]!r} has no time zone. End it with Z for UTC or an offset such as -03:00, "
@@ -107,4 +109,6 @@ def _why_unreadable(text: str) -> str:
         return f"the date in {text!r} could be day first or month first. Write it year first, like {example}."
     if re.fullmatch(r"[\d.,]+e\+?\d+", text, re.IGNORECASE):
         return f"{text!r} has lost digits, as in a spreadsheet. Use the original, or save all the digits."
+    if re.fullmatch(r"\d{5}([.,]\d+)?", text):
+        return f"{text!r} looks like a spreadsheet's count of days. Format the cells like {example}."
     return f"{text!r} is not a time. Write it like {example}, on a 24-hour clock, or as seconds since 1970."

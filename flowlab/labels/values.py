@@ -1,7 +1,7 @@
 """Ports, hosts, columns and attempt categories as people write them. Each parser raises ValueError."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable
 from ipaddress import IPv4Network, IPv6Network, ip_interface
 
 from flowlab.base.errors import did_you_mean
@@ -10,6 +10,7 @@ from flowlab.labels.pack import ATTEMPT_CATEGORIES
 
 NAME = r"[A-Za-z_][\w-]*"
 MAX_TEXT = 200
+MAX_HOSTS = 500_000
 
 _NOT_ATTEMPTED = ("", "false", "no", "-1")
 
@@ -33,13 +34,28 @@ def parse_port_range(text: str) -> tuple[int, int]:
     return ends
 
 
-def parse_hosts(text: str, host_sets: Mapping[str, tuple[Network, ...]]) -> tuple[Network, ...]:
-    """An address, a CIDR block or the name of a host set."""
-    if text in host_sets:
-        return host_sets[text]
-    if re.fullmatch(NAME, text):
-        cure = did_you_mean(text, host_sets) if host_sets else "Define it under 'hosts'."
-        raise ValueError(f"there is no host set {text!r}. {cure}")
+class HostSets(dict[str, tuple[Network, ...]]):
+    """A pack's named sets. Sets can name sets, so their uses are counted as YAML's aliases are."""
+
+    _hosts_used = 0
+
+    def parse(self, text: str) -> tuple[Network, ...]:
+        """An address, a CIDR block or the name of a set."""
+        if text not in self and re.fullmatch(NAME, text):
+            cure = did_you_mean(text, self) if self else "Define it under 'hosts'."
+            raise ValueError(f"there is no host set {text!r}. {cure}")
+        networks = self[text] if text in self else (_parse_network(text),)
+        self._hosts_used += len(networks)
+        if self._hosts_used > MAX_HOSTS:
+            raise ValueError(f"with its sets written out, the pack is over the limit of {MAX_HOSTS:,} hosts.")
+        return networks
+
+
+def union(sets: Iterable[tuple[Network, ...]]) -> tuple[Network, ...]:
+    return tuple(dict.fromkeys(network for networks in sets for network in networks))
+
+
+def _parse_network(text: str) -> Network:
     try:
         written = ip_interface(text)
     except ValueError:
@@ -50,8 +66,8 @@ def parse_hosts(text: str, host_sets: Mapping[str, tuple[Network, ...]]) -> tupl
     if int(written) != int(network.network_address):
         raise ValueError(f"{text} is not the start of its block. Write {network}, or {written.ip} alone.")
     if isinstance(network, IPv6Network) and (mapped := network.network_address.ipv4_mapped):
-        return (IPv4Network((mapped, network.prefixlen - 96)),)
-    return (network,)
+        return IPv4Network((mapped, network.prefixlen - 96))
+    return network
 
 
 def parse_column(name: str, known: Collection[str]) -> str:

@@ -10,11 +10,16 @@ _ATTEMPTED = {
 
 
 def coverage_notice(manifest: Manifest) -> str | None:
-    """What to say first when the pack covers none of the flows."""
+    """What to say first when the pack seems to be about other traffic."""
     rules = manifest["rules"]
-    if not rules or not manifest["flows"] or manifest["labels"] or manifest["undecidable"]:
+    if not rules or not manifest["flows"] or manifest["undecidable"] or any(rules["flows_by_rule"].values()):
         return None
-    if any(rules["flows_by_rule"].values()):
+    if not rules["covers"]:
+        return (
+            f"No rule of {rules['name']} matches any flow, so every flow is benign. If you expected attacks, "
+            "'flowlab audit' tests for a wrong clock, address or direction."
+        )
+    if manifest["labels"]:
         return None
     first, last = min(start for start, _ in rules["covers"]), max(end for _, end in rules["covers"])
     return (

@@ -37,6 +37,8 @@ def at(*times):
         (" 2020-01-01 10:05:47.123456Z ", "10:05:47.123456999"),
         ("2020-01-01Z", "23:59:59.999999999"),
         ("1577873147", "10:05:47.999999999"),
+        ("1577873147000", "10:05:47.999999999"),
+        ("1577873147.0", "10:05:47.999999999"),
         ("1577873147.25", "10:05:47.259999999"),
         ("1577873147250", "10:05:47.250999999"),
         ("1577873147250000001", "10:05:47.250000001"),
@@ -85,6 +87,12 @@ def test_the_file_as_people_save_it(tmp_path, save):
     assert column("label", truth(tmp_path, save(HEADER + ROW)), *at("10:00", "10:01")) == ["Scan", "BENIGN"]
 
 
+def test_spellings_of_one_label_are_one_class(tmp_path):
+    spellings = ["Fuit\xe9", "fuite\u0301", "FUIT\xc9.", "\uff26uit\xe9"]
+    pack = truth(tmp_path, HEADER + "".join(ROW.replace("Scan", each) for each in spellings))
+    assert [(rule.id, rule.label) for rule in pack.rules] == [("truth", "Fuit\xe9")]
+
+
 def test_a_gzipped_file(tmp_path):
     pack = load_pack(written(tmp_path, gzip.compress((HEADER + ROW).encode()), "truth.csv.gz"))
     assert column("rule", pack, {}) == ["truth"]
@@ -129,6 +137,9 @@ def test_a_pack_gives_its_table_a_zone_a_label_and_a_direction(tmp_path):
         ("2020-01-01 10:00:05Z", "", "a time is missing"),
         ("2020-01-01 10:00:05Z", "01/02/2020 10:00", "day first or month first"),
         ("2020-01-01 10:00:05Z", "1.57787E+09", "has lost digits"),
+        ("2020-01-01 10:00:05Z", "43831.4167", "a spreadsheet's count of days"),
+        ("Scan", "0", "the label '0' does not say if it is an attack"),
+        ("Scan", "-", "the label '-' does not say if it is an attack"),
         ("Scan", "", "it has no label"),
         ("Scan", "Scan\x1b[2J", "cannot be a name"),
     ],

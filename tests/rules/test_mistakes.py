@@ -27,6 +27,8 @@ rules:
         ("start: 04/07/2017 13:30Z", "day first or month first"),
         ("start: 2017-02-30 13:30Z", "is not a real time"),
         ("start: 2017-07-04 13:30+25:00", "is not a time zone"),
+        ("start: 2017-07-04 09:20-10:20", "'-10:20' is not a time zone"),
+        ("start: 2017-07-04-13:30", "could end in a time or in an offset"),
         ("end: 9999-01-01 00:00Z", "outside the years"),
         ("src:", "'src' is empty"),
         ("src: []", "'src' is an empty list"),
@@ -52,7 +54,8 @@ rules:
         ("where: src_ip > 10.0.0.1", "src_ip has no order"),
         ("where: end_reason == close", "Did you mean 'closed'?"),
         ("where: __import__('os').getcwd() == 1", "there is no column '__import__'"),
-        (f"where: {'not ' * 5000} piece == 0", "nested more than 32 deep"),
+        (f"where: {'not ' * 500} piece == 0", "nested more than 32 deep"),
+        (f"where: piece in {list(range(1000))}", "over the limit of 4,000 characters"),
     ],
     ids=lambda text: text[:30],
 )
@@ -105,6 +108,13 @@ def test_too_many_rules_are_refused(tmp_path):
     rules = "".join(f"  - {{id: r{number}, drop: true}}\n" for number in range(2001))
     with pytest.raises(FlowlabError, match="limit of 2,000 rules"):
         load_pack(written(tmp_path, PACK + rules))
+
+
+def test_host_sets_that_multiply_are_refused(tmp_path):
+    many = ", ".join(f"10.0.{number // 256}.{number % 256}" for number in range(1000))
+    hosts = f"many: [{many}], more: [{'many, ' * 600}]"
+    with pytest.raises(FlowlabError, match=r"line 2: .*limit of 500,000 hosts"):
+        load_pack(written(tmp_path, PACK.replace("attacker: 10.0.0.1", hosts)))
 
 
 def test_a_mistyped_pack_name_gets_the_nearest():

@@ -34,6 +34,7 @@ def test_own_keys_win_over_merged_ones_and_earlier_merges_over_later():
     [
         ("a: 1\nb: 2\na: 3", "line 3: 'a' was already given on line 1"),
         ("a:\n\tb: 1", "line 2: .*not tabs"),
+        ("a:\xa01\nb: 2", "line 2: .*non-breaking spaces"),
         ("a: b: c", "line 1: .*quotes"),
         ("a: !!python/object/apply:print [1]", "line 1: YAML tags"),
         ("a: *b", "line 1: no &b is defined"),
