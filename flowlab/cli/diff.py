@@ -32,7 +32,8 @@ def diff(
         typer.Option(metavar="PACK", help="The pack that says which spellings mean one class."),
     ] = None,
     fail_on: Annotated[
-        list[Change] | None, typer.Option(help="Exit with 1 if there is a change of this kind. Repeatable.")
+        list[Change] | None,
+        typer.Option(metavar="KIND", help=f"Exit with 1 on such a change: {', '.join(Change)}. Repeatable."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier report.")] = False,
 ) -> None:

@@ -102,10 +102,19 @@ def open_source(
         file_resolutions_ns=tuple(part.time_resolution_ns or 1 for part in parts),
         row_numbers=np.concatenate([part.rows for part in parts]),
     )
+    _announce(source)
+    return source
+
+
+def _announce(source: Source) -> None:
     if source.skipped_rows:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in source.skipped_rows.items())
         log.info(f"Passed over rows that hold no flow: {reasons}.")
-    return source
+    if source.format.pads_payload and {"fwd_byte_count", "bwd_byte_count"} & set(source.table.column_names):
+        log.info(
+            f"The {source.meter} counts Ethernet padding as payload, so an empty packet can show 6 bytes. "
+            "A test for 'no payload' misses such flows."
+        )
 
 
 class _Dataset:

@@ -48,6 +48,8 @@ class Move:
     old: str
     new: str
     pairs: int
+    first_start: str  # of the new flows, in UTC and to the second
+    last_start: str
 
 
 @dataclass(frozen=True)
@@ -137,12 +139,20 @@ def _rows_in(pairs: Pairs, chosen: Array) -> Array:
 
 
 def _matrix(pairs: Pairs, classes: Classes) -> list[Move]:
-    matched, size = (pairs.old != NONE) & (pairs.new != NONE), len(classes.names)
-    cells = classes.codes[pairs.old[matched]].astype(np.int64) * size + classes.codes[pairs.new[matched]]
-    found, counts = np.unique(cells, return_counts=True)
+    matched = (pairs.old != NONE) & (pairs.new != NONE)
+    old, new = pairs.old[matched], pairs.new[matched]
+    starts = pairs.sides.new.table["start_time"].take(new - pairs.sides.first_new)
+    table = pa.table({"old": classes.codes[old], "new": classes.codes[new], "start": starts})
+    cells = table.group_by(["old", "new"]).aggregate([("start", each) for each in ("count", "min", "max")])
     return [
-        Move(classes.names[cell // size], classes.names[cell % size], count)
-        for cell, count in zip(found.tolist(), counts.tolist(), strict=True)
+        Move(
+            old=classes.names[cell["old"]],
+            new=classes.names[cell["new"]],
+            pairs=cell["start_count"],
+            first_start=f"{cell['start_min']:%Y-%m-%d %H:%M:%S}",
+            last_start=f"{cell['start_max']:%Y-%m-%d %H:%M:%S}",
+        )
+        for cell in cells.sort_by([("old", "ascending"), ("new", "ascending")]).to_pylist()
     ]
 
 

@@ -1,6 +1,7 @@
 """A diff as a page and as a few lines for the terminal."""
 
 from collections import Counter
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from flowlab.report.page import write_page
 _MATRIX_CLASSES = 30
 _LISTED_CLASSES = 200
 _TERMINAL_MOVES = 10
+_MOVE_HEADINGS = ("Old label", "New label", "Pairs", "First start (UTC)", "Last start (UTC)")
 _CLOCKS = {60 * 10**9: "1 minute", 10**9: "1 s", 10**6: "1 ms", 10**3: "1 microsecond", 1: "1 ns"}
 
 
@@ -50,8 +52,8 @@ def diff_summary(diff: Diff) -> str:
     ]
     parts = ["\n".join([_headline(diff), *_cautions(diff)]), terminal.table(["Rows", "Old", "New"], rows)]
     if moves := _moves(diff):
-        listed = [(move.old, move.new, move.pairs) for move in moves[:_TERMINAL_MOVES]]
-        parts.append(terminal.table(["Old label", "New label", "Pairs"], listed))
+        listed = [astuple(move) for move in moves[:_TERMINAL_MOVES]]
+        parts.append(terminal.table(_MOVE_HEADINGS, listed))
         if len(moves) > _TERMINAL_MOVES:
             parts[-1] += f"\n... and {len(moves) - _TERMINAL_MOVES:,} more in the report."
     return "\n\n".join(parts)
@@ -68,7 +70,8 @@ def write_diff_page(path: Path, diff: Diff) -> None:
         cautions=_cautions(diff),
         tone="good" if not diff.has("any") else "warning" if is_grave else "note",
         recut=diff.rows(*RECUT),
-        moves=_moves(diff),
+        move_headings=_MOVE_HEADINGS,
+        moves=list(map(astuple, _moves(diff))),
         matrix=_matrix(diff),
         unlabelled=UNLABELLED,
         listed=_LISTED_CLASSES,

@@ -15,7 +15,7 @@ from flowlab.tables.files import TableFile
 from flowlab.tables.layout import Layout, find_layout, spaces_to_tabs, tidy
 
 MISSING = ("", "-", "(empty)", "NA", "N/A", "n/a", "#N/A", "null", "NULL")
-_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES = 1 << 23
 _LONGEST_CELL = 1000  # lines
 _UNCLOSED = "opens a quote that never closes. Remove the quote."
 

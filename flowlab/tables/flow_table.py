@@ -15,6 +15,7 @@ from flowlab.base.settings import LONGEST_TIMEOUT, SECOND
 from flowlab.tables import values
 from flowlab.tables.delimited import BadRow
 from flowlab.tables.files import TableFile
+from flowlab.tables.formats import OWN_TABLE
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.plan import OUR_FEATURES, OUR_NAMES, TIMES, plan_columns
 from flowlab.tables.readers import open_reader
@@ -55,7 +56,7 @@ class FlowFile:
             if name not in self._origins and set(needs) <= set(self._origins)
         }
         self.column_names = [*self._origins, *self._derived]
-        self.feature_names = [name for name, origin in self._origins.items() if origin.is_input]
+        self.feature_names = [name for name in self._origins if self._is_input(name)]
 
     def read(self, columns: Collection[str] | None = None) -> FlowRows:
         asked = [name for name in self.column_names if columns is None or name in columns]
@@ -66,20 +67,29 @@ class FlowFile:
         try:
             tasks = (partial(self._convert, name, column) for name, column in written.items())
             found = dict(zip(written, in_order(tasks, job_count(None), ahead=len(written)), strict=True))
+            if "label" in found:
+                found["label"], attempted = split_labels(found["label"], self.format.empty_label)
+                found.setdefault("attempted", attempted)
+                _refuse_strays(found)
         except BadRow as bad:
             raise bad.at(self.file, contents.rows[bad.index]) from None
-        if "label" in found:
-            found["label"], attempted = split_labels(found["label"], self.format.empty_label)
-            found.setdefault("attempted", attempted)
         found |= {name: _derive(name, found) for name in asked if name not in found}
         has_times = "start_time" in found and found["start_time"].null_count < len(contents.rows)
         resolution = resolution_of(found["start_time"], written["start_time"]) if has_times else None
         table = pa.table({name: found[name] for name in asked})
         return FlowRows(table, contents.rows, contents.skipped, resolution)
 
+    def _is_input(self, name: str) -> bool:
+        """Words that someone added to a known format are most likely a second copy of the label."""
+        origin = self._origins[name]
+        is_expected = (
+            name in OUR_NAMES or origin.is_category or self.format.header or self.format is OWN_TABLE
+        )
+        return origin.is_input and bool(is_expected or self._reader.holds_numbers(origin.position))
+
     def _number(self, name: str) -> values.Number | None:
         origin, feature = self._origins[name], OUR_FEATURES.get(name)
-        if feature and feature.type in ("int64", "double") and name != "protocol":
+        if feature and name != "protocol":
             return values.Number(float(values.PER_SECOND[origin.unit or "s"]), feature.type == "int64")
         may_be_long = self.format.uses_our_names and not origin.is_input  # an id can pass a double's 53 bits
         if name in OUR_NAMES or origin.is_category or may_be_long:
@@ -95,7 +105,7 @@ class FlowFile:
         if name in TIMES:
             return TimeReader(origin.title, origin.unit, self.format.clock, self._options).read(column)
         if name == "protocol":
-            return values.protocols(column)
+            return values.protocols(column, origin.title, strict=origin.is_input)
         if name in _TRUTHS:
             return values.truths(column, origin.title)
         if not values.is_text(column):
@@ -103,6 +113,13 @@ class FlowFile:
         if name not in OUR_NAMES or name in _SERIALS:
             return _numbers_or_words(column, decimal, may_be_numbers=not origin.is_category)
         return values.words(column)
+
+
+def _refuse_strays(found: dict[str, Column]) -> None:
+    if "start_time" in found and found["start_time"].null_count:
+        is_stray = pc.and_(found["start_time"].is_null(), found["label"].is_null())
+        if (index := pc.index(is_stray, True).as_py()) >= 0:
+            raise BadRow(index, "it has neither a time nor a label. If it holds totals or units, remove it.")
 
 
 def _numbers_or_words(column: Column, decimal: str, *, may_be_numbers: bool) -> Column:

@@ -48,6 +48,7 @@ _CIC = {
     **_pairs("start_time=timestamp duration=flow_duration:us label=label"),
     **_pairs("bytes_per_s=flow_bytes_s pkts_per_s=flow_packets_s"),
     **_pairs("fwd_pkts_per_s=fwd_packets_s bwd_pkts_per_s=bwd_packets_s"),
+    **_pairs("fwd_iat_total=fwd_iat_total:us bwd_iat_total=bwd_iat_total:us"),
     **_statistics("{}_pkt_len", "{}_packet_length"),
     **_statistics("flow_iat", "flow_iat", ":us"),
     **_statistics("{}_iat", "{}_iat", ":us"),
@@ -71,15 +72,20 @@ CICFLOWMETER_4 = Format(
     lumps_protocols=True,
 )
 
-# Header lengths keep their own names: the published files wrap them at 16 bits.
+# The published files wrap header lengths at 16 bits, and their "initial" backward window is the last one.
 CORRECTED_CICFLOWMETER = replace(
     CICFLOWMETER_4,
     meter="corrected CICFlowMeter",
     signature="total_fwd_packet fwd_rst_flags",
     columns={
         **CICFLOWMETER_4.columns,
-        **_pairs("fwd_rst_flag_count=fwd_rst_flags bwd_rst_flag_count=bwd_rst_flags"),
-        "bwd_urg_flag_count": "bwd_urg_flags",
+        **{
+            f"{side}_{flag}_flag_count": f"{side}_{flag}_flags"
+            for side in _SIDES
+            for flag in ("psh", "rst", "urg")
+        },
+        "fwd_init_win_bytes": "fwd_init_win_bytes",
+        **_statistics("pkt_len", "packet_length"),
         **_statistics("idle", "idle", ":us"),
     },
     clock=Clock(zone="UTC"),
@@ -111,6 +117,7 @@ CICIDS2018 = replace(
         **_pairs("fwd_pkt_count=tot_fwd_pkts fwd_byte_count=totlen_fwd_pkts fwd_pkts_per_s=fwd_pkts_s"),
         **_pairs("bwd_pkt_count=tot_bwd_pkts bwd_byte_count=totlen_bwd_pkts bwd_pkts_per_s=bwd_pkts_s"),
         **_pairs("bytes_per_s=flow_byts_s pkts_per_s=flow_pkts_s"),
+        **_pairs("fwd_iat_total=fwd_iat_tot:us bwd_iat_total=bwd_iat_tot:us"),
         **_statistics("{}_pkt_len", "{}_pkt_len"),
     },
     clock=Clock(day_first_with_am_pm=True, recording=Recording("2018-02-14", "2018-03-02", "-04:00")),
@@ -132,6 +139,7 @@ LYCOS = Format(
         **{f"{flag}_flag_count": f"flag_{flag}" for flag in _FLAGS},
         # Its backward minimum starts from 0, and stays there.
         **{name: name for name in _statistics("{}_pkt_len", "") if name != "bwd_pkt_len_min"},
+        **_statistics("pkt_len", "pkt_len"),
         **_statistics("flow_iat", "iat", ":us"),
         **_statistics("{}_iat", "{}_iat", ":us"),
         **_statistics("idle", "idle", ":us"),
@@ -196,6 +204,7 @@ NFSTREAM = Format(
     identifiers="""id expiration_id src_mac src_oui dst_mac dst_oui vlan_id tunnel_id src2dst_first_seen_ms
     src2dst_last_seen_ms dst2src_first_seen_ms dst2src_last_seen_ms requested_server_name client_fingerprint
     server_fingerprint user_agent content_type splt_direction splt_ps splt_piat_ms""",
+    categories="application_name application_category_name",
 )
 
 NETFLOW = Format(
@@ -224,8 +233,15 @@ ZEEK = Format(
     categories="proto service conn_state history local_orig local_resp",
 )
 
-FLOWLAB = Format("flowlab", "flowlab", "fwd_pkt_len_q25 syn_ack_flag_count", uses_our_names=True)
-OWN_TABLE = Format("unknown", "table", signature="", identifiers="id", uses_our_names=True)
+# What `flowlab label` adds to other tools' rows, or keeps of them, is still no input once it is exported.
+FLOWLAB = Format(
+    meter="flowlab",
+    prefix="flowlab",
+    signature="fwd_pkt_len_q25 syn_ack_flag_count",
+    identifiers="id source_file source_row attempted_category",
+    uses_our_names=True,
+)
+OWN_TABLE = replace(FLOWLAB, meter="unknown", prefix="table", signature="")
 
 FORMATS = (
     FLOWLAB,

@@ -12,7 +12,7 @@ from flowlab.tables.files import TableFile
 _SAMPLE_BYTES = 1 << 18
 _SAMPLE_ROWS = 200
 _DELIMITERS = ",;\t|"
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?|nan", re.I)
+_NUMBER = re.compile(r"[-+(\u2212]?(\d[\d.,'\xa0\u202f]*|\.\d+)(e[-+]?\d+)?[-)]?|[-+]?inf(inity)?|nan", re.I)
 _ZEEK_FIELDS = b"#fields\t"
 
 

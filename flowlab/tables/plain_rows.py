@@ -32,7 +32,7 @@ def plain_cells(block: bytes, layout: Layout, wanted: Mapping[int, Number | None
     textual = sorted(position for position, number in wanted.items() if not number)
     kinds = np.full(len(layout.header), _SKIP, np.uint8)
     kinds[numeric], kinds[textual] = _NUMBER, _TEXT
-    if rows * len(kinds) > len(text):
+    if not rows * len(kinds) <= len(text) <= np.iinfo(np.int32).max:
         return None
     numbers = _pooled(np.float64, len(numeric), rows)
     bounds = _pooled(np.int32, len(textual), rows, 2)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import chain
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.features import catalogue
@@ -12,12 +13,13 @@ from flowlab.tables.options import ReadOptions
 from flowlab.tables.values import PER_SECOND
 
 TIMES = ("start_time", "end_time")
-OUR_FEATURES = {feature.name: feature for feature in catalogue.FEATURES} | {
-    name: catalogue.Feature(name, "flags", "int64", "packets", "")
-    for name in ("fwd_rst_flag_count", "bwd_rst_flag_count")
+OUR_NAMES = catalogue.COLUMN_NAMES
+OUR_FEATURES = {
+    feature.name: feature
+    for feature in chain(catalogue.FEATURES, *catalogue.FEATURE_SETS.values())
+    if feature.type in ("int64", "double")
 }
-NOT_INPUTS = {*catalogue.IDENTIFIERS, *catalogue.LABEL_COLUMNS}
-OUR_NAMES = {*OUR_FEATURES, *NOT_INPUTS}
+NOT_INPUTS = OUR_NAMES - set(OUR_FEATURES)
 
 _ROW_INDEX = re.compile(r"|unnamed_\d+|index_level_\d+")  # what pandas and spreadsheets leave behind
 

@@ -24,6 +24,7 @@ UTC_TIME = pa.timestamp("ns", "UTC")
 
 _WALL_TIME = pa.timestamp("ns")
 _FIRST_MORNING_HOUR = 7  # where Liu et al. (IEEE CNS 2022) cut the 12-hour clock
+_TOO_MANY_FOR_CHANCE = 100  # among fewer times, a written fraction of .000 may be true
 _EPOCH = r"^(?P<whole>\d{1,19})(?:[.,](?P<fraction>\d{0,9})\d*)?$"
 _WRITTEN = (
     r"(?i)^(?P<first>\d{1,4})[-/. ]+(?P<second>\d\d?|[a-z]{3,9})[-/. ]+(?P<third>\d{1,4})[T ,]+"
@@ -180,7 +181,7 @@ def resolution_of(times: Column, written: Column) -> int:
     """The step of the clock in nanoseconds: 9:15 and 09:15:00 alike may hide the rest of a minute."""
     values = _nanoseconds(times.drop_null())
     steps = [MINUTE, SECOND, 10**6, 10**3, 1]
-    if len(values) and is_text(written):
+    if len(values) < _TOO_MANY_FOR_CHANCE and is_text(written):
         fraction = re.search(r"(:\d\d|^\s*\d{9,10})[.,](\d+)", written[_first(times)].as_py())
         steps = [step for step in steps if not fraction or step <= max(1, SECOND // 10 ** len(fraction[2]))]
     return next(step for step in steps if not (values[:100] % step).any() and not (values % step).any())

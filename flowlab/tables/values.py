@@ -62,11 +62,12 @@ def numbers(column: Column, title: str, decimal: str = ".") -> Column:
             return text.cast(pa.float64())
         except pa.ArrowInvalid:
             pass
+    signed = pc.replace_substring(text, "\u2212", "-")
     thousands = f"[{_OTHER_MARK[decimal]}' \xa0\u202f]"
-    is_grouped = pc.match_substring_regex(text, rf"^[-+]?[1-9]\d?\d?({thousands}\d{{3}})+(\{decimal}\d*)?$")
-    plain = pc.if_else(is_grouped, pc.replace_substring_regex(text, thousands, ""), text)
-    if decimal == ",":  # a point that is left must fail, not pass as a decimal mark
-        plain = pc.replace_substring(pc.replace_substring(plain, ".", "?"), ",", ".")
+    is_grouped = pc.match_substring_regex(signed, rf"^[-+]?[1-9]\d?\d?({thousands}\d{{3}})+(\{decimal}\d*)?$")
+    plain = pc.if_else(is_grouped, pc.replace_substring_regex(signed, thousands, ""), signed)
+    if decimal == ",":  # a point that is left must fail, unless an exponent shows it to be a decimal mark
+        plain = pc.replace_substring(pc.replace_substring_regex(plain, r"\.(\d*)$", r"?\1"), ",", ".")
     is_hexadecimal = pc.match_substring_regex(plain, "^0[xX][0-9a-fA-F]{1,13}$")  # as Argus writes some ports
     plain = pc.coalesce(pc.if_else(is_hexadecimal, plain, None).cast(pa.int64()).cast(pa.string()), plain)
     cure = "Correct it, or leave the column out with --ignore-column."
@@ -81,15 +82,19 @@ def counts(column: Column) -> Column:
         return column
 
 
-def protocols(column: Column) -> Column:
-    """Null for a name that stands for no one IP protocol, such as Argus's 'arp' and 'unas'."""
+def protocols(column: Column, title: str, *, strict: bool) -> Column:
+    """Unless strict, a name that stands for no one IP protocol, such as Argus's 'arp' and 'unas', is null."""
 
     def number(cell: object) -> int | None:
         with suppress(ValueError):
             return protocol_number(str(cell).strip().removesuffix(".0"))
         return None
 
-    return each_distinct(column, number, pa.int64())
+    found = each_distinct(column, number, pa.int64())
+    if strict and found.null_count:
+        problem = f"in {title} is not an IP protocol's name or number. Correct it, or empty the cell."
+        refuse(pc.and_(found.is_null(), present(column).is_valid()), column, problem)
+    return found
 
 
 def truths(column: Column, title: str) -> Column:

@@ -178,7 +178,7 @@ def test_spellings_are_not_changes(compare):
 def test_classes_that_both_sides_tell_apart_stay_apart(compare):
     old = [Flow(0, 0, "Portscan"), Flow(1, 1, "Portscan"), Flow(2, 2, "Infiltration - Portscan")]
     diff = compare(old, [old[0], Flow(1, 1, "Infiltration - Portscan"), old[2]], rules="cicids2017")
-    assert Move("Portscan", "Infiltration - Portscan", 1) in diff.matrix
+    assert Move("Portscan", "Infiltration - Portscan", 1, *["2017-07-06 15:00:01"] * 2) in diff.matrix
     assert not compare(old, [flow._replace(label="PortScan") for flow in old]).has("any")
 
 
@@ -241,7 +241,7 @@ def test_the_command(tmp_path):
     assert HOSTILE in done.stdout
     assert pd.read_csv(tmp_path / "out" / "changes.csv")["new_label"].tolist() == ["'" + HOSTILE]
     saved = json.loads((tmp_path / "out" / "diff.json").read_text())
-    assert saved["matrix"] == [{"old": "BENIGN", "new": HOSTILE, "pairs": 1}]
+    assert [(move["old"], move["new"], move["pairs"]) for move in saved["matrix"]] == [("BENIGN", HOSTILE, 1)]
     assert (
         run_flowlab("diff", old, new, "--out", tmp_path / "out", "--fail-on", "labels", "--force").returncode
         == 1
@@ -268,3 +268,10 @@ def test_the_page_in_a_browser(compare, tmp_path):
 def test_published_rows_against_themselves():
     path = REAL_DATA / "cicids2017" / "original" / "trafficlabelling-friday.csv"
     assert found(flowlab.diff(path, path)) == {"same": (9999, 9999)}
+
+
+@needs_real_data
+def test_a_built_dataset_against_the_published_rows_of_its_capture(tmp_path):
+    flowlab.build([REAL_DATA / "cicids2017" / "sql-injection.pcap"], out=tmp_path / "built")
+    published = REAL_DATA / "cicids2017" / "improved" / "web-attack-sql-injection.csv"
+    assert found(flowlab.diff(published, tmp_path / "built")) == {"same": (9, 9), "only_old": (4, 0)}

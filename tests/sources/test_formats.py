@@ -127,6 +127,12 @@ def test_a_column_with_our_name_and_another_meaning_does_not_take_it(opened):
     assert not {"syn_flag_count", "active_mean", "flow_id", "fwd_rst_flag_count"} & set(names)
 
 
+def test_added_words_are_no_model_input(opened):
+    source = opened(csv_text(headers.CICIDS2017 + ",Attack Type", original(**{"Attack Type": "DoS"})))
+    assert values(source, "attack_type") == ["DoS"]
+    assert "attack_type" not in source.feature_names
+
+
 def test_machine_learning_csv_has_no_addresses(opened):
     names = headers.CICIDS2017.split(",")
     names[61] += ".1"
@@ -330,3 +336,17 @@ def test_published_original_and_unsw_files():
     assert values(friday, "start_time")[:1] == utc("2017-07-07 11:59")
     unsw = flowlab.read(REAL_DATA / "unsw-nb15", to="pandas")
     assert (len(unsw), (unsw["label"] == "Normal").sum(), unsw["is_attack"].sum()) == (82_332, 37_000, 45_332)
+
+
+@needs_real_data
+def test_columns_under_our_names_equal_what_we_measure(tmp_path):
+    capture = REAL_DATA / "cicids2017" / "sql-injection.pcap"
+    flowlab.build([capture], out=tmp_path / "built", features=("cic",))
+    ours = flowlab.read(tmp_path / "built", to="pandas").set_index("src_port").sort_index()
+    published = flowlab.read(
+        REAL_DATA / "cicids2017" / "improved" / "web-attack-sql-injection.csv", to="pandas"
+    )
+    theirs = published.set_index("src_port").loc[ours.index]
+    shared = [name for name in theirs if name in OUR_NAMES]
+    assert len(shared) > 55
+    pd.testing.assert_frame_equal(theirs[shared], ours[shared], rtol=1e-9, atol=0)

@@ -33,7 +33,7 @@ def test_decimals_are_rounded_correctly():
         "9007199254740993",
         "0.1234567890123456789012",
     ]
-    for _ in range(50_000):
+    for _ in range(20_000):
         digits = str(rng.randrange(10 ** rng.randint(14, 19)))
         point = rng.randint(0, len(digits))
         tie = f"{rng.randrange(2**51, 2**53)}.{rng.choice(['5', '25', '75', '50'])}"

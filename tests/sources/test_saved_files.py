@@ -47,6 +47,7 @@ RESAVED = {
     "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "empty column": CLEAN.replace("\n", ",\n"),
     "row numbers": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
+    "exponent": SEMICOLONS.replace("0.25", "0,25").replace("1.5", "1.5E+00"),
     "floats": CLEAN.replace(",53,17,", ",53.0,17.0,"),
 }
 
@@ -93,6 +94,9 @@ def test_a_resaved_table_reads_the_same(tmp_path, way):
             "row 4: '1O' in 'duration' is not a number",
         ),
         (CLEAN.replace(",53,", ",dns,"), "row 3: 'dns' in 'src_port'"),
+        (CLEAN.replace("tcp", "tpc"), "row 2: 'tpc' in 'protocol'"),
+        (CLEAN + "Total,,,,12.25,1234567,3.5,\n", "row 4: it has neither a time nor a label"),
+        ("duration;label\n0,5;DoS\n1.5;DoS\n", "row 3: '1.5' in 'duration'"),
         (CLEAN.replace("score", "Label"), "two columns called 'label'"),
         (CLEAN.partition("\n")[2], "has no header"),
         ("duration;label\n1,234;DoS\n", "1,234.*--decimal"),
@@ -102,6 +106,10 @@ def test_a_resaved_table_reads_the_same(tmp_path, way):
 def test_a_bad_table_names_the_cause(tmp_path, text, message):
     with pytest.raises(FlowlabError, match=f"t.csv.*{message}"):
         read(tmp_path, text)
+
+
+def test_a_typographic_minus(tmp_path):
+    assert read(tmp_path, "score;label\n\u22121,5;DoS\n0,5;DoS\n")["score"].to_pylist() == [-1.5, 0.5]
 
 
 def test_the_decimal_option_settles_it(tmp_path):
