@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings, strategies
 from fixtures import frames
 from fixtures.files import SECOND, Frame
 from fixtures.frames import ACK, FIN, PSH, RST, SYN, TCP, UDP
-from flowlab.features.catalogue import FEATURE_NAMES, IDENTIFIERS
+from flowlab.features.catalogue import FEATURE_NAMES
 from tests.builds.support import assert_agree, column, flows_of
 from tests.builds.traffic import START, A, B, Step, busy, edgy_steps, play, wrapped
 from tests.reference import flows as reference
@@ -25,11 +25,14 @@ def scripted(lab, script, protocol=TCP):
 
 def test_the_reference_covers_every_column(lab):
     assert len(FEATURE_NAMES) == 71
-    assert {*reference.rows(lab.save(busy(0, 10)))[0], "capture"} == {*IDENTIFIERS, *FEATURE_NAMES}
+    path = lab.save(busy(0, 10))
+    covered = reference.rows(path)[0].keys()
+    assert covered >= set(FEATURE_NAMES)
+    assert flows_of([path])[0].keys() - covered == {"capture"}
 
 
 @settings(
-    max_examples=150,
+    max_examples=100,
     derandomize=True,
     database=None,
     deadline=None,

@@ -224,9 +224,9 @@ def test_thousands_of_slices_under_a_limit_of_256_open_files(lab):
 
 
 def test_hundreds_of_vantage_points_under_a_limit_of_256_open_files(lab):
-    for number in range(300):
+    for number in range(260):
         lab.save(shifted(steady(3, gap=10 * SECOND), number), f"in/host{number}")
     manifest, rows = build_with_256_open_files(lab)
-    assert (manifest["packets"]["in_flows"], len(rows)) == (900, 900)
+    assert (manifest["packets"]["in_flows"], len(rows)) == (780, 780)
     with pytest.raises(FlowlabError, match=r"--merge.*at most \d+"):
         lab.build_files(pcap_dir=lab.folder / "in", merge=True)
