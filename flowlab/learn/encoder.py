@@ -11,6 +11,7 @@ from flowlab.learn.matrix import Matrix
 
 UNSEEN = -1  # the code of text that no training row held
 
+_PORT = "dst_port"
 _MAX_DIFFERENCES = 24
 _MAX_FREQUENCIES = 8
 _MAX_COUNTERS = 64
@@ -22,9 +23,10 @@ _CACHE_ROWS = 4096
 class Encoder:
     features: list[str]
     words: dict[str, list[str]]  # a text feature's training values, sorted; the place is the code
-    # A tree cannot see that two counters differ, nor that an exact size is rare, so these are added.
+    # A tree cannot see that two counters differ, that an exact size is rare, or that a port is a name.
     differences: list[list[str]] = field(default_factory=list)
     frequencies: dict[str, list[list[float]]] = field(default_factory=dict)  # values seen again, and counts
+    ports: list[int] = field(default_factory=list)
 
     @classmethod
     def fit(cls, matrix: Matrix, rows: Array) -> "Encoder":
@@ -34,7 +36,7 @@ class Encoder:
         }
         return cls(list(matrix.names), words)
 
-    def with_derived(self, matrix: Matrix, rows: Array) -> "Encoder":
+    def with_derived(self, matrix: Matrix, rows: Array, truth: Array) -> "Encoder":
         """`rows` must be distinct in their features, so that a repeated flow makes no value common."""
         counters = _counters(matrix, rows[:: -(-len(rows) // _SAMPLE)])
         frequencies = {}
@@ -42,12 +44,15 @@ class Encoder:
             values, counts = np.unique(matrix.column(name)[rows], return_counts=True)
             if (again := counts > 1).any():
                 frequencies[name] = [values[again].tolist(), counts[again].tolist()]
-        return replace(self, differences=_often_equal(counters), frequencies=frequencies)
+        has_ports = _PORT in matrix.names and _PORT not in matrix.words
+        ports = _usual_ports(matrix.column(_PORT)[rows], truth) if has_ports else []
+        return replace(self, differences=_often_equal(counters), frequencies=frequencies, ports=ports)
 
     @property
     def inputs(self) -> list[str]:
         differences = [f"{left} - {right}" for left, right in self.differences]
-        return [*self.features, *differences, *(f"frequency({name})" for name in self.frequencies)]
+        frequencies = [f"frequency({name})" for name in self.frequencies]
+        return [*self.features, *differences, *frequencies, *(f"{_PORT} = {port}" for port in self.ports)]
 
     def encode(self, matrix: Matrix, rows: Array) -> Array:
         """The inputs of these rows, as float32."""
@@ -62,6 +67,7 @@ class Encoder:
                 columns[position] = lookup[columns[position].astype(np.intp)]
             columns += [columns[place[left]] - columns[place[right]] for left, right in self.differences]
             columns += [_frequency(columns[place[name]], *table) for name, table in self._tables.items()]
+            columns += [columns[place[_PORT]] == port for port in self.ports]
             inputs[start : start + len(block)] = np.array(columns, np.float32).T
         return inputs
 
@@ -103,3 +109,12 @@ def _sizes(counters: dict[str, Array]) -> list[str]:
     distinct = {name: len(np.unique(column)) for name, column in counters.items()}
     recurring = [name for name, count in distinct.items() if 64 < count < len(counters[name]) / 4]
     return sorted(recurring, key=lambda name: -distinct[name])[:_MAX_FREQUENCIES]
+
+
+def _usual_ports(ports: Array, truth: Array) -> list[int]:
+    """The port of each attack class that mostly uses one."""
+    usual = set()
+    for code in np.unique(truth[truth > 0]):
+        values, counts = np.unique(ports[truth == code], return_counts=True)
+        usual |= {int(port) for port in values[2 * counts > counts.sum()]}
+    return sorted(usual)

@@ -52,14 +52,18 @@ class Tuning(NamedTuple):
 
 
 def tune(flows: Scored, classes: Classes, costs: Costs) -> Tuning:
-    """Per-class thresholds always fit these flows best, so they must also win under cross-validation."""
-    trials = {kind: _cross_validated(kind, flows, classes, costs) for kind in (GLOBAL, PER_CLASS)}
-    one, several = trials[GLOBAL], trials[PER_CLASS]
-    budget = costs.allowed_false_alarms(flows.truth)
-    if budget is None:
-        wins = several.cost < one.cost
-    else:
-        wins = several.missed_cost < one.missed_cost and several.false_alarms <= max(budget, one.false_alarms)
+    """Per-class thresholds always fit these flows best, so they must also win under cross-validation.
+
+    To win is to save more than one standard error.
+    """
+    alerts = {kind: _cross_validated(kind, flows, classes, costs) for kind in (GLOBAL, PER_CLASS)}
+    trials = {kind: trial(each, flows.truth, classes, costs) for kind, each in alerts.items()}
+    savings = np.subtract(*(costs.of_mistakes(each, flows.truth, classes) for each in alerts.values()))
+    affordable = True
+    if (budget := costs.allowed_false_alarms(flows.truth)) is not None:
+        savings = savings[flows.truth > 0]
+        affordable = trials[PER_CLASS].false_alarms <= max(budget, trials[GLOBAL].false_alarms)
+    wins = affordable and savings.sum() > np.linalg.norm(savings)
     overall = best_policy(GLOBAL, flows, classes, costs)
     return Tuning(best_policy(PER_CLASS, flows, classes, costs) if wins else overall, trials, overall.floor)
 
@@ -94,10 +98,11 @@ def _search(curves: list[Curve], anchors: list[float], flows: Scored, costs: Cos
     return [cheapest(curve, costs.fp_cost, anchor) for curve, anchor in zip(curves, anchors, strict=True)]
 
 
-def _cross_validated(kind: str, flows: Scored, classes: Classes, costs: Costs) -> Trial:
+def _cross_validated(kind: str, flows: Scored, classes: Classes, costs: Costs) -> Array:
+    """Each flow's alert, under thresholds tuned without its fold."""
     folds = np.unique(flows.groups, return_inverse=True)[1] % FOLDS
     alerts = np.zeros(len(folds), np.bool_)
     for fold in range(FOLDS):
         held = folds == fold
         alerts[held] = best_policy(kind, flows.only(~held), classes, costs).alerts(flows.scores[held])
-    return trial(alerts, flows.truth, classes, costs)
+    return alerts

@@ -17,6 +17,7 @@ from flowlab.learn.learners.task import Settings
 from flowlab.learn.splits import SPLITS
 
 SHIPPED = ("default", "multi-tier", "cost")
+SAME = "same"  # the namer is of the gate's kind
 LARGEST_SEED = 2**31 - 1
 _FOLDER = Path(__file__).parent / "recipes"
 
@@ -38,25 +39,22 @@ class Recipe:
     class_weights: bool
     search: str
     choose_by: str
+    namer: str = SAME
     benign: tuple[str, ...] = ()
     smote: bool = False
     ablation: tuple[int, ...] = ()
     fn_cost: float = 10.0
     fp_cost: float = 1.0
-    min_confidence: float = 0.8
+    min_confidence: float = 0.7
     settings: dict[str, Settings] = field(default_factory=dict)
-    namer_settings: dict[str, Settings] = field(default_factory=dict)
 
-    def settings_for(self, *, namer: bool) -> dict[str, Settings]:
-        special = self.namer_settings if namer else {}
-        return {
-            name: {**kind.defaults, **self.settings.get(name, {}), **special.get(name, {})}
-            for name, kind in KINDS.items()
-        }
+    @property
+    def all_settings(self) -> dict[str, Settings]:
+        return {name: kind.defaults | self.settings.get(name, {}) for name, kind in KINDS.items()}
 
     def as_yaml(self) -> str:
         """With every setting written out, so that it still trains the same after a default changes."""
-        settings = {name: values for name, values in self.settings_for(namer=False).items() if values}
+        settings = {name: values for name, values in self.all_settings.items() if values}
         entries = asdict(replace(self, settings=settings))
         return yaml.safe_dump(entries, sort_keys=False, default_flow_style=None, width=110)
 
@@ -69,9 +67,8 @@ def load_recipe(name_or_path: StrPath) -> Recipe:
         raise FlowlabError(f"--recipe {name_or_path} is neither a file nor a recipe that ships. {hint}")
     entries = _entries(Path(name_or_path))
     base = load_recipe(entries.get("extends", "default"))
-    for key in ("settings", "namer_settings"):
-        inherited, own = getattr(base, key), entries.get(key, {})
-        entries[key] = {name: inherited.get(name, {}) | own.get(name, {}) for name in inherited | own}
+    inherited, own = base.settings, entries.get("settings", {})
+    entries["settings"] = {name: inherited.get(name, {}) | own.get(name, {}) for name in inherited | own}
     return replace(base, **entries)
 
 
@@ -118,6 +115,7 @@ _READERS: dict[str, Callable[[Node], Any]] = {
     "extends": lambda node: node.choice(SHIPPED),
     "models": _list(lambda node: node.choice(MODELS), may_be_empty=False),
     "tiers": lambda node: node.choice(("staged", "separate", "single")),
+    "namer": lambda node: node.choice((SAME, *MODELS)),
     "split": lambda node: node.choice(SPLITS),
     "shares": _shares,
     "seeds": _list(lambda node: _within(node, 0, LARGEST_SEED), may_be_empty=False),
@@ -135,5 +133,4 @@ _READERS: dict[str, Callable[[Node], Any]] = {
     "fp_cost": lambda node: _within(node, 1e-6, LARGEST_COST),
     "min_confidence": lambda node: _within(node, 0.0, 1.0),
     "settings": _settings,
-    "namer_settings": _settings,
 }

@@ -16,7 +16,7 @@ from flowlab.learn.fitting import Question
 from flowlab.learn.grid import tune_on_grid
 from flowlab.learn.learners.task import Rows
 from flowlab.learn.policy import Tuning, tune
-from flowlab.learn.recipe import Recipe
+from flowlab.learn.recipe import SAME, Recipe
 from flowlab.learn.scores import Scored
 from flowlab.learn.splits import Split
 
@@ -49,11 +49,12 @@ class Trainer:
         self._questions = {tier: self._question(tier) for tier in asked}
 
     def train(self, kind: str, costs: Costs) -> Trained:
-        examples = self._examples
-        tiers = {tier: question.fit(kind) for tier, question in self._questions.items()}
+        examples, recipe = self._examples, self._recipe
+        kinds = {"fine": recipe.namer} if recipe.tiers == "staged" and recipe.namer != SAME else {}
+        tiers = {tier: question.fit(kinds.get(tier, kind)) for tier, question in self._questions.items()}
         detector = Detector(examples.classes, self.encoder, tiers.get("binary"), tiers["fine"])
         validation = examples.scored(detector, self._validation)
-        search = tune_on_grid if self._recipe.search == "grid" else tune
+        search = tune_on_grid if recipe.search == "grid" else tune
         return Trained(detector, tiers, validation, search(validation, examples.classes, costs))
 
     def _check_rows(self) -> None:
@@ -71,7 +72,7 @@ class Trainer:
         if not self._recipe.derived_inputs:
             return encoder
         distinct = np.sort(np.unique(self._examples.twins[rows], return_index=True)[1])
-        return encoder.with_derived(matrix, rows[distinct])
+        return encoder.with_derived(matrix, rows[distinct], self._examples.truth[rows[distinct]])
 
     def _question(self, tier_name: str) -> Question:
         """A staged gate is unweighted, so that its score stays a probability. Its namer sees only attacks."""
@@ -89,7 +90,7 @@ class Trainer:
             train=train.only(keep),
             groups=self._examples.groups[self._train][keep],
             validation=validation,
-            settings=recipe.settings_for(namer=is_namer),
+            settings=recipe.all_settings,
             seed=self._seed,
             class_weights=recipe.class_weights and (is_namer or not staged),
             smote=recipe.smote,

@@ -100,7 +100,7 @@ def tiers_section(test: Metrics) -> Section:
     naming, note = test["naming"], ""
     if naming["named_accuracy"] is not None:
         note = (
-            f"The fine tier scores each alert's likeliest class. `predict` names it from a confidence of "
+            f"The fine tier scores each alert's likeliest class. Prediction names it from a confidence of "
             f"{naming['min_confidence']:g}: for {naming['named_share']:.1%} of alerts, "
             f"{naming['named_accuracy']:.1%} of them rightly."
         )

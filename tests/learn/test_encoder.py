@@ -26,7 +26,14 @@ def test_counters_that_often_agree_gain_a_difference_and_recurring_sizes_a_frequ
     sent, size = rng.integers(1, 30, 2000), rng.integers(100, 300, 2000)
     training = matrix(sent=sent, seen=sent - rng.integers(0, 2, 2000), size=size, gap=rng.random(2000))
     rows = np.arange(2000)
-    encoder = Encoder.fit(training, rows).with_derived(training, rows)
+    encoder = Encoder.fit(training, rows).with_derived(training, rows, rows % 2)
     assert encoder.inputs[4:] == ["sent - seen", "frequency(size)"]
     later = matrix(sent=[9, 3], seen=[4, 3], size=[150, 9999], gap=[0, 0])
     assert encoder.encode(later, np.arange(2))[:, 4:].tolist() == [[5, (size == 150).sum()], [0, 1]]
+
+
+def test_an_attack_classs_usual_port_becomes_an_input_of_its_own():
+    training, rows = matrix(dst_port=[443, 443, 444, 444, 80, 1, 2, 3]), np.arange(8)
+    encoder = Encoder.fit(training, rows).with_derived(training, rows, np.array([0, 0, 1, 1, 1, 2, 2, 2]))
+    assert encoder.inputs == ["dst_port", "dst_port = 444"]
+    assert encoder.encode(training, rows)[:, 1].tolist() == [0, 0, 1, 1, 0, 0, 0, 0]

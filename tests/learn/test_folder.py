@@ -6,12 +6,13 @@ from collections import Counter
 import numpy as np
 import pytest
 import skops.io
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.tree import DecisionTreeClassifier
 
 import flowlab
 from flowlab import FlowlabError
 from flowlab.learn.folder import load_model
+from flowlab.learn.learners.forests import Forest
 from flowlab.learn.learners.scikit import Scikit
 
 
@@ -63,8 +64,8 @@ def test_scores_that_hold_a_pickle_are_not_unpickled(model):
 
 
 def test_skops_files_may_hold_only_our_estimators_and_sound_trees(tmp_path):
-    astray = DecisionTreeClassifier().fit([[0], [1]], [0, 1])
-    astray.tree_.children_left[0] = 99
+    astray = AdaBoostClassifier().fit([[0], [1]], [0, 1])
+    astray.estimators_[0].tree_.children_left[0] = 99
     for contents, message in [
         (FunctionTransformer(json.loads), "Untrusted"),
         (FunctionTransformer(), "holds a FunctionTransformer"),
@@ -73,3 +74,15 @@ def test_skops_files_may_hold_only_our_estimators_and_sound_trees(tmp_path):
         skops.io.dump(contents, tmp_path / "gate.skops")
         with pytest.raises(Exception, match=message):
             Scikit.load(tmp_path / "gate.skops")
+
+
+@pytest.mark.parametrize(
+    ("array", "place", "value"),
+    [("roots", 0, -1), ("children", (0, 0), 0), ("children", (-1, 1), 10**6), ("features", 0, 10**6)],
+)
+def test_a_forest_that_points_outside_itself_is_refused(trained, tmp_path, array, place, value):
+    forest = Forest.load(trained / "weights/namer.npz")
+    getattr(forest, array)[place] = value
+    forest.save(tmp_path / "namer.npz")
+    with pytest.raises(ValueError, match="points outside"):
+        Forest.load(tmp_path / "namer.npz")

@@ -87,7 +87,7 @@ def test_per_class_thresholds_are_chosen_only_where_they_generalise():
     for _ in range(20):
         flows = scored(rng.normal(0.4 + 0.2 * (truth > 0), 0.08), truth, rng.integers(1, 4, 200))
         overfitted += tune(flows, CLASSES, Costs()).policy.kind == PER_CLASS
-    assert overfitted <= 5
+    assert overfitted <= 1
 
 
 def test_the_papers_tables_follow_its_published_definitions():

@@ -9,14 +9,12 @@ settings:
   xgboost: {trees: 15, depth: 4, learning_rate: 0.4, feature_share: 1}
   lightgbm: {trees: 8, learning_rate: 0.4}
   random-forest: {trees: 8}
-  extra-trees: {trees: 8}
+  extra-trees: {trees: 20}
   adaboost: {trees: 5}
   mlp: {epochs: 15, units: 32}
   logistic-regression: {epochs: 30}
   catboost: {trees: 20, learning_rate: 0.4}
   tabnet: {epochs: 3}
-namer_settings:
-  xgboost: {trees: 10, learning_rate: 0.5}
 """
 
 

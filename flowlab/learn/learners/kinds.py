@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from flowlab.learn.extras import require
 from flowlab.learn.learners.boosters import LightGBM, XGBoost
+from flowlab.learn.learners.forests import Forest
 from flowlab.learn.learners.scikit import Scikit
 from flowlab.learn.learners.task import Learner, Settings
 from flowlab.learn.learners.zoo import CatBoost, TabNet
@@ -25,9 +26,9 @@ _BOOSTING = {"trees": 150, "learning_rate": 0.1, "feature_share": 1.0, "patience
 KINDS = {
     "xgboost": Kind(XGBoost, {**_BOOSTING, "depth": 6, "min_leaf_weight": 1.0}, "xgboost"),
     "lightgbm": Kind(LightGBM, {**_BOOSTING, "leaves": 31}, "lightgbm"),
-    "random-forest": Kind(Scikit, {"trees": 100, "depth": 30}),
-    "extra-trees": Kind(Scikit, {"trees": 100, "depth": 30}),
-    "decision-tree": Kind(Scikit, {"depth": 10}),
+    "random-forest": Kind(Forest, {"trees": 100, "depth": 30}),
+    "extra-trees": Kind(Forest, {"trees": 100, "depth": 30, "leaves": 4096}),
+    "decision-tree": Kind(Forest, {"depth": 10}),
     "adaboost": Kind(Scikit, {"trees": 50, "depth": 3, "learning_rate": 0.5}),
     "naive-bayes": Kind(Scikit, {}),
     "logistic-regression": Kind(Scikit, {"epochs": 200}),
@@ -44,7 +45,7 @@ MODELS = (*KINDS, VOTE, STACKING)
 LIMITS: dict[str, tuple[float, float]] = {
     "trees": (1, 10_000),
     "depth": (1, 100),
-    "leaves": (2, 4096),
+    "leaves": (2, 100_000),
     "epochs": (1, 10_000),
     "units": (2, 4096),
     "patience": (0, 10_000),

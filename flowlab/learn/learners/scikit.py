@@ -1,4 +1,4 @@
-"""scikit-learn's models, saved with skops."""
+"""scikit-learn's other models, saved with skops."""
 
 import warnings
 import zipfile
@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from flowlab.base.compiled import Array
+from flowlab.learn.learners.forests import LEAF
 from flowlab.learn.learners.task import Task
 
 # Beyond scikit-learn's estimators and numpy's arrays, which skops trusts, a file may hold only this.
 _TRUSTED = ["sklearn.tree._tree.Tree"]
-_LEAF = -1
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,6 @@ class Scikit:
         skops.io.dump(self.estimator, path, compression=zipfile.ZIP_DEFLATED)
 
     def probabilities(self, inputs: Array) -> Array:
-        if hasattr(self.estimator, "n_jobs"):
-            self.estimator.n_jobs = 1  # threads would add the trees' votes in any order, and so round anew
         return np.asarray(
             self.estimator.predict_proba(np.arcsinh(inputs) if _is_scaled(self.estimator) else inputs)
         )
@@ -64,27 +62,19 @@ class Scikit:
 
 
 def _estimator(task: Task) -> Any:
-    from sklearn.ensemble import AdaBoostClassifier, ExtraTreesClassifier, RandomForestClassifier
+    from sklearn.ensemble import AdaBoostClassifier
     from sklearn.naive_bayes import GaussianNB
     from sklearn.tree import DecisionTreeClassifier
 
-    settings, seed = task.settings, task.seed
-    match task.kind:
-        case "naive-bayes":
-            return GaussianNB()
-        case "decision-tree":
-            return DecisionTreeClassifier(max_depth=settings["depth"], random_state=seed)
-        case "random-forest" | "extra-trees":
-            forest = RandomForestClassifier if task.kind == "random-forest" else ExtraTreesClassifier
-            return forest(
-                settings["trees"], max_depth=settings["depth"], n_jobs=task.threads, random_state=seed
-            )
-        case "adaboost":
-            tree = DecisionTreeClassifier(max_depth=settings["depth"])
-            rate = settings["learning_rate"]
-            return AdaBoostClassifier(
-                tree, n_estimators=settings["trees"], learning_rate=rate, random_state=seed
-            )
+    if task.kind == "naive-bayes":
+        return GaussianNB()
+    if task.kind == "adaboost":
+        return AdaBoostClassifier(
+            DecisionTreeClassifier(max_depth=task.settings["depth"]),
+            n_estimators=task.settings["trees"],
+            learning_rate=task.settings["learning_rate"],
+            random_state=task.seed,
+        )
     return _scaled(task)
 
 
@@ -115,20 +105,20 @@ def _check(estimator: Any) -> None:
         steps = [type(step).__name__ for _, step in estimator.steps]
         if steps not in (["StandardScaler", "LogisticRegression"], ["StandardScaler", "MLPClassifier"]):
             raise ValueError(f"it holds the steps {steps}")
-    elif kind in ("RandomForestClassifier", "ExtraTreesClassifier", "AdaBoostClassifier"):
+    elif kind == "AdaBoostClassifier":
         for tree in estimator.estimators_:
-            _check_tree(tree, estimator)
+            _check_tree(tree)
     elif kind != "GaussianNB":
-        _check_tree(estimator, estimator)
+        raise ValueError(f"it holds a {kind}")
 
 
-def _check_tree(estimator: Any, owner: Any) -> None:
-    if type(estimator).__name__ not in ("DecisionTreeClassifier", "ExtraTreeClassifier"):
+def _check_tree(estimator: Any) -> None:
+    if type(estimator).__name__ != "DecisionTreeClassifier":
         raise ValueError(f"it holds a {type(estimator).__name__}")
-    tree, inputs = estimator.tree_, owner.n_features_in_
+    tree, inputs = estimator.tree_, estimator.n_features_in_
     if not 0 < tree.node_count <= tree.capacity:
         raise ValueError("a tree miscounts its nodes")
-    splits = np.flatnonzero(tree.children_left != _LEAF)
+    splits = np.flatnonzero(tree.children_left != LEAF)
     children = np.stack([tree.children_left[splits], tree.children_right[splits]])
     features = tree.feature[splits]
     if ((children <= splits) | (children >= tree.node_count) | (features < 0) | (features >= inputs)).any():

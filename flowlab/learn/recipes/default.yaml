@@ -1,6 +1,7 @@
 # flowlab's own method: a gate and a namer, on a split that leaks nothing.
 models: [xgboost]
 tiers: staged
+namer: extra-trees
 split: grouped
 shares: [60, 20, 20]
 seeds: [42]
@@ -13,5 +14,4 @@ search: exact
 choose_by: cost
 settings:
   xgboost: {trees: 300, depth: 10, learning_rate: 0.08, feature_share: 0.25, min_leaf_weight: 0.3, patience: 20}
-namer_settings:
-  xgboost: {trees: 50, depth: 6, learning_rate: 0.25, feature_share: 0.08, min_leaf_weight: 0.3, patience: 0}
+  extra-trees: {trees: 100, depth: 30, leaves: 1000}

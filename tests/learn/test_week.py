@@ -1,0 +1,68 @@
+"""Models on the synthetic week: captures, timeouts, and the model of format version 1."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import flowlab
+from flowlab import FlowlabError
+from tests.support import ROOT, run_flowlab
+
+WEEK = ROOT / "fixtures" / "week"
+WEDNESDAY = WEEK / "Wednesday-workingHours.pcap"
+# Trained on the synthetic Tuesday and Wednesday. Never make it again: users keep such models too.
+VERSION_1 = Path(__file__).parent / "version-1"
+
+
+@pytest.fixture(scope="module")
+def week(tmp_path_factory):
+    """A dataset cut with unusual timeouts, and the default recipe's model of it."""
+    folder = tmp_path_factory.mktemp("week")
+    flowlab.build([WEEK], out=folder / "dataset", idle_timeout=5, active_timeout=60)
+    metrics = flowlab.train(folder / "dataset", folder / "model")
+    assert len(metrics["data"]["features"]) == 70
+    assert metrics["test"]["tiers"]["binary"]["macro_f1"] > 0.85
+    return folder
+
+
+def test_captures_are_cut_with_the_models_own_timeouts(week, tmp_path):
+    done = run_flowlab("predict", week / "model", WEEK, "--out", tmp_path / "captures.parquet")
+    assert done.returncode == 0, done.stderr
+    summary = flowlab.predict(week / "model", week / "dataset", tmp_path / "dataset.parquet")
+    direct, stored = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("captures", "dataset"))
+    pd.testing.assert_frame_equal(direct, stored)
+    assert f"{stored['alert'].sum():,} of {len(stored):,} flows alert." in done.stdout
+    assert summary["families"] == stored.query("alert")["predicted_family"].value_counts().to_dict()
+
+
+def test_a_capture_without_flows_gives_the_same_columns_and_no_rows(week, tmp_path):
+    (tmp_path / "quiet.pcap").write_bytes(WEDNESDAY.read_bytes()[:24])
+    for name, capture in (("quiet", tmp_path / "quiet.pcap"), ("busy", WEDNESDAY)):
+        flowlab.predict(week / "model", capture, tmp_path / f"{name}.parquet")
+    quiet, busy = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("quiet", "busy"))
+    pd.testing.assert_frame_equal(quiet, busy[:0])
+
+
+def test_flows_cut_with_other_timeouts_are_refused(week, tmp_path):
+    for command in (flowlab.predict, flowlab.evaluate):
+        with pytest.raises(
+            FlowlabError, match=r"--idle-timeout 30 --active-timeout 120, and .* --idle-timeout 5"
+        ):
+            command(VERSION_1 / "model", week / "dataset", tmp_path / "out.parquet")
+
+
+def test_a_model_of_another_meter_refuses_captures(trained, tmp_path):
+    with pytest.raises(FlowlabError, match="cannot measure captures for it"):
+        flowlab.predict(trained, WEDNESDAY, tmp_path / "out.parquet")
+
+
+def test_a_model_of_format_version_1_still_gives_its_predictions_and_tunes(tmp_path):
+    flowlab.predict(VERSION_1 / "model", VERSION_1 / "flows.csv", tmp_path / "out.parquet")
+    expected = pd.read_csv(VERSION_1 / "predictions.csv")
+    pd.testing.assert_frame_equal(
+        pd.read_parquet(tmp_path / "out.parquet")[expected.columns], expected, atol=1e-5
+    )
+    assert (
+        flowlab.thresholds(VERSION_1 / "model", fn_cost=50, dry_run=True)["test"]["detection"]["recall"] > 0.9
+    )
