@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings, strategies
 from fixtures import frames
 from fixtures.files import SECOND, Frame
 from fixtures.frames import ACK, FIN, PSH, RST, SYN, TCP, UDP
-from flowlab.features.catalogue import FEATURE_NAMES
+from flowlab.features.catalogue import FEATURE_NAMES, LABEL_COLUMNS
 from tests.builds.support import assert_agree, column, flows_of
 from tests.builds.traffic import START, A, B, Step, busy, edgy_steps, play, wrapped
 from tests.reference import flows as reference
@@ -28,7 +28,7 @@ def test_the_reference_covers_every_column(lab):
     path = lab.save(busy(0, 10))
     covered = reference.rows(path)[0].keys()
     assert covered >= set(FEATURE_NAMES)
-    assert flows_of([path])[0].keys() - covered == {"capture"}
+    assert flows_of([path])[0].keys() - covered == {"capture", *LABEL_COLUMNS}
 
 
 @settings(
