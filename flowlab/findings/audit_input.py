@@ -46,7 +46,10 @@ class AuditInput:
             source = source if pack.columns <= wanted else self._read_again(COLUMNS | pack.columns)
         else:
             pack, origin = next((each for each in packs if each and _is_of(source, each)), None), "recognised"
-        return Subject(source, pack), pack, origin if pack else None
+        subject = Subject(source, pack)
+        del source  # the subject has a copy in one piece
+        pa.default_memory_pool().release_unused()
+        return subject, pack, origin if pack else None
 
     def features(self, subject: Subject) -> Iterator[tuple[str, pa.ChunkedArray]]:
         names = subject.source.feature_names

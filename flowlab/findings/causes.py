@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from flowlab.base.compiled import Array
-from flowlab.base.settings import SECOND
 from flowlab.findings.classes import BENIGN_CLASS
 from flowlab.findings.comparison import Comparison, Outcome, widened
 from flowlab.findings.finding import Check, duration_text
-from flowlab.findings.subject import NO_TIME, groups
+from flowlab.findings.subject import QUARTER_HOUR, groups
 from flowlab.labels.columns import Flows
 from flowlab.labels.exact import TupleTable
 from flowlab.labels.pack import Rule
@@ -20,10 +18,9 @@ from flowlab.labels.times import EARLIEST, LATEST
 
 FEWEST_FLOWS = 5  # that a cause must bring back, unless they are stored as the rule's class
 
-_QUARTER_HOUR = 900 * SECOND
-# Every time zone, and a 12-hour clock on top of a small offset; the smallest shifts first.
+# Up to 16 hours: any zone, or a 12-hour clock on top of a small offset. The smallest come first.
 _QUARTERS = np.array(sorted({*range(-16 * 4, 16 * 4 + 1)} - {0}, key=lambda each: (abs(each), each)))
-_SHIFTS = _QUARTERS * _QUARTER_HOUR
+_SHIFTS = _QUARTERS * QUARTER_HOUR
 _PREFERENCE = 1 + 0.02 * (_QUARTERS % 4 == 0) + 0.01 * (_QUARTERS % 2 == 0)  # most zones are whole hours
 _STEADY = 0.8  # hosts that talk in this share of all other quarter hours are not just attacking
 
@@ -147,7 +144,7 @@ class Diagnosis:
                     yield Cause(Check.RULE_SERVICE, f"without its {name}", evidence)
 
     def _addresses(self, rule: Rule) -> Iterator[Cause]:
-        """One pair of other hosts does what the rule describes, in its window. One end is tried before both."""
+        """One pair of other hosts does what the rule describes,. One end is tried before both."""
         if not self._subject.has("src_ip", "dst_ip"):
             return
         hosts, named = self._subject.hosts, [end for end in ("src", "dst") if end in rule.clauses]
@@ -164,11 +161,7 @@ class Diagnosis:
         """Whether the hosts of these rows also talk nearly all the time outside the rule's window."""
         times, hosts = self._subject.times, self._subject.hosts
         theirs = times[(hosts.src == hosts.src[rows[0]]) & (hosts.dst == hosts.dst[rows[0]])]
-        first, last = rule.span.start // _QUARTER_HOUR, rule.span.end // _QUARTER_HOUR
-        outside = self._busy_quarters[(self._busy_quarters < first) | (self._busy_quarters > last)]
-        return bool(np.isin(outside, theirs // _QUARTER_HOUR).sum() > _STEADY * len(outside))
-
-    @cached_property
-    def _busy_quarters(self) -> Array:
-        times = self._subject.times
-        return np.unique(times[times != NO_TIME] // _QUARTER_HOUR)
+        first, last = rule.span.start // QUARTER_HOUR, rule.span.end // QUARTER_HOUR
+        busy = self._subject.busy_quarters
+        outside = busy[(busy < first) | (busy > last)]
+        return bool(np.isin(outside, theirs // QUARTER_HOUR).sum() > _STEADY * len(outside))

@@ -1,6 +1,6 @@
 """What an audit check reports."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 
 Row = dict[str, str | int | float | bool | None]
@@ -55,10 +55,11 @@ class Finding:
     check: Check
     severity: Severity
     title: str
+    meaning: str
     advice: str
-    flows: int = 0
-    details: list[Row] = field(default_factory=list)  # by class, rule, host or column
-    examples: list[Row] = field(default_factory=list)
+    flows: int  # 0 where it is not about flows
+    details: list[Row]  # by class, rule, host or column
+    examples: list[Row]
 
     def trips(self, fail_on: str) -> bool:
         """`fail_on` is a check's name, or a severity, which takes in the graver ones."""

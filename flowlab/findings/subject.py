@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from flowlab.base import protocols
 from flowlab.base.compiled import Array
+from flowlab.base.settings import SECOND
 from flowlab.dataset.source import Source
 from flowlab.findings.classes import NO_CLASS, stored_classes
 from flowlab.findings.finding import Row
@@ -26,6 +27,7 @@ COLUMNS = frozenset(
     {"flow_id", *IDENTITY, "piece", "fwd_byte_count", "bwd_byte_count", "label", "is_attack", "attempted"}
 )
 NO_TIME = np.iinfo(np.int64).min
+QUARTER_HOUR = 900 * SECOND
 EXAMPLES = 5
 
 
@@ -72,6 +74,11 @@ class Subject:
     @cached_property
     def times(self) -> Array:
         return self.numbers("start_time", NO_TIME)
+
+    @cached_property
+    def busy_quarters(self) -> Array:
+        """The quarter hours, counted from 1970, in which some flow starts."""
+        return np.unique(self.times[self.times != NO_TIME] // QUARTER_HOUR)
 
     @cached_property
     def attempted(self) -> Array:

@@ -48,7 +48,7 @@ def timeline_of(subject: Subject, comparison: Comparison | None, labels: Array) 
     day_of = np.searchsorted(midnights, subject.times, "right")
     sizes = np.bincount(day_of)[1:]
     busiest = np.sort(np.argsort(-sizes, kind="stable")[: min(MOST_DAYS, np.count_nonzero(sizes))])
-    bounds = list(pairwise(midnights))
+    bounds = [(midnight, following - 1) for midnight, following in pairwise(midnights)]
     days = [
         _day(subject, comparison, labels, np.flatnonzero(day_of == day + 1), bounds[day]) for day in busiest
     ]
@@ -75,10 +75,7 @@ def _day(
         else []
     )
     edges = [
-        edge
-        for rule in rules
-        for edge in (rule.span.start, rule.span.end)
-        if bounds[0] < edge < bounds[1] - SECOND
+        edge for rule in rules for edge in (rule.span.start, rule.span.end) if bounds[0] < edge < bounds[1]
     ]
     first, last = min([int(times.min()), *edges]), max([int(times.max()), *edges])
     finest = max((last - first) // _MOST_BINS, subject.source.time_resolution_ns)

@@ -10,7 +10,7 @@ from flowlab.report.wording import printable
 _ORIGINS = {
     "stored": "The pack is the dataset's own, so agreement only shows that the labels are as it wrote them. "
     "Name another with --rules for a second opinion.",
-    "recognised": "The pack was chosen because these look like flows of its dataset. Name another with --rules.",
+    "recognised": "These look like flows of that pack's dataset. Name another pack with --rules.",
 }
 _NOT_COMPARED = {
     "undecidable": "undecidable",
@@ -47,7 +47,7 @@ def remarks(audit: Audit) -> list[str]:
         f"{audit.outcomes[name]:,} {words}" for name, words in _NOT_COMPARED.items() if audit.outcomes[name]
     ]
     lines = [f"Not compared: {', '.join(others)}."] if others else []
-    return lines + [_ORIGINS[audit.pack_origin]] if audit.pack_origin in _ORIGINS else lines
+    return [*lines, _ORIGINS[audit.pack_origin]] if audit.pack_origin in _ORIGINS else lines
 
 
 def severity_counts(audit: Audit) -> str:

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from flowlab.base.compiled import Array
+from flowlab.base.settings import SECOND
 from flowlab.findings.comparison import Comparison
-from flowlab.findings.finding import Check, Finding, Row, Severity, counted
-from flowlab.findings.subject import NO_TIME, groups
+from flowlab.findings.finding import Check, Finding, Row, counted
+from flowlab.findings.guide import finding
+from flowlab.findings.subject import NO_TIME, QUARTER_HOUR, groups
 from flowlab.labels.decide import NO_RULE
 
 _MOST_PAIRS = 100
+_WORKING_QUARTERS = 8  # a workstation is busy in at least these quarter hours, and in a third of all
 
 
 def two_classes(comparison: Comparison) -> Iterator[Finding]:
@@ -32,12 +36,9 @@ def two_classes(comparison: Comparison) -> Iterator[Finding]:
                 | {"later_rule": loser.id, "its_label": loser.label, "flows": len(group)}
             )
     if len(rows := np.flatnonzero(contested)):
-        yield Finding(
-            check=Check.TWO_CLASSES,
-            severity=Severity.WARNING,
-            title=f"{counted(len(rows), 'flow is', 'flows are')} claimed by two classes",
-            advice="Only the order of the rules decides these labels. Narrow a window, or add a port or a "
-            "condition, so that one rule matches.",
+        yield finding(
+            Check.TWO_CLASSES,
+            f"{counted(len(rows), 'flow is', 'flows are')} claimed by two classes",
             flows=len(rows),
             details=details,
             examples=comparison.examples(rows, comparison.rule[rows]),
@@ -47,12 +48,9 @@ def two_classes(comparison: Comparison) -> Iterator[Finding]:
 def reversed_matches(comparison: Comparison) -> Iterator[Finding]:
     rows = np.flatnonzero(comparison.decision.reversed & comparison.is_attack)
     if len(rows):
-        yield Finding(
-            check=Check.REVERSED_MATCH,
-            severity=Severity.NOTE,
-            title=f"{counted(len(rows), 'attack flow matches its', 'attack flows match their')} rule backwards",
-            advice="The rule's target is their source: it called back, or the meter missed the first packet. If "
-            "they are not part of the attack, give the rule 'direction: forward'.",
+        yield finding(
+            Check.REVERSED_MATCH,
+            f"{counted(len(rows), 'flow matches', 'flows match')} an attack's rule backwards",
             flows=len(rows),
             details=_by_rule(comparison, rows, comparison.rule),
             examples=comparison.examples(rows, comparison.rule[rows]),
@@ -72,12 +70,9 @@ def backwards_misses(comparison: Comparison) -> Array:
 def missed_backwards(comparison: Comparison, missed_by: Array) -> Iterator[Finding]:
     rows = np.flatnonzero(missed_by != NO_RULE)
     if len(rows):
-        yield Finding(
-            check=Check.MISSED_BACKWARDS,
-            severity=Severity.WARNING,
-            title=f"{counted(len(rows), 'flow escapes', 'flows escape')} a rule only by running the other way",
-            advice="A meter that misses a connection's first packet records it backwards. If these are part of "
-            "the attack, remove 'direction: forward' from the rule.",
+        yield finding(
+            Check.MISSED_BACKWARDS,
+            f"{counted(len(rows), 'flow escapes', 'flows escape')} a rule only by running backwards",
             flows=len(rows),
             details=_by_rule(comparison, rows, missed_by),
             examples=comparison.examples(rows, missed_by[rows]),
@@ -90,25 +85,31 @@ def unclaimed_attackers(comparison: Comparison, explained: Array) -> Iterator[Fi
     if not subject.has("src_ip", "dst_ip") or not comparison.is_attack.any():
         return
     hosts, attacks = subject.hosts, np.flatnonzero(comparison.is_attack)
-    begun = np.bincount(hosts.src, minlength=len(hosts.names))
-    attacks_begun = np.bincount(
-        hosts.src[attacks[~comparison.decision.reversed[attacks]]], minlength=len(begun)
-    )
     rows = np.flatnonzero(comparison.is_unclaimed & comparison.is_decided & ~explained)
-    is_attacker = 2 * attacks_begun > begun
-    rows = rows[is_attacker[hosts.src[rows]] | np.isin(hosts.pairs(rows), np.unique(hosts.pairs(attacks)))]
+    shares_attack = np.isin(hosts.pairs(rows), np.unique(hosts.pairs(attacks)))
+    rows = rows[shares_attack | _attackers(comparison, rows)[hosts.src[rows]]]
     if len(rows):
         conversations = groups(rows, hosts.src[rows], hosts.dst[rows])
-        yield Finding(
-            check=Check.UNCLAIMED_ATTACKER,
-            severity=Severity.WARNING,
-            title=f"No rule claims {counted(len(rows), 'flow')} of hosts that attack",
-            advice="The pack makes them benign only by default. If they are an attack, add a rule; if they are "
-            "harmless, say so with a BENIGN rule.",
+        yield finding(
+            Check.UNCLAIMED_ATTACKER,
+            f"No rule claims {counted(len(rows), 'flow')} of hosts that attack",
             flows=len(rows),
             details=[_conversation(comparison, group) for group in islice(conversations, _MOST_PAIRS)],
             examples=comparison.examples(rows, hosts.pairs(rows)),
         )
+
+
+def _attackers(comparison: Comparison, unclaimed: Array) -> Array:
+    """By host: most flows that it begins are attacks, and it is not a workstation that is busy all day."""
+    subject, hosts = comparison.subject, comparison.subject.hosts
+    count = partial(np.bincount, minlength=len(hosts.names))
+    attacks = count(hosts.src[comparison.is_attack & ~comparison.decision.reversed])
+    is_attacker: Array = 2 * attacks > count(hosts.src)
+    theirs = unclaimed[is_attacker[hosts.src[unclaimed]]]
+    quarters = np.searchsorted(subject.busy_quarters, subject.times[theirs] // QUARTER_HOUR)
+    active = count(np.unique(quarters * len(hosts.names) + hosts.src[theirs]) % len(hosts.names))
+    is_attacker &= active < max(_WORKING_QUARTERS, len(subject.busy_quarters) / 3)
+    return is_attacker
 
 
 def _conversation(comparison: Comparison, rows: Array) -> Row:
@@ -117,7 +118,7 @@ def _conversation(comparison: Comparison, rows: Array) -> Row:
     if subject.has("dst_port"):
         ports = sorted(subject.table["dst_port"].take(rows).drop_null().unique().to_pylist())
         row["ports"] = ", ".join(map(str, ports)) if len(ports) <= 4 else f"{len(ports):,} ports"
-    times = subject.times[rows][subject.times[rows] != NO_TIME] // 10**9 * 10**9
+    times = subject.times[rows][subject.times[rows] != NO_TIME] // SECOND * SECOND
     first, last = map(subject.time_text, (times.min(), times.max())) if len(times) else (None, None)
     return {**row, "first": first, "last": last, "flows": len(rows)}
 

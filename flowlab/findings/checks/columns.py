@@ -6,7 +6,8 @@ import numpy as np
 
 from flowlab.base.compiled import Array
 from flowlab.findings.column_scan import Profile, Scan, Separation
-from flowlab.findings.finding import Check, Finding, Row, Severity, counted
+from flowlab.findings.finding import Check, Finding, Row, counted
+from flowlab.findings.guide import finding
 from flowlab.findings.subject import EXAMPLES, Subject
 
 
@@ -15,11 +16,9 @@ def constant_columns(scan: Scan) -> Iterator[Finding]:
         {"column": each.name, "value": each.constant} for each in scan.profiles if each.constant is not None
     ]
     if details:
-        yield Finding(
-            check=Check.CONSTANT_COLUMNS,
-            severity=Severity.NOTE,
-            title=f"{counted(len(details), 'feature has', 'features have')} the same value in every flow",
-            advice="A model can learn nothing from them. Leave them out, and see whether the meter fills them.",
+        yield finding(
+            Check.CONSTANT_COLUMNS,
+            f"{counted(len(details), 'feature has', 'features have')} the same value in every flow",
             details=details,
         )
 
@@ -28,12 +27,9 @@ def non_finite(subject: Subject, scan: Scan) -> Iterator[Finding]:
     broken = sorted((each for each in scan.profiles if each.non_finite), key=lambda each: -each.non_finite)
     if broken:
         places = [(int(row), each.name) for each in broken for row in each.non_finite_rows]
-        yield Finding(
-            check=Check.NON_FINITE,
-            severity=Severity.WARNING,
-            title=f"{counted(len(broken), 'feature has', 'features have')} missing or infinite values",
-            advice="Fill the values in or leave the columns out. Dropping the rows can remove much of a class: "
-            "rates are infinite in flows with no duration, as a scan's often are.",
+        yield finding(
+            Check.NON_FINITE,
+            f"{counted(len(broken), 'feature has', 'features have')} missing or infinite values",
             flows=scan.non_finite_flows,
             details=[{"column": each.name, "flows": each.non_finite} for each in broken],
             examples=[subject.describe(row) | {"column": name} for row, name in places[:EXAMPLES]],
@@ -48,12 +44,9 @@ def give_aways(subject: Subject, scan: Scan, labels: Array) -> Iterator[Finding]
     if by_class:
         rows = np.flatnonzero(np.isin(labels, list(by_class)))
         sizes = np.bincount(labels[rows])
-        yield Finding(
-            check=Check.GIVE_AWAY,
-            severity=Severity.WARNING,
-            title=f"A single feature gives away {counted(len(by_class), 'class', 'classes')}",
-            advice="A model will learn this shortcut, which often belongs to the testbed and not to the attack. "
-            "Report scores without these features too.",
+        yield finding(
+            Check.GIVE_AWAY,
+            f"A single feature gives away {counted(len(by_class), 'class', 'classes')}",
             flows=len(rows),
             details=[_give_away(subject, by_class[label], int(sizes[label])) for label in sorted(by_class)],
             examples=subject.examples(rows, labels[rows]),

@@ -7,7 +7,8 @@ import numpy as np
 from flowlab.base.compiled import Array
 from flowlab.findings.classes import BENIGN_CLASS, NO_CLASS
 from flowlab.findings.comparison import Comparison
-from flowlab.findings.finding import Check, Finding, Severity, counted
+from flowlab.findings.finding import Check, Finding, counted
+from flowlab.findings.guide import finding
 from flowlab.findings.subject import Subject
 
 SMALL_CLASS = 100  # flows; a 15% test set gets fewer than 15 of them
@@ -18,12 +19,9 @@ def small_classes(subject: Subject, labels: Array) -> Iterator[Finding]:
     small = np.flatnonzero((sizes > 0) & (sizes < SMALL_CLASS))
     if len(small):
         rows = np.flatnonzero(np.isin(labels, small))
-        yield Finding(
-            check=Check.SMALL_CLASSES,
-            severity=Severity.WARNING,
-            title=f"{counted(len(small), 'class is', 'classes are')} too small to score",
-            advice=f"With under {SMALL_CLASS} flows, a few test flows decide a class's score and swing the macro "
-            "average. Give counts or intervals beside the scores, or score by family.",
+        yield finding(
+            Check.SMALL_CLASSES,
+            f"{counted(len(small), 'class is', 'classes are')} too small to score",
             flows=len(rows),
             details=[
                 {"label": subject.classes.name(label), "flows": int(sizes[label])}
@@ -35,22 +33,19 @@ def small_classes(subject: Subject, labels: Array) -> Iterator[Finding]:
 
 def empty_attacks(subject: Subject, comparison: Comparison | None, labels: Array) -> Iterator[Finding]:
     """A scan needs no payload, and a later piece of a connection may well be quiet."""
-    payload, attempted = subject.numbers("fwd_byte_count", -1), subject.attempted
+    is_empty, attempted = subject.numbers("fwd_byte_count", -1) == 0, subject.attempted
     if comparison:
-        payload = np.where(comparison.decision.reversed, subject.numbers("bwd_byte_count", -1), payload)
+        # Recorded backwards, a flow has the attacker's payload on its other side.
+        is_empty &= ~comparison.decision.reversed | (subject.numbers("bwd_byte_count", -1) == 0)
         attempted = attempted if subject.is_labelled else comparison.attempted
-    is_empty = (payload == 0) & (subject.numbers("piece", 0) == 0) & ~attempted
+    is_empty &= (subject.numbers("piece", 0) == 0) & ~attempted
     rows = np.flatnonzero(is_empty & _needs_payload(subject, labels)[labels])
     if len(rows):
-        padding = " This meter counts Ethernet padding as payload, so there are more than these."
-        yield Finding(
-            check=Check.EMPTY_ATTACKS,
-            severity=Severity.WARNING,
-            title=f"{counted(len(rows), 'attack flow carries', 'attack flows carry')} no payload from the attacker",
-            advice="Unless the attack is a flood of bare packets, these hold nothing of it. Mark them attempted, "
-            "with a rule whose condition is 'piece == 0 and fwd_byte_count == 0'."
-            + padding
-            * subject.source.format.pads_payload,
+        padding = "This meter counts Ethernet padding as payload, so there are more than these."
+        yield finding(
+            Check.EMPTY_ATTACKS,
+            f"{counted(len(rows), 'attack flow carries', 'attack flows carry')} no payload",
+            remark=padding if subject.source.format.pads_payload else "",
             flows=len(rows),
             details=subject.shares_of_classes(labels, rows),
             examples=subject.examples(rows, labels[rows]),
@@ -70,10 +65,8 @@ def _needs_payload(subject: Subject, labels: Array) -> Array:
 
 def skipped_rows(subject: Subject) -> Iterator[Finding]:
     if skipped := subject.source.skipped_rows:
-        yield Finding(
-            check=Check.SKIPPED_ROWS,
-            severity=Severity.NOTE,
-            title=f"{counted(sum(skipped.values()), 'row holds', 'rows hold')} no flow",
-            advice="The audit passed over them. See that your own loader does too.",
+        yield finding(
+            Check.SKIPPED_ROWS,
+            f"{counted(sum(skipped.values()), 'row holds', 'rows hold')} no flow",
             details=[{"reason": reason, "rows": count} for reason, count in skipped.items()],
         )

@@ -9,7 +9,8 @@ from flowlab.base.compiled import Array
 from flowlab.base.settings import SECOND
 from flowlab.findings.classes import BENIGN_CLASS
 from flowlab.findings.comparison import Comparison, widened
-from flowlab.findings.finding import Check, Finding, Row, Severity, counted, duration_text
+from flowlab.findings.finding import Check, Finding, Row, counted, duration_text
+from flowlab.findings.guide import finding
 from flowlab.findings.subject import groups
 from flowlab.labels.clauses import Window
 from flowlab.labels.decide import NO_RULE
@@ -71,12 +72,10 @@ def window_edges(comparison: Comparison, nearest: Array) -> Iterator[Finding]:
     ]
     labels = list(dict.fromkeys(str(each["label"]) for each in details))
     named = ", ".join(labels[:3]) + f" and {len(labels) - 3} more" * (len(labels) > 3)
-    yield Finding(
-        check=Check.WINDOW_EDGE,
-        severity=Severity.ERROR if any(each["stored_as_attack"] for each in details) else Severity.WARNING,
-        title=f"{counted(len(labels), 'attack runs', 'attacks run')} past a window's edge: {named}",
-        advice="These flows pass every test of a rule but its window, and they are stored as its attack or follow "
-        "it without a pause. If they are the attack, move the edge to the time shown.",
+    yield finding(
+        Check.WINDOW_EDGE,
+        f"{counted(len(labels), 'attack runs', 'attacks run')} past a window's edge: {named}",
+        is_error=any(each["stored_as_attack"] for each in details),
         flows=len(rows),
         details=details,
         examples=comparison.examples(rows, nearest[rows]),

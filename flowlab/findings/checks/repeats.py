@@ -7,7 +7,8 @@ import numpy as np
 
 from flowlab.base.compiled import Array
 from flowlab.findings.classes import NO_CLASS
-from flowlab.findings.finding import Check, Finding, Row, Severity, counted
+from flowlab.findings.finding import Check, Finding, Row, counted
+from flowlab.findings.guide import finding
 from flowlab.findings.subject import Subject, groups, varied
 
 _MOST_PAIRS = 100
@@ -24,24 +25,18 @@ def repeats(subject: Subject, fingerprints: Array, labels: Array) -> Iterator[Fi
     repeated, originals = _repeated(alike, with_label)
     copies, copied = _repeated(alike, with_label + _identities(subject, alike))
     if len(copies):
-        yield Finding(
-            check=Check.DUPLICATE_ROWS,
-            severity=Severity.WARNING,
-            title=f"{counted(len(copies), 'row is a copy', 'rows are copies')} of an earlier row",
-            advice="Copies inflate a class, and a random split puts them on both sides. Remove them, and see "
-            "whether a capture or a file was read twice.",
+        yield finding(
+            Check.DUPLICATE_ROWS,
+            f"{counted(len(copies), 'row is a copy', 'rows are copies')} of an earlier row",
             flows=len(copies),
             details=subject.shares_of_classes(labels, copies),
             examples=_with_twins(subject, copies, copied),
         )
     others = ~np.isin(repeated, copies)
     if count := int(others.sum()):
-        yield Finding(
-            check=Check.REPEATED_FEATURES,
-            severity=Severity.NOTE,
-            title=f"{counted(count, 'flow has', 'flows have')} the features and label of an earlier flow",
-            advice="They are different flows, but a model sees one. Keep equal rows on one side of a split, "
-            "or the test set measures memory.",
+        yield finding(
+            Check.REPEATED_FEATURES,
+            f"{counted(count, 'flow has', 'flows have')} the features and label of an earlier flow",
             flows=count,
             details=subject.shares_of_classes(labels, repeated[others]),
             examples=_with_twins(subject, repeated[others], originals[others]),
@@ -57,12 +52,9 @@ def _conflicts(subject: Subject, labelled: Array, fingerprints: Array, labels: A
     rows, firsts = rows[differs], firsts[differs]
     ones, others = np.minimum(labels[rows], labels[firsts]), np.maximum(labels[rows], labels[firsts])
     name = subject.classes.name
-    yield Finding(
-        check=Check.CONFLICTING_LABELS,
-        severity=Severity.WARNING,
-        title=f"{involved:,} flows have the same features as a flow with another label",
-        advice="No model can get them all right. Look for a wrong label first, then for attack flows that "
-        "hold nothing of the attack.",
+    yield finding(
+        Check.CONFLICTING_LABELS,
+        f"{involved:,} flows have the same features as a flow with another label",
         flows=involved,
         details=[
             {
