@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.output import whole_file
+from flowlab.base.parallel import in_order
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.base.progress import progress
 from flowlab.capture.files import STDIN
@@ -56,7 +58,8 @@ def predict(
         batches = (
             _from_captures(loaded, paths) if _are_captures(paths) else _from_source(loaded, paths, options)
         )
-        families = _write((predictions(loaded, batch, explain) for batch in batches), draft)
+        tasks = (partial(predictions, loaded, batch, explain) for batch in batches)
+        families = _write(in_order(tasks, pa.cpu_count()), draft)
     total = families.total()
     del families[BENIGN]
     return {"flows": total, "alerts": families.total(), "families": dict(families.most_common())}

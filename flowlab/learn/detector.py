@@ -1,17 +1,21 @@
 """A gate that says how likely an attack is, and a namer that says which."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
 from flowlab.base.compiled import Array
+from flowlab.base.parallel import in_order
 from flowlab.learn.classes import Classes
 from flowlab.learn.classifier import Classifier
 from flowlab.learn.encoder import Encoder
 from flowlab.learn.matrix import Matrix
 from flowlab.learn.scores import Scores
+from flowlab.learn.sieve import Sieve
 
-BATCH_ROWS = 1 << 16
+BATCH_ROWS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -20,27 +24,36 @@ class Detector:
     encoder: Encoder
     gate: Classifier | None  # None when the namer knows benign flows too, and serves as both
     namer: Classifier
+    sieve: Sieve | None = None
 
     def score(self, matrix: Matrix, rows: Array, floor: float = 0.0) -> Scores:
         """Flows with a P(attack) below `floor` are spared the namer, and their route means nothing."""
         batches = np.split(rows, range(BATCH_ROWS, len(rows), BATCH_ROWS))
-        parts = [self.score_inputs(self.encoder.encode(matrix, batch), floor) for batch in batches]
-        return Scores.joined(parts)
+        tasks = [partial(self._score_batch, matrix, batch, floor) for batch in batches]
+        return Scores.joined(list(in_order(tasks, min(len(tasks), pa.cpu_count()))))
 
-    def score_inputs(self, inputs: Array, floor: float = 0.0) -> Scores:
+    def _score_batch(self, matrix: Matrix, rows: Array, floor: float) -> Scores:
         if self.gate is None:
-            by_class = self.namer.probabilities(inputs)
-            attack, named = 1 - by_class[:, 0], np.arange(len(inputs))
+            by_class = self.namer.probabilities(self.encoder.encode(matrix, rows))
+            attack, named = 1 - by_class[:, 0], np.arange(len(rows))
         else:
-            attack = self.gate.probabilities(inputs)[:, 1]
+            attack = self._attack(self.gate, matrix, rows)
             named = np.flatnonzero(attack >= floor)
-            by_class = self.namer.probabilities(inputs if len(named) == len(inputs) else inputs[named])
+            by_class = self.namer.probabilities(self.encoder.encode(matrix, rows[named]))
         attacks = by_class[:, 1:] + np.finfo(np.float64).tiny
-        given_attack = np.zeros((len(inputs), len(self.classes.attacks)), np.float32)
+        given_attack = np.zeros((len(rows), len(self.classes.attacks)), np.float32)
         given_attack[named] = attacks / attacks.sum(axis=1, keepdims=True)
-        route = np.ones(len(inputs), np.intp)
+        route = np.ones(len(rows), np.intp)
         route[named] = self.classes.route(given_attack[named])
         return Scores(attack.clip(0, 1), given_attack, route)
+
+    def _attack(self, gate: Classifier, matrix: Matrix, rows: Array) -> Array:
+        if self.sieve is None:
+            return gate.probabilities(self.encoder.encode(matrix, rows))[:, 1]
+        attack = self.sieve.classifier.probabilities(self.encoder.plain.encode(matrix, rows))[:, 1]
+        doubtful = attack >= self.sieve.cutoff
+        attack[doubtful] = gate.probabilities(self.encoder.encode(matrix, rows[doubtful]))[:, 1]
+        return attack
 
     def importance(self) -> dict[str, dict[str, float]]:
         """Each input's share by role, largest first."""

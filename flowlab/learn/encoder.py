@@ -16,7 +16,7 @@ _MAX_DIFFERENCES = 24
 _MAX_FREQUENCIES = 8
 _MAX_COUNTERS = 64
 _SAMPLE = 20_000  # rows that pick the derived inputs
-_CACHE_ROWS = 4096
+_CACHE_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,10 @@ class Encoder:
         has_ports = _PORT in matrix.names and _PORT not in matrix.words
         ports = _usual_ports(matrix.column(_PORT)[rows], truth) if has_ports else []
         return replace(self, differences=_often_equal(counters), frequencies=frequencies, ports=ports)
+
+    @property
+    def plain(self) -> "Encoder":
+        return Encoder(self.features, self.words)
 
     @property
     def inputs(self) -> list[str]:

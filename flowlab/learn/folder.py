@@ -5,7 +5,7 @@ import math
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from flowlab.learn.meaning import Meaning
 from flowlab.learn.model import HeldOut, Model
 from flowlab.learn.policy import ANY_CLASS, GLOBAL, PER_CLASS, Policy
 from flowlab.learn.scores import Scored, Scores
+from flowlab.learn.sieve import Sieve
 
 FORMAT_VERSION = 1
 MODEL, METRICS, RECIPE, REPORT = "model.json", "metrics.json", "recipe.yaml", "report.html"
@@ -39,7 +40,7 @@ def write_json(path: Path, contents: dict[str, Any]) -> None:
 
 
 def save_model(folder: Path, model: Model, held_out: HeldOut) -> None:
-    detector, weights = model.detector, folder / WEIGHTS
+    detector, sieve, weights = model.detector, model.detector.sieve, folder / WEIGHTS
     weights.mkdir()
     (folder / HELD_OUT).mkdir()
     for part, flows in held_out._asdict().items():
@@ -56,6 +57,7 @@ def save_model(folder: Path, model: Model, held_out: HeldOut) -> None:
         "benign": model.benign,
         "attempted_apart": model.attempted_apart,
         "classes": dict(zip(model.classes.names, model.classes.families, strict=True)),
+        "sieve": sieve and {**sieve.classifier.save(weights, "sieve"), "cutoff": sieve.cutoff},
         "gate": detector.gate and detector.gate.save(weights, "gate"),
         "namer": detector.namer.save(weights, "namer"),
         "xxh3_128": {path.name: _digest(path) for path in sorted(weights.iterdir())},
@@ -120,12 +122,16 @@ def _load_detector(weights: Path, stored: dict[str, Any], classes: Classes) -> D
         with _reading(path := weights / Path(name).name):
             if _digest(path) != digest:
                 raise ValueError("its checksum differs")
-    if stored["namer"]["width"] != len(classes) or (stored["gate"] and stored["gate"]["width"] != 2):
+    if stored["namer"]["width"] != len(classes) or any(
+        stored[role] and stored[role]["width"] != 2 for role in ("sieve", "gate")
+    ):
         raise ValueError("the classifiers do not fit the classes")
     with _reading(weights):
         gate = Classifier.load(weights, "gate", stored["gate"]) if stored["gate"] else None
         namer = Classifier.load(weights, "namer", stored["namer"])
-    return Detector(classes, Encoder(**stored["encoder"]), gate, namer)
+        entry = stored["sieve"]
+        sieve = Sieve(Classifier.load(weights, "sieve", entry), float(entry["cutoff"])) if entry else None
+    return Detector(classes, Encoder(**stored["encoder"]), gate, namer, sieve)
 
 
 def _policy(stored: dict[str, Any], classes: Classes) -> Policy:
@@ -141,7 +147,8 @@ def _try_out(model: Model) -> None:
     encoder = model.detector.encoder
     zeros = np.zeros((len(encoder.features), 1), np.float32)
     matrix, rows = Matrix(encoder.features, zeros, {name: [""] for name in encoder.words}), np.arange(1)
-    model.detector.score(matrix, rows)
+    for detector in (model.detector, replace(model.detector, sieve=None)):
+        detector.score(matrix, rows)
     for name in populations(rows, rows):
         drift(model.profiles[name], matrix, rows)
 

@@ -40,6 +40,7 @@ class Recipe:
     search: str
     choose_by: str
     namer: str = SAME
+    sieve: bool = False
     benign: tuple[str, ...] = ()
     smote: bool = False
     ablation: tuple[int, ...] = ()
@@ -116,6 +117,7 @@ _READERS: dict[str, Callable[[Node], Any]] = {
     "models": _list(lambda node: node.choice(MODELS), may_be_empty=False),
     "tiers": lambda node: node.choice(("staged", "separate", "single")),
     "namer": lambda node: node.choice((SAME, *MODELS)),
+    "sieve": Node.boolean,
     "split": lambda node: node.choice(SPLITS),
     "shares": _shares,
     "seeds": _list(lambda node: _within(node, 0, LARGEST_SEED), may_be_empty=False),

@@ -18,6 +18,7 @@ from flowlab.learn.learners.task import Rows
 from flowlab.learn.policy import Tuning, tune
 from flowlab.learn.recipe import SAME, Recipe
 from flowlab.learn.scores import Scored
+from flowlab.learn.sieve import fit_sieve
 from flowlab.learn.splits import Split
 
 NAMER_ROWS = 20_000  # of each class. Class weights leave more rows of a flood with nothing to add.
@@ -25,13 +26,14 @@ NAMER_ROWS = 20_000  # of each class. Class weights leave more rows of a flood w
 
 class Trained(NamedTuple):
     detector: Detector
-    tiers: dict[str, Classifier]  # all that was fitted for it
+    tiers: dict[str, Classifier]
     validation: Scored
     tuning: Tuning
 
     @property
     def seconds(self) -> float:
-        return sum(classifier.seconds for classifier in self.tiers.values())
+        sieve = self.detector.sieve
+        return sum(each.seconds for each in self.tiers.values()) + (sieve.classifier.seconds if sieve else 0)
 
 
 class Trainer:
@@ -52,7 +54,10 @@ class Trainer:
         examples, recipe = self._examples, self._recipe
         kinds = {"fine": recipe.namer} if recipe.tiers == "staged" and recipe.namer != SAME else {}
         tiers = {tier: question.fit(kinds.get(tier, kind)) for tier, question in self._questions.items()}
-        detector = Detector(examples.classes, self.encoder, tiers.get("binary"), tiers["fine"])
+        gate, sieve = tiers.get("binary"), None
+        if gate and recipe.sieve:
+            sieve = fit_sieve(self._questions["binary"], gate, len(self.encoder.features))
+        detector = Detector(examples.classes, self.encoder, gate, tiers["fine"], sieve)
         validation = examples.scored(detector, self._validation)
         search = tune_on_grid if recipe.search == "grid" else tune
         return Trained(detector, tiers, validation, search(validation, examples.classes, costs))

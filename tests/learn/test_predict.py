@@ -63,3 +63,15 @@ def test_other_features_are_refused(trained, tmp_path, change, message):
         with pytest.raises(FlowlabError, match=message):
             command(trained, source, tmp_path / "out.parquet")
     assert not (tmp_path / "out.parquet").exists()
+
+
+def test_the_sieve_settles_benign_flows_and_no_attack_that_it_has_seen(tmp_path, no_page):
+    frame = traffic(classes={"BENIGN": 4000, "Bot": 400})
+    rows = {}
+    for sieve in (True, False):
+        recipe = quick_recipe(tmp_path, f"sieve: {sieve}\nshares: [60, 39, 1]")
+        flowlab.train(saved(frame, tmp_path / "flows.parquet"), tmp_path / "model", recipe=recipe, force=True)
+        rows[sieve] = predicted(tmp_path / "model", frame, tmp_path)
+    settled = rows[True]["attack_probability"] != rows[False]["attack_probability"]
+    assert settled.mean() > 0.25
+    assert not (settled & rows[False]["alert"] & (frame["label"] == "Bot")).any()

@@ -128,7 +128,7 @@ def test_what_cannot_be_trained_is_refused_and_leaves_nothing(train, tmp_path, c
 def test_every_kind_of_model_scores_the_same_after_loading(train, kind, tmp_path):
     if kind in KINDS and not find_spec(KINDS[kind].module):
         pytest.skip("needs the zoo extra")
-    metrics = train(traffic(), "namer: same", models=[kind])
+    metrics = train(traffic(), "namer: same\nsieve: false", models=[kind])
     flowlab.predict(tmp_path / "model", tmp_path / "flows.parquet", tmp_path / "out.parquet")
     loaded = pd.read_parquet(tmp_path / "out.parquet")["attack_probability"].to_numpy()
     before = load_held_out(tmp_path / "model", load_model(tmp_path / "model").classes).test.scores.attack

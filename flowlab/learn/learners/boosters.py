@@ -8,13 +8,16 @@ import numpy as np
 
 from flowlab.base.compiled import Array
 from flowlab.base.errors import FlowlabError
-from flowlab.learn.learners.task import Task, threads_for
+from flowlab.learn.learners.task import Task
 
 
 @dataclass(frozen=True)
 class XGBoost:
     booster: Any
     suffix: ClassVar[str] = ".ubj"
+
+    def __post_init__(self) -> None:
+        self.booster.set_param("nthread", 1)
 
     @classmethod
     def fit(cls, task: Task) -> Self:
@@ -58,7 +61,6 @@ class XGBoost:
         path.write_bytes(self.booster.save_raw("ubj"))
 
     def probabilities(self, inputs: Array) -> Array:
-        self.booster.set_param("nthread", threads_for(inputs))
         return _as_columns(self.booster.inplace_predict(inputs))
 
     def importance(self) -> Array:
@@ -68,8 +70,7 @@ class XGBoost:
     def contributions(self, inputs: Array) -> Array:
         import xgboost as xgb
 
-        self.booster.set_param("nthread", 0)
-        return _by_target(self.booster.predict(xgb.DMatrix(inputs), pred_contribs=True), inputs)
+        return _by_target(self.booster.predict(xgb.DMatrix(inputs, nthread=1), pred_contribs=True), inputs)
 
 
 @dataclass(frozen=True)
@@ -109,13 +110,13 @@ class LightGBM:
         path.write_bytes(self.booster.model_to_string().encode())
 
     def probabilities(self, inputs: Array) -> Array:
-        return _as_columns(self.booster.predict(inputs, num_threads=threads_for(inputs)))
+        return _as_columns(self.booster.predict(inputs, num_threads=1))
 
     def importance(self) -> Array:
         return np.asarray(self.booster.feature_importance("gain"))
 
     def contributions(self, inputs: Array) -> Array:
-        return _by_target(self.booster.predict(inputs, pred_contrib=True), inputs)
+        return _by_target(self.booster.predict(inputs, pred_contrib=True, num_threads=1), inputs)
 
 
 def _lightgbm() -> Any:

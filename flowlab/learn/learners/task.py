@@ -42,7 +42,8 @@ class Task:
 
     @property
     def threads(self) -> int:
-        return threads_for(self.train.inputs)
+        """Arrow's count heeds OMP_NUM_THREADS."""
+        return int(pa.cpu_count()) if len(self.train.inputs) >= _WORTH_THREADS else 1
 
 
 class Learner(Protocol):
@@ -57,12 +58,7 @@ class Learner(Protocol):
     def save(self, path: Path) -> None: ...
 
     def probabilities(self, inputs: Array) -> Array:
-        """A column for each target."""
+        """A column for each target. Several threads call this at once, so it needs none of its own."""
 
     def importance(self) -> Array | None:
         """The library's own measure for each input, if it has one."""
-
-
-def threads_for(inputs: Array) -> int:
-    """Arrow's count heeds OMP_NUM_THREADS."""
-    return int(pa.cpu_count()) if len(inputs) >= _WORTH_THREADS else 1

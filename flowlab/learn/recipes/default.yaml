@@ -2,6 +2,7 @@
 models: [xgboost]
 tiers: staged
 namer: extra-trees
+sieve: true
 split: grouped
 shares: [60, 20, 20]
 seeds: [42]

@@ -12,6 +12,7 @@ class_weights: true
 search: exact
 choose_by: cost
 namer: extra-trees
+sieve: true
 benign: []
 smote: false
 ablation: []
