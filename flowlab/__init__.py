@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from flowlab.commands.diff import diff as diff
     from flowlab.commands.evaluate import evaluate as evaluate
     from flowlab.commands.explain import explain as explain
+    from flowlab.commands.export import export as export
+    from flowlab.commands.extract import extract as extract
     from flowlab.commands.flows import flows as flows
     from flowlab.commands.label import label as label
     from flowlab.commands.predict import predict as predict
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from flowlab.commands.rules import rules as rules
     from flowlab.commands.thresholds import thresholds as thresholds
     from flowlab.commands.train import train as train
+    from flowlab.commands.verify import verify as verify
     from flowlab.features.catalogue import FEATURE_SETS as FEATURE_SETS
     from flowlab.features.catalogue import FEATURES as FEATURES
     from flowlab.features.sets.user import Flow as Flow
@@ -30,6 +33,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "build": "commands.build",
     "flows": "commands.flows",
+    "export": "commands.export",
+    "extract": "commands.extract",
+    "verify": "commands.verify",
     "FEATURES": "features.catalogue",
     "FEATURE_SETS": "features.catalogue",
     "Flow": "features.sets.user",

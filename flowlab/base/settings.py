@@ -32,6 +32,8 @@ class FlowSettings:
             raise FlowlabError(
                 f"--active-timeout is {self.active_timeout}; give seconds up to 1e9, or 0 to switch it off."
             )
+        for name in ("idle_timeout", "active_timeout"):  # 30 and 30.0 must give the same manifest
+            object.__setattr__(self, name, float(getattr(self, name)))
 
     @property
     def idle_ns(self) -> int:

@@ -1,11 +1,14 @@
 """flowlab build"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import flowlab
+
+if TYPE_CHECKING:
+    from flowlab.features.sets.user import UserFeature
 
 
 def build(
@@ -24,6 +27,13 @@ def build(
     active_timeout: Annotated[
         float, Option(metavar="SECONDS", help="A flow is cut after this long; 0 never cuts.")
     ] = 120,
+    features: Annotated[
+        list[str] | None,
+        Option(
+            metavar="SET,...",
+            help="More columns: cic, sequence[:N], community-id, app, or your own FILE.py, which is run.",
+        ),
+    ] = None,
     attempted: Annotated[
         str, Option(metavar="keep|benign|drop", help="What becomes of attack flows that carry no attack.")
     ] = "keep",
@@ -59,6 +69,7 @@ def build(
         rules=rules,
         idle_timeout=idle_timeout,
         active_timeout=active_timeout,
+        features=_features(features or []),
         attempted=attempted,
         tunnels=tunnels,
         drop_duplicates=drop_duplicates,
@@ -70,3 +81,14 @@ def build(
         force=force,
     )
     print("\n".join(build_summary(manifest, out)))
+
+
+def _features(values: list[str]) -> "list[str | UserFeature]":
+    """Only here does a name lead to code: the user has typed it."""
+    chosen: list[str | UserFeature] = []
+    for value in values:
+        for word in [value] if Path(value).is_file() else map(str.strip, value.split(",")):
+            chosen += (
+                flowlab.load_features(Path(word).expanduser()) if word.lower().endswith(".py") else [word]
+            )
+    return chosen

@@ -14,11 +14,14 @@ from flowlab.cli.build import build
 from flowlab.cli.diff import diff
 from flowlab.cli.evaluate import evaluate
 from flowlab.cli.explain import explain
+from flowlab.cli.export import export
+from flowlab.cli.extract import extract
 from flowlab.cli.label import label
 from flowlab.cli.predict import predict
 from flowlab.cli.rules import rules
 from flowlab.cli.thresholds import thresholds
 from flowlab.cli.train import train
+from flowlab.cli.verify import verify
 
 BAD_INPUT = 2
 
@@ -34,6 +37,9 @@ app.command()(thresholds)
 app.command()(evaluate)
 app.command()(predict)
 app.command()(explain)
+app.command()(extract)
+app.command()(export)
+app.command()(verify)
 app.add_typer(rules, name="rules")
 
 

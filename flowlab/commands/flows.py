@@ -2,62 +2,52 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from typing import Unpack
 
 import pyarrow as pa
 
 from flowlab.base.parallel import job_count
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.base.progress import log
-from flowlab.base.settings import FlowSettings
 from flowlab.capture.files import find_captures
 from flowlab.capture.streams import plan_streams
 from flowlab.capture.survey import read_to_end, survey
-from flowlab.features.meter import Measured, Meter, warn_of_flaws
-from flowlab.labels.apply import check_attempted_mode, label_table
-from flowlab.labels.load import load_pack
+from flowlab.dataset.recipe import FlowOptions, Recipe
+from flowlab.features.choice import FeatureChoice
+from flowlab.features.meter import Measured, warn_of_flaws
 
 
 def flows(
     captures: Paths,
     *,
     rules: StrPath | None = None,
-    idle_timeout: float = 30,
-    active_timeout: float = 120,
+    features: FeatureChoice = (),
     attempted: str = "keep",
-    tunnels: bool = True,
-    drop_duplicates: bool = False,
-    merge: bool = False,
-    salvage: bool = False,
     jobs: int | None = None,
+    **options: Unpack[FlowOptions],
 ) -> Iterator[pa.RecordBatch]:
     """The rows that `build` would write, as record batches, without touching the disk.
 
-    With no manifest to hold them, skipped packets and files are logged to the "flowlab" logger.
+    `features` and `options` are as for `build`. With no manifest to hold them, skipped packets and files are
+    logged to the "flowlab" logger.
     """
-    check_attempted_mode(attempted)
     threads = job_count(jobs)
-    pack = load_pack(rules or "none")
-    settings = FlowSettings(
-        idle_timeout=float(idle_timeout),
-        active_timeout=float(active_timeout),
-        tunnels=tunnels,
-        drop_duplicates=drop_duplicates,
-        merge=merge,
-        salvage=salvage,
-    )
+    recipe = Recipe.of(rules, features, attempted, **options)
     files, passed_over = find_captures(path_list(captures))
     spans, repeats = survey(files)
     # Rows cannot be taken back, so here no file's end may be a guess.
-    streams = plan_streams([span if span.reaches_end else read_to_end(span) for span in spans], settings)
+    streams = plan_streams(
+        [span if span.reaches_end else read_to_end(span) for span in spans], recipe.settings
+    )
     for name, reason in passed_over + repeats:
         log.warning(f"Passed over {name}: {reason}.")
 
     def finish(measured: Measured) -> pa.Table:
-        return _with_plain_text(label_table(measured.table, pack, attempted, measured.addresses).table)
+        return _with_plain_text(recipe.label(measured).table)
 
     def batches() -> Iterator[pa.RecordBatch]:
         for stream in streams:
-            meter = Meter(stream, settings)
+            meter = recipe.meter(stream)
             with closing(meter.run(finish, threads, lambda _bytes: None)) as tables:
                 for table in tables:
                     yield from table.to_batches()

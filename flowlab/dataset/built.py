@@ -1,7 +1,6 @@
 """Finished jobs become one dataset."""
 
 from collections import Counter
-from dataclasses import asdict
 from pathlib import Path
 
 from flowlab.assemble.flows import NO_FLOWS
@@ -9,8 +8,8 @@ from flowlab.capture.files import PassedOver
 from flowlab.dataset.labelled import save_labelling
 from flowlab.dataset.manifest import Manifest, write_manifest
 from flowlab.dataset.parts import FLOWS, Part, write_part
-from flowlab.dataset.stream_job import ACCOUNT, Recipe, StreamAccount, StreamJob, tally_of
-from flowlab.features.meter import Meter
+from flowlab.dataset.recipe import Recipe
+from flowlab.dataset.stream_job import StreamAccount, StreamJob, tally_of
 from flowlab.labels.apply import label_table
 from flowlab.labels.tally import Tally
 
@@ -19,19 +18,13 @@ def gather(folder: Path, jobs: list[StreamJob], recipe: Recipe, passed_over: lis
     accounts = [job.account() for job in jobs]
     (folder / FLOWS).mkdir()
     for job, account in zip(jobs, accounts, strict=True):
-        (job.folder / ACCOUNT).unlink()  # from here on, it is no longer work to resume from
         for part in account["parts"]:
             (job.folder / FLOWS / part["name"]).rename(folder / FLOWS / part["name"])
     parts = [part for account in accounts for part in account["parts"]]
-    settings = {
-        **asdict(recipe.settings),
-        "features": [*recipe.settings.features],
-        "attempted": recipe.attempted,
-    }
     return write_manifest(
         folder,
         {
-            "settings": settings,
+            **recipe.manifest_entries(),
             "packets": _packet_counts(accounts),
             "notes": {name: sum(each["notes"][name] for each in accounts) for name in accounts[0]["notes"]},
             **save_labelling(folder, recipe.pack, sum(map(tally_of, accounts), Tally())),
@@ -54,5 +47,5 @@ def _packet_counts(accounts: list[StreamAccount]) -> Manifest:
 
 def _empty_part(folder: Path, job: StreamJob, recipe: Recipe) -> Part:
     """Even a dataset without flows has its columns."""
-    nothing = Meter(job.stream, recipe.settings).measure(0, NO_FLOWS)
+    nothing = recipe.meter(job.stream).measure(0, NO_FLOWS)
     return write_part(folder, label_table(nothing.table, None).table, 0, 0)

@@ -6,6 +6,7 @@ from typing import Any
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.version import __version__
+from flowlab.dataset.card import CARD, data_card
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -20,6 +21,8 @@ def is_dataset(path: Path) -> bool:
 def write_manifest(folder: Path, contents: Manifest) -> Manifest:
     manifest = {"format_version": FORMAT_VERSION, "flowlab_version": __version__, **contents}
     (folder / MANIFEST).write_bytes(json.dumps(manifest, indent=2).encode() + b"\n")
+    if "labels" in manifest:
+        (folder / CARD).write_bytes(data_card(manifest).encode())
     return manifest
 
 

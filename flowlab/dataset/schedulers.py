@@ -1,19 +1,22 @@
 """Runs a build's jobs on this machine's threads, or on a Dask cluster."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from importlib.util import find_spec
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import Advance
-from flowlab.base.version import __version__
-from flowlab.dataset.stream_job import Recipe, StreamJob
+from flowlab.dataset.recipe import Recipe
+from flowlab.dataset.stream_job import StreamJob
+
+Scheduler = Callable[[list[StreamJob], Recipe, Advance], None]
 
 # Beyond this, a stream's threads wait for its assembler, which is one thread.
 _THREADS_PER_STREAM = 8
-_CONNECT_SECONDS = 10
 
 
-def run_locally(jobs: list[StreamJob], recipe: Recipe, threads: int, advance: Advance) -> None:
+def run_locally(threads: int, jobs: list[StreamJob], recipe: Recipe, advance: Advance) -> None:
     if len(jobs) == 1:
         jobs[0].run(recipe, min(threads, _THREADS_PER_STREAM), advance)
         return
@@ -38,37 +41,9 @@ def run_locally(jobs: list[StreamJob], recipe: Recipe, threads: int, advance: Ad
             pool.shutdown(cancel_futures=True)
 
 
-def run_on_cluster(jobs: list[StreamJob], recipe: Recipe, address: str, advance: Advance) -> None:
-    """Workers need this version of flowlab, and must see the captures and the output at the same paths."""
-    try:
-        import distributed
-    except ImportError as error:
-        raise FlowlabError(
-            '--scheduler needs Dask. In flowlab\'s folder, run: pip install ".[dask]"'
-        ) from error
-    if any(file.size is None for job in jobs for file in job.stream.files):
-        raise FlowlabError("A cluster cannot read from a pipe. Save the capture, or leave out --scheduler.")
+def run_on_cluster(address: str, jobs: list[StreamJob], recipe: Recipe, advance: Advance) -> None:
+    if find_spec("distributed") is None:
+        raise FlowlabError('--scheduler needs Dask. In flowlab\'s folder, run: pip install ".[dask]"')
+    from flowlab.dataset import cluster
 
-    with distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
-        running = {
-            client.submit(_run_on_worker, job, recipe, __version__, pure=False, priority=job.size): job
-            for job in jobs
-        }
-        for future in distributed.as_completed(running, loop=client.loop):
-            try:
-                future.result()
-            except (distributed.KilledWorker, CancelledError) as error:
-                name = running[future].stream.files[0].name
-                raise FlowlabError(f"The cluster lost the work on {name}: {error}") from error
-            advance(running[future].size)
-
-
-def _run_on_worker(job: StreamJob, recipe: Recipe, version: str) -> None:
-    if version != __version__:
-        raise FlowlabError(f"A worker has flowlab {__version__}. Install {version} on every worker.")
-    for path in (recipe.workshop, *(file.path for file in job.stream.files)):
-        if not path.exists():
-            raise FlowlabError(
-                f"A worker cannot see {path}. Put captures and --out on storage that all share."
-            )
-    job.run(recipe, 1)
+    cluster.run(address, jobs, recipe, advance)

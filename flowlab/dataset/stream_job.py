@@ -5,8 +5,8 @@ been done, here or on another machine, is never done again.
 """
 
 import json
+import secrets
 import shutil
-import tempfile
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
@@ -17,13 +17,10 @@ from typing import Any, TypedDict
 import xxhash
 
 from flowlab.base.progress import Advance
-from flowlab.base.settings import FlowSettings
-from flowlab.base.version import __version__
 from flowlab.capture.streams import Stream
 from flowlab.dataset.parts import Part, write_part
-from flowlab.features.meter import Measured, Meter
-from flowlab.labels.apply import label_table
-from flowlab.labels.pack import Pack
+from flowlab.dataset.recipe import Recipe
+from flowlab.features.meter import Measured
 from flowlab.labels.tally import Tally
 
 ACCOUNT = "account.json"
@@ -40,26 +37,13 @@ class StreamAccount(TypedDict):
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """What all the jobs of a build have in common."""
-
-    settings: FlowSettings
-    pack: Pack | None
-    attempted: str
-    workshop: Path
-
-
-@dataclass(frozen=True)
 class StreamJob:
     stream: Stream
     folder: Path
 
     @classmethod
-    def of(cls, stream: Stream, recipe: Recipe) -> "StreamJob":
-        digest = xxhash.xxh3_128(ascii((__version__, stream, recipe.settings, recipe.attempted)).encode())
-        for contents in recipe.pack.files.values() if recipe.pack else ():
-            digest.update(contents)
-        return cls(stream, recipe.workshop / digest.hexdigest())
+    def of(cls, stream: Stream, recipe: Recipe, workshop: Path) -> "StreamJob":
+        return cls(stream, workshop / xxhash.xxh3_128_hexdigest(ascii((stream, recipe.digest)).encode()))
 
     @property
     def size(self) -> int:
@@ -69,23 +53,25 @@ class StreamJob:
         return (self.folder / ACCOUNT).is_file()
 
     def account(self) -> StreamAccount:
-        return json.loads((self.folder / ACCOUNT).read_bytes())  # type: ignore[no-any-return]
+        return read_account(self.folder)
 
     def run(self, recipe: Recipe, jobs: int, advance: Advance = lambda _bytes: None) -> None:
         if self.is_done():  # a worker may finish a job, and die before it can say so
             return
-        draft = Path(tempfile.mkdtemp(prefix="unfinished-", dir=recipe.workshop))
+        draft = self.folder.with_name(f"unfinished-{secrets.token_hex(8)}")
+        draft.mkdir()
         try:
             account = self._fill(draft, recipe, jobs, advance)
             (draft / ACCOUNT).write_text(json.dumps(account), encoding="ascii")
-            if not self.is_done():
-                shutil.rmtree(self.folder, ignore_errors=True)
-                draft.rename(self.folder)
+            draft.rename(self.folder)
+        except OSError:
+            if not self.is_done():  # a worker that was given up for dead may have got there first
+                raise
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
     def _fill(self, folder: Path, recipe: Recipe, jobs: int, advance: Advance) -> StreamAccount:
-        meter = Meter(self.stream, recipe.settings)
+        meter = recipe.meter(self.stream)
         with closing(meter.run(partial(self._label_and_write, folder, recipe), jobs, advance)) as results:
             written = list(results)
         return StreamAccount(
@@ -99,8 +85,12 @@ class StreamJob:
         )
 
     def _label_and_write(self, folder: Path, recipe: Recipe, measured: Measured) -> tuple[Part, Tally]:
-        labelled = label_table(measured.table, recipe.pack, recipe.attempted, measured.addresses)
+        labelled = recipe.label(measured)
         return write_part(folder, labelled.table, self.stream.number, measured.number), labelled.tally
+
+
+def read_account(folder: Path) -> StreamAccount:
+    return json.loads((folder / ACCOUNT).read_bytes())  # type: ignore[no-any-return]
 
 
 def tally_of(account: StreamAccount) -> Tally:

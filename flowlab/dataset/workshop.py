@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
-from flowlab.dataset.stream_job import ACCOUNT
+from flowlab.dataset.stored import part_contents
+from flowlab.dataset.stream_job import ACCOUNT, read_account
 
 
 @contextmanager
@@ -15,9 +17,10 @@ def workshop_for(out: StrPath, *, resume: bool) -> Iterator[Path]:
     """It outlives a failed build only if it holds finished work."""
     target = Path(out).resolve()
     workshop = target.with_name(f".{target.name}.resume")
-    if not resume:
-        shutil.rmtree(workshop, ignore_errors=True)
     workshop.mkdir(parents=True, exist_ok=True)
+    for folder in workshop.iterdir():
+        if not (resume and _is_intact(folder)):
+            shutil.rmtree(folder)
     try:
         yield workshop
     except BaseException:
@@ -27,3 +30,13 @@ def workshop_for(out: StrPath, *, resume: bool) -> Iterator[Path]:
             shutil.rmtree(workshop, ignore_errors=True)
         raise
     shutil.rmtree(workshop, ignore_errors=True)
+
+
+def _is_intact(folder: Path) -> bool:
+    """After a power cut, a file may have its name and not its bytes."""
+    try:
+        for part in read_account(folder)["parts"]:
+            part_contents(folder, part)
+    except (OSError, ValueError, FlowlabError):
+        return False
+    return True

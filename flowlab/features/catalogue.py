@@ -1,6 +1,7 @@
 """The one table of columns: name, type, unit and meaning."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 
@@ -11,8 +12,13 @@ class Feature(NamedTuple):
     unit: str
     meaning: str
 
+    @property
+    def is_model_input(self) -> bool:
+        """Text identifies a flow and must not be learnt; lists are for models of the user's own."""
+        return self.type in (_INT, _REAL)
 
-IDENTIFIERS = (
+
+BASE_IDENTIFIERS = (
     "flow_id",
     "connection_id",
     "piece",
@@ -25,7 +31,7 @@ IDENTIFIERS = (
 )
 LABEL_COLUMNS = ("label", "family", "is_attack", "attempted", "rule")
 
-_INT, _REAL = "int64", "double"
+_INT, _REAL, _TEXT = "int64", "double", "string"
 _SIDES = {"fwd": "forward", "bwd": "backward"}
 _STATISTICS = {"mean": "Mean", "std": "Sample standard deviation", "min": "Minimum", "max": "Maximum"}
 _Row = tuple[str, str, str, str]
@@ -101,7 +107,69 @@ def _activity() -> Iterator[_Row]:
             yield f"{period}_{statistic}", _REAL, "s", f"{title} of {words}"
 
 
-_GROUPS = (_volume, _timing, _length, _flags, _rates, _header, _bulk, _subflow, _activity)
+def _cic() -> Iterator[_Row]:
+    for side, word in _SIDES.items():
+        for flag in ("psh", "rst", "urg") if side == "fwd" else ("psh", "rst"):
+            yield (
+                f"{side}_{flag}_flag_count",
+                _INT,
+                "packets",
+                f"{word.title()} packets with {flag.upper()} set",
+            )
+        yield f"{side}_data_pkt_count", _INT, "packets", f"{word.title()} packets with payload"
+        yield f"{side}_header_min", _INT, "bytes", f"Shortest {word} transport header"
+        yield f"{side}_iat_total", _REAL, "s", f"From the first {word} packet to the last"
+        repeats = "that repeat an earlier one's sequence and acknowledgement numbers, length and window"
+        yield f"{side}_retrans_count", _INT, "packets", f"{word.title()} TCP packets {repeats}"
+    yield "fwd_init_win_bytes", _INT, "bytes", "The first forward TCP window, unscaled"
+    yield "bwd_init_win_bytes", _INT, "bytes", "The first backward TCP window above 0, unscaled"
+    yield "bwd_last_win_bytes", _INT, "bytes", "The last backward TCP window, unscaled"
+    for statistic, title in _STATISTICS.items():
+        kind = _INT if statistic in ("min", "max") else _REAL
+        yield f"pkt_len_{statistic}", kind, "bytes", f"{title} of payload lengths in both directions"
+    yield "first_pkt_len", _INT, "bytes", "Payload of the first packet"
+    yield "subflow_count", _INT, "subflows", "Gaps over 1 s, plus one"
+    for statistic, title in _STATISTICS.items():
+        yield f"burst_{statistic}", _REAL, "s", f"{title} of the active periods above 0 s, less the last"
+    for field in ("type", "code"):
+        yield f"icmp_{field}", _INT, "", f"The first packet's ICMP or ICMPv6 {field}; 0 for other protocols"
 
-FEATURES = tuple(Feature(name, group.__name__[1:], *rest) for group in _GROUPS for name, *rest in group())
+
+def _sequence() -> Iterator[_Row]:
+    yield "pkt_lens", "list<int64>", "bytes", "Payload of each of the first N packets"
+    yield "pkt_directions", "list<int8>", "", "For each, 0 if it is forward and 1 if backward"
+    yield "pkt_gaps", "list<double>", "s", "For each, the time since the packet before; 0 for the first"
+
+
+def _community_id() -> Iterator[_Row]:
+    yield "community_id", _TEXT, "", "Community ID, version 1, with seed 0"
+
+
+def _app() -> Iterator[_Row]:
+    yield "dns_query", _TEXT, "", "The name in the first DNS question"
+    yield "dns_query_len", _INT, "bytes", "Its length, with the dots between labels"
+    yield "dns_query_entropy", _REAL, "bits/byte", "Shannon entropy of those bytes"
+    yield "tls_server_name", _TEXT, "", "The server name in the first ClientHello"
+    yield "tls_version", _INT, "", "The server's choice, or else the client's highest: 771 is 1.2, 772 is 1.3"
+    yield "tls_alpn", _TEXT, "", "The application protocols that the client offers, joined by commas"
+    yield "http_method", _TEXT, "", "The first HTTP/1 request's method"
+    yield "http_host", _TEXT, "", "Its Host header"
+    yield "http_uri_len", _INT, "bytes", "Length of its target, as far as its first packet holds it"
+    yield "http_status", _INT, "", "The first response's status code"
+
+
+def _features(*groups: Callable[[], Iterator[_Row]]) -> tuple[Feature, ...]:
+    named = {group.__name__[1:].replace("_", "-"): group for group in groups}
+    return tuple(Feature(name, title, *rest) for title, group in named.items() for name, *rest in group())
+
+
+FEATURES = _features(_volume, _timing, _length, _flags, _rates, _header, _bulk, _subflow, _activity)
 FEATURE_NAMES = tuple(feature.name for feature in FEATURES)
+
+_EXTRAS = _features(_cic, _sequence, _community_id, _app)
+FEATURE_SETS = {name: tuple(group) for name, group in groupby(_EXTRAS, lambda feature: feature.group)}
+
+IDENTIFIERS = (*BASE_IDENTIFIERS, *(feature.name for feature in _EXTRAS if feature.type == _TEXT))
+COLUMN_NAMES = frozenset(
+    {*IDENTIFIERS, *FEATURE_NAMES, *(feature.name for feature in _EXTRAS), *LABEL_COLUMNS}
+)

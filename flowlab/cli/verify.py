@@ -1,0 +1,28 @@
+"""flowlab verify"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import flowlab
+
+
+def verify(
+    dataset: Annotated[Path, Argument(metavar="DATASET")],
+    pcap_dir: Annotated[
+        list[Path] | None, Option(metavar="DIR", help="Also check the captures, which are in this folder.")
+    ] = None,
+) -> None:
+    """Check a dataset against its manifest. Exits with 1 if it differs.
+
+    \b
+    Example:
+      flowlab verify cicids2017 --pcap-dir CIC-IDS-2017/PCAPs
+    """
+    from flowlab.report.verify import verify_summary
+
+    verdict = flowlab.verify(dataset, pcap_dir=pcap_dir)
+    print(*verify_summary(verdict["problems"]), sep="\n")
+    if not verdict["ok"]:
+        raise Exit(1)

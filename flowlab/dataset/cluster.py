@@ -1,0 +1,87 @@
+"""Runs a build's jobs on a Dask cluster whose workers see the captures and the output at the same paths."""
+
+import struct
+import tempfile
+from concurrent.futures import CancelledError
+from functools import partial
+from pathlib import Path
+
+import distributed
+
+from flowlab.base.errors import FlowlabError
+from flowlab.base.progress import Advance, log
+from flowlab.base.version import __version__
+from flowlab.capture.files import find_captures
+from flowlab.capture.streams import Stream
+from flowlab.dataset.recipe import Recipe
+from flowlab.dataset.stream_job import StreamJob
+
+CONNECT_SECONDS = 10
+
+_EMPTY_UDP = struct.pack(">BxH5xB14xH2x", 0x45, 28, 17, 8)
+_ONE_PACKET = (
+    struct.pack("<IHH8xII8xII", 0xA1B2C3D4, 2, 4, 0xFFFF, 101, 28, 28) + _EMPTY_UDP
+)  # raw IP in pcap
+
+
+def run(address: str, jobs: list[StreamJob], recipe: Recipe, advance: Advance) -> None:
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise FlowlabError(
+            f"No Dask scheduler answers at {address} ({error}). Use the address that it printed."
+        ) from error
+    with client:
+        try:
+            _warm_up(client, recipe)
+            _run_jobs(client, jobs, recipe, advance)
+        except (distributed.KilledWorker, CancelledError) as error:
+            raise FlowlabError(f"The cluster lost some of the work: {error}") from error
+        except ImportError as error:
+            raise FlowlabError(
+                f"A worker lacks a module ({error}). Install the same on every worker."
+            ) from error
+
+
+def _warm_up(client: distributed.Client, recipe: Recipe) -> None:
+    """One worker on each machine fills the cache of compiled code, or all would compile at once."""
+    workers = client.scheduler_info(n_workers=-1)["workers"]
+    if not workers:
+        log.info("The cluster has no workers yet. Waiting for one.")
+    one_on_each = {worker["host"]: address for address, worker in workers.items()}
+    task = partial(_build_one_packet, recipe, __version__)
+    client.gather(
+        [
+            client.submit(task, pure=False, workers=[each], allow_other_workers=True)
+            for each in one_on_each.values()
+        ]
+    )
+
+
+def _run_jobs(client: distributed.Client, jobs: list[StreamJob], recipe: Recipe, advance: Advance) -> None:
+    running = {
+        client.submit(partial(_run_job, job, recipe, __version__), pure=False, priority=job.size): job
+        for job in sorted(jobs, key=lambda job: -job.size)
+    }
+    for future in distributed.as_completed(running, loop=client.loop):
+        future.result()
+        advance(running[future].size)
+
+
+def _build_one_packet(recipe: Recipe, version: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        capture = Path(folder, "warm-up.pcap")
+        capture.write_bytes(_ONE_PACKET)
+        stream = Stream(0, (tuple(find_captures([capture])[0]),), is_followed=False)
+        _run_job(StreamJob(stream, Path(folder, "job")), recipe, version)
+
+
+def _run_job(job: StreamJob, recipe: Recipe, version: str) -> None:
+    if version != __version__:
+        raise FlowlabError(f"A worker has flowlab {__version__}. Install {version} on every worker.")
+    for path in (job.folder.parent, *(file.path for file in job.stream.files)):
+        if not path.exists():
+            raise FlowlabError(
+                f"A worker cannot see {path}. Put captures and --out on storage that all share."
+            )
+    job.run(recipe, 1)
