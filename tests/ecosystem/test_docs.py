@@ -1,0 +1,39 @@
+"""`python -m tests.ecosystem.test_docs` writes the tables of docs/features.md again."""
+
+import re
+from itertools import groupby
+
+import flowlab
+from tests.support import ROOT
+
+PAGE = ROOT / "docs" / "features.md"
+YES = {True: "yes", False: "no"}
+
+
+def table(features):
+    rows = (
+        f"| `{each.name}` | `{each.type}` | {each.unit} | {YES[each.is_model_input]} | {each.meaning} |"
+        for each in features
+    )
+    return "\n".join(["| Column | Type | Unit | Model input | Meaning |", "|---|---|---|---|---|", *rows])
+
+
+def current(page):
+    groups = groupby(flowlab.FEATURES, lambda feature: feature.group)
+    blocks = {"default": "\n\n".join(f"### {name.title()}\n\n{table(group)}" for name, group in groups)}
+    blocks |= {name: table(features) for name, features in flowlab.FEATURE_SETS.items()}
+    for name, block in blocks.items():
+        page, found = re.subn(
+            f"(?s)(<!-- generated: {name} -->\n).*?(<!-- end -->)", f"\\1{block}\n\\2", page
+        )
+        assert found == 1, name
+    return page
+
+
+def test_the_feature_reference_is_current():
+    page = PAGE.read_text("utf-8")
+    assert page == current(page), "run: python -m tests.ecosystem.test_docs"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(current(PAGE.read_text("utf-8")), "utf-8")
