@@ -156,7 +156,6 @@ UNSW_NB15 = Format(
     columns=_pairs("duration=dur:s fwd_pkt_count=spkts bwd_pkt_count=dpkts label=attack_cat is_attack=label"),
     identifiers="id",
     categories="proto service state",
-    empty_label="Normal",
 )
 
 UNSW_NB15_RAW = replace(
@@ -168,6 +167,7 @@ UNSW_NB15_RAW = replace(
         **_pairs("src_ip=srcip src_port=sport dst_ip=dstip dst_port=dsport protocol=proto"),
         **_pairs("start_time=stime:s end_time=ltime:s"),
     },
+    empty_label="Normal",
     header="""srcip sport dstip dsport proto state dur sbytes dbytes sttl dttl sloss dloss service sload dload
     spkts dpkts swin dwin stcpb dtcpb smeansz dmeansz trans_depth res_bdy_len sjit djit stime ltime sintpkt
     dintpkt tcprtt synack ackdat is_sm_ips_ports ct_state_ttl ct_flw_http_mthd is_ftp_login ct_ftp_cmd

@@ -221,6 +221,7 @@ def test_unsw_sets(opened):
     [flow] = source.table.to_pylist()
     assert (flow["proto"], flow["service"], flow["label"], flow["is_attack"]) == ("unas", "-", "Worms", True)
     assert len(source.feature_names) == 42
+    assert values(opened(csv_text(headers.UNSW_SETS, row | {"attack_cat": ""})), "label") == [None]
 
 
 def test_unsw_raw_files_have_no_header(opened):
