@@ -19,13 +19,13 @@ from flowlab.base.progress import progress
 from flowlab.capture.files import STDIN
 from flowlab.capture.formats import is_capture
 from flowlab.dataset.manifest import is_dataset
-from flowlab.features.catalogue import IDENTIFIERS
+from flowlab.features.catalogue import BASE_IDENTIFIERS, FEATURE_SETS, IDENTIFIERS
 from flowlab.labels.taxonomy import BENIGN
 from flowlab.learn.alerts import KEPT_COLUMNS, check_explainable, predictions
 from flowlab.learn.detector import BATCH_ROWS
 from flowlab.learn.extras import require_train
 from flowlab.learn.folder import load_model
-from flowlab.learn.intake import source_for
+from flowlab.learn.intake import check_apart, source_for
 from flowlab.learn.meaning import conformed
 from flowlab.learn.model import Model
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
@@ -48,8 +48,7 @@ def predict(
     paths, loaded = path_list(sources), load_model(Path(model))
     if Path(out).suffix.lower() != ".parquet":
         raise FlowlabError(f"--out {out} must end in .parquet, as predictions are written as Parquet.")
-    if Path(out).resolve() in map(Path.resolve, paths):
-        raise FlowlabError(f"--out {out} is also an input. Choose another file.")
+    check_apart(out, paths)
     if explain < 0:
         raise FlowlabError(f"--explain is {explain}; give the number of features to name for each alert.")
     if explain:
@@ -95,9 +94,11 @@ def _from_captures(model: Model, paths: list[Path]) -> Iterator[pa.Table]:
 
 def _no_flows(model: Model) -> pa.Table:
     """A quiet capture's predictions must have the columns of any other's."""
-    kinds = dict.fromkeys((*IDENTIFIERS, "src_port", "dst_port", "protocol"), pa.int64())
+    kinds = dict.fromkeys((*BASE_IDENTIFIERS, "src_port", "dst_port", "protocol"), pa.int64())
     kinds |= dict.fromkeys(("src_ip", "dst_ip", "end_reason", "capture"), pa.string())
     kinds |= dict.fromkeys(("start_time", "end_time"), pa.timestamp("ns", "UTC"))
+    for chosen in model.meaning.settings.get("features", ()):
+        kinds |= {each.name: pa.string() for each in FEATURE_SETS.get(chosen, ()) if each.name in IDENTIFIERS}
     return pa.schema(dict.fromkeys(model.detector.encoder.features, pa.float64()) | kinds).empty_table()
 
 

@@ -16,7 +16,7 @@ from flowlab.learn.drift import populations, profile
 from flowlab.learn.examples import Examples
 from flowlab.learn.extras import require, require_train
 from flowlab.learn.folder import METRICS, RECIPE, REPORT, save_model, write_json
-from flowlab.learn.intake import training_examples
+from flowlab.learn.intake import check_apart, training_examples
 from flowlab.learn.learners.kinds import MODELS
 from flowlab.learn.meaning import Meaning
 from flowlab.learn.model import HeldOut, Model
@@ -55,9 +55,11 @@ def train(
     plan = replace(load_recipe(recipe), **{key: value for key, value in changes.items() if value is not None})
     prices = Costs(plan.fn_cost, plan.fp_cost, max_false_alarms=max_false_alarms)
     _check(plan, prices)
+    paths = path_list(sources)
+    check_apart(out, paths)
 
     with whole_folder(out, force=force) as folder:
-        examples, meaning = training_examples(sources, options, plan)
+        examples, meaning = training_examples(paths, options, plan)
         if costs is not None:
             prices = replace(prices, by_class=read_class_costs(Path(costs), examples.classes))
         study = Study(examples, plan, prices)
@@ -66,7 +68,7 @@ def train(
         held_out = HeldOut(kept.trained.validation, kept.test, examples.scored_attempts(model.detector))
         metrics = {
             "recipe": {key: getattr(plan, key) for key in ("extends", "tiers", "split", "shares", "seeds")},
-            "data": {"sources": [path.name for path in path_list(sources)], **_census(examples, kept.split)},
+            "data": {"sources": [path.name for path in paths], **_census(examples, kept.split)},
             "model": kept.run["model"],
             "tuning": {**kept.run["tuning"], "tuned_on": "the validation rows", "search": plan.search},
             "test": assess(model, held_out.test, held_out.attempted, model.classes),

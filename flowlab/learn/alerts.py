@@ -57,7 +57,7 @@ def _reasons(model: Model, matrix: Matrix, predicted: Array, count: int) -> dict
         target = 1 if detector.gate else np.searchsorted(decider.targets[:-1], predicted[rows])
         shap = (by_target[np.arange(len(rows)), target] - by_target[:, 0]).astype(np.float32)
     top = np.argsort(-shap, axis=1, kind="stable")[:, :count]
-    offsets = pa.array(np.cumulative_sum((predicted > 0) * count, include_initial=True), pa.int32())
+    offsets = pa.array(np.append(0, np.cumsum(predicted > 0) * count), pa.int32())
     lists = {
         "top_features": pa.array(detector.encoder.inputs).take(top.ravel()),
         "top_shap": pa.array(np.take_along_axis(shap, top, axis=1).ravel()),

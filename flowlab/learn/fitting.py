@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from flowlab.base.compiled import Array
-from flowlab.base.progress import progress
+from flowlab.base.progress import log, progress
 from flowlab.learn.classifier import CONSTANT, STACKER, Classifier, side_by_side
 from flowlab.learn.learners.kinds import KINDS, MEMBERS, STACKING, VOTE
 from flowlab.learn.learners.task import Learner, Rows, Settings, Task
 from flowlab.learn.learners.zoo import smote
 
 _STACKING_FOLDS = 3
+_SLOW_ROWS = 100_000  # from here, a log without bars also wants a line for each fit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +62,8 @@ class Question:
         if self.smote:
             train = Rows(*smote(*train, self.text_inputs, self.seed))
         balanced = len(train.targets) / (len(self._targets) * np.bincount(train.targets))
+        if len(train.targets) >= _SLOW_ROWS:
+            log.info(f"  Fitting {kind} ({self.name}) on {len(train.targets):,} flows.")
         rounds = settings["trees"] if "patience" in settings else None
         with progress(f"Fitting {kind} ({self.name})", rounds) as advance:
             task = Task(

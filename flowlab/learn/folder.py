@@ -32,6 +32,18 @@ FORMAT_VERSION = 1
 MODEL, METRICS, RECIPE, REPORT = "model.json", "metrics.json", "recipe.yaml", "report.html"
 WEIGHTS, HELD_OUT = "weights", "held-out"
 
+_SECTIONS = (
+    "recipe",
+    "data",
+    "model",
+    "tuning",
+    "test",
+    "importance",
+    "ablation",
+    "summary",
+    "failures",
+    "runs",
+)
 _LIBRARIES = ("numpy", "scikit-learn", "skops", "xgboost", "xgboost-cpu", "lightgbm", "catboost", "torch")
 
 
@@ -96,7 +108,8 @@ def load_held_out(folder: Path, classes: Classes) -> HeldOut:
 
 def load_metrics(folder: Path) -> dict[str, Any]:
     with _reading(folder / METRICS):
-        return dict(json.loads((folder / METRICS).read_bytes()))
+        stored = json.loads((folder / METRICS).read_bytes())
+        return {section: stored[section] for section in _SECTIONS}
 
 
 def _thresholds(model: Model) -> dict[str, Any]:

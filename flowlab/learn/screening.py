@@ -5,7 +5,7 @@ import ipaddress
 import numpy as np
 
 from flowlab.base.compiled import Array
-from flowlab.features.catalogue import FEATURE_NAMES
+from flowlab.features.catalogue import COLUMN_NAMES
 from flowlab.learn.matrix import Matrix
 
 _ENOUGH_ROWS = 50
@@ -18,7 +18,7 @@ def giveaways(matrix: Matrix, truth: Array) -> dict[str, str]:
     codes, first_rows, places = np.unique(truth, return_index=True, return_inverse=True)
     found = {}
     for name in matrix.names:
-        if name in FEATURE_NAMES:
+        if name in COLUMN_NAMES:
             continue
         column = matrix.column(name)
         by_class = column[first_rows]

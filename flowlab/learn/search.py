@@ -22,8 +22,8 @@ class Curve:
         distinct, place = np.unique(scores, return_inverse=True)
         missed = np.bincount(place, miss_cost * ~benign, len(distinct))
         silenced = np.bincount(place[benign], minlength=len(distinct))
-        below = np.cumulative_sum(silenced, include_initial=True)
-        return cls(distinct, np.cumulative_sum(missed, include_initial=True), below[-1] - below)
+        below = np.append(0, silenced.cumsum())
+        return cls(distinct, np.append(0.0, missed.cumsum()), below[-1] - below)
 
     def cost(self, fp_cost: float) -> Array:
         total: Array = self.missed + fp_cost * self.false_alarms

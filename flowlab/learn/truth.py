@@ -16,7 +16,7 @@ from flowlab.learn.matrix import coded
 
 MAX_CLASSES = 200
 _BENIGN_WORDS = ("benign", "normal", "0", "0.0", "false")
-_NO_LABEL = ("", "unlabelled", "unlabeled", "unknown", "nan")
+_NO_LABEL = ("", "unlabelled", "unlabeled", "unknown", "background", "nan")
 
 
 class Truth(NamedTuple):

@@ -17,11 +17,12 @@ VERSION_1 = Path(__file__).parent / "version-1"
 
 @pytest.fixture(scope="module")
 def week(tmp_path_factory):
-    """A dataset cut with unusual timeouts, and the default recipe's model of it."""
+    """A dataset cut with unusual timeouts and extra feature sets, and the default recipe's model of it."""
     folder = tmp_path_factory.mktemp("week")
-    flowlab.build([WEEK], out=folder / "dataset", idle_timeout=5, active_timeout=60)
+    flowlab.build([WEEK], out=folder / "dataset", idle_timeout=5, active_timeout=60, features="cic,app")
     metrics = flowlab.train(folder / "dataset", folder / "model")
-    assert len(metrics["data"]["features"]) == 70
+    assert {"duration", "fwd_rst_flag_count"} < set(metrics["data"]["features"])
+    assert not {"src_port", "piece", "connection_id", "attempted"} & set(metrics["data"]["features"])
     assert metrics["test"]["tiers"]["binary"]["macro_f1"] > 0.85
     return folder
 
@@ -50,6 +51,11 @@ def test_flows_cut_with_other_timeouts_are_refused(week, tmp_path):
             FlowlabError, match=r"--idle-timeout 30 --active-timeout 120, and .* --idle-timeout 5"
         ):
             command(VERSION_1 / "model", week / "dataset", tmp_path / "out.parquet")
+
+
+def test_force_never_replaces_the_dataset_with_its_model(week):
+    with pytest.raises(FlowlabError, match="also an input"):
+        flowlab.train(week / "dataset", week / "dataset", force=True)
 
 
 def test_a_model_of_another_meter_refuses_captures(trained, tmp_path):
