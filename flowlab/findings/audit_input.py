@@ -53,7 +53,9 @@ class AuditInput:
 
     def features(self, subject: Subject) -> Iterator[tuple[str, pa.ChunkedArray]]:
         names = subject.source.feature_names
-        at_once = max(4, FEATURE_BYTES // (8 * len(subject)))
+        # Parquet gives single columns cheaply, so it need not use the whole allowance.
+        allowed = FEATURE_BYTES // 2 if subject.source.manifest else FEATURE_BYTES
+        at_once = max(4, allowed // (8 * len(subject)))
         for start in range(0, len(names), at_once):
             pa.default_memory_pool().release_unused()
             group = names[start : start + at_once]
@@ -63,16 +65,16 @@ class AuditInput:
                 table = table.drop_columns(name)
 
     def _read_again(self, columns: Collection[str]) -> Source:
-        """The first reading has already given any notices."""
-
-        def is_new(record: logging.LogRecord) -> bool:
-            return False
-
-        log.addFilter(is_new)
+        """The first reading has already given its notices."""
+        log.addFilter(_is_warning)
         try:
             return open_source(self.paths, self.options, columns)
         finally:
-            log.removeFilter(is_new)
+            log.removeFilter(_is_warning)
+
+
+def _is_warning(record: logging.LogRecord) -> bool:
+    return record.levelno >= logging.WARNING
 
 
 def recorded_mode(source: Source) -> str:

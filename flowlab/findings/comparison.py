@@ -120,8 +120,10 @@ class Comparison:
 
     @cached_property
     def attempted_differs(self) -> Array:
-        """Among flows whose class agrees."""
+        """Among flows whose class agrees. A pack with no rule for attempts has no opinion."""
         subject = self.subject
+        if not any(rule.attempted for rule in self.pack.rules):
+            return np.zeros(len(subject), np.bool_)
         is_known = (self.decision.attempt_doubt == NO_RULE) & subject.knows_attempted
         differs: Array = (self.outcome == Outcome.AGREE) & is_known & (subject.attempted != self.attempted)
         return differs

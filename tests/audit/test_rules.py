@@ -62,6 +62,12 @@ def test_addresses_before_nat(bed, either, public, correction):
     assert corrections(either(), "rule-nat") == [("flood", correction, 120)]
 
 
+def test_a_stray_match_does_not_hide_the_cause(bed):
+    bed.flood["src"] = "198.51.100.7"
+    bed.add(2, "10:01", "10:02", "BENIGN", src_ip="198.51.100.7")
+    assert corrections(bed.findings(), "rule-nat") == [("flood", f"src {ATTACKER}", 120)]
+
+
 def test_swapped_hosts(bed, either):
     bed.flood |= {"src": SERVER, "dst": ATTACKER}
     assert corrections(either(), "rule-direction") == [("flood", "src and dst swapped", 120)]

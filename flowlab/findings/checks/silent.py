@@ -1,4 +1,4 @@
-"""Rules that match nothing."""
+"""Rules that match nothing, or nothing of their attack."""
 
 from collections.abc import Iterator
 from itertools import compress
@@ -7,7 +7,7 @@ import numpy as np
 
 from flowlab.base.compiled import Array
 from flowlab.findings.causes import Cause, Diagnosis
-from flowlab.findings.comparison import Comparison
+from flowlab.findings.comparison import Comparison, Outcome
 from flowlab.findings.finding import Check, Finding, Row, counted
 from flowlab.findings.guide import finding
 from flowlab.labels.pack import Rule
@@ -27,10 +27,12 @@ def silent_rules(comparison: Comparison, explained: Array) -> Iterator[Finding]:
     working = {rule.label for rule in compress(rules, works)}
     # An exception or a rule for attempts may rightly find nothing, while its attack's own rule works.
     suspects = [rule for rule in silent if rule.is_attack and not (rule.attempted and rule.label in working)]
-    causes = Diagnosis(comparison, explained).causes(suspects)
+    astray = _astray(comparison)
+    causes = Diagnosis(comparison, explained).causes([*suspects, *astray])
+    blamed = [rule for rule in suspects if rule.id in causes]
+    blamed += [rule for rule in astray if rule.id in causes and causes[rule.id].evidence.is_stored]
     for check in _CAUSES:
-        blamed = [rule for rule in suspects if rule.id in causes and causes[rule.id].check == check]
-        if found := [(rule, causes[rule.id]) for rule in blamed]:
+        if found := [(rule, causes[rule.id]) for rule in blamed if causes[rule.id].check == check]:
             yield _with_cause(comparison, check, found)
 
     unexplained = [rule for rule in silent if rule.id not in causes]
@@ -55,6 +57,16 @@ def silent_rules(comparison: Comparison, explained: Array) -> Iterator[Finding]:
         )
 
 
+def _astray(comparison: Comparison) -> list[Rule]:
+    """Rules that catch flows, but only wrong ones. A stray match must not hide a wrong clock or address."""
+    rules = comparison.pack.rules
+    wrong = comparison.rule[(comparison.outcome == Outcome.DISAGREE) & comparison.is_attack]
+    all_wrong = (np.bincount(wrong, minlength=len(rules)) == comparison.decided_by) & (
+        comparison.decided_by > 0
+    )
+    return [rule for rule in compress(rules, all_wrong) if not rule.attempted]
+
+
 def _has_flows(comparison: Comparison, rule: Rule) -> bool:
     return comparison.hits(Rule(id="", label=None, window=rule.span)).any
 
@@ -71,7 +83,7 @@ def _with_cause(comparison: Comparison, check: Check, found: list[tuple[Rule, Ca
     shared = f" (try {min(corrections)})" if len(corrections) == 1 else ""
     return finding(
         check,
-        f"{counted(len(found), 'rule matches', 'rules match')} nothing: {_CAUSES[check]}{shared}",
+        f"{counted(len(found), 'rule misses its', 'rules miss their')} attack: {_CAUSES[check]}{shared}",
         flows=int(np.count_nonzero(np.bincount(rows))),
         details=[
             {
