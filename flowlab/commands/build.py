@@ -15,7 +15,7 @@ from flowlab.capture.survey import Span, survey
 from flowlab.dataset.built import gather
 from flowlab.dataset.manifest import Manifest
 from flowlab.dataset.recipe import FlowOptions, Recipe
-from flowlab.dataset.schedulers import Scheduler, run_locally, run_on_cluster
+from flowlab.dataset.schedulers import Scheduler, run_locally
 from flowlab.dataset.stream_job import StreamJob
 from flowlab.dataset.workshop import workshop_for
 from flowlab.features.choice import FeatureChoice
@@ -50,10 +50,14 @@ def build(
         raise FlowlabError(
             f"{'--scheduler' if scheduler else '--resume'} cannot read from a pipe. Save the capture first."
         )
-    run = partial(run_on_cluster, scheduler) if scheduler else partial(run_locally, threads)
 
     with whole_folder(out, force=force) as folder, workshop_for(out, resume=resume) as workshop:
         spans, repeats = survey(files)
+        run: Scheduler = partial(run_locally, threads)
+        if scheduler:
+            from flowlab.dataset import cluster
+
+            spans, run = cluster.with_known_ends(scheduler, spans), partial(cluster.run, scheduler)
         done = _build_streams(spans, recipe, workshop, run)
         # The survey only peeked at where each file ends. If it guessed wrong, some streams change.
         done = _build_streams(_as_read(spans, done), recipe, workshop, run)

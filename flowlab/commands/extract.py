@@ -49,11 +49,11 @@ def extract(
     labels, rules = ([each] if isinstance(each, str) else list(each) for each in (label, rule))
     flow_ids = [int(each) for each in (flow_id if isinstance(flow_id, Iterable) else [flow_id])]
     check_outside(out, folder, [])
-    if shelf.holds_one_of(inputs, out):
-        raise FlowlabError(f"{out} is one of the dataset's captures. Choose another --out.")
 
     with whole_file(out, force=force) as draft, draft.open("wb") as file:
         with trusting_manifest(folder):
+            if shelf.holds_one_of(inputs, out):
+                raise FlowlabError(f"{out} is one of the dataset's captures. Choose another --out.")
             settings = FlowSettings(
                 **{name: manifest["settings"][name] for name in FlowOptions.__annotations__}
             )

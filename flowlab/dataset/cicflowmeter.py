@@ -53,7 +53,7 @@ class Layout:
     """Converts the parts of one dataset. Threads may share it."""
 
     def __init__(self, dataset: Path, manifest: Manifest, *, as_published: bool) -> None:
-        if "cic" not in manifest["settings"].get("features", ()):
+        if "cic" not in manifest.get("settings", {}).get("features", ()):
             raise FlowlabError(
                 f"{dataset} lacks the columns that CICFlowMeter has. Build it from its captures with "
                 "--features cic."

@@ -2,19 +2,25 @@
 
 import struct
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-
-import distributed
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import Advance, log
 from flowlab.base.version import __version__
 from flowlab.capture.files import find_captures
 from flowlab.capture.streams import Stream
+from flowlab.capture.survey import Span, read_to_end
 from flowlab.dataset.recipe import Recipe
 from flowlab.dataset.stream_job import StreamJob
+
+try:
+    import distributed
+except ImportError as error:
+    raise FlowlabError('--scheduler needs Dask. In flowlab\'s folder, run: pip install ".[dask]"') from error
 
 CONNECT_SECONDS = 10
 
@@ -25,6 +31,26 @@ _ONE_PACKET = (
 
 
 def run(address: str, jobs: list[StreamJob], recipe: Recipe, advance: Advance) -> None:
+    with _connected(address) as client:
+        _warm_up(client, recipe)
+        _run_jobs(client, jobs, recipe, advance)
+
+
+def with_known_ends(address: str, spans: list[Span]) -> list[Span]:
+    """Guessed ends would chain compressed files into one stream, and so leave them all to one worker."""
+    if all(span.reaches_end for span in spans):
+        return spans
+    with _connected(address) as client:
+        reading = {
+            span: client.submit(partial(_read_to_end, span, __version__), pure=False)
+            for span in spans
+            if not span.reaches_end
+        }
+        return [reading[span].result() if span in reading else span for span in spans]
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[distributed.Client]:
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -33,8 +59,7 @@ def run(address: str, jobs: list[StreamJob], recipe: Recipe, advance: Advance) -
         ) from error
     with client:
         try:
-            _warm_up(client, recipe)
-            _run_jobs(client, jobs, recipe, advance)
+            yield client
         except (distributed.KilledWorker, CancelledError) as error:
             raise FlowlabError(f"The cluster lost some of the work: {error}") from error
         except ImportError as error:
@@ -77,11 +102,20 @@ def _build_one_packet(recipe: Recipe, version: str) -> None:
 
 
 def _run_job(job: StreamJob, recipe: Recipe, version: str) -> None:
+    _check_worker(version, job.folder.parent, *(file.path for file in job.stream.files))
+    job.run(recipe, 1)
+
+
+def _read_to_end(span: Span, version: str) -> Span:
+    _check_worker(version, span.file.path)
+    return read_to_end(span)
+
+
+def _check_worker(version: str, *paths: Path) -> None:
     if version != __version__:
         raise FlowlabError(f"A worker has flowlab {__version__}. Install {version} on every worker.")
-    for path in (job.folder.parent, *(file.path for file in job.stream.files)):
+    for path in paths:
         if not path.exists():
             raise FlowlabError(
                 f"A worker cannot see {path}. Put captures and --out on storage that all share."
             )
-    job.run(recipe, 1)

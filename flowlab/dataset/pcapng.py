@@ -59,7 +59,7 @@ class Writer:
 
 
 def _padded(sizes: Array) -> Array:
-    return (sizes + 3) & ~3
+    return np.asarray((sizes + 3) & ~3)
 
 
 @kernel

@@ -1,11 +1,9 @@
-"""Runs a build's jobs on this machine's threads, or on a Dask cluster."""
+"""Runs a build's jobs on this machine's threads. `cluster` runs them on Dask."""
 
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from importlib.util import find_spec
 
-from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import Advance
 from flowlab.dataset.recipe import Recipe
 from flowlab.dataset.stream_job import StreamJob
@@ -39,11 +37,3 @@ def run_locally(threads: int, jobs: list[StreamJob], recipe: Recipe, advance: Ad
         finally:
             stopping.set()
             pool.shutdown(cancel_futures=True)
-
-
-def run_on_cluster(address: str, jobs: list[StreamJob], recipe: Recipe, advance: Advance) -> None:
-    if find_spec("distributed") is None:
-        raise FlowlabError('--scheduler needs Dask. In flowlab\'s folder, run: pip install ".[dask]"')
-    from flowlab.dataset import cluster
-
-    cluster.run(address, jobs, recipe, advance)

@@ -20,7 +20,7 @@ def workshop_for(out: StrPath, *, resume: bool) -> Iterator[Path]:
     workshop.mkdir(parents=True, exist_ok=True)
     for folder in workshop.iterdir():
         if not (resume and _is_intact(folder)):
-            shutil.rmtree(folder)
+            shutil.rmtree(folder, ignore_errors=True)
     try:
         yield workshop
     except BaseException:

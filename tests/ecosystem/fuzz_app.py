@@ -16,6 +16,7 @@ MESSAGES = [
     vector(2, dns_question(b"a.b", b"c")),
     client_hello(b"example.org"),
     client_hello(b"\xfe" * 400, [b",\\" * 100] * 3),
+    client_hello(b"example.org")[60:],
     server_hello("0304"),
     b"GET /a b HTTP/1.1\r\nAccept: */*\r\nHost: \t" + b"\x80" * 300 + b" \r\n\r\n",
     b"HTTP/1.1 200 OK\r\n\r\n",
@@ -33,6 +34,7 @@ def damaged(rng):
 def main(rounds):
     rng, kinds = Random(1), set()
     packets = Packets(np.zeros(1, KEY), np.zeros(1, PACKET))
+    packets.keys["a_port"], packets.records["flags"], packets.records["side"] = 443, 8, 1
     notes, counts = np.zeros(1, NOTE), np.zeros(256, np.uint8)
     prefixes = [message[:size] for message in MESSAGES for size in range(1, len(message) + 1)]
     for message in [*prefixes, *(damaged(rng) for _ in range(rounds))]:

@@ -42,9 +42,9 @@ def _hello(kind, middle, extensions):
     return b"\x16\x03\x01" + vector(2, bytes([kind]) + vector(3, body))
 
 
-def client_hello(name, protocols=(b"h2", b"http/1.1"), versions="7a7a03040303"):
+def client_hello(name, protocols=(b"h2", b"http/1.1"), versions="7a7a03040303", key_share=b""):
     extensions = {
-        0x1A1A: b"",
+        0x1A1A: key_share,
         0: vector(2, b"\0" + vector(2, name)),
         16: vector(2, b"".join(vector(1, each) for each in protocols)),
         43: vector(1, bytes.fromhex(versions)),

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from collections import Counter, defaultdict
+from random import Random
 
 import pytest
 
@@ -81,6 +82,14 @@ CASES = {
     "http cut in its host": (exchange(14, 80, GET[:-12]), {"http_method": "GET", "http_uri_len": 6}),
     "ftp": (exchange(15, 21, b"CWD /pub\r\n", b"250 OK\r\n"), {}),
 }
+LONG_HELLO = client_hello(b"example.org", key_share=Random(1).randbytes(1600))
+CASES |= {
+    "tls in two segments": (
+        exchange(16, 443, LONG_HELLO[:1400], b"", LONG_HELLO[1400:], server_hello("0304")),
+        {**HELLO, "tls_version": 772},
+    ),
+    "tls without its first segment": (exchange(17, 443, LONG_HELLO[1400:]), {}),
+}
 EVERYTHING = [frame for packets, _ in CASES.values() for frame in packets]
 
 
@@ -150,7 +159,7 @@ def test_no_payload_makes_a_parser_step_out_of_bounds():
     done = subprocess.run(
         command, cwd=ROOT, env={**os.environ, "NUMBA_BOUNDSCHECK": "1"}, capture_output=True, text=True
     )
-    assert (done.returncode, done.stdout) == (0, "5\n"), done.stderr
+    assert (done.returncode, done.stdout) == (0, "6\n"), done.stderr
 
 
 FIELDS = {

@@ -212,6 +212,7 @@ def cluster(tmp_path):
 def test_a_cluster_that_loses_a_worker_gives_the_bytes_of_a_local_build(lab, cluster):
     address, start_worker = cluster
     flag, paths = lab.folder / "stalled", [*save_hosts(lab), *WEEK.iterdir()]
+    paths += [lab.save(gzip.compress(pcap(steady(2000, network=n))), f"{n}.pcap.gz") for n in (8, 9)]
     doomed = start_worker("--preload", lab.save(STALL.format(flag=str(flag)).encode(), "stall.py"))
     mine = lab.save(FEATURE.format(10).encode(), "mine.py")
     arguments = ["build", *paths, "--features", f"{SETS},{mine}", "--out"]

@@ -2,6 +2,7 @@ import json
 import re
 import textwrap
 
+import numba
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -56,6 +57,19 @@ def picked(flow):
     return flow.length[np.array([0, 5000])].sum()
 
 
+@numba.njit
+def _beyond(values):
+    return values[len(values)]
+
+
+def _plain_helper(values):
+    return _beyond(values)
+
+
+def through_helpers(flow):
+    return _plain_helper(flow.length)
+
+
 def writes(flow):
     flow.length[0] = 1
     return 0
@@ -74,6 +88,7 @@ def several(flow):
     [
         (third_length, r"'third_length' .* failed on flow \d+, of [12] packet.*IndexError"),
         (picked, "IndexError"),
+        (through_helpers, "IndexError"),
         (writes, "'writes' .* does not compile"),
         (mistyped, r"does not compile: line \d+: Unknown attribute 'lenght' of type Flow\. Keep"),
         (several, "returns .*array.* one number"),

@@ -16,11 +16,12 @@ from flowlab.base.wire import u8
 from flowlab.capture.reader import Chunk
 from flowlab.decode.decoder import Decoded
 from flowlab.decode.layers import TCP, UDP
-from flowlab.decode.records import Packets
+from flowlab.decode.records import PSH, Packets
 from flowlab.features.sets import dns, http, tls
 from flowlab.features.sets.notes import (
     CLIENT_HELLO,
     DNS_QUESTION,
+    HELLO_REST,
     HTTP_REQUEST,
     HTTP_RESPONSE,
     KINDS,
@@ -87,7 +88,8 @@ def _take_notes(
             continue
         key, packet, note = packets.keys[index], packets.records[index], page.notes[count]
         note.number = note.name_size = note.word_size = note.entropy = 0
-        note.kind = _read(data[payloads[index, 0] : payloads[index, 1]], key, note, page.text[size:], counts)
+        payload = data[payloads[index, 0] : payloads[index, 1]]
+        note.kind = _read(payload, key, packet, note, page.text[size:], counts)
         if note.kind != NOTHING:
             note.position, note.time, note.is_duplicate = packet.position, packet.time, False
             endpoints = (key.a_low * _STIR + key.b_low) * _STIR + (key.a_port << 16) + key.b_port
@@ -97,7 +99,7 @@ def _take_notes(
 
 
 @inlined
-def _read(payload: Array, key: Record, note: Record, text: Array, counts: Array) -> int:
+def _read(payload: Array, key: Record, packet: Record, note: Record, text: Array, counts: Array) -> int:
     if key.protocol != TCP and key.protocol != UDP:
         return NOTHING
     kind = NOTHING
@@ -107,6 +109,9 @@ def _read(payload: Array, key: Record, note: Record, text: Array, counts: Array)
         kind = http.read(payload, note, text)
     if kind == NOTHING and (key.a_port in dns.PORTS or key.b_port in dns.PORTS):
         kind = dns.read(payload[2 if key.protocol == TCP else 0 :], note, text, counts)
+    if kind == NOTHING and packet.flags & PSH and packet.length <= tls.LONGEST_REST:
+        receiver = key.a_port if packet.side else key.b_port
+        kind = tls.read_rest(payload, note, text) if receiver in tls.PORTS else NOTHING
     return kind
 
 
@@ -162,16 +167,21 @@ def _columns(page: _Page, firsts: Array) -> dict[str, pa.Array]:
         return _strings(page.text, starts[firsts[kind], which], sizes[firsts[kind], which])
 
     def number(kind: int) -> Array:
-        return notes["number"][firsts[kind]].astype(np.int64)
+        return np.asarray(notes["number"][firsts[kind]], np.int64)
+
+    def from_hello(which: int) -> pa.Array:
+        hello = firsts[CLIENT_HELLO]
+        picks = np.where((hello == NOTHING) | (sizes[hello, which] > 0), hello, firsts[HELLO_REST])
+        return _strings(page.text, starts[picks, which], sizes[picks, which])
 
     version = np.where(firsts[SERVER_HELLO] != NOTHING, number(SERVER_HELLO), number(CLIENT_HELLO))
     return {
         "dns_query": text(DNS_QUESTION, 0),
         "dns_query_len": arrow.from_numpy(number(DNS_QUESTION)),
         "dns_query_entropy": arrow.from_numpy(notes["entropy"][firsts[DNS_QUESTION]]),
-        "tls_server_name": text(CLIENT_HELLO, 0),
+        "tls_server_name": from_hello(0),
         "tls_version": arrow.from_numpy(version),
-        "tls_alpn": text(CLIENT_HELLO, 1),
+        "tls_alpn": from_hello(1),
         "http_method": text(HTTP_REQUEST, 1),
         "http_host": text(HTTP_REQUEST, 0),
         "http_uri_len": arrow.from_numpy(number(HTTP_REQUEST)),

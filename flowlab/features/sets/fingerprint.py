@@ -40,14 +40,14 @@ def _named_by(
         if owner.__name__.partition(".")[0] not in ("numpy", "numba"):
             yield from _parts(tuple(vars(owner).get(name) for name in names), names, seen)
         return
-    names = tuple(_names_in(owner.__code__))
+    names = tuple(names_in(owner.__code__))
     cells = tuple(cell.cell_contents for cell in owner.__closure__ or ())
     used = tuple(owner.__globals__.get(name) for name in names)
     yield from _parts((owner.__code__, owner.__defaults__, cells, used), names, seen)
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
+def names_in(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from names_in(constant)

@@ -1,7 +1,7 @@
 """What the parsers of the `app` set note of one packet: its kind, a number and two texts.
 
-Payloads are untrusted. Parsers check a length before each read, and write at most four bytes of text for
-each byte of payload.
+Payloads are untrusted. Parsers check a length before each read, and write at most eight bytes of text for
+each byte of payload: four for an escape, and the two texts may overlap.
 """
 
 import numpy as np
@@ -9,10 +9,10 @@ import numpy as np
 from flowlab.base.compiled import Array, Record, helper
 from flowlab.base.wire import u8
 
-KINDS = DNS_QUESTION, CLIENT_HELLO, SERVER_HELLO, HTTP_REQUEST, HTTP_RESPONSE = tuple(range(5))
+KINDS = DNS_QUESTION, CLIENT_HELLO, HELLO_REST, SERVER_HELLO, HTTP_REQUEST, HTTP_RESPONSE = tuple(range(6))
 NOTHING = -1
 LONGEST_NAME = 255
-TEXT_PER_BYTE = 4
+TEXT_PER_BYTE = 8
 
 NOTE = np.dtype(
     [

@@ -4,6 +4,7 @@ from flowlab.base.compiled import Array, Record, helper, inlined
 from flowlab.base.wire import be16, u8
 from flowlab.features.sets.notes import (
     CLIENT_HELLO,
+    HELLO_REST,
     LONGEST_NAME,
     NOTHING,
     SERVER_HELLO,
@@ -12,6 +13,8 @@ from flowlab.features.sets.notes import (
 )
 
 HANDSHAKE = 22
+PORTS = (443, 8443)  # where the rest of a hello is looked for
+LONGEST_REST = 1199
 
 _CLIENT, _SERVER, _MAJOR = 1, 2, 3
 _RECORD_HEADER, _MESSAGE_HEADER, _RANDOM = 5, 4, 32
@@ -40,11 +43,38 @@ def read(payload: Array, note: Record, text: Array) -> int:
     note.number = stated or (be16(hello, 0) if is_whole else 0)
     if not is_client:
         return SERVER_HELLO
-    names, _ = _vector(_extension(extensions, _SERVER_NAME)[0], 2)
+    _write_texts(_extension(extensions, _SERVER_NAME)[0], _extension(extensions, _ALPN)[0], note, text)
+    return CLIENT_HELLO
+
+
+@helper
+def read_rest(payload: Array, note: Record, text: Array) -> int:
+    """A post-quantum key share pushes a hello into a second segment, which starts in mid-extension.
+
+    The two extensions are known by their nested lengths, which chance bytes do not fit.
+    """
+    name = protocols = payload[:0]
+    for at in range(len(payload) - 9):
+        if u8(payload, at) or u8(payload, at + 2) or u8(payload, at + 4):
+            continue
+        body, _ = _vector(payload[at + 2 :], 2)
+        if len(body) < 5 or be16(body, 0) != len(body) - 2:
+            continue
+        if be16(payload, at) == _SERVER_NAME and be16(body, 2) == 0 and u8(body, 4) == len(body) - 5:
+            name = body
+        elif be16(payload, at) == _ALPN and 0 < u8(body, 2) <= len(body) - 3:
+            protocols = body
+    _write_texts(name, protocols, note, text)
+    return HELLO_REST if note.name_size or note.word_size else NOTHING
+
+
+@helper
+def _write_texts(server_name: Array, alpn: Array, note: Record, text: Array) -> None:
+    """Takes the two extensions' bodies."""
+    names, _ = _vector(server_name, 2)
     if len(names) and u8(names, 0) == 0:
         write_name(_vector(names[1:], 2)[0], text, note)
-    note.word_size = _write_protocols(_vector(_extension(extensions, _ALPN)[0], 2)[0], text[note.name_size :])
-    return CLIENT_HELLO
+    note.word_size = _write_protocols(_vector(alpn, 2)[0], text[note.name_size :])
 
 
 @inlined

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
 from flowlab.base.settings import SECOND
 from flowlab.features.catalogue import COLUMN_NAMES
-from flowlab.features.sets.fingerprint import fingerprint
+from flowlab.features.sets.fingerprint import fingerprint, names_in
 
 _NAME = re.compile("[a-z][a-z0-9]*(_[a-z0-9]+)*")
 _compiled: dict[str, tuple[Callable[..., None], type]] = {}  # by fingerprint
@@ -173,8 +174,9 @@ def _compile(feature: UserFeature) -> tuple[Callable[..., None], type]:
     import numba
 
     example = Flow(*_read_only(_arrays(0)), 0, 0, 0)  # type: ignore[call-arg, arg-type]
+    function = _with_bounds_checks(feature.function, {})
     try:
-        function = numba.njit((numba.typeof(example),), boundscheck=True)(feature.function)
+        function.compile((numba.typeof(example),))
     except Exception as error:  # numba's own errors have no common class
         raise FlowlabError(
             f"{feature} does not compile: {_gist(error)} Keep to the Python and numpy that numba supports."
@@ -193,6 +195,22 @@ def _compile(feature: UserFeature) -> tuple[Callable[..., None], type]:
             values[row] = function(Flow(*arrays, flow.protocol + 0, flow.a_port + 0, flow.b_port + 0))
 
     return loop, np.float64 if isinstance(result, numba.types.Float) else np.int64
+
+
+def _with_bounds_checks(function: Any, made: dict[Any, Any]) -> Any:
+    """A copy for numba to compile, which calls such copies of the user's helpers."""
+    import numba
+
+    if function not in made:
+        names = dict(function.__globals__)
+        copy = FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
+        made[function] = numba.njit(boundscheck=True)(copy)
+        for name in set(names_in(function.__code__)) & set(names):
+            if numba.extending.is_jitted(names[name]):
+                names[name] = _with_bounds_checks(names[name].py_func, made)
+            elif inspect.isfunction(names[name]) and names[name].__module__ == function.__module__:
+                names[name] = _with_bounds_checks(names[name], made)
+    return made[function]
 
 
 def _gist(error: Exception) -> str:
