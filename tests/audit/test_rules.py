@@ -34,6 +34,17 @@ def test_a_wrong_zone(bed, either, zone, correction):
     assert corrections(either(), "rule-clock") == [("flood", correction, 120), ("guessing", correction, 120)]
 
 
+def test_a_wrong_zone_that_makes_one_rule_catch_anothers_attack(bed, either):
+    bed.add(300, "11:00", "11:19:50", "Guessing")
+    bed.pack["rules"].append(bed.rule("second", "Guessing", "11:00:00", "11:19:59", dst_port=80))
+    bed.pack["timezone"] = "+01:00"
+    assert corrections(either(), "rule-clock") == [
+        ("flood", "1 h later", 120),
+        ("guessing", "1 h later", 120),
+        ("second", "1 h later", 300),
+    ]
+
+
 def test_a_twelve_hour_clock_in_one_rule(bed, either):
     bed.guessing |= {"start": "2024-03-05 02:00:00", "end": "2024-03-05 02:19:59"}
     assert corrections(either(), "rule-clock") == [("guessing", "12 h later", 120)]

@@ -6,8 +6,9 @@ from itertools import compress
 import numpy as np
 
 from flowlab.base.compiled import Array
-from flowlab.findings.causes import Cause, Diagnosis
+from flowlab.findings.causes import Diagnosis
 from flowlab.findings.comparison import Comparison, Outcome
+from flowlab.findings.evidence import Cause
 from flowlab.findings.finding import Check, Finding, Row, counted
 from flowlab.findings.guide import finding
 from flowlab.labels.pack import Rule
@@ -24,13 +25,13 @@ def silent_rules(comparison: Comparison, explained: Array) -> Iterator[Finding]:
     rules = comparison.pack.rules
     works = [comparison.decided_by[index] or comparison.hits(rule).any for index, rule in enumerate(rules)]
     silent = [rule for rule, matches in zip(rules, works, strict=True) if not matches]
-    working = {rule.label for rule in compress(rules, works)}
-    # An exception or a rule for attempts may rightly find nothing, while its attack's own rule works.
-    suspects = [rule for rule in silent if rule.is_attack and not (rule.attempted and rule.label in working)]
+    proper = {rule.label for rule in rules if not rule.attempted}
+    # An exception or a rule for attempts may rightly find nothing, so its attack's own rule speaks for it.
+    suspects = [rule for rule in silent if rule.is_attack and not (rule.attempted and rule.label in proper)]
     astray = _astray(comparison)
     causes = Diagnosis(comparison, explained).causes([*suspects, *astray])
-    blamed = [rule for rule in suspects if rule.id in causes]
-    blamed += [rule for rule in astray if rule.id in causes and causes[rule.id].evidence.is_stored]
+    blamed = [rule for rule in rules if rule.id in causes]
+    blamed = [rule for rule in blamed if rule not in astray or causes[rule.id].evidence.is_stored]
     for check in _CAUSES:
         if found := [(rule, causes[rule.id]) for rule in blamed if causes[rule.id].check == check]:
             yield _with_cause(comparison, check, found)
