@@ -7,11 +7,14 @@ import tempfile
 import timeit
 from pathlib import Path
 
+import numpy as np
 import pyarrow.parquet as pq
 from pyarrow import csv
 
 from benchmarks.captures.workloads import capture
 from benchmarks.timing import FLOWLAB, Run, Scoreboard, measure, run, warm
+from fixtures import frames
+from fixtures.files import Frame, pcap
 from flowlab.dataset.card import data_card
 
 USER_FEATURE = """
@@ -34,6 +37,9 @@ class Bench:
 
     def time(self, name: str, *arguments: object) -> Run:
         result = measure([*FLOWLAB, *arguments], repeats=self.repeats, before=lambda: warm(self.source.files))
+        return self.show(name, result)
+
+    def show(self, name: str, result: Run) -> Run:
         self.board.note(
             name, result.seconds, f"s       {result.cpu_seconds:.2f} s of CPU, {result.peak_mb:,.0f} MB"
         )
@@ -69,6 +75,31 @@ def feature_sets(bench: Bench) -> Run:
     bench.check("The user's feature equals the built-in one", table[0].equals(table[1]), True)
     bench.board.note("  beyond the default, with compiling", result.seconds - default.seconds, "s")
     return default
+
+
+def names_in_every_packet(bench: Bench) -> None:
+    """The office's payloads are filler. Here `app` has a name to keep for every packet."""
+    peaks = []
+    for queries in (500_000, 2_500_000):
+        path, out = bench.scratch / "dns.pcap", bench.scratch / "dns"
+        _write_queries(path, queries)
+        result = run([*FLOWLAB, "build", path, "--features", "app", "--out", out, "--force"])
+        names = pq.read_table(out / "flows", columns=["dns_query"])[0]
+        bench.check("Names found", len(names) - names.null_count, queries)
+        bench.show(f"build, app, {queries:,} DNS queries", result)
+        peaks.append(result.peak_mb)
+    bench.board.at_most("  peak memory, five times the queries", peaks[1] / peaks[0], 1.25, "x")
+
+
+def _write_queries(path: Path, count: int) -> None:
+    """A thousand a second, each from an address of its own."""
+    question = bytes.fromhex("123401000001000000000000") + b"\3www\7example\3org\0\0\1\0\1"
+    packet = frames.udp(frames.Endpoint("10.0.0.0", 40000), frames.Endpoint("192.0.2.1", 53), question)
+    file = pcap([Frame(0, packet)], link=101)
+    records, numbers = np.tile(np.frombuffer(file[24:], np.uint8), (count, 1)), np.arange(count)
+    records[:, 0:4] = (1_600_000_000 + numbers // 1000).astype("<u4")[:, None].view(np.uint8)
+    records[:, 28:32] = ((10 << 24) + numbers).astype(">u4")[:, None].view(np.uint8)
+    path.write_bytes(file[:24] + records.tobytes())
 
 
 def exports(bench: Bench) -> None:
@@ -123,6 +154,7 @@ def main() -> int:
         bench = Bench(options, Path(scratch))
         print(f"{bench.counts.packets:,} packets, {bench.counts.flows:,} flows")
         default = feature_sets(bench)
+        names_in_every_packet(bench)
         exports(bench)
         verify_and_extract(bench, default)
     return bench.board.exit_code
