@@ -1,42 +1,33 @@
 """`flowlab diff`."""
 
-import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 import flowlab
+from flowlab.cli import options
+from flowlab.cli.console import fail_check, show
 from flowlab.cli.source_options import reads_sources
-from flowlab.tables.options import ReadOptions
+
+_CHANGES = ("labels", "boundaries", "unmatched", "any")
 
 
-class Change(StrEnum):
-    LABELS = "labels"
-    BOUNDARIES = "boundaries"
-    UNMATCHED = "unmatched"
-    ANY = "any"
-
-
+@click.command(short_help="Compare the labels and boundaries of two sets of flows.")
+@options.path("old", options.ANY_SOURCE)
+@options.path("new", "The flows to compare with it.")
+@options.out("DIR", "Folder for report.html, diff.json and changes.csv.")
+@click.option("--rules", metavar="PACK", help="The pack that says which spellings mean one class.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(_CHANGES),
+    multiple=True,
+    metavar="KIND",
+    help=f"Exit with 1 on such a change: {', '.join(_CHANGES)}. Repeatable.",
+)
+@options.force("an earlier report")
 @reads_sources
-def diff(
-    old: Annotated[Path, typer.Argument(metavar="OLD", help="A dataset, or flows from another tool.")],
-    new: Annotated[Path, typer.Argument(metavar="NEW", help="The flows to compare with it.")],
-    out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Folder for report.html, diff.json and changes.csv.")
-    ],
-    options: ReadOptions,
-    rules: Annotated[
-        str | None,
-        typer.Option(metavar="PACK", help="The pack that says which spellings mean one class."),
-    ] = None,
-    fail_on: Annotated[
-        list[Change] | None,
-        typer.Option(metavar="KIND", help=f"Exit with 1 on such a change: {', '.join(Change)}. Repeatable."),
-    ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace an earlier report.")] = False,
-) -> None:
+def diff(out: Path, fail_on: tuple[Any, ...], **arguments: Any) -> None:
     """Compare the labels and boundaries of two sets of flows, even from different meters.
 
     \b
@@ -45,9 +36,7 @@ def diff(
     """
     from flowlab.report.diff import diff_summary
 
-    found = flowlab.diff(old, new, out=out, rules=rules, options=options, force=force)
-    print(diff_summary(found))
-    print(f"\nReport: {out / 'report.html'}")
-    if failed := [kind for kind in fail_on or () if found.has(kind.value)]:
-        print(f"failed: --fail-on {failed[0]} found a change.", file=sys.stderr)
-        raise typer.Exit(1)
+    found = flowlab.diff(out=out, **arguments)
+    show(diff_summary(found), f"\nReport: {out / 'report.html'}")
+    if failed := [kind for kind in fail_on if found.has(kind)]:
+        fail_check(f"--fail-on {failed[0]} found a change.")

@@ -1,32 +1,29 @@
 """`flowlab evaluate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 import flowlab
-from flowlab.cli.model_options import Force, LabelledSources, ModelFolder
+from flowlab.cli import options
+from flowlab.cli.console import fail_check, show
 from flowlab.cli.source_options import reads_sources
-from flowlab.tables.options import ReadOptions
 
 
+@click.command(short_help="Score a model on other labelled flows.")
+@options.model
+@options.labelled_sources
+@options.out("DIR", "The folder for report.html and metrics.json.")
+@click.option(
+    "--against", type=Path, metavar="OLD_MODEL", help="Exit 1 if any class is worse than with this model."
+)
+@click.option(
+    "--tolerance", type=float, default=0, metavar="FALL", help="A fall in a score that --against allows."
+)
+@options.force("an earlier report")
 @reads_sources
-def evaluate(
-    model: ModelFolder,
-    sources: LabelledSources,
-    *,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for report.html and metrics.json.")],
-    against: Annotated[
-        Path | None,
-        typer.Option(metavar="OLD_MODEL", help="Exit 1 if any class is worse than with this model."),
-    ] = None,
-    tolerance: Annotated[
-        float, typer.Option(metavar="FALL", help="A fall in a score that --against allows.")
-    ] = 0,
-    force: Force = False,
-    options: ReadOptions,
-) -> None:
+def evaluate(out: Path, **arguments: Any) -> None:
     """Score a model on other labelled flows, and measure their drift.
 
     \b
@@ -35,10 +32,7 @@ def evaluate(
     """
     from flowlab.report.model_text import evaluation_text
 
-    metrics = flowlab.evaluate(
-        model, sources, out, against=against, tolerance=tolerance, options=options, force=force
-    )
-    print(evaluation_text(metrics))
-    print(f"Report: {out / 'report.html'}")
+    metrics = flowlab.evaluate(out=out, **arguments)
+    show(evaluation_text(metrics), f"Report: {out / 'report.html'}")
     if metrics["against"] and metrics["against"]["worse"]:
-        raise typer.Exit(1)
+        fail_check()

@@ -1,32 +1,23 @@
 """`flowlab explain`."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 import flowlab
+from flowlab.cli import options
+from flowlab.cli.console import show
 from flowlab.cli.source_options import reads_sources
-from flowlab.tables.options import ReadOptions
 
 
+@click.command()
+@options.path("source", options.ANY_SOURCE)
+@click.argument("flow_id", help="In another tool's files: a row number, FILE:ROW, or that tool's own id.")
+@click.option(
+    "--rules", metavar="PACK", help="The default is the pack that labelled the dataset, or cicids2017."
+)
 @reads_sources
-def explain(
-    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A dataset, or flows from another tool.")],
-    flow_id: Annotated[
-        str,
-        typer.Argument(
-            metavar="FLOW_ID", help="In another tool's files: a row number, FILE:ROW, or that tool's own id."
-        ),
-    ],
-    options: ReadOptions,
-    rules: Annotated[
-        str | None,
-        typer.Option(
-            metavar="PACK", help="The default is the pack that labelled the dataset, or cicids2017."
-        ),
-    ] = None,
-) -> None:
+def explain(**arguments: Any) -> None:
     """Show why a flow has its label, and which rules nearly matched.
 
     \b
@@ -35,4 +26,4 @@ def explain(
     """
     from flowlab.report.rules import explanation_text
 
-    print(explanation_text(flowlab.explain(source, flow_id, rules=rules, options=options)))
+    show(explanation_text(flowlab.explain(**arguments)))

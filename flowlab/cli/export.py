@@ -1,40 +1,40 @@
-"""flowlab export"""
+"""`flowlab export`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+import click
 
 import flowlab
+from flowlab.cli import options
+from flowlab.cli.console import show
 
 
-def export(
-    dataset: Annotated[Path, Argument(metavar="DATASET")],
-    out: Annotated[Path, Option(metavar="FILE", help="The CSV file to write.")],
-    format: Annotated[
-        str,
-        Option(
-            "--as",
-            metavar="FORMAT",
-            help="csv has our columns; cicflowmeter those of the corrected CICFlowMeter; "
-            "cicflowmeter-2022 those of the improved CIC-IDS2017 files.",
-        ),
-    ] = "csv",
-    anonymize: Annotated[
-        str | None,
-        Option(
-            metavar="KEY_FILE", help="Replace addresses by Crypto-PAn with this file's key, and drop names."
-        ),
-    ] = None,
-    force: Annotated[bool, Option("--force", help="Replace an existing file.")] = False,
-) -> None:
+@click.command()
+@options.dataset
+@options.out("FILE", "The CSV file to write.")
+@click.option(
+    "--as",
+    "format",
+    default="csv",
+    metavar="FORMAT",
+    help="csv has our columns; cicflowmeter those of the corrected CICFlowMeter; "
+    "cicflowmeter-2022 those of the improved CIC-IDS2017 files.",
+)
+@click.option(
+    "--anonymize",
+    metavar="KEY_FILE",
+    help="Replace addresses by Crypto-PAn with this file's key, and drop names.",
+)
+@options.force("an existing file")
+def export(out: Path, **arguments: Any) -> None:
     """Write a dataset as CSV, in our columns or CICFlowMeter's.
 
     \b
     Example:
       flowlab export cicids2017 --as cicflowmeter --out cicids2017.csv
     """
-    exported = flowlab.export(dataset, out=out, format=format, anonymize=anonymize, force=force)
-    print(f"Wrote {exported['flows']:,} flows to {out}")
+    exported = flowlab.export(out=out, **arguments)
+    show(f"Wrote {exported['flows']:,} flows to {out}")
     if exported["withheld"]:
-        print(f"Left out, to keep addresses and names secret: {', '.join(map(repr, exported['withheld']))}")
+        show(f"Left out, to keep addresses and names secret: {', '.join(map(repr, exported['withheld']))}")

@@ -1,29 +1,27 @@
-"""flowlab extract"""
+"""`flowlab extract`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+import click
 
 import flowlab
+from flowlab.cli import options
+from flowlab.cli.console import show
 
 
-def extract(
-    dataset: Annotated[Path, Argument(metavar="DATASET")],
-    pcap_dir: Annotated[
-        list[Path], Option(metavar="DIR", help="A folder with the dataset's captures, or one of them.")
-    ],
-    out: Annotated[Path, Option(metavar="FILE.pcapng", help="The capture to write.")],
-    label: Annotated[list[str] | None, Option(metavar="NAME", help="Take the flows with this label.")] = None,
-    rule: Annotated[
-        list[str] | None, Option(metavar="ID", help="Take the flows that this rule labelled.")
-    ] = None,
-    flow: Annotated[
-        list[int] | None, Option("--flow", "--flow-id", metavar="FLOW_ID", help="Take this flow.")
-    ] = None,
-    jobs: Annotated[int | None, Option(metavar="N", help="Threads to use.  [default: all cores]")] = None,
-    force: Annotated[bool, Option("--force", help="Replace an existing file.")] = False,
-) -> None:
+@click.command(short_help="Write the packets behind flows, for Wireshark.")
+@options.dataset
+@options.pcap_dir("A folder with the dataset's captures, or one of them.", required=True)
+@options.out("FILE.pcapng", "The capture to write.")
+@click.option("--label", multiple=True, metavar="NAME", help="Take the flows with this label.")
+@click.option("--rule", multiple=True, metavar="ID", help="Take the flows that this rule labelled.")
+@click.option(
+    "--flow", "--flow-id", "flow_id", type=int, multiple=True, metavar="FLOW_ID", help="Take this flow."
+)
+@options.jobs
+@options.force("an existing file")
+def extract(out: Path, **arguments: Any) -> None:
     """Write the packets behind flows, with labels as comments, for Wireshark.
 
     --label, --rule and --flow may be repeated and mixed; each adds flows.
@@ -32,14 +30,5 @@ def extract(
     Example:
       flowlab extract cicids2017 --pcap-dir PCAPs --label Heartbleed --out heartbleed.pcapng
     """
-    extracted = flowlab.extract(
-        dataset,
-        pcap_dir=pcap_dir,
-        out=out,
-        label=label or (),
-        rule=rule or (),
-        flow_id=flow or (),
-        jobs=jobs,
-        force=force,
-    )
-    print(f"Wrote {extracted['packets']:,} packets of {extracted['flows']:,} flows to {out}")
+    extracted = flowlab.extract(out=out, **arguments)
+    show(f"Wrote {extracted['packets']:,} packets of {extracted['flows']:,} flows to {out}")

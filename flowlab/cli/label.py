@@ -1,34 +1,25 @@
 """`flowlab label`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Any
 
-import typer
+import click
 
 import flowlab
+from flowlab.cli import options
+from flowlab.cli.console import show
 from flowlab.cli.source_options import reads_sources
-from flowlab.tables.options import ReadOptions
 
 
+@click.command()
+@options.sources()
+@click.option("--rules", required=True, metavar="PACK", help=options.ANY_PACK)
+@options.out("DATASET", "The folder to write.")
+@options.attempted
+@options.jobs
+@options.force("an earlier dataset, even the source")
 @reads_sources
-def label(
-    sources: Annotated[
-        list[Path], typer.Argument(metavar="SOURCE...", help="A dataset, or flows from another tool.")
-    ],
-    rules: Annotated[
-        str, typer.Option(metavar="PACK", help="A shipped pack, a pack file, a ground-truth CSV, or none.")
-    ],
-    out: Annotated[Path, typer.Option(metavar="DATASET", help="The folder to write.")],
-    options: ReadOptions,
-    attempted: Annotated[
-        Literal["keep", "benign", "drop"],
-        typer.Option(help="What becomes of attacks that failed or were empty."),
-    ] = "keep",
-    jobs: Annotated[int | None, typer.Option(metavar="N", help="Threads. The default is one a core.")] = None,
-    force: Annotated[
-        bool, typer.Option("--force", help="Replace an earlier dataset, even the source.")
-    ] = False,
-) -> None:
+def label(out: Path, **arguments: Any) -> None:
     """Label flows again, without reading packets.
 
     \b
@@ -37,9 +28,7 @@ def label(
     """
     from flowlab.report.labels import coverage_notice, label_summary
 
-    manifest = flowlab.label(
-        sources, rules=rules, out=out, attempted=attempted, options=options, jobs=jobs, force=force
-    )
+    manifest = flowlab.label(out=out, **arguments)
     if notice := coverage_notice(manifest):
-        print(notice)
-    print(f"Wrote {manifest['flows']:,} flows to {out}", *label_summary(manifest), sep="\n")
+        show(notice)
+    show(f"Wrote {manifest['flows']:,} flows to {out}", *label_summary(manifest))

@@ -1,31 +1,24 @@
 """`flowlab predict`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 import flowlab
-from flowlab.cli.model_options import Force, ModelFolder
+from flowlab.cli import options
+from flowlab.cli.console import show
 from flowlab.cli.source_options import reads_sources
-from flowlab.tables.options import ReadOptions
 
 
+@click.command(short_help="Raise alerts on flows or captures.")
+@options.model
+@options.sources("Flows or captures, or folders of them.", "SOURCE...|CAPTURE...")
+@options.out("FILE.parquet", "The file to write, a row for each flow.")
+@click.option("--explain", default=0, metavar="N", help="Add each alert's top N SHAP features.")
+@options.force("an existing file")
 @reads_sources
-def predict(
-    model: ModelFolder,
-    sources: Annotated[
-        list[Path],
-        typer.Argument(metavar="SOURCE...|CAPTURE...", help="Flows or captures, or folders of them."),
-    ],
-    *,
-    out: Annotated[
-        Path, typer.Option(metavar="FILE.parquet", help="The file to write, a row for each flow.")
-    ],
-    explain: Annotated[int, typer.Option(metavar="N", help="Add each alert's top N SHAP features.")] = 0,
-    force: Force = False,
-    options: ReadOptions,
-) -> None:
+def predict(out: Path, **arguments: Any) -> None:
     """Raise alerts on flows or captures, and name each one's family and class.
 
     \b
@@ -34,7 +27,4 @@ def predict(
     """
     from flowlab.report.model_text import prediction_text
 
-    print(
-        prediction_text(flowlab.predict(model, sources, out, explain=explain, options=options, force=force))
-    )
-    print(f"Predictions: {out}")
+    show(prediction_text(flowlab.predict(out=out, **arguments)), f"Predictions: {out}")

@@ -1,21 +1,17 @@
 """`flowlab rules`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 import flowlab
+from flowlab.cli import console, options
 
-PackName = Annotated[
-    str, typer.Argument(metavar="[PACK]", help="A shipped pack, a pack file or a ground-truth CSV.")
-]
-
-rules = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+_PACK = "A shipped pack, a pack file or a ground-truth CSV."
 
 
-@rules.callback()
-def _rules() -> None:
+@click.group()
+def rules() -> None:
     """List, show, check and start rule packs.
 
     \b
@@ -34,11 +30,12 @@ def list_packs() -> None:
     """
     from flowlab.report.rules import pack_list
 
-    print(pack_list(flowlab.rules("list")))
+    console.show(pack_list(flowlab.rules("list")))
 
 
 @rules.command()
-def show(pack: PackName = "cicids2017") -> None:
+@click.argument("pack", default="cicids2017", help=_PACK)
+def show(pack: str) -> None:
     """Print a pack as a schedule.
 
     \b
@@ -47,16 +44,13 @@ def show(pack: PackName = "cicids2017") -> None:
     """
     from flowlab.report.rules import schedule
 
-    print(schedule(flowlab.rules("show", pack)))
+    console.show(schedule(flowlab.rules("show", pack)))
 
 
-@rules.command()
-def check(
-    pack: Annotated[
-        str, typer.Argument(metavar="PACK", help="A pack file, a ground-truth CSV or a shipped pack.")
-    ],
-    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on warnings too.")] = False,
-) -> None:
+@rules.command(short_help="Find mistakes, and rules that are shadowed or overlap.")
+@click.argument("pack", help=_PACK)
+@options.flag("--strict", "Exit with 1 on warnings too.")
+def check(pack: str, strict: bool) -> None:
     """Find mistakes, and rules that are shadowed or overlap. Exits with 1 if a rule can never apply.
 
     \b
@@ -66,19 +60,16 @@ def check(
     from flowlab.report.rules import problem_list
 
     checked = flowlab.rules("check", pack)
-    print(problem_list(*checked))
+    console.show(problem_list(*checked))
     if any(strict or problem.severity == "error" for problem in checked.problems):
-        raise typer.Exit(1)
+        console.fail_check()
 
 
 @rules.command()
-def init(
-    file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="The default is my-rules.yaml.")
-    ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The same, as an option.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
-) -> None:
+@options.path("file", "The default is my-rules.yaml.", required=False)
+@click.option("--out", type=Path, metavar="FILE", help="The same, as an option.")
+@options.force("the file if it exists")
+def init(file: Path | None, out: Path | None, force: bool) -> None:
     """Write a commented pack to fill in for your own testbed.
 
     \b
@@ -86,6 +77,6 @@ def init(
       flowlab rules init my-rules.yaml
     """
     if file and out:
-        raise typer.BadParameter("name the file once, as FILE or with --out.")
+        raise click.BadParameter("name the file once, as FILE or with --out.")
     path = flowlab.rules("init", file or out, force=force)
-    print(f"Wrote {path}. Fill in your hosts and times, then run: flowlab rules check {path}")
+    console.show(f"Wrote {path}. Fill in your hosts and times, then run: flowlab rules check {path}")

@@ -1,62 +1,70 @@
 """The options of every command that reads a SOURCE."""
 
 import functools
-import inspect
-from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from dataclasses import fields
+from typing import Any
 
-import typer
+import click
 
 from flowlab.base.errors import FlowlabError
+from flowlab.cli.options import Command, together
 from flowlab.tables.options import ReadOptions
 
 
-def _read_options(
-    column: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="OURS=THEIRS[:UNIT]",
-            help="Name a column of your own table, as in src_ip=Client or duration=Length:ms. Repeatable.",
-        ),
-    ] = None,
-    ignore_column: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Leave a table's column unread. Repeatable.")
-    ] = None,
-    timezone: Annotated[
-        str | None,
-        typer.Option(metavar="ZONE", help="Zone of times that carry none: UTC, -03:00 or America/Halifax."),
-    ] = None,
-    date_order: Annotated[
-        Literal["dmy", "mdy"] | None, typer.Option(help="Whether 06/07/2017 has the day or the month first.")
-    ] = None,
-    clock: Annotated[
-        Literal["24h", "daytime"] | None,
-        typer.Option(help="For times without AM or PM: daytime takes hours below 7 as afternoon."),
-    ] = None,
-    decimal: Annotated[
-        Literal["point", "comma"] | None, typer.Option(help="The decimal mark, where 1,234 leaves it open.")
-    ] = None,
-) -> ReadOptions:
+def _columns(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
     columns: dict[str, str] = {}
-    for pair in column or ():
+    for pair in pairs:
         ours, _, theirs = (part.strip() for part in pair.partition("="))
         if not (ours and theirs) or ours in columns:
             raise FlowlabError(f"--column {pair}: give each name once, as OURS=THEIRS (src_ip=Client).")
         columns[ours] = theirs
-    return ReadOptions(columns, tuple(ignore_column or ()), timezone, date_order, clock, decimal)
+    return columns
 
 
-def reads_sources(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the shared options. It receives them as its `options: ReadOptions` parameter."""
-    shared = inspect.signature(_read_options).parameters
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "options"]
+# One for each field of ReadOptions.
+_read_options = together(
+    click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        callback=_columns,
+        metavar="OURS=THEIRS[:UNIT]",
+        help="Name a column of your own table, as in src_ip=Client or duration=Length:ms. Repeatable.",
+    ),
+    click.option(
+        "--ignore-column",
+        "ignore",
+        multiple=True,
+        metavar="NAME",
+        help="Leave a table's column unread. Repeatable.",
+    ),
+    click.option(
+        "--timezone", metavar="ZONE", help="Zone of times that carry none: UTC, -03:00 or America/Halifax."
+    ),
+    click.option(
+        "--date-order",
+        type=click.Choice(["dmy", "mdy"]),
+        help="Whether 06/07/2017 has the day or the month first.",
+    ),
+    click.option(
+        "--clock",
+        type=click.Choice(["24h", "daytime"]),
+        help="For times without AM or PM: daytime takes hours below 7 as afternoon.",
+    ),
+    click.option(
+        "--decimal",
+        type=click.Choice(["point", "comma"]),
+        help="The decimal mark, where 1,234 leaves it open.",
+    ),
+)
+
+
+def reads_sources(command: Command) -> Command:
+    """Give a command the shared options. It receives them as one argument, `options`."""
 
     @functools.wraps(command)
     def with_options(**arguments: Any) -> None:
-        options = _read_options(**{name: arguments.pop(name) for name in shared})
+        options = ReadOptions(**{field.name: arguments.pop(field.name) for field in fields(ReadOptions)})
         command(**arguments, options=options)
 
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
-    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_options
+    return _read_options(with_options)

@@ -1,33 +1,23 @@
 """`flowlab thresholds`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 import flowlab
-from flowlab.cli.model_options import Budget, CostFile, FnCost, FpCost, ModelFolder
+from flowlab.cli import options
+from flowlab.cli.console import show
 from flowlab.cli.source_options import reads_sources
-from flowlab.tables.options import ReadOptions
 
 
+@click.command()
+@options.model
+@options.sources("Your own labelled flows, in place of the validation rows.", "[SOURCE...]")
+@options.costs
+@options.flag("--dry-run", "Show the result, and change nothing.")
 @reads_sources
-def thresholds(
-    model: ModelFolder,
-    sources: Annotated[
-        list[Path] | None,
-        typer.Argument(
-            metavar="[SOURCE...]", help="Your own labelled flows, in place of the validation rows."
-        ),
-    ] = None,
-    *,
-    fn_cost: FnCost = None,
-    fp_cost: FpCost = None,
-    costs: CostFile = None,
-    max_false_alarms: Budget = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the result, and change nothing.")] = False,
-    options: ReadOptions,
-) -> None:
+def thresholds(model: Path, dry_run: bool, **arguments: Any) -> None:
     """Tune a model's thresholds again, without training.
 
     With no cost option, the model keeps its costs.
@@ -39,15 +29,5 @@ def thresholds(
     """
     from flowlab.report.model_text import thresholds_text
 
-    metrics = flowlab.thresholds(
-        model,
-        sources or (),
-        fn_cost=fn_cost,
-        fp_cost=fp_cost,
-        costs=costs,
-        max_false_alarms=max_false_alarms,
-        dry_run=dry_run,
-        options=options,
-    )
-    print(thresholds_text(metrics))
-    print("Nothing was saved." if dry_run else f"Saved in {model}.")
+    metrics = flowlab.thresholds(model, dry_run=dry_run, **arguments)
+    show(thresholds_text(metrics), "Nothing was saved." if dry_run else f"Saved in {model}.")

@@ -1,19 +1,18 @@
-"""flowlab verify"""
+"""`flowlab verify`."""
 
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Exit, Option
+import click
 
 import flowlab
+from flowlab.cli import options
+from flowlab.cli.console import fail_check, show
 
 
-def verify(
-    dataset: Annotated[Path, Argument(metavar="DATASET")],
-    pcap_dir: Annotated[
-        list[Path] | None, Option(metavar="DIR", help="Also check the captures, which are in this folder.")
-    ] = None,
-) -> None:
+@click.command()
+@options.dataset
+@options.pcap_dir("Also check the captures, which are in this folder.")
+def verify(dataset: Path, pcap_dir: tuple[Path, ...]) -> None:
     """Check a dataset against its manifest. Exits with 1 if it differs.
 
     \b
@@ -22,7 +21,7 @@ def verify(
     """
     from flowlab.report.verify import verify_summary
 
-    verdict = flowlab.verify(dataset, pcap_dir=pcap_dir)
-    print(*verify_summary(verdict["problems"]), sep="\n")
+    verdict = flowlab.verify(dataset, pcap_dir=pcap_dir or None)
+    show(*verify_summary(verdict["problems"]))
     if not verdict["ok"]:
-        raise Exit(1)
+        fail_check()

@@ -1,0 +1,52 @@
+"""All that the commands print goes through here, because much of it comes from users' files."""
+
+import io
+import logging
+import os
+import re
+import sys
+from typing import NoReturn, TextIO
+
+FAILED_CHECK = 1
+
+# Control characters but for tab and newline, and the marks that reorder a line.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def show(*lines: str) -> None:
+    """Print a result."""
+    _write(sys.stdout, "\n".join(lines))
+
+
+def tell(message: str) -> None:
+    """Print a notice, a warning or an error."""
+    _write(sys.stderr, message)
+
+
+def fail_check(reason: str | None = None) -> NoReturn:
+    if reason:
+        tell(f"failed: {reason}")
+    sys.exit(FAILED_CHECK)
+
+
+def escape_what_cannot_be_encoded() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # stderr does so by itself
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+class Notices(logging.Handler):
+    """Looks up stderr at each message, because a progress bar swaps it while it is shown."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        tell(prefix + record.getMessage())
+
+
+def _write(stream: TextIO, text: str) -> None:
+    """A reader that has left, such as `head`, changes neither the work nor the exit code."""
+    try:
+        print(_UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text), file=stream, flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or the exit would flush and fail again
+        if not isinstance(error, BrokenPipeError):
+            raise
