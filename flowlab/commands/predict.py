@@ -1,7 +1,7 @@
 """`flowlab predict`."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -19,6 +19,9 @@ from flowlab.base.progress import progress
 from flowlab.capture.files import STDIN
 from flowlab.capture.formats import is_capture
 from flowlab.dataset.manifest import is_dataset
+from flowlab.dataset.parts import Part
+from flowlab.dataset.source import open_source
+from flowlab.dataset.stored import open_dataset, read_part
 from flowlab.features.catalogue import BASE_IDENTIFIERS, FEATURE_SETS, IDENTIFIERS
 from flowlab.labels.taxonomy import BENIGN
 from flowlab.learn.alerts import KEPT_COLUMNS, check_explainable, predictions
@@ -29,6 +32,8 @@ from flowlab.learn.intake import check_apart, source_for
 from flowlab.learn.meaning import conformed
 from flowlab.learn.model import Model
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
+
+Batch = Callable[[], pa.Table]  # called on the thread that scores it
 
 
 def predict(
@@ -54,14 +59,23 @@ def predict(
     if explain:
         check_explainable(loaded)
     with whole_file(out, force=force) as draft:
-        batches = (
-            _from_captures(loaded, paths) if _are_captures(paths) else _from_source(loaded, paths, options)
-        )
-        tasks = (partial(predictions, loaded, batch, explain) for batch in batches)
-        families = _write(in_order(tasks, pa.cpu_count()), draft)
+        tasks = (partial(_predict, loaded, read, explain) for read in _batches(loaded, paths, options))
+        families = _write(in_order(tasks, pa.cpu_count(), ahead=1), draft)
     total = families.total()
     del families[BENIGN]
     return {"flows": total, "alerts": families.total(), "families": dict(families.most_common())}
+
+
+def _predict(model: Model, read: Batch, explain: int) -> pa.Table:
+    return predictions(model, read(), explain)
+
+
+def _batches(model: Model, paths: list[Path], options: ReadOptions) -> Iterator[Batch]:
+    if _are_captures(paths):
+        return (partial(pa.table, table) for table in _from_captures(model, paths))
+    if len(paths) == 1 and is_dataset(paths[0]):
+        return _from_dataset(model, paths[0], options)
+    return (partial(pa.table, table) for table in _from_source(model, paths, options))
 
 
 def _are_captures(paths: list[Path]) -> bool:
@@ -108,12 +122,26 @@ def _from_source(model: Model, paths: list[Path], options: ReadOptions) -> Itera
     with progress("Scoring flows", total) as advance:
         for start in range(0, max(total, 1), BATCH_ROWS):
             batch = source.table.slice(start, BATCH_ROWS)
-            if source.manifest is None:
-                places = source.places(np.arange(start, start + len(batch)))
-                for name in places.column_names:
-                    batch = batch.append_column(f"source_{name}", places[name])
+            places = source.places(np.arange(start, start + len(batch)))
+            for name in places.column_names:
+                batch = batch.append_column(f"source_{name}", places[name])
             yield batch
             advance(len(batch))
+
+
+def _from_dataset(model: Model, path: Path, options: ReadOptions) -> Iterator[Batch]:
+    """A part at a time, so that memory does not grow with the dataset."""
+    folder, manifest = open_dataset(path)
+    model.meaning.check(open_source(folder, options, columns=()))
+    encoder = model.detector.encoder
+
+    def read(part: Part) -> pa.Table:
+        return conformed(read_part(folder, part, {*encoder.features, *KEPT_COLUMNS}), encoder, str(path))
+
+    with progress("Scoring flows", sum(part["rows"] for part in manifest["parts"])) as advance:
+        for part in manifest["parts"]:
+            yield partial(read, part)
+            advance(part["rows"])
 
 
 def _write(tables: Iterator[pa.Table], path: Path) -> Counter[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError, did_you_mean
@@ -15,7 +16,7 @@ from flowlab.features.catalogue import LABEL_COLUMNS
 from flowlab.learn.classes import ONLY_BENIGN
 from flowlab.learn.examples import Examples, examples_of
 from flowlab.learn.kinship import CONNECTION_COLUMNS
-from flowlab.learn.matrix import is_text
+from flowlab.learn.matrix import is_text, numbers
 from flowlab.learn.meaning import Meaning, conformed
 from flowlab.learn.model import Model
 from flowlab.learn.recipe import Recipe
@@ -28,16 +29,25 @@ def training_examples(sources: Paths, options: ReadOptions, recipe: Recipe) -> t
     source = open_source(sources, options)
     if source.meter == FLOWLAB.meter and source.timeouts is None:
         log.warning("The flows' timeouts differ or are not on record, so this model cannot take captures.")
+    meaning, features = Meaning.of(source), _features(source, recipe)
     truth = read_truth(source.table, ONLY_BENIGN, recipe.benign)
-    apart, screen = recipe.attempted == "apart", recipe.screen_columns
-    examples = examples_of(
-        source.table, truth, _features(source, recipe), attempted_apart=apart, screen=screen
-    )
-    _check_trainable(examples, recipe)
-    meaning = Meaning.of(source)
+    columns = dict(zip(source.table.column_names, source.table.columns, strict=True))
     del source
-    pa.default_memory_pool().release_unused()  # the table is twice the size of all that training holds
+    _narrow(columns, features)
+    apart, screen = recipe.attempted == "apart", recipe.screen_columns
+    examples = examples_of(pa.table(columns), truth, features, attempted_apart=apart, screen=screen)
+    _check_trainable(examples, recipe)
+    columns.clear()
+    pa.default_memory_pool().release_unused()
     return examples, meaning
+
+
+def _narrow(columns: dict[str, pa.ChunkedArray], features: list[str]) -> None:
+    """Give back each 64-bit column as its 32-bit copy is made, or both would make the peak of memory."""
+    for name in features:
+        if not is_text(columns[name].type):
+            columns[name] = pa.chunked_array([numbers(columns[name]).astype(np.float32)])
+            pa.default_memory_pool().release_unused()
 
 
 def examples_for(model: Model, sources: Paths, options: ReadOptions, *, attempted_apart: bool) -> Examples:

@@ -20,14 +20,13 @@ class Matrix:
 
     @classmethod
     def of(cls, table: pa.Table, names: Sequence[str], rows: Array | None = None) -> "Matrix":
-        """As in the threshold paper, a missing or infinite number is 0. Missing text is the empty word."""
         values = np.empty((len(names), len(table) if rows is None else len(rows)), np.float32)
         words = {}
         for position, name in enumerate(names):
             if is_text(table[name].type):
                 column, words[name] = coded(table[name])
             else:
-                column = _numbers(table[name])
+                column = numbers(table[name])
             values[position] = column if rows is None else column[rows]
         return cls(list(names), values, words)
 
@@ -51,13 +50,14 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def coded(column: pa.ChunkedArray) -> tuple[Array, list[str]]:
-    """Each row's place in a list of the column's words."""
+    """Each row's place in a list of the column's words. Missing text is the empty word."""
     text = pc.fill_null(column.cast(pa.large_string()), "").combine_chunks().dictionary_encode()
     return text.indices.to_numpy(), text.dictionary.to_pylist()
 
 
-def _numbers(column: pa.ChunkedArray) -> Array:
-    numbers: Array = column.cast(pa.float64(), safe=False).to_numpy()
-    if not (numbers.min(initial=0) >= -_LARGEST and numbers.max(initial=0) <= _LARGEST):
-        numbers = np.nan_to_num(numbers, posinf=0, neginf=0).clip(-_LARGEST, _LARGEST)
-    return numbers
+def numbers(column: pa.ChunkedArray) -> Array:
+    """As in the threshold paper, a missing or infinite number is 0."""
+    values: Array = column.cast(pa.float64(), safe=False).to_numpy()
+    if not (values.min(initial=0) >= -_LARGEST and values.max(initial=0) <= _LARGEST):
+        values = np.nan_to_num(values, posinf=0, neginf=0).clip(-_LARGEST, _LARGEST)
+    return values
