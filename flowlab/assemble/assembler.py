@@ -11,12 +11,12 @@ import numpy as np
 from flowlab.assemble import clock
 from flowlab.assemble.conversations import Conversations
 from flowlab.assemble.cutting import Timeouts
-from flowlab.assemble.flows import FLOW, POSITION_BITS, FlowBatch
+from flowlab.assemble.flows import FLOW, NO_FLOWS, POSITION_BITS, FlowBatch
 from flowlab.assemble.order import DUPLICATE_BUCKETS, DuplicateSearch
 from flowlab.assemble.sweep import END_OF_TIME, SWEEP, Policy, sweep_on
-from flowlab.base.memory import Scratch
+from flowlab.base.memory import Recycler, Scratch
 from flowlab.base.settings import REORDER_WINDOW, FlowSettings
-from flowlab.capture.span import EDGE_PACKETS, last_time
+from flowlab.capture.span import EDGE_PACKETS, end_of
 from flowlab.capture.streams import Stream
 from flowlab.decode.records import NO_PACKETS, PACKET, Packets, hash_secret
 
@@ -42,6 +42,7 @@ class Assembler:
         self._until_sweep = SWEEP_PACKETS
         self._sweep = np.zeros((), SWEEP)
         self._secret = int(hash_secret()[0]) | 1
+        self._flow_memory, self._packet_memory = Recycler(FLOW), Recycler(PACKET)
         self._start_batch(BATCH_PACKETS)
 
     def flows(self, batches: Iterable[Packets], last_frame_time: Callable[[], int]) -> Iterator[FlowBatch]:
@@ -84,7 +85,7 @@ class Assembler:
         if not self._closing_times:
             return
         # The latest time of all, strays aside: the last packets need not be in order.
-        closing = last_time(self._closing_times)
+        closing = end_of(self._closing_times).outer
         latest = self._conversations.records["latest"]
         stream_end = int(latest.max(initial=closing, where=latest - closing <= REORDER_WINDOW))
         yield from self._sweep_up_to(END_OF_TIME, max(stream_end, lasted_until))
@@ -111,7 +112,8 @@ class Assembler:
 
     def _start_batch(self, packets: int) -> None:
         # Room for the worst case of one packet a flow; pages that stay unused cost nothing.
-        self._batch = FlowBatch(np.empty(packets, FLOW), np.empty(packets, PACKET))
+        self._batch = NO_FLOWS  # lets go of the last one first
+        self._batch = FlowBatch(self._flow_memory.take(packets), self._packet_memory.take(packets))
         self._sweep["flows"] = self._sweep["packets"] = 0
 
     def _finished_batch(self) -> FlowBatch:

@@ -72,5 +72,7 @@ def _judge_late_run(packets: Array, now: int, is_final: bool) -> int:
         return WENT_BACK
     if length == len(packets):
         return UNDECIDED if not is_final else WENT_BACK if length >= BLOCK else RAN_ON
-    leaps_forward = packets[length].time - packets[length - 1].time > (now - packets[0].time) // 2
+    leap = packets[length].time - packets[length - 1].time
+    usual_gap = (packets[length - 1].time - packets[0].time) // length
+    leaps_forward = leap > REORDER_WINDOW and leap // 8 > usual_gap
     return RAN_ON if length < BLOCK or leaps_forward else WENT_BACK

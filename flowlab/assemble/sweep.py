@@ -16,7 +16,7 @@ from flowlab.assemble.order import (
 )
 from flowlab.base.compiled import Array, Record, inlined, kernel
 from flowlab.base.prefetch import prefetch
-from flowlab.decode.records import copy_key, swap_endpoints
+from flowlab.decode.records import copy_key, swap_endpoints_if
 
 SWEEP = np.dtype(
     [
@@ -117,9 +117,10 @@ def _emit(
     went_idle = cut.reason == CAPTURE_END and sweep.stream_end - flow.end_time > policy.timeouts.idle
     flow.end_reason = CLOSED if is_closed(cut.seen) else IDLE if went_idle else cut.reason
     copy_key(conversation, flow)
-    if join_connection(conversation, flow, cut, policy.timeouts):
-        swap_endpoints(flow)
-        for index in range(len(packets)):
-            packets[index].side ^= 1
+    is_client_b = join_connection(conversation, flow, cut, policy.timeouts) == 1
+    swap_endpoints_if(is_client_b, flow)
+    if is_client_b:
+        for packet in packets:
+            packet.side ^= 1
     sweep.flows += 1
     sweep.packets += len(packets)

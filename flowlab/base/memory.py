@@ -1,6 +1,7 @@
 """Memory that is reused, because fresh pages cost more than the work done in them."""
 
 import threading
+import weakref
 
 import numpy as np
 
@@ -17,6 +18,24 @@ class Scratch(threading.local):
         if len(self._array) < size:
             self._array = np.empty(size + size // 4, self._array.dtype)
         return self._array[:size]
+
+
+class Recycler:
+    """Arrays that pass between threads. Their memory comes back once nothing refers to them."""
+
+    def __init__(self, dtype: np.dtype) -> None:
+        self._dtype = dtype
+        self._free: list[Array] = []
+
+    def take(self, size: int) -> Array:
+        """One thread at a time may take."""
+        needed = size * self._dtype.itemsize
+        block = self._free.pop() if self._free else None
+        if block is None or len(block) < needed:
+            block = np.empty(needed + needed // 4, np.uint8)
+        array: Array = np.frombuffer(block.data, self._dtype, size)  # every view of it keeps it alive
+        weakref.finalize(array, self._free.append, block)
+        return array
 
 
 def grown(array: Array, used: int, needed: int) -> Array:

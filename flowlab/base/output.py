@@ -2,6 +2,7 @@
 
 import glob
 import json
+import os
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -26,6 +27,8 @@ def whole_file(out: StrPath, *, force: bool = False) -> Iterator[Path]:
     draft = _hidden_sibling(target, "partial")
     try:
         yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
@@ -35,6 +38,7 @@ def whole_file(out: StrPath, *, force: bool = False) -> Iterator[Path]:
 def whole_folder(out: StrPath, *, force: bool = False) -> Iterator[Path]:
     """Yield a folder to fill; it becomes `out` only if the block succeeds."""
     target = Path(out).resolve()
+    _finish_swaps(target)  # of a run that was killed in mid-swap
     _check_replaceable(target, force)
     draft = _hidden_sibling(target, "partial")
     draft.mkdir(parents=True)
@@ -49,35 +53,50 @@ def whole_folder(out: StrPath, *, force: bool = False) -> Iterator[Path]:
 
 
 def _check_replaceable(target: Path, force: bool) -> None:
-    if not target.exists() or (target.is_dir() and not any(target.iterdir())):
+    if not target.exists():
         return
-    if not (target / INVENTORY).is_file():
+    is_empty = target.is_dir() and not any(target.iterdir())
+    if not is_empty and not (target / INVENTORY).is_file():
         raise FlowlabError(f"{target} exists and flowlab did not write it. Choose another --out.")
-    if not force:
+    if not is_empty and not force:
         raise FlowlabError(f"{target} already exists. Pass --force to replace it.")
+    if target == Path.cwd() or target.is_mount() or not os.access(target.parent, os.W_OK):
+        raise FlowlabError(f"{target} cannot be replaced as a whole. Give --out a new folder inside it.")
 
 
 def _swap(draft: Path, target: Path) -> None:
-    """Put the draft in the target's place, and carry over any files that the user kept there."""
-    if not (target / INVENTORY).exists():
-        if target.exists():
-            target.rmdir()
+    if not target.exists():
         draft.rename(target)
         return
-    users_files = _files_in(target) - {INVENTORY, *json.loads((target / INVENTORY).read_bytes())}
-    if clashes := users_files & _files_in(draft):
+    if clashes := _users_files(target) & _files_in(draft):
         raise FlowlabError(f"{target / min(clashes)} is not flowlab's to replace. Move it away first.")
-    previous = _hidden_sibling(target, "previous")
+    shutil.copymode(target, draft)
     try:
-        target.rename(previous)
+        target.rename(_hidden_sibling(target, "previous"))
         draft.rename(target)
     finally:
+        _finish_swaps(target)
+
+
+def _finish_swaps(target: Path) -> None:
+    """Bring back the previous folder if none took its place, and else the files that the user kept in it."""
+    for previous in target.parent.glob(f".{glob.escape(target.name)}.previous-*"):
         if not target.exists():
             previous.rename(target)
-    for name in users_files:
-        (target / name).parent.mkdir(parents=True, exist_ok=True)
-        (previous / name).rename(target / name)
-    shutil.rmtree(previous)
+            continue
+        for name in _users_files(previous) - _files_in(target):
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            (previous / name).rename(target / name)
+        if not _users_files(previous):
+            shutil.rmtree(previous.rename(_hidden_sibling(target, "partial")))
+
+
+def _users_files(folder: Path) -> set[str]:
+    inventory = folder / INVENTORY
+    return _files_in(folder) - {
+        INVENTORY,
+        *(json.loads(inventory.read_bytes()) if inventory.exists() else ()),
+    }
 
 
 def _remove_drafts_of_killed_runs(target: Path) -> None:

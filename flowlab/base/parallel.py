@@ -21,7 +21,7 @@ def job_count(jobs: int | None) -> int:
     return jobs
 
 
-def in_order(tasks: Iterable[Callable[[], T]], jobs: int, *, ahead: int = 0) -> Generator[T]:
+def in_order(tasks: Iterable[Callable[[], T]], jobs: int, *, ahead: int = 1) -> Generator[T]:
     """Run tasks on threads, and draw at most `jobs + ahead` of them before their results are taken."""
     if jobs == 1:
         yield from (task() for task in tasks)
@@ -31,7 +31,7 @@ def in_order(tasks: Iterable[Callable[[], T]], jobs: int, *, ahead: int = 0) -> 
         for task in tasks:
             running.append(pool.submit(task))
             del task  # its inputs may be large
-            while running and (len(running) > jobs + ahead or running[0].done()):
+            while running and (len(running) >= jobs + ahead or running[0].done()):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -11,7 +11,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-_READ_BYTES = 2**18
+# Damage costs the piece that it is in, so pieces are small, and the same however much is asked for.
+PIECE_BYTES = 2**16
 
 
 class DamagedStream(Exception):
@@ -34,6 +35,11 @@ def _gzip() -> _Decompressor:
     return igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP)
 
 
+def _zstd() -> _Decompressor:
+    longest_window = zstd.DecompressionParameter.window_log_max  # as `zstd --long` needs
+    return zstd.ZstdDecompressor(options={longest_window: longest_window.bounds()[1]})
+
+
 def _lz4() -> _Decompressor:
     from lz4.frame import LZ4FrameDecompressor
 
@@ -42,8 +48,8 @@ def _lz4() -> _Decompressor:
 
 _CODECS: dict[bytes, Callable[[], _Decompressor]] = {
     b"\x1f\x8b": _gzip,
-    b"\x28\xb5\x2f\xfd": zstd.ZstdDecompressor,
-    b"\x50\x2a\x4d\x18": zstd.ZstdDecompressor,  # pzstd starts with a skippable frame
+    b"\x28\xb5\x2f\xfd": _zstd,
+    b"\x50\x2a\x4d\x18": _zstd,  # pzstd starts with a skippable frame
     b"BZh": bz2.BZ2Decompressor,
     b"\xfd7zXZ\x00": lzma.LZMADecompressor,
     b"\x04\x22\x4d\x18": _lz4,
@@ -57,25 +63,30 @@ def is_compressed(start: bytes) -> bool:
 
 def pieces(file: BinaryIO, size: int) -> Iterator[bytes]:
     """The file's content, at most `size` bytes at a time. Raises EOFError if compressed data ends early."""
+    for piece in _whole_pieces(file):
+        yield from (piece[at : at + size] for at in range(0, len(piece), size))
+
+
+def _whole_pieces(file: BinaryIO) -> Iterator[bytes]:
     data = file.read(MAGIC_BYTES)
     codec = next((codec for magic, codec in _CODECS.items() if data.startswith(magic)), None)
     if codec is None:
-        yield from (data[at : at + size] for at in range(0, len(data), size))
-        yield from iter(lambda: file.read(size), b"")
+        yield data
+        yield from iter(lambda: file.read(PIECE_BYTES), b"")
         return
     # Files are often several compressed members in a row, and tapes pad them with zeros.
-    while data or (data := file.read(_READ_BYTES)):
+    while data or (data := file.read(PIECE_BYTES)):
         if data := data.lstrip(b"\0"):
             member = codec()
-            yield from _member_pieces(member, data, file, size)
+            yield from _member_pieces(member, data, file)
             data = member.unused_data or b""
 
 
-def _member_pieces(member: _Decompressor, data: bytes, file: BinaryIO, size: int) -> Iterator[bytes]:
+def _member_pieces(member: _Decompressor, data: bytes, file: BinaryIO) -> Iterator[bytes]:
     at_end = False
     while True:
         try:
-            piece = member.decompress(data, size)
+            piece = member.decompress(data, PIECE_BYTES)
         except Exception as error:  # each codec has error types of its own
             raise DamagedStream(f"its compressed data is wrong: {error}") from error
         if piece:
@@ -84,5 +95,5 @@ def _member_pieces(member: _Decompressor, data: bytes, file: BinaryIO, size: int
             return
         if at_end and not piece:
             raise EOFError
-        data = file.read(min(_READ_BYTES, size)) if member.needs_input else b""
+        data = file.read(PIECE_BYTES) if member.needs_input else b""
         at_end = member.needs_input and not data

@@ -78,8 +78,12 @@ def _on_disk(path: Path, name: str) -> CaptureFile:
 def _files_under(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """Follows links, but not in circles. A folder that cannot be listed is an error, not an empty one."""
     if (real := folder.resolve()) not in ancestors:
-        for entry in sorted(folder.iterdir()):
-            yield from _files_under(entry, ancestors | {real}) if entry.is_dir() else [entry]
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            yield from (
+                _files_under(folder / entry.name, ancestors | {real})
+                if entry.is_dir()
+                else [folder / entry.name]
+            )
 
 
 def _named_apart(captures: list[CaptureFile]) -> list[CaptureFile]:

@@ -4,14 +4,13 @@ from flowlab.base.compiled import Array, Record, helper
 from flowlab.base.settings import SECOND
 from flowlab.base.wire import be32, le32, u32
 from flowlab.capture.frames import BAD_LENGTH, MAX_RECORD_BYTES, PCAP, TOO_LARGE, finish_frame
+from flowlab.capture.span import STRAY_DISTANCE
 
 MICROSECOND_MAGIC, NANOSECOND_MAGIC, MODIFIED_MAGIC = 0xA1B2C3D4, 0xA1B23C4D, 0xA1B2CD34
 MAGICS = (MICROSECOND_MAGIC, NANOSECOND_MAGIC, MODIFIED_MAGIC)
 FILE_HEADER = 24
 
-# Writers overstep their own snap length, and some add a link header that the wire length leaves out.
-_USUAL_SNAP_LENGTH = 262_144
-_ADDED_HEADER = 64
+_USUAL_SNAP_LENGTH = 262_144  # writers overstep the one that they declare
 
 
 @helper
@@ -43,20 +42,27 @@ def walk_records(data: Array, at: int, walk: Record, interface: Record, frames: 
             at += FILE_HEADER
             continue
         captured, wire = u32(data, at + 8, big_endian), u32(data, at + 12, big_endian)
-        is_hole = captured == wire == le32(data, at) == 0  # as a crash leaves in a file
-        if is_hole or not _is_plausible(captured, wire, interface.snap_length):
-            walk.problem = BAD_LENGTH
-            break
+        seconds = u32(data, at, big_endian)
+        fraction = u32(data, at + 4, big_endian) * (1 if interface.resolution == 9 else 1000)
+        is_hole = captured == wire == seconds == 0  # as a crash leaves in a file
         if captured > MAX_RECORD_BYTES:
             walk.problem = TOO_LARGE
+            break
+        # With four bytes missing, the wire length is read as the captured one, and records go on fitting.
+        is_shifted = (
+            captured != wire
+            and captured == u32(data, at + 4, big_endian)
+            and walk.last_time - seconds * SECOND > STRAY_DISTANCE
+        )
+        if is_hole or is_shifted or not _is_plausible(captured, wire, fraction, interface.snap_length):
+            walk.problem = BAD_LENGTH
             break
         start = at + walk.record_header
         if start + captured > len(data):
             break
         frame = frames[walk.frames]
         frame.offset, frame.captured, frame.wire = start, captured, max(wire, captured)
-        fraction = u32(data, at + 4, big_endian) * (1 if interface.resolution == 9 else 1000)
-        finish_frame(walk, frame, interface, u32(data, at, big_endian) * SECOND + fraction)
+        finish_frame(walk, frame, interface, seconds * SECOND + fraction)
         at = start + captured
     return at
 
@@ -70,10 +76,8 @@ def _is_file_header(data: Array, at: int) -> bool:
 
 
 @helper
-def _is_plausible(captured: int, wire: int, snap_length: int) -> bool:
-    """pcap has no checksum, so this is all that tells damage from a file cut short."""
-    if wire == 0:  # some writers leave it unset
-        return captured <= _USUAL_SNAP_LENGTH
-    return captured <= wire + _ADDED_HEADER and (
-        captured <= max(snap_length, _USUAL_SNAP_LENGTH) or captured == wire
-    )
+def _is_plausible(captured: int, wire: int, fraction: int, snap_length: int) -> bool:
+    """pcap has no checksum, so this is all that shows damage."""
+    if captured > wire:  # some writers leave the wire length unset, or as it was before an edit
+        return captured <= _USUAL_SNAP_LENGTH and fraction < SECOND
+    return wire <= MAX_RECORD_BYTES and (captured <= max(snap_length, _USUAL_SNAP_LENGTH) or captured == wire)

@@ -14,13 +14,13 @@ from flowlab.base.compiled import Array
 from flowlab.base.errors import FlowlabError
 from flowlab.base.memory import Scratch
 from flowlab.base.parallel import Turn
-from flowlab.capture.compression import DamagedStream, pieces
+from flowlab.capture.compression import PIECE_BYTES, DamagedStream, pieces
 from flowlab.capture.files import CaptureFile
 from flowlab.capture.frames import MAX_RECORD_BYTES
-from flowlab.capture.span import EDGE_PACKETS, last_time
+from flowlab.capture.span import EDGE_PACKETS, Edge, end_of
 from flowlab.capture.walker import Walker
 
-CHUNK_BYTES = 2 * 2**20
+CHUNK_BYTES = 4 * 2**20
 
 # Room in front of each chunk, for the start of a record that the chunk before left unfinished.
 _HEADROOM = MAX_RECORD_BYTES + 4096
@@ -42,8 +42,8 @@ class FileAccount:
     damage: str | None = None
 
     @property
-    def last_time(self) -> int:
-        return last_time(self.closing_times or [0])
+    def end(self) -> Edge:
+        return end_of(self.closing_times or [0])
 
 
 class Chunk(NamedTuple):
@@ -97,7 +97,7 @@ class Reader:
         try:
             buffer = _buffer.take(_HEADROOM + self._chunk_bytes)
             room = buffer[_HEADROOM:]
-            size = _read_at(file, offset, room) if file.is_plain else 0
+            size = read_at(file, offset, room) if file.is_plain else 0
         except BaseException:
             with turn:
                 self._is_sound = False
@@ -122,20 +122,24 @@ class Reader:
         self.walker = Walker(self.walker.last_time)
         self._digest = xxhash.xxh3_128()
         self._leftover = b""
-        self._content = _content(file, self._chunk_bytes)
+        self._content = _content(file, min(self._chunk_bytes, PIECE_BYTES))
+        self._bad_compression: str | None = None
 
     def _read_on(self, room: Array) -> tuple[int, int]:
-        """Take the next piece of a pipe or a compressed file."""
+        """Take the next pieces of a pipe or a compressed file."""
         assert self._content
-        piece, disk_bytes = b"", 0
+        size = disk_bytes = 0
         try:
-            piece, disk_bytes = next(self._content, (b"", 0))
+            for piece, taken in self._content:
+                room.data[size : size + len(piece)] = piece
+                size, disk_bytes = size + len(piece), disk_bytes + taken
+                if size + PIECE_BYTES > len(room):
+                    break
         except EOFError:
             self.accounts[-1].cut_short = True
         except DamagedStream as error:
-            self._report_damage(str(error))
-        room[: len(piece)] = np.frombuffer(piece, np.uint8)
-        return len(piece), disk_bytes
+            self._bad_compression = str(error)  # reported once what came before has been walked
+        return size, disk_bytes
 
     def _walk(self, buffer: Array, disk_bytes: int) -> Chunk:
         account = self.accounts[-1]
@@ -158,6 +162,7 @@ class Reader:
         account = self.accounts[-1]
         if account.content_bytes == 0 and account.file.size is None:
             raise FlowlabError(f"{account.file.name} is empty: nothing was written into the pipe.")
+        self._report_damage(self._bad_compression)
         if self._leftover:
             self.walker.check_leftover(self._leftover)
             self._report_damage(self.walker.problem)
@@ -181,7 +186,7 @@ class Reader:
             )
 
 
-def _read_at(file: CaptureFile, offset: int, room: Array) -> int:
+def read_at(file: CaptureFile, offset: int, room: Array) -> int:
     """Fill the room, stopping at the size that the file had when it was found."""
     wanted = min(len(room), (file.size or 0) - offset)
     with file.path.open("rb") as opened:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flowlab.base.compiled import Array, kernel
+from flowlab.base.compiled import Array, Record, helper, kernel
 from flowlab.base.memory import Scratch
 from flowlab.base.wire import be32, le32
 from flowlab.capture import pcap, pcapng
@@ -20,8 +20,10 @@ from flowlab.capture.frames import (
     UNKNOWN,
     WALK,
 )
+from flowlab.capture.span import STRAY_DISTANCE
 
-_CONVINCING_RUN = 4  # frames in a row; chance bytes pass for one, but not for this many
+_CONVINCING_RUN = 4
+_SMALLEST_FRAME = 14
 _frames = Scratch(FRAME)
 
 
@@ -42,8 +44,18 @@ class Walker:
     def check_leftover(self, leftover: bytes) -> None:
         """Decide whether the bytes after the last whole record are damage, or a record cut short."""
         state = self._state[0]
-        if state["format"] == PCAPNG and pcapng.ends_in_whole_block(leftover, state["big_endian"]):
+        if state["format"] == PCAPNG:
+            is_damaged = pcapng.ends_in_whole_block(leftover, state["big_endian"])
+        else:
+            is_damaged = state["format"] == PCAP and self._ends_in_whole_records(leftover)
+        if is_damaged:
             state["problem"] = BAD_LENGTH
+
+    def _ends_in_whole_records(self, leftover: bytes) -> bool:
+        data = np.frombuffer(bytearray(leftover), np.uint8)
+        frames = np.empty(len(data) // SMALLEST_RECORD, FRAME)
+        used, count = _walk(data, self._state.copy(), self._interfaces, frames, True)
+        return count > 0 and used == len(data)
 
     @property
     def problem(self) -> str | None:
@@ -73,12 +85,22 @@ def _walk(data: Array, state: Array, interfaces: Array, frames: Array, resync: b
         else:
             walk.problem = NOT_A_CAPTURE
             return 0, 0
+    time_before = walk.last_time
     while True:
         if walk.format == PCAP:
             used = pcap.walk_records(data, start, walk, interfaces[0], frames)
         else:
             used = pcapng.walk_blocks(data, start, walk, interfaces, frames)
-        if not resync or start >= len(data) or (walk.problem == SOUND and walk.frames >= _CONVINCING_RUN):
+        if not resync or start >= len(data) or _is_convincing(walk, frames, time_before, used == len(data)):
             return used, walk.frames
         walk.problem, walk.frames = SOUND, 0
         start += 1
+
+
+@helper
+def _is_convincing(walk: Record, frames: Array, near: int, ends_exactly: bool) -> bool:
+    """Chance bytes may pass for a record, but hardly for several, or for one that ends with the file."""
+    if walk.problem != SOUND or walk.frames < (1 if ends_exactly else _CONVINCING_RUN):
+        return False
+    is_timely = near == 0 or abs(frames[0].time - near) < STRAY_DISTANCE
+    return bool(is_timely and frames[0].captured >= _SMALLEST_FRAME)

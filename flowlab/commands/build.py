@@ -10,6 +10,7 @@ from flowlab.base.parallel import job_count
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.base.progress import log, progress
 from flowlab.capture.files import find_captures
+from flowlab.capture.span import Edge
 from flowlab.capture.streams import plan_streams
 from flowlab.capture.survey import Span, survey
 from flowlab.dataset.built import gather
@@ -78,9 +79,9 @@ def _build_streams(spans: list[Span], recipe: Recipe, workshop: Path, run: Sched
 
 
 def _as_read(spans: list[Span], jobs: list[StreamJob]) -> list[Span]:
-    last_times = {
-        file: time
+    ends = {
+        file: Edge(*end)
         for job in jobs
-        for file, time in zip(job.stream.files, job.account()["last_times"], strict=True)
+        for file, end in zip(job.stream.files, job.account()["ends"], strict=True)
     }
-    return [span.ending_at(last_times[span.file]) for span in spans]
+    return [span.ending_at(ends[span.file]) for span in spans]

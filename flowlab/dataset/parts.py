@@ -1,13 +1,20 @@
 """The Parquet parts under flows/."""
 
+import hashlib
 from pathlib import Path
 from typing import TypedDict
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
+from flowlab.base import arrow_views
+
 FLOWS = "flows"
+
+_NUMBERS = (pa.int64(), pa.float64(), pa.timestamp("ns", "UTC"))
+_SAMPLE = 128
 
 
 class Part(TypedDict):
@@ -22,18 +29,49 @@ class Part(TypedDict):
 def write_part(dataset: Path, table: pa.Table, stream: int, number: int) -> Part:
     """Write one part. Threads may do this side by side; names sort into row order."""
     name = f"part-{stream:06d}-{number:06d}.parquet"
+    path = dataset / FLOWS / name
+    path.parent.mkdir(exist_ok=True)
+    with pa.OSFile(str(path), "w") as file:
+        write_parquet(table, file)
+    return Part(name=name, rows=len(table), size=path.stat().st_size, xxh3_128=file_hash(path))
+
+
+def write_parquet(table: pa.Table, sink: pa.NativeFile) -> None:
+    """Each column is stored in the way that is quickest for its values. Any Parquet reader opens all three."""
     coded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
-    sink = pa.BufferOutputStream()
-    # Without the Arrow schema, coded columns read back as plain text.
+    varied = {
+        name: column.type
+        for name, column in zip(table.schema.names, table.columns, strict=True)
+        if _is_varied(column)
+    }
     pq.write_table(
         table,
         sink,
-        compression="lz4",
+        # LZ4 is quick on long runs. On varied numbers it is slow, and saves little.
+        compression={path: "none" if name in varied else "lz4" for name, path in _paths(table.schema)},
+        column_encoding={
+            name: "DELTA_BINARY_PACKED" for name, kind in varied.items() if kind != pa.float64()
+        },
         use_dictionary=coded,
         write_statistics=["start_time"],
-        store_schema=False,
+        write_batch_size=2**15,
+        store_schema=False,  # so that coded columns read back as plain text
     )
-    contents = sink.getvalue()
-    (dataset / FLOWS).mkdir(exist_ok=True)
-    (dataset / FLOWS / name).write_bytes(contents)
-    return Part(name=name, rows=len(table), size=len(contents), xxh3_128=xxhash.xxh3_128_hexdigest(contents))
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+
+
+def _is_varied(column: pa.ChunkedArray) -> bool:
+    if not len(column) or column.type not in _NUMBERS:
+        return False
+    numbers = arrow_views.values(column.chunk(0))
+    sample = numbers[:: len(numbers) // _SAMPLE + 1]
+    return bool(np.count_nonzero(sample[1:] != sample[:-1]) > len(sample) // 4)
+
+
+def _paths(schema: pa.Schema) -> list[tuple[str, str]]:
+    """Each column's name, and what Parquet calls its values."""
+    return [(field.name, field.name + ".list.element" * pa.types.is_list(field.type)) for field in schema]

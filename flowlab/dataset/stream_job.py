@@ -28,7 +28,7 @@ ACCOUNT = "account.json"
 
 class StreamAccount(TypedDict):
     inputs: list[dict[str, Any]]  # as the manifest lists them
-    last_times: list[int]  # of each input
+    ends: list[tuple[int, int]]  # of each input
     in_flows: int
     skipped: dict[str, int]
     notes: dict[str, int]
@@ -76,7 +76,7 @@ class StreamJob:
             written = list(results)
         return StreamAccount(
             inputs=meter.inputs,
-            last_times=[account.last_time for account in meter.packets.accounts],
+            ends=[account.end for account in meter.packets.accounts],
             in_flows=meter.packets_in_flows,
             skipped=meter.skipped,
             notes=meter.notes,

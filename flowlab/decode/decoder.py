@@ -4,19 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.base.compiled import Array, Record, inlined, kernel
+from flowlab.base.compiled import Array, Record, helper, inlined, kernel
 from flowlab.base.memory import Scratch, joined
+from flowlab.base.prefetch import prefetch
+from flowlab.base.wire import be32
 from flowlab.capture.reader import Chunk
 from flowlab.decode.fragments import FRAGMENT, note_fragment
 from flowlab.decode.ip import Datagram, read_addresses, read_datagram
 from flowlab.decode.layers import ETHERNET, NESTED_TOO_DEEP, SKIP_REASONS, SOUND, UNKNOWN_LINK_TYPE
 from flowlab.decode.links import LINK_ETHERNET, open_link
-from flowlab.decode.records import KEY, PACKET, Packets, swap_endpoints
+from flowlab.decode.records import KEY, PACKET, Packets, swap_endpoints_if
 from flowlab.decode.tags import find_ip
 from flowlab.decode.transport import Segment, read_segment
 from flowlab.decode.tunnels import open_tunnel
 
 MAX_TUNNEL_DEPTH = 8
+_OPENING_BYTES = 64
+_PREFETCH_DISTANCE, _USUAL_HEADERS = 8, 52
 
 _COUNTS = np.dtype([("packets", "i8"), ("fragments", "i8"), ("unknown_link", "i8")])
 _fragments = Scratch(FRAGMENT)
@@ -85,8 +89,10 @@ def _decode(
     all_counts: Array,
 ) -> None:
     counts = all_counts[0]
-    for number in range(len(frames)):
-        frame, index, fragments_before = frames[number], counts.packets, counts.fragments
+    for number, frame in enumerate(frames):
+        if number + _PREFETCH_DISTANCE < len(frames):
+            prefetch(data, frames[number + _PREFETCH_DISTANCE].offset + _USUAL_HEADERS)
+        index, fragments_before = np.uint64(counts.packets), counts.fragments
         slot = _Slot(keys[index], records[index], payloads[index], fragments, counts)
         outcome = _decode_frame(data[frame.offset : frame.offset + frame.captured], frame, tunnels, slot)
         if outcome == SOUND:
@@ -115,7 +121,7 @@ def _decode_frame(data: Array, frame: Record, tunnels: bool, slot: _Slot) -> int
         datagram = read_datagram(data, layer, at, end)
         if datagram.problem:
             return SOUND if depth else datagram.problem
-        end = min(end, datagram.end) if depth else datagram.end
+        end = datagram.end if is_whole else min(end, datagram.end)
         is_whole = is_whole and not datagram.has_more_fragments
         segment = read_segment(data, datagram, max(end - datagram.payload, 0), is_whole)
         if segment.problem:
@@ -140,16 +146,25 @@ def _record(data: Array, datagram: Datagram, segment: Segment, slot: _Slot) -> N
         slot.counts.fragments += 1
 
     # Both directions share one key, whose a is the smaller endpoint.
-    packet.side = not segment.is_one_way and _b_is_smaller(key)
-    if packet.side:
-        swap_endpoints(key)
+    is_from_b = _b_is_smaller(key) & (not segment.is_one_way)
+    swap_endpoints_if(is_from_b, key)
+    packet.side = is_from_b
     packet.length, packet.header = segment.length, segment.header
     packet.flags, packet.window = segment.flags, segment.window
-    packet.signature = segment.signature ^ datagram.id
+    packet.signature = segment.signature ^ (datagram.id or _opening_digest(data, datagram))
     packet.is_duplicate = False
     start = min(datagram.payload + segment.header, len(data))
     slot.payload[0] = start
     slot.payload[1] = start if datagram.fragment_offset else min(start + segment.length, len(data))
+
+
+@helper
+def _opening_digest(data: Array, datagram: Datagram) -> int:
+    """Stands in for a missing IP id. Where the network card fills in checksums, those are all alike too."""
+    digest = 0
+    for at in range(datagram.payload, min(datagram.payload + _OPENING_BYTES, datagram.end, len(data)) - 3, 4):
+        digest = (digest + be32(data, at)) * 0x2545F4914F6CDD1D
+    return digest >> 32 & 0xFFFF_FFFF
 
 
 @inlined

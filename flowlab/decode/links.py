@@ -25,7 +25,8 @@ _COOKED, _COOKED_2 = 113, 276
 _NFLOG = 239
 
 _IP_FAMILIES = (2, 10, 23, 24, 28, 30)  # AF_INET, and AF_INET6 on Linux, Windows and the BSDs
-_COOKED_LLC = 4
+_COOKED_ETHERNET, _COOKED_LLC = 3, 4
+_RADIOTAP_DEVICE = 803
 _NFLOG_PAYLOAD = 9
 
 
@@ -57,11 +58,13 @@ def open_link(frame: Array, link: int, big_endian: bool) -> Next:
 
 @helper
 def _cooked(frame: Array, at: int, link: int) -> Next:
-    protocol_at, end = (at + 14, at + 16) if link == _COOKED else (at, at + 20)
+    device_at, protocol_at, end = (at + 2, at + 14, at + 16) if link == _COOKED else (at + 8, at, at + 20)
     if end > len(frame):
         return TRUNCATED, at
+    if be16(frame, device_at) == _RADIOTAP_DEVICE:
+        return radiotap(frame, end)
     protocol = be16(frame, protocol_at)
-    return LLC if protocol == _COOKED_LLC else protocol, end
+    return LLC if protocol == _COOKED_LLC else ETHERNET if protocol == _COOKED_ETHERNET else protocol, end
 
 
 @helper

@@ -101,7 +101,10 @@ def copy_key(source: Record, target: Record) -> None:
 
 
 @inlined
-def swap_endpoints(key: Record) -> None:
-    key.a_high, key.b_high = key.b_high, key.a_high
-    key.a_low, key.b_low = key.b_low, key.a_low
-    key.a_port, key.b_port = key.b_port, key.a_port
+def swap_endpoints_if(condition: bool, key: Record) -> None:
+    """Without a branch, since no processor can guess a packet's direction."""
+    high = (key.a_high ^ key.b_high) * condition
+    low = (key.a_low ^ key.b_low) * condition
+    port = (key.a_port ^ key.b_port) * condition
+    key.a_high, key.a_low, key.a_port = key.a_high ^ high, key.a_low ^ low, key.a_port ^ port
+    key.b_high, key.b_low, key.b_port = key.b_high ^ high, key.b_low ^ low, key.b_port ^ port

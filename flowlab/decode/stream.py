@@ -48,7 +48,7 @@ class PacketStream:
 
     def last_frame_time(self) -> int:
         with_frames = ([account for account in reader.accounts if account.frames] for reader in self._readers)
-        return max((accounts[-1].last_time for accounts in with_frames if accounts), default=0)
+        return max((accounts[-1].end.outer for accounts in with_frames if accounts), default=0)
 
     @property
     def skipped(self) -> Counter[str]:
@@ -73,7 +73,7 @@ class PacketStream:
         unknown_links: dict[CaptureFile, int] = {}
         decoded_files = set()
         tasks = (partial(self._decode, read, number) for read in reader.tasks())
-        with closing(reader), closing(in_order(tasks, jobs, ahead=2 * jobs)) as results:
+        with closing(reader), closing(in_order(tasks, jobs, ahead=jobs)) as results:
             for chunk, decoded in filter(None, results):
                 packets = matcher.match(decoded.packets, decoded.fragments)
                 self._skipped += decoded.skipped

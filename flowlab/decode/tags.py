@@ -4,9 +4,12 @@ from flowlab.base.compiled import Array, helper, inlined
 from flowlab.base.wire import be16, be32, u8
 from flowlab.decode.layers import (
     ANY_IP,
+    ARISTA_TIMESTAMP,
     BACKBONE_TAG,
     BRIDGE_EXTENSION_TAG,
+    CISCO_METADATA,
     ETHERNET,
+    FABRIC_PATH,
     IPV4,
     IPV6,
     LLC,
@@ -55,10 +58,14 @@ def _step(frame: Array, layer: int, at: int) -> Next:
         return wifi(frame, at, layer == PADDED_WIFI)
     if layer == VN_TAG:
         return _ether_type(frame, at + 4)
-    if layer == BRIDGE_EXTENSION_TAG:
+    if layer in (BRIDGE_EXTENSION_TAG, CISCO_METADATA):
         return _ether_type(frame, at + 6)
     if layer == BACKBONE_TAG:
         return ETHERNET, at + 4
+    if layer == FABRIC_PATH:
+        return ETHERNET, at + 2
+    if layer == ARISTA_TIMESTAMP and at + 4 <= len(frame):  # of 64 or 48 bits
+        return _ether_type(frame, at + (12 if u8(frame, at + 3) >> 4 == 1 else 10))
     return NOT_IP, at
 
 
@@ -84,9 +91,11 @@ def _mpls(frame: Array, at: int) -> Next:
         return TRUNCATED, at
     if not u8(frame, at + 2) & 1:  # not yet the bottom of the stack
         return MPLS_STACKS[0], at + 4
-    if u8(frame, at + 4) >> 4 == 0:  # the control word of an Ethernet pseudowire (RFC 4385)
-        return ETHERNET, at + 8
-    return ANY_IP, at + 4
+    if u8(frame, at + 4) >> 4 in (4, 6):
+        return ANY_IP, at + 4
+    # An Ethernet pseudowire. Its control word (RFC 4385) is optional, and starts with zeros as addresses may.
+    has_no_control_word = at + 18 <= len(frame) and be16(frame, at + 16) in (IPV4, IPV6)
+    return ETHERNET, at + 4 if has_no_control_word or u8(frame, at + 4) >> 4 else at + 8
 
 
 @helper

@@ -9,11 +9,11 @@ from flowlab.base.wire import be16, be32, u8
 from flowlab.decode.ip import Datagram
 from flowlab.decode.layers import ICMP, ICMPV6, MALFORMED, SCTP, SOUND, TCP, TRUNCATED, UDP
 
-_ONE_WAY = -1
+ONE_WAY = -1
 
 
 def _counter_types(*pairs: tuple[int, int]) -> Array:
-    table = np.full(256, _ONE_WAY, np.int16)
+    table = np.full(256, ONE_WAY, np.int16)
     for request, reply in pairs:
         table[request], table[reply] = reply, request
     return table
@@ -92,11 +92,16 @@ def _other(header: Array, size: int, protocol: int) -> Segment:
         if len(header) < 2:
             return _too_short(size, 2)
         kind = u8(header, 0)
-        counter = _ICMP_COUNTER_TYPES[kind] if protocol == ICMP else _ICMPV6_COUNTER_TYPES[kind]
-        is_one_way = counter == _ONE_WAY
+        counter = counter_type(protocol, kind)
+        is_one_way = counter == ONE_WAY
         port = u8(header, 1) if is_one_way else counter
         return Segment(SOUND, kind, port, 8, max(size - 8, 0), 0, be16(header, 0), signature, is_one_way)
     return Segment(SOUND, 0, 0, 0, size, 0, 0, signature, False)
+
+
+@inlined
+def counter_type(protocol: int, icmp_type: int) -> int:
+    return int(_ICMP_COUNTER_TYPES[icmp_type] if protocol == ICMP else _ICMPV6_COUNTER_TYPES[icmp_type])
 
 
 @inlined

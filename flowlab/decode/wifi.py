@@ -57,7 +57,8 @@ def wifi(frame: Array, at: int, is_padded: bool) -> Next:
     if flags & _PROTECTED and le16(frame, at) != _SNAP_START:
         return ENCRYPTED_WIFI, at
     if not is_aggregate:
-        return LLC, at
+        is_mesh = kind & _QOS and u8(frame, at) <= 2  # 802.11s: how many extra addresses follow
+        return LLC, at + 6 + 6 * u8(frame, at) if is_mesh else at
     # One frame is one packet, so an aggregate is read only if there is no room for a second one in it.
     first_end = at + _A_MSDU_HEADER + (u8(frame, at + 12) << 8 | u8(frame, at + 13))
     return AGGREGATED_WIFI if len(frame) - first_end > _A_MSDU_HEADER else LLC, at + _A_MSDU_HEADER

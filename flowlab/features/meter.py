@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -45,8 +46,8 @@ class Meter:
     def run(self, finish: Callable[[Measured], T], jobs: int, advance: Advance) -> Generator[T]:
         """Yield `finish` of each table, in order. It runs on the thread that measured the table."""
         with closing(self.batches(jobs, advance)) as batches:
-            numbered = enumerate(batches)
-            yield from in_order((partial(self._finish, finish, *each) for each in numbered), jobs)
+            # Batches are large, so nothing here holds one, and none waits for a thread.
+            yield from in_order(map(partial(partial, self._finish, finish), count(), batches), jobs, ahead=0)
 
     def batches(self, jobs: int, advance: Advance) -> Generator[FlowBatch]:
         """The flows and their packets, unmeasured."""

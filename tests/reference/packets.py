@@ -127,6 +127,7 @@ def _packet(number, time, ip):
         one_way = kind not in COUNTER_TYPES[ip.protocol]
         ports, header, marks = (kind, COUNTER_TYPES[ip.protocol].get(kind, code)), 8, (checksum,)
     src, dst = (ip.src, ports[0]), (ip.dst, ports[1])
+    marks += () if ip.id else (ip.payload[: min(ip.size, 64) // 4 * 4],)
     return Packet(
         number, time, ip.protocol, src, dst, one_way, size - header, header, flags, (ip.id, 0, *marks)
     )

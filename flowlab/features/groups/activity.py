@@ -9,7 +9,9 @@ IDLE_GAP = 5 * SECOND
 
 @inlined
 def measure(packets: Array, work: Work, row: Record) -> None:
-    pauses = list_periods(packets, work.values, work.spare)
+    pauses, work.values[0] = 0, packets[-1].time - packets[0].time
+    if row.flow_iat_max > IDLE_GAP / SECOND:
+        pauses = list_periods(packets, work.values, work.spare)
     active, idle = work.values[: pauses + 1], work.spare[:pauses]
     row.active_mean, row.active_std, row.active_min, row.active_max = in_seconds(summarise(active))
     row.idle_mean, row.idle_std, row.idle_min, row.idle_max = in_seconds(summarise(idle))

@@ -8,7 +8,7 @@ SUBFLOW_GAP = SECOND
 
 @inlined
 def measure(packets: Array, row: Record) -> None:
-    subflows = count_subflows(packets)
+    subflows = count_subflows(packets) if row.flow_iat_max > SUBFLOW_GAP / SECOND else 1
     row.fwd_subflow_pkts, row.fwd_subflow_bytes = row.fwd_pkt_count / subflows, row.fwd_byte_count / subflows
     row.bwd_subflow_pkts, row.bwd_subflow_bytes = row.bwd_pkt_count / subflows, row.bwd_byte_count / subflows
 

@@ -15,6 +15,7 @@ from flowlab.base.compiled import Array, Record, helper, inlined, kernel
 from flowlab.base.protocols import WITH_PORTS
 from flowlab.base.wire import be32, u8
 from flowlab.decode.layers import ICMP, ICMPV6
+from flowlab.decode.transport import ONE_WAY, counter_type
 
 _ABREAST = 64
 _PREFIX, _PADDING = tuple(b"1:"), ord("=")
@@ -22,8 +23,6 @@ _ID_LENGTH = 30
 _BASE64 = np.frombuffer(
     f"{string.ascii_uppercase}{string.ascii_lowercase}{string.digits}+/".encode(), np.uint8
 )
-_PAIRED_ICMP = (0, 8, 9, 10, 13, 14, 15, 16, 17, 18)
-_PAIRED_ICMPV6 = (128, 129, 130, 131, 133, 134, 135, 136, 139, 140, 144, 145)
 _SIGN = -(2**63)
 
 _INITIAL = np.array([0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476, 0xC3D2E1F0], np.uint32)
@@ -78,9 +77,7 @@ def _unsigned(endpoint: tuple[int, int, int]) -> tuple[int, int, int]:
 
 @inlined
 def _is_one_way(flow: Record) -> bool:
-    if flow.protocol == ICMP:
-        return flow.a_port not in _PAIRED_ICMP
-    return flow.protocol == ICMPV6 and flow.a_port not in _PAIRED_ICMPV6
+    return flow.protocol in (ICMP, ICMPV6) and counter_type(flow.protocol, flow.a_port) == ONE_WAY
 
 
 @inlined
