@@ -1,19 +1,18 @@
 """`flowlab.audit`: are these labels right, and what else would mislead a model?"""
 
-import json
-from contextlib import nullcontext
 from dataclasses import asdict
+from tempfile import SpooledTemporaryFile
 
-from flowlab.base.output import whole_folder
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.findings.audit import Audit, run_checks
-from flowlab.findings.audit_input import AuditInput, recorded_mode
+from flowlab.findings.audit_input import FEATURE_BYTES, AuditInput, recorded_mode
 from flowlab.findings.changes import changed_rows
 from flowlab.findings.comparison import Comparison
 from flowlab.labels.apply import check_attempted_mode
 from flowlab.report.audit_page import write_audit_page
+from flowlab.report.folder import PAGE, report_folder, write_data
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
-from flowlab.tables.write import write_csv
+from flowlab.tables.spool import Spool
 
 
 def audit(
@@ -32,14 +31,14 @@ def audit(
     what the dataset records, or else "keep". `out` receives report.html, audit.json and changes.csv.
     """
     check_attempted_mode(attempted or "keep")
-    reader = AuditInput(path_list(sources), options)
-    with whole_folder(out, force=force) if out is not None else nullcontext() as folder:
+    paths = path_list(sources)
+    with report_folder(out, paths, force=force) as folder, SpooledTemporaryFile(FEATURE_BYTES) as scratch:
+        reader = AuditInput(paths, options, Spool(scratch))
         subject, pack, origin = reader.open(rules)
         comparison = Comparison(subject, pack, attempted or recorded_mode(subject.source)) if pack else None
         found = run_checks(subject, comparison, reader.features(subject), origin)
         if folder:
-            write_csv(changed_rows(subject, comparison), folder / "changes.csv")
             contents = {name: value for name, value in asdict(found).items() if name != "timeline"}
-            (folder / "audit.json").write_bytes(json.dumps(contents, indent=2).encode() + b"\n")
-            write_audit_page(folder / "report.html", found)
+            write_data(folder, "audit", contents, changed_rows(subject, comparison))
+            write_audit_page(folder / PAGE, found)
     return found

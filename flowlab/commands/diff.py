@@ -1,21 +1,19 @@
 """`flowlab diff`: what changed between two sets of flows."""
 
-import json
-from contextlib import nullcontext
 from dataclasses import asdict, replace
+from pathlib import Path
 
-from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
-from flowlab.findings.diff import Diff, summarise
-from flowlab.findings.diff_changes import pairs_of
-from flowlab.findings.diff_classes import classes_of
-from flowlab.findings.diff_match import match
-from flowlab.findings.diff_sides import Sides, open_side
+from flowlab.findings.diff.changes import pairs_of
+from flowlab.findings.diff.classes import classes_of
+from flowlab.findings.diff.match import match
+from flowlab.findings.diff.sides import Sides, open_side
+from flowlab.findings.diff.summary import Diff, summarise
 from flowlab.labels.load import DEFAULT_PACK, load_pack, require_pack, shipped_packs
 from flowlab.labels.taxonomy import Taxonomy
 from flowlab.report.diff import write_diff_page
+from flowlab.report.folder import PAGE, report_folder, write_data
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
-from flowlab.tables.write import write_csv
 
 
 def diff(
@@ -34,16 +32,15 @@ def diff(
     `options.ignore` that starts with `old:` or `new:` holds for that side only.
     """
     taxonomies = _taxonomies(rules)
-    with whole_folder(out, force=force) if out is not None else nullcontext() as folder:
+    with report_folder(out, [Path(old), Path(new)], force=force) as folder:
         sides = Sides(open_side(old, _for_side(options, "old:")), open_side(new, _for_side(options, "new:")))
         classes = classes_of(sides, taxonomies)
         matching = match(sides, classes.codes)
         pairs = pairs_of(sides, matching, classes)
         found = summarise((str(old), str(new)), pairs, matching, classes)
         if folder:
-            write_csv(pairs.changes(), folder / "changes.csv")
-            (folder / "diff.json").write_bytes(json.dumps(asdict(found), indent=2).encode() + b"\n")
-            write_diff_page(folder / "report.html", found)
+            write_data(folder, "diff", asdict(found), pairs.changes())
+            write_diff_page(folder / PAGE, found)
     return found
 
 

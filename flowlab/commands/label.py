@@ -9,9 +9,10 @@ from flowlab.base.parallel import in_order, job_count
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.base.progress import log, progress
 from flowlab.dataset.labelled import save_labelling
-from flowlab.dataset.manifest import Manifest, is_dataset, write_manifest
+from flowlab.dataset.manifest import Manifest, write_manifest
 from flowlab.dataset.parts import FLOWS
 from flowlab.dataset.relabel import Batches, Labeller, dataset_batches, source_batches
+from flowlab.dataset.stored import check_spares_datasets, dataset_at
 from flowlab.labels.apply import check_attempted_mode
 from flowlab.labels.load import load_pack
 from flowlab.labels.pack import Pack
@@ -38,8 +39,10 @@ def label(
     """
     check_attempted_mode(attempted)
     pack, threads, paths = load_pack(rules), job_count(jobs), path_list(sources)
-    dataset = _only_dataset(paths)
-    in_place = _is_in_place(paths, dataset, Path(out))
+    dataset = dataset_at(paths[0]) if len(paths) == 1 else None
+    in_place = dataset and Path(out).exists() and dataset.samefile(out)
+    if not in_place:  # only a whole dataset may be replaced by its own rows
+        check_spares_datasets(out, paths)
     with whole_folder(out, force=force) as folder:
         source = dataset_batches(dataset) if dataset else source_batches(paths, options)
         (folder / FLOWS).mkdir()
@@ -64,26 +67,6 @@ def label(
         return write_manifest(
             folder, {**source.provenance, "settings": settings, "parts": parts, **labelling}
         )
-
-
-def _only_dataset(paths: list[Path]) -> Path | None:
-    if len(paths) != 1:
-        return None
-    folder = paths[0].resolve().parent if paths[0].resolve().name == FLOWS else paths[0]
-    return folder if is_dataset(folder) else None
-
-
-def _is_in_place(paths: list[Path], dataset: Path | None, out: Path) -> bool:
-    """Only a whole dataset may be replaced by its own rows."""
-    target = out.resolve()
-    if dataset and out.exists() and dataset.samefile(out):
-        return True
-    for path in map(Path.resolve, paths):
-        if is_dataset(target) and (path == target or path.is_relative_to(target / FLOWS)):
-            raise FlowlabError(f"Writing to {out} would replace {path}, which is read. Choose another --out.")
-    if dataset and target.is_relative_to(dataset.resolve() / FLOWS):
-        raise FlowlabError(f"{out} lies among the flows of {dataset}. Choose another --out.")
-    return False
 
 
 def _warn_of_gaps(source: Batches, pack: Pack | None) -> None:

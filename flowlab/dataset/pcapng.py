@@ -9,12 +9,14 @@ import pyarrow as pa
 from flowlab.base import arrow_views
 from flowlab.base.compiled import Array, inlined, kernel
 from flowlab.base.version import __version__
+from flowlab.base.wire import be16
 
 LONGEST_COMMENT = 0xFFFF  # bytes
 
 _SECTION, _INTERFACE, _PACKET = 0x0A0D0D0A, 1, 6
 _COMMENT, _APPLICATION, _RESOLUTION = 1, 4, 9
 _BYTE_ORDER, _NANOSECONDS = 0x1A2B3C4D, b"\x09"
+_NFLOG = 239
 _PACKET_HEADER = 28
 _PACKET_OVERHEAD = _PACKET_HEADER + 12  # the comment's code and length, the end of options, the trailer
 
@@ -82,10 +84,22 @@ def _fill(
         for place in range(len(header)):
             _put(block, 4 * place, header[place])
         _copy(data[frame.offset : frame.offset + captured], block[_PACKET_HEADER:])
+        if frame.link == _NFLOG and frame.big_endian:
+            _swap_nflog(block[_PACKET_HEADER : _PACKET_HEADER + captured])
         options = _PACKET_HEADER + (captured + 3 & ~3)
         _put(block, options, _COMMENT | len(comment) << 16)
         _copy(comment, block[options + 4 :])
         _put(block, len(block) - 4, len(block))
+
+
+@inlined
+def _swap_nflog(frame: Array) -> None:
+    """The length and type of each attribute follow the file's byte order, and ours is little-endian."""
+    at = 4
+    while at + 4 <= len(frame):
+        length = be16(frame, at)
+        _put(frame, at, length | be16(frame, at + 2) << 16)
+        at += max(length + 3 & ~3, 4)
 
 
 @inlined

@@ -18,6 +18,7 @@ from flowlab.base.paths import StrPath
 from flowlab.dataset.manifest import MANIFEST, Manifest, read_manifest
 from flowlab.dataset.parts import FLOWS, Part, write_part
 from flowlab.dataset.splice import with_last_columns
+from flowlab.dataset.stored import part_contents
 from flowlab.features.catalogue import LABEL_COLUMNS
 from flowlab.labels.apply import Labelled, label_table
 from flowlab.labels.pack import Pack
@@ -58,16 +59,19 @@ def dataset_batches(folder: Path) -> Batches:
     parts = manifest.get("parts") or []
     for part in parts:
         if not _PART_NAME.fullmatch(part["name"]):
-            raise _damaged(folder / MANIFEST, f"it lists {part['name']!r}, which is not a part's name")
+            raise FlowlabError(
+                f"{folder / MANIFEST} is damaged: it lists {part['name']!r}, which is not a part's name. "
+                "Copy or build the dataset again."
+            )
     batches: list[Batch] = [partial(_relabel_part, folder, part, resolution) for part in parts]
-    names = pq.read_schema(pa.BufferReader(_contents(folder, parts[0]))).names if parts else []
+    names = pq.read_schema(pa.BufferReader(part_contents(folder, parts[0]))).names if parts else []
     provenance = {key: value for key, value in manifest.items() if key not in _VERSIONS}
     return Batches(batches, names, provenance, manifest.get("dropped", {}))
 
 
 def _relabel_part(folder: Path, part: Part, resolution: int, labeller: Labeller) -> tuple[Part, Tally]:
     """If every row stays, only the columns that rules read are decoded, and only the labels are encoded."""
-    contents = _contents(folder, part)
+    contents = part_contents(folder, part)
     parquet = _opened(contents)
     stream, number = map(int, re.findall(r"\d+", part["name"]))
     first, *others = parquet.schema_arrow.names
@@ -92,28 +96,12 @@ def _label_rows(
     return write_part(labeller.folder, table, *place), tally
 
 
-def _contents(folder: Path, part: Part) -> pa.Buffer:
-    """Checked against the manifest, or the new manifest would vouch for damaged rows."""
-    path = folder / FLOWS / part["name"]
-    if not path.is_file():
-        raise _damaged(path, "it is missing")
-    with pa.OSFile(str(path)) as file:
-        contents = file.read_buffer()
-    if xxhash.xxh3_128_hexdigest(contents) != part["xxh3_128"]:
-        raise _damaged(path, "its hash is not the manifest's")
-    return contents
-
-
 def _opened(contents: pa.Buffer) -> pq.ParquetFile:
     """Columns that were stored as codes are read as codes, and so are stored that way again."""
     metadata = pq.read_metadata(pa.BufferReader(contents))
     columns = (metadata.row_group(0).column(index) for index in range(metadata.num_columns))
     coded = [each.path_in_schema for each in columns if each.has_dictionary_page] if metadata.num_rows else []
     return pq.ParquetFile(pa.BufferReader(contents), metadata=metadata, read_dictionary=coded)
-
-
-def _damaged(path: Path, reason: str) -> FlowlabError:
-    return FlowlabError(f"{path} is damaged: {reason}. Copy or build the dataset again.")
 
 
 def source_batches(paths: list[Path], options: ReadOptions) -> Batches:

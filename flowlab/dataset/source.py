@@ -16,13 +16,15 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.paths import Paths, path_list
 from flowlab.base.progress import log, progress
-from flowlab.dataset.manifest import MANIFEST, Manifest, read_manifest
+from flowlab.dataset.manifest import Manifest, is_dataset, read_manifest
 from flowlab.dataset.parts import FLOWS, Part
+from flowlab.dataset.stored import dataset_at, read_part
 from flowlab.tables.files import table_files
 from flowlab.tables.flow_table import FlowFile, FlowRows
 from flowlab.tables.formats import FLOWLAB, Format, format_of
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 from flowlab.tables.plan import NOT_INPUTS
+from flowlab.tables.spool import Spool
 
 
 class Timeouts(NamedTuple):
@@ -76,15 +78,21 @@ class Source:
 
 
 def open_source(
-    paths: Paths, options: ReadOptions = NO_OPTIONS, columns: Collection[str] | None = None
+    paths: Paths,
+    options: ReadOptions = NO_OPTIONS,
+    columns: Collection[str] | None = None,
+    spool: Spool | None = None,
 ) -> Source:
-    """Read `columns`, or all. One that the source lacks is left out, for the caller to judge."""
+    """Read `columns`, or all. One that the source lacks is left out, for the caller to judge.
+
+    Text is slow to parse twice, so `spool` receives the other numeric features of delimited files.
+    """
     members = [member for path in _distinct(path_list(paths)) for member in _members(path, options)]
     _check_one_meter(members)
     parts = []
     with progress("Reading flows", len(members)) as advance:
         for member in members:
-            parts.append(member.read(columns))
+            parts.append(member.read(columns, spool))
             advance(1)
     timeouts = {member.format.timeouts for member in members}
     shared = set.intersection(*(set(member.feature_names) for member in members))
@@ -135,7 +143,7 @@ class _Dataset:
         inputs = [field.name for field in self._schema if _is_model_input(field)]
         self.feature_names: list[str] = origin.get("feature_names", inputs)
 
-    def read(self, columns: Collection[str] | None) -> FlowRows:
+    def read(self, columns: Collection[str] | None, _spool: Spool | None) -> FlowRows:
         asked = [name for name in self.column_names if columns is None or name in columns]
         tasks = (partial(self._read_part, part, asked) for part in self._parts)
         tables = list(in_order(tasks, job_count(None), ahead=2))
@@ -143,6 +151,8 @@ class _Dataset:
         return FlowRows(_joined(tables) if tables else pa.table({}), rows, Counter(), self._resolution)
 
     def _read_part(self, part: Part, names: list[str]) -> pa.Table:
+        if names == self.column_names:  # all its bytes are read, so the hash costs next to nothing
+            return read_part(self.file, part)
         try:
             return self._open(part).read(names, use_threads=len(self._parts) == 1)
         except (pa.ArrowException, OSError) as error:
@@ -185,10 +195,11 @@ def _distinct(paths: list[Path]) -> list[Path]:
 
 
 def _members(path: Path, options: ReadOptions) -> Iterable[FlowFile | _Dataset]:
-    if (path / MANIFEST).is_file():
-        return [_Dataset(path)]
-    if path.is_dir() and path.resolve().name == FLOWS and (path.resolve().parent / MANIFEST).is_file():
-        return [_Dataset(path.resolve().parent)]
+    if dataset := dataset_at(path):
+        return [_Dataset(dataset)]
+    # Read as loose files, its rules would count as flows, and its flows may be copies of the others.
+    if inner := min(filter(is_dataset, path.glob("**/[!.]*/")), default=None):
+        raise FlowlabError(f"{path} holds the dataset {inner}. Name the datasets or the files themselves.")
     return [FlowFile(file, options) for file in table_files([path])]
 
 

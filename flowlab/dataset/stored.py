@@ -13,18 +13,21 @@ from flowlab.base.output import INVENTORY
 from flowlab.base.paths import StrPath
 from flowlab.dataset.card import CARD
 from flowlab.dataset.labelled import RULES
-from flowlab.dataset.manifest import MANIFEST, Manifest, is_dataset, read_manifest
+from flowlab.dataset.manifest import MANIFEST, Manifest, read_manifest
 from flowlab.dataset.parts import FLOWS, Part
 
 
+def dataset_at(path: Path) -> Path | None:
+    """The dataset that `path` names, or is the flows/ of."""
+    folder = path.resolve().parent if path.resolve().name == FLOWS else path
+    return next((each for each in (path, folder) if (each / MANIFEST).is_file()), None)
+
+
 def open_dataset(path: StrPath) -> tuple[Path, Manifest]:
-    """A dataset's folder, which `path` names or is the flows/ of, and its manifest."""
-    folder = Path(path)
-    if folder.name == FLOWS and is_dataset(folder.parent):
-        folder = folder.parent
+    folder = dataset_at(Path(path)) or Path(path)
     manifest = read_manifest(folder)
     with trusting_manifest(folder):
-        if not manifest["parts"] or any(each.keys() < Part.__required_keys__ for each in manifest["parts"]):
+        if not manifest["parts"] or any(Part.__required_keys__ - each.keys() for each in manifest["parts"]):
             raise ValueError("its list of parts is incomplete")
     return folder, manifest
 
@@ -49,6 +52,16 @@ def check_outside(out: StrPath, dataset: Path, other_inputs: Iterable[StrPath]) 
     ]
     if any(target.is_relative_to(each.resolve()) for each in inputs):
         raise FlowlabError(f"{out} is part of the input. Choose another --out.")
+
+
+def check_spares_datasets(out: StrPath, sources: Iterable[Path]) -> None:
+    """An output folder may neither replace a dataset that is read, nor join its flows."""
+    target = Path(out).resolve()
+    for path in map(Path.resolve, sources):
+        if (target / MANIFEST).is_file() and (path == target or path.is_relative_to(target / FLOWS)):
+            raise FlowlabError(f"Writing to {out} would replace {path}, which is read. Choose another --out.")
+        if (dataset := dataset_at(path)) and target.is_relative_to(dataset / FLOWS):
+            raise FlowlabError(f"{out} lies among the flows of {dataset}. Choose another --out.")
 
 
 def part_contents(dataset: Path, part: Part) -> pa.Buffer:

@@ -21,8 +21,9 @@ from flowlab.labels.pack import Pack
 from flowlab.labels.verdicts import YES
 from flowlab.tables.formats import CICIDS2017, CICIDS2018
 from flowlab.tables.options import ReadOptions
+from flowlab.tables.spool import Spool
 
-FEATURE_BYTES = 300_000_000  # held at once; a text file is parsed again for each such group of columns
+FEATURE_BYTES = 150_000_000  # of features in memory at once
 
 _PUBLISHED = {DEFAULT_PACK: CICIDS2017.meter, "cicids2018-liu": CICIDS2018.meter}
 
@@ -31,12 +32,13 @@ _PUBLISHED = {DEFAULT_PACK: CICIDS2017.meter, "cicids2018-liu": CICIDS2018.meter
 class AuditInput:
     paths: list[Path]
     options: ReadOptions
+    spool: Spool
 
     def open(self, rules: StrPath | None) -> tuple[Subject, Pack | None, str | None]:
         """The flows, the pack, and how the pack was chosen."""
         packs = [require_pack(name) for name in _PUBLISHED] if rules is None else [load_pack(rules)]
         wanted = COLUMNS.union(*(pack.columns for pack in packs if pack))
-        source = open_source(self.paths, self.options, wanted)
+        source = open_source(self.paths, self.options, wanted, self.spool)
         if not len(source.row_numbers):
             raise FlowlabError(f"{source.files[0]} holds no flows, so there is nothing to audit.")
         if rules is not None:
@@ -52,16 +54,26 @@ class AuditInput:
         return subject, pack, origin if pack else None
 
     def features(self, subject: Subject) -> Iterator[tuple[str, pa.ChunkedArray]]:
+        """In the source's order. Those that the first reading did not keep are read again, in groups."""
         names = subject.source.feature_names
-        # Parquet gives single columns cheaply, so it need not use the whole allowance.
-        allowed = FEATURE_BYTES // 2 if subject.source.manifest else FEATURE_BYTES
-        at_once = max(4, allowed // (8 * len(subject)))
+        spooled = {name for name in names if self.spool.rows(name) == len(subject)}
+        others = self._in_groups(
+            [name for name in names if name not in spooled and not subject.has(name)], subject
+        )
+        for name in names:
+            if name in spooled:
+                yield name, pa.chunked_array([self.spool.column(name)])
+            else:
+                yield name, subject.table[name] if subject.has(name) else next(others)
+
+    def _in_groups(self, names: list[str], subject: Subject) -> Iterator[pa.ChunkedArray]:
+        at_once = max(4, FEATURE_BYTES // (8 * len(subject)))
         for start in range(0, len(names), at_once):
             pa.default_memory_pool().release_unused()
             group = names[start : start + at_once]
             table = self._read_again(group).table
             for name in group:
-                yield name, table[name]
+                yield table[name]
                 table = table.drop_columns(name)
 
     def _read_again(self, columns: Collection[str]) -> Source:

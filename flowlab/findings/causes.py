@@ -59,7 +59,7 @@ class Diagnosis:
                     yield Cause(Check.RULE_SERVICE, f"without its {name}", evidence)
 
     def _addresses(self, rule: Rule) -> Iterator[Cause]:
-        """One pair of other hosts does what the rule describes,. One end is tried before both."""
+        """One pair of other hosts does what the rule describes. One end is tried before both."""
         if not self._subject.has("src_ip", "dst_ip"):
             return
         hosts, named = self._subject.hosts, [end for end in ("src", "dst") if end in rule.clauses]

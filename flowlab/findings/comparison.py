@@ -45,19 +45,15 @@ class Hits(NamedTuple):
 
 class Comparison:
     def __init__(self, subject: Subject, pack: Pack, attempted: str) -> None:
-        self.subject, self.pack, self._attempted_mode = subject, pack, attempted
+        self.subject, self.pack = subject, pack
         self._blocks = list(_blocks(subject))
-        decisions = [vars(decide(pack, flows)) for _, flows in self._blocks]
+        self.decision = Decision.joined([decide(pack, flows) for _, flows in self._blocks])
         self._forget_clauses()
-        self.decision = Decision(
-            **{name: np.concatenate([each[name] for each in decisions]) for name in decisions[0]}
-        )
-        self.rule = self.decision.rule
-        self.doubt = self.decision.label_doubt  # the rule that may match, and would change the label
-        if attempted != "keep":
-            self.doubt = np.where(self.doubt == NO_RULE, self.decision.attempt_doubt, self.doubt)
+        self.rule, self.doubt = self.decision.rule, self.decision.doubt(attempted)
         self.is_decided = (self.decision.covered == YES) & (self.doubt == NO_RULE)
-        given = self.by_rule([self._class_given_by(rule) for rule in pack.rules], BENIGN_CLASS)
+        given = self.by_rule(
+            [subject.classes.numbers[rule.label_under(attempted)] for rule in pack.rules], BENIGN_CLASS
+        )
         self.given = np.where(self.is_decided, given, NO_CLASS).astype(np.int32)
         self.outcome = self._outcomes()
 
@@ -135,11 +131,6 @@ class Comparison:
         lacking = np.array([*(bool(rule.missing_columns(names)) for rule in self.pack.rules), False])
         lacks: Array = lacking[self.doubt] | (bool(self.pack.covers) and "start_time" not in names)
         return lacks
-
-    def _class_given_by(self, rule: Rule) -> int:
-        if rule.label and rule.attempted and self._attempted_mode != "keep":
-            return BENIGN_CLASS if self._attempted_mode == "benign" else NO_CLASS
-        return self.class_of(rule)
 
     def _outcomes(self) -> Array:
         stored = self.subject.stored

@@ -78,3 +78,9 @@ def duration_text(nanoseconds: int) -> str:
     minutes, seconds = divmod(abs(int(nanoseconds)) // 10**9, 60)
     parts = [(minutes // 60, "h"), (minutes % 60, "min"), (seconds if minutes < 60 else 0, "s")]
     return " ".join(f"{amount} {unit}" for amount, unit in parts if amount) or "under 1 s"
+
+
+def endpoint_text(address: str | None, port: int | None) -> str | None:
+    if address is None or port is None:
+        return address
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"

@@ -17,7 +17,7 @@ from flowlab.base.compiled import Array
 from flowlab.base.settings import SECOND
 from flowlab.dataset.source import Source
 from flowlab.findings.classes import NO_CLASS, stored_classes
-from flowlab.findings.finding import Row
+from flowlab.findings.finding import Row, endpoint_text
 from flowlab.labels.pack import Pack
 from flowlab.labels.taxonomy import Taxonomy
 from flowlab.labels.times import format_time
@@ -126,8 +126,8 @@ class Subject:
         if self.has("start_time"):
             described["start"] = None if self.times[row] == NO_TIME else self.time_text(self.times[row])
         if self.has("src_ip", "dst_ip"):
-            described["from"] = _endpoint(cells["src_ip"], cells.get("src_port"))
-            described["to"] = _endpoint(cells["dst_ip"], cells.get("dst_port"))
+            described["from"] = endpoint_text(cells["src_ip"], cells.get("src_port"))
+            described["to"] = endpoint_text(cells["dst_ip"], cells.get("dst_port"))
         if self.has("protocol"):
             described["protocol"] = protocols.NAMES.get(
                 cells["protocol"], cells["protocol"] and str(cells["protocol"])
@@ -152,9 +152,3 @@ def varied(rows: Array, kinds: Array) -> list[int]:
     return [int(group[turn]) for turn in range(EXAMPLES) for group in commonest if turn < len(group)][
         :EXAMPLES
     ]
-
-
-def _endpoint(address: str | None, port: int | None) -> str | None:
-    if address is None or port is None:
-        return address
-    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"

@@ -14,7 +14,7 @@ from flowlab.labels.decide import NO_RULE, decide
 from flowlab.labels.pack import Pack, Rule
 from flowlab.labels.tally import Tally
 from flowlab.labels.taxonomy import BENIGN, Taxonomy
-from flowlab.labels.verdicts import NO
+from flowlab.labels.verdicts import MAYBE, NO
 
 ATTEMPTED_MODES = ("keep", "benign", "drop")
 
@@ -77,15 +77,12 @@ def _picks(pack: Pack, flows: Flows, attempted: str) -> tuple[Array, Array]:
     decision = decide(pack, flows)
     picks = decision.rule.astype(np.intp)
     picks[decision.covered == NO] = _UNCOVERED
-    undecidable = decision.undecidable
-    attempt_unknown = decision.attempt_doubt != NO_RULE
-    if attempted != "keep":
-        undecidable |= attempt_unknown
+    doubts = decision.doubt(attempted)
+    undecidable = (decision.covered == MAYBE) | (doubts != NO_RULE)
     if undecidable.any():
-        doubts = np.where(decision.label_doubt != NO_RULE, decision.label_doubt, decision.attempt_doubt)
         _require_columns(pack, flows, doubts[undecidable])
         picks[undecidable] = _UNDECIDABLE
-    return picks, undecidable | ~attempt_unknown
+    return picks, undecidable | (decision.attempt_doubt == NO_RULE)
 
 
 def _require_columns(pack: Pack, flows: Flows, doubts: Array) -> None:
@@ -102,9 +99,8 @@ def _require_columns(pack: Pack, flows: Flows, doubts: Array) -> None:
 
 
 def _outcome(rule: Rule, attempted: str) -> _Outcome:
-    if rule.label is None or (rule.attempted and attempted == "drop"):
-        return _Outcome(None, rule, dropped=True)
-    return _Outcome(BENIGN if rule.attempted and attempted == "benign" else rule.label, rule)
+    label = rule.label_under(attempted)
+    return _Outcome(label, rule, dropped=label is None)
 
 
 def _tally(outcomes: list[_Outcome], counts: list[int], attempt_unknown: int) -> Tally:

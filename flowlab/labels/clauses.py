@@ -9,9 +9,7 @@ from ipaddress import IPv4Network, IPv6Network
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pyarrow as pa
 
-from flowlab.base import arrow_views
 from flowlab.base.compiled import Array
 from flowlab.base.protocols import WITH_PORTS
 from flowlab.labels.columns import Flows
@@ -64,7 +62,7 @@ class Window(Clause):
 
     def _test(self, flows: Flows) -> Array:
         times, known = flows.numbers(self.column)
-        blur = flows.time_resolution_ns - 1
+        blur = flows.blur_ns
         surely = (times >= self.start) & (times <= (self.end - blur if self.end < LATEST else LATEST))
         if not blur:
             return verdicts(surely, known)
@@ -147,11 +145,7 @@ class TextIn(_OnColumn):
     texts: tuple[str, ...]
 
     def _test(self, flows: Flows) -> Array:
-        coded = flows.array(self.column).cast(pa.string()).dictionary_encode()
-        wanted = np.array([*(text in self.texts for text in coded.dictionary.to_pylist()), False])
-        return verdicts(
-            wanted.take(arrow_views.values(coded.indices), mode="clip"), arrow_views.present(coded)
-        )
+        return verdicts(*flows.look_up(self.column, lambda text: text in self.texts))
 
     def __str__(self) -> str:
         return _membership(self.column, ", ".join(map(repr, self.texts)))

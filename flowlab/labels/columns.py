@@ -1,5 +1,6 @@
 """A table's columns in the forms that clauses test."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from flowlab.labels.times import EARLIEST, LATEST
 ZERO_WHEN_ABSENT = frozenset({"piece"})
 
 _TICK = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_CAPTURE_TICK = _TICK["us"]  # most captures know no finer time, so such a time hides nothing
 _IPV4_BLOCK = np.uint64(addresses.IPV4_PREFIX)
 
 
@@ -41,8 +43,8 @@ class Addresses:
 class Flows:
     """A table under flowlab's column names. Each column is converted once, when a clause first asks.
 
-    A `start_time` stands for any instant up to `time_resolution_ns` later: a source that writes whole
-    minutes has 60e9. `packed` is the source and destination addresses, if the caller has them.
+    A source that writes whole minutes has a `time_resolution_ns` of 60e9, and each of its times stands for
+    any instant up to `blur_ns` later. `packed` is both addresses, if the caller has them.
     """
 
     def __init__(
@@ -50,6 +52,7 @@ class Flows:
     ) -> None:
         self.table = table
         self.time_resolution_ns = time_resolution_ns
+        self.blur_ns = 0 if time_resolution_ns == _CAPTURE_TICK else time_resolution_ns - 1
         self.answers: dict[object, Any] = {}  # by the clause or the table that gave them
         self._packed = packed
         self._names = frozenset(table.schema.names)
@@ -84,6 +87,14 @@ class Flows:
             self._addresses[column] = Addresses(*addresses.from_text(self.table[column]))
         return self._addresses[column]
 
+    def look_up(self, column: str, meaning: Callable[[str], int | bool]) -> Numbers:
+        """What each row's text means. `meaning` is called once for each distinct text."""
+        coded = self.array(column).cast(pa.string()).dictionary_encode()
+        meanings = np.array([meaning(text) for text in (*coded.dictionary.to_pylist(), "")])
+        return Numbers(
+            meanings.take(arrow_views.values(coded.indices), mode="clip"), arrow_views.present(coded)
+        )
+
     def array(self, column: str) -> pa.Array:
         chunked = self.table[column]
         return chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
@@ -96,7 +107,7 @@ class Flows:
         times, known = self.numbers("start_time")
         if known is not None:
             return EARLIEST, LATEST
-        return int(times.min()), int(times.max()) + self.time_resolution_ns - 1
+        return int(times.min()), int(times.max()) + self.blur_ns
 
 
 def _numbers(array: pa.Array, column: str) -> Numbers:

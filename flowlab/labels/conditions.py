@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from datetime import tzinfo
+from typing import NamedTuple
 
 from flowlab.base.errors import did_you_mean
 from flowlab.base.protocols import protocol_number
@@ -19,7 +19,7 @@ from flowlab.labels.clauses import (
     TextIn,
     Window,
 )
-from flowlab.labels.times import EARLIEST, LATEST, parse_time
+from flowlab.labels.times import EARLIEST, LATEST, Time, parse_time
 from flowlab.labels.values import HostSets, parse_column, parse_port_range, union
 from flowlab.labels.verdicts import Clause
 
@@ -33,8 +33,7 @@ _TIMES, _TEXTS = ("start_time", "end_time"), ("end_reason", "capture")
 _END_REASONS = ("closed", "active", "idle", "reused", "capture_end")
 
 
-@dataclass(frozen=True)
-class Vocabulary:
+class Vocabulary(NamedTuple):
     """What the names in a pack's rules may mean."""
 
     columns: Collection[str]
@@ -92,7 +91,7 @@ class _Parser:
 
     def _comparison(self, column: str, sign: str, value: str) -> Clause:
         if column in _TIMES:
-            return _time_comparison(column, sign, parse_time(_unquoted(value), self._vocabulary.zone).first)
+            return _time_comparison(column, sign, parse_time(_unquoted(value), self._vocabulary.zone))
         is_number = column not in (*_ADDRESSES, *_TEXTS)
         if is_number and value in self._vocabulary.columns and value not in (*_ADDRESSES, *_TEXTS, *_TIMES):
             return Comparison(column, sign, value)
@@ -163,13 +162,14 @@ def _range(column: str, text: str) -> Range:
     return number, number
 
 
-def _time_comparison(column: str, sign: str, time: int) -> Clause:
+def _time_comparison(column: str, sign: str, time: Time) -> Clause:
     if sign == "!=":
-        return Not((Window(time, time, column),))
+        return Not((_time_comparison(column, "==", time),))
     bounds = {
-        "<": (EARLIEST, time - 1),
-        "<=": (EARLIEST, time),
-        ">": (time + 1, LATEST),
-        ">=": (time, LATEST),
+        "==": (time.first, time.as_end),
+        "<": (EARLIEST, time.first - 1),
+        "<=": (EARLIEST, time.as_end),
+        ">": (time.as_end + 1, LATEST),
+        ">=": (time.first, LATEST),
     }
-    return Window(*bounds.get(sign, (time, time)), column)
+    return Window(*bounds[sign], column)

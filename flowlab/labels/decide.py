@@ -1,6 +1,5 @@
 """Which rules match each flow, and which one decides its label."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +20,7 @@ class Match(NamedTuple):
     reversed: Array  # the verdict comes from reading the flow backwards
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(NamedTuple):
     """One value per flow. Rules are indices into `pack.rules`, or NO_RULE."""
 
     covered: Array  # NO, MAYBE or YES; no rule applies where it is NO
@@ -31,17 +29,21 @@ class Decision:
     label_doubt: Array  # an earlier rule that may match, and would give another label
     attempt_doubt: Array  # one that may match, and would change only `attempted`
 
+    @classmethod
+    def joined(cls, blocks: list["Decision"]) -> "Decision":
+        return cls._make(map(np.concatenate, zip(*blocks, strict=True)))
+
+    def doubt(self, attempted: str) -> Array:
+        """The rule that leaves each flow's label open, once `attempted` says what becomes of attempts."""
+        if attempted == "keep":
+            return self.label_doubt
+        return np.where(self.label_doubt != NO_RULE, self.label_doubt, self.attempt_doubt)
+
     @property
     def certain(self) -> Array:
         """The pack surely gives the flow the label of `rule`, or BENIGN where there is none."""
         certain: Array = (self.covered == YES) & (self.label_doubt == NO_RULE)
         return certain
-
-    @property
-    def undecidable(self) -> Array:
-        """The label hangs on a missing column, a null value or a coarse time."""
-        undecidable: Array = (self.covered != NO) & ~self.certain
-        return undecidable
 
 
 def match(rule: Rule, flows: Flows) -> Match:
@@ -52,18 +54,11 @@ def match(rule: Rule, flows: Flows) -> Match:
     return Match(np.maximum(forward, backward), backward > forward)
 
 
-def clause_verdicts(rule: Rule, flows: Flows, *, reverse: bool = False) -> dict[str, Array]:
-    """What each of `rule.clauses` says, of the flows as recorded or read backwards."""
-    clauses = rule.clauses.items()
-    return {name: (clause.mirrored() if reverse else clause).test(flows) for name, clause in clauses}
-
-
 def decide(pack: Pack, flows: Flows) -> Decision:
     if len(flows) <= _BLOCK:
         return _decide_block(pack, flows)
     starts = range(0, len(flows), _BLOCK)
-    blocks = [vars(_decide_block(pack, flows.slice(start, start + _BLOCK))) for start in starts]
-    return Decision(**{name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]})
+    return Decision.joined([_decide_block(pack, flows.slice(start, start + _BLOCK)) for start in starts])
 
 
 def _decide_block(pack: Pack, flows: Flows) -> Decision:

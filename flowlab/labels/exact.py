@@ -10,19 +10,14 @@ import pyarrow as pa
 
 from flowlab.base import arrow
 from flowlab.base.compiled import Array
-from flowlab.labels.clauses import HAS_PORTS, Window
-from flowlab.labels.columns import Flows
-from flowlab.labels.join import NOT_LISTED, Index, Tuples
-from flowlab.labels.verdicts import NO, Clause, verdicts
+from flowlab.base.protocols import WITH_PORTS
+from flowlab.labels import argus
+from flowlab.labels.clauses import Window
+from flowlab.labels.columns import Flows, Numbers
+from flowlab.labels.join import NOT_LISTED, Index, Keys, Tuples
+from flowlab.labels.verdicts import MAYBE, Clause, verdicts
 
 _COLUMNS = frozenset({"src_ip", "dst_ip", "src_port", "dst_port", "protocol", "start_time"})
-
-# Argus, which named UNSW-NB15's protocols, has one name for several numbers. Such a name gets a number
-# that no packet has, and each flow is looked up under that too.
-SHARED_NAMES = {"any": 256, "unas": 257}
-_SHARED = np.arange(256)
-_SHARED[[61, 63, 68]] = SHARED_NAMES["any"]
-_SHARED[135:] = SHARED_NAMES["unas"]
 
 
 class Kind(NamedTuple):
@@ -42,6 +37,7 @@ class Found(NamedTuple):
     backwards: Array
     in_bounds: Array  # false where a coarse time lies partly outside the row's bounds
     known: Array | None  # false where a null value may hide a match
+    rivals: Array  # pairs of a flow and a kind, whose row holds another part of the flow's coarse time
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +50,7 @@ class TupleTable:
     kind_of_row: Array
     row_numbers: Array  # in the file
     forward_only: bool = False
+    has_argus_names: bool = False
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -67,7 +64,7 @@ class TupleTable:
     def rows_with_tuple_of(self, flow: Flows) -> Array:
         """At any time, and in either direction."""
         return np.flatnonzero(
-            (self._index.keys.words == self._index.keys_of(_tuples_of(flow)).words).all(axis=1)
+            (self._index.keys.words == self._index.keys_of(self._tuples_of(flow)).words).all(axis=1)
         )
 
     def first_overlapping_rows(self) -> Array:
@@ -75,7 +72,7 @@ class TupleTable:
         return self._index.first_rows(self._index.keys, self.starts, self.ends)
 
     def as_flows(self, rows: Array, times: Array) -> Flows:
-        src, dst, *numbers = (column[rows] for column in self.tuples)
+        src, dst, *numbers = self.tuples.take(rows)
         columns = [arrow.from_numpy(column) for column in (*numbers, times)]
         table = pa.Table.from_arrays(columns, ["src_port", "dst_port", "protocol", "start_time"])
         return Flows(table, packed=(src, dst))
@@ -84,17 +81,19 @@ class TupleTable:
     def _index(self) -> Index:
         return Index(self.tuples, self.starts, self.ends, forward_only=self.forward_only)
 
-    @cached_property
-    def _has_shared_names(self) -> bool:
-        return bool((self.tuples.protocol >= len(_SHARED)).any())
+    def _protocols(self, flows: Flows) -> Numbers:
+        return argus.protocols(flows) if self.has_argus_names else flows.numbers("protocol")
+
+    def _tuples_of(self, flows: Flows) -> Tuples:
+        hosts = (flows.addresses(name).packed for name in ("src_ip", "dst_ip"))
+        ports = (flows.numbers(name).values for name in ("src_port", "dst_port"))
+        return Tuples._make((*hosts, *ports, self._protocols(flows).values))
 
     def _find(self, flows: Flows) -> Found:
-        tuples = _tuples_of(flows)
-        times, blur = flows.numbers("start_time").values, flows.time_resolution_ns - 1
+        tuples = self._tuples_of(flows)
+        times, blur = flows.numbers("start_time").values, flows.blur_ns
         keys = self._index.keys_of(tuples)
-        rows = self._index.first_rows(keys, times, times + blur)
-        if self._has_shared_names:
-            self._find_under_shared_names(tuples, times, blur, rows)
+        rows = self._first_rows(tuples, keys, times, times + blur)
 
         hits = np.flatnonzero(rows != NOT_LISTED)
         row = rows[hits]
@@ -105,22 +104,43 @@ class TupleTable:
         in_bounds[hits] = (
             True if not blur else (times[hits] >= self.starts[row]) & (times[hits] + blur <= self.ends[row])
         )
-        return Found(rows, kind, backwards, in_bounds, self._known(flows))
+        straddling = hits[~in_bounds[hits]]
+        rivals = self._rivals(
+            tuples, straddling, rows[straddling], (times[straddling], times[straddling] + blur)
+        )
+        return Found(rows, kind, backwards, in_bounds, self._known(flows), rivals)
 
-    def _find_under_shared_names(self, tuples: Tuples, times: Array, blur: int, rows: Array) -> None:
-        shared = _SHARED.take(np.nan_to_num(tuples.protocol).astype(np.intp, copy=False), mode="clip")
-        picks = np.flatnonzero(shared >= len(_SHARED))
-        renamed = Tuples(*(column[picks] for column in tuples._replace(protocol=shared)))
-        others = self._index.first_rows(self._index.keys_of(renamed), times[picks], times[picks] + blur)
-        rows[picks] = np.minimum(rows[picks].view(np.uint64), others.view(np.uint64)).view(np.int64)
+    def _first_rows(self, tuples: Tuples, keys: Keys, firsts: Array, lasts: Array) -> Array:
+        rows = self._index.first_rows(keys, firsts, lasts)
+        if self.has_argus_names:
+            shared = argus.shared_numbers(tuples.protocol)
+            picks = np.flatnonzero(shared != tuples.protocol)
+            renamed = self._index.keys_of(tuples._replace(protocol=shared).take(picks))
+            others = self._index.first_rows(renamed, firsts[picks], lasts[picks])
+            rows[picks] = np.minimum(rows[picks].view(np.uint64), others.view(np.uint64)).view(np.int64)
+        return rows
+
+    def _rivals(self, tuples: Tuples, flows: Array, rows: Array, times: tuple[Array, Array]) -> Array:
+        """Search what each flow's row leaves of its time, before and after, until no row is left."""
+        firsts, lasts = times
+        rivals = [np.zeros((0, 2), np.int64)]
+        while len(flows):
+            firsts, lasts = np.append(firsts, self.ends[rows] + 1), np.append(self.starts[rows] - 1, lasts)
+            is_left = firsts <= lasts
+            flows, firsts, lasts = np.tile(flows, 2)[is_left], firsts[is_left], lasts[is_left]
+            sought = tuples.take(flows)
+            rows = self._first_rows(sought, self._index.keys_of(sought), firsts, lasts)
+            flows, firsts, lasts, rows = (each[rows != NOT_LISTED] for each in (flows, firsts, lasts, rows))
+            rivals.append(np.column_stack([flows, self.kind_of_row[rows]]))
+        return np.concatenate(rivals)
 
     def _known(self, flows: Flows) -> Array | None:
         """A null port, protocol or time can hide a match only between two hosts that some row names."""
         src, dst = flows.addresses("src_ip"), flows.addresses("dst_ip")
         known = _all_known([flows.numbers(name).known for name in ("src_port", "dst_port")])
         if known is not None:
-            known |= HAS_PORTS.test(flows) == NO
-        known = _all_known([known, flows.numbers("protocol").known, flows.numbers("start_time").known])
+            known |= ~np.isin(self._protocols(flows).values, WITH_PORTS)
+        known = _all_known([known, self._protocols(flows).known, flows.numbers("start_time").known])
         if known is not None:
             known |= ~np.isin(_host_pairs(src.packed, dst.packed), self._listed_pairs)
         return _all_known([known, src.known, dst.known])
@@ -128,11 +148,6 @@ class TupleTable:
     @cached_property
     def _listed_pairs(self) -> Array:
         return np.unique(_host_pairs(self.tuples.src, self.tuples.dst))
-
-
-def _tuples_of(flows: Flows) -> Tuples:
-    numbers = (flows.numbers(name).values for name in ("src_port", "dst_port", "protocol"))
-    return Tuples(flows.addresses("src_ip").packed, flows.addresses("dst_ip").packed, *numbers)
 
 
 def _host_pairs(src: Array, dst: Array) -> Array:
@@ -169,11 +184,23 @@ class Listed(Clause):
     def mirrored(self) -> "Listed":
         return replace(self, backwards=not self.backwards)
 
+    def _can_test(self, flows: Flows) -> bool:
+        return True  # without its other columns, the time may settle it
+
     def _test(self, flows: Flows) -> Array:
+        if not super()._can_test(flows):
+            return self._doubts(flows)
         found = self.table.find(flows)
         holds = (found.kind == self.kind) & (found.backwards == self.backwards)
-        known = found.in_bounds | ~holds
-        return verdicts(holds, known if found.known is None else known & found.known)
+        answers = verdicts(holds, found.in_bounds | ~holds)
+        answers[found.rivals[found.rivals[:, 1] == self.kind, 0]] = MAYBE
+        if found.known is not None:
+            answers[~found.known] = self._doubts(flows)[~found.known]
+        return answers
+
+    def _doubts(self, flows: Flows) -> Array:
+        """Whatever else is unknown, a flow outside the time of all the rows is in none of them."""
+        return np.asarray(np.minimum(self.span.test(flows), MAYBE))
 
     def __str__(self) -> str:
         return f"listed in {self.table.path.name}"

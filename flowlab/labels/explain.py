@@ -151,7 +151,7 @@ def _timing(window: Window, flows: Flows) -> str:
         return (
             f"the flow starts {_duration(distance)} too {'early' if flows.span[0] < window.start else 'late'}"
         )
-    is_blurred = window.test(flows)[0] == MAYBE and flows.time_resolution_ns > 1
+    is_blurred = window.test(flows)[0] == MAYBE and flows.blur_ns
     known = f", known only to {_duration(flows.time_resolution_ns)}" if is_blurred else ""
     return f"start_time is {_shown(flows, 'start_time')}{known}"
 

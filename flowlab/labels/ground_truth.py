@@ -13,14 +13,16 @@ from flowlab.base.compiled import Array
 from flowlab.base.errors import FlowlabError
 from flowlab.base.protocols import WITH_PORTS, protocol_number
 from flowlab.base.settings import SECOND
+from flowlab.labels import argus
 from flowlab.labels.cells import parse_cells, parse_integers, parse_times
-from flowlab.labels.exact import SHARED_NAMES, Kind, TupleTable
+from flowlab.labels.exact import Kind, TupleTable
 from flowlab.labels.join import Tuples
 from flowlab.labels.taxonomy import folded
-from flowlab.labels.times import Time, parse_time, parse_zone
+from flowlab.labels.times import Time, parse_time
 from flowlab.labels.values import parse_attempted, parse_name, parse_port
 from flowlab.tables.delimited import MISSING, BadRow, read_text_table
 from flowlab.tables.files import TableFile
+from flowlab.tables.zones import parse_zone
 
 MAX_KINDS = 1000
 
@@ -40,9 +42,6 @@ HEADERS = {
 }
 _REQUIRED = tuple(HEADERS)[:7]
 _NO_PORT = -1
-_NOT_IP = 258  # a row for ARP matches nothing, as a frame without IP makes no flow
-# Names by which Argus, and so UNSW-NB15, means something that other people would not.
-_ARGUS_NAMES = {"ip": 0, "ib": 253, "rtp": 17, "rtcp": 17, "udt": 17, "arp": _NOT_IP, **SHARED_NAMES}
 _UNSW_LABELS = {"Backdoors": "Backdoor"}
 
 Columns = dict[str, pa.ChunkedArray]
@@ -56,12 +55,12 @@ def read_ground_truth(path: Path, zone: tzinfo | None) -> TupleTable:
         raise FlowlabError(f"{path} has a header but no rows, so it would call every flow benign.")
     is_unsw = {"last_time", "attack_category"} <= text.columns.keys()
     try:
-        tuples = _tuples(columns, _argus_protocol if is_unsw else protocol_number)
+        tuples = _tuples(columns, argus.parse_protocol if is_unsw else protocol_number)
         starts, ends = _bounds(columns, _zone(columns, zone))
         kinds, kind_of_row = _kinds(columns, text.rows, _UNSW_LABELS if is_unsw else {})
     except BadRow as bad:
         raise bad.at(TableFile(path), text.rows[bad.index]) from None
-    return TupleTable(path, tuples, starts, ends, kinds, kind_of_row, text.rows)
+    return TupleTable(path, tuples, starts, ends, kinds, kind_of_row, text.rows, has_argus_names=is_unsw)
 
 
 def _under_our_names(written: Columns, path: Path) -> Columns:
@@ -111,10 +110,6 @@ def _addresses(column: pa.ChunkedArray) -> Array:
 
 def _port(text: str) -> int:
     return _NO_PORT if text in MISSING else parse_port(text)
-
-
-def _argus_protocol(text: str) -> int:
-    return _ARGUS_NAMES[text.lower()] if text.lower() in _ARGUS_NAMES else protocol_number(text)
 
 
 def _zone(columns: Columns, zone: tzinfo | None) -> tzinfo | None:

@@ -25,6 +25,9 @@ class Tuples(NamedTuple):
     dst_port: Array
     protocol: Array
 
+    def take(self, rows: Array) -> "Tuples":
+        return Tuples._make(column[rows] for column in self)
+
 
 class Keys(NamedTuple):
     """Tuples with the lower endpoint first, so that both directions have one key."""

@@ -17,8 +17,9 @@ from flowlab.labels.keys import PACK_KEYS
 from flowlab.labels.pack import Pack, Rule
 from flowlab.labels.rule_reader import RuleReader, listed, prose, window
 from flowlab.labels.taxonomy import BENIGN, Taxonomy
-from flowlab.labels.times import parse_time, parse_zone
+from flowlab.labels.times import parse_time
 from flowlab.labels.values import NAME, HostSets, parse_name, union
+from flowlab.tables.zones import parse_zone
 
 DEFAULT_PACK = "cicids2017"
 SHIPPED = Path(__file__).parent.parent.parent / "label_rules"

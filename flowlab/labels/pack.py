@@ -6,6 +6,7 @@ from datetime import UTC, tzinfo
 from functools import cached_property
 from pathlib import Path
 
+from flowlab.labels import argus
 from flowlab.labels.clauses import AllOf, Hosts, Network, OneOf, Ports, Window
 from flowlab.labels.columns import ZERO_WHEN_ABSENT
 from flowlab.labels.exact import Listed
@@ -48,6 +49,12 @@ class Rule:
     @property
     def is_attack(self) -> bool:
         return self.label not in (None, BENIGN)
+
+    def label_under(self, attempted: str) -> str | None:
+        """The label once `attempted` says what becomes of attempts. None drops the flow."""
+        return (
+            {"keep": self.label, "benign": BENIGN, "drop": None}[attempted] if self.attempted else self.label
+        )
 
     @cached_property
     def clauses(self) -> dict[str, Clause]:
@@ -94,10 +101,10 @@ class Pack:
 
     @cached_property
     def columns(self) -> frozenset[str]:
-        """Every column that labelling reads. Only `piece` may be absent."""
-        return frozenset().union(
-            *(window.columns for window in self.covers), *(rule.columns for rule in self.rules)
-        )
+        """Every column that labelling reads. Only `piece` and the protocol's name may be absent."""
+        tests: tuple[Window | Rule, ...] = (*self.covers, *self.rules)
+        reads_names = any(rule.exact and rule.exact.table.has_argus_names for rule in self.rules)
+        return frozenset([argus.NAME_COLUMN] * reads_names).union(*(test.columns for test in tests))
 
     def unchecked_rules(self, available: Container[str]) -> dict[str, list[str]]:
         """The columns that each rule needs and a source lacks, by rule id."""

@@ -44,9 +44,7 @@ def prose(node: Node | None) -> str:
 
 
 def window(start: Time | None, end: Time | None, place: Node) -> Window:
-    bounds = Window(
-        start.first if start else EARLIEST, (end.last if end.is_date else end.first) if end else LATEST
-    )
+    bounds = Window(start.first if start else EARLIEST, end.as_end if end else LATEST)
     if bounds.end < bounds.start:
         raise place.error(
             f"the end, {format_time(bounds.end)}, is before the start, {format_time(bounds.start)}. "

@@ -1,23 +1,23 @@
 """Times as rules write them, in integer nanoseconds."""
 
 import re
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 from flowlab.base.settings import SECOND
+from flowlab.tables.zones import OFFSET, parse_zone
 
 EARLIEST, LATEST = -(2**63) + 1, 2**63 - 1
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_ZONE = r"Z|UTC|GMT|(?:UTC|GMT)?[+-][0-9]{1,2}(?::?[0-9]{2})?"
-DATE_AND_TIME = re.compile(
+_DATE_AND_TIME = re.compile(
     r"(?P<year>\d{4})[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)"
     r"(?:[T ]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?)?"
-    rf" *(?P<zone>{_ZONE})?",
+    rf" *(?P<zone>{OFFSET})?",
     re.ASCII | re.IGNORECASE,
 )
 # Seconds since 1970 have 9 or 10 digits; milli-, micro- and nanoseconds have 3, 6 or 9 more.
-EPOCH_TIME = re.compile(r"(?P<second>\d{9,10})(?:[.,](?=\d)|(?=(?:\d{3})*$))(?P<fraction>\d{0,9})", re.ASCII)
+_EPOCH_TIME = re.compile(r"(?P<second>\d{9,10})(?:[.,](?=\d)|(?=(?:\d{3})*$))(?P<fraction>\d{0,9})", re.ASCII)
 
 
 class Time(NamedTuple):
@@ -27,38 +27,22 @@ class Time(NamedTuple):
     last: int
 
     @property
-    def is_date(self) -> bool:
-        return self.last - self.first > 60 * SECOND
+    def as_end(self) -> int:
+        """In a rule, a date includes its whole day, and a time of day is one instant."""
+        return self.last if self.last - self.first > 60 * SECOND else self.first
 
 
 def parse_time(text: str, zone: tzinfo | None) -> Time:
     """`zone` serves times that carry none. Raises ValueError with the cause and the cure."""
-    if epoch := EPOCH_TIME.fullmatch(text):
+    if epoch := _EPOCH_TIME.fullmatch(text):
         time = _with_fraction(int(epoch["second"]) * SECOND, epoch["fraction"])
-    elif written := DATE_AND_TIME.fullmatch(text):
+    elif written := _DATE_AND_TIME.fullmatch(text):
         time = _calendar_time(written, parse_zone(written["zone"]) if written["zone"] else zone)
     else:
         raise ValueError(_why_unreadable(text))
     if not EARLIEST < time.first <= time.last < LATEST:
         raise ValueError(f"{text!r} is outside the years 1678 to 2261.")
     return time
-
-
-def parse_zone(text: str) -> tzinfo:
-    """An offset such as -03:00 or UTC-3, or a name such as America/Halifax."""
-    if re.fullmatch(_ZONE, text, re.IGNORECASE):
-        offset = re.search(r"([+-])(\d\d??):?(00|30|45)?$", text)
-        if offset is None and text.isalpha():
-            return UTC
-        if offset and int(offset[2]) <= 14:
-            ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
-            return timezone(ahead if offset[1] == "+" else -ahead)
-    from zoneinfo import ZoneInfo
-
-    try:
-        return ZoneInfo(text)
-    except (KeyError, ValueError, OSError) as error:
-        raise ValueError(f"{text!r} is not a time zone. Write UTC, -03:00 or America/Halifax.") from error
 
 
 def format_time(nanoseconds: int, zone: tzinfo = UTC) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from flowlab.base.settings import SECOND
@@ -57,10 +58,11 @@ def _draw_lane(axes: Axes, day: Day, lane: Lane, place: int) -> None:
     for counts, colour in ((lane.flows, FLOWS), (lane.disagreeing, DISAGREEING)):
         bins = np.flatnonzero(counts)
         heights = _LOWEST + (_TALLEST - _LOWEST) * np.log(np.take(counts, bins)) / np.log(peak + 1)
-        # One path for all bars: a patch each would take seconds.
+        # One path for all bars: a patch each, or a search for their limits, would take seconds.
         xs = (bins[:, None] + [0, 0, 1, 1]).ravel()
         ys = (heights[:, None] * [0, 1, 1, 0]).ravel() + place
-        axes.fill(xs, ys, color=colour, linewidth=0, zorder=2)
+        bars = PolyCollection([np.column_stack([xs, ys])], color=colour, linewidth=0, zorder=2)
+        axes.add_collection(bars, autolim=False)
 
 
 def _ticks(day: Day, bins: int, zone: tzinfo) -> tuple[list[float], list[str]]:

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from flowlab.base.protocols import NAMES
-from flowlab.findings.diff import RECUT, UNMATCHED, Diff, Move, Side
-from flowlab.findings.diff_classes import UNLABELLED
-from flowlab.findings.finding import counted
+from flowlab.findings.diff.classes import UNLABELLED
+from flowlab.findings.diff.summary import RECUT, UNMATCHED, Diff, Move, Side
+from flowlab.findings.finding import counted, endpoint_text
 from flowlab.report import terminal
 from flowlab.report.page import write_page
 
@@ -139,7 +139,9 @@ def _facts(side: Side) -> list[str]:
 
 
 def _example(row: dict[str, Any]) -> list[str | None]:
-    source, destination = (_endpoint(row[f"{end}_ip"], row[f"{end}_port"]) for end in ("src", "dst"))
+    source, destination = (
+        endpoint_text(row[f"{end}_ip"] or "?", row[f"{end}_port"]) for end in ("src", "dst")
+    )
     cells: list[str | None] = [f"{source} to {destination} {NAMES.get(row['protocol'], row['protocol'])}"]
     for side in ("old", "new"):
         if row[f"{side}_row"] is None:
@@ -155,8 +157,3 @@ def _example(row: dict[str, Any]) -> list[str | None]:
             else f"flow {flow_id}",
         ]
     return cells
-
-
-def _endpoint(address: str | None, port: int | None) -> str:
-    host = f"[{address}]" if address and ":" in address else address or "?"
-    return host if port is None else f"{host}:{port}"

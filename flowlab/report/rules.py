@@ -4,6 +4,7 @@ import textwrap
 from datetime import tzinfo
 
 from flowlab.base.protocols import NAMES
+from flowlab.findings.finding import counted
 from flowlab.labels.check import Problem
 from flowlab.labels.clauses import Window
 from flowlab.labels.explain import Explanation, Trial
@@ -56,11 +57,11 @@ def problem_list(pack: Pack, problems: list[Problem]) -> str:
     ]
     errors = sum(each.severity == "error" for each in problems)
     found = (
-        f"{_count(errors, 'error')}, {_count(len(problems) - errors, 'warning')}"
+        f"{counted(errors, 'error')}, {counted(len(problems) - errors, 'warning')}"
         if problems
         else "no problems"
     )
-    return "\n".join(map(printable, [*lines, f"{pack.name}: {_count(len(pack.rules), 'rule')}, {found}."]))
+    return "\n".join(map(printable, [*lines, f"{pack.name}: {counted(len(pack.rules), 'rule')}, {found}."]))
 
 
 def explanation_text(why: Explanation) -> str:
@@ -133,7 +134,7 @@ def _tests(rule: Rule) -> str:
     arrow = "->" if rule.forward_only else "<->"
     has_ends = rule.src or rule.dst or rule.src_port or rule.dst_port or not rule.exact
     parts = [
-        rule.exact and f"{_count(len(rule.exact.rows), 'row')} of {rule.exact.table.path.name}",
+        rule.exact and f"{counted(len(rule.exact.rows), 'row')} of {rule.exact.table.path.name}",
         has_ends and f"{endpoint('src')} {arrow} {endpoint('dst')}",
         rule.protocol and rule.protocol.listed,
         rule.where,
@@ -151,10 +152,6 @@ def _bounds(window: Window, zone: tzinfo) -> tuple[str, str]:
 def _covers(pack: Pack) -> str:
     spans = ", ".join(" to ".join(_bounds(each, pack.timezone)) for each in pack.covers)
     return f"{spans} ({pack.timezone})" if spans else "all time"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _wrapped(text: str) -> str:

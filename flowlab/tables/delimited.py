@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -30,8 +30,7 @@ class BadRow(Exception):
         return FlowlabError(f"{file}, row {row}: {self.problem}")
 
 
-@dataclass(frozen=True)
-class Cells:
+class Cells(NamedTuple):
     """The rows of a block that hold data."""
 
     table: pa.Table  # columns are named by position: "0", "1"...
@@ -43,8 +42,7 @@ class Cells:
         return len(self.rows) + self.skipped.total()
 
 
-@dataclass(frozen=True)
-class TextTable:
+class TextTable(NamedTuple):
     """A whole file as text. Cells keep any spaces around them, and an empty cell is ''."""
 
     columns: dict[str, pa.ChunkedArray]  # by tidy name

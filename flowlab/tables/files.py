@@ -11,6 +11,9 @@ from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.output import INVENTORY
+
+CHANGES = "changes.csv"  # in the report of an audit or a diff
 
 # Of Zeek's logs, only conn holds flows.
 _TABLE_NAME = re.compile(r"(.*\.(csv|tsv|parquet|binetflow)|conn\.(.*\.)?log(\.labeled)?)(\.gz)?", re.I)
@@ -55,7 +58,7 @@ def table_files(paths: list[Path]) -> list[TableFile]:
 def _files_at(path: Path) -> list[TableFile]:
     if path.is_dir():
         inside = [each for each in sorted(path.rglob("*")) if _is_visible(each.relative_to(path).parts)]
-        files = [file for each in inside if each.is_file() for file in _tables_in(each)]
+        files = [file for each in inside if _may_hold_flows(each) for file in _tables_in(each)]
     elif path.is_file():
         files = _tables_in(path) if _is_zip(path) else [TableFile(path)]
     else:
@@ -94,6 +97,11 @@ def _unpacking(file: TableFile | Path) -> Iterator[None]:
         yield
     except _DAMAGE as error:
         raise FlowlabError(f"{file} cannot be unpacked ({error}). Download or pack it again.") from error
+
+
+def _may_hold_flows(path: Path) -> bool:
+    """A report that was written beside its source must not join it on the next run."""
+    return path.is_file() and not (path.name == CHANGES and path.with_name(INVENTORY).exists())
 
 
 def _is_zip(path: Path) -> bool:

@@ -19,6 +19,7 @@ from flowlab.tables.formats import OWN_TABLE
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.plan import OUR_FEATURES, OUR_NAMES, TIMES, plan_columns
 from flowlab.tables.readers import open_reader
+from flowlab.tables.spool import Spool
 from flowlab.tables.stored_labels import split_labels
 from flowlab.tables.times import TimeReader, resolution_of
 from flowlab.tables.values import Column
@@ -58,11 +59,15 @@ class FlowFile:
         self.column_names = [*self._origins, *self._derived]
         self.feature_names = [name for name in self._origins if self._is_input(name)]
 
-    def read(self, columns: Collection[str] | None = None) -> FlowRows:
+    def read(self, columns: Collection[str] | None, spool: Spool | None) -> FlowRows:
         asked = [name for name in self.column_names if columns is None or name in columns]
         needed = {need: self._origins[need] for name in asked for need in self._derived.get(name, (name,))}
         wanted = {origin.position: self._number(name) for name, origin in needed.items()}
-        contents = self._reader.read(wanted)
+        spooled = self._numeric_features(apart_from=wanted) if spool and self._reader.is_text else {}
+        contents = self._reader.read(
+            wanted | {position: self._number(name) for position, name in spooled.items()},
+            {position: partial(spool.add, name) for position, name in spooled.items() if spool},
+        )
         written = {name: contents.columns[origin.position] for name, origin in needed.items()}
         try:
             tasks = (partial(self._convert, name, column) for name, column in written.items())
@@ -78,6 +83,11 @@ class FlowFile:
         resolution = resolution_of(found["start_time"], written["start_time"]) if has_times else None
         table = pa.table({name: found[name] for name in asked})
         return FlowRows(table, contents.rows, contents.skipped, resolution)
+
+    def _numeric_features(self, apart_from: Collection[int]) -> dict[int, str]:
+        """Their names, by position."""
+        names = {self._origins[name].position: name for name in self.feature_names if self._number(name)}
+        return {position: name for position, name in names.items() if position not in apart_from}
 
     def _is_input(self, name: str) -> bool:
         """Words that someone added to a known format are most likely a second copy of the label."""

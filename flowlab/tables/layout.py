@@ -4,7 +4,7 @@ import codecs
 import csv
 import re
 from collections import Counter
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from flowlab.base.errors import FlowlabError
 from flowlab.tables.files import TableFile
@@ -16,8 +16,7 @@ _NUMBER = re.compile(r"[-+(\u2212]?(\d[\d.,'\xa0\u202f]*|\.\d+)(e[-+]?\d+)?[-)]?
 _ZEEK_FIELDS = b"#fields\t"
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     delimiter: str
     header: list[str]  # as written, but trimmed; all empty when the file has no header
     sample: list[list[str]]  # the first rows of data

@@ -2,7 +2,7 @@
 
 import codecs
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, Protocol
@@ -23,6 +23,7 @@ from flowlab.tables.options import ReadOptions
 from flowlab.tables.plain_rows import plain_cells
 
 Wanted = Mapping[int, values.Number | None]  # by position; None leaves a column as it is
+Sinks = Mapping[int, Callable[[values.Column], None]]  # take these wanted columns away, piece by piece
 _VOTERS = 50
 _WORTH_A_KERNEL = 1 << 24  # bytes; Arrow reads a smaller file sooner than numba loads
 
@@ -36,10 +37,11 @@ class Contents(NamedTuple):
 class Reader(Protocol):
     header: list[str]
     decimal: str
+    is_text: bool  # so that reading a few columns costs almost as much as reading all
 
     def holds_numbers(self, position: int) -> bool: ...
 
-    def read(self, wanted: Wanted) -> Contents: ...
+    def read(self, wanted: Wanted, sinks: Sinks) -> Contents: ...
 
 
 def open_reader(file: TableFile, options: ReadOptions) -> Reader:
@@ -52,7 +54,7 @@ def open_reader(file: TableFile, options: ReadOptions) -> Reader:
 class _Typed:
     """Parquet and JSON lines, whose columns come with types."""
 
-    decimal = "."
+    decimal, is_text = ".", False
 
     def __init__(self, file: TableFile, *, is_parquet: bool) -> None:
         self._file, self._is_parquet = file, is_parquet
@@ -64,7 +66,7 @@ class _Typed:
         kind = self._schema.field(position).type
         return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
-    def read(self, wanted: Wanted) -> Contents:
+    def read(self, wanted: Wanted, sinks: Sinks) -> Contents:
         table = self._load([self.header[each] for each in wanted]) if self._whole is None else self._whole
         columns = {position: _plain(table[self.header[position]]) for position in wanted}
         try:
@@ -75,6 +77,8 @@ class _Typed:
                     )
         except BadRow as bad:
             raise bad.at(self._file, bad.index + 1) from None
+        for position, sink in sinks.items():
+            sink(columns.pop(position))
         return Contents(columns, np.arange(1, len(table) + 1), Counter())
 
     def _load(self, names: list[str] | None, *, rows: bool = True) -> pa.Table:
@@ -97,6 +101,8 @@ def _plain(column: values.Column) -> values.Column:
 
 
 class _Delimited:
+    is_text = True
+
     def __init__(self, file: TableFile, options: ReadOptions) -> None:
         self._file, self._layout = file, find_layout(file)
         self.header = self._layout.header
@@ -109,13 +115,16 @@ class _Delimited:
         cells = [cell for cell in self._sample(position) if cell not in MISSING]
         return 2 * sum(map(is_number, cells[:_VOTERS])) > len(cells[:_VOTERS])
 
-    def read(self, wanted: Wanted) -> Contents:
+    def read(self, wanted: Wanted, sinks: Sinks) -> Contents:
         witness = self._witness(wanted)
+        kept = [str(position) for position in wanted if position not in sinks]
         pieces, rows, next_row = [], [np.zeros(0, np.int64)], self._layout.first_row
         tasks = (partial(self._parse, block, wanted, witness) for block in blocks(self._file, self._layout))
         try:
             for cells in in_order(tasks, job_count(None), ahead=2):
-                pieces.append(cells)
+                for position, sink in sinks.items():
+                    sink(cells.table[str(position)])
+                pieces.append(cells._replace(table=_copied(cells.table.select(kept))) if sinks else cells)
                 rows.append(next_row + cells.rows)
                 next_row += cells.span
         except BadRow as bad:
@@ -123,7 +132,7 @@ class _Delimited:
         tables = [cells.table for cells in pieces or [self._parse_with_care(b"", wanted)]]
         table = pa.concat_tables(tables, promote_options="permissive")
         skipped = sum((cells.skipped for cells in pieces), Counter[str]())
-        return Contents({each: table[str(each)] for each in wanted}, np.concatenate(rows), skipped)
+        return Contents({int(each): table[each] for each in kept}, np.concatenate(rows), skipped)
 
     def _sample(self, position: int) -> list[str]:
         return [row[position] for row in self._layout.sample if position < len(row)]
@@ -161,6 +170,13 @@ class _Delimited:
         except BadRow as bad:
             raise BadRow(int(cells.rows[bad.index]), bad.problem) from None
         return Cells(_finished(pa.table(columns), wanted), cells.rows, cells.skipped)
+
+
+def _copied(table: pa.Table) -> pa.Table:
+    """A block's numbers share one buffer, which any one of its columns would keep alive."""
+    return pa.table(
+        [pa.concat_arrays(each.chunks) if each.chunks else each for each in table.columns], table.column_names
+    )
 
 
 def _finished(table: pa.Table, wanted: Wanted) -> pa.Table:

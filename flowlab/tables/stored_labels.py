@@ -4,6 +4,7 @@ import re
 
 import pyarrow as pa
 
+from flowlab.tables.delimited import MISSING
 from flowlab.tables.layout import tidy
 from flowlab.tables.values import Column, each_distinct
 from flowlab.tables.write import FORMULA_START
@@ -12,9 +13,8 @@ _PLACEHOLDERS = {"needlabel", "needmanuallabel", "no_label"}  # what meters writ
 _ATTEMPTED = re.compile(r"\s*-\s*attempted$", re.I)
 # An en dash, and what re-encoding has made of it in copies of CIC-IDS2017.
 _DASH = re.compile(" (\u2013|\x96|\ufffd|\xef\xbf\xbd) ")
-_WRAPPING = re.compile(
-    f"^(flow=|'(?={FORMULA_START}))"
-)  # CTU-13's prefix, and our own guard for spreadsheets
+# CTU-13's prefix, and our own guard for spreadsheets.
+_WRAPPING = re.compile(f"^(flow=|'(?={FORMULA_START}))")
 
 
 def split_labels(stored: Column, empty_label: str | None) -> tuple[Column, Column]:
@@ -22,7 +22,7 @@ def split_labels(stored: Column, empty_label: str | None) -> tuple[Column, Colum
 
     def class_name(text: str) -> str | None:
         name = _ATTEMPTED.sub("", _DASH.sub(" - ", _WRAPPING.sub("", " ".join(text.split()))))
-        return empty_label if name in ("", "-", "(empty)") else None if tidy(name) in _PLACEHOLDERS else name
+        return empty_label if name in MISSING else None if tidy(name) in _PLACEHOLDERS else name
 
     def was_attempted(text: str) -> bool | None:
         return None if class_name(text) is None else _ATTEMPTED.search(text.strip()) is not None

@@ -3,9 +3,8 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta, timezone, tzinfo
+from datetime import tzinfo
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +15,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.settings import SECOND
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.values import PER_SECOND, Column, bad_cell, is_text, present, refuse, strictly
+from flowlab.tables.zones import parse_zone
 
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
@@ -208,12 +208,9 @@ def _iso(parts: dict[str, Column], day_first: bool) -> Column:
 
 
 def _zone(name: str) -> tzinfo:
-    if offset := re.fullmatch(r"(?:UTC|GMT|Z)?(?:([-+])([01]?\d)(?::?([0-5]\d))?)?", name.strip(), re.I):
-        size = timedelta(hours=int(offset[2] or 0), minutes=int(offset[3] or 0))
-        return timezone(-size if offset[1] == "-" else size)
     try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+        return parse_zone(name.strip())
+    except ValueError:
         raise FlowlabError(f"--timezone {name} is unknown. Give UTC, -03:00 or Europe/Paris.") from None
 
 

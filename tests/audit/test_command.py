@@ -1,8 +1,10 @@
 """The command as users run it: which pack it takes, what it writes, and how it exits."""
 
 import json
+import shutil
 
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import flowlab
@@ -151,3 +153,26 @@ def test_empty_cells_lose_no_flow_and_make_no_disagreement(bed, column, rows):
     bed.flows[column] = bed.flows[column].astype(object).mask((bed.flows.index % 7 == 0) | (rows != "some"))
     audit = bed.audit()
     assert (sum(audit.outcomes.values()), audit.outcomes["disagree"]) == (len(bed.flows), 0)
+
+
+def test_a_plain_copy_of_a_dataset_agrees_on_every_flow(week, tmp_path):
+    flows = flowlab.read(week)
+    pq.write_table(flows, tmp_path / "week.parquet")
+    assert flowlab.audit(tmp_path / "week.parquet").outcomes["agree"] == len(flows)
+
+
+def test_no_report_replaces_the_dataset_that_it_is_about(week, tmp_path):
+    copy = shutil.copytree(week, tmp_path / "copy")
+    with pytest.raises(flowlab.FlowlabError, match="which is read"):
+        flowlab.audit(copy, out=copy, force=True)
+    with pytest.raises(flowlab.FlowlabError, match="which is read"):
+        flowlab.diff(week, copy / "flows", out=copy, force=True)
+    assert flowlab.read(copy) == flowlab.read(week)
+
+
+def test_a_report_beside_its_source_is_not_read_as_flows(bed):
+    bed.set("Flood", 2, label="BENIGN")
+    _, pack = bed.write()
+    for _ in range(2):
+        found = flowlab.audit(bed.folder, rules=pack, out=bed.folder / "audit", force=True)
+        assert found.flows == len(bed.flows)

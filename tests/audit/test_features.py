@@ -6,6 +6,7 @@ import pytest
 
 import flowlab
 from flowlab.findings import audit_input
+from flowlab.tables import delimited
 from tests.audit.testbed import FEATURES, by_check, picked
 
 
@@ -33,16 +34,19 @@ def test_the_same_features_under_two_labels(bed):
     assert picked(found["conflicting-labels"].details, "label", "other_label") == [("BENIGN", "Flood")]
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_repeats_are_those_that_pandas_finds(tmp_path, seed, monkeypatch):
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("name", ["flows.parquet", "flows.csv"])
+def test_repeats_are_those_that_pandas_finds(tmp_path, seed, name, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 200)  # some hold only small counts
     monkeypatch.setattr(audit_input, "FEATURE_BYTES", 1)  # several passes over the file
     rng = np.random.default_rng(seed)
     features = {name: rng.choice([0.0, -0.0, 1.0, np.nan, np.inf], 900) for name in "abcde"}
+    features["count"] = rng.choice([1, 65_537], 900, p=[0.9, 0.1])
     features["kind"] = rng.choice(["x", "y"], 900)
     table = pd.DataFrame(features | {"src_ip": "10.0.0.1", "dst_ip": rng.choice(["10.0.0.2", "::1"], 900)})
     table["label"] = rng.choice(["BENIGN", "A", "B"], 900, p=[0.8, 0.1, 0.1])
-    table.to_parquet(tmp_path / "flows.parquet")
-    found = {check: each.flows for check, each in by_check(flowlab.audit(tmp_path / "flows.parquet")).items()}
+    (table.to_csv if name.endswith("csv") else table.to_parquet)(tmp_path / name, index=False)
+    found = {check: each.flows for check, each in by_check(flowlab.audit(tmp_path / name)).items()}
     assert found["duplicate-rows"] == table.duplicated().sum()
     assert (
         found["repeated-features"] == table.duplicated([*features, "label"]).sum() - table.duplicated().sum()

@@ -1,5 +1,6 @@
 import gzip
 import shutil
+import struct
 from collections import Counter
 
 import pytest
@@ -115,3 +116,14 @@ def test_a_choice_that_picks_nothing_is_an_error(week, tmp_path, choice, message
     with pytest.raises(FlowlabError, match=message):
         flowlab.extract(week, pcap_dir=WEEK, out=tmp_path / "out.pcapng", **choice)
     assert not list(tmp_path.iterdir())
+
+
+def test_nflog_attributes_take_the_byte_order_of_the_new_file(lab):
+    def nflog(packet):
+        prefix = struct.pack(">HH", 9, 10) + b"drop\0" + bytes(3)
+        payload = struct.pack(">HH", 4 + len(packet), 9) + packet + bytes(-len(packet) % 4)
+        return bytes([2, 0, 0, 1]) + prefix + payload
+
+    frames = [Frame(time, nflog(packet)) for time, packet in busy_packets(2, 50)]
+    path = lab.save(pcap(frames, link=239, order=">"), "big-endian.pcap")
+    assert without(flows_of(extract_all(lab, [path])), PLACE) == without(flows_of(path), PLACE) != []

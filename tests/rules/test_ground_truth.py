@@ -2,9 +2,11 @@ import gzip
 
 import pytest
 
+import flowlab
 from flowlab import FlowlabError
 from flowlab.labels.load import load_pack
 from tests.rules.support import column, nanoseconds, pack_of, written
+from tests.sources.headers import UNSW_RAW, csv_text
 
 HEADER = "src_ip,src_port,dst_ip,dst_port,protocol,start_time,end_time,label\n"
 ROW = "10.0.0.1,40000,10.0.0.2,80,tcp,2020-01-01 10:00:00Z,2020-01-01 10:00:05Z,Scan\n"
@@ -163,3 +165,34 @@ def test_a_bad_cell_is_named_with_its_row(tmp_path, old, new, words, copies):
 def test_a_table_that_is_not_ground_truth(tmp_path, text, message):
     with pytest.raises(FlowlabError, match=message):
         truth(tmp_path, text)
+
+
+def test_a_benign_row_does_not_hide_an_attack_later_in_the_minute(tmp_path):
+    def row(start, end, label):
+        return f"10.0.0.1,40000,10.0.0.2,80,tcp,2020-01-01 {start}Z,2020-01-01 {end}Z,{label}\n"
+
+    rows = [("10:00:20", "10:00:25", "Normal"), ("10:00:30", "10:00:35", "Normal")]
+    rows += [("10:00:40", "10:00:45", "Scan"), ("10:01:20", "10:01:25", "Normal")]
+    rows += [("10:02:20", "10:02:25", "Normal"), ("10:02:00", "10:02:05", "Scan")]
+    pack = truth(tmp_path, HEADER + "".join(row(*each) for each in rows))
+    labels = column("label", pack, *at("10:00", "10:01", "10:02"), time_resolution_ns=60 * 10**9)
+    assert labels == [None, "BENIGN", None]
+
+
+def test_a_null_port_is_judged_the_same_in_any_batch(tmp_path):
+    pack, late = truth(tmp_path, HEADER + ROW), {"src_port": None, "start_time": "2020-01-01T11:00"}
+    assert column("label", pack, late, {"start_time": "2020-01-01T11:00"}) == ["BENIGN", "BENIGN"]
+    assert column("label", pack, late, {}, {"src_port": None}) == ["BENIGN", "Scan", None]
+
+
+def test_raw_unsw_rows_match_by_the_names_of_their_protocols(tmp_path):
+    rules = written(tmp_path, UNSW.replace(",1577872800,", ",1577872801,"), "truth.csv")
+    flow = {"srcip": "10.0.0.1", "dstip": "10.0.0.2", "Stime": 1577872801, "Ltime": 1577872801, "dsport": "-"}
+    labels = {"unas": "Exploits", "arp": "DoS", "ospf": "Backdoor", "any": "", "ib": "Exploits"}
+    rows = [flow | {"proto": name, "attack_cat": label, "Label": 1} for name, label in labels.items()]
+    source = written(tmp_path, csv_text(UNSW_RAW, *rows).partition("\n")[2], "UNSW-NB15_1.csv")
+    assert flowlab.audit(source, rules=rules).outcomes["agree"] == len(rows)
+    flowlab.label(source, rules=rules, out=tmp_path / "out")
+    flowlab.label(tmp_path / "out", rules=rules, out=tmp_path / "again")
+    again = flowlab.read(tmp_path / "again")["label"].to_pylist()
+    assert again == [label or "BENIGN" for label in labels.values()]

@@ -113,7 +113,7 @@ def test_a_damaged_part_is_not_given_a_new_hash(week, tmp_path):
     flowlab.label(week, rules="none", out=tmp_path / "copy")
     part = max((tmp_path / "copy" / "flows").iterdir())
     part.write_bytes(part.read_bytes()[:50] + b"?" + part.read_bytes()[51:])
-    with pytest.raises(FlowlabError, match=f"{part.name} is damaged"):
+    with pytest.raises(FlowlabError, match=f"{part.name} is not the file that the manifest lists"):
         flowlab.label(tmp_path / "copy", rules="none", out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
 

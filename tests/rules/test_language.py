@@ -10,10 +10,11 @@ from flowlab import FlowlabError
 from flowlab.base.addresses import from_text
 from flowlab.labels.apply import label_table
 from flowlab.labels.columns import Flows
-from flowlab.labels.decide import clause_verdicts, decide, match
+from flowlab.labels.decide import decide, match
 from flowlab.labels.load import load_pack
-from flowlab.labels.times import format_time, parse_time, parse_zone
+from flowlab.labels.times import format_time, parse_time
 from flowlab.labels.verdicts import MAYBE, NO, YES
+from flowlab.tables.zones import parse_zone
 from tests.rules.support import column, nanoseconds, pack_of, table
 
 MINUTE = 60 * 10**9
@@ -118,16 +119,14 @@ def test_a_missing_column_is_an_error_when_a_label_hangs_on_it(tmp_path):
         label_table(flows, pack, attempted="benign")
 
 
-def test_a_minute_at_a_windows_edge_is_undecidable_and_each_clause_says_why(tmp_path):
+def test_a_minute_at_a_windows_edge_is_undecidable(tmp_path):
     pack = pack_of(
         tmp_path, "id: a, label: A, dst: 10.0.0.1, start: 2020-01-01 10:00:30, end: 2020-01-01 10:02"
     )
     flows = Flows(table(*({"start_time": f"2020-01-01T10:0{minute}"} for minute in range(4))), MINUTE)
-    assert decide(pack, flows).undecidable.tolist() == [True, False, True, False]
+    assert decide(pack, flows).certain.tolist() == [False, True, False, True]
     verdict, backwards = match(pack.rules[0], flows)
     assert (verdict.tolist(), backwards.tolist()) == ([MAYBE, YES, MAYBE, NO], [True, True, True, False])
-    assert clause_verdicts(pack.rules[0], flows)["dst"].tolist() == [NO] * 4
-    assert clause_verdicts(pack.rules[0], flows, reverse=True)["dst"].tolist() == [YES] * 4
 
 
 def test_a_large_table_and_packed_addresses_give_the_same_labels(tmp_path):
@@ -159,3 +158,19 @@ tally = label_table(table, pack, addresses=(np.zeros((3, 2), np.uint64),) * 2).t
 print(tally.flows, {"pandas", "pyarrow.compute"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "3 set()"
+
+
+def test_a_microsecond_on_a_windows_end_is_inside_it(tmp_path):
+    pack = pack_of(tmp_path, "id: a, label: A, start: 2020-01-01 09:00, end: 2020-01-01 10:00:00.000005")
+    flows = table(*({"start_time": f"2020-01-01T10:00:00.00000{digit}"} for digit in (4, 5, 6)))
+    labels = label_table(flows, pack, time_resolution_ns=1000).table["label"]
+    assert labels.to_pylist() == ["A", "A", "BENIGN"]
+
+
+@pytest.mark.parametrize(
+    ("sign", "days"), [("<", [1]), ("<=", [1, 2]), ("==", [2]), ("!=", [1, 3]), (">=", [2, 3]), (">", [3])]
+)
+def test_a_date_in_a_condition_is_its_whole_day(tmp_path, sign, days):
+    pack = pack_of(tmp_path, f"id: a, label: A, where: start_time {sign} 2020-01-02")
+    flows = table(*({"start_time": f"2020-01-0{day}T10:00"} for day in (1, 2, 3)))
+    assert label_table(flows, pack).table["is_attack"].to_pylist() == [day in days for day in (1, 2, 3)]

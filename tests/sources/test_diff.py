@@ -13,7 +13,7 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError, ReadOptions
-from flowlab.findings.diff import Count, Move
+from flowlab.findings.diff.summary import Count, Move
 from tests.sources import headers
 from tests.support import REAL_DATA, needs_real_data, run_flowlab
 

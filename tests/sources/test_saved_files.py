@@ -275,7 +275,26 @@ def test_a_dataset_is_read_through_its_manifest(tmp_path):
         flowlab.read(tmp_path, columns=["labl"])
     (tmp_path / "flows" / parts[1]["name"]).unlink()
     with pytest.raises(FlowlabError, match="missing or damaged"):
+        open_source(tmp_path, columns=["flow_id"])
+
+
+def test_a_whole_reading_checks_each_part_against_its_hash(tmp_path):
+    write_manifest(tmp_path, {"parts": [write_part(tmp_path, our_table(), 0, 0)]})
+    write_part(tmp_path, our_table().take([1, 1]), 0, 0)
+    with pytest.raises(FlowlabError, match="is not the file that the manifest lists"):
         open_source(tmp_path)
+
+
+def test_a_dataset_inside_a_folder_is_not_read_as_loose_files(tmp_path):
+    write_csv(our_table(), tmp_path / "ours.csv")
+    flowlab.label(tmp_path, rules="none", out=tmp_path / "labelled")
+    with pytest.raises(FlowlabError, match=r"holds the dataset .*labelled"):
+        open_source(tmp_path)
+
+
+def test_a_label_that_says_it_is_missing_is_no_class(tmp_path):
+    (tmp_path / "t.csv").write_text("duration,label\n1,NA\n2,#N/A\n3,null\n4,Scan\n")
+    assert flowlab.read(tmp_path / "t.csv")["label"].to_pylist() == [None, None, None, "Scan"]
 
 
 def test_typed_tables_are_read_without_the_heavy_imports(tmp_path):

@@ -7,8 +7,8 @@ import numpy as np
 
 from flowlab.base.compiled import Array
 from flowlab.base.settings import SECOND
-from flowlab.findings.diff_kernels import NONE, Spans, groups, overlaps, pair_off
-from flowlab.findings.diff_sides import Sides
+from flowlab.findings.diff.kernels import NONE, Spans, groups, overlaps, pair_off
+from flowlab.findings.diff.sides import Sides
 
 _ZONE_STEP = 15 * 60 * SECOND
 _ENOUGH_FOR_A_SHIFT = 5  # conversations

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from flowlab.base.compiled import Array
-from flowlab.findings.diff_sides import Sides, coded, decode
+from flowlab.findings.diff.sides import Sides, coded, decode
 from flowlab.labels.taxonomy import BENIGN, Taxonomy, folded
 
 UNLABELLED = "(unlabelled)"

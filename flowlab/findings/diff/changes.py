@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.compiled import Array
-from flowlab.findings.diff_classes import Classes
-from flowlab.findings.diff_kernels import NONE
-from flowlab.findings.diff_match import Boundary, Matching
-from flowlab.findings.diff_sides import FIVE_TUPLE, Sides
+from flowlab.findings.diff.classes import Classes
+from flowlab.findings.diff.kernels import NONE
+from flowlab.findings.diff.match import Boundary, Matching
+from flowlab.findings.diff.sides import FIVE_TUPLE, Sides
 
 BOUNDARY_NAMES = [boundary.name.lower() for boundary in Boundary]
 _BATCH = 50_000

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from flowlab.base.compiled import Array
 from flowlab.dataset.source import Source
-from flowlab.findings.diff_changes import BOUNDARY_NAMES, Pairs
-from flowlab.findings.diff_classes import Classes
-from flowlab.findings.diff_kernels import NONE, groups
-from flowlab.findings.diff_match import Boundary, Matching
+from flowlab.findings.diff.changes import BOUNDARY_NAMES, Pairs
+from flowlab.findings.diff.classes import Classes
+from flowlab.findings.diff.kernels import NONE, groups
+from flowlab.findings.diff.match import Boundary, Matching
 
 RECUT = ("resized", "split", "merged", "regrouped")
 UNMATCHED = ("only_old", "only_new", "unidentified")
