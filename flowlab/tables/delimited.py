@@ -1,5 +1,6 @@
 """Delimited text as people save it, cut into cells. Imports neither pandas nor pyarrow.compute."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -17,7 +18,6 @@ from flowlab.tables.layout import Layout, find_layout, spaces_to_tabs, tidy
 MISSING = ("", "-", "(empty)", "NA", "N/A", "n/a", "#N/A", "null", "NULL")
 _BLOCK_BYTES = 1 << 23
 _LONGEST_CELL = 1000  # lines
-_UNCLOSED = "opens a quote that never closes. Remove the quote."
 
 
 class BadRow(Exception):
@@ -124,11 +124,24 @@ def _parse(
         invalid_row_handler=None if misfits is None else set_aside,
     )
     table = csv.read_csv(pa.BufferReader(block), reading, parsing, conversion)
-    if not layout.is_zeek and b'"' in block and block.count(b'"') % 2:
-        rows = len(table) + len(misfits or ())
-        if rows < len(block.splitlines()):
-            raise BadRow(rows - 1, f"it {_UNCLOSED}")
+    if not layout.is_zeek and b'"' in block:
+        _check_quotes(block, layout, rows=len(table) + len(misfits or ()))
     return table
+
+
+def _check_quotes(block: bytes, layout: Layout, rows: int) -> None:
+    """A cell may hold several lines, but a stray quote makes one cell of whole rows."""
+    if rows >= len(block.splitlines()):
+        return
+    delimiter, extra_lines = layout.delimiter.encode(), 0
+    for cell in re.finditer(rb'(?<![^%s\r\n])"(?:[^"]|"")*+"' % re.escape(delimiter), block):
+        if breaks := len(cell[0].splitlines()) - 1:
+            if cell[0].count(delimiter) == breaks * (len(layout.header) - 1):
+                index = len(block[: cell.start() + 1].splitlines()) - 1 - extra_lines
+                raise BadRow(index, "it opens a quote that swallows the rows below. Remove the quote.")
+            extra_lines += breaks
+    if block.count(b'"') % 2:
+        raise BadRow(rows - 1, "it opens a quote that never closes. Remove the quote.")
 
 
 def _check_utf8(block: bytes) -> None:

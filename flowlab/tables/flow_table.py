@@ -24,6 +24,7 @@ from flowlab.tables.stored_labels import split_labels
 from flowlab.tables.times import TimeReader, resolution_of
 from flowlab.tables.values import Column
 
+_ADDRESSES = ("src_ip", "dst_ip")
 _TRUTHS = ("is_attack", "attempted")
 _SERIALS = ("flow_id", "connection_id", "piece")
 # Columns that a file may lack and we can work out, with what that takes.
@@ -118,7 +119,7 @@ class FlowFile:
             return values.protocols(column, origin.title, strict=origin.is_input)
         if name in _TRUTHS:
             return values.truths(column, origin.title)
-        if not values.is_text(column):
+        if not values.is_text(column) and name not in _ADDRESSES:
             return column
         if name not in OUR_NAMES or name in _SERIALS:
             return _numbers_or_words(column, decimal, may_be_numbers=not origin.is_category)

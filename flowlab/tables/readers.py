@@ -72,14 +72,23 @@ class _Typed:
         try:
             for position, number in wanted.items():
                 if number:
-                    columns[position] = number.finish(
-                        values.numbers(columns[position], repr(self.header[position]))
-                    )
+                    columns[position] = self._numbers(columns[position], position, number)
         except BadRow as bad:
             raise bad.at(self._file, bad.index + 1) from None
         for position, sink in sinks.items():
             sink(columns.pop(position))
         return Contents(columns, np.arange(1, len(table) + 1), Counter())
+
+    def _numbers(self, column: values.Column, position: int, number: values.Number) -> values.Column:
+        title = repr(self.header[position])
+        if pa.types.is_duration(column.type):  # it knows its own unit
+            column, number = column.cast(pa.int64()), values.Number(values.PER_SECOND[column.type.unit])
+        try:
+            return number.finish(values.numbers(column, title))
+        except pa.ArrowNotImplementedError:
+            raise FlowlabError(
+                f"{self._file} has {column.type} in {title}, not numbers. Leave it out with --ignore-column."
+            ) from None
 
     def _load(self, names: list[str] | None, *, rows: bool = True) -> pa.Table:
         try:

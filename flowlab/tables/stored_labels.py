@@ -13,6 +13,7 @@ _PLACEHOLDERS = {"needlabel", "needmanuallabel", "no_label"}  # what meters writ
 _ATTEMPTED = re.compile(r"\s*-\s*attempted$", re.I)
 # An en dash, and what re-encoding has made of it in copies of CIC-IDS2017.
 _DASH = re.compile(" (\u2013|\x96|\ufffd|\xef\xbf\xbd) ")
+_WHOLE_NUMBER = re.compile(r"^(\d+)\.0$")  # as pandas writes 1 in a column with a gap
 # CTU-13's prefix, and our own guard for spreadsheets.
 _WRAPPING = re.compile(f"^(flow=|'(?={FORMULA_START}))")
 
@@ -22,6 +23,7 @@ def split_labels(stored: Column, empty_label: str | None) -> tuple[Column, Colum
 
     def class_name(text: str) -> str | None:
         name = _ATTEMPTED.sub("", _DASH.sub(" - ", _WRAPPING.sub("", " ".join(text.split()))))
+        name = _WHOLE_NUMBER.sub(r"\1", name)
         return empty_label if name in MISSING else None if tidy(name) in _PLACEHOLDERS else name
 
     def was_attempted(text: str) -> bool | None:

@@ -25,6 +25,8 @@ UTC_TIME = pa.timestamp("ns", "UTC")
 _WALL_TIME = pa.timestamp("ns")
 _FIRST_MORNING_HOUR = 7  # where Liu et al. (IEEE CNS 2022) cut the 12-hour clock
 _TOO_MANY_FOR_CHANCE = 100  # among fewer times, a written fraction of .000 may be true
+_EARLIEST_EPOCH, _LATEST_EPOCH = 10**8, 9 * 10**9  # in seconds: 1973 and 2255
+_COMPACT_DATE = r"^20\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d([0-5]\d)?$"
 _EPOCH = r"^(?P<whole>\d{1,19})(?:[.,](?P<fraction>\d{0,9})\d*)?$"
 _WRITTEN = (
     r"(?i)^(?P<first>\d{1,4})[-/. ]+(?P<second>\d\d?|[a-z]{3,9})[-/. ]+(?P<third>\d{1,4})[T ,]+"
@@ -102,11 +104,14 @@ class TimeReader:
 
     def _unit_by_size(self, whole: Column, text: Column) -> str:
         typical = pc.approximate_median(whole).as_py()
-        for unit, per_second in PER_SECOND.items():
-            if 1e8 <= typical / per_second < 9e9:
-                return unit
-        problem = f"in {self.title} is no Unix time in s, ms, us or ns. If it is, give its unit"
-        raise bad_cell(text, _first(text), f"{problem}, as in --column start_time=NAME:s.")
+        sizes = {unit: (_EARLIEST_EPOCH * each, _LATEST_EPOCH * each) for unit, each in PER_SECOND.items()}
+        unit = next((unit for unit, (low, high) in sizes.items() if low <= typical < high), None)
+        if unit is None or _is_compact_date(text):
+            problem = f"in {self.title} is no Unix time in s, ms, us or ns. If it is, give its unit"
+            raise bad_cell(text, _first(text), f"{problem}, as in --column start_time=NAME:s.")
+        too_small = pc.and_(pc.greater_equal(whole, _EARLIEST_EPOCH), pc.less(whole, sizes[unit][0] // 10))
+        refuse(too_small, text, f"in {self.title} is not in {unit}, as most times are. Use one unit.")
+        return unit
 
     def _from_written(self, text: Column) -> Column:
         distinct = pc.unique(text).drop_null()
@@ -133,6 +138,10 @@ class TimeReader:
             pc.if_else(year_last, parts[name], None).cast(pa.int64()) for name in ("first", "second")
         )
         day_first, month_first = (pc.any(pc.greater(each, 12)).as_py() for each in (first, second))
+        if day_first and not (self.options.date_order or self.clock.day_first_with_am_pm):
+            problem = "may have the day or the year first. Pass --date-order dmy, or write the year in full."
+            is_short = pc.and_(year_last, pc.less(pc.utf8_length(parts["third"]), 4))
+            refuse(is_short, text, f"in {self.title} {problem}")
         if bool(day_first) != bool(month_first):
             return bool(day_first)
         if self.options.date_order:
@@ -212,6 +221,11 @@ def _zone(name: str) -> tzinfo:
         return parse_zone(name.strip())
     except ValueError:
         raise FlowlabError(f"--timezone {name} is unknown. Give UTC, -03:00 or Europe/Paris.") from None
+
+
+def _is_compact_date(text: Column) -> bool:
+    """202001011000 has the size of a Unix time too."""
+    return bool(pc.all(pc.match_substring_regex(text[_first(text) :][:1000], _COMPACT_DATE)).as_py())
 
 
 def _fits_12_hours(wall: Column) -> bool:

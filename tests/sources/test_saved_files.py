@@ -306,3 +306,40 @@ def test_typed_tables_are_read_without_the_heavy_imports(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", script, tmp_path / "t.csv"], capture_output=True, text=True)
     assert done.stdout.strip() == "[2, 6] set()"
+
+
+@pytest.mark.parametrize("second_quote", ['Scan"', '"Scan'])
+def test_two_stray_quotes_do_not_swallow_the_rows_between(tmp_path, second_quote):
+    sound = 'duration,note,label\n1,"two,\nlines",Scan\n'
+    (tmp_path / "t.csv").write_text(sound)
+    assert flowlab.read(tmp_path / "t.csv")["note"].to_pylist() == ["two,\nlines"]
+    (tmp_path / "t.csv").write_text(f'{sound}2,a,"Scan\n3,b,Scan\n4,c,{second_quote}\n5,d,Scan\n')
+    with pytest.raises(FlowlabError, match="row 3: it opens a quote that swallows"):
+        flowlab.read(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1577872801500", "1577872801", "1577872801500"], "row 3: .* is not in ms"),
+        (["202001011000"], "is no Unix time"),
+        (["20-01-02 10:00:01"], "the day or the year first"),
+    ],
+)
+def test_times_that_would_be_read_as_another_year(tmp_path, cells, message):
+    with pytest.raises(FlowlabError, match=message):
+        times(tmp_path, *cells, timezone="UTC")
+
+
+def test_labels_of_0_and_1_as_pandas_writes_them_beside_a_gap(tmp_path):
+    (tmp_path / "t.csv").write_text("duration,label\n1,1.0\n2,\n3,0.0\n")
+    assert flowlab.read(tmp_path / "t.csv")["label"].to_pylist() == ["1", None, "0"]
+
+
+def test_parquet_columns_of_unexpected_types(tmp_path):
+    columns = {"duration": pa.array([1500], pa.duration("ms")), "src_ip": [167772161]}
+    pq.write_table(pa.table(columns), tmp_path / "t.parquet")
+    assert flowlab.read(tmp_path / "t.parquet").to_pylist() == [{"duration": 1.5, "src_ip": "167772161"}]
+    pq.write_table(pa.table({"duration": [[1, 2]]}), tmp_path / "t.parquet")
+    with pytest.raises(FlowlabError, match="in 'duration', not numbers"):
+        flowlab.read(tmp_path / "t.parquet")
