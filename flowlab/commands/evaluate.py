@@ -1,5 +1,6 @@
 """`flowlab evaluate`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,10 +34,10 @@ def evaluate(
     if not 0 <= tolerance <= 1:
         raise FlowlabError(f"--tolerance is {tolerance:g}; give a fall in F1 from 0 to 1, such as 0.005.")
     paths, new = path_list(sources), load_model(Path(model))
-    old = None if against is None else load_model(Path(against))
+    old = None if against is None else replace(load_model(Path(against)), benign=new.benign)
     check_apart(out, (model, against or model, *paths))
     with whole_folder(out, force=force) as folder:
-        # Both models are scored on the same flows, whatever the old one did with attempted ones.
+        # Both models are scored on the same flows and labels, whatever the old one did with attempted ones.
         results = [
             evaluation(each, examples_for(each, paths, options, attempted_apart=new.attempted_apart))
             for each in (new, old)

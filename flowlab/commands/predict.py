@@ -20,8 +20,8 @@ from flowlab.capture.files import STDIN
 from flowlab.capture.formats import is_capture
 from flowlab.dataset.manifest import is_dataset
 from flowlab.dataset.parts import Part
-from flowlab.dataset.source import open_source
-from flowlab.dataset.stored import open_dataset, read_part
+from flowlab.dataset.source import Source, open_source
+from flowlab.dataset.stored import dataset_at, open_dataset, read_part
 from flowlab.features.catalogue import BASE_IDENTIFIERS, FEATURE_SETS, IDENTIFIERS
 from flowlab.labels.taxonomy import BENIGN
 from flowlab.learn.alerts import KEPT_COLUMNS, check_explainable, predictions
@@ -59,7 +59,7 @@ def predict(
     if explain:
         check_explainable(loaded)
     with whole_file(out, force=force) as draft:
-        tasks = (partial(_predict, loaded, read, explain) for read in _batches(loaded, paths, options))
+        tasks = (partial(_predict, loaded, read, explain) for read in _batches(loaded, paths, options, out))
         families = _write(in_order(tasks, pa.cpu_count(), ahead=1), draft)
     total = families.total()
     del families[BENIGN]
@@ -70,12 +70,14 @@ def _predict(model: Model, read: Batch, explain: int) -> pa.Table:
     return predictions(model, read(), explain)
 
 
-def _batches(model: Model, paths: list[Path], options: ReadOptions) -> Iterator[Batch]:
+def _batches(model: Model, paths: list[Path], options: ReadOptions, out: StrPath) -> Iterator[Batch]:
     if _are_captures(paths):
         return (partial(pa.table, table) for table in _from_captures(model, paths))
-    if len(paths) == 1 and is_dataset(paths[0]):
+    if len(paths) == 1 and dataset_at(paths[0]):
         return _from_dataset(model, paths[0], options)
-    return (partial(pa.table, table) for table in _from_source(model, paths, options))
+    source = source_for(model, paths, options, KEPT_COLUMNS)
+    check_apart(out, source.files)  # the files of a folder are known only now
+    return (partial(pa.table, table) for table in _from_source(source))
 
 
 def _are_captures(paths: list[Path]) -> bool:
@@ -116,15 +118,17 @@ def _no_flows(model: Model) -> pa.Table:
     return pa.schema(dict.fromkeys(model.detector.encoder.features, pa.float64()) | kinds).empty_table()
 
 
-def _from_source(model: Model, paths: list[Path], options: ReadOptions) -> Iterator[pa.Table]:
-    source = source_for(model, paths, options, KEPT_COLUMNS)
+def _from_source(source: Source) -> Iterator[pa.Table]:
+    """Flows that already name the file and row that they came from keep those."""
+    is_placed = not {"source_file", "source_row"}.isdisjoint(source.table.column_names)
     total = len(source.table)
     with progress("Scoring flows", total) as advance:
         for start in range(0, max(total, 1), BATCH_ROWS):
             batch = source.table.slice(start, BATCH_ROWS)
-            places = source.places(np.arange(start, start + len(batch)))
-            for name in places.column_names:
-                batch = batch.append_column(f"source_{name}", places[name])
+            if not is_placed:
+                places = source.places(np.arange(start, start + len(batch)))
+                for name in places.column_names:
+                    batch = batch.append_column(f"source_{name}", places[name])
             yield batch
             advance(len(batch))
 

@@ -12,9 +12,9 @@ import numpy as np
 from flowlab.base.compiled import Array
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.yaml_reader import read_yaml
-from flowlab.labels.taxonomy import BENIGN, folded
+from flowlab.labels.taxonomy import BENIGN
 from flowlab.learn.classes import Classes
-from flowlab.learn.truth import default_taxonomy
+from flowlab.learn.truth import class_key, default_taxonomy
 from flowlab.tables.delimited import read_text_table
 
 LARGEST_COST = 1e12
@@ -71,11 +71,11 @@ def read_class_costs(path: Path, classes: Classes) -> dict[str, float]:
     if not path.is_file():
         raise FlowlabError(f"{path} does not exist. --costs takes a CSV or YAML file.")
     entries = _yaml_entries(path) if path.suffix.lower() in (".yaml", ".yml") else _csv_entries(path)
-    known = {folded(name): name for name in (*classes.families, *classes.names)}
+    known = {class_key(name): name for name in (*classes.families, *classes.names)}
     taxonomy = default_taxonomy()
     given: dict[str, float] = {}
     for entry in entries:
-        name = known.get(folded(entry.name)) or known.get(folded(taxonomy.canonical(entry.name) or ""))
+        name = known.get(class_key(entry.name)) or known.get(class_key(taxonomy.canonical(entry.name) or ""))
         if name is None:
             hint = did_you_mean(entry.name, [each for each in known.values() if each != BENIGN])
             raise FlowlabError(f"{entry.place}: the model has no class or family {entry.name!r}. {hint}")

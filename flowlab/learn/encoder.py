@@ -64,9 +64,13 @@ class Encoder:
         sources = [matrix.names.index(name) for name in self.features]
         codes = {place[name]: self._codes(name, matrix.words[name]) for name in self.words}
         inputs = np.empty((len(rows), len(self.inputs)), np.float32)
+        is_run = (np.diff(rows) == 1).all()
         for start in range(0, len(rows), _CACHE_ROWS):
             block = rows[start : start + _CACHE_ROWS]
-            columns = [matrix.values[source].take(block) for source in sources]
+            values = (
+                matrix.values[:, block[0] : block[-1] + 1] if is_run else matrix.values.take(block, axis=1)
+            )
+            columns = [values[source] for source in sources]
             for position, lookup in codes.items():
                 columns[position] = lookup[columns[position].astype(np.intp)]
             columns += [columns[place[left]] - columns[place[right]] for left, right in self.differences]

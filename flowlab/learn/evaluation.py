@@ -9,6 +9,7 @@ from flowlab.learn.assessment import assess
 from flowlab.learn.drift import drift, populations
 from flowlab.learn.examples import Examples
 from flowlab.learn.model import Model
+from flowlab.learn.truth import class_key
 
 
 def evaluation(model: Model, examples: Examples) -> dict[str, Any]:
@@ -27,8 +28,12 @@ def evaluation(model: Model, examples: Examples) -> dict[str, Any]:
 
 def comparison(old: dict[str, Any], new: dict[str, Any], tolerance: float) -> dict[str, Any]:
     """A class got worse if its F1 fell, or the share of its flows that the gate decides rightly."""
-    before, after = _class_scores(old), _class_scores(new)
-    classes = {name: {"old": before[name], "new": scores} for name, scores in after.items() if name in before}
+    before = {class_key(name): scores for name, scores in _class_scores(old).items()}
+    classes = {
+        name: {"old": before[class_key(name)], "new": scores}
+        for name, scores in _class_scores(new).items()
+        if class_key(name) in before
+    }
     worse = [
         name
         for name, pair in classes.items()

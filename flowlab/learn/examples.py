@@ -1,7 +1,7 @@
 """The labelled flows of a source, ready to learn from or to score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -9,13 +9,11 @@ import pyarrow as pa
 
 from flowlab.base.compiled import Array
 from flowlab.base.errors import FlowlabError
-from flowlab.base.progress import log
 from flowlab.learn import kinship
 from flowlab.learn.classes import UNLABELLED, Classes
 from flowlab.learn.detector import Detector
 from flowlab.learn.matrix import Matrix
 from flowlab.learn.scores import Scored
-from flowlab.learn.screening import giveaways
 from flowlab.learn.truth import Truth
 
 
@@ -31,7 +29,7 @@ class Examples:
     attempted: Matrix  # the attempted flows, if they are kept apart
     attempted_truth: Array
     unlabelled: int
-    screened: dict[str, str]  # columns that were left out, and why
+    screened: dict[str, str] = field(default_factory=dict)  # columns that were left out, and why
 
     @cached_property
     def groups(self) -> Array:
@@ -50,9 +48,7 @@ class Examples:
         return Scored(detector.score(self.attempted, rows), self.attempted_truth, rows)
 
 
-def examples_of(
-    table: pa.Table, truth: Truth, features: Sequence[str], *, attempted_apart: bool, screen: bool = False
-) -> Examples:
+def examples_of(table: pa.Table, truth: Truth, features: Sequence[str], *, attempted_apart: bool) -> Examples:
     labelled = truth.codes != UNLABELLED
     apart = labelled & truth.attempted & attempted_apart
     rows, attempted_rows = np.flatnonzero(labelled & ~apart), np.flatnonzero(apart)
@@ -63,10 +59,6 @@ def examples_of(
             "Label them with `flowlab label` and a rule pack that covers their time."
         )
     matrix = Matrix.of(table, features, None if len(rows) == len(table) else rows)
-    screened = giveaways(matrix, truth.codes[rows]) if screen else {}
-    for name, reason in screened.items():
-        log.warning(f"Column {name!r} is left out, as {reason}.")
-    matrix = matrix.without(screened)
     return Examples(
         matrix=matrix,
         truth=truth.codes[rows],
@@ -78,7 +70,6 @@ def examples_of(
         attempted=Matrix.of(table, matrix.names, attempted_rows),
         attempted_truth=truth.codes[attempted_rows],
         unlabelled=int((~labelled).sum()),
-        screened=screened,
     )
 
 

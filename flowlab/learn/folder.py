@@ -139,6 +139,8 @@ def _load_detector(weights: Path, stored: dict[str, Any], classes: Classes) -> D
         stored[role] and stored[role]["width"] != 2 for role in ("sieve", "gate")
     ):
         raise ValueError("the classifiers do not fit the classes")
+    if not stored["gate"] and 0 not in stored["namer"]["targets"]:
+        raise ValueError("no classifier knows benign flows")
     with _reading(weights):
         gate = Classifier.load(weights, "gate", stored["gate"]) if stored["gate"] else None
         namer = Classifier.load(weights, "namer", stored["namer"])
@@ -172,6 +174,12 @@ def _load_scored(path: Path, classes: Classes) -> Scored:
         flows = Scored(scores, stored["truth"], stored["groups"])
         if scores.given_attack.shape != (len(flows.truth), len(classes.attacks)):
             raise ValueError("the scores do not fit the classes")
+        if not (
+            scores.attack.shape == scores.route.shape == flows.groups.shape == flows.truth.shape
+            and np.isin(flows.truth, range(len(classes))).all()
+            and np.isin(scores.route, range(1, len(classes))).all()
+        ):
+            raise ValueError("the scores do not fit their flows")
     return flows
 
 

@@ -49,6 +49,11 @@ def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_dictionary(kind))
 
 
+def is_learnable(kind: pa.DataType) -> bool:
+    numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
+    return is_text(kind) or any(test(kind) for test in numeric)
+
+
 def coded(column: pa.ChunkedArray) -> tuple[Array, list[str]]:
     """Each row's place in a list of the column's words. Missing text is the empty word."""
     text = pc.fill_null(column.cast(pa.large_string()), "").combine_chunks().dictionary_encode()
@@ -56,8 +61,10 @@ def coded(column: pa.ChunkedArray) -> tuple[Array, list[str]]:
 
 
 def numbers(column: pa.ChunkedArray) -> Array:
-    """As in the threshold paper, a missing or infinite number is 0."""
+    """As float32. As in the threshold paper, a missing or infinite number is 0."""
+    if pa.types.is_integer(column.type) and not column.null_count:
+        return np.asarray(column.to_numpy(), np.float32)
     values: Array = column.cast(pa.float64(), safe=False).to_numpy()
     if not (values.min(initial=0) >= -_LARGEST and values.max(initial=0) <= _LARGEST):
         values = np.nan_to_num(values, posinf=0, neginf=0).clip(-_LARGEST, _LARGEST)
-    return values
+    return values.astype(np.float32)

@@ -12,7 +12,7 @@ from flowlab.base.progress import log
 from flowlab.dataset.manifest import is_dataset, read_manifest
 from flowlab.dataset.source import Source
 from flowlab.learn.encoder import Encoder
-from flowlab.learn.matrix import is_text
+from flowlab.learn.matrix import is_learnable, is_text
 from flowlab.tables.formats import FLOWLAB
 
 _BUILD_SETTINGS = ("features", "tunnels", "drop_duplicates")
@@ -78,8 +78,11 @@ def conformed(table: pa.Table, encoder: Encoder, origin: str) -> pa.Table:
             "Give it the columns, or the --features, that the model was trained with."
         )
     for name in encoder.features:
-        if is_text(table[name].type) != (name in encoder.words):
-            column = _retyped(table[name], encoder.words.get(name), f"Column '{name}' of {origin}")
+        kind, title = table[name].type, f"Column '{name}' of {origin}"
+        if not (is_learnable(kind) or pa.types.is_null(kind)):
+            raise FlowlabError(f"{title} holds {kind}, and a model takes only numbers and text.")
+        if is_text(kind) != (name in encoder.words):
+            column = _retyped(table[name], encoder.words.get(name), title)
             table = table.set_column(table.column_names.index(name), name, column)
     return table
 

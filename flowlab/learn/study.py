@@ -44,7 +44,13 @@ class Study:
             reasons = " ".join(f"{failure['model']}: {failure['reason']}" for failure in self.failures)
             raise FlowlabError(f"No model could be trained. {reasons}")
         for seed in others:
-            self._run_seed(seed)
+            try:
+                self._run_seed(seed)
+            except FlowlabError as error:  # its split is unfit, which must not cost the other seeds' work
+                log.warning(f"Seed {seed} is left out. {error}")
+                self.failures += [
+                    {"model": kind, "seed": seed, "reason": str(error)} for kind in self.recipe.models
+                ]
         return kept
 
     def summary(self) -> dict[str, Any]:

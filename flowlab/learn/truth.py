@@ -1,6 +1,7 @@
 """A source's labels, as class codes."""
 
 import functools
+import re
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -33,11 +34,16 @@ def default_taxonomy() -> Taxonomy:
     return pack.taxonomy
 
 
+def class_key(label: str) -> str:
+    """The same for all spellings of a class. Folding drops dashes, but -1 and 1 are two classes."""
+    return label.strip() if re.fullmatch(r"\s*-[\d.]+\s*", label) else folded(label)
+
+
 def read_truth(table: pa.Table, known: Classes, benign: Collection[str]) -> Truth:
     """Classes that `known` lacks are added to it. `benign` lists further labels that mean no attack."""
     places, words = _label_words(table)
     first_rows = np.unique(places, return_index=True)[1]
-    naming = _Naming(known, {folded(word) for word in (*_BENIGN_WORDS, *benign)})
+    naming = _Naming(known, {class_key(word) for word in (*_BENIGN_WORDS, *benign)})
     stated = zip(words, *(_cells(table, name, first_rows) for name in ("family", "is_attack")), strict=True)
     names = [naming.class_of(word, family, is_attack) for word, family, is_attack in stated]
     classes = known.with_more(naming.families)
@@ -54,7 +60,7 @@ class _Naming:
 
     def __init__(self, known: Classes, benign: set[str]) -> None:
         self.families: dict[str, str] = {}
-        self._names = {folded(name): name for name in known.names} | dict.fromkeys(benign, BENIGN)
+        self._names = {class_key(name): name for name in known.names} | dict.fromkeys(benign, BENIGN)
         self._taxonomy = default_taxonomy()
 
     def class_of(self, word: str, family: object, is_attack: object) -> str | None:
@@ -63,9 +69,9 @@ class _Naming:
         if is_attack is False:
             return BENIGN
         name = word.strip() or "ATTACK"
-        if not family and folded(name) not in self._names:
+        if not family and class_key(name) not in self._names:
             name = self._taxonomy.canonical(name) or name
-        name = self._names.setdefault(folded(name), name)
+        name = self._names.setdefault(class_key(name), name)
         if name == BENIGN and is_attack:
             raise FlowlabError(f"Flows labelled {word!r} are also marked as attacks. Correct one of the two.")
         if not family or folded(str(family)) in _BENIGN_WORDS:

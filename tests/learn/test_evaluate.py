@@ -4,7 +4,7 @@ from sklearn.metrics import f1_score
 
 import flowlab
 from flowlab import FlowlabError
-from tests.learn.traffic import CLASSES, saved, traffic
+from tests.learn.traffic import CLASSES, quick_recipe, saved, traffic
 from tests.support import run_flowlab
 
 
@@ -53,3 +53,15 @@ def test_against_fails_when_any_class_got_worse(trained, model, flows, tmp_path,
 def test_force_never_replaces_the_model_with_its_evaluation(model, flows):
     with pytest.raises(FlowlabError, match="also an input"):
         flowlab.evaluate(model, flows, model, force=True)
+
+
+def test_against_compares_every_class_however_the_old_model_spelt_it(tmp_path, no_page):
+    for name, benign, worm in (("old", "BENIGN", "worm"), ("new", "legit", "Worm")):
+        source = saved(traffic(classes={benign: 200, worm: 100}), tmp_path / "flows.parquet")
+        flowlab.train(source, tmp_path / name, recipe=quick_recipe(tmp_path), benign=[benign])
+    flowlab.thresholds(tmp_path / "new", fn_cost=1, fp_cost=1000)
+    against = flowlab.evaluate(tmp_path / "new", source, tmp_path / "out", against=tmp_path / "old")[
+        "against"
+    ]
+    assert list(against["classes"]) == ["BENIGN", "Worm"]
+    assert "Worm" in against["worse"]

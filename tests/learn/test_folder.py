@@ -33,6 +33,7 @@ def test_a_newer_format_is_refused(model):
     [
         lambda stored: stored.pop("encoder"),
         lambda stored: stored["encoder"]["features"].pop(0),
+        lambda stored: stored.update(gate=None),
         lambda stored: stored["classes"].pop("Bot"),
         lambda stored: stored["policy"].update(thresholds=[0.1, 0.2]),
         lambda stored: stored["policy"].update(thresholds=[float("nan")], kind="global"),
@@ -60,6 +61,16 @@ def test_a_file_cut_short_is_named(model, name):
 def test_scores_that_hold_a_pickle_are_not_unpickled(model):
     np.savez(model / "held-out/test.npz", attack=np.array([Counter()]))
     with pytest.raises(FlowlabError, match="allow_pickle"):
+        flowlab.thresholds(model)
+
+
+@pytest.mark.parametrize("array", ["truth", "route"])
+def test_held_out_scores_of_unknown_classes_are_refused(model, array):
+    with np.load(model / "held-out/validation.npz") as stored:
+        arrays = dict(stored)
+    arrays[array][0] = -1
+    np.savez(model / "held-out/validation.npz", **arrays)
+    with pytest.raises(FlowlabError, match="damaged"):
         flowlab.thresholds(model)
 
 

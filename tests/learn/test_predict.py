@@ -53,6 +53,7 @@ def test_alerts_are_explained_by_what_makes_them_attacks(kind, tiers, flows, tmp
     ("change", "message"),
     [
         (lambda frame: frame.drop(columns="gap"), "lacks 1 of the model's features: gap"),
+        (lambda frame: frame.assign(gap=frame["start_time"]), "'gap' .* holds timestamp"),
         (lambda frame: frame.assign(service=6), "holds numbers, where the model learnt text"),
         (lambda frame: frame.assign(spkts=1, dpkts=1, sttl=1, label=0), "features mean something else"),
     ],
@@ -75,3 +76,23 @@ def test_the_sieve_settles_benign_flows_and_no_attack_that_it_has_seen(tmp_path,
     settled = rows[True]["attack_probability"] != rows[False]["attack_probability"]
     assert settled.mean() > 0.25
     assert not (settled & rows[False]["alert"] & (frame["label"] == "Bot")).any()
+
+
+def test_force_never_replaces_a_file_of_a_source_folder(trained, tmp_path):
+    source = saved(traffic(), tmp_path / "monday.parquet")
+    before = source.read_bytes()
+    with pytest.raises(FlowlabError, match="also an input"):
+        flowlab.predict(trained, tmp_path, source, force=True)
+    assert source.read_bytes() == before
+
+
+def test_flows_that_name_their_own_origin_keep_it(trained, tmp_path):
+    rows = predicted(trained, traffic()[:2].assign(source_file="monday.csv", source_row=[7, 3]), tmp_path)
+    assert rows[["source_file", "source_row"]].to_numpy().tolist() == [["monday.csv", 7], ["monday.csv", 3]]
+
+
+def test_missing_and_infinite_numbers_score_as_zero(trained, tmp_path):
+    frame = traffic()[:3]
+    zeros = predicted(trained, frame.assign(size=0), tmp_path)
+    for values in (None, [np.nan, np.inf, -np.inf], pd.array([0, None, 0], "Int64")):
+        pd.testing.assert_frame_equal(predicted(trained, frame.assign(size=values), tmp_path), zeros)

@@ -10,10 +10,12 @@ import flowlab
 from flowlab.learn.classes import ONLY_BENIGN
 from flowlab.learn.costs import Costs
 from flowlab.learn.examples import examples_of
+from flowlab.learn.intake import training_examples
 from flowlab.learn.recipe import load_recipe
 from flowlab.learn.splits import split_rows
 from flowlab.learn.trainer import Trainer
 from flowlab.learn.truth import read_truth
+from flowlab.tables.options import NO_OPTIONS
 from tests.learn.traffic import CLASSES, quick_recipe, saved, traffic
 
 FEATURES = ["size", "gap", "noise", "service"]
@@ -121,3 +123,11 @@ def test_changing_the_test_labels_changes_no_score_and_no_threshold(tmp_path):
     )
     assert one.tuning == other.tuning
     assert np.array_equal(one.validation.scores.given_attack, other.validation.scores.given_attack)
+
+
+def test_no_test_row_saves_a_column_that_gives_the_answer_away(tmp_path):
+    frame = traffic()
+    frame["kind"], frame["serial"] = frame["label"].factorize()[0], np.arange(len(frame))
+    frame.loc[split_rows(examples(frame), "grouped", SHARES, 42).test[-1], ["kind", "serial"]] = -1
+    found, _ = training_examples(saved(frame, tmp_path / "flows.parquet"), NO_OPTIONS, load_recipe("default"))
+    assert set(found.screened) == {"kind", "serial"}

@@ -12,6 +12,7 @@ from flowlab.learn.folder import load_held_out, load_model
 from flowlab.learn.learners.boosters import LightGBM
 from flowlab.learn.learners.kinds import KINDS, MODELS
 from flowlab.learn.recipe import SHIPPED, load_recipe
+from flowlab.learn.splits import split_rows
 from flowlab.report.model_text import training_text
 from tests.learn.traffic import CLASSES, quick_recipe, saved, traffic
 from tests.support import REAL_DATA, needs_real_data, run_flowlab
@@ -92,6 +93,7 @@ def test_a_class_too_small_to_score_is_named_and_not_averaged(train):
     ("labels", "options", "expected"),
     [
         (["Benign", "Infiltration - Portscan", "portscan"], {}, ["BENIGN", "PortScan"]),
+        (["1", "-1", "-1"], {"benign": ["1"]}, ["BENIGN", "-1"]),
         (["0", "1", "1"], {}, ["BENIGN", "1"]),
         (["legit", "worm", " Worm"], {"benign": ["Legit"]}, ["BENIGN", "Worm"]),
         (["normal", "unlabeled", "worm"], {}, ["BENIGN", "worm"]),
@@ -214,3 +216,14 @@ def test_unsw_nb15_trains_on_the_papers_42_features_and_split(tmp_path, no_page)
     assert len(metrics["data"]["features"]) == 42
     assert metrics["data"]["parts"] == {"train": 49_399, "validation": 16_466, "test": 16_467}
     assert metrics["data"]["classes"]["BENIGN"]["train"] == 22_200
+
+
+def test_a_later_seed_with_an_unfit_split_loses_no_other(train, monkeypatch):
+    def no_validation_for_seed_2(examples, method, shares, seed):
+        split = split_rows(examples, method, shares, seed)
+        return split._replace(validation=split.validation[:0]) if seed == 2 else split
+
+    monkeypatch.setattr("flowlab.learn.study.split_rows", no_validation_for_seed_2)
+    metrics = train(traffic(), seeds=[1, 2, 3])
+    assert [run["seed"] for run in metrics["runs"]] == [1, 3]
+    assert [failure["seed"] for failure in metrics["failures"]] == [2]

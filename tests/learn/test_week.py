@@ -7,6 +7,9 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError
+from flowlab.learn.intake import training_examples
+from flowlab.learn.recipe import load_recipe
+from flowlab.tables.options import NO_OPTIONS
 from tests.support import ROOT, run_flowlab
 
 WEEK = ROOT / "fixtures" / "week"
@@ -51,6 +54,34 @@ def test_flows_cut_with_other_timeouts_are_refused(week, tmp_path):
             FlowlabError, match=r"--idle-timeout 30 --active-timeout 120, and .* --idle-timeout 5"
         ):
             command(VERSION_1 / "model", week / "dataset", tmp_path / "out.parquet")
+
+
+@pytest.fixture(scope="module")
+def days(tmp_path_factory):
+    """Two datasets with the default timeouts."""
+    folder = tmp_path_factory.mktemp("days")
+    flowlab.build([WEEK / "Tuesday-WorkingHours.pcap"], out=folder / "tuesday")
+    flowlab.build([WEDNESDAY], out=folder / "wednesday")
+    return [folder / "tuesday", folder / "wednesday"]
+
+
+def test_other_timeouts_are_refused_among_several_datasets_too(week, days, tmp_path):
+    flowlab.predict(VERSION_1 / "model", days, tmp_path / "alike.parquet")
+    with pytest.raises(FlowlabError, match="--idle-timeout 5"):
+        flowlab.predict(VERSION_1 / "model", [*days, week / "dataset"], tmp_path / "mixed.parquet")
+
+
+def test_datasets_do_not_share_connections_by_their_numbers(days):
+    def connections(sources):
+        return len(set(training_examples(sources, NO_OPTIONS, load_recipe("default"))[0].connections))
+
+    assert connections(days) == sum(map(connections, days))
+
+
+def test_predictions_never_join_a_datasets_flows(week):
+    flows = week / "dataset" / "flows"
+    with pytest.raises(FlowlabError, match="also an input"):
+        flowlab.predict(week / "model", flows, flows / "alerts.parquet")
 
 
 def test_force_never_replaces_the_dataset_with_its_model(week):
