@@ -2,6 +2,7 @@
 
 The flows are those of `benchmarks.label`, labelled by the default pack. They are audited against that pack,
 and against the official schedule, which disagrees on every attack and needs the search for causes.
+Last comes a CSV with the header of the improved CIC-IDS2017, as `benchmarks.sources` writes it.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.label import write_dataset
+from benchmarks.sources import published_rows, write_published
 from benchmarks.timing import FLOWLAB, Run, Scoreboard, measure, run, warm
 from flowlab.features.catalogue import FEATURE_NAMES
 
@@ -29,6 +31,19 @@ def audit(dataset: Path, rules: str, repeats: int) -> tuple[Run, dict]:
     out = dataset.with_suffix(".audit")
     timed = measure([*FLOWLAB, "audit", dataset, "--rules", rules, "--out", out, "--force"], repeats=repeats)
     return timed, json.loads((out / "audit.json").read_bytes())
+
+
+def score_csv(board: Scoreboard, path: Path, count: int) -> None:
+    rows = published_rows(count // 10)
+    write_published(path, rows, copies=1)
+    audit(path, "cicids2017", 1)  # compiles the kernels
+    write_published(path, rows, copies=10)
+    timed, found = audit(path, "cicids2017", 1)
+    board.at_most(f"audit {count:,} rows of CSV", timed.seconds, 15, "s")
+    board.note("  processor time", timed.cpu_seconds, "s")
+    board.at_most("  peak memory", timed.peak_mb, 2000, "MB")
+    copies = next(each["flows"] for each in found["findings"] if each["check"] == "duplicate-rows")
+    board.exactly("  copies found", copies, count // 10 * 9)
 
 
 def main() -> int:
@@ -53,6 +68,7 @@ def main() -> int:
             board.exactly("  findings that blame NAT", int(blames_nat), int(rules == OFFICIAL))
         board.note(f"audit {options.flows // 10:,} flows, {OFFICIAL}", tenth.seconds, "s")
         board.at_most("ten times the flows takes", timed.seconds / tenth.seconds, 12, "times")
+        score_csv(board, Path(scratch, "flows.csv"), options.flows)
     return board.exit_code
 
 

@@ -102,11 +102,15 @@ def published_rows(count: int) -> pa.Buffer:
     return text.getvalue()
 
 
-def time_reading(path: Path, rows: pa.Buffer, copies: int, count: int) -> dict[str, Run]:
-    """The readers take turns, each in a process of its own."""
+def write_published(path: Path, rows: pa.Buffer, copies: int) -> None:
     with path.open("wb") as file:
         file.writelines([IMPROVED.encode() + b"\n", *[rows] * copies])
     warm([path])
+
+
+def time_reading(path: Path, rows: pa.Buffer, copies: int, count: int) -> dict[str, Run]:
+    """The readers take turns, each in a process of its own."""
+    write_published(path, rows, copies)
     runs: dict[str, list[Run]] = {name: [] for name in READERS}
     for name in [*READERS] * 3:
         done = run(

@@ -1,6 +1,7 @@
 """Every check, run on one source."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -46,17 +47,20 @@ def run_checks(
 ) -> Audit:
     """Where the source has no labels, the checks of classes look at the pack's."""
     labels = comparison.given if comparison and not subject.is_labelled else subject.stored
-    scan = scan_columns(features, labels)
-    findings = [
-        *(_pack_findings(comparison, pack_origin) if comparison else ()),
-        *(repeats.repeats(subject, scan.fingerprints, labels) if scan.profiles else ()),
-        *columns.give_aways(subject, scan, labels),
-        *columns.non_finite(subject, scan),
-        *columns.constant_columns(scan),
-        *contents.empty_attacks(subject, comparison, labels),
-        *contents.small_classes(subject, labels),
-        *contents.skipped_rows(subject),
-    ]
+    with ThreadPoolExecutor(1) as beside:  # the rules and the features have nothing to tell each other
+        of_pack = beside.submit(lambda: list(_pack_findings(comparison, pack_origin)) if comparison else [])
+        scan = scan_columns(features, labels)
+        findings = [
+            *(repeats.repeats(subject, scan.fingerprints, labels) if scan.profiles else ()),
+            *columns.give_aways(subject, scan, labels),
+            *columns.non_finite(subject, scan),
+            *columns.constant_columns(scan),
+            *contents.empty_attacks(subject, comparison, labels),
+            *contents.small_classes(subject, labels),
+            *contents.skipped_rows(subject),
+        ]
+        timeline = timeline_of(subject, comparison, labels)
+        findings += of_pack.result()
     sizes = np.bincount(subject.stored[subject.stored != NO_CLASS])
     return Audit(
         sources=list(subject.source.files),
@@ -69,7 +73,7 @@ def run_checks(
         outcomes={each.name.lower(): len(comparison.rows(each)) for each in Outcome} if comparison else {},
         findings=sorted(findings, key=lambda each: (each.severity.rank, list(Check).index(each.check))),
         matrix=matrix_of(comparison) if comparison else [],
-        timeline=timeline_of(subject, comparison, labels),
+        timeline=timeline,
     )
 
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -72,14 +72,23 @@ def blocks(file: TableFile, layout: Layout) -> Iterator[bytes]:
     """The data in pieces of whole rows, which threads can parse side by side."""
     with file.open() as stream:
         stream.read(layout.offset)
-        while block := stream.read(_BLOCK_BYTES):
-            block += stream.readline()
+        while block := _whole_lines(stream, is_plain=not (file.member or file.is_gzipped)):
             if not layout.is_zeek and b'"' in block and block.count(b'"') % 2:
                 for _ in range(_LONGEST_CELL):
                     block += (line := stream.readline())
                     if line.count(b'"') % 2:
                         break
             yield spaces_to_tabs(block) if layout.is_zeek else block
+
+
+def _whole_lines(stream: IO[bytes], *, is_plain: bool) -> bytes:
+    if not is_plain:
+        return stream.read(_BLOCK_BYTES) + stream.readline()
+    start = stream.tell()  # looking ahead for the last line's end saves copying the block
+    stream.seek(start + _BLOCK_BYTES)
+    size = _BLOCK_BYTES + len(stream.readline())
+    stream.seek(start)
+    return stream.read(size)
 
 
 def typed_cells(block: bytes, layout: Layout, types: Mapping[str, pa.DataType], decimal: str) -> pa.Table:

@@ -3,7 +3,6 @@
 Arrow cuts a block into cells and then converts each column. Doing both at once takes less than half the time.
 """
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -34,9 +33,9 @@ def plain_cells(block: bytes, layout: Layout, wanted: Mapping[int, Number | None
     kinds[numeric], kinds[textual] = _NUMBER, _TEXT
     if not rows * len(kinds) <= len(text) <= np.iinfo(np.int32).max:
         return None
-    numbers = _pooled(np.float64, len(numeric), rows)
-    bounds = _pooled(np.int32, len(textual), rows, 2)
-    odd = _pooled(np.int32, numbers.size, 3)  # start, end and place in `numbers`
+    numbers = np.empty((len(numeric), rows))  # Arrow's pool would hold the GIL while the system clears pages
+    bounds = np.empty((len(textual), rows, 2), np.int32)
+    odd = np.empty((numbers.size, 3), np.int32)  # start, end and place in `numbers`
     odd_count = _scan(text, ord(layout.delimiter), kinds, numbers, bounds, odd)
     if odd_count == _IRREGULAR:
         return None
@@ -45,11 +44,6 @@ def plain_cells(block: bytes, layout: Layout, wanted: Mapping[int, Number | None
     for place, position in enumerate(numeric):
         columns[position] = _finish(numbers[place], wanted[position] or Number(), missing.get(place))
     return pa.table({str(position): columns[position] for position in wanted})
-
-
-def _pooled(kind: type[np.generic], *shape: int) -> Array:
-    """Arrow's pool reuses its pages, where numpy would ask the system for fresh ones."""
-    return np.ndarray(shape, kind, pa.allocate_buffer(math.prod(shape) * np.dtype(kind).itemsize))
 
 
 def _fill_in(numbers: Array, cells: pa.Array, places: Array) -> dict[int, Array]:
@@ -75,7 +69,7 @@ def _finish(column: Array, number: Number, missing: Array | None) -> pa.Array:
 def _strings(text: Array, bounds: Array) -> pa.Array:
     offsets = np.zeros(len(bounds) + 1, np.int32)
     np.cumsum(bounds[:, 1] - bounds[:, 0], out=offsets[1:])
-    joined = _pooled(np.uint8, int(offsets[-1]))
+    joined = np.empty(offsets[-1], np.uint8)
     _gather(text, bounds, joined)
     strings = arrow.from_text(offsets, joined)
     if joined.max(initial=0) > 0x7F:
