@@ -1,6 +1,7 @@
 """What the closing summary says of labels."""
 
 from flowlab.dataset.manifest import Manifest
+from flowlab.labels.taxonomy import BENIGN
 
 _ATTEMPTED = {
     "keep": "{:,} attempted",
@@ -12,15 +13,15 @@ _ATTEMPTED = {
 def coverage_notice(manifest: Manifest) -> str | None:
     """What to say first when the pack seems to be about other traffic."""
     rules = manifest["rules"]
-    if not rules or not manifest["flows"] or manifest["undecidable"] or any(rules["flows_by_rule"].values()):
+    if not rules or not manifest["flows"] or manifest["undecidable"]:
         return None
-    if not rules["covers"]:
-        return (
-            f"No rule of {rules['name']} matches any flow, so every flow is benign. If you expected attacks, "
-            "'flowlab audit' tests for a wrong clock, address or direction."
-        )
+    if manifest["labels"].keys() - {BENIGN} or manifest["attempted"] or manifest["dropped"]:
+        return None
     if manifest["labels"]:
-        return None
+        return (
+            f"No attack rule of {rules['name']} matches any flow, so every label is benign. If you expected "
+            "attacks, 'flowlab audit' tests for a wrong clock, address or direction."
+        )
     first, last = min(start for start, _ in rules["covers"]), max(end for _, end in rules["covers"])
     return (
         f"No flow is labelled: the pack {rules['name']} covers {first[:16]} to {last[:16]} UTC"

@@ -158,7 +158,7 @@ def test_the_summary_says_when_the_pack_covers_nothing(week, tmp_path):
     assert "covers 2020-01-01 00:00 to 2020-01-02 23:59 UTC" in coverage_notice(manifest)
     assert "flowlab rules init" in coverage_notice(manifest)
     unmatched = flowlab.label(week, rules=written(tmp_path, HEADER + ROW, "truth.csv"), out=tmp_path / "gt")
-    assert "No rule of truth matches any flow" in coverage_notice(unmatched)
+    assert "No attack rule of truth matches any flow" in coverage_notice(unmatched)
     liu = flowlab.label(week, rules="cicids2017-liu", out=tmp_path / "liu")
     assert coverage_notice(liu) is None
     assert "idle timeout of 120 s; these flows have 30 s" in label_summary(liu)[-1]
@@ -213,3 +213,11 @@ def test_explain_refuses_an_unknown_or_ambiguous_flow(tmp_path):
         flowlab.explain(tmp_path, 99)
     with pytest.raises(FlowlabError, match=r"a\.csv:2 or b\.csv:2"):
         flowlab.explain(tmp_path, 2)
+
+
+def test_the_summary_says_when_a_pack_covers_the_flows_but_finds_no_attack(week, tmp_path):
+    rules = ["id: dns, label: BENIGN, dst_port: 53", "id: a, label: A, src: 203.0.113.9"]
+    pack = pack_of(tmp_path, *rules, head="covers: {start: 2017-07-03Z, end: 2017-07-07Z}")
+    manifest = flowlab.label(week, rules=pack.path, out=tmp_path / "out")
+    assert manifest["rules"]["flows_by_rule"]["dns"]
+    assert "No attack rule of pack matches any flow" in coverage_notice(manifest)
