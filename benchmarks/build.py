@@ -1,6 +1,6 @@
 """Time the whole default `flowlab build` beside other flow meters, on seeded synthetic captures.
 
-The targets are for --scale 1, at which all the captures together take about 40 GB.
+The targets are for --scale 1, at which all the captures together take about 50 GB.
 """
 
 import argparse
@@ -114,7 +114,8 @@ def backbone(bench: Bench) -> None:
 
 
 def elephants(bench: Bench) -> None:
-    bench.race("elephants.pcap", {"nfpcapd": 2}, 1000)
+    for name in ("elephants.pcap", "elephants-whole.pcap"):  # headers only, and whole frames
+        bench.race(name, {"nfpcapd": 2}, 1000)
 
 
 def mixed(bench: Bench) -> None:

@@ -17,8 +17,8 @@ flows = nfstream.NFStreamer(
 print(sum(flow.bidirectional_packets for flow in flows))
 """
 _READ = """
-import importlib, sys
-buffer = bytearray(1 << 19)
+import importlib, mmap, sys
+buffer = mmap.mmap(-1, 1 << 19)  # page-aligned, which the processor copies to fastest
 for name in sys.argv[2:]:
     with importlib.import_module(sys.argv[1]).open(name, "rb") as file:
         while file.readinto(buffer):

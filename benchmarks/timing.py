@@ -1,6 +1,7 @@
 """Time whole processes, and print each figure beside its target."""
 
 import json
+import mmap
 import os
 import statistics
 import subprocess
@@ -77,7 +78,7 @@ def measure(
 
 def warm(paths: Iterable[Path]) -> None:
     """Read files into the page cache."""
-    buffer = bytearray(1 << 20)
+    buffer = mmap.mmap(-1, 1 << 20)
     for path in paths:
         with path.open("rb", buffering=0) as file:
             while file.readinto(buffer):

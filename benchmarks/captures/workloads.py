@@ -94,6 +94,7 @@ WORKLOADS = {
     "flood.pcap": Workload(_FLOOD, FRIDAYS_DDOS),
     "backbone.pcap": Workload(_BACKBONE, style=_HEADERS_ONLY),
     "elephants.pcap": Workload(_ELEPHANTS, style=_HEADERS_ONLY),
+    "elephants-whole.pcap": Workload(_ELEPHANTS),
     "plain.pcap": Workload(_MIXED),
     "mixed.pcap": Workload(_MIXED, style=_WRAPPED),
     "mixed.pcap.gz": Workload(_MIXED, style=_WRAPPED),

@@ -12,7 +12,7 @@ from flowlab.assemble import clock
 from flowlab.assemble.conversations import Conversations
 from flowlab.assemble.cutting import Timeouts
 from flowlab.assemble.flows import FLOW, NO_FLOWS, POSITION_BITS, FlowBatch
-from flowlab.assemble.order import DUPLICATE_BUCKETS, DuplicateSearch
+from flowlab.assemble.order import DuplicateSearch
 from flowlab.assemble.sweep import END_OF_TIME, SWEEP, Policy, sweep_on
 from flowlab.base.memory import Recycler, Scratch
 from flowlab.base.settings import REORDER_WINDOW, FlowSettings
@@ -22,7 +22,7 @@ from flowlab.decode.records import NO_PACKETS, PACKET, Packets, hash_secret
 
 SWEEP_PACKETS = 2**16
 BATCH_FLOWS = 2**15
-BATCH_PACKETS = 2**20
+BATCH_PACKETS = 2**19
 
 _newest, _older = Scratch(np.int32), Scratch(np.int32)
 
@@ -97,8 +97,8 @@ class Assembler:
         sweep["horizon"], sweep["stream_end"] = horizon, stream_end
         sweep["next"] = sweep["put_back"] = sweep["forgotten"] = 0
         while True:
-            older = _older.take(len(self._batch.packets))
-            search = DuplicateSearch(_newest.take(DUPLICATE_BUCKETS), older, self._secret)
+            room = 2 * len(self._batch.packets) + 16
+            search = DuplicateSearch(_newest.take(room), _older.take(room), self._secret)
             sweep_on(sweep[None], records, self._conversations.pool, self._policy, self._batch, search)
             if sweep["next"] == len(records):
                 break

@@ -33,7 +33,7 @@ CONVERSATION = np.dtype(
 )
 _SLOT = np.dtype([("hash", "i4"), ("number", "i4")])  # number counts from 1; 0 marks an empty slot
 _USE = np.dtype([("conversations", "i8"), ("blocks", "i8"), ("free_block", "i8"), ("free_blocks", "i8")])
-_PREFETCH_DISTANCE = 16
+_PREFETCH_DISTANCE, _PREFETCHED_PACKETS = 16, 64
 _hashes = Scratch(np.int32)
 
 
@@ -179,14 +179,23 @@ def _take_block(pool: Pool) -> int:
     return int(block)
 
 
+@inlined
+def prefetch_held(conversation: Record, pool: Pool) -> None:
+    block = conversation.first_block
+    for _ in range(0, min(conversation.held, _PREFETCHED_PACKETS), BLOCK_PACKETS):
+        prefetch(pool.packets, block * BLOCK_PACKETS)
+        prefetch(pool.packets, block * BLOCK_PACKETS + BLOCK_PACKETS - 1)
+        block = pool.next_block[np.uint64(block)]
+
+
 @helper
 def release(conversation: Record, pool: Pool, out: Array) -> None:
     """Move all the conversation's packets to `out`, in order of arrival."""
     use, block, count = pool.use[0], conversation.first_block, conversation.held
     for start in range(0, count, BLOCK_PACKETS):
         for place in range(min(BLOCK_PACKETS, count - start)):
-            out[start + place] = pool.packets[block * BLOCK_PACKETS + place]
-        block = pool.next_block[block]
+            out[np.uint64(start + place)] = pool.packets[np.uint64(block * BLOCK_PACKETS + place)]
+        block = pool.next_block[np.uint64(block)]
         use.free_blocks += 1
     pool.next_block[conversation.last_block] = use.free_block
     use.free_block = conversation.first_block

@@ -6,11 +6,14 @@ from flowlab.base.compiled import Array, Record, helper, inlined
 from flowlab.base.settings import SECOND
 
 DUPLICATE_WINDOW = SECOND // 2000
-DUPLICATE_BUCKETS = 2**16
+_USUAL_BUCKETS, _CROWDED = 1024, 8
 
 
 class DuplicateSearch(NamedTuple):
-    """Recent packets, chained by hash: coarse clocks put thousands of them at one instant."""
+    """Recent packets, chained by hash: coarse clocks put thousands of them at one instant.
+
+    Each array has room for twice the packets, and for 16 at least.
+    """
 
     newest: Array
     older: Array
@@ -50,31 +53,43 @@ def _precedes(one: Record, other: Record) -> bool:
 @helper
 def mark_duplicates(packets: Array, before: int, search: DuplicateSearch) -> int:
     """Mark the copies among the packets earlier than `before`. Returns how many are newly marked."""
-    buckets = 1
-    while buckets < min(len(packets), DUPLICATE_BUCKETS):
+    buckets = 16
+    while buckets < min(len(packets), _USUAL_BUCKETS):
         buckets *= 2
+    found, is_through = 0, False
+    while (
+        not is_through
+    ):  # a table that fits in cache nearly always does; if not, start over with a larger one
+        marked, is_through = _mark(packets, before, search, buckets)
+        found, buckets = found + marked, buckets * _CROWDED
+    return found
+
+
+@inlined
+def _mark(packets: Array, before: int, search: DuplicateSearch, buckets: int) -> tuple[int, bool]:
     search.newest[:buckets] = -1
     found = 0
-    for index in range(len(packets)):
-        packet = packets[index]
+    for index, packet in enumerate(packets):
         if packet.time >= before:
             break
         if packet.is_duplicate:
             continue
         bucket = (
             packet.signature + packet.length + (packet.window << 24)
-        ) * search.secret >> 48 & buckets - 1
+        ) * search.secret >> 32 & buckets - 1
         other = search.newest[bucket]
         while other >= 0 and packet.time - packets[other].time <= DUPLICATE_WINDOW:
             if _repeats(packet, packets[other]):
                 packet.is_duplicate = True
                 found += 1
                 break
+            if index - other > _CROWDED * buckets:
+                return found, False
             other = search.older[other]
         else:
             search.older[index] = search.newest[bucket]
             search.newest[bucket] = index
-    return found
+    return found, True
 
 
 @inlined

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.assemble.conversations import BLOCK_PACKETS, NONE, Pool, hold, is_forgotten, release
+from flowlab.assemble.conversations import NONE, Pool, hold, is_forgotten, prefetch_held, release
 from flowlab.assemble.cutting import Cut, Timeouts, connection_memory, first_flow, is_closed, join_connection
 from flowlab.assemble.flows import CAPTURE_END, CLOSED, IDLE, FlowBatch
 from flowlab.assemble.order import (
@@ -15,7 +15,6 @@ from flowlab.assemble.order import (
     without_duplicates,
 )
 from flowlab.base.compiled import Array, Record, inlined, kernel
-from flowlab.base.prefetch import prefetch
 from flowlab.decode.records import copy_key, swap_endpoints_if
 
 SWEEP = np.dtype(
@@ -31,7 +30,7 @@ SWEEP = np.dtype(
     ]
 )
 END_OF_TIME = 2**63 - 1
-_PREFETCH_DISTANCE = 8
+_PREFETCH_DISTANCE = 2
 
 
 class Policy(NamedTuple):
@@ -52,7 +51,7 @@ def sweep_on(
         if sweep.next + _PREFETCH_DISTANCE < len(conversations):
             soon = conversations[sweep.next + _PREFETCH_DISTANCE]
             if _is_due(soon, sweep.horizon, policy.timeouts):
-                prefetch(pool.packets, soon.first_block * BLOCK_PACKETS)
+                prefetch_held(soon, pool)
         if _is_due(conversation, sweep.horizon, policy.timeouts):
             if sweep.packets + conversation.held >= len(batch.packets):  # sorting needs one to spare
                 return

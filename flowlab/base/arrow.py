@@ -1,4 +1,4 @@
-"""Arrow arrays over numpy memory. `pyarrow.array` would import pandas, which takes longer than a small build."""
+"""Arrow arrays over numpy memory. `pyarrow.array` would import pandas, which is slow to load."""
 
 from collections.abc import Sequence
 

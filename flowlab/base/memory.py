@@ -7,6 +7,14 @@ import numpy as np
 
 from flowlab.base.compiled import Array
 
+_PAGE = 4096
+
+
+def page_aligned(size: int) -> Array:
+    """Bytes to read a file into. Some processors copy four times slower to where malloc would put them."""
+    block = np.empty(size + _PAGE, np.uint8)
+    return block[-block.ctypes.data % _PAGE :][:size]
+
 
 class Scratch(threading.local):
     """One array per thread. Its contents last until that thread takes it again."""
@@ -16,11 +24,11 @@ class Scratch(threading.local):
 
     def take(self, size: int) -> Array:
         if len(self._array) < size:
-            self._array = np.empty(size + size // 4, self._array.dtype)
+            self._array = page_aligned((size + size // 4) * self._array.itemsize).view(self._array.dtype)
         return self._array[:size]
 
 
-class Recycler:
+class Recycler(threading.local):
     """Arrays that pass between threads. Their memory comes back once nothing refers to them."""
 
     def __init__(self, dtype: np.dtype) -> None:
@@ -28,7 +36,6 @@ class Recycler:
         self._free: list[Array] = []
 
     def take(self, size: int) -> Array:
-        """One thread at a time may take."""
         needed = size * self._dtype.itemsize
         block = self._free.pop() if self._free else None
         if block is None or len(block) < needed:
@@ -43,7 +50,7 @@ def grown(array: Array, used: int, needed: int) -> Array:
     if needed <= len(array):
         return array
     # Untouched pages cost nothing, and long strides keep the copy from doubling the peak.
-    stride = 8 if array.nbytes < 2**28 else 2
+    stride = 24 if array.nbytes < 2**26 else 2
     larger = np.empty(max(needed, len(array) * stride), array.dtype)
     larger[:used].view(np.uint8)[:] = array[:used].view(np.uint8)
     return larger

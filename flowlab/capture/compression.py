@@ -4,7 +4,8 @@ import bz2
 import lzma
 import sys
 from collections.abc import Callable, Iterator
-from typing import BinaryIO, Protocol
+from io import BufferedIOBase
+from typing import Protocol
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -61,28 +62,28 @@ def is_compressed(start: bytes) -> bool:
     return start.startswith(tuple(_CODECS))
 
 
-def pieces(file: BinaryIO, size: int) -> Iterator[bytes]:
+def pieces(file: BufferedIOBase, size: int) -> Iterator[bytes]:
     """The file's content, at most `size` bytes at a time. Raises EOFError if compressed data ends early."""
     for piece in _whole_pieces(file):
         yield from (piece[at : at + size] for at in range(0, len(piece), size))
 
 
-def _whole_pieces(file: BinaryIO) -> Iterator[bytes]:
+def _whole_pieces(file: BufferedIOBase) -> Iterator[bytes]:
     data = file.read(MAGIC_BYTES)
     codec = next((codec for magic, codec in _CODECS.items() if data.startswith(magic)), None)
     if codec is None:
         yield data
-        yield from iter(lambda: file.read(PIECE_BYTES), b"")
+        yield from iter(lambda: file.read1(PIECE_BYTES), b"")  # `read` would sit out a signal
         return
     # Files are often several compressed members in a row, and tapes pad them with zeros.
-    while data or (data := file.read(PIECE_BYTES)):
+    while data or (data := file.read1(PIECE_BYTES)):
         if data := data.lstrip(b"\0"):
             member = codec()
             yield from _member_pieces(member, data, file)
             data = member.unused_data or b""
 
 
-def _member_pieces(member: _Decompressor, data: bytes, file: BinaryIO) -> Iterator[bytes]:
+def _member_pieces(member: _Decompressor, data: bytes, file: BufferedIOBase) -> Iterator[bytes]:
     at_end = False
     while True:
         try:
@@ -95,5 +96,5 @@ def _member_pieces(member: _Decompressor, data: bytes, file: BinaryIO) -> Iterat
             return
         if at_end and not piece:
             raise EOFError
-        data = file.read(PIECE_BYTES) if member.needs_input else b""
+        data = file.read1(PIECE_BYTES) if member.needs_input else b""
         at_end = member.needs_input and not data

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from io import BufferedIOBase
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple, cast
 
 from flowlab.base.errors import FlowlabError
 from flowlab.capture.compression import MAGIC_BYTES, is_compressed
@@ -24,8 +25,12 @@ class CaptureFile:
     modified_ns: int = 0
     is_plain: bool = False  # uncompressed and seekable, so threads can read it side by side
 
-    def open(self) -> AbstractContextManager[BinaryIO]:
-        return nullcontext(sys.stdin.buffer) if self.path == STDIN else self.path.open("rb")
+    def open(self) -> AbstractContextManager[BufferedIOBase]:
+        return (
+            nullcontext(cast(BufferedIOBase, sys.stdin.buffer))
+            if self.path == STDIN
+            else self.path.open("rb")
+        )
 
 
 class PassedOver(NamedTuple):

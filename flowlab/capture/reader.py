@@ -20,7 +20,7 @@ from flowlab.capture.frames import MAX_RECORD_BYTES
 from flowlab.capture.span import EDGE_PACKETS, Edge, end_of
 from flowlab.capture.walker import Walker
 
-CHUNK_BYTES = 4 * 2**20
+CHUNK_BYTES = 6 * 2**20
 
 # Room in front of each chunk, for the start of a record that the chunk before left unfinished.
 _HEADROOM = MAX_RECORD_BYTES + 4096

@@ -61,7 +61,8 @@ def build(
             spans, run = cluster.with_known_ends(scheduler, spans), partial(cluster.run, scheduler)
         done = _build_streams(spans, recipe, workshop, run)
         # The survey only peeked at where each file ends. If it guessed wrong, some streams change.
-        done = _build_streams(_as_read(spans, done), recipe, workshop, run)
+        if len(spans) > 1 and (as_read := _as_read(spans, done)) != spans:
+            done = _build_streams(as_read, recipe, workshop, run)
         manifest = gather(folder, done, recipe, passed_over + repeats)
     for entry in manifest["inputs"]:
         warn_of_flaws(entry)

@@ -53,8 +53,9 @@ def flows(
                     yield from table.to_batches()
             for entry in meter.inputs:
                 warn_of_flaws(entry)
-            if meter.skipped:
-                log.warning(f"Skipped packets of {stream.files[0].name}: {dict(meter.skipped)}")
+            for reason, count in meter.skipped.items():
+                tell = log.info if reason in ("not_ip", "duplicate") else log.warning
+                tell(f"{stream.files[0].name}: skipped {count:,} packets ({reason}).")
 
     return batches()
 

@@ -37,7 +37,7 @@ def write_part(dataset: Path, table: pa.Table, stream: int, number: int) -> Part
 
 
 def write_parquet(table: pa.Table, sink: pa.NativeFile) -> None:
-    """Each column is stored in the way that is quickest for its values. Any Parquet reader opens all three."""
+    """Each column is stored in the way that is quickest for its values."""
     coded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
     varied = {
         name: column.type

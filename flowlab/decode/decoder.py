@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowlab.base.compiled import Array, Record, helper, inlined, kernel
-from flowlab.base.memory import Scratch, joined
+from flowlab.base.memory import Recycler, Scratch, joined
 from flowlab.base.prefetch import prefetch
 from flowlab.base.wire import be32
 from flowlab.capture.reader import Chunk
@@ -23,6 +23,7 @@ _OPENING_BYTES = 64
 _PREFETCH_DISTANCE, _USUAL_HEADERS = 8, 52
 
 _COUNTS = np.dtype([("packets", "i8"), ("fragments", "i8"), ("unknown_link", "i8")])
+_keys, _records = Recycler(KEY), Recycler(PACKET)
 _fragments = Scratch(FRAGMENT)
 _payloads = Scratch(np.int32)
 
@@ -39,7 +40,7 @@ class Decoded(NamedTuple):
 
 def decode(chunk: Chunk, *, tunnels: bool) -> Decoded:
     size = len(chunk.frames)
-    keys, records = np.empty(size, KEY), np.empty(size, PACKET)
+    keys, records = _keys.take(size), _records.take(size)
     fragments = _fragments.take(size * (MAX_TUNNEL_DEPTH + 1))
     payloads = _payloads.take(2 * size).reshape(size, 2)
     skipped, counts = np.zeros(len(SKIP_REASONS), np.int64), np.zeros(1, _COUNTS)

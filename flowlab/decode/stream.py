@@ -22,6 +22,8 @@ from flowlab.decode.layers import FRAGMENT_WITHOUT_FIRST, SKIP_REASONS
 from flowlab.decode.merge import merged
 from flowlab.decode.records import Packets
 
+_CHUNKS_AHEAD = 4  # keeps the readers busy through a sweep
+
 # Sees each chunk while its bytes are at hand, on any thread, before its packets move on.
 Inspector = Callable[[Chunk, Decoded], None]
 
@@ -73,7 +75,7 @@ class PacketStream:
         unknown_links: dict[CaptureFile, int] = {}
         decoded_files = set()
         tasks = (partial(self._decode, read, number) for read in reader.tasks())
-        with closing(reader), closing(in_order(tasks, jobs, ahead=jobs)) as results:
+        with closing(reader), closing(in_order(tasks, jobs, ahead=_CHUNKS_AHEAD)) as results:
             for chunk, decoded in filter(None, results):
                 packets = matcher.match(decoded.packets, decoded.fragments)
                 self._skipped += decoded.skipped
