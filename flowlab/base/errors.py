@@ -15,3 +15,10 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
         return f"Did you mean '{by_folded[nearest[0]]}'?"
     names = list(by_folded.values())
     return f"Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else '.'}"
+
+
+def missing_extra(module: str, extra: str) -> FlowlabError:
+    return FlowlabError(
+        f"This needs the '{extra}' extra, as {module} is not installed. "
+        f'In flowlab\'s source folder, run: pip install ".[{extra}]"'
+    )

@@ -7,10 +7,11 @@ from typing import Any
 from flowlab.base.errors import FlowlabError
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import Paths, StrPath, path_list
+from flowlab.dataset.stored import check_spares_inputs
 from flowlab.learn.evaluation import comparison, evaluation
 from flowlab.learn.extras import require_train
 from flowlab.learn.folder import METRICS, REPORT, load_model, write_json
-from flowlab.learn.intake import check_apart, examples_for
+from flowlab.learn.intake import examples_for
 from flowlab.report.model_page import write_evaluation_page
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
@@ -35,7 +36,7 @@ def evaluate(
         raise FlowlabError(f"--tolerance is {tolerance:g}; give a fall in F1 from 0 to 1, such as 0.005.")
     paths, new = path_list(sources), load_model(Path(model))
     old = None if against is None else replace(load_model(Path(against)), benign=new.benign)
-    check_apart(out, (model, against or model, *paths))
+    check_spares_inputs(out, (model, against or model, *paths))
     with whole_folder(out, force=force) as folder:
         # Both models are scored on the same flows and labels, whatever the old one did with attempted ones.
         results = [

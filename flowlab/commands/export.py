@@ -16,7 +16,7 @@ from flowlab.base.progress import progress
 from flowlab.dataset import anonymity
 from flowlab.dataset.cicflowmeter import Layout
 from flowlab.dataset.parts import Part
-from flowlab.dataset.stored import check_outside, open_dataset, read_part
+from flowlab.dataset.stored import check_spares_inputs, open_dataset, read_part
 from flowlab.tables.write import write_csv
 
 FORMATS = ("csv", "cicflowmeter", "cicflowmeter-2022")
@@ -43,7 +43,9 @@ def export(
         raise FlowlabError(f"--as cannot be {format!r}. {did_you_mean(format, FORMATS)}")
     folder, manifest = open_dataset(dataset)
     anonymizer = None if anonymize is None else anonymity.Anonymizer(anonymity.read_key(anonymize))
-    check_outside(out, folder, [] if anonymize is None or isinstance(anonymize, bytes) else [anonymize])
+    check_spares_inputs(
+        out, [folder] if anonymize is None or isinstance(anonymize, bytes) else [folder, anonymize]
+    )
     parts: list[Part] = manifest["parts"]
 
     with whole_file(out, force=force) as draft:

@@ -20,7 +20,7 @@ from flowlab.dataset.inputs import Input, Shelf, inputs_of
 from flowlab.dataset.pcapng import Writer
 from flowlab.dataset.recipe import FlowOptions
 from flowlab.dataset.selection import select_flows
-from flowlab.dataset.stored import check_outside, open_dataset, trusting_manifest
+from flowlab.dataset.stored import check_spares_inputs, open_dataset, trusting_manifest
 
 
 class Extracted(TypedDict):
@@ -48,7 +48,7 @@ def extract(
     inputs, shelf = inputs_of(folder, manifest), Shelf(path_list(pcap_dir))
     labels, rules = ([each] if isinstance(each, str) else list(each) for each in (label, rule))
     flow_ids = [int(each) for each in (flow_id if isinstance(flow_id, Iterable) else [flow_id])]
-    check_outside(out, folder, [])
+    check_spares_inputs(out, [folder])
 
     with whole_file(out, force=force) as draft, draft.open("wb") as file:
         with trusting_manifest(folder):

@@ -12,7 +12,7 @@ from flowlab.dataset.labelled import save_labelling
 from flowlab.dataset.manifest import Manifest, write_manifest
 from flowlab.dataset.parts import FLOWS
 from flowlab.dataset.relabel import Batches, Labeller, dataset_batches, source_batches
-from flowlab.dataset.stored import check_spares_datasets, dataset_at
+from flowlab.dataset.stored import check_spares_inputs, dataset_at
 from flowlab.labels.apply import check_attempted_mode
 from flowlab.labels.load import load_pack
 from flowlab.labels.pack import Pack
@@ -42,7 +42,7 @@ def label(
     dataset = dataset_at(paths[0]) if len(paths) == 1 else None
     in_place = dataset and Path(out).exists() and dataset.samefile(out)
     if not in_place:  # only a whole dataset may be replaced by its own rows
-        check_spares_datasets(out, paths)
+        check_spares_inputs(out, paths)
     with whole_folder(out, force=force) as folder:
         source = dataset_batches(dataset) if dataset else source_batches(paths, options)
         (folder / FLOWS).mkdir()

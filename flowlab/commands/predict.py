@@ -21,14 +21,14 @@ from flowlab.capture.formats import is_capture
 from flowlab.dataset.manifest import is_dataset
 from flowlab.dataset.parts import Part
 from flowlab.dataset.source import Source, open_source
-from flowlab.dataset.stored import dataset_at, open_dataset, read_part
+from flowlab.dataset.stored import check_spares_inputs, dataset_at, open_dataset, read_part
 from flowlab.features.catalogue import BASE_IDENTIFIERS, FEATURE_SETS, IDENTIFIERS
 from flowlab.labels.taxonomy import BENIGN
 from flowlab.learn.alerts import KEPT_COLUMNS, check_explainable, predictions
 from flowlab.learn.detector import BATCH_ROWS
 from flowlab.learn.extras import require_train
 from flowlab.learn.folder import load_model
-from flowlab.learn.intake import check_apart, source_for
+from flowlab.learn.intake import source_for
 from flowlab.learn.meaning import conformed
 from flowlab.learn.model import Model
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
@@ -53,7 +53,7 @@ def predict(
     paths, loaded = path_list(sources), load_model(Path(model))
     if Path(out).suffix.lower() != ".parquet":
         raise FlowlabError(f"--out {out} must end in .parquet, as predictions are written as Parquet.")
-    check_apart(out, paths)
+    check_spares_inputs(out, paths)
     if explain < 0:
         raise FlowlabError(f"--explain is {explain}; give the number of features to name for each alert.")
     if explain:
@@ -76,7 +76,7 @@ def _batches(model: Model, paths: list[Path], options: ReadOptions, out: StrPath
     if len(paths) == 1 and dataset_at(paths[0]):
         return _from_dataset(model, paths[0], options)
     source = source_for(model, paths, options, KEPT_COLUMNS)
-    check_apart(out, source.files)  # the files of a folder are known only now
+    check_spares_inputs(out, source.files)  # the files of a folder are known only now
     return (partial(pa.table, table) for table in _from_source(source))
 
 

@@ -10,13 +10,14 @@ import numpy as np
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import Paths, StrPath, path_list
+from flowlab.dataset.stored import check_spares_inputs
 from flowlab.learn.assessment import assess
 from flowlab.learn.costs import Costs, read_class_costs
 from flowlab.learn.drift import populations, profile
 from flowlab.learn.examples import Examples
 from flowlab.learn.extras import require, require_train
 from flowlab.learn.folder import METRICS, RECIPE, REPORT, save_model, write_json
-from flowlab.learn.intake import check_apart, training_examples
+from flowlab.learn.intake import training_examples
 from flowlab.learn.learners.kinds import MODELS
 from flowlab.learn.meaning import Meaning
 from flowlab.learn.model import HeldOut, Model
@@ -56,7 +57,7 @@ def train(
     prices = Costs(plan.fn_cost, plan.fp_cost, max_false_alarms=max_false_alarms)
     _check(plan, prices)
     paths = path_list(sources)
-    check_apart(out, paths)
+    check_spares_inputs(out, paths)
 
     with whole_folder(out, force=force) as folder:
         examples, meaning = training_examples(paths, options, plan)

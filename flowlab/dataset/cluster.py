@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from flowlab.base.errors import FlowlabError
+from flowlab.base.errors import FlowlabError, missing_extra
 from flowlab.base.progress import Advance, log
 from flowlab.base.version import __version__
 from flowlab.capture.files import find_captures
@@ -20,7 +20,7 @@ from flowlab.dataset.stream_job import StreamJob
 try:
     import distributed
 except ImportError as error:
-    raise FlowlabError('--scheduler needs Dask. In flowlab\'s folder, run: pip install ".[dask]"') from error
+    raise missing_extra("distributed", "dask") from error
 
 CONNECT_SECONDS = 10
 

@@ -43,25 +43,14 @@ def trusting_manifest(dataset: Path) -> Iterator[None]:
         ) from error
 
 
-def check_outside(out: StrPath, dataset: Path, other_inputs: Iterable[StrPath]) -> None:
-    """Not even --force may write over what a command reads."""
-    target, folder = Path(out).resolve(), dataset.resolve()
-    inputs = [
-        *(folder / name for name in (FLOWS, RULES, MANIFEST, CARD, INVENTORY)),
-        *map(Path, other_inputs),
-    ]
-    if any(target.is_relative_to(each.resolve()) for each in inputs):
-        raise FlowlabError(f"{out} is part of the input. Choose another --out.")
-
-
-def check_spares_datasets(out: StrPath, sources: Iterable[Path]) -> None:
-    """An output folder may neither replace a dataset that is read, nor join its flows."""
+def check_spares_inputs(out: StrPath, inputs: Iterable[StrPath]) -> None:
+    """Not even --force may replace an input, or write among a dataset's own files."""
     target = Path(out).resolve()
-    for path in map(Path.resolve, sources):
-        if (target / MANIFEST).is_file() and (path == target or path.is_relative_to(target / FLOWS)):
-            raise FlowlabError(f"Writing to {out} would replace {path}, which is read. Choose another --out.")
-        if (dataset := dataset_at(path)) and target.is_relative_to(dataset / FLOWS):
-            raise FlowlabError(f"{out} lies among the flows of {dataset}. Choose another --out.")
+    for path in (Path(each).resolve() for each in inputs):
+        dataset = dataset_at(path)
+        own = [dataset / name for name in (FLOWS, RULES, MANIFEST, CARD, INVENTORY)] if dataset else []
+        if path.is_relative_to(target) or any(map(target.is_relative_to, own)):
+            raise FlowlabError(f"--out {out} would write over {path}, which is read. Choose another.")
 
 
 def part_contents(dataset: Path, part: Part) -> pa.Buffer:

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from flowlab.base.errors import FlowlabError
+from flowlab.base.errors import missing_extra
 
 _TRAIN = ("sklearn", "xgboost", "skops")
 
@@ -14,7 +14,4 @@ def require_train() -> None:
 
 def require(module: str, extra: str) -> None:
     if find_spec(module) is None:
-        raise FlowlabError(
-            f"This needs the '{extra}' extra, as {module} is not installed. "
-            f'In flowlab\'s source folder, run: pip install ".[{extra}]"'
-        )
+        raise missing_extra(module, extra)

@@ -1,6 +1,5 @@
 """A SOURCE becomes examples: to train on, or to score with a model."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,12 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError, did_you_mean
-from flowlab.base.paths import Paths, StrPath
+from flowlab.base.paths import Paths
 from flowlab.base.progress import log
 from flowlab.dataset.manifest import is_dataset
-from flowlab.dataset.parts import FLOWS
 from flowlab.dataset.source import Source, open_source
-from flowlab.dataset.stored import dataset_at
 from flowlab.features.catalogue import LABEL_COLUMNS
 from flowlab.learn.classes import ONLY_BENIGN
 from flowlab.learn.examples import Examples, examples_of
@@ -89,14 +86,6 @@ def source_for(model: Model, sources: Paths, options: ReadOptions, others: tuple
     if partial := [name for name in model.detector.encoder.features if name not in source.feature_names]:
         raise FlowlabError(f"Not every file of the source has the feature '{partial[0]}'. Give files alike.")
     return replace(source, table=table)
-
-
-def check_apart(out: StrPath, inputs: Iterable[StrPath]) -> None:
-    """Not even --force may replace an input, or put a stray file among a dataset's flows."""
-    target = Path(out).resolve()
-    for each in (Path(path).resolve() for path in inputs):
-        if each.is_relative_to(target) or target.is_relative_to((dataset_at(each) or each) / FLOWS):
-            raise FlowlabError(f"--out {out} is also an input, or holds one. Choose another.")
 
 
 def _features(source: Source, recipe: Recipe) -> list[str]:

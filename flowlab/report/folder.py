@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
-from flowlab.dataset.stored import check_spares_datasets
+from flowlab.dataset.stored import check_spares_inputs
 from flowlab.tables.files import CHANGES
 from flowlab.tables.write import write_csv
 
@@ -23,7 +23,7 @@ def report_folder(out: StrPath | None, sources: Iterable[Path], *, force: bool) 
     if out is None:
         yield None
         return
-    check_spares_datasets(out, sources)
+    check_spares_inputs(out, sources)
     with whole_folder(out, force=force) as folder:
         yield folder
 

@@ -132,7 +132,7 @@ def test_refusals_name_the_cure_and_leave_nothing(lab):
     dataset = built(lab, exchange(1, 80, b"x"))
     done = run_flowlab("export", dataset, "--as", "cicflowmeter", "--out", lab.folder / "out.csv")
     assert (done.returncode, "--features cic" in done.stderr) == (2, True)
-    with pytest.raises(FlowlabError, match="part of the input"):
+    with pytest.raises(FlowlabError, match="which is read"):
         flowlab.export(dataset, out=dataset / "manifest.json", force=True)
     next((dataset / "flows").iterdir()).write_bytes(b"PAR1")
     with pytest.raises(FlowlabError, match="not the file that the manifest lists"):
@@ -207,7 +207,7 @@ def test_a_weak_or_typed_key_is_refused_and_not_repeated(week, lab):
     for weak in (b"", b"hunter2\n", KEY.hex()[:-2].encode()):
         with pytest.raises(FlowlabError, match="64 hex digits"):
             exported(week, lab.folder, anonymize=lab.save(weak, "key"))
-    with pytest.raises(FlowlabError, match="part of the input"):
+    with pytest.raises(FlowlabError, match="which is read"):
         flowlab.export(week, out=lab.save(KEY, "key"), anonymize=lab.folder / "key", force=True)
     done = run_flowlab("export", WEEK.parent / "no-dataset", "--out", lab.folder / "x.csv")
     assert (done.returncode, "not a flowlab dataset" in done.stderr) == (2, True)

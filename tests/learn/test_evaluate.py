@@ -51,7 +51,7 @@ def test_against_fails_when_any_class_got_worse(trained, model, flows, tmp_path,
 
 
 def test_force_never_replaces_the_model_with_its_evaluation(model, flows):
-    with pytest.raises(FlowlabError, match="also an input"):
+    with pytest.raises(FlowlabError, match="which is read"):
         flowlab.evaluate(model, flows, model, force=True)
 
 

@@ -81,7 +81,7 @@ def test_the_sieve_settles_benign_flows_and_no_attack_that_it_has_seen(tmp_path,
 def test_force_never_replaces_a_file_of_a_source_folder(trained, tmp_path):
     source = saved(traffic(), tmp_path / "monday.parquet")
     before = source.read_bytes()
-    with pytest.raises(FlowlabError, match="also an input"):
+    with pytest.raises(FlowlabError, match="which is read"):
         flowlab.predict(trained, tmp_path, source, force=True)
     assert source.read_bytes() == before
 

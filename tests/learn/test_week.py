@@ -80,12 +80,12 @@ def test_datasets_do_not_share_connections_by_their_numbers(days):
 
 def test_predictions_never_join_a_datasets_flows(week):
     flows = week / "dataset" / "flows"
-    with pytest.raises(FlowlabError, match="also an input"):
+    with pytest.raises(FlowlabError, match="which is read"):
         flowlab.predict(week / "model", flows, flows / "alerts.parquet")
 
 
 def test_force_never_replaces_the_dataset_with_its_model(week):
-    with pytest.raises(FlowlabError, match="also an input"):
+    with pytest.raises(FlowlabError, match="which is read"):
         flowlab.train(week / "dataset", week / "dataset", force=True)
 
 
