@@ -16,7 +16,7 @@ from flowlab.assemble.order import DuplicateSearch
 from flowlab.assemble.sweep import END_OF_TIME, SWEEP, Policy, sweep_on
 from flowlab.base.memory import Recycler, Scratch
 from flowlab.base.settings import REORDER_WINDOW, FlowSettings
-from flowlab.capture.span import EDGE_PACKETS, end_of
+from flowlab.capture.span import EDGE_PACKETS, last_time
 from flowlab.capture.streams import Stream
 from flowlab.decode.records import NO_PACKETS, PACKET, Packets, hash_secret
 
@@ -85,7 +85,7 @@ class Assembler:
         if not self._closing_times:
             return
         # The latest time of all, strays aside: the last packets need not be in order.
-        closing = end_of(self._closing_times).outer
+        closing = last_time(self._closing_times)
         latest = self._conversations.records["latest"]
         stream_end = int(latest.max(initial=closing, where=latest - closing <= REORDER_WINDOW))
         yield from self._sweep_up_to(END_OF_TIME, max(stream_end, lasted_until))

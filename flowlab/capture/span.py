@@ -11,10 +11,10 @@ STRAY_DISTANCE = 365 * 86_400 * SECOND
 
 
 class Edge(NamedTuple):
-    """The two differ when the outermost packet stands alone: it may be a stray, or lie beyond a silence."""
+    """The two differ when the outermost packets stand apart: they may be strays, or lie beyond a silence."""
 
-    outer: int
-    inner: int
+    outer: int  # decides whether a silence parts two files
+    inner: int  # decides their order, and whether they overlap
 
 
 def start_of(opening: Sequence[int]) -> Edge:
@@ -23,10 +23,14 @@ def start_of(opening: Sequence[int]) -> Edge:
 
 
 def end_of(closing: Sequence[int]) -> Edge:
-    middle = median_low(closing)
-    *others, last = (time for time in closing if abs(time - middle) < STRAY_DISTANCE)
-    outer = max(middle, last)
+    last = last_time(closing)
+    others = [time for time in closing[:-1] if abs(time - last) < STRAY_DISTANCE]
     if len(closing) < EDGE_PACKETS or not others:
-        return Edge(outer, outer)
-    stands_alone = outer - max(others) > max(REORDER_WINDOW, max(others) - min(others))
-    return Edge(outer, max(others) if stands_alone else outer)
+        return Edge(max(closing), last)
+    stands_alone = last - max(others) > max(REORDER_WINDOW, max(others) - min(others))
+    return Edge(max(closing), max(others) if stands_alone else last)
+
+
+def last_time(closing: Sequence[int]) -> int:
+    middle = median_low(closing)
+    return max(middle, next(time for time in reversed(closing) if abs(time - middle) < STRAY_DISTANCE))

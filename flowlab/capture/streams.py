@@ -37,7 +37,7 @@ def plan_streams(spans: list[Span], settings: FlowSettings) -> list[Stream]:
             groups.append([run])
     groups = groups or [[[]]]
     groups[0][0] += [span for span in spans if not span.has_packets]  # they need no stream of their own
-    latest_start = ordered[-1].start.outer if ordered else 0
+    latest_start = ordered[-1].start.inner if ordered else 0
     return [
         Stream(
             number,

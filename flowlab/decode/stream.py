@@ -15,6 +15,7 @@ from flowlab.base.progress import Advance
 from flowlab.base.settings import FlowSettings
 from flowlab.capture.files import CaptureFile
 from flowlab.capture.reader import Chunk, FileAccount, Reader
+from flowlab.capture.span import last_time
 from flowlab.capture.streams import Stream
 from flowlab.decode.decoder import Decoded, decode
 from flowlab.decode.fragments import FragmentMatcher
@@ -50,7 +51,7 @@ class PacketStream:
 
     def last_frame_time(self) -> int:
         with_frames = ([account for account in reader.accounts if account.frames] for reader in self._readers)
-        return max((accounts[-1].end.outer for accounts in with_frames if accounts), default=0)
+        return max((last_time(accounts[-1].closing_times) for accounts in with_frames if accounts), default=0)
 
     @property
     def skipped(self) -> Counter[str]:

@@ -49,6 +49,12 @@ def test_a_stray_at_the_edge_of_a_slice_cuts_no_flow(lab, place, seconds):
     assert without(lab.rows(*slices(capture, 100))) == without(lab.rows(capture))
 
 
+@pytest.mark.parametrize("place", [97, 98, 99, 101, 102, 103])
+def test_a_cut_beside_a_silence_of_years_cuts_no_flow(lab, place):
+    capture = steady(100) + shifted(steady(100), 3650 * 86_400 * SECOND)
+    assert without(lab.rows(capture[:place], capture[place:])) == without(lab.rows(capture))
+
+
 def test_a_short_slice_keeps_its_place_when_the_next_one_starts_early(lab):
     capture = steady(600, gap=100 * MILLISECOND)
     parts = capture[:99], capture[100:110], [capture[99], *capture[110:]]
