@@ -1,9 +1,10 @@
 """Replacing a folder keeps what is the user's."""
 
+import pyarrow as pa
 import pytest
 
 from flowlab import FlowlabError
-from flowlab.base.output import whole_folder
+from flowlab.base.output import whole_file, whole_folder
 
 
 def write(out, text, force=True):
@@ -39,3 +40,18 @@ def test_a_run_killed_in_mid_swap_loses_no_file(tmp_path, was_replaced):
         "new" if was_replaced else "old",
         "mine",
     ]
+
+
+@pytest.mark.parametrize("whole", [whole_file, whole_folder])
+@pytest.mark.parametrize("opener", [open, pa.OSFile])
+def test_an_error_names_the_users_path_and_not_the_draft(tmp_path, monkeypatch, whole, opener):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(FileNotFoundError, match=r"'out.absent.part'"), whole("out") as draft:
+        opener(str(draft / "absent" / "part"), "w")
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_error_about_another_file_keeps_its_name(tmp_path):
+    with pytest.raises(FileNotFoundError) as caught, whole_folder(tmp_path / "out"):
+        (tmp_path / "input").read_bytes()
+    assert caught.value.filename == str(tmp_path / "input")

@@ -3,6 +3,7 @@
 import glob
 import json
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -25,13 +26,14 @@ def whole_file(out: StrPath, *, force: bool = False) -> Iterator[Path]:
         raise FlowlabError(f"{out} already exists. Pass --force to replace it.")
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = _hidden_sibling(target, "partial")
-    try:
-        yield draft
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with _errors_naming(out):
+        try:
+            yield draft
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -41,15 +43,31 @@ def whole_folder(out: StrPath, *, force: bool = False) -> Iterator[Path]:
     _finish_swaps(target)  # of a run that was killed in mid-swap
     _check_replaceable(target, force)
     draft = _hidden_sibling(target, "partial")
-    draft.mkdir(parents=True)
-    try:
-        yield draft
-        _check_replaceable(target, force)
-        (draft / INVENTORY).write_text(json.dumps(sorted(_files_in(draft))), encoding="utf-8")
-        _swap(draft, target)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    with _errors_naming(out):
+        draft.mkdir(parents=True)
+        try:
+            yield draft
+            _check_replaceable(target, force)
+            (draft / INVENTORY).write_text(json.dumps(sorted(_files_in(draft))), encoding="utf-8")
+            _swap(draft, target)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
     _remove_drafts_of_killed_runs(target)
+
+
+@contextmanager
+def _errors_naming(out: StrPath) -> Iterator[None]:
+    """The user knows `out`, and not the hidden draft or a build's workshop, which are gone by then."""
+    target = Path(out).resolve()
+    stem = re.escape(str(target.with_name(f".{target.name}.")))
+    hidden = re.compile(rf"{stem}(partial-\w+|resume([/\\][\w-]+)?)")
+    try:
+        yield
+    except OSError as error:
+        for part in ("filename", "strerror"):  # Arrow puts the path in the text
+            if hidden.search(text := str(getattr(error, part))):
+                setattr(error, part, hidden.sub(lambda _: str(out), text))
+        raise
 
 
 def _check_replaceable(target: Path, force: bool) -> None:
