@@ -35,7 +35,7 @@ def diff(
     with report_folder(out, [Path(old), Path(new)], force=force) as folder:
         sides = Sides(open_side(old, _for_side(options, "old:")), open_side(new, _for_side(options, "new:")))
         classes = classes_of(sides, taxonomies)
-        matching = match(sides, classes.codes)
+        matching = match(sides, classes.likenesses())
         pairs = pairs_of(sides, matching, classes)
         found = summarise((str(old), str(new)), pairs, matching, classes)
         if folder:

@@ -14,7 +14,6 @@ NO_CLASS = -1
 BENIGN_CLASS = 0
 
 _ATTACK = "Attack"
-_ANY_ATTACK = {"attack", "malicious"}
 _BINARY = {"0": BENIGN, "false": BENIGN, "1": _ATTACK, "true": _ATTACK}
 
 
@@ -34,18 +33,19 @@ class Classes:
         return number < len(self.taxonomy.families)
 
     def agree(self, stored: Array, given: Array | int) -> Array:
-        """`given` classes are the taxonomy's. A stored family, or plain "attack", agrees with its members."""
+        """`given` classes are the taxonomy's. A family, or plain "attack", agrees with its members."""
         agree: Array = self._agreements[stored, given]
         return agree
 
     @cached_property
     def _agreements(self) -> Array:
         """The last row and column stand for NO_CLASS, which agrees with nothing."""
-        families = np.array([folded(family) for family in self.taxonomy.families.values()])
-        table = np.zeros((len(self.names) + 1, len(families) + 1), np.bool_)
-        np.fill_diagonal(table[: len(families)], True)
-        for number, name in enumerate(map(folded, self.names[len(families) :]), len(families)):
-            table[number, :-1] = families != folded(BENIGN) if name in _ANY_ATTACK else families == name
+        known = len(self.taxonomy.families)
+        table = np.zeros((len(self.names) + 1, known + 1), np.bool_)
+        np.fill_diagonal(table[:known], True)
+        for given, stored in map(sorted, self.taxonomy.refinements(self.names)):
+            if given < known <= stored:  # the pack tells its own classes apart
+                table[stored, given] = True
         return table
 
 
@@ -61,7 +61,16 @@ def stored_classes(table: pa.Table, count: int, taxonomy: Taxonomy) -> tuple[Cla
     return classes, numbers[coded.indices.fill_null(-1).to_numpy()]
 
 
-def _meanings(spellings: list[str], taxonomy: Taxonomy) -> list[str]:
+def in_words(spellings: list[str]) -> list[str]:
+    """A column's distinct labels. If they are only 0 and 1, or false and true, they get names."""
     is_binary = {spelling.casefold() for spelling in spellings} <= _BINARY.keys()
-    others = _BINARY if is_binary else {folded(each): each for each in reversed(spellings)}
-    return [taxonomy.canonical(each) or others[folded(each)] for each in spellings]
+    return [_BINARY[spelling.casefold()] for spelling in spellings] if is_binary else spellings
+
+
+def _meanings(spellings: list[str], taxonomy: Taxonomy) -> list[str]:
+    words = in_words(spellings)
+    first_spelling = {folded(word): word for word in reversed(words)}
+    return [
+        taxonomy.canonical(spelling) or taxonomy.canonical(word) or first_spelling[folded(word)]
+        for spelling, word in zip(spellings, words, strict=True)
+    ]

@@ -16,7 +16,7 @@ from flowlab.labels.exact import Kind, Listed, TupleTable
 from flowlab.labels.ground_truth import read_ground_truth
 from flowlab.labels.keys import RULE_KEYS
 from flowlab.labels.pack import Rule
-from flowlab.labels.taxonomy import BENIGN, Taxonomy, folded
+from flowlab.labels.taxonomy import BENIGN, NOT_A_CLASS, Taxonomy, folded
 from flowlab.labels.times import EARLIEST, LATEST, Time, format_time, parse_time
 from flowlab.labels.values import parse_attempted, parse_name, parse_port_range, union
 from flowlab.labels.verdicts import mirror
@@ -26,7 +26,6 @@ T = TypeVar("T")
 MAX_RULES = 2000
 MAX_CONDITION = 4000
 
-_NOT_A_CLASS = re.compile(r"[\W\d_]*|true|false|yes|no|none|null|nan|#?n/?a|unknown", re.IGNORECASE)
 _ATTEMPTED_SUFFIX = re.compile(r"\s*[-\u2013]\s*attempted$", re.IGNORECASE)
 
 
@@ -110,7 +109,7 @@ class RuleReader:
                 raise ValueError(
                     f"{spelling!r} is not under 'classes'. {did_you_mean(spelling, self._taxonomy.families)}"
                 )
-            if _NOT_A_CLASS.fullmatch(spelling):
+            if NOT_A_CLASS.fullmatch(spelling):
                 raise ValueError(
                     f"the label {spelling!r} does not say if it is an attack. "
                     f"Write {BENIGN}, or the attack's name."

@@ -2,12 +2,15 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 BENIGN = "BENIGN"
+NOT_A_CLASS = re.compile(r"[\W\d_]*|true|false|yes|no|none|null|nan|#?n/?a|unknown", re.IGNORECASE)
 
 # CIC-IDS2017's dash arrives as a hyphen, an en dash, byte 0x96 or the replacement character.
 _SEPARATORS = re.compile("[\\s_\\-\u200b\u2010-\u2015\x96\ufffd]+")
+_ANY_ATTACK = {"attack", "malicious"}
 
 
 def folded(spelling: str) -> str:
@@ -25,6 +28,18 @@ class Taxonomy:
     def canonical(self, spelling: str) -> str | None:
         """The class that a spelling means, or None."""
         return self.spellings.get(folded(spelling))
+
+    def refinements(self, names: Sequence[str]) -> Iterator[tuple[int, int]]:
+        """The places of each broad name, a family or plain "attack", and of each name that it takes in."""
+        families = [folded(self.families.get(name, name)) for name in names]
+        known = set(map(folded, self.families.values()))
+        for broad, word in enumerate(map(folded, names)):
+            is_any = word in _ANY_ATTACK
+            if is_any or (word in known and word not in self.spellings):
+                for narrow, name in enumerate(names):
+                    is_attack = name != BENIGN and not NOT_A_CLASS.fullmatch(name)
+                    if narrow != broad and is_attack and (is_any or families[narrow] == word):
+                        yield broad, narrow
 
     def add(self, name: str, family: str) -> None:
         if name != BENIGN and folded(family) == folded(BENIGN):

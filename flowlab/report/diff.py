@@ -108,11 +108,17 @@ def _cautions(diff: Diff) -> list[str]:
         )
     if alone := diff.rows(*UNMATCHED):
         cautions.append(f"{alone.old:,} old and {alone.new:,} new rows have no partner to compare with.")
+    if diff.agreeing:
+        old, new = diff.agreeing[0]
+        cautions.append(f"A broader name for the same attack, as in {old!r} and {new!r}, is no change.")
     return cautions
 
 
 def _moves(diff: Diff) -> list[Move]:
-    return sorted((move for move in diff.matrix if move.old != move.new), key=lambda move: -move.pairs)
+    moves = (
+        move for move in diff.matrix if move.old != move.new and (move.old, move.new) not in diff.agreeing
+    )
+    return sorted(moves, key=lambda move: -move.pairs)
 
 
 def _matrix(diff: Diff) -> tuple[list[str], list[str], list[list[int]]] | None:

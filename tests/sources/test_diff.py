@@ -14,6 +14,7 @@ import pytest
 import flowlab
 from flowlab import FlowlabError, ReadOptions
 from flowlab.findings.diff.summary import Count, Move
+from tests.rules.support import pack_of
 from tests.sources import headers
 from tests.support import REAL_DATA, needs_real_data, run_flowlab
 
@@ -173,6 +174,56 @@ def test_spellings_are_not_changes(compare):
     old, new = ([Flow(n, n, pair[side]) for n, pair in enumerate(spellings)] for side in (0, 1))
     assert not compare(old, new).has("any")
     assert compare(old, new, rules="none").changes["label_changed"] == Count(1, 1)
+
+
+@pytest.mark.parametrize(
+    ("benign", "attack"),
+    [("0", "1"), ("False", "True"), ("Normal", "Attack"), ("benign", "Malicious"), ("BENIGN", "DoS")],
+)
+def test_a_broader_name_is_no_change_as_in_an_audit(compare, tmp_path, benign, attack):
+    broad = [Flow(n, n, label) for n, label in enumerate([benign, attack, attack, benign])]
+    named = [Flow(n, n, label) for n, label in enumerate(["BENIGN", "DoS Hulk", "BENIGN", "DoS Hulk"])]
+    assert found(compare(named, broad)) == {"same": (4, 4), "label_changed": (2, 2)}
+    diff = compare(broad, named, out=tmp_path / "out")
+    assert found(diff) == {"same": (4, 4), "label_changed": (2, 2)}
+    assert [new for _, new in diff.agreeing] == ["DoS Hulk"]
+    assert (tmp_path / "out" / "report.html").read_text().count('<td class="differs"') == 2
+
+    head = "covers: always\nclasses: {DoS Hulk: DoS}"
+    rules = [f"id: r{n}, label: DoS Hulk, start: {NOON + n}, end: {NOON + n}.9999999" for n in (1, 3)]
+    audit = flowlab.audit(tmp_path / "old.csv", rules=pack_of(tmp_path, *rules, head=head).path)
+    assert (audit.outcomes["agree"], audit.outcomes["disagree"]) == (2, 2)
+
+
+def test_a_binary_pack_agrees_with_a_named_attack_as_in_a_diff(compare, tmp_path):
+    assert not compare([Flow(1, 1, "My Worm")], [Flow(1, 1, "Attack")]).has("any")
+    pack = pack_of(tmp_path, "id: all, label: Attack, dst_port: 80")
+    assert flowlab.audit(tmp_path / "old.csv", rules=pack.path).outcomes["agree"] == 1
+
+
+def test_a_broad_name_hides_no_real_change(compare):
+    assert compare([Flow(0, 0, "DoS")], [Flow(0, 0, "PortScan")]).has("labels")
+    assert compare([Flow(0, 0, "1"), Flow(1, 1, "1")], [Flow(0, 0, "DDoS"), Flow(1, 1, "")]).has("labels")
+    both = [Flow(0, 0, "Attack"), Flow(1, 1, "DDoS")]
+    assert compare([*both, Flow(2, 2, "Attack")], [*both, Flow(2, 2, "DDoS")]).has("labels")
+
+
+def test_numbered_classes_are_not_read_as_binary(compare):
+    old, new = ([Flow(n, n, label) for n, label in enumerate(labels)] for labels in ("0111", "0102"))
+    assert found(compare(old, new)) == {"same": (4, 4), "label_changed": (2, 2)}
+    assert compare([Flow(2, 2, "Attack")], new).has("labels")
+
+
+def test_a_regrouped_flow_takes_a_partner_that_its_broad_name_fits(compare):
+    old, new = [Flow(0, 5, "1"), Flow(3, 9, "0")], [Flow(1, 7, "DDoS"), Flow(2, 8)]
+    assert found(compare(old, new)) == {"regrouped": (2, 2)}
+
+
+def test_is_attack_serves_a_side_without_labels(tmp_path):
+    old = save(tmp_path / "old.csv", [Flow(0, 0, "1"), Flow(1, 1, "0")])
+    old.write_text(old.read_text().replace("label", "is_attack"))
+    new = save(tmp_path / "new.csv", [Flow(0, 0, "DDoS"), Flow(1, 1, "DDoS")])
+    assert found(flowlab.diff(old, new)) == {"same": (2, 2), "label_changed": (1, 1)}
 
 
 def test_classes_that_both_sides_tell_apart_stay_apart(compare):

@@ -73,7 +73,7 @@ def pairs_of(sides: Sides, matching: Matching, classes: Classes) -> Pairs:
     labelled = matched & classes.comparable
     attempted = sides.flags("attempted")
     changed = {
-        "label_changed": labelled & (classes.codes[old] != classes.codes[new]),
+        "label_changed": labelled & classes.differ(old, new),
         "attempted_changed": labelled & (attempted[old] != attempted[new]),
         "reversed": matched & (matching.ascending[old] != matching.ascending[new]),
     }

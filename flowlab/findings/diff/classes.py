@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from flowlab.base.compiled import Array
+from flowlab.findings.classes import in_words
 from flowlab.findings.diff.sides import Sides, coded, decode
 from flowlab.labels.taxonomy import BENIGN, Taxonomy, folded
 
@@ -19,12 +20,31 @@ class Classes:
     codes: Array  # each row's place in `names`
     spellings: dict[str, list[str]]  # of the classes that are written in several ways
     comparable: bool  # false when a side has no label at all
+    refinements: list[tuple[int, int]]  # a broad class and one that it takes in, as "attack" does DDoS
+
+    def differ(self, old_rows: Array, new_rows: Array) -> Array:
+        old, new, count = self.codes[old_rows], self.codes[new_rows], len(self.names)
+        differ: Array = old != new
+        if self.refinements:
+            agreeing = [one * count + other for pair in self.refinements for one, other in (pair, pair[::-1])]
+            differ &= ~np.isin(old.astype(np.int64) * count + new, agreeing)
+        return differ
+
+    def likenesses(self) -> list[Array]:
+        """Each row's class and then, if some are broad, the broadest that takes it in."""
+        broadest = np.arange(len(self.names), dtype=np.int32)
+        sizes = Counter(broad for broad, _ in self.refinements)
+        for broad, narrow in sorted(self.refinements, key=lambda pair: (sizes[pair[0]], pair[0])):
+            broadest[[broad, narrow]] = broad
+        return [self.codes, broadest[self.codes]] if self.refinements else [self.codes]
 
 
 def classes_of(sides: Sides, taxonomies: Sequence[Taxonomy]) -> Classes:
     """Spellings are read by the first of the taxonomies that knows most of them."""
     columns = [coded(side, "label") for side in sides.both]
     old, new = (column.dictionary.to_pylist() for column in columns)
+    if not any(word.isdecimal() and word not in ("0", "1") for word in old + new):  # or classes are numbered
+        old, new = in_words(old), in_words(new)
     taxonomy = max(taxonomies, key=lambda each: sum(bool(each.canonical(word)) for word in old + new))
     # A taxonomy may join classes that both sides tell apart, and a move between those is a change.
     told_apart = _in_several_spellings(old, taxonomy) & _in_several_spellings(new, taxonomy)
@@ -45,7 +65,9 @@ def classes_of(sides: Sides, taxonomies: Sequence[Taxonomy]) -> Classes:
     for word, name in meaning.items():
         spellings[name].append(word)
     several = {name: sorted(words) for name, words in spellings.items() if len(words) > 1}
-    return Classes(names, np.concatenate(codes), several, comparable=bool(old and new))
+    on_both = {places[meaning[word]] for word in old} & {places[meaning[word]] for word in new}
+    refinements = [pair for pair in taxonomy.refinements(names[:-1]) if not on_both.issuperset(pair)]
+    return Classes(names, np.concatenate(codes), several, bool(old and new), refinements)
 
 
 def _in_several_spellings(words: list[str], taxonomy: Taxonomy) -> set[str]:

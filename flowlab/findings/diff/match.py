@@ -38,11 +38,12 @@ class Matching:
     clock_shift_ns: int | None  # new less old, if that is why flows found no partner
 
 
-def match(sides: Sides, classes: Array) -> Matching:
+def match(sides: Sides, classes: list[Array]) -> Matching:
+    """`classes` holds each row's class, the finest naming first."""
     conversation, ascending = _conversations(sides)
     identified = sides.identified()
     # Among equal candidates, a flow takes one of its own class and direction: no change is made up.
-    likenesses = [(classes * 2 + ascending) * 2 + sides.flags("attempted"), classes, ascending]
+    likenesses = [(classes[0] * 2 + ascending) * 2 + sides.flags("attempted"), *classes, ascending]
     partner = _identical_partners(sides, conversation, identified, likenesses)
     boundary = np.where(identified, Boundary.SAME, Boundary.UNIDENTIFIED).astype(np.int8)
 

@@ -19,7 +19,7 @@ from flowlab.tables.options import ReadOptions
 
 FIVE_TUPLE = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol")
 _NEEDED = (*FIVE_TUPLE, "start_time")
-_COLUMNS = (*_NEEDED, "end_time", "duration", "label", "attempted", "flow_id")
+_COLUMNS = (*_NEEDED, "end_time", "duration", "label", "is_attack", "attempted", "flow_id")
 _NO_PORT, _NO_PROTOCOL = 1 << 16, 1 << 8
 _MICROSECOND, _MILLISECOND = 10**3, 10**6
 
@@ -34,6 +34,8 @@ def open_side(path: StrPath, options: ReadOptions) -> Source:
         )
     columns = {name: source.table[name] for name in source.table.column_names}
     source = replace(source, table=pa.table({}))
+    if "is_attack" in columns:
+        columns.setdefault("label", columns.pop("is_attack"))
     columns.setdefault("end_time", columns["start_time"])
     for name, kind in (("label", pa.string()), ("attempted", pa.bool_())):
         columns.setdefault(name, pa.chunked_array([pa.nulls(len(source.row_numbers), kind)]))

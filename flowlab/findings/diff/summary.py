@@ -70,6 +70,7 @@ class Diff:
     matrix: list[Move]
     classes: list[ClassCount]
     spellings: dict[str, list[str]]
+    agreeing: list[tuple[str, str]]  # cells of the matrix in which one name takes in the other
     clock_shift_hours: float | None
     examples: dict[str, list[dict[str, Any]]]  # by boundary or change, as rows of changes.csv
 
@@ -100,15 +101,18 @@ def summarise(paths: tuple[str, str], pairs: Pairs, matching: Matching, classes:
         name: pairs.boundary == code for code, name in enumerate(BOUNDARY_NAMES) if code != Boundary.SAME
     }
     shift = matching.clock_shift_ns
+    matrix = _matrix(pairs, classes) if classes.comparable else []
+    refined = {frozenset(classes.names[code] for code in pair) for pair in classes.refinements}
     return Diff(
         old=_side(paths[0], sides.old),
         new=_side(paths[1], sides.new),
         unchanged=count(~_rows_in(pairs, pairs.has_change())),
         boundaries={name: count(matching.boundary == code) for code, name in enumerate(BOUNDARY_NAMES)},
         changes={name: count(flags) for name, flags in changed.items()},
-        matrix=_matrix(pairs, classes) if classes.comparable else [],
+        matrix=matrix,
         classes=_by_class(classes, sides.first_new, changed["label_changed"], matching.partner == NONE),
         spellings=classes.spellings,
+        agreeing=[(move.old, move.new) for move in matrix if {move.old, move.new} in refined],
         clock_shift_hours=shift / 3.6e12 if shift else None,
         examples={
             name: _examples(pairs, flags, classes)
