@@ -37,7 +37,10 @@ def stored_pack(dataset: Path, manifest: Manifest) -> Pack | None:
         return None
     path = dataset / RULES / Path(manifest["rules"]["file"]).name
     if not path.is_file():
-        raise FlowlabError(f"{dataset} has lost {path}, its copy of the rules. Name the pack with --rules.")
+        raise FlowlabError(
+            f"{dataset} has lost {path}, its copy of the rules. Put it back, or name the pack with "
+            "--rules (for an export, in a run of 'flowlab label')."
+        )
     return require_pack(path)
 
 
@@ -52,4 +55,5 @@ def _save_pack(folder: Path, pack: Pack, tally: Tally) -> Manifest:
         "covers": [[format_time(each.start), format_time(each.end)] for each in pack.covers],
         "timeouts": pack.timeouts,
         "flows_by_rule": {rule.id: tally.rules[rule.id] for rule in pack.rules},
+        "silent": [rule.id for rule in pack.rules if tally.is_silent(rule.id)],
     }

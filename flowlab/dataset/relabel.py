@@ -18,7 +18,7 @@ from flowlab.base.paths import StrPath
 from flowlab.dataset.manifest import MANIFEST, Manifest, read_manifest
 from flowlab.dataset.parts import FLOWS, Part, write_part
 from flowlab.dataset.splice import with_last_columns
-from flowlab.dataset.stored import part_contents
+from flowlab.dataset.stored import complete_parts, open_dataset, part_contents
 from flowlab.features.catalogue import LABEL_COLUMNS
 from flowlab.labels.apply import Labelled, label_table
 from flowlab.labels.pack import Pack
@@ -54,26 +54,26 @@ class Batches:
 
 def dataset_batches(folder: Path) -> Batches:
     """One of our datasets keeps its parts, and everything that its manifest says of the captures."""
-    manifest = read_manifest(folder)
-    resolution = manifest.get("source", {}).get("time_resolution_ns", 1)
-    parts = manifest.get("parts") or []
+    folder, manifest = open_dataset(folder)
+    parts = complete_parts(folder, manifest)
     for part in parts:
         if not _PART_NAME.fullmatch(part["name"]):
             raise FlowlabError(
                 f"{folder / MANIFEST} is damaged: it lists {part['name']!r}, which is not a part's name. "
                 "Copy or build the dataset again."
             )
-    batches: list[Batch] = [partial(_relabel_part, folder, part, resolution) for part in parts]
-    names = pq.read_schema(pa.BufferReader(part_contents(folder, parts[0]))).names if parts else []
+    batches: list[Batch] = [partial(_relabel_part, folder, part, manifest) for part in parts]
+    names = pq.read_schema(pa.BufferReader(part_contents(folder, parts[0]))).names
     provenance = {key: value for key, value in manifest.items() if key not in _VERSIONS}
     return Batches(batches, names, provenance, manifest.get("dropped", {}))
 
 
-def _relabel_part(folder: Path, part: Part, resolution: int, labeller: Labeller) -> tuple[Part, Tally]:
+def _relabel_part(folder: Path, part: Part, manifest: Manifest, labeller: Labeller) -> tuple[Part, Tally]:
     """If every row stays, only the columns that rules read are decoded, and only the labels are encoded."""
     contents = part_contents(folder, part)
     parquet = _opened(contents)
     stream, number = map(int, re.findall(r"\d+", part["name"]))
+    resolution = _resolution(manifest, stream)
     first, *others = parquet.schema_arrow.names
     needed = [first, *(name for name in others if labeller.pack and name in labeller.pack.columns)]
     table, tally = labeller.label(parquet.read(needed, use_threads=False), resolution)
@@ -87,6 +87,13 @@ def _relabel_part(folder: Path, part: Part, resolution: int, labeller: Labeller)
                 file.write(piece)
         return {**labels, "size": sum(map(len, pieces)), "xxh3_128": digest.hexdigest()}, tally
     return _label_rows(parquet.read(use_threads=False), (stream, number), resolution, labeller)
+
+
+def _resolution(manifest: Manifest, stream: int) -> int:
+    """Each of another tool's files is a stream, and keeps its own clock."""
+    if "source" not in manifest:
+        return 1
+    return int(manifest["inputs"][stream].get("time_resolution_ns", manifest["source"]["time_resolution_ns"]))
 
 
 def _label_rows(
@@ -119,7 +126,12 @@ def source_batches(paths: list[Path], options: ReadOptions) -> Batches:
     provenance = {
         "settings": {},
         "source": source.provenance(),
-        "inputs": [{"name": name, "rows": rows} for name, rows in zip(names, source.file_sizes, strict=True)],
+        "inputs": [
+            {"name": name, "rows": rows, "time_resolution_ns": resolution}
+            for name, rows, resolution in zip(
+                names, source.file_sizes, source.file_resolutions_ns, strict=True
+            )
+        ],
     }
     dropped: dict[str, int] = {}
     for file in map(Path, source.files):

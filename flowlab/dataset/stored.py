@@ -32,6 +32,15 @@ def open_dataset(path: StrPath) -> tuple[Path, Manifest]:
     return folder, manifest
 
 
+def complete_parts(dataset: Path, manifest: Manifest) -> list[Part]:
+    """The parts of an opened dataset, for a command that must not pass on fewer rows than it has."""
+    parts: list[Part] = manifest["parts"]
+    with trusting_manifest(dataset):
+        if (rows := sum(part["rows"] for part in parts)) != manifest["flows"]:
+            raise ValueError(f"its parts hold {rows:,} of {manifest['flows']:,} flows")
+    return parts
+
+
 @contextmanager
 def trusting_manifest(dataset: Path) -> Iterator[None]:
     """Blames the manifest for an entry that is absent or of the wrong kind."""

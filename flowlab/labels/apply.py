@@ -10,7 +10,7 @@ from flowlab.base.compiled import Array
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.features.catalogue import LABEL_COLUMNS
 from flowlab.labels.columns import Flows
-from flowlab.labels.decide import NO_RULE, decide
+from flowlab.labels.decide import NO_RULE, decide, match
 from flowlab.labels.pack import Pack, Rule
 from flowlab.labels.tally import Tally
 from flowlab.labels.taxonomy import BENIGN, Taxonomy
@@ -55,13 +55,19 @@ def label_table(
     column is an error. Threads may share a pack.
     """
     check_attempted_mode(attempted)
+    flows = Flows(table, time_resolution_ns, addresses)
     if pack is None:
         picks, attempt_known = np.full(len(table), _UNCOVERED), np.ones(len(table), np.bool_)
     else:
-        picks, attempt_known = _picks(pack, Flows(table, time_resolution_ns, addresses), attempted)
+        picks, attempt_known = _picks(pack, flows, attempted)
     outcomes = [*(_outcome(rule, attempted) for rule in (pack.rules if pack else ())), *_WITHOUT_RULE]
     counts = np.roll(np.bincount(picks - _UNDECIDABLE, minlength=len(outcomes)), _UNDECIDABLE)
     tally = _tally(outcomes, counts.tolist(), len(table) - int(np.count_nonzero(attempt_known)))
+    for rule in pack.rules if pack else ():
+        # A rule for attempts may rightly find nothing.
+        if rule.is_attack and not rule.attempted and not tally.rules[rule.id] and _is_due(rule, flows):
+            tally.due[rule.id] += 1
+            tally.matching[rule.id] += bool(match(rule, flows).verdict.any())
 
     table = table.drop_columns([name for name in LABEL_COLUMNS if name in table.schema.names])
     columns = _label_columns(outcomes, pack.taxonomy if pack else Taxonomy(), picks, attempt_known)
@@ -83,6 +89,11 @@ def _picks(pack: Pack, flows: Flows, attempted: str) -> tuple[Array, Array]:
         _require_columns(pack, flows, doubts[undecidable])
         picks[undecidable] = _UNDECIDABLE
     return picks, undecidable | (decision.attempt_doubt == NO_RULE)
+
+
+def _is_due(rule: Rule, flows: Flows) -> bool:
+    """Some flow starts in the rule's window."""
+    return rule.span.overlaps(*flows.span) and bool(rule.span.test(flows).any())
 
 
 def _require_columns(pack: Pack, flows: Flows, doubts: Array) -> None:

@@ -8,6 +8,7 @@ _ATTEMPTED = {
     "benign": "{:,} attempted, now benign",
     "drop": "{:,} attempted, dropped",
 }
+_NAMED_RULES = 5
 
 
 def coverage_notice(manifest: Manifest) -> str | None:
@@ -48,7 +49,8 @@ def label_summary(manifest: Manifest) -> list[str]:
         lines.append(
             f"  The source cannot tell whether {unknown:,} were attempted; that column is null there."
         )
-    return [f"Labels, from {manifest['rules']['name']}:", *lines, *_timeout_notes(manifest)]
+    notes = [*_timeout_notes(manifest), *_silent_rules(manifest)]
+    return [f"Labels, from {manifest['rules']['name']}:", *lines, *notes]
 
 
 def _other_rows(manifest: Manifest) -> list[tuple[str, int, str]]:
@@ -67,4 +69,16 @@ def _timeout_notes(manifest: Manifest) -> list[str]:
         f"  The pack was tuned for an {kind} timeout of {tuned:g} s; these flows have {used:g} s."
         for kind, tuned in manifest["rules"]["timeouts"].items()
         if (used := manifest["settings"].get(f"{kind}_timeout")) not in (None, tuned)
+    ]
+
+
+def _silent_rules(manifest: Manifest) -> list[str]:
+    """When no attack is found at all, `coverage_notice` has said so."""
+    silent = manifest["rules"].get("silent")
+    if not silent or coverage_notice(manifest):
+        return []
+    more = f" and {len(silent) - _NAMED_RULES:,} more" if len(silent) > _NAMED_RULES else ""
+    return [
+        f"  Attack rules that match nothing, though flows start in their time: "
+        f"{', '.join(silent[:_NAMED_RULES])}{more}. 'flowlab audit' looks for the cause."
     ]

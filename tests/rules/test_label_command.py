@@ -161,7 +161,7 @@ def test_the_summary_says_when_the_pack_covers_nothing(week, tmp_path):
     assert "No attack rule of truth matches any flow" in coverage_notice(unmatched)
     liu = flowlab.label(week, rules="cicids2017-liu", out=tmp_path / "liu")
     assert coverage_notice(liu) is None
-    assert "idle timeout of 120 s; these flows have 30 s" in label_summary(liu)[-1]
+    assert "idle timeout of 120 s; these flows have 30 s" in "".join(label_summary(liu))
 
 
 def test_explain_agrees_with_the_stored_label_of_each_rules_flows(week):
@@ -221,3 +221,41 @@ def test_the_summary_says_when_a_pack_covers_the_flows_but_finds_no_attack(week,
     manifest = flowlab.label(week, rules=pack.path, out=tmp_path / "out")
     assert manifest["rules"]["flows_by_rule"]["dns"]
     assert "No attack rule of pack matches any flow" in coverage_notice(manifest)
+
+
+@pytest.mark.parametrize("kept", [0, 1])
+def test_a_manifest_that_has_lost_parts_loses_no_rows(week, tmp_path, kept):
+    copy = tmp_path / "copy"
+    manifest = flowlab.label(week, rules="none", out=copy)
+    written(copy, json.dumps(manifest | {"parts": manifest["parts"][:kept]}), "manifest.json")
+    with pytest.raises(FlowlabError, match="is damaged"):
+        flowlab.label(copy, rules="cicids2017", out=copy, force=True)
+    with pytest.raises(FlowlabError, match="is damaged"):
+        flowlab.export(copy, out=tmp_path / "out.csv")
+    assert len(pq.read_table(copy / "flows")) == manifest["flows"]
+
+
+def test_each_file_keeps_its_own_clock_when_labelled_again(tmp_path):
+    exact = written(tmp_path, OTHER_TOOL.replace("13:43Z", "13:43:30.25Z"), "exact.csv")
+    first = flowlab.label(
+        [written(tmp_path, OTHER_TOOL, "minutes.csv"), exact], rules="cicids2017", out=tmp_path / "first"
+    )
+    assert first["undecidable"] == 1
+    assert flowlab.label(tmp_path / "first", rules="cicids2017", out=tmp_path / "again") == first
+
+
+def test_the_summary_names_an_attack_rule_that_matches_nothing_in_captured_time(week, tmp_path):
+    pack = pack_of(
+        tmp_path,
+        "id: works, label: A, src: 172.16.0.1",
+        "id: shadowed, label: A, src: 172.16.0.1, dst_port: 21",
+        "id: mistyped, label: B, src: 172.16.0.11, start: 2017-07-05, end: 2017-07-05",
+        "id: at-night, label: B, src: 172.16.0.11, start: 2017-07-05 02:00, end: 2017-07-05 03:00",
+        "id: attempt, label: A, src: 172.16.0.11, attempted: startup",
+        "id: exception, label: BENIGN, src: 172.16.0.11",
+    )
+    built = flowlab.build(pcap_dir=WEEK, rules=pack.path, out=tmp_path / "built")
+    assert built["rules"]["silent"] == ["mistyped"]
+    done = run_flowlab("label", week, "--rules", pack.path, "--out", tmp_path / "out")
+    assert "match nothing, though flows start in their time: mistyped." in done.stdout.splitlines()[-1]
+    assert "match nothing" not in "".join(label_summary(json.loads((week / "manifest.json").read_text())))
