@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import accumulate
+from pathlib import Path
 from typing import TypedDict
 
 import pyarrow as pa
@@ -15,8 +16,10 @@ from flowlab.base.paths import StrPath
 from flowlab.base.progress import progress
 from flowlab.dataset import anonymity
 from flowlab.dataset.cicflowmeter import Layout
+from flowlab.dataset.labelled import stored_pack
+from flowlab.dataset.manifest import Manifest
 from flowlab.dataset.parts import Part
-from flowlab.dataset.stored import check_spares_inputs, open_dataset, read_part
+from flowlab.dataset.stored import check_spares_inputs, complete_parts, open_dataset, read_part
 from flowlab.tables.write import write_csv
 
 FORMATS = ("csv", "cicflowmeter", "cicflowmeter-2022")
@@ -42,27 +45,35 @@ def export(
     if format not in FORMATS:
         raise FlowlabError(f"--as cannot be {format!r}. {did_you_mean(format, FORMATS)}")
     folder, manifest = open_dataset(dataset)
-    anonymizer = None if anonymize is None else anonymity.Anonymizer(anonymity.read_key(anonymize))
+    anonymizer = None if anonymize is None else _anonymizer(anonymize, folder, manifest)
     check_spares_inputs(
         out, [folder] if anonymize is None or isinstance(anonymize, bytes) else [folder, anonymize]
     )
-    parts: list[Part] = manifest["parts"]
+    parts = complete_parts(folder, manifest)
 
     with whole_file(out, force=force) as draft:
         layout = None if format == "csv" else Layout(folder, manifest, as_published=format.endswith("2022"))
-        names = read_part(folder, parts[0]).column_names if anonymizer and not layout else []
-        withheld = [name for name in names if name not in anonymity.SAFE_COLUMNS]
+        withheld = _unsafe_columns(folder, manifest) if anonymizer and not layout else []
 
         def convert(part: Part, rows_before: int) -> pa.Table:
             table = read_part(folder, part)
             if anonymizer:
                 table = anonymizer.apply(table)
-            if layout:
-                return layout.convert(table, rows_before)
-            return table.select([name for name in names if name not in withheld]) if anonymizer else table
+            return layout.convert(table, rows_before) if layout else table.drop_columns(withheld)
 
         write_csv(_converted(parts, convert), draft)
     return Exported(flows=sum(part["rows"] for part in parts), withheld=withheld)
+
+
+def _anonymizer(key: bytes | StrPath, folder: Path, manifest: Manifest) -> anonymity.Anonymizer:
+    pack = stored_pack(folder, manifest)
+    return anonymity.Anonymizer(anonymity.read_key(key), pack.hosts if pack else ())
+
+
+def _unsafe_columns(folder: Path, manifest: Manifest) -> list[str]:
+    schema = read_part(folder, manifest["parts"][0]).schema
+    safe = anonymity.safe_columns(schema, from_captures="source" not in manifest)
+    return [name for name in schema.names if name not in safe]
 
 
 def _converted(parts: list[Part], convert: Callable[[Part, int], pa.Table]) -> Iterator[pa.Table]:

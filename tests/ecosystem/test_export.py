@@ -1,17 +1,22 @@
 import csv
+import random
 import re
 from ipaddress import ip_address
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from yacryptopan import CryptoPAn
 
 import flowlab
 from fixtures import frames
 from fixtures.files import SECOND, Frame
 from fixtures.frames import ACK, SYN, Endpoint
 from flowlab import FlowlabError
+from flowlab.dataset.anonymity import Anonymizer
 from flowlab.dataset.source import open_source
+from flowlab.labels.load import load_pack, shipped_packs
 from tests.builds.support import WEEK
 from tests.builds.traffic import A6, B6, START, A, B, wrapped
 from tests.ecosystem.support import client_hello, dns_question, exchange
@@ -176,12 +181,66 @@ def test_anonymizing_leaves_no_address_or_name(lab, layout):
 
 def test_anonymizing_another_tools_flows_keeps_only_known_columns(lab):
     rows = (
-        "flow_id,src_ip,dst_ip,owner,packed\n128.11.68.132-80,128.11.68.132,129.118.74.4,secret,2148222084\n"
+        "flow_id,src_ip,dst_ip,owner,packed,connection_id,end_reason\n"
+        "128.11.68.132-80,128.11.68.132,129.118.74.4,secret,2148222084,128.11.68.132-80,reset by secret\n"
+        "128.11.68.132-81,128.11.68.132,secret.example,secret,2148222084,,\n"
     )
     flowlab.label(lab.save(rows.encode(), "secret.csv"), rules="none", out=lab.folder / "dataset")
     flowlab.export(lab.folder / "dataset", out=lab.folder / "out.csv", anonymize=KEY)
-    [row] = csv.DictReader((lab.folder / "out.csv").read_text().splitlines())
-    assert {value for value in row.values() if value} == {"1", *PSEUDONYMS.values()}
+    rows = csv.DictReader((lab.folder / "out.csv").read_text().splitlines())
+    assert {value for row in rows for value in row.values() if value} == {"1", "2", *PSEUDONYMS.values()}
+
+
+def test_pseudonyms_are_those_of_another_implementation():
+    rng, reference = random.Random(0), CryptoPAn(KEY)
+    hosts = [ip_address(rng.randbytes(rng.choice([4, 16]))) for _ in range(100)]
+    hosts += map(ip_address, ["0.0.0.0", "255.255.255.255", "::", "::1", "fe80::1"])
+    expected = [str(ip_address(reference.anonymize(str(host)))) for host in hosts]
+    table = pa.table({"src_ip": [*map(str, hosts), "fe80::1%eth0", "::ffff:128.11.68.132", "printer", None]})
+    found = Anonymizer(KEY, ()).apply(table)["src_ip"].to_pylist()
+    assert found == [*expected, expected[-1], "135.242.180.132", None, None]
+
+
+@pytest.mark.parametrize("column", ["label", "family"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "run-300-10-7-0-1",
+        "010.007.000.001",
+        "C2 at 10[.]7[.]0[.]1",
+        "From 2001:db8:0:0:0:0:0:9",
+        "Sweep of 2001:db8::/32",
+        "Spoofing 00:1b:44:11:3a:b7",
+        "Beacon to db.corp.example",
+        "Scan of PAYROLL_01",
+    ],
+)
+def test_a_class_that_names_a_machine_is_refused(column, name):
+    with pytest.raises(FlowlabError, match="would give away"):
+        Anonymizer(KEY, ["payroll-01"]).apply(pa.table({column: [name]}))
+
+
+def test_ordinary_classes_are_not_refused():
+    names = [
+        "Web attack",
+        "CVE-2014-0160",
+        "TLS 1.2 downgrade",
+        "Scan::Address_Scan",
+        "Machine",
+        "At 12:30:05",
+    ]
+    cases = [(names, ["web", "mac"])]
+    for pack in map(load_pack, shipped_packs()):
+        cases.append(([*pack.taxonomy.families, *pack.taxonomy.families.values()], pack.hosts))
+    for names, hosts in cases:
+        assert Anonymizer(KEY, hosts).apply(pa.table({"label": names}))["label"].to_pylist() == names
+
+
+def test_a_label_that_names_one_of_the_packs_hosts_stops_it(lab):
+    rule = "{id: all, label: Scan of payroll, dst: payroll}\nhosts: {payroll: 10.0.0.2}"
+    with pytest.raises(FlowlabError, match="a host's name, payroll"):
+        exported(built(lab, exchange(1, 80, b"x"), rule), lab.folder, anonymize=KEY)
+    assert not (lab.folder / "out.csv").exists()
 
 
 @pytest.mark.parametrize(
