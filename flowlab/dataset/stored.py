@@ -20,7 +20,12 @@ from flowlab.dataset.parts import FLOWS, Part
 def dataset_at(path: Path) -> Path | None:
     """The dataset that `path` names, or is the flows/ of."""
     folder = path.resolve().parent if path.resolve().name == FLOWS else path
-    return next((each for each in (path, folder) if (each / MANIFEST).is_file()), None)
+    return next((each for each in (path, folder) if _is_ours(each)), None)
+
+
+def _is_ours(folder: Path) -> bool:
+    """Other tools write a manifest.json too, and a damaged dataset may have lost its flows."""
+    return (folder / MANIFEST).is_file() and any((folder / name).exists() for name in (FLOWS, CARD))
 
 
 def open_dataset(path: StrPath) -> tuple[Path, Manifest]:

@@ -259,3 +259,10 @@ def test_the_summary_names_an_attack_rule_that_matches_nothing_in_captured_time(
     done = run_flowlab("label", week, "--rules", pack.path, "--out", tmp_path / "out")
     assert "match nothing, though flows start in their time: mistyped." in done.stdout.splitlines()[-1]
     assert "match nothing" not in "".join(label_summary(json.loads((week / "manifest.json").read_text())))
+
+
+def test_another_tools_manifest_does_not_make_a_folder_a_dataset(tmp_path):
+    (theirs := tmp_path / "theirs").mkdir()
+    written(theirs, OTHER_TOOL, "flows.csv")
+    written(theirs, '{"files": ["flows.csv"]}', "manifest.json")
+    assert flowlab.label(theirs, rules="cicids2017", out=tmp_path / "out")["flows"] == 5
