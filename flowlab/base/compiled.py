@@ -1,32 +1,28 @@
-"""How kernels are compiled and cached.
+"""The decorators of compiled code.
 
 A `kernel` is called from Python and releases the GIL. A `helper` is called from kernels. Neither may
 allocate: without numba's reference counting, slices and array arguments cost nothing.
 """
 
 import functools
-import os
-import pickle
 import threading
-from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Callable, Hashable
 from typing import Any, ParamSpec, TypeVar, cast
 
-import numpy.typing as npt
-import xxhash
+import numpy as np
 
+from flowlab.base import machine_code
+from flowlab.base.code_cache import CachedCode
 from flowlab.base.progress import log
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-Array = npt.NDArray[Any]
+Array = np.ndarray[Any, Any]
 Record = Any  # one element of a structured array; its dtype lists the fields
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _unregistered: list[tuple[Callable[..., Any], Callable[..., Any], bool]] = []
-_KERNEL_FOLDERS = ("base", "capture", "decode", "assemble", "features", "tables", "labels")
 _loading = threading.RLock()
 
 
@@ -53,85 +49,50 @@ def lowered(lowering: Callable[..., Any]) -> Callable[[Callable[P, R]], Callable
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile this function at its first call, or load it from the cache."""
-    compiled: Callable[..., R] | None = None
+    """Compile this function at its first call, or load it from the cache. It may return only numbers."""
+    versions: dict[Hashable, machine_code.Entry] = {}
 
     @functools.wraps(function)
-    def call(*arguments: Any) -> R:
-        nonlocal compiled
-        if compiled is None:
+    def call(*arguments: Any) -> Any:
+        types = _type_of(arguments)
+        if types not in versions:
             with _loading:
-                compiled = compiled or _dispatcher(function)
-        return compiled(*arguments)
+                versions[types] = versions.get(types) or _load(function, arguments)
+        return versions[types](None, arguments, None)
 
     return cast(Callable[P, R], call)
 
 
-def _as_written(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *_types, **_named_types: function
+def _type_of(value: Any) -> Hashable:
+    """All that numba would look at. Machine code trusts its arguments to be what it was compiled for."""
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        return value.dtype, value.ndim, flags.c_contiguous, flags.fnc, flags.writeable
+    if isinstance(value, tuple):
+        return type(value), *map(_type_of, value)
+    return value.dtype if isinstance(value, np.generic) else type(value)
 
 
-def _dispatcher(function: Callable[..., R]) -> Callable[..., R]:
-    import numba
+def _load(function: Callable[..., Any], arguments: tuple[Any, ...]) -> machine_code.Entry:
+    cached = CachedCode(function, _type_of(arguments))
+    if (code := cached.read()) is None:
+        code = _compile(function, arguments)
+        cached.write(code)
+    return machine_code.link(code)
+
+
+def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> machine_code.MachineCode:
+    _announce_compiling()
     from numba.extending import overload
 
     while _unregistered:
         waiting, lowering, inline = _unregistered.pop()
         overload(waiting, jit_options={"forceinline": inline, **_OPTIONS}, strict=False)(lowering)
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-    try:
-        dispatcher._cache = _cache_type()(function)
-    except RuntimeError:
-        log.warning("No folder can hold compiled code, so every run compiles. Set NUMBA_CACHE_DIR.")
-    return cast(Callable[..., R], dispatcher)
+    return machine_code.compile_for(function, arguments, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
 
 
-@functools.cache
-def _cache_type() -> Any:
-    from numba.core.caching import FunctionCache
-
-    class SourceAwareCache(FunctionCache):  # type: ignore[misc]
-        """numba's own cache misses edits to helpers in other files, and the bounds-check switch."""
-
-        def __init__(self, function: Callable[..., Any]) -> None:
-            super().__init__(function)
-            self._cache_file._source_stamp = (
-                self._cache_file._source_stamp,
-                _source_digest(function.__module__),
-            )
-
-        def _index_key(self, signature: Any, codegen: Any) -> Any:
-            return super()._index_key(signature, codegen), os.environ.get("NUMBA_BOUNDSCHECK")
-
-        def load_overload(self, signature: Any, context: Any) -> Any:
-            try:
-                # numba would first import its whole compiler, which takes longer than a small build.
-                loaded = self._load_overload(signature, context)
-            except (pickle.UnpicklingError, EOFError):
-                self.flush()
-                loaded = None
-            if loaded is None:
-                _announce_compiling()
-            return loaded
-
-        def save_overload(self, signature: Any, compiled: Any) -> None:
-            with suppress(OSError):  # a full disk must not fail the work that was compiled for
-                super().save_overload(signature, compiled)
-
-    return SourceAwareCache
-
-
-def _source_digest(module: str) -> list[str]:
-    """Covers every folder that this module may import from."""
-    folder = module.removeprefix("flowlab.").partition(".")[0]
-    reach = _KERNEL_FOLDERS.index(folder) + 1 if folder in _KERNEL_FOLDERS else None
-    return [_folder_digest(name) for name in _KERNEL_FOLDERS[:reach]]
-
-
-@functools.cache
-def _folder_digest(name: str) -> str:
-    sources = sorted((Path(__file__).parent.parent / name).rglob("*.py"))
-    return xxhash.xxh3_64_hexdigest(b"".join(source.read_bytes() for source in sources))
+def _as_written(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *_types, **_named_types: function
 
 
 @functools.cache

@@ -5,8 +5,10 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+from flowlab.base.compiled import kernel
 from tests.support import ROOT
 
 PROBE = """
@@ -33,11 +35,15 @@ def package(tmp_path):
     return tmp_path
 
 
-def call(package, **environment):
+def call(package, script=CALL, **environment):
     """The kernel's result, and whether it was compiled."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
     result = subprocess.run(
-        [sys.executable, "-c", CALL], cwd=package, env=inherited | environment, capture_output=True, text=True
+        [sys.executable, "-c", script],
+        cwd=package,
+        env=inherited | environment,
+        capture_output=True,
+        text=True,
     )
     assert result.returncode == 0, result.stderr
     return int(result.stdout), "ompil" in result.stderr
@@ -54,14 +60,50 @@ def test_only_the_first_run_compiles_until_a_helper_elsewhere_is_edited(package)
 
 def test_a_damaged_cache_is_compiled_again(package):
     call(package)
-    for cached in package.rglob("*.nb[ci]"):
-        cached.write_bytes(cached.read_bytes()[:40])
+    (cached,) = package.rglob("*.kernel")
+    cached.write_bytes(cached.read_bytes()[:-200] + bytes(200))
     assert call(package) == (7, True)
     assert call(package) == (7, False)
 
 
 def test_kernels_run_where_no_folder_can_hold_a_cache(package):
-    blocked = package / "flowlab/decode/__pycache__"
+    blocked = package / "flowlab/__pycache__"
     blocked.write_text("a file, so that no folder can be made here or below")
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"), str(blocked))
     assert call(package, **homes) == (7, True)
+
+
+def test_a_read_only_package_caches_in_the_home_folder(package):
+    (package / "flowlab/__pycache__").write_text("a file, so that no folder can be made here")
+    home = str(package / "home")
+    assert call(package, XDG_CACHE_HOME=home) == (7, True)
+    assert call(package, XDG_CACHE_HOME=home) == (7, False)
+
+
+def test_cached_code_runs_without_numba_which_can_still_be_used_afterwards(package):
+    call(package)
+    script = CALL + "import sys; assert 'numba' not in sys.modules\n"
+    script += "import numba; assert numba.njit(lambda data: data.sum())(np.ones(3)) == 3"
+    assert call(package, script) == (7, False)
+
+
+def test_bounds_checks_have_code_of_their_own_which_raises_from_the_cache_too(package):
+    call(package)
+    script = CALL + "import pytest; pytest.raises(IndexError, first_byte, np.zeros(0, np.uint8))"
+    assert call(package, script, NUMBA_BOUNDSCHECK="1") == (7, True)
+    assert call(package, script, NUMBA_BOUNDSCHECK="1") == (7, False)
+    assert call(package) == (7, False)
+
+
+@kernel
+def total(arrays, start):
+    for index in range(len(arrays[0])):
+        start += arrays[0][index]
+    return start
+
+
+def test_each_type_and_layout_of_argument_gets_its_own_code():
+    numbers = np.arange(10)
+    for array in (numbers, numbers[::2], numbers.astype(np.int16), numbers / 4):
+        for start in (1, 0.5):
+            assert total((array,), start) == array.sum() + start
