@@ -2,12 +2,14 @@
 
 import threading
 import weakref
+from collections import deque
 
 import numpy as np
 
 from flowlab.base.compiled import Array
 
 _PAGE = 4096
+_MOST_KEPT = 8
 
 
 def page_aligned(size: int) -> Array:
@@ -33,7 +35,7 @@ class Recycler(threading.local):
 
     def __init__(self, dtype: np.dtype) -> None:
         self._dtype = dtype
-        self._free: list[Array] = []
+        self._free: deque[Array] = deque(maxlen=_MOST_KEPT)
 
     def take(self, size: int) -> Array:
         needed = size * self._dtype.itemsize

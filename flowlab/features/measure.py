@@ -4,28 +4,23 @@ import numpy as np
 
 from flowlab.assemble.flows import FlowBatch
 from flowlab.base.compiled import Array, Record, inlined, kernel
-from flowlab.base.memory import Scratch
+from flowlab.base.memory import Recycler
 from flowlab.features.catalogue import FEATURES
+from flowlab.features.directions import Work, split, work_for
 from flowlab.features.groups import activity, bulk, flags, header, length, rates, subflow, timing, volume
-from flowlab.features.statistics import RADIX, Work
 
 ROW = np.dtype([(feature.name, feature.type) for feature in FEATURES], align=True)
 _TILE = 32  # rows are measured in cache, a few at a time, and then turned into columns
-_work = Scratch(np.int64)
+_columns = Recycler(np.dtype(np.int64))
 
 
 def measure(batch: FlowBatch) -> dict[str, Array]:
     rows = np.empty(_TILE, ROW)
-    columns = np.empty((len(FEATURES), len(batch.flows)), np.int64)
+    columns = _columns.take(len(FEATURES) * len(batch.flows)).reshape(len(FEATURES), -1)
     _measure(batch, work_for(batch), rows, rows.view(np.int64).reshape(_TILE, -1), columns)
     return {
         feature.name: column.view(feature.type) for feature, column in zip(FEATURES, columns, strict=True)
     }
-
-
-def work_for(batch: FlowBatch) -> Work:
-    room = int(batch.flows["packets"].max(initial=0)) + 1
-    return Work(*np.split(_work.take(2 * room + RADIX), [room, 2 * room]))
 
 
 @kernel
@@ -45,12 +40,13 @@ def _measure(batch: FlowBatch, work: Work, rows: Array, cells: Array, columns: A
 
 @inlined
 def _measure_flow(flow: Record, packets: Array, work: Work, row: Record) -> None:
-    volume.measure(packets, row)
-    timing.measure(packets, work, row)
-    length.measure(packets, work, row)
+    directions = split(packets, work)
+    volume.measure(directions, row)
+    timing.measure(directions, flow.end_time - flow.start_time, row)
+    length.measure(directions, row)
     flags.measure(packets, row)
     rates.measure(row)
-    header.measure(flow, packets, row)
+    header.measure(flow, directions, row)
     bulk.measure(packets, row)
     subflow.measure(packets, row)
-    activity.measure(packets, work, row)
+    activity.measure(packets, work, row)  # last, as it writes over the directions

@@ -3,19 +3,10 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from flowlab.base.compiled import Array, helper, inlined
 from flowlab.base.settings import SECOND
-
-_FEW = 24
-RADIX = 256
-
-
-class Work(NamedTuple):
-    """Scratch space. `values` and `spare` have room for one more than the flow's packets."""
-
-    values: Array
-    spare: Array
-    counts: Array  # RADIX of them
 
 
 class Summary(NamedTuple):
@@ -26,22 +17,24 @@ class Summary(NamedTuple):
 
 
 @inlined
-def summarise(values: Array) -> Summary:
-    if len(values) > 1:
-        return _summarise_many(values)
-    only = values[0] if len(values) else 0
-    return Summary(float(only), 0.0, only, only)
-
-
-@helper
-def _summarise_many(values: Array) -> Summary:
-    total, least, most = 0, values[0], values[0]
+def total_of(values: Array) -> int:
+    total = 0
     for index in range(len(values)):
         total += values[index]
-        least, most = min(least, values[index]), max(most, values[index])
+    return total
+
+
+@inlined
+def summarise(values: Array, total: int) -> Summary:
+    """With the total known, one pass is enough."""
+    if len(values) <= 1:
+        return Summary(float(total), 0.0, total, total)
     mean, squares = total / len(values), 0.0
+    least = most = values[0] + 0
     for index in range(len(values)):
-        squares += (values[index] - mean) * (values[index] - mean)
+        value = values[index] + 0
+        least, most = min(least, value), max(most, value)
+        squares += (value - mean) * (value - mean)
     return Summary(mean, math.sqrt(squares / (len(values) - 1)), least, most)
 
 
@@ -51,47 +44,25 @@ def in_seconds(summary: Summary) -> tuple[float, float, float, float]:
 
 
 @inlined
-def quartiles(values: Array, summary: Summary, work: Work) -> tuple[float, float]:
-    """The first and third, interpolated as `numpy.quantile` does. Reorders the values."""
-    if summary.min == summary.max:
-        return float(summary.min), float(summary.min)
-    if len(values) <= _FEW:
-        _insertion_sort(values)
-    else:
-        spare = work.spare[: len(values)]
-        shift = 0
-        while summary.max >> shift:
-            _sort_by_digit(values, spare, shift, work.counts)
-            values, spare, shift = spare, values, shift + 8
-    return _quarter_way(values, 1), _quarter_way(values, 3)
-
-
-@inlined
-def _quarter_way(ordered: Array, quarters: int) -> float:
-    place = (len(ordered) - 1) * quarters
-    below = ordered[place >> 2]
-    return float(below + (ordered[(place >> 2) + 1] - below) * (place & 3) / 4)
+def quartile(lengths: Array, summary: Summary, quarters: int) -> float:
+    """Interpolated as `numpy.quantile` does. Halving the range of values takes fewer passes than sorting."""
+    place = (len(lengths) - 1) * quarters
+    least, most, wanted = summary.min, summary.max, (place >> 2) + 1
+    while least < most:
+        count, below, above = _around(lengths, np.uint32((least + most) >> 1))
+        if count == wanted:
+            return below + (above - below) * (place & 3) / 4
+        least, most = (above, most) if count < wanted else (least, below)
+    return float(least)
 
 
 @helper
-def _insertion_sort(values: Array) -> None:
-    for index in range(1, len(values)):
-        value, at = values[index], index
-        while at > 0 and values[at - 1] > value:
-            values[at] = values[at - 1]
-            at -= 1
-        values[at] = value
-
-
-@helper
-def _sort_by_digit(values: Array, out: Array, shift: int, counts: Array) -> None:
-    counts[:] = 0
-    for index in range(len(values)):
-        counts[values[index] >> shift & RADIX - 1] += 1
-    place = 0
-    for digit in range(RADIX):
-        counts[digit], place = place, place + counts[digit]
-    for index in range(len(values)):
-        digit = values[index] >> shift & RADIX - 1
-        out[counts[digit]] = values[index]
-        counts[digit] += 1
+def _around(lengths: Array, pivot: np.uint32) -> tuple[int, int, int]:
+    """How many do not exceed the pivot, the greatest of them, and the least of the others."""
+    # Kept to 32 bits, so that the processor takes eight at a time. What lies on the other side wraps around.
+    count, to_below, to_above = np.uint32(0), np.uint32(2**32 - 1), np.uint32(2**32 - 1)
+    for index in range(len(lengths)):
+        count = np.uint32(count + np.uint32(lengths[index] <= pivot))
+        to_below = min(to_below, np.uint32(pivot - lengths[index]))
+        to_above = min(to_above, np.uint32(lengths[index] - pivot - np.uint32(1)))
+    return np.int64(count), np.int64(pivot - to_below), np.int64(pivot + to_above) + 1

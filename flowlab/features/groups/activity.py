@@ -2,7 +2,8 @@
 
 from flowlab.base.compiled import Array, Record, inlined
 from flowlab.base.settings import SECOND
-from flowlab.features.statistics import Work, in_seconds, summarise
+from flowlab.features.directions import Work
+from flowlab.features.statistics import in_seconds, summarise, total_of
 
 IDLE_GAP = 5 * SECOND
 
@@ -13,8 +14,10 @@ def measure(packets: Array, work: Work, row: Record) -> None:
     if row.flow_iat_max > IDLE_GAP / SECOND:
         pauses = list_periods(packets, work.values, work.spare)
     active, idle = work.values[: pauses + 1], work.spare[:pauses]
-    row.active_mean, row.active_std, row.active_min, row.active_max = in_seconds(summarise(active))
-    row.idle_mean, row.idle_std, row.idle_min, row.idle_max = in_seconds(summarise(idle))
+    row.active_mean, row.active_std, row.active_min, row.active_max = in_seconds(
+        summarise(active, total_of(active))
+    )
+    row.idle_mean, row.idle_std, row.idle_min, row.idle_max = in_seconds(summarise(idle, total_of(idle)))
 
 
 @inlined

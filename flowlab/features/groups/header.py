@@ -1,13 +1,10 @@
 """Protocol, ports and transport headers."""
 
-from flowlab.base.compiled import Array, Record, inlined
+from flowlab.base.compiled import Record, inlined
+from flowlab.features.directions import Directions
 
 
 @inlined
-def measure(flow: Record, packets: Array, row: Record) -> None:
-    row.protocol, row.src_port, row.dst_port = flow.protocol, flow.a_port, flow.b_port
-    total = backward = 0
-    for packet in packets:
-        total += packet.header
-        backward += packet.header * packet.side
-    row.fwd_header_bytes, row.bwd_header_bytes = total - backward, backward
+def measure(key: Record, flow: Directions, row: Record) -> None:
+    row.protocol, row.src_port, row.dst_port = key.protocol, key.a_port, key.b_port
+    row.fwd_header_bytes, row.bwd_header_bytes = flow.forward.headers, flow.backward.headers

@@ -11,10 +11,10 @@ from flowlab.base.settings import SECOND
 from flowlab.decode.layers import ICMP, ICMPV6, TCP
 from flowlab.decode.records import PSH, RST, URG, hash_secret
 from flowlab.features.catalogue import FEATURE_SETS
+from flowlab.features.directions import Work, work_for
 from flowlab.features.groups.activity import list_periods
 from flowlab.features.groups.subflow import count_subflows
-from flowlab.features.measure import work_for
-from flowlab.features.statistics import Work, in_seconds, summarise
+from flowlab.features.statistics import in_seconds, summarise, total_of
 
 _FEATURES = FEATURE_SETS["cic"]
 _ROW = np.dtype([(feature.name, feature.type) for feature in _FEATURES], align=True)
@@ -80,17 +80,19 @@ def _one_direction(packets: Array, side: int) -> tuple[tuple[int, int, int], tup
 
 @inlined
 def _whole_flow(packets: Array, work: Work, row: Record) -> None:
+    lengths = work.lengths[: len(packets)]
     for index in range(len(packets)):
-        work.values[index] = packets[index].length
+        lengths[index] = packets[index].length
     row.pkt_len_mean, row.pkt_len_std, row.pkt_len_min, row.pkt_len_max = summarise(
-        work.values[: len(packets)]
+        lengths, total_of(lengths)
     )
     row.first_pkt_len, row.subflow_count = packets[0].length, count_subflows(packets)
     bursts = 0
     for period in range(list_periods(packets, work.values, work.spare)):
         work.values[bursts] = work.values[period]
         bursts += work.values[period] > 0
-    row.burst_mean, row.burst_std, row.burst_min, row.burst_max = in_seconds(summarise(work.values[:bursts]))
+    summary = summarise(work.values[:bursts], total_of(work.values[:bursts]))
+    row.burst_mean, row.burst_std, row.burst_min, row.burst_max = in_seconds(summary)
 
 
 @inlined
