@@ -12,6 +12,7 @@ from flowlab.assemble import clock
 from flowlab.assemble.conversations import Conversations
 from flowlab.assemble.cutting import Timeouts
 from flowlab.assemble.flows import FLOW, NO_FLOWS, POSITION_BITS, FlowBatch
+from flowlab.assemble.giants import Giants
 from flowlab.assemble.order import DuplicateSearch
 from flowlab.assemble.sweep import END_OF_TIME, SWEEP, Policy, sweep_on
 from flowlab.base.memory import Recycler, Scratch
@@ -31,10 +32,14 @@ class Assembler:
     def __init__(self, stream: Stream, settings: FlowSettings) -> None:
         timeouts = Timeouts(settings.idle_ns, settings.active_ns)
         self._policy = Policy(
-            timeouts, bool(settings.drop_duplicates), stream.number << POSITION_BITS, BATCH_FLOWS
+            timeouts,
+            bool(settings.drop_duplicates),
+            stream.number << POSITION_BITS,
+            BATCH_FLOWS,
+            BATCH_PACKETS,
         )
         self._is_followed = stream.is_followed
-        self._conversations = Conversations()
+        self._conversations, self._giants = Conversations(), Giants()
         self._clock = np.zeros((), clock.CLOCK)
         self._clock["previous"] = -1
         self._block = np.empty(clock.BLOCK, np.int64)
@@ -43,7 +48,7 @@ class Assembler:
         self._sweep = np.zeros((), SWEEP)
         self._secret = int(hash_secret()[0]) | 1
         self._flow_memory, self._packet_memory = Recycler(FLOW), Recycler(PACKET)
-        self._start_batch(BATCH_PACKETS)
+        self._start_batch(is_for_giant=False)
 
     def flows(self, batches: Iterable[Packets], last_frame_time: Callable[[], int]) -> Iterator[FlowBatch]:
         """Frames without IP also show that the capture went on, hence `last_frame_time`."""
@@ -95,26 +100,37 @@ class Assembler:
     def _sweep_up_to(self, horizon: int, stream_end: int) -> Iterator[FlowBatch]:
         sweep, records = self._sweep, self._conversations.records
         sweep["horizon"], sweep["stream_end"] = horizon, stream_end
-        sweep["next"] = sweep["put_back"] = sweep["forgotten"] = 0
+        sweep["next"] = sweep["put_back"] = sweep["forgotten"] = sweep["giants"] = 0
         while True:
             room = 2 * len(self._batch.packets) + 16
             search = DuplicateSearch(_newest.take(room), _older.take(room), self._secret)
-            sweep_on(sweep[None], records, self._conversations.pool, self._policy, self._batch, search)
+            met_giant = sweep_on(
+                sweep[None], records, self._conversations.pool, self._policy, self._batch, search
+            )
             if sweep["next"] == len(records):
                 break
             if sweep["flows"]:
                 yield self._finished_batch()
-            self._start_batch(max(BATCH_PACKETS, int(records["held"][sweep["next"]]) + 1))
+            self._start_batch(is_for_giant=met_giant)
+        if sweep["giants"]:
+            for number in np.flatnonzero(records["held"] >= BATCH_PACKETS):
+                self._giants.move_in(self._conversations, number)
         if horizon != END_OF_TIME and 2 * sweep["forgotten"] > len(records):
             self._conversations.drop_forgotten()
         # Sweeps grow rarer as they grow dearer, which keeps their cost per packet constant.
         self._until_sweep = max(SWEEP_PACKETS, len(records) // 2, int(sweep["put_back"]))
 
-    def _start_batch(self, packets: int) -> None:
-        # Room for the worst case of one packet a flow; pages that stay unused cost nothing.
+    def _start_batch(self, *, is_for_giant: bool) -> None:
         self._batch = NO_FLOWS  # lets go of the last one first
-        self._batch = FlowBatch(self._flow_memory.take(packets), self._packet_memory.take(packets))
-        self._sweep["flows"] = self._sweep["packets"] = 0
+        if is_for_giant:
+            packets, self._sweep["in_place"] = self._giants.hand_over(
+                self._conversations, self._sweep["next"].item()
+            )
+        else:
+            packets = self._packet_memory.take(BATCH_PACKETS)
+        # Room for the worst case of one packet a flow; pages that stay unused cost nothing.
+        self._batch = FlowBatch(self._flow_memory.take(len(packets)), packets)
+        self._sweep["flows"], self._sweep["packets"], self._sweep["is_giants_turn"] = 0, 0, is_for_giant
 
     def _finished_batch(self) -> FlowBatch:
         return FlowBatch(

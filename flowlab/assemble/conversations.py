@@ -15,6 +15,7 @@ from flowlab.decode.records import KEY_FIELDS, PACKET, Packets, copy_key, hash_s
 BLOCK_PACKETS = 4
 NONE = -1
 
+# What serves as an index is unsigned, which spares numba's test for a negative one.
 CONVERSATION = np.dtype(
     [
         *KEY_FIELDS,
@@ -22,19 +23,20 @@ CONVERSATION = np.dtype(
         ("seen", "u1"),  # what that connection has shown of TCP's life cycle
         ("earliest", "i8"),  # time of the packets held
         ("latest", "i8"),
-        ("held", "i4"),
-        ("last_block", "i4"),
-        ("first_block", "i4"),
+        ("held", "u4"),
+        ("last_block", "u4"),
+        ("first_block", "u4"),
         ("piece", "i4"),  # of that connection's latest flow; NONE if no connection is remembered
         ("connection_id", "i8"),
         ("connection_end", "i8"),
     ],
     align=True,
 )
-_SLOT = np.dtype([("hash", "i4"), ("number", "i4")])  # number counts from 1; 0 marks an empty slot
-_USE = np.dtype([("conversations", "i8"), ("blocks", "i8"), ("free_block", "i8"), ("free_blocks", "i8")])
+_SLOT = np.dtype([("hash", "u4"), ("number", "u4")])  # number counts from 1; 0 marks an empty slot
+_USE = np.dtype([("conversations", "u4"), ("blocks", "u4"), ("free_block", "u4"), ("free_blocks", "u4")])
 _PREFETCH_DISTANCE, _PREFETCHED_PACKETS = 16, 64
-_hashes = Scratch(np.int32)
+_FIT_IN_CACHE = 2048  # conversations
+_hashes = Scratch(np.uint32)
 
 
 class Pool(NamedTuple):
@@ -50,8 +52,8 @@ class Conversations:
         self._all = np.empty(2**12, CONVERSATION)
         self._slots = np.zeros(2**13, _SLOT)
         self._secret = hash_secret()
-        self._use = np.array([(0, 0, NONE, 0)], _USE)
-        self.pool = Pool(np.empty(2**16, PACKET), np.empty(2**14, np.int32), self._use)
+        self._use = np.zeros(1, _USE)
+        self.pool = Pool(np.empty(2**16, PACKET), np.empty(2**14, np.uint32), self._use)
 
     @property
     def records(self) -> Array:
@@ -74,15 +76,19 @@ class Conversations:
         self._slots.view(np.int64).fill(0)
         self._use["conversations"] = _index(self.records, self._slots, self._secret, True)
 
-    def _make_room(self, arrivals: int) -> None:
-        conversations, blocks, _, free_blocks = self._use.item()
-        self._all = grown(self._all, conversations, conversations + arrivals)
-        needed_blocks = blocks + max(arrivals - free_blocks, 0)
-        if needed_blocks > len(self.pool.next_block):
-            packets = grown(self.pool.packets, blocks * BLOCK_PACKETS, needed_blocks * BLOCK_PACKETS)
-            next_block = np.empty(len(packets) // BLOCK_PACKETS, np.int32)
+    def reserve_blocks(self, count: int) -> None:
+        _, blocks, _, free_blocks = self._use.item()
+        needed = blocks + max(count - free_blocks, 0)
+        if needed > len(self.pool.next_block):
+            packets = grown(self.pool.packets, blocks * BLOCK_PACKETS, needed * BLOCK_PACKETS)
+            next_block = np.empty(len(packets) // BLOCK_PACKETS, np.uint32)
             next_block[:blocks] = self.pool.next_block[:blocks]
             self.pool = Pool(packets, next_block, self._use)
+
+    def _make_room(self, arrivals: int) -> None:
+        conversations = self._use.item()[0]
+        self._all = grown(self._all, conversations, conversations + arrivals)
+        self.reserve_blocks(arrivals)
         if 3 * (conversations + arrivals) > 2 * len(self._slots):
             self._slots = np.zeros(4 << (conversations + arrivals).bit_length() - 1, _SLOT)
             _index(self.records, self._slots, self._secret, False)
@@ -94,19 +100,21 @@ def _add(
 ) -> None:
     """Three short loops, so that each can fetch ahead what it will need."""
     use, mask, count = pool.use[0], len(slots) - 1, len(keys)
+    fetched = count - 2 * _PREFETCH_DISTANCE if use.conversations > _FIT_IN_CACHE else 0
     for index in range(count):
         hashes[index] = key_hash(keys[index], secret)
     numbers = hashes  # each hash gives way to its conversation's number
+    soon, later = hashes[_PREFETCH_DISTANCE:], hashes[2 * _PREFETCH_DISTANCE :]
     for index in range(count):
-        if index + 2 * _PREFETCH_DISTANCE < count:
-            prefetch(slots, hashes[index + 2 * _PREFETCH_DISTANCE] & mask)
-            prefetch(conversations, slots[hashes[index + _PREFETCH_DISTANCE] & mask].number - 1)
+        if index < fetched:
+            prefetch(slots, later[index] & mask)
+            prefetch(conversations, slots[soon[index] & mask].number - 1)
         numbers[index] = _find_or_open(keys[index], hashes[index], slots, conversations, use)
     for index in range(count):
-        if index + 2 * _PREFETCH_DISTANCE < count:
-            prefetch(conversations, numbers[index + 2 * _PREFETCH_DISTANCE])
-            soon = conversations[numbers[index + _PREFETCH_DISTANCE]]
-            prefetch(pool.packets, soon.last_block * BLOCK_PACKETS + (soon.held & BLOCK_PACKETS - 1))
+        if index < fetched:
+            prefetch(conversations, later[index])
+            coming = conversations[soon[index]]
+            prefetch(pool.packets, coming.last_block * BLOCK_PACKETS + (coming.held & BLOCK_PACKETS - 1))
         hold(conversations[numbers[index]], packets[index], pool)
 
 
@@ -115,9 +123,10 @@ def _find_or_open(key: Record, hashed: int, slots: Array, conversations: Array, 
     mask = len(slots) - 1
     at = hashed & mask
     while slots[at].number:
-        if slots[at].hash == hashed and same_key(conversations[slots[at].number - 1], key):
-            return int(slots[at].number - 1)
-        at = (at + 1) & mask
+        number = np.uint32(slots[at].number - 1)
+        if slots[at].hash == hashed and same_key(conversations[number], key):
+            return int(number)
+        at = np.uint32(at + 1) & mask
     conversation = conversations[use.conversations]
     copy_key(key, conversation)
     conversation.held, conversation.last_block, conversation.piece = 0, 0, NONE
@@ -160,10 +169,10 @@ def hold(conversation: Record, packet: Record, pool: Pool) -> None:
             conversation.first_block = block
             conversation.earliest = conversation.latest = packet.time
         conversation.last_block = block
-    pool.packets[conversation.last_block * BLOCK_PACKETS + place] = packet
     conversation.held += 1
     conversation.earliest = min(conversation.earliest, packet.time)
     conversation.latest = max(conversation.latest, packet.time)
+    pool.packets[conversation.last_block * BLOCK_PACKETS + place] = packet
 
 
 @inlined
@@ -185,18 +194,18 @@ def prefetch_held(conversation: Record, pool: Pool) -> None:
     for _ in range(0, min(conversation.held, _PREFETCHED_PACKETS), BLOCK_PACKETS):
         prefetch(pool.packets, block * BLOCK_PACKETS)
         prefetch(pool.packets, block * BLOCK_PACKETS + BLOCK_PACKETS - 1)
-        block = pool.next_block[np.uint64(block)]
+        block = pool.next_block[block]
 
 
 @helper
 def release(conversation: Record, pool: Pool, out: Array) -> None:
-    """Move all the conversation's packets to `out`, in order of arrival."""
-    use, block, count = pool.use[0], conversation.first_block, conversation.held
-    for start in range(0, count, BLOCK_PACKETS):
-        for place in range(min(BLOCK_PACKETS, count - start)):
-            out[np.uint64(start + place)] = pool.packets[np.uint64(block * BLOCK_PACKETS + place)]
-        block = pool.next_block[np.uint64(block)]
+    """Fill `out` with the chain's first packets, in order of arrival, and free their blocks."""
+    use, first = pool.use[0], conversation.first_block
+    block = last = first
+    for start in range(0, len(out), BLOCK_PACKETS):
+        for place in range(min(BLOCK_PACKETS, len(out) - start)):
+            out[np.uint64(start + place)] = pool.packets[block * BLOCK_PACKETS + place]
+        last, block = block, pool.next_block[block]
         use.free_blocks += 1
-    pool.next_block[conversation.last_block] = use.free_block
-    use.free_block = conversation.first_block
-    conversation.held = 0
+    conversation.first_block = block
+    pool.next_block[last], use.free_block = use.free_block, first

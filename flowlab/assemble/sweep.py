@@ -15,7 +15,7 @@ from flowlab.assemble.order import (
     without_duplicates,
 )
 from flowlab.base.compiled import Array, Record, inlined, kernel
-from flowlab.decode.records import copy_key, swap_endpoints_if
+from flowlab.decode.records import endpoints_of, set_endpoints
 
 SWEEP = np.dtype(
     [
@@ -24,6 +24,9 @@ SWEEP = np.dtype(
         ("next", "i8"),  # conversation to look at
         ("flows", "i8"),  # in the batch so far
         ("packets", "i8"),
+        ("is_giants_turn", "i8"),  # the batch is the next conversation's own
+        ("in_place", "i8"),  # of that one's packets, those that the batch holds already
+        ("giants", "i8"),
         ("put_back", "i8"),
         ("forgotten", "i8"),
         ("duplicates", "i8"),
@@ -38,13 +41,14 @@ class Policy(NamedTuple):
     drop_duplicates: bool
     first_flow_id: int
     batch_flows: int
+    batch_packets: int  # a conversation that holds as many is a giant, and begins a batch of its own
 
 
 @kernel
 def sweep_on(
     sweeps: Array, conversations: Array, pool: Pool, policy: Policy, batch: FlowBatch, search: DuplicateSearch
-) -> None:
-    """Carry the sweep on until it is through, or the batch is full."""
+) -> bool:
+    """Carry the sweep on until it is through, the batch is full or a giant is due. Returns whether one is."""
     sweep = sweeps[0]
     while sweep.next < len(conversations) and sweep.flows < policy.batch_flows:
         conversation = conversations[sweep.next]
@@ -53,15 +57,19 @@ def sweep_on(
             if _is_due(soon, sweep.horizon, policy.timeouts):
                 prefetch_held(soon, pool)
         if _is_due(conversation, sweep.horizon, policy.timeouts):
+            if conversation.held >= policy.batch_packets and not sweep.is_giants_turn:
+                return True
             if sweep.packets + conversation.held >= len(batch.packets):  # sorting needs one to spare
-                return
+                return False
             _take_flows(sweep, conversation, pool, policy, batch, search)
         if conversation.held == 0 and conversation.piece != NONE:
             silence = sweep.horizon - conversation.connection_end
             if silence > connection_memory(conversation, policy.timeouts):
                 conversation.piece = NONE
         sweep.forgotten += is_forgotten(conversation)
+        sweep.giants += conversation.held >= policy.batch_packets
         sweep.next += 1
+    return False
 
 
 @inlined
@@ -78,7 +86,8 @@ def _take_flows(
 ) -> None:
     end = sweep.packets + conversation.held
     packets = batch.packets[sweep.packets : end]
-    release(conversation, pool, packets)
+    release(conversation, pool, packets[sweep.in_place :])
+    conversation.held, sweep.in_place, sweep.is_giants_turn = 0, 0, False
     if len(packets) > 1:
         sort_by_time(packets, batch.packets[end:])
         duplicates = mark_duplicates(packets, sweep.horizon, search)
@@ -115,9 +124,10 @@ def _emit(
     flow.first_packet, flow.packets = sweep.packets, len(packets)
     went_idle = cut.reason == CAPTURE_END and sweep.stream_end - flow.end_time > policy.timeouts.idle
     flow.end_reason = CLOSED if is_closed(cut.seen) else IDLE if went_idle else cut.reason
-    copy_key(conversation, flow)
+    flow.protocol, flow.version = conversation.protocol, conversation.version
     is_client_b = join_connection(conversation, flow, cut, policy.timeouts) == 1
-    swap_endpoints_if(is_client_b, flow)
+    a, b = endpoints_of(conversation)
+    set_endpoints(flow, a, b, is_client_b)
     if is_client_b:
         for packet in packets:
             packet.side ^= 1

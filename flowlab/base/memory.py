@@ -9,7 +9,6 @@ import numpy as np
 from flowlab.base.compiled import Array
 
 _PAGE = 4096
-_MOST_KEPT = 8
 
 
 def page_aligned(size: int) -> Array:
@@ -33,9 +32,9 @@ class Scratch(threading.local):
 class Recycler(threading.local):
     """Arrays that pass between threads. Their memory comes back once nothing refers to them."""
 
-    def __init__(self, dtype: np.dtype) -> None:
+    def __init__(self, dtype: np.dtype, *, keep: int = 32) -> None:
         self._dtype = dtype
-        self._free: deque[Array] = deque(maxlen=_MOST_KEPT)
+        self._free: deque[Array] = deque(maxlen=keep)
 
     def take(self, size: int) -> Array:
         needed = size * self._dtype.itemsize

@@ -4,12 +4,14 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import Generic, TypeVar
 
 from flowlab.base.errors import FlowlabError
 
 T = TypeVar("T")
+
+_PATIENCE = 0.1  # seconds between looks at whether a wait was called off
 
 
 def job_count(jobs: int | None) -> int:
@@ -23,30 +25,82 @@ def job_count(jobs: int | None) -> int:
 
 def in_order(tasks: Iterable[Callable[[], T]], jobs: int, *, ahead: int = 1) -> Generator[T]:
     """Run tasks on threads, and draw at most `jobs + ahead` of them before their results are taken."""
-    if jobs == 1:
-        yield from (task() for task in tasks)
-        return
-    running: deque[Future[T]] = deque()
-    with ThreadPoolExecutor(jobs, thread_name_prefix="flowlab") as pool:
+    with Crew(jobs) as crew:
+        yield from crew.in_order(tasks, lambda: ahead)
+
+
+class Crew:
+    """`jobs` threads, the caller's among them: it takes on a task rather than wait for one.
+
+    More threads than cores would push each other's data out of the cache.
+    """
+
+    def __init__(self, jobs: int) -> None:
+        self._jobs = jobs
+        self._helpers = ThreadPoolExecutor(max(jobs - 1, 1), thread_name_prefix="flowlab")
+
+    def __enter__(self) -> "Crew":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._helpers.shutdown(cancel_futures=True)
+
+    def in_order(self, tasks: Iterable[Callable[[], T]], ahead: Callable[[], int]) -> Generator[T]:
+        """Tasks start in order. They may be drawn from another `in_order` of this crew."""
+        if self._jobs == 1:
+            yield from (task() for task in tasks)
+            return
+        drawn: deque[_Offer[T]] = deque()
         for task in tasks:
-            running.append(pool.submit(task))
+            drawn.append(_Offer(task))
             del task  # its inputs may be large
-            while running and (len(running) >= jobs + ahead or running[0].done()):
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+            self._helpers.submit(drawn[-1].take_on)
+            while len(drawn) > ahead() and (len(drawn) >= self._jobs + ahead() or drawn[0].outcome.done()):
+                yield _next_result(drawn)
+        while drawn:
+            yield _next_result(drawn)
+
+
+class _Offer(Generic[T]):
+    """A task for whichever thread gets to it first."""
+
+    def __init__(self, task: Callable[[], T]) -> None:
+        self._task = [task]
+        self.outcome: Future[T] = Future()
+
+    def take_on(self) -> bool:
+        try:
+            task = self._task.pop()
+        except IndexError:
+            return False
+        try:
+            self.outcome.set_result(task())
+        except BaseException as error:
+            self.outcome.set_exception(error)
+            if not isinstance(error, Exception):  # an interrupt does not wait its turn
+                raise
+        return True
+
+
+def _next_result(drawn: deque[_Offer[T]]) -> T:
+    while not drawn[0].outcome.done() and any(offer.take_on() for offer in drawn):
+        pass
+    return drawn.popleft().outcome.result()
 
 
 class Turn:
     """Lets parallel tasks pass through one stretch of code in the order in which they were made."""
 
-    def __init__(self, after: "Turn | None" = None) -> None:
+    def __init__(self, called_off: threading.Event, after: "Turn | None") -> None:
+        self._called_off = called_off
         self._previous = after._over if after else threading.Lock()
         self._over: threading.Lock = threading.Lock()
         self._over.acquire()
 
     def __enter__(self) -> None:
-        self._previous.acquire()
+        while not self._previous.acquire(timeout=_PATIENCE):
+            if self._called_off.is_set():  # the task before may never run
+                raise CancelledError
 
     def __exit__(self, *_: object) -> None:
         self._over.release()

@@ -32,7 +32,7 @@ WALK = np.dtype(
         ("interfaces", "i8"),
         ("last_time", "i8"),
         ("untimed", "i8"),
-        ("frames", "i8"),  # found in this chunk
+        ("frames", "u4"),  # found in this chunk
         ("problem", "i8"),
     ],
     align=True,

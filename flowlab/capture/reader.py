@@ -1,10 +1,9 @@
 """Reads consecutive capture files as chunks of frames, and keeps an account of each file."""
 
+import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +13,13 @@ from flowlab.base.compiled import Array
 from flowlab.base.errors import FlowlabError
 from flowlab.base.memory import Scratch
 from flowlab.base.parallel import Turn
-from flowlab.capture.compression import PIECE_BYTES, DamagedStream, pieces
+from flowlab.capture.contents import Fill, Filled, fills
 from flowlab.capture.files import CaptureFile
 from flowlab.capture.frames import MAX_RECORD_BYTES
 from flowlab.capture.span import EDGE_PACKETS, Edge, end_of
 from flowlab.capture.walker import Walker
 
-CHUNK_BYTES = 6 * 2**20
+CHUNK_BYTES = 4 * 2**20
 
 # Room in front of each chunk, for the start of a record that the chunk before left unfinished.
 _HEADROOM = MAX_RECORD_BYTES + 4096
@@ -67,17 +66,14 @@ class Reader:
         self._chunk_bytes = chunk_bytes or CHUNK_BYTES
         self._finished = 0  # files read to their end
         self._is_sound = True  # false from a chunk's start to its end, so for good if it fails
-        self._content: Generator[tuple[bytes, int]] | None = None
+        self._closed = threading.Event()
 
     def tasks(self) -> Iterator[Callable[[], Chunk | None]]:
         """One task per chunk. Threads may run them side by side, as long as they start in order."""
         turn = None
-        for number, file in enumerate(self._files):
-            for offset in count(0, self._chunk_bytes):
-                if self._finished > number or (file.is_plain and offset > (file.size or 0)):
-                    break
-                turn = Turn(after=turn)
-                yield partial(self._read_chunk, number, offset, turn)
+        for fill in fills(self._files, self._chunk_bytes, self._closed):
+            turn = Turn(self._closed, after=turn)
+            yield partial(self._read_chunk, fill, turn)
 
     def check_complete(self) -> None:
         if self._finished != len(self._files):
@@ -85,35 +81,30 @@ class Reader:
 
     def chunks(self) -> Generator[Chunk]:
         """The chunks one after another, on the calling thread."""
-        with closing(self):
-            yield from filter(None, (task() for task in self.tasks()))
+        yield from filter(None, (task() for task in self.tasks()))
 
     def close(self) -> None:
-        if self._content:
-            self._content.close()
+        """Frees the tasks that wait for one that will not run."""
+        self._closed.set()
 
-    def _read_chunk(self, number: int, offset: int, turn: Turn) -> Chunk | None:
-        file = self._files[number]
+    def _read_chunk(self, fill: Fill, turn: Turn) -> Chunk | None:
         try:
             buffer = _buffer.take(_HEADROOM + self._chunk_bytes)
-            room = buffer[_HEADROOM:]
-            size = read_at(file, offset, room) if file.is_plain else 0
-        except BaseException:
+            filled = fill(buffer[_HEADROOM:])
+        except Exception:
             with turn:
                 self._is_sound = False
             raise
         with turn:
-            if self._finished > number or not self._is_sound:
+            if filled is None or not self._is_sound:
                 return None
             self._is_sound = False
-            if offset == 0:
-                self._begin(file)
-            size, disk_bytes = (size, size) if file.is_plain else self._read_on(room)
-            is_last = size < len(room) if file.is_plain else size == 0
-            chunk = self._walk(buffer[: _HEADROOM + size], disk_bytes)
-            if is_last:
-                self._end()
-            self._finished, self._is_sound = number + is_last, True
+            if len(self.accounts) == self._finished:
+                self._begin(filled.file)
+            chunk = self._walk(buffer[: _HEADROOM + filled.size], filled.disk_bytes)
+            if filled.is_last:
+                self._end(filled)
+            self._finished, self._is_sound = self._finished + filled.is_last, True
             return chunk
 
     def _begin(self, file: CaptureFile) -> None:
@@ -122,24 +113,6 @@ class Reader:
         self.walker = Walker(self.walker.last_time)
         self._digest = xxhash.xxh3_128()
         self._leftover = b""
-        self._content = _content(file, min(self._chunk_bytes, PIECE_BYTES))
-        self._bad_compression: str | None = None
-
-    def _read_on(self, room: Array) -> tuple[int, int]:
-        """Take the next pieces of a pipe or a compressed file."""
-        assert self._content
-        size = disk_bytes = 0
-        try:
-            for piece, taken in self._content:
-                room.data[size : size + len(piece)] = piece
-                size, disk_bytes = size + len(piece), disk_bytes + taken
-                if size + PIECE_BYTES > len(room):
-                    break
-        except EOFError:
-            self.accounts[-1].cut_short = True
-        except DamagedStream as error:
-            self._bad_compression = str(error)  # reported once what came before has been walked
-        return size, disk_bytes
 
     def _walk(self, buffer: Array, disk_bytes: int) -> Chunk:
         account = self.accounts[-1]
@@ -158,15 +131,15 @@ class Reader:
         self._report_damage(self.walker.problem)
         return chunk
 
-    def _end(self) -> None:
+    def _end(self, filled: Filled) -> None:
         account = self.accounts[-1]
         if account.content_bytes == 0 and account.file.size is None:
             raise FlowlabError(f"{account.file.name} is empty: nothing was written into the pipe.")
-        self._report_damage(self._bad_compression)
+        self._report_damage(filled.damage)
         if self._leftover:
             self.walker.check_leftover(self._leftover)
             self._report_damage(self.walker.problem)
-        account.cut_short |= bool(self._leftover)
+        account.cut_short = filled.cut_short or bool(self._leftover)
         account.untimed = self.walker.untimed
         account.xxh3_128 = self._digest.hexdigest()
 
@@ -184,22 +157,3 @@ class Reader:
                 f"{where} is damaged {account.damage}. "
                 f"Pass --salvage to keep the {account.frames:,} packets before it."
             )
-
-
-def read_at(file: CaptureFile, offset: int, room: Array) -> int:
-    """Fill the room, stopping at the size that the file had when it was found."""
-    wanted = min(len(room), (file.size or 0) - offset)
-    with file.path.open("rb") as opened:
-        opened.seek(offset)
-        if opened.readinto(room[:wanted].data) < wanted:
-            raise FlowlabError(f"{file.path} shrank while it was being read.")
-    return wanted
-
-
-def _content(file: CaptureFile, size: int) -> Generator[tuple[bytes, int]]:
-    """Pieces of content, each with the bytes of input that it took."""
-    with file.open() as opened:
-        taken = 0
-        for piece in pieces(opened, size):
-            before, taken = taken, taken + len(piece) if file.size is None else opened.tell()
-            yield piece, taken - before

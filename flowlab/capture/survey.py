@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from flowlab.base.progress import log
+from flowlab.capture.contents import read_at
 from flowlab.capture.files import CaptureFile, PassedOver
-from flowlab.capture.reader import FileAccount, Reader, read_at
+from flowlab.capture.reader import FileAccount, Reader
 from flowlab.capture.span import EDGE_PACKETS, Edge, end_of, start_of
 from flowlab.capture.walker import Walker
 

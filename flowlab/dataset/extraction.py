@@ -11,6 +11,7 @@ from flowlab.assemble.flows import FlowBatch
 from flowlab.base import arrow, arrow_views
 from flowlab.base.compiled import Array
 from flowlab.base.errors import FlowlabError
+from flowlab.base.parallel import Crew
 from flowlab.base.progress import Advance
 from flowlab.base.settings import FlowSettings
 from flowlab.capture.files import CaptureFile
@@ -73,7 +74,7 @@ class StreamExtract:
             Meter(self._stream, self._settings),
             [_Wanted(np.empty(0, np.int64), np.empty(0, np.int32))],
         )
-        with closing(meter.batches(jobs, advance)) as batches:
+        with Crew(jobs) as crew, closing(meter.batches(crew, advance)) as batches:
             found += (_packets_of(batch, flow_ids, starts) for batch in batches)
         for entry, account in zip(self._inputs, meter.packets.accounts, strict=True):
             self._shelf.check(entry, account.file, account.xxh3_128)

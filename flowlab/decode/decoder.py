@@ -10,10 +10,10 @@ from flowlab.base.prefetch import prefetch
 from flowlab.base.wire import be32
 from flowlab.capture.reader import Chunk
 from flowlab.decode.fragments import FRAGMENT, note_fragment
-from flowlab.decode.ip import Datagram, read_addresses, read_datagram
-from flowlab.decode.layers import ETHERNET, NESTED_TOO_DEEP, SKIP_REASONS, SOUND, UNKNOWN_LINK_TYPE
+from flowlab.decode.ip import Datagram, read_datagram, read_endpoints
+from flowlab.decode.layers import ETHERNET, NESTED_TOO_DEEP, NOT_IP, SKIP_REASONS, SOUND, UNKNOWN_LINK_TYPE
 from flowlab.decode.links import LINK_ETHERNET, open_link
-from flowlab.decode.records import KEY, PACKET, Packets, swap_endpoints_if
+from flowlab.decode.records import KEY, PACKET, Endpoint, Packets, set_endpoints
 from flowlab.decode.tags import find_ip
 from flowlab.decode.transport import Segment, read_segment
 from flowlab.decode.tunnels import open_tunnel
@@ -23,9 +23,10 @@ _OPENING_BYTES = 64
 _PREFETCH_DISTANCE, _USUAL_HEADERS = 8, 52
 
 _COUNTS = np.dtype([("packets", "i8"), ("fragments", "i8"), ("unknown_link", "i8")])
+_PAYLOAD = np.dtype([("start", "u4"), ("end", "u4")])
 _keys, _records = Recycler(KEY), Recycler(PACKET)
 _fragments = Scratch(FRAGMENT)
-_payloads = Scratch(np.int32)
+_payloads = Scratch(_PAYLOAD)
 
 
 class Decoded(NamedTuple):
@@ -33,16 +34,14 @@ class Decoded(NamedTuple):
     fragments: Array
     skipped: Array  # a count for each of SKIP_REASONS
     unknown_link: int | None
-    payloads: (
-        Array  # where each packet's captured payload starts and ends in the chunk; as short-lived as that
-    )
+    payloads: Array  # if asked for, where each packet's payload lies in the chunk; as short-lived as that
 
 
-def decode(chunk: Chunk, *, tunnels: bool) -> Decoded:
+def decode(chunk: Chunk, *, tunnels: bool, finds_payloads: bool = False) -> Decoded:
     size = len(chunk.frames)
     keys, records = _keys.take(size), _records.take(size)
     fragments = _fragments.take(size * (MAX_TUNNEL_DEPTH + 1))
-    payloads = _payloads.take(2 * size).reshape(size, 2)
+    payloads = _payloads.take(size * finds_payloads)
     skipped, counts = np.zeros(len(SKIP_REASONS), np.int64), np.zeros(1, _COUNTS)
     _decode(
         chunk.data,
@@ -66,12 +65,22 @@ def decode(chunk: Chunk, *, tunnels: bool) -> Decoded:
     )
 
 
+class _Level(NamedTuple):
+    """A frame, or what a tunnel in it carries."""
+
+    layer: int
+    at: int
+    end: int
+    is_whole: bool  # not part of a fragment
+
+
 class _Slot(NamedTuple):
     """Where one frame's results go."""
 
     key: Record
     packet: Record
-    payload: Array
+    offset: int  # of the frame in its chunk
+    payloads: Array
     fragments: Array
     counts: Record
 
@@ -90,16 +99,15 @@ def _decode(
     all_counts: Array,
 ) -> None:
     counts = all_counts[0]
-    for number, frame in enumerate(frames):
+    for number in range(len(frames)):
+        frame = frames[number]
         if number + _PREFETCH_DISTANCE < len(frames):
-            prefetch(data, frames[number + _PREFETCH_DISTANCE].offset + _USUAL_HEADERS)
+            prefetch(data, frames[np.uint64(number + _PREFETCH_DISTANCE)].offset + _USUAL_HEADERS)
         index, fragments_before = np.uint64(counts.packets), counts.fragments
-        slot = _Slot(keys[index], records[index], payloads[index], fragments, counts)
+        slot = _Slot(keys[index], records[index], frame.offset + 0, payloads, fragments, counts)
         outcome = _decode_frame(data[frame.offset : frame.offset + frame.captured], frame, tunnels, slot)
         if outcome == SOUND:
             slot.packet.time, slot.packet.position = frame.time, first_position + number
-            slot.payload[0] += frame.offset
-            slot.payload[1] += frame.offset
             counts.packets += 1
         else:
             skipped[~outcome] += 1
@@ -114,49 +122,64 @@ def _decode_frame(data: Array, frame: Record, tunnels: bool, slot: _Slot) -> int
     layer, at = (
         (ETHERNET, 0) if frame.link == LINK_ETHERNET else open_link(data, frame.link, frame.big_endian)
     )
-    end, is_whole = frame.wire + 0, True
-    for depth in range(MAX_TUNNEL_DEPTH + 1):
-        layer, at = find_ip(data, layer, at)
-        if layer < 0:
-            return SOUND if depth else layer
-        datagram = read_datagram(data, layer, at, end)
-        if datagram.problem:
-            return SOUND if depth else datagram.problem
-        end = datagram.end if is_whole else min(end, datagram.end)
-        is_whole = is_whole and not datagram.has_more_fragments
-        segment = read_segment(data, datagram, max(end - datagram.payload, 0), is_whole)
-        if segment.problem:
-            return SOUND if depth else segment.problem
-        _record(data, datagram, segment, slot)
-        if not tunnels or datagram.fragment_offset:
+    outcome, inner = _decode_level(data, _Level(layer, at, frame.wire + 0, True), tunnels, slot)
+    return outcome if inner.layer < 0 else _decode_tunnels(data, inner, slot)
+
+
+@helper
+def _decode_tunnels(data: Array, level: _Level, slot: _Slot) -> int:
+    """Apart from the outermost level, which is then compiled as one straight run."""
+    for _ in range(MAX_TUNNEL_DEPTH):
+        data = data[: level.end]
+        _, level = _decode_level(data, level, True, slot)
+        if level.layer < 0:
             return SOUND
-        layer, at = open_tunnel(data, datagram, segment)
-        if layer < 0:
-            return SOUND
-        data = data[:end]
     return NESTED_TOO_DEEP
+
+
+@inlined
+def _decode_level(data: Array, level: _Level, tunnels: bool, slot: _Slot) -> tuple[int, _Level]:
+    """Record one IP packet. Returns SOUND or why it cannot be read, and what it carries."""
+    nothing = _Level(NOT_IP, 0, 0, False)
+    layer, at = find_ip(data, level.layer, level.at)
+    if layer < 0:
+        return layer, nothing
+    datagram = read_datagram(data, layer, at, level.end)
+    if datagram.problem:
+        return datagram.problem, nothing
+    end = datagram.end if level.is_whole else min(level.end, datagram.end)
+    is_whole = level.is_whole and not datagram.has_more_fragments
+    segment = read_segment(data, datagram, max(end - datagram.payload, 0), is_whole)
+    if segment.problem:
+        return segment.problem, nothing
+    _record(data, datagram, segment, slot)
+    if not tunnels or datagram.fragment_offset:
+        return SOUND, nothing
+    layer, at = open_tunnel(data, datagram, segment)
+    return SOUND, _Level(layer, at, end, is_whole)
 
 
 @inlined
 def _record(data: Array, datagram: Datagram, segment: Segment, slot: _Slot) -> None:
     key, packet = slot.key, slot.packet
-    read_addresses(data, datagram, key)
-    key.protocol, key.a_port, key.b_port = datagram.protocol, segment.source_port, segment.destination_port
     if datagram.fragment_offset or datagram.has_more_fragments:
-        note_fragment(data, datagram, key, slot.counts.packets, slot.fragments[slot.counts.fragments])
+        note_fragment(data, datagram, slot.counts.packets, slot.fragments[slot.counts.fragments])
         slot.counts.fragments += 1
 
     # Both directions share one key, whose a is the smaller endpoint.
-    is_from_b = _b_is_smaller(key) & (not segment.is_one_way)
-    swap_endpoints_if(is_from_b, key)
-    packet.side = is_from_b
+    sender, receiver = read_endpoints(data, datagram, segment.source_port, segment.destination_port)
+    packet.side = is_from_b = _is_smaller(receiver, sender) & (not segment.is_one_way)
+    set_endpoints(key, sender, receiver, is_from_b)
+    key.protocol, key.version = datagram.protocol, datagram.version
     packet.length, packet.header = segment.length, segment.header
     packet.flags, packet.window = segment.flags, segment.window
     packet.signature = segment.signature ^ (datagram.id or _opening_digest(data, datagram))
     packet.is_duplicate = False
-    start = min(datagram.payload + segment.header, len(data))
-    slot.payload[0] = start
-    slot.payload[1] = start if datagram.fragment_offset else min(start + segment.length, len(data))
+    if len(slot.payloads):
+        start = min(datagram.payload + segment.header, len(data))
+        end = start if datagram.fragment_offset else min(start + segment.length, len(data))
+        payload = slot.payloads[slot.counts.packets]
+        payload.start, payload.end = slot.offset + start, slot.offset + end
 
 
 @helper
@@ -169,7 +192,7 @@ def _opening_digest(data: Array, datagram: Datagram) -> int:
 
 
 @inlined
-def _b_is_smaller(key: Record) -> bool:
-    if key.a_high != key.b_high:
-        return bool(key.b_high < key.a_high)
-    return bool(key.b_low < key.a_low if key.a_low != key.b_low else key.b_port < key.a_port)
+def _is_smaller(one: Endpoint, other: Endpoint) -> bool:
+    if one.high != other.high:
+        return one.high < other.high
+    return one.low < other.low if one.low != other.low else one.port < other.port

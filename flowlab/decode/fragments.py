@@ -7,8 +7,17 @@ import numpy as np
 from flowlab.base.compiled import Array, Record, helper, kernel
 from flowlab.base.settings import SECOND
 from flowlab.base.wire import u8
-from flowlab.decode.ip import Datagram
-from flowlab.decode.records import KEY, KEY_FIELDS, Packets, copy_key, hash_secret, key_hash, same_key
+from flowlab.decode.ip import Datagram, read_endpoints
+from flowlab.decode.records import (
+    KEY,
+    KEY_FIELDS,
+    Packets,
+    copy_key,
+    hash_secret,
+    key_hash,
+    same_key,
+    set_endpoints,
+)
 
 FRAGMENT_MEMORY = 30 * SECOND
 MAX_PENDING_FRAGMENTS = 2**17
@@ -49,12 +58,12 @@ class FragmentMatcher:
 
 
 @helper
-def note_fragment(frame: Array, datagram: Datagram, key: Record, packet: int, fragment: Record) -> None:
-    copy_key(key, fragment)
-    fragment.a_port, fragment.b_port = datagram.id >> 16, datagram.id & 0xFFFF
-    fragment.protocol = (
-        u8(frame, datagram.start + 9) if datagram.version == 4 else 0
-    )  # as RFC 791 and 8200 match
+def note_fragment(frame: Array, datagram: Datagram, packet: int, fragment: Record) -> None:
+    sender, receiver = read_endpoints(frame, datagram, datagram.id >> 16, datagram.id & 0xFFFF)
+    set_endpoints(fragment, sender, receiver, False)
+    fragment.version = datagram.version
+    # RFC 791 matches fragments by protocol too, and RFC 8200 does not.
+    fragment.protocol = u8(frame, datagram.start + 9) if datagram.version == 4 else 0
     fragment.packet, fragment.is_first = packet, datagram.fragment_offset == 0
 
 

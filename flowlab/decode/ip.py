@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from flowlab.base.compiled import Array, Record, helper, inlined
+from flowlab.base.compiled import Array, helper, inlined
 from flowlab.base.wire import be16, be32, be64, u8
 from flowlab.decode.layers import IPV4, MALFORMED, SOUND, TRUNCATED
+from flowlab.decode.records import Endpoint
 
 _HOP_BY_HOP, _ROUTING, _FRAGMENT, _AUTHENTICATION, _NO_NEXT_HEADER, _DESTINATION, _SHIM6 = (
     0,
@@ -42,16 +43,20 @@ def read_datagram(frame: Array, layer: int, at: int, wire_end: int) -> Datagram:
 
 
 @inlined
-def read_addresses(frame: Array, datagram: Datagram, key: Record) -> None:
-    """The sender becomes a, the receiver b."""
+def read_endpoints(
+    frame: Array, datagram: Datagram, source_port: int, destination_port: int
+) -> tuple[Endpoint, Endpoint]:
+    """The sender and the receiver."""
     at = datagram.start
-    key.version = datagram.version
     if datagram.version == 4:
-        key.a_high, key.a_low = 0, _IPV4_MAPPED | be32(frame, at + 12)
-        key.b_high, key.b_low = 0, _IPV4_MAPPED | be32(frame, at + 16)
-    else:
-        key.a_high, key.a_low = be64(frame, at + 8), be64(frame, at + 16)
-        key.b_high, key.b_low = be64(frame, at + 24), be64(frame, at + 32)
+        return (
+            Endpoint(0, _IPV4_MAPPED | be32(frame, at + 12), source_port),
+            Endpoint(0, _IPV4_MAPPED | be32(frame, at + 16), destination_port),
+        )
+    return (
+        Endpoint(be64(frame, at + 8), be64(frame, at + 16), source_port),
+        Endpoint(be64(frame, at + 24), be64(frame, at + 32), destination_port),
+    )
 
 
 @inlined

@@ -39,6 +39,12 @@ PACKET = np.dtype(
 FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))
 
 
+class Endpoint(NamedTuple):
+    high: int
+    low: int
+    port: int
+
+
 class Packets(NamedTuple):
     """Packets in file order, each with its conversation."""
 
@@ -101,10 +107,14 @@ def copy_key(source: Record, target: Record) -> None:
 
 
 @inlined
-def swap_endpoints_if(condition: bool, key: Record) -> None:
+def set_endpoints(key: Record, a: Endpoint, b: Endpoint, swapped: bool) -> None:
     """Without a branch, since no processor can guess a packet's direction."""
-    high = (key.a_high ^ key.b_high) * condition
-    low = (key.a_low ^ key.b_low) * condition
-    port = (key.a_port ^ key.b_port) * condition
-    key.a_high, key.a_low, key.a_port = key.a_high ^ high, key.a_low ^ low, key.a_port ^ port
-    key.b_high, key.b_low, key.b_port = key.b_high ^ high, key.b_low ^ low, key.b_port ^ port
+    mask = -np.int64(swapped)
+    high, low, port = (a.high ^ b.high) & mask, (a.low ^ b.low) & mask, (a.port ^ b.port) & mask
+    key.a_high, key.a_low, key.a_port = a.high ^ high, a.low ^ low, a.port ^ port
+    key.b_high, key.b_low, key.b_port = b.high ^ high, b.low ^ low, b.port ^ port
+
+
+@inlined
+def endpoints_of(key: Record) -> tuple[Endpoint, Endpoint]:
+    return Endpoint(key.a_high, key.a_low, key.a_port + 0), Endpoint(key.b_high, key.b_low, key.b_port + 0)

@@ -10,7 +10,7 @@ import numpy as np
 
 from flowlab.base.compiled import Array
 from flowlab.base.errors import FlowlabError
-from flowlab.base.parallel import in_order
+from flowlab.base.parallel import Crew
 from flowlab.base.progress import Advance
 from flowlab.base.settings import FlowSettings
 from flowlab.capture.files import CaptureFile
@@ -23,7 +23,8 @@ from flowlab.decode.layers import FRAGMENT_WITHOUT_FIRST, SKIP_REASONS
 from flowlab.decode.merge import merged
 from flowlab.decode.records import Packets
 
-_CHUNKS_AHEAD = 4  # keeps the readers busy through a sweep
+# Reading ahead keeps the other threads busy while one sweeps or measures.
+_PACKETS_AHEAD, _MOST_CHUNKS_AHEAD = 2**18, 24
 
 # Sees each chunk while its bytes are at hand, on any thread, before its packets move on.
 Inspector = Callable[[Chunk, Decoded], None]
@@ -39,10 +40,10 @@ class PacketStream:
         self._is_pipe = stream.files[0].size is None
         self._skipped = np.zeros(len(SKIP_REASONS), np.int64)
 
-    def batches(self, jobs: int, advance: Advance) -> Generator[Packets]:
+    def batches(self, crew: Crew, advance: Advance) -> Generator[Packets]:
         # A thread that waits on a pipe could not be interrupted.
-        threads = 1 if self._is_pipe or len(self._readers) > 1 else jobs
-        taps = [self._tap(number, threads, advance) for number in range(len(self._readers))]
+        crew = Crew(1) if self._is_pipe or len(self._readers) > 1 else crew
+        taps = [self._tap(number, crew, advance) for number in range(len(self._readers))]
         return taps[0] if len(taps) == 1 else merged(taps)
 
     @property
@@ -71,13 +72,17 @@ class PacketStream:
         is_used = np.bincount(places, minlength=len(names)) > 0
         return (np.cumsum(is_used) - 1)[places], list(compress(names, is_used))
 
-    def _tap(self, number: int, jobs: int, advance: Advance) -> Generator[Packets]:
+    def _tap(self, number: int, crew: Crew, advance: Advance) -> Generator[Packets]:
         reader, matcher = self._readers[number], FragmentMatcher()
         unknown_links: dict[CaptureFile, int] = {}
         decoded_files = set()
         tasks = (partial(self._decode, read, number) for read in reader.tasks())
-        with closing(reader), closing(in_order(tasks, jobs, ahead=_CHUNKS_AHEAD)) as results:
-            for chunk, decoded in filter(None, results):
+        chunks_ahead = 1
+        with closing(reader):
+            for chunk, decoded in filter(None, crew.in_order(tasks, lambda: chunks_ahead)):
+                chunks_ahead = min(
+                    _PACKETS_AHEAD // max(len(chunk.frames), 1), _MOST_CHUNKS_AHEAD, 2 * chunks_ahead + 1
+                )
                 packets = matcher.match(decoded.packets, decoded.fragments)
                 self._skipped += decoded.skipped
                 self._skipped[~FRAGMENT_WITHOUT_FIRST] += len(decoded.packets.keys) - len(packets.keys)
@@ -98,7 +103,7 @@ class PacketStream:
     def _decode(self, read: Callable[[], Chunk | None], tap: int) -> tuple[Chunk, Decoded] | None:
         if (chunk := read()) is None:
             return None
-        decoded = decode(chunk, tunnels=self._tunnels)
+        decoded = decode(chunk, tunnels=self._tunnels, finds_payloads=self._inspect is not None)
         if len(self._readers) > 1:
             positions = decoded.packets.records["position"]
             positions[:] = positions * len(self._readers) + tap

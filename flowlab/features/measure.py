@@ -11,7 +11,7 @@ from flowlab.features.groups import activity, bulk, flags, header, length, rates
 
 ROW = np.dtype([(feature.name, feature.type) for feature in FEATURES], align=True)
 _TILE = 32  # rows are measured in cache, a few at a time, and then turned into columns
-_columns = Recycler(np.dtype(np.int64))
+_columns = Recycler(np.dtype(np.int64), keep=1)
 
 
 def measure(batch: FlowBatch) -> dict[str, Array]:

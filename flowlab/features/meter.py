@@ -14,7 +14,7 @@ from flowlab.assemble.assembler import Assembler
 from flowlab.assemble.flows import END_REASONS, POSITION_BITS, FlowBatch
 from flowlab.base import addresses, arrow
 from flowlab.base.compiled import Array
-from flowlab.base.parallel import in_order
+from flowlab.base.parallel import Crew
 from flowlab.base.progress import Advance, log
 from flowlab.base.settings import FlowSettings
 from flowlab.capture.streams import Stream
@@ -45,13 +45,13 @@ class Meter:
 
     def run(self, finish: Callable[[Measured], T], jobs: int, advance: Advance) -> Generator[T]:
         """Yield `finish` of each table, in order. It runs on the thread that measured the table."""
-        with closing(self.batches(jobs, advance)) as batches:
-            # Batches are large, so nothing here holds one, and none waits for a thread.
-            yield from in_order(map(partial(partial, self._finish, finish), count(), batches), jobs, ahead=0)
+        with Crew(jobs) as crew, closing(self.batches(crew, advance)) as batches:
+            # Batches are large, so nothing here holds one, and few wait for a thread.
+            yield from crew.in_order(map(partial(partial, self._finish, finish), count(), batches), lambda: 0)
 
-    def batches(self, jobs: int, advance: Advance) -> Generator[FlowBatch]:
+    def batches(self, crew: Crew, advance: Advance) -> Generator[FlowBatch]:
         """The flows and their packets, unmeasured."""
-        with closing(self.packets.batches(jobs, advance)) as packets:
+        with closing(self.packets.batches(crew, advance)) as packets:
             yield from map(self._count, self._assembler.flows(packets, self.packets.last_frame_time))
 
     def measure(self, number: int, batch: FlowBatch) -> Measured:

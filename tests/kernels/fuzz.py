@@ -104,7 +104,7 @@ def packets_of(captures, count, rng, outcomes):
         assert (frames["offset"].astype(np.int64) + frames["captured"] <= used).all() and used <= len(data)
         if rng.random() < 0.3:  # a short snap length, which blind mutation would hardly ever make
             frames["captured"] = np.minimum(frames["captured"], rng.randrange(160))
-        decoded = decode(Chunk(data, frames, 0, None, 0), tunnels=True)
+        decoded = decode(Chunk(data, frames, 0, None, 0), tunnels=True, finds_payloads=True)
         assert len(decoded.packets.keys) + decoded.skipped.sum() == len(frames)
         outcomes.update(dict(zip(SKIP_REASONS, decoded.skipped.tolist(), strict=True)))
         packets = matcher.match(decoded.packets, decoded.fragments)

@@ -84,11 +84,11 @@ def _take_notes(
 ) -> tuple[int, int]:
     count = size = 0
     for index in range(len(payloads)):
-        if payloads[index, 0] >= payloads[index, 1]:
+        if payloads[index].start >= payloads[index].end:
             continue
         key, packet, note = packets.keys[index], packets.records[index], page.notes[count]
         note.number = note.name_size = note.word_size = note.entropy = 0
-        payload = data[payloads[index, 0] : payloads[index, 1]]
+        payload = data[payloads[index].start : payloads[index].end]
         note.kind = _read(payload, key, packet, note, page.text[size:], counts)
         if note.kind != NOTHING:
             note.position, note.time, note.is_duplicate = packet.position, packet.time, False
