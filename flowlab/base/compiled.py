@@ -54,27 +54,31 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        types = _type_of(arguments)
-        if types not in versions:
+        types = _types_of(arguments)
+        if (entry := versions.get(types)) is None:
             with _loading:
-                versions[types] = versions.get(types) or _load(function, arguments)
-        return versions[types](None, arguments, None)
+                entry = versions[types] = versions.get(types) or _load(function, arguments)
+        return entry(None, arguments, None)
 
     return cast(Callable[P, R], call)
 
 
-def _type_of(value: Any) -> Hashable:
+def _types_of(values: tuple[Any, ...]) -> Hashable:
     """All that numba would look at. Machine code trusts its arguments to be what it was compiled for."""
-    if isinstance(value, np.ndarray):
-        flags = value.flags
-        return value.dtype, value.ndim, flags.c_contiguous, flags.fnc, flags.writeable
-    if isinstance(value, tuple):
-        return type(value), *map(_type_of, value)
-    return value.dtype if isinstance(value, np.generic) else type(value)
+    types: list[Hashable] = [type(values)]
+    for value in values:
+        if isinstance(value, np.ndarray):
+            flags = value.flags
+            types.append((value.dtype, value.ndim, flags.c_contiguous, flags.fnc, flags.writeable))
+        elif isinstance(value, tuple):
+            types.append(_types_of(value))
+        else:
+            types.append(value.dtype if isinstance(value, np.void) else type(value))
+    return tuple(types)
 
 
 def _load(function: Callable[..., Any], arguments: tuple[Any, ...]) -> machine_code.Entry:
-    cached = CachedCode(function, _type_of(arguments))
+    cached = CachedCode(function, _types_of(arguments))
     if (code := cached.read()) is None:
         code = _compile(function, arguments)
         cached.write(code)

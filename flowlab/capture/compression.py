@@ -55,11 +55,7 @@ _CODECS: dict[bytes, Callable[[], _Decompressor]] = {
     b"\xfd7zXZ\x00": lzma.LZMADecompressor,
     b"\x04\x22\x4d\x18": _lz4,
 }
-MAGIC_BYTES = max(map(len, _CODECS))
-
-
-def is_compressed(start: bytes) -> bool:
-    return start.startswith(tuple(_CODECS))
+_MAGIC_BYTES = max(map(len, _CODECS))
 
 
 def pieces(file: BufferedIOBase, size: int) -> Iterator[bytes]:
@@ -69,7 +65,7 @@ def pieces(file: BufferedIOBase, size: int) -> Iterator[bytes]:
 
 
 def _whole_pieces(file: BufferedIOBase) -> Iterator[bytes]:
-    data = file.read(MAGIC_BYTES)
+    data = file.read(_MAGIC_BYTES)
     codec = next((codec for magic, codec in _CODECS.items() if data.startswith(magic)), None)
     if codec is None:
         yield data

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
+from io import FileIO
 from itertools import groupby
 from typing import NamedTuple
 
@@ -42,18 +43,21 @@ def fills(files: Iterable[CaptureFile], room: int, called_off: threading.Event) 
                 yield partial(unpacker.fill, turn)
 
 
-def read_at(file: CaptureFile, offset: int, room: Array) -> int:
+def read_at(file: CaptureFile, opened: FileIO, offset: int, room: Array) -> int:
     """Fill the room, stopping at the size that the file had when it was found."""
     wanted = min(len(room), (file.size or 0) - offset)
-    with file.path.open("rb") as opened:
-        opened.seek(offset)
-        if opened.readinto(room[:wanted].data) < wanted:
-            raise FlowlabError(f"{file.path} shrank while it was being read.")
+    opened.seek(offset)
+    empty = room.data[:wanted]
+    while empty and (count := opened.readinto(empty)):
+        empty = empty[count:]
+    if empty:
+        raise FlowlabError(f"{file.path} shrank while it was being read.")
     return wanted
 
 
 def _fill_at(file: CaptureFile, offset: int, room: Array) -> Filled:
-    size = read_at(file, offset, room)
+    with FileIO(file.path) as opened:
+        size = read_at(file, opened, offset, room)
     return Filled(file, size, size, is_last=size < len(room))
 
 

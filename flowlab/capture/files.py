@@ -5,20 +5,17 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
-from io import BufferedIOBase
+from io import BufferedIOBase, FileIO
 from pathlib import Path
 from typing import NamedTuple, cast
 
 from flowlab.base.errors import FlowlabError
-from flowlab.capture.compression import MAGIC_BYTES, is_compressed
-from flowlab.capture.formats import why_not_a_capture
+from flowlab.capture.formats import PLAIN_STARTS, why_not_a_capture
 
 STDIN = Path("-")
 
 
-@dataclass(frozen=True)
-class CaptureFile:
+class CaptureFile(NamedTuple):
     path: Path
     name: str  # as datasets record it: relative to the folder that was searched
     size: int | None = None  # on disk; None for a pipe
@@ -47,12 +44,12 @@ def find_captures(paths: list[Path]) -> tuple[list[CaptureFile], list[PassedOver
         if path == STDIN or not path.is_dir():
             captures.append(_named_capture(path, alone=len(paths) == 1))
             continue
-        for file in _files_under(path):
-            name = file.relative_to(path).as_posix()
-            if reason := why_not_a_capture(file) if file.is_file() else "not an ordinary file":
-                passed_over.append(PassedOver(name, reason))
+        for name, file, is_file in _entries_under(path.absolute()):
+            found = _on_disk(file, name) if is_file else PassedOver(name, "not an ordinary file")
+            if isinstance(found, PassedOver):
+                passed_over.append(found)
             else:
-                captures.append(_on_disk(file, name))
+                captures.append(found)
     if not captures:
         example = f" ({passed_over[0].name} is {passed_over[0].reason})" if passed_over else ""
         raise FlowlabError(f"{paths[0]} holds no pcap or pcapng capture{example}.")
@@ -68,37 +65,43 @@ def _named_capture(path: Path, *, alone: bool) -> CaptureFile:
                 f"{path} is a pipe, which cannot be ordered among other captures. Give it alone."
             )
         return CaptureFile(path, "stdin" if path == STDIN else path.name)
-    if reason := why_not_a_capture(path):
-        raise FlowlabError(f"{path} is {reason}.")
-    return _on_disk(path, path.name)
+    found = _on_disk(path.absolute(), path.name)
+    if isinstance(found, PassedOver):
+        raise FlowlabError(f"{path} is {found.reason}.")
+    return found
 
 
-def _on_disk(path: Path, name: str) -> CaptureFile:
-    with path.open("rb", buffering=0) as file:
-        status = os.fstat(file.fileno())
-        is_plain = not is_compressed(file.read(MAGIC_BYTES))
-    return CaptureFile(path.absolute(), name, status.st_size, status.st_mtime_ns, is_plain)
+def _on_disk(path: Path, name: str) -> CaptureFile | PassedOver:
+    with FileIO(path) as file:
+        status, is_plain = os.fstat(file.fileno()), file.read(4) in PLAIN_STARTS
+    if not is_plain and (reason := why_not_a_capture(path)):
+        return PassedOver(name, reason)
+    return CaptureFile(path, name, status.st_size, status.st_mtime_ns, is_plain)
 
 
-def _files_under(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Follows links, but not in circles. A folder that cannot be listed is an error, not an empty one."""
+def _entries_under(
+    folder: Path, prefix: str = "", ancestors: frozenset[Path] = frozenset()
+) -> Iterator[tuple[str, Path, bool]]:
+    """Names, paths and whether each is an ordinary file. Follows links, but not in circles.
+
+    A folder that cannot be listed is an error, not an empty one.
+    """
     if (real := folder.resolve()) not in ancestors:
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            yield from (
-                _files_under(folder / entry.name, ancestors | {real})
-                if entry.is_dir()
-                else [folder / entry.name]
-            )
+            if entry.is_dir():
+                yield from _entries_under(folder / entry.name, f"{prefix}{entry.name}/", ancestors | {real})
+            else:
+                yield prefix + entry.name, folder / entry.name, entry.is_file()
 
 
 def _named_apart(captures: list[CaptureFile]) -> list[CaptureFile]:
     """Where different files share a name, put the folders that tell them apart in front."""
-    uses = Counter(name for name, _ in {(file.name, file.path) for file in captures})
+    uses = Counter(name for name, _ in {(file.name, str(file.path)) for file in captures})
     clashing = [file.path for file in captures if uses[file.name] > 1]
     if not clashing:
         return captures
     root = os.path.commonpath(clashing)
     return [
-        replace(file, name=file.path.relative_to(root).as_posix()) if uses[file.name] > 1 else file
+        file._replace(name=file.path.relative_to(root).as_posix()) if uses[file.name] > 1 else file
         for file in captures
     ]

@@ -6,7 +6,9 @@ from flowlab.capture.compression import DamagedStream, pieces
 from flowlab.capture.pcap import MAGICS
 from flowlab.capture.pcapng import SECTION_BLOCK
 
-_STARTS = tuple(magic.to_bytes(4, order) for magic in (*MAGICS, SECTION_BLOCK) for order in ("little", "big"))
+PLAIN_STARTS = tuple(
+    magic.to_bytes(4, order) for magic in (*MAGICS, SECTION_BLOCK) for order in ("little", "big")
+)
 _LOOK_ALIKES = {
     b"PK\x03\x04": "a zip archive; unpack it first",
     b"7z\xbc\xaf": "a 7z archive; unpack it first",
@@ -29,12 +31,12 @@ def why_not_a_capture(path: Path) -> str | None:
         try:
             for piece in pieces(file, 512):
                 start += piece
-                if start.startswith(_STARTS) or len(start) >= _TAR_MAGIC.stop:
+                if start.startswith(PLAIN_STARTS) or len(start) >= _TAR_MAGIC.stop:
                     break
         except (EOFError, DamagedStream):
             if not start:
                 return None  # it may be a damaged capture, so let the reader say what is wrong
-    if start.startswith(_STARTS):
+    if start.startswith(PLAIN_STARTS):
         return None
     if start[_TAR_MAGIC] == b"ustar":
         return "a tar archive; unpack it first"

@@ -1,6 +1,6 @@
 """The pcap format (IETF draft-ietf-opsawg-pcap), and Kuznetzov's modified form."""
 
-from flowlab.base.compiled import Array, Record, helper
+from flowlab.base.compiled import Array, Record, helper, inlined
 from flowlab.base.settings import SECOND
 from flowlab.base.wire import be32, le32, u32
 from flowlab.capture.frames import BAD_LENGTH, MAX_RECORD_BYTES, PCAP, TOO_LARGE, finish_frame
@@ -30,7 +30,7 @@ def read_file_header(data: Array, at: int, walk: Record, interface: Record) -> N
     interface.link = u32(data, at + 20, big_endian) & 0xFFFF  # the rest describes the FCS
 
 
-@helper
+@inlined
 def walk_records(data: Array, at: int, walk: Record, interface: Record, frames: Array) -> int:
     """List the whole records from `at`, and return where they end."""
     while at + walk.record_header <= len(data):

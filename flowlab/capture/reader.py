@@ -60,7 +60,6 @@ class Reader:
         self, files: Sequence[CaptureFile], *, salvage: bool, chunk_bytes: int | None = None
     ) -> None:
         self.accounts: list[FileAccount] = []
-        self.walker = Walker()
         self._files = files
         self._salvage = salvage
         self._chunk_bytes = chunk_bytes or CHUNK_BYTES
@@ -110,7 +109,7 @@ class Reader:
     def _begin(self, file: CaptureFile) -> None:
         frames_before = self.accounts[-1].first_frame + self.accounts[-1].frames if self.accounts else 0
         self.accounts.append(FileAccount(file, frames_before))
-        self.walker = Walker(self.walker.last_time)
+        self._walker = Walker(self._walker.last_time if len(self.accounts) > 1 else 0)
         self._digest = xxhash.xxh3_128()
         self._leftover = b""
 
@@ -121,14 +120,14 @@ class Reader:
         # After damage, a salvage reads on only for the sake of the hash.
         data = buffer[:0] if account.damage else buffer[_HEADROOM - len(self._leftover) :]
         data.data[: len(self._leftover)] = self._leftover
-        frames, used = self.walker.walk(data)
+        frames, used = self._walker.walk(data)
         self._leftover = data[used:].tobytes()
         chunk = Chunk(data, frames, account.first_frame + account.frames, account, disk_bytes)
         account.frames += len(frames)
         account.closing_times = (account.closing_times + frames["time"][-EDGE_PACKETS:].tolist())[
             -EDGE_PACKETS:
         ]
-        self._report_damage(self.walker.problem)
+        self._report_damage(self._walker.problem)
         return chunk
 
     def _end(self, filled: Filled) -> None:
@@ -137,10 +136,10 @@ class Reader:
             raise FlowlabError(f"{account.file.name} is empty: nothing was written into the pipe.")
         self._report_damage(filled.damage)
         if self._leftover:
-            self.walker.check_leftover(self._leftover)
-            self._report_damage(self.walker.problem)
+            self._walker.check_leftover(self._leftover)
+            self._report_damage(self._walker.problem)
         account.cut_short = filled.cut_short or bool(self._leftover)
-        account.untimed = self.walker.untimed
+        account.untimed = self._walker.untimed
         account.xxh3_128 = self._digest.hexdigest()
 
     def _report_damage(self, problem: str | None) -> None:

@@ -1,7 +1,6 @@
 """When a run of packets begins and ends, undisturbed by a stray date."""
 
 from collections.abc import Sequence
-from statistics import median_low
 from typing import NamedTuple
 
 from flowlab.base.settings import REORDER_WINDOW, SECOND
@@ -32,5 +31,5 @@ def end_of(closing: Sequence[int]) -> Edge:
 
 
 def last_time(closing: Sequence[int]) -> int:
-    middle = median_low(closing)
+    middle = sorted(closing)[(len(closing) - 1) // 2]
     return max(middle, next(time for time in reversed(closing) if abs(time - middle) < STRAY_DISTANCE))

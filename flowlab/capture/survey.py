@@ -1,11 +1,12 @@
 """A quick look at both ends of each file: when it starts, when it ends, and whether it repeats another."""
 
 from collections import defaultdict
-from contextlib import closing
+from io import FileIO
 from typing import NamedTuple
 
 import numpy as np
 
+from flowlab.base.memory import Scratch
 from flowlab.base.progress import log
 from flowlab.capture.contents import read_at
 from flowlab.capture.files import CaptureFile, PassedOver
@@ -13,7 +14,8 @@ from flowlab.capture.reader import FileAccount, Reader
 from flowlab.capture.span import EDGE_PACKETS, Edge, end_of, start_of
 from flowlab.capture.walker import Walker
 
-_HEAD_BYTES, _TAIL_BYTES = 16 * 2**10, 32 * 2**10
+_HEAD_SIZES, _TAIL_BYTES = (2**14, 2**17, 2**22), 2**15
+_buffer = Scratch(np.uint8)
 
 
 class Span(NamedTuple):
@@ -26,6 +28,13 @@ class Span(NamedTuple):
 
     def ending_at(self, end: Edge) -> "Span":
         return self._replace(end=end, reaches_end=True)
+
+
+class _Ends(NamedTuple):
+    times: list[int]  # of the first packets
+    sizes: list[int]
+    closing: list[int]  # the times of the last packets seen
+    reaches_end: bool
 
 
 def survey(files: list[CaptureFile]) -> tuple[list[Span], list[PassedOver]]:
@@ -67,28 +76,46 @@ def read_through(file: CaptureFile) -> FileAccount:
 
 def _look_at(file: CaptureFile) -> tuple[Span, tuple[object, ...]]:
     """The file's span, and its first packets' times and sizes."""
-    reader = Reader([file], salvage=True, chunk_bytes=_HEAD_BYTES)
+    ends = (_both_ends(file) if file.is_plain else None) or _head_of(file)
+    if not ends.times:
+        return Span(file, has_packets=False), ()
+    return Span(file, start_of(ends.times), end_of(ends.closing), ends.reaches_end), (
+        *ends.times,
+        *ends.sizes,
+    )
+
+
+def _both_ends(file: CaptureFile) -> _Ends | None:
+    """Two reads, or a few more if the first packets are large. Thousands of files may be waiting."""
+    with FileIO(file.path) as opened:
+        for size in _HEAD_SIZES:
+            walker, head = Walker(), _buffer.take(size)
+            frames, _ = walker.walk(head[: read_at(file, opened, 0, head)])
+            if len(frames) >= EDGE_PACKETS:
+                break
+        else:
+            return None
+        times, sizes = frames["time"][:EDGE_PACKETS].tolist(), frames["wire"][:EDGE_PACKETS].tolist()
+        closing = frames["time"][-EDGE_PACKETS:].tolist()
+        if size >= (file.size or 0):
+            return _Ends(times, sizes, closing, reaches_end=True)
+        tail = _buffer.take(_TAIL_BYTES)
+        size = read_at(file, opened, max((file.size or 0) - _TAIL_BYTES, 0), tail)
+        frames, _ = walker.walk(tail[:size], resync=True)
+    if walker.untimed or not len(frames):  # as when a later section counts time in other units
+        return _Ends(times, sizes, closing, reaches_end=False)
+    return _Ends(times, sizes, frames["time"][-EDGE_PACKETS:].tolist(), reaches_end=True)
+
+
+def _head_of(file: CaptureFile) -> _Ends:
+    """For any file, however it is packed and however far in its packets begin."""
+    reader = Reader([file], salvage=True, chunk_bytes=_HEAD_SIZES[0])
     times: list[int] = []
     sizes: list[int] = []
-    with closing(reader.chunks()) as chunks:
-        for chunk in chunks:
-            times += chunk.frames["time"][:EDGE_PACKETS].tolist()
-            sizes += chunk.frames["wire"][:EDGE_PACKETS].tolist()
-            if len(times) >= EDGE_PACKETS or chunk.account.damage:
-                break
-    if not times:
-        return Span(file, has_packets=False), ()
+    for chunk in reader.chunks():
+        times += chunk.frames["time"][: EDGE_PACKETS - len(times)].tolist()
+        sizes += chunk.frames["wire"][: EDGE_PACKETS - len(sizes)].tolist()
+        if len(times) == EDGE_PACKETS or chunk.account.damage:
+            break
     account = reader.accounts[0]
-    span = Span(file, start_of(times[:EDGE_PACKETS]), account.end, reaches_end=bool(account.xxh3_128))
-    if file.is_plain and not span.reaches_end:
-        span = _with_tail(span, reader.walker)
-    return span, (*times[:EDGE_PACKETS], *sizes[:EDGE_PACKETS])
-
-
-def _with_tail(span: Span, walker: Walker) -> Span:
-    tail = np.empty(_TAIL_BYTES, np.uint8)
-    size = read_at(span.file, max((span.file.size or 0) - _TAIL_BYTES, 0), tail)
-    frames, _ = walker.walk(tail[:size], resync=True)
-    if walker.untimed or not len(frames):  # as when a later section counts time in other units
-        return span
-    return span.ending_at(end_of(frames["time"][-EDGE_PACKETS:].tolist()))
+    return _Ends(times, sizes, account.closing_times, reaches_end=bool(account.xxh3_128))
