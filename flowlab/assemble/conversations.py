@@ -33,8 +33,8 @@ CONVERSATION = np.dtype(
     align=True,
 )
 _SLOT = np.dtype([("hash", "u4"), ("number", "u4")])  # number counts from 1; 0 marks an empty slot
-_USE = np.dtype([("conversations", "u4"), ("blocks", "u4"), ("free_block", "u4"), ("free_blocks", "u4")])
-_PREFETCH_DISTANCE, _PREFETCHED_PACKETS = 16, 64
+_USE = np.dtype([("conversations", "u4"), ("blocks", "u4"), ("free_blocks", "u4")])
+_PREFETCH_DISTANCE, _PREFETCHED_PACKETS, _BLOCKS_AHEAD = 16, 64, 4
 _FIT_IN_CACHE = 2048  # conversations
 _hashes = Scratch(np.uint32)
 
@@ -42,6 +42,7 @@ _hashes = Scratch(np.uint32)
 class Pool(NamedTuple):
     packets: Array
     next_block: Array
+    free: Array  # a stack of blocks
     use: Array
 
 
@@ -53,7 +54,7 @@ class Conversations:
         self._slots = np.zeros(2**13, _SLOT)
         self._secret = hash_secret()
         self._use = np.zeros(1, _USE)
-        self.pool = Pool(np.empty(2**16, PACKET), np.empty(2**14, np.uint32), self._use)
+        self.pool = Pool(np.empty(2**16, PACKET), *np.empty((2, 2**14), np.uint32), self._use)
 
     @property
     def records(self) -> Array:
@@ -77,13 +78,16 @@ class Conversations:
         self._use["conversations"] = _index(self.records, self._slots, self._secret, True)
 
     def reserve_blocks(self, count: int) -> None:
-        _, blocks, _, free_blocks = self._use.item()
+        _, blocks, free_blocks = self._use.item()
         needed = blocks + max(count - free_blocks, 0)
         if needed > len(self.pool.next_block):
             packets = grown(self.pool.packets, blocks * BLOCK_PACKETS, needed * BLOCK_PACKETS)
-            next_block = np.empty(len(packets) // BLOCK_PACKETS, np.uint32)
-            next_block[:blocks] = self.pool.next_block[:blocks]
-            self.pool = Pool(packets, next_block, self._use)
+            next_block, free = np.empty((2, len(packets) // BLOCK_PACKETS), np.uint32)
+            next_block[:blocks], free[:free_blocks] = (
+                self.pool.next_block[:blocks],
+                self.pool.free[:free_blocks],
+            )
+            self.pool = Pool(packets, next_block, free, self._use)
 
     def _make_room(self, arrivals: int) -> None:
         conversations = self._use.item()[0]
@@ -181,31 +185,35 @@ def _take_block(pool: Pool) -> int:
     if use.free_blocks == 0:
         use.blocks += 1
         return int(use.blocks - 1)
-    block = use.free_block
-    use.free_block = pool.next_block[block]
     use.free_blocks -= 1
-    prefetch(pool.packets, use.free_block * BLOCK_PACKETS)
-    return int(block)
+    if use.free_blocks >= _BLOCKS_AHEAD:
+        _prefetch_block(pool.free[use.free_blocks - _BLOCKS_AHEAD], pool)
+    return int(pool.free[use.free_blocks])
+
+
+@inlined
+def _prefetch_block(block: int, pool: Pool) -> None:
+    prefetch(pool.next_block, block)
+    prefetch(pool.packets, block * BLOCK_PACKETS)
+    prefetch(pool.packets, block * BLOCK_PACKETS + BLOCK_PACKETS - 1)
 
 
 @inlined
 def prefetch_held(conversation: Record, pool: Pool) -> None:
     block = conversation.first_block
     for _ in range(0, min(conversation.held, _PREFETCHED_PACKETS), BLOCK_PACKETS):
-        prefetch(pool.packets, block * BLOCK_PACKETS)
-        prefetch(pool.packets, block * BLOCK_PACKETS + BLOCK_PACKETS - 1)
+        _prefetch_block(block, pool)
         block = pool.next_block[block]
 
 
 @helper
 def release(conversation: Record, pool: Pool, out: Array) -> None:
     """Fill `out` with the chain's first packets, in order of arrival, and free their blocks."""
-    use, first = pool.use[0], conversation.first_block
-    block = last = first
+    use, block = pool.use[0], conversation.first_block
     for start in range(0, len(out), BLOCK_PACKETS):
         for place in range(min(BLOCK_PACKETS, len(out) - start)):
             out[np.uint64(start + place)] = pool.packets[block * BLOCK_PACKETS + place]
-        last, block = block, pool.next_block[block]
+        pool.free[use.free_blocks] = block
         use.free_blocks += 1
+        block = pool.next_block[block]
     conversation.first_block = block
-    pool.next_block[last], use.free_block = use.free_block, first

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from flowlab.base.compiled import Record, inlined
+from flowlab.base.compiled import Array, Record, inlined
+from flowlab.base.prefetch import prefetch
 
 MAX_RECORD_BYTES = 16 * 2**20
 MAX_INTERFACES = 4096
@@ -73,3 +74,11 @@ def finish_frame(walk: Record, frame: Record, interface: Record, time: int) -> N
     frame.link = interface.link
     frame.big_endian = walk.big_endian
     walk.frames += 1
+
+
+@inlined
+def expect_alike(data: Array, start: int, end: int) -> None:
+    """A walk waits on memory for each header. Full-size frames come in runs, so guess where they start."""
+    prefetch(data, end + (end - start))
+    prefetch(data, end + (end - start) + 64)
+    prefetch(data, end + 2 * (end - start))

@@ -3,7 +3,7 @@
 from flowlab.base.compiled import Array, Record, helper, inlined
 from flowlab.base.settings import SECOND
 from flowlab.base.wire import be32, le32, u32
-from flowlab.capture.frames import BAD_LENGTH, MAX_RECORD_BYTES, PCAP, TOO_LARGE, finish_frame
+from flowlab.capture.frames import BAD_LENGTH, MAX_RECORD_BYTES, PCAP, TOO_LARGE, expect_alike, finish_frame
 from flowlab.capture.span import STRAY_DISTANCE
 
 MICROSECOND_MAGIC, NANOSECOND_MAGIC, MODIFIED_MAGIC = 0xA1B2C3D4, 0xA1B23C4D, 0xA1B2CD34
@@ -63,6 +63,7 @@ def walk_records(data: Array, at: int, walk: Record, interface: Record, frames: 
         frame = frames[walk.frames]
         frame.offset, frame.captured, frame.wire = start, captured, max(wire, captured)
         finish_frame(walk, frame, interface, seconds * SECOND + fraction)
+        expect_alike(data, at, start + captured)
         at = start + captured
     return at
 

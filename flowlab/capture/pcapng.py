@@ -13,6 +13,7 @@ from flowlab.capture.frames import (
     SOUND,
     TOO_LARGE,
     TOO_MANY_INTERFACES,
+    expect_alike,
     finish_frame,
 )
 
@@ -45,6 +46,7 @@ def walk_blocks(data: Array, at: int, walk: Record, interfaces: Array, frames: A
             walk.problem = _read_block(data[at : at + length - 4], at, walk, interfaces, frames)
         if walk.problem != SOUND:
             break
+        expect_alike(data, at, at + length)
         at += length
     return at
 

@@ -26,6 +26,7 @@ _COUNTS = np.dtype([("packets", "i8"), ("fragments", "i8"), ("unknown_link", "i8
 _PAYLOAD = np.dtype([("start", "u4"), ("end", "u4")])
 _keys, _records = Recycler(KEY), Recycler(PACKET)
 _fragments = Scratch(FRAGMENT)
+_NO_FRAGMENTS = np.empty(0, FRAGMENT)
 _payloads = Scratch(_PAYLOAD)
 
 
@@ -58,7 +59,7 @@ def decode(chunk: Chunk, *, tunnels: bool, finds_payloads: bool = False) -> Deco
     packet_count, fragment_count, unknown_link = counts.item()
     return Decoded(
         Packets(keys[:packet_count], records[:packet_count]),
-        joined(fragments[:fragment_count]),
+        joined(fragments[:fragment_count]) if fragment_count else _NO_FRAGMENTS,
         skipped,
         unknown_link if skipped[~UNKNOWN_LINK_TYPE] else None,
         payloads[:packet_count],
