@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from flowlab.base.compiled import Array, Record, helper, inlined, kernel
+from flowlab.base.instructions import prefetch
 from flowlab.base.memory import Scratch, grown
-from flowlab.base.prefetch import prefetch
 from flowlab.decode.records import KEY_FIELDS, PACKET, Packets, copy_key, hash_secret, key_hash, same_key
 
 BLOCK_PACKETS = 4

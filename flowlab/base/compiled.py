@@ -22,30 +22,26 @@ Array = np.ndarray[Any, Any]
 Record = Any  # one element of a structured array; its dtype lists the fields
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
-_unregistered: list[tuple[Callable[..., Any], Callable[..., Any], bool]] = []
+_unregistered: list[Callable[[], None]] = []  # until something is compiled, numba is not imported
 _loading = threading.RLock()
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
     """Let kernels call this function. Python can still call it, uncompiled."""
-    _unregistered.append((function, _as_written(function), False))
+    _unregistered.append(functools.partial(_register_helper, function, inline=False))
     return function
 
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """A helper on the per-packet path, where a call would cost more than its body."""
-    _unregistered.append((function, _as_written(function), True))
+    _unregistered.append(functools.partial(_register_helper, function, inline=True))
     return function
 
 
-def lowered(lowering: Callable[..., Any]) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """A helper whose compiled form `lowering` returns, given the argument types."""
-
-    def register(function: Callable[P, R]) -> Callable[P, R]:
-        _unregistered.append((function, lowering, True))
-        return function
-
-    return register
+def instruction(emit: Callable[..., Any], takes: str, returns: str) -> Callable[..., Any]:
+    """A helper whose LLVM code `emit` writes. Types go by numba's names; an "any" is left as it comes."""
+    _unregistered.append(functools.partial(_register_instruction, emit, takes.split(), returns))
+    return emit
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
@@ -87,16 +83,32 @@ def _load(function: Callable[..., Any], arguments: tuple[Any, ...]) -> machine_c
 
 def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> machine_code.MachineCode:
     _announce_compiling()
-    from numba.extending import overload
-
     while _unregistered:
-        waiting, lowering, inline = _unregistered.pop()
-        overload(waiting, jit_options={"forceinline": inline, **_OPTIONS}, strict=False)(lowering)
+        _unregistered.pop()()
     return machine_code.compile_for(function, arguments, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
 
 
-def _as_written(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *_types, **_named_types: function
+def _register_helper(function: Callable[..., Any], *, inline: bool) -> None:
+    from numba.extending import overload
+
+    register = overload(function, jit_options={"forceinline": inline, **_OPTIONS}, strict=False)
+    register(lambda *_types, **_named_types: function)
+
+
+def _register_instruction(emit: Callable[..., Any], takes: list[str], returns: str) -> None:
+    from numba import types
+    from numba.core.typing.templates import AbstractTemplate, infer_global
+    from numba.extending import lower_builtin
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        def generic(self, given: Any, _named: Any) -> Any:
+            pairs = zip(takes, given, strict=True)
+            return getattr(types, returns)(
+                *(each if name == "any" else getattr(types, name) for name, each in pairs)
+            )
+
+    infer_global(emit)(Typing)
+    lower_builtin(emit, types.VarArg(types.Any))(emit)
 
 
 @functools.cache

@@ -3,7 +3,7 @@
 import numpy as np
 
 from flowlab.base.compiled import Array, Record, inlined
-from flowlab.base.prefetch import prefetch
+from flowlab.base.instructions import prefetch
 
 MAX_RECORD_BYTES = 16 * 2**20
 MAX_INTERFACES = 4096

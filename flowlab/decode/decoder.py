@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from flowlab.base.compiled import Array, Record, helper, inlined, kernel
+from flowlab.base.instructions import prefetch
 from flowlab.base.memory import Recycler, Scratch, joined
-from flowlab.base.prefetch import prefetch
 from flowlab.base.wire import be32
 from flowlab.capture.reader import Chunk
 from flowlab.decode.fragments import FRAGMENT, note_fragment

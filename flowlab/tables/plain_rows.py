@@ -1,49 +1,82 @@
-"""One compiled pass over rows without quotes, which is how all the large published files are written.
+"""Compiled reading of rows without quotes, which is how all the large published files are written.
 
-Arrow cuts a block into cells and then converts each column. Doing both at once takes less than half the time.
+Arrow copies every cell as it cuts a block, which alone takes longer than this.
 """
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from flowlab.base import arrow
-from flowlab.base.compiled import Array, inlined, kernel
+from flowlab.base.compiled import Array, helper, inlined, kernel
+from flowlab.base.instructions import STRIDE, lowest_bit, places_of, prefetch
+from flowlab.base.memory import Scratch
+from flowlab.base.wire import le64
 from flowlab.tables import values
+from flowlab.tables.decimals import EXACT, decimal, short_decimals, word_before
 from flowlab.tables.layout import Layout
 from flowlab.tables.values import Number
 
 _SKIP, _TEXT, _NUMBER = range(3)
-_NEWLINE, _RETURN, _MINUS, _POINT, _ZERO, _QUOTE = b'\n\r-.0"'
-_MOST_DIGITS = 18  # fit an int64
-_POWERS_OF_TEN = np.array([float(10**power) for power in range(_MOST_DIGITS + 1)])
-_EXACT = 2**53
-_SPLITTER = 2.0**27 + 1
+_NEWLINE, _RETURN, _QUOTE = b'\n\r"'
 _IRREGULAR = -1
+_TILE, _PREFETCH_DISTANCE = 64, 16  # rows
+_SPARE = 2 * STRIDE
+_text = Scratch(np.uint8)
+
+
+class _Tile(NamedTuple):
+    ends: Array  # of its cells
+    words: Array  # of one column's cells
+    sizes: Array
+
+
+class _Cells(NamedTuple):
+    """One column of a tile."""
+
+    ends: Array
+    width: int
+    rows: int
+
+
+class _Found(NamedTuple):
+    numbers: Array  # by column and row
+    bounds: Array  # of text, likewise
+    odd: Array  # start, end and place in `numbers` of the cells that are no plain decimals
 
 
 def plain_cells(block: bytes, layout: Layout, wanted: Mapping[int, Number | None]) -> pa.Table | None:
     """None, BadRow or ArrowInvalid if the block has a quote, or a row or a cell that does not fit."""
-    text = np.frombuffer(block if block.endswith(b"\n") else block + b"\n", np.uint8)
-    rows = _count_lines(text)
+    text = _padded(block)
+    rows, returns, has_quote = _census(text)
     numeric = sorted(position for position, number in wanted.items() if number)
     textual = sorted(position for position, number in wanted.items() if not number)
     kinds = np.full(len(layout.header), _SKIP, np.uint8)
     kinds[numeric], kinds[textual] = _NUMBER, _TEXT
-    if not rows * len(kinds) <= len(text) <= np.iinfo(np.int32).max:
+    if has_quote or len(kinds) < 2 or not rows * len(kinds) <= len(text) <= np.iinfo(np.int32).max:
         return None
     numbers = np.empty((len(numeric), rows))  # Arrow's pool would hold the GIL while the system clears pages
     bounds = np.empty((len(textual), rows, 2), np.int32)
-    odd = np.empty((numbers.size, 3), np.int32)  # start, end and place in `numbers`
-    odd_count = _scan(text, ord(layout.delimiter), kinds, numbers, bounds, odd)
-    if odd_count == _IRREGULAR:
+    odd = np.empty((numbers.size, 3), np.int32)
+    tile = _Tile(np.empty(_TILE * len(kinds) + STRIDE + 1, np.int32), *np.empty((2, _TILE), np.int64))
+    odd_count, closing_returns = _scan(text, ord(layout.delimiter), kinds, tile, _Found(numbers, bounds, odd))
+    if odd_count == _IRREGULAR or closing_returns != returns:
         return None
     missing = _fill_in(numbers, _strings(text, odd[:odd_count]), odd[:odd_count, 2])
     columns = {position: _strings(text, each) for position, each in zip(textual, bounds, strict=True)}
     for place, position in enumerate(numeric):
         columns[position] = _finish(numbers[place], wanted[position] or Number(), missing.get(place))
     return pa.table({str(position): columns[position] for position in wanted})
+
+
+def _padded(block: bytes) -> Array:
+    """The block, ending with a newline, between zeros into which the kernels may read."""
+    text = _text.take(len(block) + (not block.endswith(b"\n")) + 2 * _SPARE)
+    text[_SPARE : _SPARE + len(block)] = np.frombuffer(block, np.uint8)
+    text[:_SPARE], text[-_SPARE - 1], text[-_SPARE:] = 0, _NEWLINE, 0
+    return text
 
 
 def _fill_in(numbers: Array, cells: pa.Array, places: Array) -> dict[int, Array]:
@@ -69,8 +102,9 @@ def _finish(column: Array, number: Number, missing: Array | None) -> pa.Array:
 def _strings(text: Array, bounds: Array) -> pa.Array:
     offsets = np.zeros(len(bounds) + 1, np.int32)
     np.cumsum(bounds[:, 1] - bounds[:, 0], out=offsets[1:])
-    joined = np.empty(offsets[-1], np.uint8)
+    joined = np.empty(offsets[-1] + _SPARE, np.uint8)
     _gather(text, bounds, joined)
+    joined = joined[:-_SPARE]
     strings = arrow.from_text(offsets, joined)
     if joined.max(initial=0) > 0x7F:
         strings.validate(full=True)
@@ -78,111 +112,129 @@ def _strings(text: Array, bounds: Array) -> pa.Array:
 
 
 @kernel
-def _count_lines(text: Array) -> int:
-    lines = np.int32(0)
-    for at in range(len(text)):
-        lines = np.int32(lines + (text[at] == _NEWLINE))
-    return int(lines)
+def _census(text: Array) -> tuple[int, int, bool]:
+    """Newlines, carriage returns, and whether there is a quote."""
+    newlines = returns = quotes = 0
+    for at in range(_SPARE, len(text) - _SPARE, STRIDE):
+        newlines += _ones(places_of(text, at, _NEWLINE))
+        returns += _ones(places_of(text, at, _RETURN))
+        quotes |= places_of(text, at, _QUOTE)
+    return newlines, returns, quotes != 0
+
+
+@inlined
+def _ones(bits: int) -> int:
+    count = 0
+    while bits:  # the compiler knows this loop, and has an instruction for it
+        bits, count = bits & bits - 1, count + 1
+    return count
 
 
 @kernel
-def _scan(text: Array, delimiter: int, kinds: Array, numbers: Array, bounds: Array, odd: Array) -> int:
-    """Plain decimals are converted. Other numbers, such as 1.64E+07 and Infinity, are listed in `odd`.
+def _scan(text: Array, delimiter: int, kinds: Array, tile: _Tile, found: _Found) -> tuple[int, int]:
+    """Returns how many cells are odd, or _IRREGULAR, and how many rows end with a carriage return.
 
-    The text ends with a newline, and no loop passes one, so nothing is read beyond it.
+    A few rows are cut into cells and then read column by column, where the processor can guess what comes.
     """
-    rows, last = numbers.shape[1], len(kinds) - 1
-    at, one = np.uint64(0), np.uint64(1)  # unsigned, so that numba adds no test for negative indices
-    odd_count = 0
-    for row in range(rows):
+    width, rows = len(kinds), found.numbers.shape[1]
+    at, odd_count, returns = _SPARE, 0, 0
+    for first in range(0, rows, _TILE):
+        count = min(_TILE, rows - first)
+        if not _cut(text, at, delimiter, width, count, tile.ends):
+            return _IRREGULAR, 0
+        at = tile.ends[count * width] + 1
         number = word = 0
-        for column in range(len(kinds)):
-            start = plain_end = at
+        for column in range(width):
+            if column == width - 1:
+                returns += _trim_returns(text, tile.ends, width, count)
+            cells = _Cells(tile.ends[column:], width, count)
             if kinds[column] == _NUMBER:
-                plain_end, numbers[number, row] = _decimal(text, start)
-                at = plain_end
-            while text[at] != delimiter and not _ends_plain_row(text[at]):
-                at += one
-            if kinds[column] == _NUMBER:
-                if at != plain_end or at == start:
-                    odd[odd_count, 0], odd[odd_count, 1], odd[odd_count, 2] = start, at, number * rows + row
-                    odd_count += 1
+                place = number * rows + first
+                odd_count += _read_numbers(
+                    text, cells, tile, found.numbers[number, first:], found.odd[odd_count:], place
+                )
                 number += 1
             elif kinds[column] == _TEXT:
-                bounds[word, row, 0], bounds[word, row, 1] = start, at
+                for row in range(count):
+                    found.bounds[word, first + row, 0], found.bounds[word, first + row, 1] = _bounds(
+                        cells, row
+                    )
                 word += 1
-            if column == last and text[at] == _RETURN:
-                at += one
-            if text[at] != (_NEWLINE if column == last else delimiter):
-                return _IRREGULAR
-            at += one
+    return odd_count, returns
+
+
+@helper
+def _read_numbers(text: Array, cells: _Cells, tile: _Tile, values: Array, odd: Array, place: int) -> int:
+    """Returns how many are odd."""
+    for row in range(_TILE, 2 * _TILE, 8):
+        prefetch(values, row)
+    for row in range(cells.rows):
+        start, end = _bounds(cells, row)
+        tile.words[row], tile.sizes[row] = word_before(text, end), end - start
+    waiting = short_decimals(tile.words, tile.sizes, values[: cells.rows])
+    odd_count = 0
+    while waiting:
+        row, waiting = lowest_bit(waiting), waiting & waiting - 1
+        start, end = _bounds(cells, row)
+        values[row], is_read = decimal(text, start, end)
+        if not is_read:
+            odd[odd_count, 0], odd[odd_count, 1], odd[odd_count, 2] = start, end, place + row
+            odd_count += 1
     return odd_count
 
 
 @inlined
-def _ends_plain_row(byte: int) -> bool:
-    return byte <= _QUOTE and byte in (_NEWLINE, _RETURN, _QUOTE)
+def _bounds(cells: _Cells, row: int) -> tuple[int, int]:
+    at = np.uint64(row * cells.width)
+    return cells.ends[at] + 1, cells.ends[at + np.uint64(1)] + 0
 
 
 @inlined
-def _decimal(text: Array, start: np.uint64) -> tuple[np.uint64, float]:
-    """The end and value of the decimal at `start`. If there is none, or a long one, it ends at `start`."""
-    is_negative = text[start] == _MINUS
-    first = start + np.uint64(is_negative)
-    at, whole = _digits(text, first, 0)
-    count, places = np.int64(at - first), np.int64(0)
-    if text[at] == _POINT:
-        first = at + np.uint64(1)
-        at, whole = _digits(text, first, whole)
-        places = np.int64(at - first)
-    if not 0 < count + places <= _MOST_DIGITS:
-        return start, 0.0
-    value = _quotient(whole, _POWERS_OF_TEN[places]) if places else float(whole)
-    return at, -value if is_negative else value
+def _trim_returns(text: Array, ends: Array, width: int, rows: int) -> int:
+    """Only for the last column, since each row starts after the untrimmed end of the one before."""
+    returns = 0
+    for last in range(width, rows * width + 1, width):
+        has_return = ends[last] > ends[last - 1] + 1 and text[ends[last] - 1] == _RETURN
+        ends[last], returns = ends[last] - has_return, returns + has_return
+    return returns
 
 
 @inlined
-def _digits(text: Array, at: np.uint64, value: int) -> tuple[np.uint64, int]:
-    while _ZERO <= text[at] <= _ZERO + 9:
-        value = value * 10 + (text[at] - _ZERO)
-        at += np.uint64(1)
-    return at, value
-
-
-@inlined
-def _quotient(whole: int, power: float) -> float:
-    """Correctly rounded. Past 53 bits, the exact remainder (by Dekker's product) corrects the division."""
-    near = float(whole)
-    quotient = near / power
-    if whole <= _EXACT:
-        return quotient
-    (a, b), (c, d) = _halves(quotient), _halves(power)
-    product = quotient * power
-    rounding = ((a * c - product) + a * d + b * c) + b * d
-    return quotient + (((near - product) - rounding) + (whole - int(near))) / power
-
-
-@inlined
-def _halves(value: float) -> tuple[float, float]:
-    scaled = value * _SPLITTER
-    upper = scaled - (scaled - value)
-    return upper, value - upper
+def _cut(text: Array, at: int, delimiter: int, width: int, rows: int, ends: Array) -> bool:
+    """Note where the cells end, after the end of the row before. Returns whether each row has `width`."""
+    ends[0], count = at - 1, 1
+    while count <= rows * width and at + STRIDE <= len(text):
+        marks = places_of(text, at, delimiter) | places_of(text, at, _NEWLINE)
+        while marks:
+            ends[np.uint64(count)] = at + lowest_bit(marks)
+            marks, count = marks & marks - 1, count + 1
+        at += STRIDE
+    # No newline can stand elsewhere, since the block has as many as rows.
+    for last in range(width, rows * width + 1, width):
+        if last >= count or text[ends[last]] != _NEWLINE:
+            return False
+    return True
 
 
 @kernel
 def _gather(text: Array, bounds: Array, joined: Array) -> None:
-    at = np.uint64(0)
+    """Copies eight bytes at a time, so both arrays have some to spare."""
+    at = 0
     for row in range(len(bounds)):
-        start, length = np.uint64(bounds[row, 0]), np.uint64(bounds[row, 1] - bounds[row, 0])
-        for step in range(length):
-            joined[at + step] = text[start + step]
+        start, length = bounds[row, 0], bounds[row, 1] - bounds[row, 0]
+        if row + _PREFETCH_DISTANCE < len(bounds):
+            prefetch(text, bounds[row + _PREFETCH_DISTANCE, 0])
+        for offset in range(0, length, 8):
+            word = le64(text, start + offset)
+            for step in range(8):
+                joined[np.uint64(at + offset + step)] = word >> 8 * step
         at += length
 
 
 @kernel
 def _make_whole(column: Array, same_memory: Array) -> bool:
     for value in column:
-        if not (abs(value) <= _EXACT and value == int(value)):
+        if not (abs(value) <= EXACT and value == int(value)):
             return False
     for row in range(len(column)):
         same_memory[row] = int(column[row])

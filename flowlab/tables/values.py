@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from flowlab.base import arrow_views
 from flowlab.base.errors import FlowlabError
 from flowlab.base.protocols import protocol_number
 from flowlab.tables.delimited import MISSING, BadRow
@@ -19,6 +20,7 @@ from flowlab.tables.layout import Layout
 Column: TypeAlias = pa.ChunkedArray
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
+_LONGEST_MISSING = max(map(len, MISSING))
 _OTHER_MARK = {".": ",", ",": "."}
 _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "0.0"), False
@@ -50,6 +52,10 @@ def words(column: Column) -> Column:
 def present(column: Column) -> Column:
     """Trimmed text, null where it says in any way that there is no value."""
     trimmed = _trimmed(column.cast(pa.string()))
+    if all(
+        np.diff(arrow_views.text(chunk)[0]).min() > _LONGEST_MISSING for chunk in trimmed.chunks if len(chunk)
+    ):
+        return trimmed
     return _without(trimmed, pc.is_in(trimmed, pa.array(MISSING)))
 
 
@@ -158,10 +164,16 @@ def decimal_mark(file: TableFile, layout: Layout) -> str:
 
 
 def _trimmed(text: Column) -> Column:
-    """Looking for a space, or any byte beyond ASCII, takes a fraction of the time of trimming."""
-    contents = (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in text.chunks)
-    is_tight = all(each.min(initial=127) > ord(" ") for each in contents)
-    return text if is_tight else pc.utf8_trim_whitespace(text)
+    return text if all(map(_is_tight, filter(len, text.chunks))) else pc.utf8_trim_whitespace(text)
+
+
+def _is_tight(text: pa.Array) -> bool:
+    """No cell starts or ends with a space or a byte beyond ASCII. Finding that out is quicker than trimming."""
+    offsets, letters = arrow_views.text(text)
+    signed = letters.view(np.int8)
+    if signed.min(initial=127) > ord(" "):
+        return True
+    return bool(signed.take(np.concatenate([offsets, offsets - 1]), mode="clip").min() > ord(" "))
 
 
 def _without(text: Column, unwanted: Column) -> Column:

@@ -7,6 +7,7 @@ import pytest
 
 from flowlab.dataset.source import open_source
 from flowlab.tables import readers
+from flowlab.tables.delimited import BadRow
 from flowlab.tables.layout import Layout
 from flowlab.tables.plain_rows import plain_cells
 from flowlab.tables.values import Number
@@ -62,3 +63,27 @@ def test_published_files_read_the_same_as_through_arrow(name, monkeypatch):
     through_arrow = open_source(REAL_DATA / name).table.to_pandas()
     monkeypatch.setattr(readers, "_WORTH_A_KERNEL", 0)
     assert open_source(REAL_DATA / name).table.to_pandas().equals(through_arrow)
+
+
+def test_any_short_cell_is_read_as_python_reads_it_or_refused():
+    rng = random.Random(1)
+    for _ in range(1500):
+        cell = "".join(rng.choices("0123456789" * 2 + "...-/:\xb0", k=rng.randint(1, 11)))
+        rows = f"12,x,y\n{cell},x,y\n3.5,x,y\n"
+        try:
+            wanted = None if cell == "-" else float(cell)
+        except ValueError:
+            with pytest.raises(BadRow):
+                parse(rows)
+        else:
+            assert repr(parse(rows)[0]) == repr([12.0, wanted, 3.5]), cell
+
+
+@pytest.mark.parametrize("rows", [1, 63, 64, 65, 200])
+def test_cells_of_any_size_land_in_their_rows(rows):
+    rng = random.Random(rows)
+    numbers = [round(rng.random() * 10 ** rng.randint(0, 12), rng.randint(0, 5)) for _ in range(rows)]
+    words = ["w" * rng.choice([0, 1, 7, 8, 9, 150]) for _ in range(rows)]
+    ends = rng.choices(["\n", "\r\n"], k=rows)
+    lines = map("{},{},{}{}".format, numbers, reversed(words), words, ends)
+    assert parse("".join(lines)) == [numbers, words]
