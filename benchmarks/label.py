@@ -89,7 +89,7 @@ def write_dataset(folder: Path, count: int) -> int:
         table = flows(number, min(BATCH, count - start), span)
         attacks += (len(table) + 1) // 2 if span == HULK else 0
         parts.append(write_part(folder, label_table(table, None).table, 0, number))
-    write_manifest(folder, {"settings": {}, "parts": parts})
+    write_manifest(folder, {"settings": {}, "parts": parts, "flows": count})
     return attacks
 
 

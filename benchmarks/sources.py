@@ -76,7 +76,7 @@ def write_dataset(folder: Path, columns: Columns) -> Path:
     whole = table(columns)
     starts = enumerate(range(0, len(whole), PART_ROWS))
     parts = [write_part(folder, whole.slice(start, PART_ROWS), 0, number) for number, start in starts]
-    write_manifest(folder, {"parts": parts})
+    write_manifest(folder, {"parts": parts, "flows": len(whole)})
     return folder
 
 

@@ -113,7 +113,7 @@ class Assembler:
                 yield self._finished_batch()
             self._start_batch(is_for_giant=met_giant)
         if sweep["giants"]:
-            for number in np.flatnonzero(records["held"] >= BATCH_PACKETS):
+            for number in np.flatnonzero(records["held"] >= BATCH_PACKETS).tolist():
                 self._giants.move_in(self._conversations, number)
         if horizon != END_OF_TIME and 2 * sweep["forgotten"] > len(records):
             self._conversations.drop_forgotten()

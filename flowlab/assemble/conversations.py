@@ -34,7 +34,7 @@ CONVERSATION = np.dtype(
 )
 _SLOT = np.dtype([("hash", "u4"), ("number", "u4")])  # number counts from 1; 0 marks an empty slot
 _USE = np.dtype([("conversations", "u4"), ("blocks", "u4"), ("free_blocks", "u4")])
-_PREFETCH_DISTANCE, _PREFETCHED_PACKETS, _BLOCKS_AHEAD = 16, 64, 4
+_PREFETCH_DISTANCE, _PREFETCHED_BLOCKS, _BLOCKS_AHEAD = 16, 16, 4
 _FIT_IN_CACHE = 2048  # conversations
 _hashes = Scratch(np.uint32)
 
@@ -54,7 +54,7 @@ class Conversations:
         self._slots = np.zeros(2**13, _SLOT)
         self._secret = hash_secret()
         self._use = np.zeros(1, _USE)
-        self.pool = Pool(np.empty(2**16, PACKET), *np.empty((2, 2**14), np.uint32), self._use)
+        self.pool = self._pool_around(np.empty(2**16, PACKET))
 
     @property
     def records(self) -> Array:
@@ -81,13 +81,14 @@ class Conversations:
         _, blocks, free_blocks = self._use.item()
         needed = blocks + max(count - free_blocks, 0)
         if needed > len(self.pool.next_block):
-            packets = grown(self.pool.packets, blocks * BLOCK_PACKETS, needed * BLOCK_PACKETS)
-            next_block, free = np.empty((2, len(packets) // BLOCK_PACKETS), np.uint32)
-            next_block[:blocks], free[:free_blocks] = (
-                self.pool.next_block[:blocks],
-                self.pool.free[:free_blocks],
-            )
-            self.pool = Pool(packets, next_block, free, self._use)
+            old = self.pool
+            self.pool = self._pool_around(grown(old.packets, blocks * BLOCK_PACKETS, needed * BLOCK_PACKETS))
+            self.pool.next_block[:blocks] = old.next_block[:blocks]
+            self.pool.free[:free_blocks] = old.free[:free_blocks]
+
+    def _pool_around(self, packets: Array) -> Pool:
+        blocks = len(packets) // BLOCK_PACKETS
+        return Pool(packets, np.empty(blocks, np.uint32), np.empty(blocks, np.uint32), self._use)
 
     def _make_room(self, arrivals: int) -> None:
         conversations = self._use.item()[0]
@@ -130,7 +131,7 @@ def _find_or_open(key: Record, hashed: int, slots: Array, conversations: Array, 
         number = np.uint32(slots[at].number - 1)
         if slots[at].hash == hashed and same_key(conversations[number], key):
             return int(number)
-        at = np.uint32(at + 1) & mask
+        at = int(np.uint32(at + 1) & mask)
     conversation = conversations[use.conversations]
     copy_key(key, conversation)
     conversation.held, conversation.last_block, conversation.piece = 0, 0, NONE
@@ -201,8 +202,10 @@ def _prefetch_block(block: int, pool: Pool) -> None:
 @inlined
 def prefetch_held(conversation: Record, pool: Pool) -> None:
     block = conversation.first_block
-    for _ in range(0, min(conversation.held, _PREFETCHED_PACKETS), BLOCK_PACKETS):
+    for _ in range(_PREFETCHED_BLOCKS):
         _prefetch_block(block, pool)
+        if block == conversation.last_block:  # a giant holds more than its chain does
+            break
         block = pool.next_block[block]
 
 

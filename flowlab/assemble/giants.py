@@ -4,6 +4,8 @@ Their packets move bit by bit from the pool to an array of their own, which in t
 So they are never in memory twice.
 """
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from flowlab.assemble.conversations import BLOCK_PACKETS, Conversations, Pool, release
@@ -17,7 +19,7 @@ _FIRST_ROOM = 16  # times what it holds; pages that stay unused cost nothing
 
 class Giants:
     def __init__(self) -> None:
-        self._moved: dict[tuple[int, ...], tuple[Array, int]] = {}  # by key: an array, and its packets
+        self._moved: dict[Hashable, tuple[Array, int]] = {}  # by key: an array, and its packets
 
     def move_in(self, conversations: Conversations, number: int) -> None:
         """The last block stays in the pool, so that the conversation goes on as any other."""

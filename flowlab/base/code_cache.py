@@ -54,7 +54,7 @@ def _folders() -> list[Path]:
     """Never a shared temporary folder: whoever can write here can run code."""
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         return [Path(chosen, "flowlab")]
-    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111, which may raise
     return [_PACKAGE / "__pycache__", *[home / "flowlab"] * home.is_absolute()]
 
 

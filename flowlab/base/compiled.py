@@ -61,7 +61,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 def _types_of(values: tuple[Any, ...]) -> Hashable:
     """All that numba would look at. Machine code trusts its arguments to be what it was compiled for."""
-    types: list[Hashable] = [type(values)]
+    types: list[object] = [type(values)]
     for value in values:
         if isinstance(value, np.ndarray):
             flags = value.flags

@@ -5,6 +5,7 @@ import lzma
 import sys
 from collections.abc import Callable, Iterator
 from io import BufferedIOBase
+from itertools import chain, repeat
 from typing import Protocol
 
 if sys.version_info >= (3, 14):
@@ -12,8 +13,9 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-# Damage costs the piece that it is in, so pieces are small, and the same however much is asked for.
-PIECE_BYTES = 2**16
+# Damage costs the piece that it is in, so pieces are the same however much is asked for. The first are
+# small, for a quick look at a file; large ones decompress a tenth faster.
+_FIRST_PIECES, PIECE_BYTES = (2**14,) * 8 + (2**16,) * 64, 2**18
 
 
 class DamagedStream(Exception):
@@ -71,19 +73,22 @@ def _whole_pieces(file: BufferedIOBase) -> Iterator[bytes]:
         yield data
         yield from iter(lambda: file.read1(PIECE_BYTES), b"")  # `read` would sit out a signal
         return
+    sizes = chain(_FIRST_PIECES, repeat(PIECE_BYTES))
     # Files are often several compressed members in a row, and tapes pad them with zeros.
     while data or (data := file.read1(PIECE_BYTES)):
         if data := data.lstrip(b"\0"):
             member = codec()
-            yield from _member_pieces(member, data, file)
+            yield from _member_pieces(member, data, file, sizes)
             data = member.unused_data or b""
 
 
-def _member_pieces(member: _Decompressor, data: bytes, file: BufferedIOBase) -> Iterator[bytes]:
+def _member_pieces(
+    member: _Decompressor, data: bytes, file: BufferedIOBase, sizes: Iterator[int]
+) -> Iterator[bytes]:
     at_end = False
-    while True:
+    for size in sizes:
         try:
-            piece = member.decompress(data, PIECE_BYTES)
+            piece = member.decompress(data, size)
         except Exception as error:  # each codec has error types of its own
             raise DamagedStream(f"its compressed data is wrong: {error}") from error
         if piece:
@@ -92,5 +97,5 @@ def _member_pieces(member: _Decompressor, data: bytes, file: BufferedIOBase) -> 
             return
         if at_end and not piece:
             raise EOFError
-        data = file.read1(PIECE_BYTES) if member.needs_input else b""
+        data = file.read1(size) if member.needs_input else b""
         at_end = member.needs_input and not data

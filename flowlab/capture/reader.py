@@ -60,6 +60,7 @@ class Reader:
         self, files: Sequence[CaptureFile], *, salvage: bool, chunk_bytes: int | None = None
     ) -> None:
         self.accounts: list[FileAccount] = []
+        self._walker = Walker()
         self._files = files
         self._salvage = salvage
         self._chunk_bytes = chunk_bytes or CHUNK_BYTES
@@ -109,7 +110,7 @@ class Reader:
     def _begin(self, file: CaptureFile) -> None:
         frames_before = self.accounts[-1].first_frame + self.accounts[-1].frames if self.accounts else 0
         self.accounts.append(FileAccount(file, frames_before))
-        self._walker = Walker(self._walker.last_time if len(self.accounts) > 1 else 0)
+        self._walker = Walker(self._walker.last_time)
         self._digest = xxhash.xxh3_128()
         self._leftover = b""
 

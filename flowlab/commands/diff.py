@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from flowlab.base.paths import StrPath
+from flowlab.dataset.stored import dataset_at
 from flowlab.findings.diff.changes import pairs_of
 from flowlab.findings.diff.classes import classes_of
 from flowlab.findings.diff.match import match
@@ -33,7 +34,10 @@ def diff(
     """
     taxonomies = _taxonomies(rules)
     with report_folder(out, [Path(old), Path(new)], force=force) as folder:
-        sides = Sides(open_side(old, _for_side(options, "old:")), open_side(new, _for_side(options, "new:")))
+        sides = Sides(
+            open_side(old, _for_side(options, "old:", old, new)),
+            open_side(new, _for_side(options, "new:", new, old)),
+        )
         classes = classes_of(sides, taxonomies)
         matching = match(sides, classes.likenesses())
         pairs = pairs_of(sides, matching, classes)
@@ -51,9 +55,12 @@ def _taxonomies(rules: StrPath | None) -> list[Taxonomy]:
     return [pack.taxonomy if pack else Taxonomy()]
 
 
-def _for_side(options: ReadOptions, prefix: str) -> ReadOptions:
+def _for_side(options: ReadOptions, prefix: str, side: StrPath, other: StrPath) -> ReadOptions:
+    """Between a table and a dataset, a name without a prefix is the table's."""
+    shares = not dataset_at(Path(side)) or bool(dataset_at(Path(other)))
+
     def applies(name: str) -> bool:
-        return name.startswith(prefix) or not name.startswith(("old:", "new:"))
+        return name.startswith(prefix) or (shares and not name.startswith(("old:", "new:")))
 
     columns = {ours.removeprefix(prefix): theirs for ours, theirs in options.columns.items() if applies(ours)}
     ignore = tuple(name.removeprefix(prefix) for name in options.ignore if applies(name))

@@ -40,6 +40,10 @@ def label(
     check_attempted_mode(attempted)
     pack, threads, paths = load_pack(rules), job_count(jobs), path_list(sources)
     dataset = dataset_at(paths[0]) if len(paths) == 1 else None
+    if dataset and (options.columns or options.ignore):
+        raise FlowlabError(
+            f"{dataset} is a dataset, which keeps its columns. Leave out --column and --ignore-column."
+        )
     in_place = dataset and Path(out).exists() and dataset.samefile(out)
     if not in_place:  # only a whole dataset may be replaced by its own rows
         check_spares_inputs(out, paths)

@@ -16,14 +16,15 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.paths import Paths, path_list
 from flowlab.base.progress import log, progress
-from flowlab.dataset.manifest import Manifest, is_dataset, read_manifest
+from flowlab.dataset.manifest import Manifest, is_dataset
 from flowlab.dataset.parts import FLOWS, Part
-from flowlab.dataset.stored import dataset_at, read_part
+from flowlab.dataset.stored import complete_parts, dataset_at, open_dataset, read_part
 from flowlab.tables.files import table_files
 from flowlab.tables.flow_table import FlowFile, FlowRows
 from flowlab.tables.formats import FLOWLAB, Format, format_of
+from flowlab.tables.layout import tidy
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
-from flowlab.tables.plan import NOT_INPUTS
+from flowlab.tables.plan import NOT_INPUTS, existing_column
 from flowlab.tables.spool import Spool
 
 
@@ -89,6 +90,10 @@ def open_source(
     """
     members = [member for path in _distinct(path_list(paths)) for member in _members(path, options)]
     _check_one_meter(members)
+    if options.columns and all(isinstance(member, _Dataset) for member in members):
+        raise FlowlabError(
+            f"{members[0].file} is a dataset, whose columns have their names. Leave --column out."
+        )
     parts = []
     with progress("Reading flows", len(members)) as advance:
         for member in members:
@@ -128,8 +133,8 @@ def _announce(source: Source) -> None:
 class _Dataset:
     """One of our datasets, with the face of a `FlowFile`."""
 
-    def __init__(self, folder: Path) -> None:
-        self.file, self.manifest = folder, read_manifest(folder)
+    def __init__(self, folder: Path, ignored: Collection[str]) -> None:
+        self.file, self.manifest = open_dataset(folder)
         origin = self.manifest.get("source") or {}
         timeouts = origin.get("timeouts") if origin else _timeouts_of(self.manifest.get("settings", {}))
         self.format = replace(
@@ -137,21 +142,24 @@ class _Dataset:
             timeouts=(timeouts["idle"], timeouts["active"]) if timeouts else None,
         )
         self._resolution = origin.get("time_resolution_ns", 1)
-        self._parts = self.manifest.get("parts", [])
-        self._schema = self._open(self._parts[0]).schema_arrow if self._parts else pa.schema([])
-        self.column_names: list[str] = self._schema.names
-        inputs = [field.name for field in self._schema if _is_model_input(field)]
-        self.feature_names: list[str] = origin.get("feature_names", inputs)
+        self._parts = complete_parts(folder, self.manifest)
+        self._schema = self._open(self._parts[0]).schema_arrow
+        left_out = {
+            existing_column(folder, self._schema.names, name, f"--ignore-column {name}") for name in ignored
+        }
+        self.column_names: list[str] = [name for name in self._schema.names if tidy(name) not in left_out]
+        inputs = origin.get("feature_names", [field.name for field in self._schema if _is_model_input(field)])
+        self.feature_names: list[str] = [name for name in inputs if tidy(name) not in left_out]
 
     def read(self, columns: Collection[str] | None, _spool: Spool | None) -> FlowRows:
         asked = [name for name in self.column_names if columns is None or name in columns]
         tasks = (partial(self._read_part, part, asked) for part in self._parts)
         tables = list(in_order(tasks, job_count(None), ahead=2))
         rows = np.arange(1, sum(part["rows"] for part in self._parts) + 1)
-        return FlowRows(_joined(tables) if tables else pa.table({}), rows, Counter(), self._resolution)
+        return FlowRows(_joined(tables), rows, Counter(), self._resolution)
 
     def _read_part(self, part: Part, names: list[str]) -> pa.Table:
-        if names == self.column_names:  # all its bytes are read, so the hash costs next to nothing
+        if names == self._schema.names:  # all its bytes are read, so the hash costs next to nothing
             return read_part(self.file, part)
         try:
             return self._open(part).read(names, use_threads=len(self._parts) == 1)
@@ -196,7 +204,7 @@ def _distinct(paths: list[Path]) -> list[Path]:
 
 def _members(path: Path, options: ReadOptions) -> Iterable[FlowFile | _Dataset]:
     if dataset := dataset_at(path):
-        return [_Dataset(dataset)]
+        return [_Dataset(dataset, options.ignore)]
     # Read as loose files, its rules would count as flows, and its flows may be copies of the others.
     if inner := min(filter(is_dataset, path.glob("**/[!.]*/")), default=None):
         raise FlowlabError(f"{path} holds the dataset {inner}. Name the datasets or the files themselves.")

@@ -23,11 +23,11 @@ _OPENING_BYTES = 64
 _PREFETCH_DISTANCE, _USUAL_HEADERS = 8, 52
 
 _COUNTS = np.dtype([("packets", "i8"), ("fragments", "i8"), ("unknown_link", "i8")])
-_PAYLOAD = np.dtype([("start", "u4"), ("end", "u4")])
+PAYLOAD = np.dtype([("start", "u4"), ("end", "u4")])
 _keys, _records = Recycler(KEY), Recycler(PACKET)
 _fragments = Scratch(FRAGMENT)
 _NO_FRAGMENTS = np.empty(0, FRAGMENT)
-_payloads = Scratch(_PAYLOAD)
+_payloads = Scratch(PAYLOAD)
 
 
 class Decoded(NamedTuple):

@@ -39,6 +39,7 @@ class PacketStream:
         self._inspect = inspect
         self._is_pipe = stream.files[0].size is None
         self._skipped = np.zeros(len(SKIP_REASONS), np.int64)
+        self._latest_frames = _PACKETS_AHEAD
 
     def batches(self, crew: Crew, advance: Advance) -> Generator[Packets]:
         # A thread that waits on a pipe could not be interrupted.
@@ -77,12 +78,9 @@ class PacketStream:
         unknown_links: dict[CaptureFile, int] = {}
         decoded_files = set()
         tasks = (partial(self._decode, read, number) for read in reader.tasks())
-        chunks_ahead = 1
         with closing(reader):
-            for chunk, decoded in filter(None, crew.in_order(tasks, lambda: chunks_ahead)):
-                chunks_ahead = min(
-                    _PACKETS_AHEAD // max(len(chunk.frames), 1), _MOST_CHUNKS_AHEAD, 2 * chunks_ahead + 1
-                )
+            for chunk, decoded in filter(None, crew.in_order(tasks, self._chunks_ahead)):
+                self._latest_frames = len(chunk.frames)
                 packets = matcher.match(decoded.packets, decoded.fragments)
                 self._skipped += decoded.skipped
                 self._skipped[~FRAGMENT_WITHOUT_FIRST] += len(decoded.packets.keys) - len(packets.keys)
@@ -99,6 +97,9 @@ class PacketStream:
                     f"{file.name} has link type {link} (see tcpdump.org/linktypes.html), which flowlab "
                     "cannot decode, so it gives no flows. Convert it or leave it out."
                 )
+
+    def _chunks_ahead(self) -> int:
+        return min(_PACKETS_AHEAD // max(self._latest_frames, 1), _MOST_CHUNKS_AHEAD)
 
     def _decode(self, read: Callable[[], Chunk | None], tap: int) -> tuple[Chunk, Decoded] | None:
         if (chunk := read()) is None:

@@ -41,7 +41,7 @@ def work_for(batch: FlowBatch) -> Work:
 
 @inlined
 def split(packets: Array, work: Work) -> Directions:
-    """Forward packets fill the arrays from the front and backward ones from the end, with no branch to guess."""
+    """Forward packets fill the arrays from the front, backward ones from the end. There is no branch."""
     count, start = len(packets), packets[0].time
     front, back = 0, count - 1
     previous = last_forward = last_backward = start

@@ -65,4 +65,4 @@ def _around(lengths: Array, pivot: np.uint32) -> tuple[int, int, int]:
         count = np.uint32(count + np.uint32(lengths[index] <= pivot))
         to_below = min(to_below, np.uint32(pivot - lengths[index]))
         to_above = min(to_above, np.uint32(lengths[index] - pivot - np.uint32(1)))
-    return np.int64(count), np.int64(pivot - to_below), np.int64(pivot + to_above) + 1
+    return np.int64(count), np.int64(pivot - to_below), np.int64(pivot + to_above) + 1  # type: ignore[return-value]

@@ -1,6 +1,6 @@
 """Plain decimals in text become doubles, correctly rounded.
 
-Eight characters are handled as one word, so bytes are read on either side of a cell: up to 8 before, 64 after.
+Eight characters are handled as one word, so up to 8 bytes before a cell are read, and 64 after.
 """
 
 import numpy as np

@@ -191,7 +191,7 @@ def _bounds(cells: _Cells, row: int) -> tuple[int, int]:
 
 @inlined
 def _trim_returns(text: Array, ends: Array, width: int, rows: int) -> int:
-    """Only for the last column, since each row starts after the untrimmed end of the one before."""
+    """Call it after the first column, which starts after the untrimmed end of the row before."""
     returns = 0
     for last in range(width, rows * width + 1, width):
         has_return = ends[last] > ends[last - 1] + 1 and text[ends[last] - 1] == _RETURN

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.features import catalogue
@@ -48,7 +49,7 @@ def plan_columns(file: TableFile, header: list[str], options: ReadOptions) -> Pl
     declared = {name: name for name in OUR_NAMES} if chosen.uses_our_names else dict(chosen.columns)
     named = {ours: _checked(file, header, ours, theirs) for ours, theirs in options.columns.items()}
     for name in options.ignore:
-        positions.pop(_existing(file, header, name, f"--ignore-column {name}"), None)
+        positions.pop(existing_column(file, header, name, f"--ignore-column {name}"), None)
 
     origins: dict[str, Origin] = {}
     claimed = {theirs.partition(":")[0] for theirs in named.values()}
@@ -97,7 +98,7 @@ def _checked(file: TableFile, header: list[str], ours: str, theirs: str) -> str:
         )
     title, _, unit = theirs.rpartition(":")
     title, unit = (title, unit) if unit in PER_SECOND and title else (theirs, "")
-    name = _existing(file, header, title, option)
+    name = existing_column(file, header, title, option)
     is_span = ours in OUR_FEATURES and OUR_FEATURES[ours].unit == "s"
     if is_span and not unit:
         raise FlowlabError(f"{option} needs a unit: add :s, :ms, :us or :ns.")
@@ -106,7 +107,7 @@ def _checked(file: TableFile, header: list[str], ours: str, theirs: str) -> str:
     return f"{name}:{unit}"
 
 
-def _existing(file: TableFile, header: list[str], title: str, option: str) -> str:
+def existing_column(file: TableFile | Path, header: list[str], title: str, option: str) -> str:
     if tidy(title) not in map(tidy, header):
         raise FlowlabError(f"{option}: {file} has no column {title!r}. {did_you_mean(title, header)}")
     return tidy(title)

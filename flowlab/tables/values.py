@@ -168,7 +168,7 @@ def _trimmed(text: Column) -> Column:
 
 
 def _is_tight(text: pa.Array) -> bool:
-    """No cell starts or ends with a space or a byte beyond ASCII. Finding that out is quicker than trimming."""
+    """No cell starts or ends with a space or a byte beyond ASCII. To look is quicker than to trim."""
     offsets, letters = arrow_views.text(text)
     signed = letters.view(np.int8)
     if signed.min(initial=127) > ord(" "):

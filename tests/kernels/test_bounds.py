@@ -30,6 +30,6 @@ def test_mutated_captures_cause_no_crash_and_no_read_out_of_range():
 
 
 def test_the_kernels_give_the_right_rows_with_bounds_checks_on():
-    modules = [f"tests/builds/test_{name}.py" for name in ("definitions", "layers", "time")]
+    modules = [f"tests/builds/test_{name}.py" for name in ("definitions", "giants", "layers", "time")]
     result = checked_python("-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *modules)
     assert result.returncode == 0, result.stdout

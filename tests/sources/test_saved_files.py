@@ -266,7 +266,9 @@ def test_our_csv_and_parquet_read_back_unchanged(tmp_path):
 
 def test_a_dataset_is_read_through_its_manifest(tmp_path):
     parts = [write_part(tmp_path, our_table(), 0, number) for number in range(3)]
-    write_manifest(tmp_path, {"parts": parts[:2], "settings": {"idle_timeout": 30.0, "active_timeout": 0}})
+    write_manifest(
+        tmp_path, {"parts": parts[:2], "flows": 4, "settings": {"idle_timeout": 30.0, "active_timeout": 0}}
+    )
     for path in (tmp_path, tmp_path / "flows"):
         source = open_source(path, columns=["flow_id", "absent"])
         assert source.table.to_pydict() == {"flow_id": [2**60 + 1, 7] * 2}
@@ -279,7 +281,7 @@ def test_a_dataset_is_read_through_its_manifest(tmp_path):
 
 
 def test_a_whole_reading_checks_each_part_against_its_hash(tmp_path):
-    write_manifest(tmp_path, {"parts": [write_part(tmp_path, our_table(), 0, 0)]})
+    write_manifest(tmp_path, {"parts": [write_part(tmp_path, our_table(), 0, 0)], "flows": 2})
     write_part(tmp_path, our_table().take([1, 1]), 0, 0)
     with pytest.raises(FlowlabError, match="is not the file that the manifest lists"):
         open_source(tmp_path)
