@@ -85,6 +85,12 @@ _MIXED = (
     *_office(2_850_000, 130_000, 7000),
     Crowd(LARGE_ANSWERS, 20_000, 150_000, STAFF, INTERNET, (53, 4500), (0, 7000)),
 )
+_CAMPUS = (
+    Crowd(DATAGRAMS, 300_000, 2_000_000, SUBSCRIBERS, INTERNET, (53, 443, 5060), (0, 9000)),
+    Crowd(SESSION, 150_000, 4_000_000, SUBSCRIBERS, INTERNET, WEB_PORTS, (0, 9000), longest=2000),
+    Crowd(PROBE, 100_000, 150_000, INTERNET, SUBSCRIBERS, (22, 23, 3389), (0, 9000)),
+    Crowd(SESSION, 50_000, 600_000, ATTACKER, SERVER, (80,), HULKS_WINDOW, 20, is_attack=True),
+)
 _HEADERS_ONLY, _WRAPPED = Style(snap=96), Style(is_mixed=True)
 
 WORKLOADS = {
@@ -100,6 +106,7 @@ WORKLOADS = {
     "mixed.pcap.gz": Workload(_MIXED, style=_WRAPPED),
     "mixed.pcap.zst": Workload(_MIXED, style=_WRAPPED),
     "mixed-slices": Workload(_MIXED, style=_WRAPPED, files=2000),
+    "campus.pcapng": Workload(_CAMPUS, style=Style(is_pcapng=True, snap=256)),
     "half-hour.pcap": Workload(_office(2_000_000, 100_000, 1800), style=_HEADERS_ONLY),
     "five-hours.pcap": Workload(_office(20_000_000, 1_000_000, 18_000), style=_HEADERS_ONLY),
 }
