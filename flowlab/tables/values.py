@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from flowlab.base import arrow_views
 from flowlab.base.errors import FlowlabError
 from flowlab.base.protocols import protocol_number
+from flowlab.tables.decimals import EXACT
 from flowlab.tables.delimited import MISSING, BadRow
 from flowlab.tables.files import TableFile
 from flowlab.tables.layout import Layout
@@ -52,9 +53,7 @@ def words(column: Column) -> Column:
 def present(column: Column) -> Column:
     """Trimmed text, null where it says in any way that there is no value."""
     trimmed = _trimmed(column.cast(pa.string()))
-    if all(
-        np.diff(arrow_views.text(chunk)[0]).min() > _LONGEST_MISSING for chunk in trimmed.chunks if len(chunk)
-    ):
+    if all(_shortest(chunk) > _LONGEST_MISSING for chunk in trimmed.chunks if len(chunk)):
         return trimmed
     return _without(trimmed, pc.is_in(trimmed, pa.array(MISSING)))
 
@@ -81,11 +80,12 @@ def numbers(column: Column, title: str, decimal: str = ".") -> Column:
 
 
 def counts(column: Column) -> Column:
-    """Whole numbers as integers. A copy scaled for learning keeps its fractions."""
-    try:
-        return column.cast(pa.int64())
-    except pa.ArrowInvalid:
-        return column
+    """Whole numbers as integers. Fractions, as in a scaled copy, and numbers past 53 bits stay doubles."""
+    with suppress(pa.ArrowInvalid):
+        whole = column.cast(pa.int64())
+        if all(abs(extreme or 0) <= EXACT for extreme in pc.min_max(whole).as_py().values()):
+            return whole
+    return column
 
 
 def protocols(column: Column, title: str, *, strict: bool) -> Column:
@@ -174,6 +174,11 @@ def _is_tight(text: pa.Array) -> bool:
     if signed.min(initial=127) > ord(" "):
         return True
     return bool(signed.take(np.concatenate([offsets, offsets - 1]), mode="clip").min() > ord(" "))
+
+
+def _shortest(text: pa.Array) -> int:
+    offsets, _ = arrow_views.text(text)
+    return int(np.diff(offsets).min())
 
 
 def _without(text: Column, unwanted: Column) -> Column:

@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from flowlab.dataset.source import open_source
-from flowlab.tables import readers
+from flowlab.tables import delimited, readers
 from flowlab.tables.delimited import BadRow
 from flowlab.tables.layout import Layout
 from flowlab.tables.plain_rows import plain_cells
@@ -87,3 +87,17 @@ def test_cells_of_any_size_land_in_their_rows(rows):
     ends = rng.choices(["\n", "\r\n"], k=rows)
     lines = map("{},{},{}{}".format, numbers, reversed(words), words, ends)
     assert parse("".join(lines)) == [numbers, words]
+
+
+@pytest.mark.parametrize("worth_a_kernel", [0, 1 << 24])
+def test_a_huge_count_and_a_fraction_may_lie_in_different_blocks(tmp_path, monkeypatch, worth_a_kernel):
+    monkeypatch.setattr(readers, "_WORTH_A_KERNEL", worth_a_kernel)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 1)
+    (tmp_path / "a.csv").write_text(f"dst_port,fwd_byte_count\n80,{2**54}\n80,1.5\n80,7\n")
+    assert open_source(tmp_path / "a.csv").table["fwd_byte_count"].to_pylist() == [2**54, 1.5, 7]
+
+
+@pytest.mark.parametrize("rows", ["1,x\n2,x,y,z\n", "1,x,y,z\n2,x\n", "1\n2,y\n1,x,y,2,x,y\n"])
+@pytest.mark.parametrize("before", [0, 63])
+def test_ragged_rows_whose_cells_add_up_are_irregular(rows, before):
+    assert parse("100,x,y\n" * before + rows) is None
