@@ -1,7 +1,6 @@
 """A source becomes a dataset with new labels, part by part."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,12 +12,11 @@ import pyarrow.parquet as pq
 import xxhash
 
 from flowlab.base import arrow
-from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
-from flowlab.dataset.manifest import MANIFEST, Manifest, read_manifest
+from flowlab.dataset.manifest import Manifest, read_manifest
 from flowlab.dataset.parts import FLOWS, Part, write_part
 from flowlab.dataset.splice import with_last_columns
-from flowlab.dataset.stored import complete_parts, open_dataset, part_contents
+from flowlab.dataset.stored import complete_parts, open_dataset, part_contents, part_place, time_resolution_ns
 from flowlab.features.catalogue import LABEL_COLUMNS
 from flowlab.labels.apply import Labelled, label_table
 from flowlab.labels.pack import Pack
@@ -26,7 +24,6 @@ from flowlab.labels.tally import Tally
 from flowlab.tables.options import ReadOptions
 
 _ROWS_PER_PART = 1 << 17
-_PART_NAME = re.compile(r"part-\d+-\d+\.parquet")
 _VERSIONS = ("format_version", "flowlab_version")
 
 
@@ -37,8 +34,8 @@ class Labeller(NamedTuple):
     pack: Pack | None
     attempted: str
 
-    def label(self, table: pa.Table, time_resolution_ns: int) -> Labelled:
-        return label_table(table, self.pack, self.attempted, time_resolution_ns=time_resolution_ns)
+    def label(self, table: pa.Table, resolution: int) -> Labelled:
+        return label_table(table, self.pack, self.attempted, time_resolution_ns=resolution)
 
 
 Batch = Callable[[Labeller], tuple[Part, Tally]]  # labels and writes one part
@@ -56,12 +53,6 @@ def dataset_batches(folder: Path) -> Batches:
     """One of our datasets keeps its parts, and everything that its manifest says of the captures."""
     folder, manifest = open_dataset(folder)
     parts = complete_parts(folder, manifest)
-    for part in parts:
-        if not _PART_NAME.fullmatch(part["name"]):
-            raise FlowlabError(
-                f"{folder / MANIFEST} is damaged: it lists {part['name']!r}, which is not a part's name. "
-                "Copy or build the dataset again."
-            )
     batches: list[Batch] = [partial(_relabel_part, folder, part, manifest) for part in parts]
     names = pq.read_schema(pa.BufferReader(part_contents(folder, parts[0]))).names
     provenance = {key: value for key, value in manifest.items() if key not in _VERSIONS}
@@ -70,14 +61,13 @@ def dataset_batches(folder: Path) -> Batches:
 
 def _relabel_part(folder: Path, part: Part, manifest: Manifest, labeller: Labeller) -> tuple[Part, Tally]:
     """If every row stays, only the columns that rules read are decoded, and only the labels are encoded."""
+    place, resolution = part_place(folder, part), time_resolution_ns(folder, manifest, part)
     contents = part_contents(folder, part)
     parquet = _opened(contents)
-    stream, number = map(int, re.findall(r"\d+", part["name"]))
-    resolution = _resolution(manifest, stream)
     first, *others = parquet.schema_arrow.names
     needed = [first, *(name for name in others if labeller.pack and name in labeller.pack.columns)]
     table, tally = labeller.label(parquet.read(needed, use_threads=False), resolution)
-    labels = write_part(labeller.folder, table.select(LABEL_COLUMNS), stream, number)
+    labels = write_part(labeller.folder, table.select(LABEL_COLUMNS), *place)
     path = labeller.folder / FLOWS / labels["name"]
     if pieces := with_last_columns(memoryview(contents), memoryview(path.read_bytes())):
         digest = xxhash.xxh3_128()
@@ -86,14 +76,7 @@ def _relabel_part(folder: Path, part: Part, manifest: Manifest, labeller: Labell
                 digest.update(piece)
                 file.write(piece)
         return {**labels, "size": sum(map(len, pieces)), "xxh3_128": digest.hexdigest()}, tally
-    return _label_rows(parquet.read(use_threads=False), (stream, number), resolution, labeller)
-
-
-def _resolution(manifest: Manifest, stream: int) -> int:
-    """Each of another tool's files is a stream, and keeps its own clock."""
-    if "source" not in manifest:
-        return 1
-    return int(manifest["inputs"][stream].get("time_resolution_ns", manifest["source"]["time_resolution_ns"]))
+    return _label_rows(parquet.read(use_threads=False), place, resolution, labeller)
 
 
 def _label_rows(
@@ -127,17 +110,15 @@ def source_batches(paths: list[Path], options: ReadOptions) -> Batches:
         "settings": {},
         "source": source.provenance(),
         "inputs": [
-            {"name": name, "rows": rows, "time_resolution_ns": resolution}
-            for name, rows, resolution in zip(
-                names, source.file_sizes, source.file_resolutions_ns, strict=True
-            )
+            {"name": names[file], "rows": rows, "time_resolution_ns": resolution}
+            for file, rows, resolution in source.stretches
         ],
     }
     dropped: dict[str, int] = {}
     for file in map(Path, source.files):
         for rule, count in read_manifest(file).get("dropped", {}).items() if file.is_dir() else ():
             dropped[rule] = dropped.get(rule, 0) + count
-    batches = list(_slices(table, source.file_sizes, source.file_resolutions_ns))
+    batches = list(_slices(table, source.stretches))
     return Batches(batches, table.schema.names, provenance, dropped)
 
 
@@ -146,10 +127,10 @@ def _short_name(file: StrPath) -> str:
     return Path(file).resolve().name
 
 
-def _slices(table: pa.Table, sizes: tuple[int, ...], resolutions: tuple[int, ...]) -> Iterator[Batch]:
+def _slices(table: pa.Table, stretches: Iterable[tuple[int, int, int]]) -> Iterator[Batch]:
     """An empty file still gives a part, so that an empty dataset has its columns."""
     start = 0
-    for stream, (size, resolution) in enumerate(zip(sizes, resolutions, strict=True)):
+    for stream, (_, size, resolution) in enumerate(stretches):
         for number, offset in enumerate(range(0, max(size, 1), _ROWS_PER_PART)):
             rows = table.slice(start + offset, min(_ROWS_PER_PART, size - offset))
             yield partial(_label_rows, rows, (stream, number), resolution)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from flowlab.base.paths import Paths, path_list
 from flowlab.base.progress import log, progress
 from flowlab.dataset.manifest import Manifest, is_dataset
 from flowlab.dataset.parts import FLOWS, Part
-from flowlab.dataset.stored import complete_parts, dataset_at, open_dataset, read_part
+from flowlab.dataset.stored import complete_parts, dataset_at, open_dataset, read_part, time_resolution_ns
 from flowlab.tables.files import table_files
 from flowlab.tables.flow_table import FlowFile, FlowRows
 from flowlab.tables.formats import FLOWLAB, Format, format_of
@@ -35,6 +36,14 @@ class Timeouts(NamedTuple):
     active: float | None
 
 
+class Stretch(NamedTuple):
+    """Successive rows under one clock: a file, or some of a dataset that was made from several."""
+
+    file: int  # its place in `Source.files`
+    rows: int
+    resolution_ns: int
+
+
 @dataclass(frozen=True)
 class Source:
     table: pa.Table  # the columns asked for, as far as the source has them
@@ -46,7 +55,7 @@ class Source:
     manifest: Manifest | None  # when the source is one dataset of ours
     files: tuple[str, ...]  # a dataset counts as one file
     file_sizes: tuple[int, ...]  # in rows
-    file_resolutions_ns: tuple[int, ...]
+    stretches: tuple[Stretch, ...]
     row_numbers: Array  # each row's number in its file, as an editor or a spreadsheet shows it
 
     @property
@@ -56,10 +65,11 @@ class Source:
     @property
     def time_resolution_ns(self) -> int:
         """A flow began less than this long after its `start_time`. The coarsest of the files."""
-        return max(self.file_resolutions_ns)
+        return max(stretch.resolution_ns for stretch in self.stretches)
 
     def row_resolutions_ns(self) -> Array:
-        return np.repeat(self.file_resolutions_ns, self.file_sizes)
+        _, sizes, resolutions = zip(*self.stretches, strict=True)
+        return np.repeat(resolutions, sizes)
 
     def places(self, rows: Array) -> pa.Table:
         """The `file` and `row` that these rows of the table came from."""
@@ -112,7 +122,7 @@ def open_source(
         manifest=members[0].manifest if len(members) == 1 and isinstance(members[0], _Dataset) else None,
         files=tuple(str(member.file) for member in members),
         file_sizes=tuple(len(part.rows) for part in parts),
-        file_resolutions_ns=tuple(part.time_resolution_ns or 1 for part in parts),
+        stretches=tuple(Stretch(file, *clock) for file, part in enumerate(parts) for clock in part.clocks),
         row_numbers=np.concatenate([part.rows for part in parts]),
     )
     _announce(source)
@@ -141,7 +151,6 @@ class _Dataset:
             format_of(origin.get("meter", FLOWLAB.meter)),
             timeouts=(timeouts["idle"], timeouts["active"]) if timeouts else None,
         )
-        self._resolution = origin.get("time_resolution_ns", 1)
         self._parts = complete_parts(folder, self.manifest)
         self._schema = self._open(self._parts[0]).schema_arrow
         left_out = {
@@ -156,7 +165,11 @@ class _Dataset:
         tasks = (partial(self._read_part, part, asked) for part in self._parts)
         tables = list(in_order(tasks, job_count(None), ahead=2))
         rows = np.arange(1, sum(part["rows"] for part in self._parts) + 1)
-        return FlowRows(_joined(tables), rows, Counter(), self._resolution)
+        return FlowRows(_joined(tables), rows, Counter(), self._clocks())
+
+    def _clocks(self) -> list[tuple[int, int]]:
+        alike = groupby(self._parts, partial(time_resolution_ns, self.file, self.manifest))
+        return [(sum(part["rows"] for part in parts), resolution) for resolution, parts in alike]
 
     def _read_part(self, part: Part, names: list[str]) -> pa.Table:
         if names == self._schema.names:  # all its bytes are read, so the hash costs next to nothing

@@ -1,5 +1,6 @@
 """A dataset's parts, read one at a time and checked against the manifest."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,8 @@ from flowlab.dataset.card import CARD
 from flowlab.dataset.labelled import RULES
 from flowlab.dataset.manifest import MANIFEST, Manifest, read_manifest
 from flowlab.dataset.parts import FLOWS, Part
+
+_PART_NAME = re.compile(r"part-(\d+)-(\d+)\.parquet")
 
 
 def dataset_at(path: Path) -> Path | None:
@@ -44,6 +47,23 @@ def complete_parts(dataset: Path, manifest: Manifest) -> list[Part]:
         if (rows := sum(part["rows"] for part in parts)) != manifest["flows"]:
             raise ValueError(f"its parts hold {rows:,} of {manifest['flows']:,} flows")
     return parts
+
+
+def part_place(dataset: Path, part: Part) -> tuple[int, int]:
+    """The part's stream, and its number there."""
+    with trusting_manifest(dataset):
+        if not (name := _PART_NAME.fullmatch(part["name"])):
+            raise ValueError(f"it lists {part['name']!r}, which is not a part's name")
+    return int(name[1]), int(name[2])
+
+
+def time_resolution_ns(dataset: Path, manifest: Manifest, part: Part) -> int:
+    """In a dataset made from tables, each input is a stream, and keeps its own clock."""
+    if not manifest.get("source"):
+        return 1
+    stream, _ = part_place(dataset, part)
+    with trusting_manifest(dataset):
+        return int({**manifest["source"], **manifest["inputs"][stream]}["time_resolution_ns"])
 
 
 @contextmanager

@@ -155,11 +155,10 @@ def widened(window: Window, margin: int) -> Window:
 
 
 def _blocks(subject: Subject) -> Iterator[tuple[int, Flows]]:
-    """Each block's first row and its flows. Files that keep time differently share no block."""
-    source, start = subject.source, 0
-    files = zip(source.file_resolutions_ns, source.file_sizes, strict=True)
-    for resolution, alike in groupby(files, key=lambda file: file[0]):
-        stop = start + sum(size for _, size in alike)
+    """Each block's first row and its flows. Rows that keep time differently share no block."""
+    start = 0
+    for resolution, alike in groupby(subject.source.stretches, key=lambda stretch: stretch.resolution_ns):
+        stop = start + sum(stretch.rows for stretch in alike)
         for first in range(start, stop, _BLOCK):
             yield first, Flows(subject.table.slice(first, min(_BLOCK, stop - first)), resolution)
         start = stop

@@ -41,7 +41,7 @@ class FlowRows:
     table: pa.Table
     rows: Array  # each row's number in the file
     skipped: Counter[str]
-    time_resolution_ns: int | None  # None when no start time was read
+    clocks: list[tuple[int, int]]  # how many successive rows have which time resolution, in ns
 
 
 class FlowFile:
@@ -81,9 +81,9 @@ class FlowFile:
             raise bad.at(self.file, contents.rows[bad.index]) from None
         found |= {name: _derive(name, found) for name in asked if name not in found}
         has_times = "start_time" in found and found["start_time"].null_count < len(contents.rows)
-        resolution = resolution_of(found["start_time"], written["start_time"]) if has_times else None
+        resolution = resolution_of(found["start_time"], written["start_time"]) if has_times else 1
         table = pa.table({name: found[name] for name in asked})
-        return FlowRows(table, contents.rows, contents.skipped, resolution)
+        return FlowRows(table, contents.rows, contents.skipped, [(len(contents.rows), resolution)])
 
     def _numeric_features(self, apart_from: Collection[int]) -> dict[int, str]:
         """Their names, by position."""

@@ -235,13 +235,20 @@ def test_a_manifest_that_has_lost_parts_loses_no_rows(week, tmp_path, kept):
     assert len(pq.read_table(copy / "flows")) == manifest["flows"]
 
 
-def test_each_file_keeps_its_own_clock_when_labelled_again(tmp_path):
-    exact = written(tmp_path, OTHER_TOOL.replace("13:43Z", "13:43:30.25Z"), "exact.csv")
+def test_each_file_keeps_its_own_clock_in_a_dataset(tmp_path):
+    exact = written(tmp_path, OTHER_TOOL.replace("13:43Z", "13:43:15.25Z"), "exact.csv")
     first = flowlab.label(
         [written(tmp_path, OTHER_TOOL, "minutes.csv"), exact], rules="cicids2017", out=tmp_path / "first"
     )
     assert first["undecidable"] == 1
     assert flowlab.label(tmp_path / "first", rules="cicids2017", out=tmp_path / "again") == first
+    assert flowlab.audit(tmp_path / "first").outcomes["undecidable"] == 1
+    outcomes = [flowlab.explain(tmp_path / "first", flow_id).outcome for flow_id in (1, 6)]
+    assert outcomes == ["undecidable", "labelled"]
+    joined = flowlab.label(
+        [tmp_path / "first", tmp_path / "again"], rules="cicids2017", out=tmp_path / "both"
+    )
+    assert joined["undecidable"] == flowlab.audit(tmp_path / "both").outcomes["undecidable"] == 2
 
 
 def test_the_summary_names_an_attack_rule_that_matches_nothing_in_captured_time(week, tmp_path):
