@@ -11,6 +11,8 @@ NOT_A_CLASS = re.compile(r"[\W\d_]*|true|false|yes|no|none|null|nan|#?n/?a|unkno
 # CIC-IDS2017's dash arrives as a hyphen, an en dash, byte 0x96 or the replacement character.
 _SEPARATORS = re.compile("[\\s_\\-\u200b\u2010-\u2015\x96\ufffd]+")
 _ANY_ATTACK = {"attack", "malicious"}
+# As in CTU-13's "From-Normal-V42-Grill" and "Background-UDP-Established".
+_NO_ATTACK = re.compile(r"(?<![a-z])(benign|normal|background|unlabell?ed)(?![a-z])", re.IGNORECASE)
 
 
 def folded(spelling: str) -> str:
@@ -37,9 +39,13 @@ class Taxonomy:
             is_any = word in _ANY_ATTACK
             if is_any or (word in known and word not in self.spellings):
                 for narrow, name in enumerate(names):
-                    is_attack = name != BENIGN and not NOT_A_CLASS.fullmatch(name)
-                    if narrow != broad and is_attack and (is_any or families[narrow] == word):
+                    if narrow != broad and (is_any or families[narrow] == word) and self._is_attack(name):
                         yield broad, narrow
+
+    def _is_attack(self, name: str) -> bool:
+        if name in self.families:
+            return name != BENIGN
+        return not (NOT_A_CLASS.fullmatch(name) or _NO_ATTACK.search(name))
 
     def add(self, name: str, family: str) -> None:
         if name != BENIGN and folded(family) == folded(BENIGN):

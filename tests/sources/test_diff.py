@@ -208,6 +208,15 @@ def test_a_broad_name_hides_no_real_change(compare):
     assert compare([*both, Flow(2, 2, "Attack")], [*both, Flow(2, 2, "DDoS")]).has("labels")
 
 
+@pytest.mark.parametrize(
+    "label",
+    ["Background", "flow=From-Normal-V42-Grill", "To-Background-CVUT-Proxy", "Benign_DNS", "Unlabeled"],
+)
+def test_attack_does_not_take_in_a_label_that_says_it_is_none(compare, label):
+    old, new = [Flow(0, 0, "1"), Flow(1, 1, "1")], [Flow(0, 0, label), Flow(1, 1, "Abnormal DNS")]
+    assert found(compare(old, new)) == {"same": (2, 2), "label_changed": (1, 1)}
+
+
 def test_numbered_classes_are_not_read_as_binary(compare):
     old, new = ([Flow(n, n, label) for n, label in enumerate(labels)] for labels in ("0111", "0102"))
     assert found(compare(old, new)) == {"same": (4, 4), "label_changed": (2, 2)}
