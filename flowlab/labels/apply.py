@@ -63,11 +63,8 @@ def label_table(
     outcomes = [*(_outcome(rule, attempted) for rule in (pack.rules if pack else ())), *_WITHOUT_RULE]
     counts = np.roll(np.bincount(picks - _UNDECIDABLE, minlength=len(outcomes)), _UNDECIDABLE)
     tally = _tally(outcomes, counts.tolist(), len(table) - int(np.count_nonzero(attempt_known)))
-    for rule in pack.rules if pack else ():
-        # A rule for attempts may rightly find nothing.
-        if rule.is_attack and not rule.attempted and not tally.rules[rule.id] and _is_due(rule, flows):
-            tally.due[rule.id] += 1
-            tally.matching[rule.id] += bool(match(rule, flows).verdict.any())
+    if pack:
+        _note_idle_rules(pack, flows, tally)
 
     table = table.drop_columns([name for name in LABEL_COLUMNS if name in table.schema.names])
     columns = _label_columns(outcomes, pack.taxonomy if pack else Taxonomy(), picks, attempt_known)
@@ -89,6 +86,14 @@ def _picks(pack: Pack, flows: Flows, attempted: str) -> tuple[Array, Array]:
         _require_columns(pack, flows, doubts[undecidable])
         picks[undecidable] = _UNDECIDABLE
     return picks, undecidable | (decision.attempt_doubt == NO_RULE)
+
+
+def _note_idle_rules(pack: Pack, flows: Flows, tally: Tally) -> None:
+    """The attack rules that decided no flow here. One for attempts may rightly find nothing."""
+    for rule in pack.rules:
+        if rule.is_attack and not rule.attempted and not tally.rules[rule.id] and _is_due(rule, flows):
+            tally.due[rule.id] += 1
+            tally.matching[rule.id] += bool(match(rule, flows).verdict.any())
 
 
 def _is_due(rule: Rule, flows: Flows) -> bool:
