@@ -21,30 +21,38 @@ _KERNEL_FOLDERS = ("base", "capture", "decode", "assemble", "features", "tables"
 _SEAL_BYTES = 16
 
 
-class CachedCode:
-    """The file's name says what the code is for. Its seal shows that it is neither stale nor damaged."""
+class CodeCache:
+    """A file's name says what its code is for. Its seal shows that it is neither stale nor damaged.
 
-    def __init__(self, function: Callable[..., Any], types: object) -> None:
-        purpose = xxhash.xxh3_64_hexdigest(ascii((types, _PACKAGE, _platform())).encode())
-        self._name = f"{function.__module__}.{function.__name__}.{purpose}.kernel"
-        self._sources = Path(function.__code__.co_filename).read_bytes() + _helpers(function.__module__)
+    Make it as the function is defined: by its first call, an upgrade may have replaced the sources on disk.
+    """
 
-    def read(self) -> MachineCode | None:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._sources = _sources(function, _digest_when_first_seen)
+
+    def read(self, types: object) -> MachineCode | None:
         for folder in _folders():
             with suppress(OSError):
-                stored = (folder / self._name).read_bytes()
+                stored = (folder / self._name(types)).read_bytes()
                 if stored[:_SEAL_BYTES] == self._seal(stored[_SEAL_BYTES:]):
                     return MachineCode(*marshal.loads(stored[_SEAL_BYTES:]))
         return None
 
-    def write(self, code: MachineCode) -> None:
+    def write(self, types: object, code: MachineCode) -> None:
+        if self._sources != _sources(self._function, _digest):
+            return  # this process may hold helpers of both versions
         contents = marshal.dumps(tuple(code))
         for folder in _folders():
             with suppress(OSError, FlowlabError):
-                with whole_file(folder / self._name, force=True) as draft:
+                with whole_file(folder / self._name(types), force=True) as draft:
                     draft.write_bytes(self._seal(contents) + contents)
                 return
         _warn_of_no_cache()
+
+    def _name(self, types: object) -> str:
+        purpose = xxhash.xxh3_64_hexdigest(ascii((types, _PACKAGE, _platform())).encode())
+        return f"{self._function.__module__}.{self._function.__name__}.{purpose}.kernel"
 
     def _seal(self, contents: bytes) -> bytes:
         return xxhash.xxh3_128_digest(self._sources + _compiler() + contents)
@@ -76,17 +84,21 @@ def _compiler() -> bytes:
     return Path(numba_folder(), "_version.py").read_bytes() + str(llvmlite.__version__).encode()
 
 
-def _helpers(module: str) -> bytes:
-    """Covers every folder that this module may take helpers from."""
-    folder = module.removeprefix("flowlab.").partition(".")[0]
+def _sources(function: Callable[..., Any], digest: Callable[[Path], bytes]) -> bytes:
+    """Covers the function's file, and every folder that it may take helpers from."""
+    folder = function.__module__.removeprefix("flowlab.").partition(".")[0]
     reach = _KERNEL_FOLDERS.index(folder) + 1 if folder in _KERNEL_FOLDERS else None
-    return b"".join(map(_folder_digest, _KERNEL_FOLDERS[:reach]))
+    places = Path(function.__code__.co_filename), *(_PACKAGE / name for name in _KERNEL_FOLDERS[:reach])
+    return b"".join(map(digest, places))
 
 
-@functools.cache
-def _folder_digest(name: str) -> bytes:
-    sources = sorted((_PACKAGE / name).rglob("*.py"))
+def _digest(place: Path) -> bytes:
+    """Of a file, or of a folder's modules. An editor's lock, such as `.#wire.py`, is none."""
+    sources = sorted(place.rglob("[!.]*.py")) if place.is_dir() else [place]
     return xxhash.xxh3_128_digest(b"".join(source.read_bytes() for source in sources))
+
+
+_digest_when_first_seen = functools.cache(_digest)
 
 
 @functools.cache

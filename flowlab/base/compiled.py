@@ -12,7 +12,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 import numpy as np
 
 from flowlab.base import machine_code
-from flowlab.base.code_cache import CachedCode
+from flowlab.base.code_cache import CodeCache
 from flowlab.base.progress import log
 
 P = ParamSpec("P")
@@ -47,13 +47,14 @@ def instruction(emit: Callable[..., Any], takes: str, returns: str) -> Callable[
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile this function at its first call, or load it from the cache. It may return only numbers."""
     versions: dict[Hashable, machine_code.Entry] = {}
+    cache = CodeCache(function)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         types = _types_of(arguments)
         if (entry := versions.get(types)) is None:
             with _loading:
-                entry = versions[types] = versions.get(types) or _load(function, arguments)
+                entry = versions[types] = versions.get(types) or _load(function, arguments, cache)
         return entry(None, arguments, None)
 
     return cast(Callable[P, R], call)
@@ -68,16 +69,18 @@ def _types_of(values: tuple[Any, ...]) -> Hashable:
             types.append((value.dtype, value.ndim, flags.c_contiguous, flags.fnc, flags.writeable))
         elif isinstance(value, tuple):
             types.append(_types_of(value))
+        elif type(value) is int and value >= 2**63:
+            types.append(np.uint64)
         else:
             types.append(value.dtype if isinstance(value, np.void) else type(value))
     return tuple(types)
 
 
-def _load(function: Callable[..., Any], arguments: tuple[Any, ...]) -> machine_code.Entry:
-    cached = CachedCode(function, _types_of(arguments))
-    if (code := cached.read()) is None:
+def _load(function: Callable[..., Any], arguments: tuple[Any, ...], cache: CodeCache) -> machine_code.Entry:
+    types = _types_of(arguments)
+    if (code := cache.read(types)) is None:
         code = _compile(function, arguments)
-        cached.write(code)
+        cache.write(types, code)
     return machine_code.link(code)
 
 

@@ -58,6 +58,23 @@ def test_only_the_first_run_compiles_until_a_helper_elsewhere_is_edited(package)
     assert call(package) == (8, False)
 
 
+@pytest.mark.parametrize("edited", ["base/wire.py", "decode/probe.py"])
+def test_an_upgrade_under_a_running_process_mixes_no_versions(package, edited):
+    upgrade = f"""
+import flowlab.decode.probe, pathlib
+source = pathlib.Path("flowlab/{edited}")
+text = source.read_text().replace("data[np.uint64(at)]", "data[np.uint64(at)] + 1")
+source.write_text(text.replace("u8(data, 0)", "u8(data, 0) + 1"))
+"""
+    assert call(package, upgrade + CALL) == (7, True)
+    assert call(package) == (8, True)
+
+
+def test_an_editors_lock_among_the_sources_is_no_obstacle(package):
+    (package / "flowlab/base/.#wire.py").symlink_to("nowhere")
+    assert call(package) == (7, True)
+
+
 def test_a_damaged_cache_is_compiled_again(package):
     call(package)
     (cached,) = package.rglob("*.kernel")
@@ -107,3 +124,12 @@ def test_each_type_and_layout_of_argument_gets_its_own_code():
     for array in (numbers, numbers[::2], numbers.astype(np.int16), numbers / 4):
         for start in (1, 0.5):
             assert total((array,), start) == array.sum() + start
+
+
+@kernel
+def half(number):
+    return number / 2
+
+
+def test_whole_numbers_beyond_63_bits_get_code_of_their_own():
+    assert [half(2**63), half(-4)] == [2**62, -2]
