@@ -74,11 +74,13 @@ class _Offer(Generic[T]):
         except IndexError:
             return False
         try:
-            self.outcome.set_result(task())
+            result = task()
         except BaseException as error:
             self.outcome.set_exception(error)
             if not isinstance(error, Exception):  # an interrupt does not wait its turn
                 raise
+        else:
+            self.outcome.set_result(result)
         return True
 
 

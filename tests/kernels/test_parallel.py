@@ -3,7 +3,7 @@
 import random
 import threading
 import time
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from functools import partial
 
 import pytest
@@ -46,3 +46,21 @@ def test_a_turn_that_never_comes_can_be_called_off():
     called_off.set()
     with pytest.raises(CancelledError), second:
         pass
+
+
+def test_an_interrupt_just_as_a_task_ends_stays_an_interrupt(monkeypatch):
+    set_result, caller_has_run = Future.set_result, threading.Event()
+
+    def interrupted(future, result):
+        set_result(future, result)
+        if threading.current_thread() is threading.main_thread():
+            caller_has_run.set()
+            raise KeyboardInterrupt
+
+    def task():
+        if threading.current_thread() is not threading.main_thread():
+            caller_has_run.wait()
+
+    monkeypatch.setattr(Future, "set_result", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        list(in_order([task, task], 2))
