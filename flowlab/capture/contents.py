@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from functools import partial
 from io import FileIO
 from itertools import groupby
@@ -28,7 +29,7 @@ class Filled(NamedTuple):
 Fill = Callable[[Array], Filled | None]  # None once there is nothing left
 
 
-def fills(files: Iterable[CaptureFile], room: int, called_off: threading.Event) -> Iterator[Fill]:
+def fills(files: Iterable[CaptureFile], room: int, called_off: threading.Event) -> Generator[Fill]:
     """Each takes a buffer of `room` bytes. Threads may run them side by side, if they start in order."""
     for is_plain, alike in groupby(files, lambda file: file.is_plain):
         if is_plain:
@@ -37,10 +38,11 @@ def fills(files: Iterable[CaptureFile], room: int, called_off: threading.Event) 
                     partial(_fill_at, file, offset) for offset in range(0, (file.size or 0) + 1, room)
                 )
         else:
-            unpacker, turn = _Unpacker(list(alike), room), None
-            while not unpacker.is_spent:
-                turn = Turn(called_off, after=turn)
-                yield partial(unpacker.fill, turn)
+            with closing(_Unpacker(list(alike), room)) as unpacker:
+                turn = None
+                while not unpacker.is_spent:
+                    turn = Turn(called_off, after=turn)
+                    yield partial(unpacker.fill, turn)
 
 
 def read_at(file: CaptureFile, opened: FileIO, offset: int, room: Array) -> int:
@@ -68,10 +70,11 @@ class _Unpacker:
         self.is_spent = False
         self._files = files[::-1]
         self._piece_bytes = min(room, PIECE_BYTES)
-        self._content: Iterator[tuple[bytes, int]] | None = None
+        self._content: Generator[tuple[bytes, int]] | None = None
+        self._reading = threading.RLock()  # closing does not wait for a turn
 
     def fill(self, turn: Turn, room: Array) -> Filled | None:
-        with turn:
+        with turn, self._reading:
             if self.is_spent:
                 return None
             self._content = self._content or _content(self._files[-1], self._piece_bytes)
@@ -80,6 +83,12 @@ class _Unpacker:
                 self._files.pop()
                 self._content, self.is_spent = None, not self._files
             return filled
+
+    def close(self) -> None:
+        with self._reading:
+            self.is_spent = True
+            if self._content:
+                self._content.close()
 
 
 def _fill_from(file: CaptureFile, content: Iterator[tuple[bytes, int]], room: Array) -> Filled:

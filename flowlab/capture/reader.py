@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -67,11 +68,12 @@ class Reader:
         self._finished = 0  # files read to their end
         self._is_sound = True  # false from a chunk's start to its end, so for good if it fails
         self._closed = threading.Event()
+        self._fills = fills(files, self._chunk_bytes, self._closed)
 
     def tasks(self) -> Iterator[Callable[[], Chunk | None]]:
         """One task per chunk. Threads may run them side by side, as long as they start in order."""
         turn = None
-        for fill in fills(self._files, self._chunk_bytes, self._closed):
+        for fill in self._fills:
             turn = Turn(self._closed, after=turn)
             yield partial(self._read_chunk, fill, turn)
 
@@ -81,11 +83,13 @@ class Reader:
 
     def chunks(self) -> Generator[Chunk]:
         """The chunks one after another, on the calling thread."""
-        yield from filter(None, (task() for task in self.tasks()))
+        with closing(self):
+            yield from filter(None, (task() for task in self.tasks()))
 
     def close(self) -> None:
-        """Frees the tasks that wait for one that will not run."""
+        """Frees the tasks that wait for one that will not run, and closes the file that is open."""
         self._closed.set()
+        self._fills.close()
 
     def _read_chunk(self, fill: Fill, turn: Turn) -> Chunk | None:
         try:

@@ -79,10 +79,8 @@ def _look_at(file: CaptureFile) -> tuple[Span, tuple[object, ...]]:
     ends = (_both_ends(file) if file.is_plain else None) or _head_of(file)
     if not ends.times:
         return Span(file, has_packets=False), ()
-    return Span(file, start_of(ends.times), end_of(ends.closing), ends.reaches_end), (
-        *ends.times,
-        *ends.sizes,
-    )
+    span = Span(file, start_of(ends.times), end_of(ends.closing), ends.reaches_end)
+    return span, (*ends.times, *ends.sizes)
 
 
 def _both_ends(file: CaptureFile) -> _Ends | None:

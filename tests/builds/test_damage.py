@@ -17,6 +17,7 @@ from fixtures import frames
 from fixtures.files import Blocks, Frame, pcap, pcapng
 from fixtures.frames import Endpoint, ethernet
 from flowlab import FlowlabError
+from flowlab.capture.files import CaptureFile
 from tests.builds import wrappings
 from tests.builds.support import COMPRESSORS, assert_agree, limited
 from tests.builds.traffic import START, A, B, busy, steady
@@ -98,6 +99,17 @@ def test_damage_inside_compressed_data_stops_the_build_unless_salvaged(lab, name
     built = lab.build_files([path], salvage=True)
     assert built.manifest["inputs"][0]["damage"]
     assert built.manifest["packets"]["read"] >= 200
+
+
+@pytest.mark.parametrize("jobs", [1, 2, 7])
+def test_a_damaged_compressed_file_is_closed_by_the_time_of_the_error(lab, shrink_batches, monkeypatch, jobs):
+    path = lab.save(gzip.compress(pcap(FRAMES[:200]) + b"\xff" * 2**20))
+    opened = []
+    monkeypatch.setattr(CaptureFile, "open", lambda file: opened.append(file.path.open("rb")) or opened[-1])
+    shrink_batches()
+    with pytest.raises(FlowlabError, match="keep the 200 packets"):
+        list(flowlab.flows([path], jobs=jobs))
+    assert [file.closed for file in opened] == [True]
 
 
 def test_pcap_files_joined_with_cat_lose_nothing_in_silence(lab):
