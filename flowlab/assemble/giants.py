@@ -14,7 +14,8 @@ from flowlab.base.memory import grown
 from flowlab.decode.records import KEY_FIELDS, PACKET
 
 _KEY_NAMES = [name for name, _ in KEY_FIELDS]
-_FIRST_ROOM = 16  # times what it holds; pages that stay unused cost nothing
+# Pages that stay unused cost nothing, but no system grants an array far larger than its memory.
+_SPARE_PER_PACKET, _MOST_SPARE = 15, 2**24
 
 
 class Giants:
@@ -25,8 +26,10 @@ class Giants:
         """The last block stays in the pool, so that the conversation goes on as any other."""
         record = conversations.records[number : number + 1]
         key, held = record[_KEY_NAMES].item(), int(record["held"][0])
-        packets, before = self._moved.get(key) or (np.empty(_FIRST_ROOM * held, PACKET), 0)
-        packets, count = grown(packets, before, held + 1), (held - 1) // BLOCK_PACKETS * BLOCK_PACKETS
+        first_room = held + min(_SPARE_PER_PACKET * held, _MOST_SPARE)
+        packets, before = self._moved.get(key) or (np.empty(first_room, PACKET), 0)
+        packets = grown(packets, before, held + 1)
+        count = (held - 1) // BLOCK_PACKETS * BLOCK_PACKETS
         if count > before:
             _move(record, conversations.pool, packets[before:count])
         self._moved[key] = packets, count
