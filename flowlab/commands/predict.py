@@ -96,7 +96,7 @@ def _holds_captures(path: Path) -> bool:
 
 
 def _from_captures(model: Model, paths: list[Path]) -> Iterator[pa.Table]:
-    from flowlab.commands.flows import flows  # brings in numba, which tables do not need
+    from flowlab.commands.flows import flows  # slow to load, and tables do not need it
 
     is_empty = True
     with progress("Scoring flows", None) as advance:
@@ -136,11 +136,12 @@ def _from_source(source: Source) -> Iterator[pa.Table]:
 def _from_dataset(model: Model, path: Path, options: ReadOptions) -> Iterator[Batch]:
     """A part at a time, so that memory does not grow with the dataset."""
     folder, manifest = open_dataset(path)
-    model.meaning.check(open_source(folder, options, columns=()))
-    encoder = model.detector.encoder
+    outline, encoder = open_source(folder, options, columns=()), model.detector.encoder
+    model.meaning.check(outline)
+    columns = {*encoder.features, *KEPT_COLUMNS}.intersection(outline.column_names)
 
     def read(part: Part) -> pa.Table:
-        return conformed(read_part(folder, part, {*encoder.features, *KEPT_COLUMNS}), encoder, str(path))
+        return conformed(read_part(folder, part, columns), encoder, str(path))
 
     with progress("Scoring flows", sum(part["rows"] for part in manifest["parts"])) as advance:
         for part in manifest["parts"]:

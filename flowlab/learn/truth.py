@@ -18,6 +18,8 @@ from flowlab.learn.matrix import coded
 MAX_CLASSES = 200
 _BENIGN_WORDS = ("benign", "normal", "0", "0.0", "false")
 _NO_LABEL = ("", "unlabelled", "unlabeled", "unknown", "background", "nan")
+# As in CTU-13's "From-Normal-V42-Grill" and "Background-UDP-Established".
+_QUALIFIED = re.compile(r"\s*(?:(?:from|to)[-_ ])?(benign|normal|background)[-_ ]", re.IGNORECASE)
 
 
 class Truth(NamedTuple):
@@ -64,6 +66,8 @@ class _Naming:
         self._taxonomy = default_taxonomy()
 
     def class_of(self, word: str, family: object, is_attack: object) -> str | None:
+        if is_attack is None and class_key(word) not in self._names and (found := _QUALIFIED.match(word)):
+            word = found[1]
         if word.strip().casefold() in _NO_LABEL and is_attack is None:
             return None
         if is_attack is False:

@@ -96,3 +96,14 @@ def test_missing_and_infinite_numbers_score_as_zero(trained, tmp_path):
     zeros = predicted(trained, frame.assign(size=0), tmp_path)
     for values in (None, [np.nan, np.inf, -np.inf], pd.array([0, None, 0], "Int64")):
         pd.testing.assert_frame_equal(predicted(trained, frame.assign(size=values), tmp_path), zeros)
+
+
+def test_a_column_ignored_in_a_dataset_is_neither_written_nor_used(trained, tmp_path):
+    dataset, out = tmp_path / "dataset", tmp_path / "out.parquet"
+    flowlab.label(saved(traffic(2), tmp_path / "new.parquet"), rules="none", out=dataset)
+    flowlab.predict(trained, dataset, out)
+    assert "src_ip" in pd.read_parquet(out)
+    flowlab.predict(trained, dataset, out, options=flowlab.ReadOptions(ignore=("src_ip",)), force=True)
+    assert "src_ip" not in pd.read_parquet(out)
+    with pytest.raises(FlowlabError, match="duration"):
+        flowlab.predict(trained, dataset, out, options=flowlab.ReadOptions(ignore=("duration",)), force=True)
