@@ -2,10 +2,13 @@
 
 import os
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from typing import Generic, TypeVar
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any, Generic, TypeVar
 
 from flowlab.base.errors import FlowlabError
 
@@ -32,18 +35,25 @@ def in_order(tasks: Iterable[Callable[[], T]], jobs: int, *, ahead: int = 1) -> 
 class Crew:
     """`jobs` threads, the caller's among them: it takes on a task rather than wait for one.
 
-    More threads than cores would push each other's data out of the cache.
+    More threads than cores would push each other's data out of the cache. `ThreadPoolExecutor` is no use
+    here: it takes its locks in Python code, where an interrupt can leave one held for good.
     """
 
     def __init__(self, jobs: int) -> None:
         self._jobs = jobs
-        self._helpers = ThreadPoolExecutor(max(jobs - 1, 1), thread_name_prefix="flowlab")
+        self._helpers: list[threading.Thread] = []
+        self._offers: _Offers = SimpleQueue()
+        # Also runs as the program ends, so that no helper is cut off in mid-task.
+        self._dismiss = weakref.finalize(self, _dismiss, self._helpers, self._offers)
 
     def __enter__(self) -> "Crew":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._helpers.shutdown(cancel_futures=True)
+        with suppress(Empty):
+            while True:
+                self._offers.get_nowait()
+        self._dismiss()
 
     def in_order(self, tasks: Iterable[Callable[[], T]], ahead: Callable[[], int]) -> Generator[T]:
         """Tasks start in order. They may be drawn from another `in_order` of this crew."""
@@ -54,11 +64,18 @@ class Crew:
         for task in tasks:
             drawn.append(_Offer(task))
             del task  # its inputs may be large
-            self._helpers.submit(drawn[-1].take_on)
-            while len(drawn) > ahead() and (len(drawn) >= self._jobs + ahead() or drawn[0].outcome.done()):
+            self._offer(drawn[-1])
+            while len(drawn) > ahead() and (len(drawn) >= self._jobs + ahead() or drawn[0].is_done):
                 yield _next_result(drawn)
         while drawn:
             yield _next_result(drawn)
+
+    def _offer(self, offer: "_Offer[T]") -> None:
+        if len(self._helpers) < self._jobs - 1:
+            helper = threading.Thread(target=_help, args=[self._offers], name="flowlab", daemon=True)
+            helper.start()
+            self._helpers.append(helper)
+        self._offers.put(offer)
 
 
 class _Offer(Generic[T]):
@@ -66,7 +83,14 @@ class _Offer(Generic[T]):
 
     def __init__(self, task: Callable[[], T]) -> None:
         self._task = [task]
-        self.outcome: Future[T] = Future()
+        self._result: list[T] = []
+        self._error: BaseException | None = None
+        self._unfinished = threading.Lock()
+        self._unfinished.acquire()
+
+    @property
+    def is_done(self) -> bool:
+        return not self._unfinished.locked()
 
     def take_on(self) -> bool:
         try:
@@ -74,20 +98,42 @@ class _Offer(Generic[T]):
         except IndexError:
             return False
         try:
-            result = task()
+            self._result.append(task())
         except BaseException as error:
-            self.outcome.set_exception(error)
+            self._error = error
             if not isinstance(error, Exception):  # an interrupt does not wait its turn
                 raise
-        else:
-            self.outcome.set_result(result)
+        finally:
+            self._unfinished.release()
         return True
+
+    def take_result(self) -> T:
+        with self._unfinished:
+            if self._error is not None:
+                raise self._error
+            return self._result.pop()
+
+
+_Offers = SimpleQueue[_Offer[Any] | None]  # None sends the helpers home
+
+
+def _help(offers: _Offers) -> None:
+    for offer in iter(offers.get, None):
+        with suppress(BaseException):  # the offer keeps it for the caller
+            offer.take_on()
+    offers.put(None)
+
+
+def _dismiss(helpers: list[threading.Thread], offers: _Offers) -> None:
+    offers.put(None)
+    for helper in helpers:
+        helper.join()
 
 
 def _next_result(drawn: deque[_Offer[T]]) -> T:
-    while not drawn[0].outcome.done() and any(offer.take_on() for offer in drawn):
+    while not drawn[0].is_done and any(offer.take_on() for offer in drawn):
         pass
-    return drawn.popleft().outcome.result()
+    return drawn.popleft().take_result()
 
 
 class Turn:

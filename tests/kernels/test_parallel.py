@@ -1,14 +1,17 @@
 """Tasks run side by side, and their results and errors come back in order."""
 
 import random
+import subprocess
+import sys
 import threading
 import time
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError
 from functools import partial
 
 import pytest
 
 from flowlab.base.parallel import Crew, Turn, in_order
+from tests.support import ROOT
 
 
 def slowly(value, threads):
@@ -48,19 +51,57 @@ def test_a_turn_that_never_comes_can_be_called_off():
         pass
 
 
-def test_an_interrupt_just_as_a_task_ends_stays_an_interrupt(monkeypatch):
-    set_result, caller_has_run = Future.set_result, threading.Event()
+def output_of(script):
+    """From a process of its own, since what goes wrong here is a hang."""
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, timeout=60
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
 
-    def interrupted(future, result):
-        set_result(future, result)
-        if threading.current_thread() is threading.main_thread():
-            caller_has_run.set()
+
+INTERRUPTED_EVERYWHERE = """
+import itertools, sys, threading
+from flowlab.base.parallel import Crew
+
+def interrupt_at(place):
+    '''Python looks for signals as a function starts, and after one written in C.'''
+    places = itertools.count()
+    def watch(_frame, event, _argument):
+        if event in ("call", "c_return") and next(places) == place:
             raise KeyboardInterrupt
+    sys.setprofile(watch)
 
-    def task():
-        if threading.current_thread() is not threading.main_thread():
-            caller_has_run.wait()
+for place in range(400):
+    try:
+        with Crew(3) as crew:
+            results = crew.in_order(itertools.repeat(int), lambda: 2)
+            next(results)
+            interrupt_at(place)
+            for _ in zip(range(1000), results):
+                pass
+    except KeyboardInterrupt:
+        pass
+print(threading.active_count())
+"""
 
-    monkeypatch.setattr(Future, "set_result", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        list(in_order([task, task], 2))
+
+def test_an_interrupt_at_any_place_ends_the_work_and_its_threads():
+    assert output_of(INTERRUPTED_EVERYWHERE) == "1"
+
+
+def test_a_program_that_ends_with_results_untaken_lets_its_helpers_finish():
+    script = """
+import threading, time
+from flowlab.base.parallel import Crew
+started = threading.Event()
+def slow():
+    started.set(), time.sleep(0.2), print("finished")
+def tasks():
+    yield from (int, slow)
+    started.wait()
+    yield int
+results = Crew(2).in_order(tasks(), lambda: 2)
+next(results)
+"""
+    assert output_of(script) == "finished"
