@@ -29,20 +29,32 @@ class Scratch(threading.local):
         return self._array[:size]
 
 
+class _Loan(weakref.ref[Array]):
+    """Reports an array's end with no Python code, in which an interrupt would be ignored."""
+
+    block: Array
+
+
+class _LentBlock(Array):
+    loan: _Loan  # must last as long as the array
+
+
 class Recycler(threading.local):
     """Arrays that pass between threads. Their memory comes back once nothing refers to them."""
 
     def __init__(self, dtype: np.dtype, *, keep: int = 32) -> None:
         self._dtype = dtype
-        self._free: deque[Array] = deque(maxlen=keep)
+        self._free: deque[_Loan] = deque(maxlen=keep)
 
     def take(self, size: int) -> Array:
         needed = size * self._dtype.itemsize
-        block = self._free.pop() if self._free else None
+        block = self._free.pop().block if self._free else None
         if block is None or len(block) < needed:
             block = np.empty(needed + needed // 4, np.uint8)
-        array: Array = np.frombuffer(block.data, self._dtype, size)  # every view of it keeps it alive
-        weakref.finalize(array, self._free.append, block)
+        lent = block.view(_LentBlock)
+        array: Array = np.frombuffer(lent.data, self._dtype, size)  # every view of it keeps it alive
+        lent.loan = _Loan(array, self._free.append)
+        lent.loan.block = block
         return array
 
 
