@@ -10,7 +10,7 @@ from flowlab.base.compiled import Array, helper, inlined, kernel
 
 IPV4_PREFIX = 0xFFFF  # the upper half of the low word
 _LONGEST_TEXT = 39
-_WORTH_A_KERNEL = 32  # fewer addresses than this are parsed sooner than numba loads
+_WORTH_A_KERNEL = 32  # fewer addresses than this are parsed sooner than a kernel loads
 _DOT, _COLON, _ZERO, _NINE, _SPACE, _LETTER_A, _LETTER_F = b".:09 af"
 _LOWER_CASE = 0x20
 

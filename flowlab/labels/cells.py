@@ -14,7 +14,7 @@ from flowlab.tables.delimited import BadRow
 
 T = TypeVar("T")
 
-_SHORT = 1000  # a table of fewer rows is read sooner than pyarrow.compute and numba load
+_SHORT = 1000  # a table of fewer rows is read sooner than pyarrow.compute and a kernel load
 _ZERO, _FIVE, _NINE, _COLON, _POINT, _COMMA = b"059:.,"
 _KEPT_EPOCH_DIGITS = 6
 

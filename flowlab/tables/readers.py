@@ -25,7 +25,7 @@ from flowlab.tables.plain_rows import plain_cells
 Wanted = Mapping[int, values.Number | None]  # by position; None leaves a column as it is
 Sinks = Mapping[int, Callable[[values.Column], None]]  # take these wanted columns away, piece by piece
 _VOTERS = 50
-_WORTH_A_KERNEL = 1 << 24  # bytes; Arrow reads a smaller file sooner than numba loads
+_WORTH_A_KERNEL = 1 << 24  # bytes; a smaller file is not worth a first compilation
 
 
 class Contents(NamedTuple):
