@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -79,7 +80,9 @@ class FlowFile:
                 _refuse_strays(found)
         except BadRow as bad:
             raise bad.at(self.file, contents.rows[bad.index]) from None
-        found |= {name: _derive(name, found) for name in asked if name not in found}
+        lacking = [name for name in asked if name not in found]
+        derived = list(in_order([partial(_derive, name, found) for name in lacking], job_count(None)))
+        found |= dict(zip(lacking, derived, strict=True))
         has_times = "start_time" in found and found["start_time"].null_count < len(contents.rows)
         resolution = resolution_of(found["start_time"], written["start_time"]) if has_times else 1
         table = pa.table({name: found[name] for name in asked})
@@ -150,6 +153,5 @@ def _derive(name: str, found: dict[str, Column]) -> Column:
         return pc.add(first, second)
     # Some meters write negative durations, and Zeek none for a single packet.
     seconds = pc.min_element_wise(pc.max_element_wise(second, 0.0), LONGEST_TIMEOUT)
-    return pc.add(
-        first, pc.round(pc.multiply(seconds, SECOND)).cast(pa.int64(), safe=False).cast(pa.duration("ns"))
-    )
+    nanoseconds = np.rint(seconds.to_numpy() * SECOND).astype(np.int64)
+    return pc.add(first, pa.array(nanoseconds, pa.duration("ns")))

@@ -233,9 +233,9 @@ def _gather(text: Array, bounds: Array, joined: Array) -> None:
 
 @kernel
 def _make_whole(column: Array, same_memory: Array) -> bool:
-    for value in column:
-        if not (abs(value) <= EXACT and value == int(value)):
-            return False
-    for row in range(len(column)):
+    misfits = 0
+    for row in range(len(column)):  # no early exit, so that the processor takes several at a time
+        misfits += not ((abs(column[row]) <= EXACT) & (column[row] == np.trunc(column[row])))
+    for row in range(0 if misfits else len(column)):
         same_memory[row] = int(column[row])
-    return True
+    return not misfits

@@ -229,8 +229,10 @@ def _is_compact_date(text: Column) -> bool:
 
 
 def _fits_12_hours(wall: Column) -> bool:
-    hours = _nanoseconds(wall.drop_null()) % DAY // HOUR
-    return bool(((hours >= 1) & (hours <= 12)).all())
+    parts = (
+        _nanoseconds(part.drop_null()) % DAY // HOUR for part in (wall[:1000], wall)
+    )  # the first is quick
+    return all(((hours >= 1) & (hours <= 12)).all() for hours in parts)
 
 
 def _nanoseconds(times: Column) -> Array:
