@@ -29,21 +29,37 @@ def short_decimals(words: Array, sizes: Array, values: Array) -> int:
     It takes unsigned cells that fit a word. The loops are short and have no branch or table, so that the
     processor takes several cells at a time.
     """
-    unread = points = 0
+    unread = marks = 0
     for row in range(len(values)):
-        size = sizes[row]
-        digits = _last_digits(words[row], (size - 1 & 7) + 1)
-        mark = _non_digits(digits)
+        is_short = np.uint64(sizes[row] - 1) < np.uint64(8)
+        words[row] = _last_digits(words[row], (sizes[row] - 1 & 7) + 1) * is_short
+        unread, marks = unread | (not is_short) << row, marks | _non_digits(words[row])
+    if marks:
+        unread |= _take_out_points(words[: len(values)], sizes)
+    for row in range(len(values)):
+        values[row] = _as_double(_value(words[row]))
+    for row in range(len(values) if marks else 0):
+        values[row] /= _as_double(_value(sizes[row]) | (sizes[row] == 0))
+    return unread
+
+
+@inlined
+def _take_out_points(words: Array, sizes: Array) -> int:
+    """Each size gives way to a 1 in the point's place. Returns a bit for each cell that is no decimal."""
+    unread = 0
+    for row in range(len(words)):
+        digits, mark = words[row], _non_digits(words[row])
         before, itself = max(mark - 1, 0), (mark << 8) - mark
         is_point = (mark & mark - 1 == 0) & (digits & itself == itself & (_POINT ^ _ZERO) * _EACH_BYTE)
-        is_read = is_point & (size > min(mark, 1)) & (size <= 8)
+        unread |= (not (is_point & (sizes[row] > min(mark, 1)))) << row
         words[row], sizes[row] = (digits & before) << 8 | digits & ~(before | itself), mark
-        unread, points = unread | (not is_read) << row, points | mark * is_read
-    for row in range(len(values)):
-        values[row] = np.int32(_value(words[row]))
-    for row in range(len(values) if points else 0):
-        values[row] /= np.int32(_value(sizes[row]) | (sizes[row] == 0))  # a 1 in the point's place
     return unread
+
+
+@inlined
+def _as_double(small: int) -> float:
+    """Through the bits of 2**52 + `small`, as processors convert only one int64 at a time."""
+    return float(np.int64(small | 0x433 << 52).view(np.float64) - 2.0**52)
 
 
 @inlined

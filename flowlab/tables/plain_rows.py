@@ -23,6 +23,7 @@ _SKIP, _TEXT, _NUMBER = range(3)
 _NEWLINE, _RETURN, _QUOTE = b'\n\r"'
 _IRREGULAR = -1
 _TILE, _PREFETCH_DISTANCE = 64, 16  # rows
+_CELLS_AT_ONCE = 16
 _SPARE = 2 * STRIDE
 _text = Scratch(np.uint8)
 
@@ -205,9 +206,11 @@ def _cut(text: Array, at: int, delimiter: int, width: int, rows: int, ends: Arra
     ends[0], count = at - 1, 1
     while count <= rows * width and at + STRIDE <= len(text):
         marks = places_of(text, at, delimiter) | places_of(text, at, _NEWLINE)
-        while marks:
-            ends[np.uint64(count)] = at + lowest_bit(marks)
-            marks, count = marks & marks - 1, count + 1
+        place, count = count, count + _ones(marks)
+        while place < count:
+            for step in range(_CELLS_AT_ONCE):  # to write too many is quicker than to test each
+                ends[np.uint64(place + step)], marks = at + lowest_bit(marks), marks & marks - 1
+            place += _CELLS_AT_ONCE
         at += STRIDE
     # No newline can stand elsewhere, since the block has as many as rows.
     for last in range(width, rows * width + 1, width):
