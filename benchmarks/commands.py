@@ -1,4 +1,4 @@
-"""Time every command and its Python function, on a small synthetic capture and on one ten times its size.
+"""Time the commands and their Python functions, on a small synthetic capture and on one ten times its size.
 
 The capture has a shape of its own, which no tuning has looked at.
 """
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from benchmarks.captures.workloads import Capture, capture
 from benchmarks.timing import FLOWLAB, Run, Scoreboard, measure, run, warm
+from flowlab import FEATURE_SETS
 
 
 class Job(NamedTuple):
@@ -19,6 +20,10 @@ class Job(NamedTuple):
     options: dict[str, object]
     result: str  # of the function, in Python; must equal `wanted`
     wanted: object
+
+    @property
+    def title(self) -> str:
+        return f"{self.command} {self.options.get('features', '')}".strip()
 
     def in_the_shell(self) -> list[object]:
         options = ((f"--{name.replace('_', '-')}", value) for name, value in self.options.items())
@@ -42,6 +47,7 @@ def jobs(source: Capture, folder: Path) -> list[Job]:
         return Job(command, inputs, {**options, "out": out, "force": True}, result, wanted)
 
     return [
+        *(job("build", (path,), "r['flows']", flows, features=name) for name in FEATURE_SETS),
         job("build", (path,), "r['flows']", flows),
         job("label", (built,), "r['flows']", flows, rules="cicids2017-lycos"),
         job("audit", (built,), "r.flows", flows),
@@ -80,7 +86,7 @@ def main() -> int:
             )
             for source, (shell, python) in zip(sources, (small, large), strict=True):
                 details = f"s       {python.seconds:.2f} s from Python, {shell.peak_mb:,.0f} MB"
-                board.note(f"{pair[0].command}, {source.counts.flows:,} flows", shell.seconds, details)
+                board.note(f"{pair[0].title}, {source.counts.flows:,} flows", shell.seconds, details)
             board.at_most("  ten times the input", large[0].seconds / small[0].seconds, 12, "x")
     return board.exit_code
 

@@ -89,13 +89,14 @@ def _both_ends(file: CaptureFile) -> _Ends | None:
         for size in _HEAD_SIZES:
             walker, head = Walker(), _buffer.take(size)
             frames, _ = walker.walk(head[: read_at(file, opened, 0, head)])
-            if len(frames) >= EDGE_PACKETS:
+            is_whole = size >= (file.size or 0)
+            if is_whole or len(frames) >= EDGE_PACKETS:
                 break
         else:
             return None
         times, sizes = frames["time"][:EDGE_PACKETS].tolist(), frames["wire"][:EDGE_PACKETS].tolist()
         closing = frames["time"][-EDGE_PACKETS:].tolist()
-        if size >= (file.size or 0):
+        if is_whole:
             return _Ends(times, sizes, closing, reaches_end=True)
         tail = _buffer.take(_TAIL_BYTES)
         size = read_at(file, opened, max((file.size or 0) - _TAIL_BYTES, 0), tail)

@@ -11,7 +11,8 @@ NOT_A_CLASS = re.compile(r"[\W\d_]*|true|false|yes|no|none|null|nan|#?n/?a|unkno
 # CIC-IDS2017's dash arrives as a hyphen, an en dash, byte 0x96 or the replacement character.
 _SEPARATORS = re.compile("[\\s_\\-\u200b\u2010-\u2015\x96\ufffd]+")
 _ANY_ATTACK = {"attack", "malicious"}
-# As in CTU-13's "From-Normal-V42-Grill" and "Background-UDP-Established".
+# As in CTU-13's "From-Normal-V42-Grill" and "Background-UDP-Established". Wider than what `train` takes for
+# benign, since a doubt here only reports a change.
 _NO_ATTACK = re.compile(r"(?<![a-z])(benign|normal|background|unlabell?ed)(?![a-z])", re.IGNORECASE)
 
 

@@ -22,7 +22,8 @@ from flowlab.tables.values import Number
 _SKIP, _TEXT, _NUMBER = range(3)
 _NEWLINE, _RETURN, _QUOTE = b'\n\r"'
 _IRREGULAR = -1
-_TILE, _PREFETCH_DISTANCE = 64, 16  # rows
+_TILE = 64  # rows; each has a bit in one word
+_PREFETCH_DISTANCE = 16
 _CELLS_AT_ONCE = 16
 _SPARE = 2 * STRIDE
 _text = Scratch(np.uint8)
@@ -49,7 +50,7 @@ class _Found(NamedTuple):
 
 
 def plain_cells(block: bytes, layout: Layout, wanted: Mapping[int, Number | None]) -> pa.Table | None:
-    """None, BadRow or ArrowInvalid if the block has a quote, or a row or a cell that does not fit."""
+    """None, BadRow or ArrowInvalid if the block has a quote or one column, or something that does not fit."""
     text = _padded(block)
     rows, returns, has_quote = _census(text)
     numeric = sorted(position for position, number in wanted.items() if number)
