@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.label import write_dataset
 from benchmarks.sources import published_rows, write_published
 from benchmarks.timing import FLOWLAB, Run, Scoreboard, measure, run, warm
-from flowlab.features.catalogue import FEATURE_NAMES
+from flowlab.schema.columns import FEATURE_NAMES
 
 OFFICIAL = "cicids2017-official"
 

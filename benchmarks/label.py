@@ -18,13 +18,14 @@ import pyarrow as pa
 from pyarrow import csv
 
 from benchmarks.timing import FLOWLAB, Run, Scoreboard, measure, run, warm
-from flowlab.base import addresses, arrow
 from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import write_part
-from flowlab.features.catalogue import FEATURES
-from flowlab.labels.apply import label_table
-from flowlab.labels.load import require_pack
-from flowlab.labels.pack import Pack
+from flowlab.kernels import arrow
+from flowlab.labels.engine.apply import label_table
+from flowlab.labels.language.load import require_pack
+from flowlab.labels.language.pack import Pack
+from flowlab.schema import addresses
+from flowlab.schema.columns import FEATURES
 
 SECOND = 10**9
 BATCH = 65_536
@@ -38,7 +39,7 @@ TIMESTAMP = pa.timestamp("ns", "UTC")
 LOAD = """
 import time, numpy, pyarrow.parquet
 start = time.thread_time()
-from flowlab.labels.load import load_pack
+from flowlab.labels.language.load import load_pack
 imported = time.thread_time()
 load_pack("cicids2017")
 print(imported - start, time.thread_time() - imported)

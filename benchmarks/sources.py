@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from benchmarks.timing import FLOWLAB, Run, Scoreboard, measure, median, run, warm
-from flowlab.base import addresses
 from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import write_part
-from tests.sources.headers import IMPROVED
+from flowlab.schema import addresses
+from tests.tables.headers import IMPROVED
 
 PART_ROWS = 100_000
 MONDAY = 1_499_083_200 * 10**9

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from flowlab.base.arrow import from_codes
 from flowlab.base.output import whole_folder
-from flowlab.base.settings import FlowSettings
 from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import write_part
-from flowlab.features.catalogue import FEATURES
-from flowlab.labels.load import load_pack
+from flowlab.kernels.arrow import from_codes
+from flowlab.labels.language.load import load_pack
+from flowlab.schema.columns import FEATURES
+from flowlab.schema.settings import FlowSettings
 
 APPLICATIONS, HIDDEN, PART_ROWS = 200, 12, 100_000
 WEEK_START = 1_499_083_200 * 10**9
@@ -28,7 +28,7 @@ def write_flows(out: Path, count: int, *, attack_share: float, seed: int) -> np.
     rng, attacks = np.random.default_rng(seed), len(families) - 1
     sizes = 0.5 ** np.arange(attacks)  # from floods down to a few dozen flows
     labels = rng.choice(attacks + 1, count, p=[1 - attack_share, *(attack_share * sizes / sizes.sum())])
-    with whole_folder(out, force=True) as folder:
+    with whole_folder(out, "dataset", force=True) as folder:
         parts = []
         for number, start in enumerate(range(0, count, PART_ROWS)):
             codes = labels[start : start + PART_ROWS]

@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     from flowlab.commands.thresholds import thresholds as thresholds
     from flowlab.commands.train import train as train
     from flowlab.commands.verify import verify as verify
-    from flowlab.features.catalogue import FEATURE_SETS as FEATURE_SETS
-    from flowlab.features.catalogue import FEATURES as FEATURES
-    from flowlab.features.sets.user import Flow as Flow
-    from flowlab.features.sets.user import feature as feature
-    from flowlab.features.sets.user import load_features as load_features
+    from flowlab.meter.features.sets.user import Flow as Flow
+    from flowlab.meter.features.sets.user import feature as feature
+    from flowlab.meter.features.sets.user import load_features as load_features
+    from flowlab.schema.columns import FEATURE_SETS as FEATURE_SETS
+    from flowlab.schema.columns import FEATURES as FEATURES
     from flowlab.tables.options import ReadOptions as ReadOptions
 
 # Names load on first use, so that `flowlab --help` pays for neither numba nor Arrow.
@@ -36,11 +36,11 @@ _HOMES = {
     "export": "commands.export",
     "extract": "commands.extract",
     "verify": "commands.verify",
-    "FEATURES": "features.catalogue",
-    "FEATURE_SETS": "features.catalogue",
-    "Flow": "features.sets.user",
-    "feature": "features.sets.user",
-    "load_features": "features.sets.user",
+    "FEATURES": "schema.columns",
+    "FEATURE_SETS": "schema.columns",
+    "Flow": "meter.features.sets.user",
+    "feature": "meter.features.sets.user",
+    "load_features": "meter.features.sets.user",
     "audit": "commands.audit",
     "diff": "commands.diff",
     "explain": "commands.explain",

@@ -1,1 +1,1 @@
-"""Errors, settings, compile options and whole-or-nothing output."""
+"""Errors, progress, threads, times, YAML and whole-or-nothing output."""

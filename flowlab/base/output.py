@@ -1,19 +1,20 @@
 """Output that appears whole or not at all, and replaces only what flowlab wrote."""
 
+import filecmp
 import glob
-import json
 import os
 import re
-import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from flowlab.base.errors import FlowlabError
-from flowlab.base.paths import StrPath
+import filelock
 
-INVENTORY = ".flowlab-files"  # lists what flowlab wrote, so that --force can spare the rest
+from flowlab.base.errors import FlowlabError
+from flowlab.base.inventory import file_hash, files_in, read_inventory, take_inventory
+from flowlab.base.paths import StrPath
 
 
 @contextmanager
@@ -22,45 +23,91 @@ def whole_file(out: StrPath, *, force: bool = False) -> Iterator[Path]:
     target = Path(out).resolve()
     if target.exists() and not target.is_file():
         raise FlowlabError(f"{out} is not an ordinary file. Give --out a file name.")
+    if target.exists():
+        _check_in_no_output(target)
     if target.exists() and not force:
         raise FlowlabError(f"{out} already exists. Pass --force to replace it.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = _hidden_sibling(target, "partial")
-    with _errors_naming(out):
-        try:
-            yield draft
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+    with _draft_of(out) as draft:
+        yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
 
 
 @contextmanager
-def whole_folder(out: StrPath, *, force: bool = False) -> Iterator[Path]:
-    """Yield a folder to fill; it becomes `out` only if the block succeeds."""
+def whole_folder(out: StrPath, kind: str, *, force: bool = False, rereads: bool = False) -> Iterator[Path]:
+    """Yield a folder to fill; it becomes `out` only if the block succeeds.
+
+    `force` replaces only a folder of the same `kind`, such as "dataset", and keeps the user's own files.
+    With `rereads`, files that the user has edited may be among the inputs, and so come out unchanged.
+    """
     target = Path(out).resolve()
-    _finish_swaps(target)  # of a run that was killed in mid-swap
-    _check_replaceable(target, force)
-    draft = _hidden_sibling(target, "partial")
-    with _errors_naming(out):
-        draft.mkdir(parents=True)
+    with _draft_of(out) as draft:
+        _finish_swaps(target)  # of a run that was killed in mid-swap
+        _check_replaceable(target, kind, force)
+        if not rereads and (inventory := read_inventory(target)):
+            _refuse_to_replace(target, inventory.edited(target))
+        draft.mkdir()
+        yield draft
+        _check_replaceable(target, kind, force)
+        take_inventory(draft, kind).write(draft)
+        _swap(draft, target)
+
+
+@contextmanager
+def amended_folder(out: StrPath) -> Iterator[Path]:
+    """Yield an empty folder. If the block succeeds, the files put there replace their namesakes in `out`."""
+    target = Path(out).resolve()
+    with _draft_of(out) as draft:
+        draft.mkdir()
+        yield draft
+        hashes = {name: file_hash(draft / name) for name in files_in(draft)}
+        if inventory := read_inventory(target):
+            _refuse_to_replace(target, _users_files(target) & hashes.keys())
+        for name in sorted(hashes):
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).replace(target / name)
+        if inventory:
+            replace(inventory, files=inventory.files | hashes).write(target)
+
+
+@contextmanager
+def claimed(out: StrPath) -> Iterator[None]:
+    """Keep other runs from writing `out`. The system lets go of the claim if this one is killed."""
+    target = Path(out).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(_hidden_sibling(target, "lock"), blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise FlowlabError(f"Another run is writing {out}. Wait for it, or choose another --out.") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
+        lock.release()
+
+
+@contextmanager
+def _draft_of(out: StrPath) -> Iterator[Path]:
+    target = Path(out).resolve()
+    with _errors_naming(out), claimed(out):
+        for left_by_a_killed_run in _hidden_siblings(target, "partial"):
+            _remove(left_by_a_killed_run)
+        draft = _hidden_sibling(target, "partial")
         try:
             yield draft
-            _check_replaceable(target, force)
-            (draft / INVENTORY).write_text(json.dumps(sorted(_files_in(draft))), encoding="utf-8")
-            _swap(draft, target)
         finally:
-            shutil.rmtree(draft, ignore_errors=True)
-    _remove_drafts_of_killed_runs(target)
+            _remove(draft)
 
 
 @contextmanager
 def _errors_naming(out: StrPath) -> Iterator[None]:
-    """The user knows `out`, and not the hidden draft or a build's workshop, which are gone by then."""
+    """The user knows `out`, and not the hidden draft or a build's resume folder, which are gone by then."""
     target = Path(out).resolve()
-    stem = re.escape(str(target.with_name(f".{target.name}.")))
-    hidden = re.compile(rf"{stem}(partial-\w+|resume([/\\][\w-]+)?)")
+    stem = re.escape(str(_hidden_sibling(target, "")))
+    hidden = re.compile(rf"{stem}(partial|lock|resume([/\\][\w-]+)?)")
     try:
         yield
     except OSError as error:
@@ -70,24 +117,44 @@ def _errors_naming(out: StrPath) -> Iterator[None]:
         raise
 
 
-def _check_replaceable(target: Path, force: bool) -> None:
+def _check_in_no_output(file: Path) -> None:
+    for folder in file.parents:
+        if (inventory := read_inventory(folder)) and file.relative_to(folder).as_posix() in inventory.files:
+            raise FlowlabError(f"{file} belongs to the {inventory.kind} {folder}. Choose another --out.")
+
+
+def _check_replaceable(target: Path, kind: str, force: bool) -> None:
     if not target.exists():
         return
-    is_empty = target.is_dir() and not any(target.iterdir())
-    if not is_empty and not (target / INVENTORY).is_file():
-        raise FlowlabError(f"{target} exists and flowlab did not write it. Choose another --out.")
-    if not is_empty and not force:
-        raise FlowlabError(f"{target} already exists. Pass --force to replace it.")
+    if not target.is_dir() or any(target.iterdir()):
+        if not (inventory := read_inventory(target)):
+            raise FlowlabError(
+                f"{target} exists, with no record that flowlab wrote it. Choose another --out."
+            )
+        if inventory.kind != kind:
+            raise FlowlabError(
+                f"{target} holds flowlab's {inventory.kind}, not its {kind}. Choose another --out."
+            )
+        if not force:
+            raise FlowlabError(f"{target} already exists. Pass --force to replace it.")
     if target == Path.cwd() or target.is_mount() or not os.access(target.parent, os.W_OK):
         raise FlowlabError(f"{target} cannot be replaced as a whole. Give --out a new folder inside it.")
+
+
+def _refuse_to_replace(folder: Path, users_files: set[str]) -> None:
+    if users_files:
+        raise FlowlabError(
+            f"{folder / min(users_files)} is not as flowlab wrote it, and would be lost. "
+            "Move it away or delete it first, or choose another --out."
+        )
 
 
 def _swap(draft: Path, target: Path) -> None:
     if not target.exists():
         draft.rename(target)
         return
-    if clashes := _users_files(target) & _files_in(draft):
-        raise FlowlabError(f"{target / min(clashes)} is not flowlab's to replace. Move it away first.")
+    clashes = _users_files(target) & files_in(draft)
+    _refuse_to_replace(target, {name for name in clashes if not _are_alike(target / name, draft / name)})
     shutil.copymode(target, draft)
     try:
         target.rename(_hidden_sibling(target, "previous"))
@@ -98,34 +165,45 @@ def _swap(draft: Path, target: Path) -> None:
 
 def _finish_swaps(target: Path) -> None:
     """Bring back the previous folder if none took its place, and else the files that the user kept in it."""
-    for previous in target.parent.glob(f".{glob.escape(target.name)}.previous-*"):
+    for previous in _hidden_siblings(target, "previous"):
         if not target.exists():
             previous.rename(target)
             continue
-        for name in _users_files(previous) - _files_in(target):
+        users_files = _users_files(previous)
+        for name in users_files - files_in(target):
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             (previous / name).rename(target / name)
-        if not _users_files(previous):
-            shutil.rmtree(previous.rename(_hidden_sibling(target, "partial")))
+        if all(_are_alike(previous / name, target / name) for name in users_files & files_in(previous)):
+            _remove(previous.rename(_hidden_sibling(target, "partial-0")))
 
 
 def _users_files(folder: Path) -> set[str]:
-    inventory = folder / INVENTORY
-    return _files_in(folder) - {
-        INVENTORY,
-        *(json.loads(inventory.read_bytes()) if inventory.exists() else ()),
-    }
+    """Those that the user has added or edited."""
+    inventory = read_inventory(folder)
+    return (
+        files_in(folder) - inventory.files.keys() | inventory.edited(folder)
+        if inventory
+        else files_in(folder)
+    )
 
 
-def _remove_drafts_of_killed_runs(target: Path) -> None:
-    for draft in target.parent.glob(f".{glob.escape(target.name)}.partial-*"):
-        shutil.rmtree(draft, ignore_errors=True)
+def _are_alike(one: Path, other: Path) -> bool:
+    return one.is_file() and filecmp.cmp(one, other, shallow=False)
 
 
-def _files_in(folder: Path) -> set[str]:
-    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
-    return {path.relative_to(folder).as_posix() for path in paths}
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _hidden_sibling(target: Path, role: str) -> Path:
-    return target.with_name(f".{target.name}.{role}-{secrets.token_hex(4)}")
+    return target.with_name(f".{target.name}.{role}")
+
+
+def _hidden_siblings(target: Path, role: str) -> list[Path]:
+    """Release 0.1.0 added a number to each."""
+    name = _hidden_sibling(target, role).name
+    pattern = re.compile(rf"{re.escape(name)}(-[0-9a-f]+)?")
+    return [path for path in target.parent.glob(f"{glob.escape(name)}*") if pattern.fullmatch(path.name)]

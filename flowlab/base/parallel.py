@@ -4,9 +4,10 @@ import os
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
 from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar
 
@@ -15,10 +16,22 @@ from flowlab.base.errors import FlowlabError
 T = TypeVar("T")
 
 _PATIENCE = 0.1  # seconds between looks at whether a wait was called off
+_limit: ContextVar[int | None] = ContextVar("jobs", default=None)
+
+
+@contextmanager
+def at_most(jobs: int) -> Iterator[None]:
+    """Within this block, and in the tasks that it starts, `job_count(None)` is `jobs`."""
+    token = _limit.set(jobs)
+    try:
+        yield
+    finally:
+        _limit.reset(token)
 
 
 def job_count(jobs: int | None) -> int:
     """What `--jobs` asks for: by default, the cores that this process may use."""
+    jobs = _limit.get() if jobs is None else jobs
     if jobs is None:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if jobs < 1:
@@ -28,11 +41,11 @@ def job_count(jobs: int | None) -> int:
 
 def in_order(tasks: Iterable[Callable[[], T]], jobs: int, *, ahead: int = 1) -> Generator[T]:
     """Run tasks on threads, and draw at most `jobs + ahead` of them before their results are taken."""
-    with Crew(jobs) as crew:
-        yield from crew.in_order(tasks, lambda: ahead)
+    with ThreadPool(jobs) as pool:
+        yield from pool.in_order(tasks, lambda: ahead)
 
 
-class Crew:
+class ThreadPool:
     """`jobs` threads, the caller's among them: it takes on a task rather than wait for one.
 
     More threads than cores would push each other's data out of the cache. `ThreadPoolExecutor` is no use
@@ -46,7 +59,7 @@ class Crew:
         # Also runs as the program ends, so that no helper is cut off in mid-task.
         self._dismiss = weakref.finalize(self, _dismiss, self._helpers, self._offers)
 
-    def __enter__(self) -> "Crew":
+    def __enter__(self) -> "ThreadPool":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -56,7 +69,7 @@ class Crew:
         self._dismiss()
 
     def in_order(self, tasks: Iterable[Callable[[], T]], ahead: Callable[[], int]) -> Generator[T]:
-        """Tasks start in order. They may be drawn from another `in_order` of this crew."""
+        """Tasks start in order. They may be drawn from another `in_order` of this pool."""
         if self._jobs == 1:
             yield from (task() for task in tasks)
             return
@@ -82,7 +95,7 @@ class _Offer(Generic[T]):
     """A task for whichever thread gets to it first."""
 
     def __init__(self, task: Callable[[], T]) -> None:
-        self._task = [task]
+        self._task, self._context = [task], copy_context()
         self._result: list[T] = []
         self._error: BaseException | None = None
         self._unfinished = threading.Lock()
@@ -98,7 +111,7 @@ class _Offer(Generic[T]):
         except IndexError:
             return False
         try:
-            self._result.append(task())
+            self._result.append(self._context.run(task))
         except BaseException as error:
             self._error = error
             if not isinstance(error, Exception):  # an interrupt does not wait its turn

@@ -1,53 +1,58 @@
 """`flowlab build`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated
 
-import click
+from typer import Argument, Option
 
 import flowlab
-from flowlab.cli import options
+from flowlab.cli import options as shared
 from flowlab.cli.console import show
 
 if TYPE_CHECKING:
-    from flowlab.features.sets.user import UserFeature
+    from flowlab.meter.features.sets.user import UserFeature
 
 
-@click.command()
-@options.path("captures", "pcap or pcapng, compressed or not; - is stdin.", metavar="[CAPTURE...]", nargs=-1)
-@options.out("DATASET", "The dataset folder to write.")
-@options.pcap_dir("A folder to search for captures, subfolders included.")
-@click.option("--rules", default="cicids2017", metavar="PACK", help=options.ANY_PACK)
-@click.option(
-    "--idle-timeout", type=float, default=30, metavar="SECONDS", help="A longer silence ends a flow."
-)
-@click.option(
-    "--active-timeout",
-    type=float,
-    default=120,
-    metavar="SECONDS",
-    help="A flow is cut after this long; 0 never cuts.",
-)
-@click.option(
-    "--features",
-    multiple=True,
-    metavar="SET,...",
-    help="More columns: cic, sequence[:N], community-id, app, or your own FILE.py, which is run.",
-)
-@options.attempted
-@click.option(
-    "--tunnels/--no-tunnels",
-    default=True,
-    help="Meter the packets inside tunnels, or the tunnels themselves.",
-)
-@options.flag("--drop-duplicates", "Remove a mirror port's copies. Retransmissions stay.")
-@options.flag("--merge", "Treat captures that overlap in time as taps of one link.")
-@options.flag("--salvage", "Keep what precedes damage in a capture.")
-@options.jobs
-@click.option("--scheduler", metavar="ADDRESS", help="Build on the Dask cluster with this scheduler.")
-@options.flag("--resume", "Keep what an interrupted build had finished.")
-@options.force("an earlier dataset")
-def build(out: Path, pcap_dir: tuple[Path, ...], features: tuple[str, ...], **arguments: Any) -> None:
+def build(
+    captures: Annotated[
+        list[Path] | None,
+        Argument(metavar="CAPTURE", help="pcap or pcapng, compressed or not; - is stdin."),
+    ] = None,
+    *,
+    out: Annotated[Path, Option(metavar="DATASET", help="The dataset folder to write.")],
+    pcap_dir: Annotated[
+        list[Path] | None, Option(metavar="DIR", help="A folder to search for captures, subfolders included.")
+    ] = None,
+    rules: Annotated[str, Option(metavar="PACK", help=shared.ANY_PACK)] = "cicids2017",
+    idle_timeout: Annotated[float, Option(metavar="SECONDS", help="A longer silence ends a flow.")] = 30,
+    active_timeout: Annotated[
+        float, Option(metavar="SECONDS", help="A flow is cut after this long; 0 never cuts.")
+    ] = 120,
+    features: Annotated[
+        list[str] | None,
+        Option(
+            metavar="SET,...",
+            help="More columns: cic, sequence[:N], community-id, app, or your own FILE.py, which is run.",
+        ),
+    ] = None,
+    attempted: shared.Attempted = "keep",
+    tunnels: Annotated[
+        bool, Option(help="Meter the packets inside tunnels, or the tunnels themselves.")
+    ] = True,
+    drop_duplicates: Annotated[
+        bool, Option("--drop-duplicates", help="Remove a mirror port's copies. Retransmissions stay.")
+    ] = False,
+    merge: Annotated[
+        bool, Option("--merge", help="Treat captures that overlap in time as taps of one link.")
+    ] = False,
+    salvage: Annotated[bool, Option("--salvage", help="Keep what precedes damage in a capture.")] = False,
+    jobs: shared.Jobs = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Build on the Dask cluster with this scheduler.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Keep what an interrupted build had finished.")] = False,
+    force: shared.Force = False,
+) -> None:
     """Turn captures into a labelled flow dataset.
 
     \b
@@ -56,11 +61,28 @@ def build(out: Path, pcap_dir: tuple[Path, ...], features: tuple[str, ...], **ar
     """
     from flowlab.report.build import build_summary
 
-    manifest = flowlab.build(out=out, pcap_dir=pcap_dir or None, features=_features(features), **arguments)
+    manifest = flowlab.build(
+        captures or (),
+        out=out,
+        pcap_dir=pcap_dir,
+        rules=rules,
+        features=_features(features or []),
+        attempted=attempted,
+        jobs=jobs,
+        scheduler=scheduler,
+        resume=resume,
+        force=force,
+        idle_timeout=idle_timeout,
+        active_timeout=active_timeout,
+        tunnels=tunnels,
+        drop_duplicates=drop_duplicates,
+        merge=merge,
+        salvage=salvage,
+    )
     show(*build_summary(manifest, out))
 
 
-def _features(values: tuple[str, ...]) -> "list[str | UserFeature]":
+def _features(values: list[str]) -> "list[str | UserFeature]":
     """Only here does a name lead to code: the user has typed it."""
     chosen: list[str | UserFeature] = []
     for value in values:

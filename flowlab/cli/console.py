@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import sys
+from pathlib import Path
 from typing import NoReturn, TextIO
 
 FAILED_CHECK = 1
@@ -29,9 +30,14 @@ def fail_check(reason: str | None = None) -> NoReturn:
     sys.exit(FAILED_CHECK)
 
 
-def escape_what_cannot_be_encoded() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # stderr does so by itself
-        sys.stdout.reconfigure(errors="backslashreplace")
+def open_closed_streams() -> None:
+    """A stream that was closed reads and writes nothing, and no file that is opened later takes its place."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 class Notices(logging.Handler):

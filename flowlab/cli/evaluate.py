@@ -1,29 +1,30 @@
 """`flowlab evaluate`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-import click
+from typer import Option
 
 import flowlab
-from flowlab.cli import options
+from flowlab.cli import options as shared
 from flowlab.cli.console import fail_check, show
 from flowlab.cli.source_options import reads_sources
+from flowlab.tables.options import ReadOptions
 
 
-@click.command(short_help="Score a model on other labelled flows.")
-@options.model
-@options.labelled_sources
-@options.out("DIR", "The folder for report.html and metrics.json.")
-@click.option(
-    "--against", type=Path, metavar="OLD_MODEL", help="Exit 1 if any class is worse than with this model."
-)
-@click.option(
-    "--tolerance", type=float, default=0, metavar="FALL", help="A fall in a score that --against allows."
-)
-@options.force("an earlier report")
 @reads_sources
-def evaluate(out: Path, **arguments: Any) -> None:
+def evaluate(
+    model: shared.Model,
+    sources: shared.LabelledSources,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for report.html and metrics.json.")],
+    against: Annotated[
+        Path | None, Option(metavar="OLD_MODEL", help="Exit 1 if any class is worse than with this model.")
+    ] = None,
+    tolerance: Annotated[float, Option(metavar="FALL", help="A fall in a score that --against allows.")] = 0,
+    force: shared.Force = False,
+    *,
+    options: ReadOptions,
+) -> None:
     """Score a model on other labelled flows, and measure their drift.
 
     \b
@@ -32,7 +33,9 @@ def evaluate(out: Path, **arguments: Any) -> None:
     """
     from flowlab.report.model_text import evaluation_text
 
-    metrics = flowlab.evaluate(out=out, **arguments)
+    metrics = flowlab.evaluate(
+        model, sources, out=out, against=against, tolerance=tolerance, options=options, force=force
+    )
     show(evaluation_text(metrics), f"Report: {out / 'report.html'}")
     if metrics["against"] and metrics["against"]["worse"]:
         fail_check()

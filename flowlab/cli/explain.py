@@ -1,23 +1,33 @@
 """`flowlab explain`."""
 
-from typing import Any
+from pathlib import Path
+from typing import Annotated
 
-import click
+from typer import Argument, Option
 
 import flowlab
-from flowlab.cli import options
+from flowlab.cli import options as shared
 from flowlab.cli.console import show
 from flowlab.cli.source_options import reads_sources
+from flowlab.tables.options import ReadOptions
 
 
-@click.command()
-@options.path("source", options.ANY_SOURCE)
-@click.argument("flow_id", help="In another tool's files: a row number, FILE:ROW, or that tool's own id.")
-@click.option(
-    "--rules", metavar="PACK", help="The default is the pack that labelled the dataset, or cicids2017."
-)
 @reads_sources
-def explain(**arguments: Any) -> None:
+def explain(
+    source: Annotated[Path, Argument(metavar="SOURCE", help=shared.ANY_SOURCE)],
+    flow_id: Annotated[
+        str,
+        Argument(
+            metavar="FLOW_ID", help="In another tool's files: a row number, FILE:ROW, or that tool's own id."
+        ),
+    ],
+    rules: Annotated[
+        str | None,
+        Option(metavar="PACK", help="By default, a dataset's own pack, or the shipped one that fits."),
+    ] = None,
+    *,
+    options: ReadOptions,
+) -> None:
     """Show why a flow has its label, and which rules nearly matched.
 
     \b
@@ -26,4 +36,4 @@ def explain(**arguments: Any) -> None:
     """
     from flowlab.report.rules import explanation_text
 
-    show(explanation_text(flowlab.explain(**arguments)))
+    show(explanation_text(flowlab.explain(source, flow_id, rules=rules, options=options)))

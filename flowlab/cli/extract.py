@@ -1,27 +1,31 @@
 """`flowlab extract`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-import click
+from typer import Option
 
 import flowlab
-from flowlab.cli import options
+from flowlab.cli import options as shared
 from flowlab.cli.console import show
 
 
-@click.command(short_help="Write the packets behind flows, for Wireshark.")
-@options.dataset
-@options.pcap_dir("A folder with the dataset's captures, or one of them.", required=True)
-@options.out("FILE.pcapng", "The capture to write.")
-@click.option("--label", multiple=True, metavar="NAME", help="Take the flows with this label.")
-@click.option("--rule", multiple=True, metavar="ID", help="Take the flows that this rule labelled.")
-@click.option(
-    "--flow", "--flow-id", "flow_id", type=int, multiple=True, metavar="FLOW_ID", help="Take this flow."
-)
-@options.jobs
-@options.force("an existing file")
-def extract(out: Path, **arguments: Any) -> None:
+def extract(
+    dataset: shared.Dataset,
+    pcap_dir: Annotated[
+        list[Path], Option(metavar="DIR", help="A folder with the dataset's captures, or one of them.")
+    ],
+    out: Annotated[Path, Option(metavar="FILE.pcapng", help="The capture to write.")],
+    label: Annotated[list[str] | None, Option(metavar="NAME", help="Take the flows with this label.")] = None,
+    rule: Annotated[
+        list[str] | None, Option(metavar="ID", help="Take the flows that this rule labelled.")
+    ] = None,
+    flow_id: Annotated[
+        list[int] | None, Option("--flow", "--flow-id", metavar="FLOW_ID", help="Take this flow.")
+    ] = None,
+    jobs: shared.Jobs = None,
+    force: shared.Force = False,
+) -> None:
     """Write the packets behind flows, with labels as comments, for Wireshark.
 
     --label, --rule and --flow may be repeated and mixed; each adds flows.
@@ -30,5 +34,14 @@ def extract(out: Path, **arguments: Any) -> None:
     Example:
       flowlab extract cicids2017 --pcap-dir PCAPs --label Heartbleed --out heartbleed.pcapng
     """
-    extracted = flowlab.extract(out=out, **arguments)
+    extracted = flowlab.extract(
+        dataset,
+        pcap_dir=pcap_dir,
+        out=out,
+        label=label or (),
+        rule=rule or (),
+        flow_id=flow_id or (),
+        jobs=jobs,
+        force=force,
+    )
     show(f"Wrote {extracted['packets']:,} packets of {extracted['flows']:,} flows to {out}")

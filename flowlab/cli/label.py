@@ -1,25 +1,30 @@
 """`flowlab label`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-import click
+from typer import Option
 
 import flowlab
-from flowlab.cli import options
+from flowlab.cli import options as shared
 from flowlab.cli.console import show
 from flowlab.cli.source_options import reads_sources
+from flowlab.tables.options import ReadOptions
 
 
-@click.command()
-@options.sources()
-@click.option("--rules", required=True, metavar="PACK", help=options.ANY_PACK)
-@options.out("DATASET", "The folder to write.")
-@options.attempted
-@options.jobs
-@options.force("an earlier dataset, even the source")
 @reads_sources
-def label(out: Path, **arguments: Any) -> None:
+def label(
+    sources: shared.Sources,
+    rules: Annotated[str, Option(metavar="PACK", help=shared.ANY_PACK)],
+    out: Annotated[
+        Path, Option(metavar="DATASET", help="The folder to write. With --force, it may be the source.")
+    ],
+    attempted: shared.Attempted = "keep",
+    jobs: shared.Jobs = None,
+    force: shared.Force = False,
+    *,
+    options: ReadOptions,
+) -> None:
     """Label flows again, without reading packets.
 
     \b
@@ -28,7 +33,9 @@ def label(out: Path, **arguments: Any) -> None:
     """
     from flowlab.report.labels import coverage_notice, label_summary
 
-    manifest = flowlab.label(out=out, **arguments)
+    manifest = flowlab.label(
+        sources, rules=rules, out=out, attempted=attempted, options=options, jobs=jobs, force=force
+    )
     if notice := coverage_notice(manifest):
         show(notice)
     show(f"Wrote {manifest['flows']:,} flows to {out}", *label_summary(manifest))

@@ -1,24 +1,29 @@
 """`flowlab predict`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-import click
+from typer import Argument, Option
 
 import flowlab
-from flowlab.cli import options
+from flowlab.cli import options as shared
 from flowlab.cli.console import show
 from flowlab.cli.source_options import reads_sources
+from flowlab.tables.options import ReadOptions
 
 
-@click.command(short_help="Raise alerts on flows or captures.")
-@options.model
-@options.sources("Flows or captures, or folders of them.", "SOURCE...|CAPTURE...")
-@options.out("FILE.parquet", "The file to write, a row for each flow.")
-@click.option("--explain", default=0, metavar="N", help="Add each alert's top N SHAP features.")
-@options.force("an existing file")
 @reads_sources
-def predict(out: Path, **arguments: Any) -> None:
+def predict(
+    model: shared.Model,
+    sources: Annotated[
+        list[Path], Argument(metavar="SOURCE|CAPTURE", help="Flows or captures, or folders of them.")
+    ],
+    out: Annotated[Path, Option(metavar="FILE.parquet", help="The file to write, a row for each flow.")],
+    explain: Annotated[int, Option(metavar="N", help="Add each alert's top N SHAP features.")] = 0,
+    force: shared.Force = False,
+    *,
+    options: ReadOptions,
+) -> None:
     """Raise alerts on flows or captures, and name each one's family and class.
 
     \b
@@ -27,4 +32,5 @@ def predict(out: Path, **arguments: Any) -> None:
     """
     from flowlab.report.model_text import prediction_text
 
-    show(prediction_text(flowlab.predict(out=out, **arguments)), f"Predictions: {out}")
+    counts = flowlab.predict(model, sources, out, explain=explain, options=options, force=force)
+    show(prediction_text(counts), f"Predictions: {out}")

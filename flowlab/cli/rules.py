@@ -1,16 +1,20 @@
 """`flowlab rules`."""
 
 from pathlib import Path
+from typing import Annotated
 
-import click
+import typer
+from typer import Argument, Option
 
 import flowlab
-from flowlab.cli import console, options
+from flowlab.cli import console
 
-_PACK = "A shipped pack, a pack file or a ground-truth CSV."
+_Pack = Annotated[str, Argument(metavar="PACK", help="A shipped pack, a pack file or a ground-truth CSV.")]
+
+app = typer.Typer(name="rules", no_args_is_help=True)
 
 
-@click.group()
+@app.callback()
 def rules() -> None:
     """List, show, check and start rule packs.
 
@@ -20,7 +24,7 @@ def rules() -> None:
     """
 
 
-@rules.command("list")
+@app.command("list")
 def list_packs() -> None:
     """List the packs that come with flowlab.
 
@@ -33,9 +37,8 @@ def list_packs() -> None:
     console.show(pack_list(flowlab.rules("list")))
 
 
-@rules.command()
-@click.argument("pack", default="cicids2017", help=_PACK)
-def show(pack: str) -> None:
+@app.command()
+def show(pack: _Pack = "cicids2017") -> None:
     """Print a pack as a schedule.
 
     \b
@@ -47,10 +50,10 @@ def show(pack: str) -> None:
     console.show(schedule(flowlab.rules("show", pack)))
 
 
-@rules.command(short_help="Find mistakes, and rules that are shadowed or overlap.")
-@click.argument("pack", help=_PACK)
-@options.flag("--strict", "Exit with 1 on warnings too.")
-def check(pack: str, strict: bool) -> None:
+@app.command()
+def check(
+    pack: _Pack, strict: Annotated[bool, Option("--strict", help="Exit with 1 on warnings too.")] = False
+) -> None:
     """Find mistakes, and rules that are shadowed or overlap. Exits with 1 if a rule can never apply.
 
     \b
@@ -65,11 +68,12 @@ def check(pack: str, strict: bool) -> None:
         console.fail_check()
 
 
-@rules.command()
-@options.path("file", "The default is my-rules.yaml.", required=False)
-@click.option("--out", type=Path, metavar="FILE", help="The same, as an option.")
-@options.force("the file if it exists")
-def init(file: Path | None, out: Path | None, force: bool) -> None:
+@app.command()
+def init(
+    file: Annotated[Path | None, Argument(metavar="FILE", help="The default is my-rules.yaml.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="The same, as an option.")] = None,
+    force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
+) -> None:
     """Write a commented pack to fill in for your own testbed.
 
     \b
@@ -77,6 +81,6 @@ def init(file: Path | None, out: Path | None, force: bool) -> None:
       flowlab rules init my-rules.yaml
     """
     if file and out:
-        raise click.BadParameter("name the file once, as FILE or with --out.")
+        raise typer.BadParameter("name the file once, as FILE or with --out.")
     path = flowlab.rules("init", file or out, force=force)
     console.show(f"Wrote {path}. Fill in your hosts and times, then run: flowlab rules check {path}")

@@ -1,17 +1,56 @@
 """The options of every command that reads a SOURCE."""
 
 import functools
-from dataclasses import fields
-from typing import Any
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
 
-import click
+from typer import Option
 
 from flowlab.base.errors import FlowlabError
-from flowlab.cli.options import Command, together
 from flowlab.tables.options import ReadOptions
 
+Command = Callable[..., None]
 
-def _columns(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+
+def _read_options(
+    *,
+    column: Annotated[
+        list[str] | None,
+        Option(
+            metavar="OURS=THEIRS[:UNIT]",
+            help="Name a column of your own table, as in src_ip=Client or duration=Length:ms. Repeatable.",
+        ),
+    ] = None,
+    ignore_column: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Leave a table's column unread. Repeatable.")
+    ] = None,
+    timezone: Annotated[
+        str | None,
+        Option(metavar="ZONE", help="Zone of times that carry none: UTC, -03:00 or America/Halifax."),
+    ] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, Option(help="Whether 06/07/2017 has the day or the month first.")
+    ] = None,
+    clock: Annotated[
+        Literal["24h", "daytime"] | None,
+        Option(help="For times without AM or PM: daytime takes hours below 7 as afternoon."),
+    ] = None,
+    decimal: Annotated[
+        Literal["point", "comma"] | None, Option(help="The decimal mark, where 1,234 leaves it open.")
+    ] = None,
+) -> ReadOptions:
+    return ReadOptions(
+        columns=_columns(column or []),
+        ignore=tuple(ignore_column or ()),
+        timezone=timezone,
+        date_order=date_order,
+        clock=clock,
+        decimal=decimal,
+    )
+
+
+def _columns(pairs: list[str]) -> dict[str, str]:
     columns: dict[str, str] = {}
     for pair in pairs:
         ours, _, theirs = (part.strip() for part in pair.partition("="))
@@ -21,50 +60,17 @@ def _columns(_context: click.Context, _option: click.Parameter, pairs: tuple[str
     return columns
 
 
-# One for each field of ReadOptions.
-_read_options = together(
-    click.option(
-        "--column",
-        "columns",
-        multiple=True,
-        callback=_columns,
-        metavar="OURS=THEIRS[:UNIT]",
-        help="Name a column of your own table, as in src_ip=Client or duration=Length:ms. Repeatable.",
-    ),
-    click.option(
-        "--ignore-column",
-        "ignore",
-        multiple=True,
-        metavar="NAME",
-        help="Leave a table's column unread. Repeatable.",
-    ),
-    click.option(
-        "--timezone", metavar="ZONE", help="Zone of times that carry none: UTC, -03:00 or America/Halifax."
-    ),
-    click.option(
-        "--date-order",
-        type=click.Choice(["dmy", "mdy"]),
-        help="Whether 06/07/2017 has the day or the month first.",
-    ),
-    click.option(
-        "--clock",
-        type=click.Choice(["24h", "daytime"]),
-        help="For times without AM or PM: daytime takes hours below 7 as afternoon.",
-    ),
-    click.option(
-        "--decimal",
-        type=click.Choice(["point", "comma"]),
-        help="The decimal mark, where 1,234 leaves it open.",
-    ),
-)
-
-
 def reads_sources(command: Command) -> Command:
     """Give a command the shared options. It receives them as one argument, `options`."""
+    shared = inspect.signature(_read_options).parameters
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "options"]
 
     @functools.wraps(command)
     def with_options(**arguments: Any) -> None:
-        options = ReadOptions(**{field.name: arguments.pop(field.name) for field in fields(ReadOptions)})
+        options = _read_options(**{name: arguments.pop(name) for name in shared})
         command(**arguments, options=options)
 
-    return _read_options(with_options)
+    parameters = [*own, *shared.values()]
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_options

@@ -1,23 +1,32 @@
 """`flowlab thresholds`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-import click
+from typer import Argument, Option
 
 import flowlab
-from flowlab.cli import options
+from flowlab.cli import options as shared
 from flowlab.cli.console import show
 from flowlab.cli.source_options import reads_sources
+from flowlab.tables.options import ReadOptions
 
 
-@click.command()
-@options.model
-@options.sources("Your own labelled flows, in place of the validation rows.", "[SOURCE...]")
-@options.costs
-@options.flag("--dry-run", "Show the result, and change nothing.")
 @reads_sources
-def thresholds(model: Path, dry_run: bool, **arguments: Any) -> None:
+def thresholds(
+    model: shared.Model,
+    sources: Annotated[
+        list[Path] | None,
+        Argument(metavar="SOURCE", help="Your own labelled flows, in place of the validation rows."),
+    ] = None,
+    fn_cost: shared.FnCost = None,
+    fp_cost: shared.FpCost = None,
+    costs: shared.Costs = None,
+    max_false_alarms: shared.MaxFalseAlarms = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the result, and change nothing.")] = False,
+    *,
+    options: ReadOptions,
+) -> None:
     """Tune a model's thresholds again, without training.
 
     With no cost option, the model keeps its costs.
@@ -29,5 +38,14 @@ def thresholds(model: Path, dry_run: bool, **arguments: Any) -> None:
     """
     from flowlab.report.model_text import thresholds_text
 
-    metrics = flowlab.thresholds(model, dry_run=dry_run, **arguments)
+    metrics = flowlab.thresholds(
+        model,
+        sources or (),
+        fn_cost=fn_cost,
+        fp_cost=fp_cost,
+        costs=costs,
+        max_false_alarms=max_false_alarms,
+        dry_run=dry_run,
+        options=options,
+    )
     show(thresholds_text(metrics), "Nothing was saved." if dry_run else f"Saved in {model}.")

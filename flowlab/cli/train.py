@@ -1,15 +1,71 @@
 """`flowlab train`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Literal
 
-import click
+from typer import Option
 
 import flowlab
 from flowlab.base.errors import FlowlabError
-from flowlab.cli import options
+from flowlab.cli import options as shared
 from flowlab.cli.console import show
 from flowlab.cli.source_options import reads_sources
+from flowlab.tables.options import ReadOptions
+
+
+@reads_sources
+def train(
+    sources: shared.LabelledSources,
+    out: Annotated[Path, Option(metavar="MODEL", help="The model folder to write.")],
+    recipe: Annotated[
+        str, Option(metavar="NAME|FILE", help="default, multi-tier, cost, or a YAML file of your own.")
+    ] = "default",
+    models: Annotated[str | None, Option(metavar="A,B", help="Train these, not the recipe's.")] = None,
+    seeds: Annotated[
+        str | None, Option(metavar="42,0", help="Repeat with these seeds. The first one's model is saved.")
+    ] = None,
+    split: Annotated[
+        Literal["grouped", "time", "random"] | None, Option(help="How to cut each class into parts.")
+    ] = None,
+    smote: Annotated[bool, Option("--smote", help="Oversample rare classes (zoo extra).")] = False,
+    benign: Annotated[
+        list[str] | None, Option(metavar="LABEL", help="A further label that means benign. Repeatable.")
+    ] = None,
+    fn_cost: shared.FnCost = None,
+    fp_cost: shared.FpCost = None,
+    costs: shared.Costs = None,
+    max_false_alarms: shared.MaxFalseAlarms = None,
+    force: shared.Force = False,
+    *,
+    options: ReadOptions,
+) -> None:
+    """Train a detector and tune its thresholds.
+
+    \b
+    Example:
+      flowlab train week --out model
+      flowlab train unsw-nb15.csv --recipe cost --out model
+    """
+    from flowlab.report.model_text import training_text
+
+    # None leaves the choice to the recipe.
+    metrics = flowlab.train(
+        sources,
+        out=out,
+        recipe=recipe,
+        models=None if models is None else _words(models),
+        seeds=None if seeds is None else _seeds(seeds),
+        split=split,
+        smote=smote or None,
+        benign=benign,
+        fn_cost=fn_cost,
+        fp_cost=fp_cost,
+        costs=costs,
+        max_false_alarms=max_false_alarms,
+        options=options,
+        force=force,
+    )
+    show(training_text(metrics), f"Report: {out / 'report.html'}")
 
 
 def _words(text: str) -> list[str]:
@@ -21,41 +77,3 @@ def _seeds(text: str) -> list[int]:
         return [int(word) for word in _words(text)]
     except ValueError:
         raise FlowlabError(f"--seeds is {text!r}; give whole numbers, as in 42,0.") from None
-
-
-@click.command()
-@options.labelled_sources
-@options.out("MODEL", "The model folder to write.")
-@click.option(
-    "--recipe",
-    default="default",
-    metavar="NAME|FILE",
-    help="default, multi-tier, cost, or a YAML file of your own.",
-)
-@click.option("--models", type=_words, metavar="A,B", help="Train these, not the recipe's.")
-@click.option(
-    "--seeds", type=_seeds, metavar="42,0", help="Repeat with these seeds. The first one's model is saved."
-)
-@click.option(
-    "--split", type=click.Choice(["grouped", "time", "random"]), help="How to cut each class into parts."
-)
-@options.flag("--smote", "Oversample rare classes (zoo extra).")
-@click.option(
-    "--benign", multiple=True, metavar="LABEL", help="A further label that means benign. Repeatable."
-)
-@options.costs
-@options.force("an earlier model")
-@reads_sources
-def train(out: Path, smote: bool, benign: tuple[str, ...], **arguments: Any) -> None:
-    """Train a detector and tune its thresholds.
-
-    \b
-    Example:
-      flowlab train week --out model
-      flowlab train unsw-nb15.csv --recipe cost --out model
-    """
-    from flowlab.report.model_text import training_text
-
-    # None leaves the choice to the recipe.
-    metrics = flowlab.train(out=out, smote=smote or None, benign=list(benign) or None, **arguments)
-    show(training_text(metrics), f"Report: {out / 'report.html'}")

@@ -1,18 +1,21 @@
 """`flowlab verify`."""
 
 from pathlib import Path
+from typing import Annotated
 
-import click
+from typer import Option
 
 import flowlab
-from flowlab.cli import options
+from flowlab.cli import options as shared
 from flowlab.cli.console import fail_check, show
 
 
-@click.command()
-@options.dataset
-@options.pcap_dir("Also check the captures, which are in this folder.")
-def verify(dataset: Path, pcap_dir: tuple[Path, ...]) -> None:
+def verify(
+    dataset: shared.Dataset,
+    pcap_dir: Annotated[
+        list[Path] | None, Option(metavar="DIR", help="Also check the captures, which are in this folder.")
+    ] = None,
+) -> None:
     """Check a dataset against its manifest. Exits with 1 if it differs.
 
     \b
@@ -21,7 +24,7 @@ def verify(dataset: Path, pcap_dir: tuple[Path, ...]) -> None:
     """
     from flowlab.report.verify import verify_summary
 
-    verdict = flowlab.verify(dataset, pcap_dir=pcap_dir or None)
+    verdict = flowlab.verify(dataset, pcap_dir=pcap_dir)
     show(*verify_summary(verdict["problems"]))
     if not verdict["ok"]:
         fail_check()

@@ -3,12 +3,12 @@
 from dataclasses import asdict
 from tempfile import SpooledTemporaryFile
 
+from flowlab.auditing.audit import Audit, run_checks
+from flowlab.auditing.audit_input import FEATURE_BYTES, AuditInput, recorded_mode
+from flowlab.auditing.changes import changed_rows
+from flowlab.auditing.comparison import PackComparison
 from flowlab.base.paths import Paths, StrPath, path_list
-from flowlab.findings.audit import Audit, run_checks
-from flowlab.findings.audit_input import FEATURE_BYTES, AuditInput, recorded_mode
-from flowlab.findings.changes import changed_rows
-from flowlab.findings.comparison import Comparison
-from flowlab.labels.apply import check_attempted_mode
+from flowlab.labels.engine.apply import check_attempted_mode
 from flowlab.report.audit_page import write_audit_page
 from flowlab.report.folder import PAGE, report_folder, write_data
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
@@ -32,13 +32,18 @@ def audit(
     """
     check_attempted_mode(attempted or "keep")
     paths = path_list(sources)
-    with report_folder(out, paths, force=force) as folder, SpooledTemporaryFile(FEATURE_BYTES) as scratch:
+    with (
+        report_folder(out, "audit", paths, force=force) as folder,
+        SpooledTemporaryFile(FEATURE_BYTES) as scratch,
+    ):
         reader = AuditInput(paths, options, Spool(scratch))
-        subject, pack, origin = reader.open(rules)
-        comparison = Comparison(subject, pack, attempted or recorded_mode(subject.source)) if pack else None
-        found = run_checks(subject, comparison, reader.features(subject), origin)
+        audited, pack, origin = reader.open(rules)
+        comparison = (
+            PackComparison(audited, pack, attempted or recorded_mode(audited.source)) if pack else None
+        )
+        found = run_checks(audited, comparison, reader.features(audited), origin)
         if folder:
             contents = {name: value for name, value in asdict(found).items() if name != "timeline"}
-            write_data(folder, "audit", contents, changed_rows(subject, comparison))
+            write_data(folder, "audit", contents, changed_rows(audited, comparison))
             write_audit_page(folder / PAGE, found)
     return found

@@ -9,19 +9,19 @@ from flowlab.base.output import whole_folder
 from flowlab.base.parallel import job_count
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.base.progress import log, progress
-from flowlab.capture.files import find_captures
-from flowlab.capture.span import Edge
-from flowlab.capture.streams import plan_streams
-from flowlab.capture.survey import Span, survey
-from flowlab.dataset.built import gather
+from flowlab.building.gather import gather
+from flowlab.building.plan import BuildPlan, FlowOptions
+from flowlab.building.resume import resume_folder_for
+from flowlab.building.schedulers import Scheduler, run_locally
+from flowlab.building.stream_job import StreamJob
 from flowlab.dataset.manifest import Manifest
-from flowlab.dataset.recipe import FlowOptions, Recipe
-from flowlab.dataset.schedulers import Scheduler, run_locally
-from flowlab.dataset.stream_job import StreamJob
-from flowlab.dataset.workshop import workshop_for
-from flowlab.features.choice import FeatureChoice
-from flowlab.features.meter import warn_of_flaws
-from flowlab.labels.load import DEFAULT_PACK
+from flowlab.labels.language.load import DEFAULT_PACK
+from flowlab.meter.capture.files import find_captures
+from flowlab.meter.capture.span import Edge
+from flowlab.meter.capture.streams import plan_streams
+from flowlab.meter.capture.survey import Span, survey
+from flowlab.meter.features.choice import FeatureChoice
+from flowlab.meter.meter import warn_of_flaws
 
 
 def build(
@@ -45,37 +45,42 @@ def build(
     `active_timeout`, `tunnels`, `drop_duplicates`, `merge` and `salvage`.
     """
     threads = job_count(jobs)
-    recipe = Recipe.of(rules, features, attempted, **options)
+    plan = BuildPlan.of(rules, features, attempted, **options)
     files, passed_over = find_captures(path_list(captures) + path_list(pcap_dir or ()))
     if files[0].size is None and (scheduler or resume):
         raise FlowlabError(
             f"{'--scheduler' if scheduler else '--resume'} cannot read from a pipe. Save the capture first."
         )
 
-    with whole_folder(out, force=force) as folder, workshop_for(out, resume=resume) as workshop:
+    with (
+        whole_folder(out, "dataset", force=force) as folder,
+        resume_folder_for(out, resume=resume) as resume_folder,
+    ):
         spans, repeats = survey(files)
         run: Scheduler = partial(run_locally, threads)
         if scheduler:
-            from flowlab.dataset import cluster
+            from flowlab.building import cluster
 
             spans, run = cluster.with_known_ends(scheduler, spans), partial(cluster.run, scheduler)
-        done = _build_streams(spans, recipe, workshop, run)
+        done = _build_streams(spans, plan, resume_folder, run)
         # The survey only peeked at where each file ends. If it guessed wrong, some streams change.
         if len(spans) > 1 and (as_read := _as_read(spans, done)) != spans:
-            done = _build_streams(as_read, recipe, workshop, run)
-        manifest = gather(folder, done, recipe, passed_over + repeats)
+            done = _build_streams(as_read, plan, resume_folder, run)
+        manifest = gather(folder, done, plan, passed_over + repeats)
     for entry in manifest["inputs"]:
         warn_of_flaws(entry)
     return manifest
 
 
-def _build_streams(spans: list[Span], recipe: Recipe, workshop: Path, run: Scheduler) -> list[StreamJob]:
-    jobs = [StreamJob.of(stream, recipe, workshop) for stream in plan_streams(spans, recipe.settings)]
+def _build_streams(
+    spans: list[Span], plan: BuildPlan, resume_folder: Path, run: Scheduler
+) -> list[StreamJob]:
+    jobs = [StreamJob.of(stream, plan, resume_folder) for stream in plan_streams(spans, plan.settings)]
     if waiting := [job for job in jobs if not job.is_done()]:
         if len(waiting) < len(jobs):
             log.info(f"{len(jobs) - len(waiting):,} of {len(jobs):,} streams are already built.")
         with progress("Building", sum(job.size for job in waiting) or None, in_bytes=True) as advance:
-            run(waiting, recipe, advance)
+            run(waiting, plan, advance)
     return jobs
 
 

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from flowlab.base.paths import StrPath
 from flowlab.dataset.stored import dataset_at
-from flowlab.findings.diff.changes import pairs_of
-from flowlab.findings.diff.classes import classes_of
-from flowlab.findings.diff.match import match
-from flowlab.findings.diff.sides import Sides, open_side
-from flowlab.findings.diff.summary import Diff, summarise
-from flowlab.labels.load import DEFAULT_PACK, load_pack, require_pack, shipped_packs
-from flowlab.labels.taxonomy import Taxonomy
+from flowlab.diffing.changes import pairs_of
+from flowlab.diffing.classes import classes_of
+from flowlab.diffing.match import match
+from flowlab.diffing.sides import Sides, open_side
+from flowlab.diffing.summary import Diff, summarise
+from flowlab.labels.language.load import DEFAULT_PACK, load_pack, require_pack, shipped_packs
 from flowlab.report.diff import write_diff_page
 from flowlab.report.folder import PAGE, report_folder, write_data
+from flowlab.schema.classes import Taxonomy
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
 
@@ -33,7 +33,7 @@ def diff(
     `options.ignore` that starts with `old:` or `new:` holds for that side only.
     """
     taxonomies = _taxonomies(rules)
-    with report_folder(out, [Path(old), Path(new)], force=force) as folder:
+    with report_folder(out, "diff", [Path(old), Path(new)], force=force) as folder:
         sides = Sides(
             open_side(old, _for_side(options, "old:", old, new)),
             open_side(new, _for_side(options, "new:", new, old)),

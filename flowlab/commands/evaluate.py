@@ -8,10 +8,10 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.dataset.stored import check_spares_inputs
-from flowlab.learn.evaluation import comparison, evaluation
+from flowlab.learn.data.intake import examples_for
 from flowlab.learn.extras import require_train
-from flowlab.learn.folder import METRICS, REPORT, load_model, write_json
-from flowlab.learn.intake import examples_for
+from flowlab.learn.models.folder import METRICS, REPORT, load_model, write_json
+from flowlab.learn.scoring.evaluation import comparison, evaluation
 from flowlab.report.model_page import write_evaluation_page
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
@@ -37,7 +37,7 @@ def evaluate(
     paths, new = path_list(sources), load_model(Path(model))
     old = None if against is None else replace(load_model(Path(against)), benign=new.benign)
     check_spares_inputs(out, (model, against or model, *paths))
-    with whole_folder(out, force=force) as folder:
+    with whole_folder(out, "evaluation", force=force) as folder:
         # Both models are scored on the same flows and labels, whatever the old one did with attempted ones.
         results = [
             evaluation(each, examples_for(each, paths, options, attempted_apart=new.attempted_apart))

@@ -6,15 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowlab.base.compiled import Array
 from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
 from flowlab.dataset.labelled import stored_pack
-from flowlab.dataset.source import Source, open_source
-from flowlab.labels.columns import Flows
-from flowlab.labels.explain import Explanation, explain_flow
-from flowlab.labels.load import DEFAULT_PACK, require_pack
-from flowlab.labels.pack import Pack
+from flowlab.kernels.compiled import Array
+from flowlab.labels.engine.columns import Flows
+from flowlab.labels.engine.explain import Explanation, explain_flow
+from flowlab.labels.language.load import DEFAULT_PACK, require_pack
+from flowlab.labels.language.pack import Pack
+from flowlab.sources.source import Source, open_source
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
 _SHOWN = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol", "start_time", "label", "attempted", "rule")

@@ -14,12 +14,12 @@ from flowlab.base.output import whole_file
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import progress
-from flowlab.dataset import anonymity
-from flowlab.dataset.cicflowmeter import Layout
 from flowlab.dataset.labelled import stored_pack
 from flowlab.dataset.manifest import Manifest
 from flowlab.dataset.parts import Part
 from flowlab.dataset.stored import check_spares_inputs, complete_parts, open_dataset, read_part
+from flowlab.exports import anonymity
+from flowlab.exports.cicflowmeter import MeterColumns
 from flowlab.tables.write import write_csv
 
 FORMATS = ("csv", "cicflowmeter", "cicflowmeter-2022")
@@ -52,7 +52,9 @@ def export(
     parts = complete_parts(folder, manifest)
 
     with whole_file(out, force=force) as draft:
-        layout = None if format == "csv" else Layout(folder, manifest, as_published=format.endswith("2022"))
+        layout = (
+            None if format == "csv" else MeterColumns(folder, manifest, as_published=format.endswith("2022"))
+        )
         withheld = _unsafe_columns(folder, manifest) if anonymizer and not layout else []
 
         def convert(part: Part, rows_before: int) -> pa.Table:

@@ -7,20 +7,20 @@ from typing import TypedDict
 import numpy as np
 import pyarrow as pa
 
-from flowlab.assemble.flows import POSITION_BITS
-from flowlab.base import arrow_views
 from flowlab.base.errors import FlowlabError
 from flowlab.base.output import whole_file
 from flowlab.base.parallel import job_count
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.base.progress import progress
-from flowlab.base.settings import FlowSettings
-from flowlab.dataset.extraction import StreamExtract
+from flowlab.building.plan import FlowOptions
 from flowlab.dataset.inputs import Input, Shelf, inputs_of
-from flowlab.dataset.pcapng import Writer
-from flowlab.dataset.recipe import FlowOptions
-from flowlab.dataset.selection import select_flows
 from flowlab.dataset.stored import check_spares_inputs, open_dataset, trusting_manifest
+from flowlab.exports.extraction import StreamExtract
+from flowlab.exports.pcapng import Writer
+from flowlab.exports.selection import select_flows
+from flowlab.kernels import arrow_views
+from flowlab.meter.assemble.flows import POSITION_BITS
+from flowlab.schema.settings import FlowSettings
 
 
 class Extracted(TypedDict):

@@ -9,12 +9,12 @@ import pyarrow as pa
 from flowlab.base.parallel import job_count
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.base.progress import log
-from flowlab.capture.files import find_captures
-from flowlab.capture.streams import plan_streams
-from flowlab.capture.survey import read_to_end, survey
-from flowlab.dataset.recipe import FlowOptions, Recipe
-from flowlab.features.choice import FeatureChoice
-from flowlab.features.meter import Measured, warn_of_flaws
+from flowlab.building.plan import BuildPlan, FlowOptions
+from flowlab.meter.capture.files import find_captures
+from flowlab.meter.capture.streams import plan_streams
+from flowlab.meter.capture.survey import read_to_end, survey
+from flowlab.meter.features.choice import FeatureChoice
+from flowlab.meter.meter import Measured, warn_of_flaws
 
 
 def flows(
@@ -32,22 +32,20 @@ def flows(
     logged to the "flowlab" logger.
     """
     threads = job_count(jobs)
-    recipe = Recipe.of(rules, features, attempted, **options)
+    plan = BuildPlan.of(rules, features, attempted, **options)
     files, passed_over = find_captures(path_list(captures))
     spans, repeats = survey(files)
     # Rows cannot be taken back, so here no file's end may be a guess.
-    streams = plan_streams(
-        [span if span.reaches_end else read_to_end(span) for span in spans], recipe.settings
-    )
+    streams = plan_streams([span if span.reaches_end else read_to_end(span) for span in spans], plan.settings)
     for name, reason in passed_over + repeats:
         log.warning(f"Passed over {name}: {reason}.")
 
     def finish(measured: Measured) -> pa.Table:
-        return _with_plain_text(recipe.label(measured).table)
+        return _with_plain_text(plan.label(measured).table)
 
     def batches() -> Iterator[pa.RecordBatch]:
         for stream in streams:
-            meter = recipe.meter(stream)
+            meter = plan.meter(stream)
             with closing(meter.run(finish, threads, lambda _bytes: None)) as tables:
                 for table in tables:
                     yield from table.to_batches()

@@ -5,18 +5,18 @@ from pathlib import Path
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.output import whole_folder
-from flowlab.base.parallel import in_order, job_count
+from flowlab.base.parallel import at_most, in_order, job_count
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.base.progress import log, progress
+from flowlab.building.relabel import Batches, Labeller, dataset_batches, source_batches
 from flowlab.dataset.labelled import save_labelling
 from flowlab.dataset.manifest import Manifest, write_manifest
 from flowlab.dataset.parts import FLOWS
-from flowlab.dataset.relabel import Batches, Labeller, dataset_batches, source_batches
 from flowlab.dataset.stored import check_spares_inputs, dataset_at
-from flowlab.labels.apply import check_attempted_mode
-from flowlab.labels.load import load_pack
-from flowlab.labels.pack import Pack
-from flowlab.labels.tally import Tally
+from flowlab.labels.engine.apply import check_attempted_mode
+from flowlab.labels.engine.tally import Tally
+from flowlab.labels.language.load import load_pack
+from flowlab.labels.language.pack import Pack
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
 _EARLIER = "earlier: "
@@ -47,7 +47,7 @@ def label(
     in_place = dataset and Path(out).exists() and dataset.samefile(out)
     if not in_place:  # only a whole dataset may be replaced by its own rows
         check_spares_inputs(out, paths)
-    with whole_folder(out, force=force) as folder:
+    with at_most(threads), whole_folder(out, "dataset", force=force, rereads=True) as folder:
         source = dataset_batches(dataset) if dataset else source_batches(paths, options)
         (folder / FLOWS).mkdir()
         parts, tally = [], Tally()

@@ -16,21 +16,21 @@ from flowlab.base.output import whole_file
 from flowlab.base.parallel import in_order
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.base.progress import progress
-from flowlab.capture.files import STDIN
-from flowlab.capture.formats import is_capture
 from flowlab.dataset.manifest import is_dataset
 from flowlab.dataset.parts import Part
-from flowlab.dataset.source import Source, open_source
 from flowlab.dataset.stored import check_spares_inputs, dataset_at, open_dataset, read_part
-from flowlab.features.catalogue import BASE_IDENTIFIERS, FEATURE_SETS, IDENTIFIERS
-from flowlab.labels.taxonomy import BENIGN
-from flowlab.learn.alerts import KEPT_COLUMNS, check_explainable, predictions
-from flowlab.learn.detector import BATCH_ROWS
+from flowlab.learn.data.intake import source_for
+from flowlab.learn.data.meaning import conformed
 from flowlab.learn.extras import require_train
-from flowlab.learn.folder import load_model
-from flowlab.learn.intake import source_for
-from flowlab.learn.meaning import conformed
-from flowlab.learn.model import Model
+from flowlab.learn.models.alerts import KEPT_COLUMNS, check_explainable, predictions
+from flowlab.learn.models.detector import BATCH_ROWS
+from flowlab.learn.models.folder import load_model
+from flowlab.learn.models.model import Model
+from flowlab.meter.capture.files import STDIN
+from flowlab.meter.capture.formats import is_capture
+from flowlab.schema.classes import BENIGN
+from flowlab.schema.columns import BASE_IDENTIFIERS, FEATURE_SETS, IDENTIFIERS
+from flowlab.sources.source import Source, open_source
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
 Batch = Callable[[], pa.Table]  # called on the thread that scores it

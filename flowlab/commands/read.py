@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.paths import Paths
-from flowlab.dataset.source import open_source
+from flowlab.sources.source import open_source
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
 if TYPE_CHECKING:

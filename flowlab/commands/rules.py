@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple, overload
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.output import whole_file
 from flowlab.base.paths import StrPath
-from flowlab.labels.check import Problem, check_pack
-from flowlab.labels.load import DEFAULT_PACK, require_pack, shipped_packs
-from flowlab.labels.pack import Pack
+from flowlab.labels.engine.check import Problem, check_pack
+from flowlab.labels.language.load import DEFAULT_PACK, require_pack, shipped_packs
+from flowlab.labels.language.pack import Pack
 
 
 class Checked(NamedTuple):
@@ -51,5 +51,5 @@ def _init(path: Path, force: bool) -> Path:
     if path.suffix.lower() not in (".yaml", ".yml"):
         raise FlowlabError(f"A pack is a YAML file. Name it {path.stem or 'my-rules'}.yaml.")
     with whole_file(path, force=force) as draft:
-        draft.write_bytes(resources.files("flowlab.labels").joinpath("template.yaml").read_bytes())
+        draft.write_bytes(resources.files("flowlab.labels.language").joinpath("template.yaml").read_bytes())
     return path

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from flowlab.base.errors import FlowlabError
-from flowlab.base.output import whole_file
+from flowlab.base.output import amended_folder
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.base.progress import log
-from flowlab.learn import folder as stored
-from flowlab.learn.assessment import assess, describe_tuning
-from flowlab.learn.costs import Costs, read_class_costs
+from flowlab.learn.data.intake import examples_for
 from flowlab.learn.extras import require_train
-from flowlab.learn.intake import examples_for
-from flowlab.learn.model import Model
-from flowlab.learn.policy import tune
-from flowlab.learn.scores import Scored
+from flowlab.learn.models import folder as stored
+from flowlab.learn.models.model import Model
+from flowlab.learn.models.scores import Scored
+from flowlab.learn.scoring.assessment import assess, describe_tuning
+from flowlab.learn.thresholds.costs import Costs, read_class_costs
+from flowlab.learn.thresholds.policy import tune
 from flowlab.report.model_page import write_model_page
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
@@ -82,11 +82,7 @@ def _check_tunable(flows: Scored, costs: Costs) -> None:
 
 def _save(folder: Path, model: Model, metrics: dict[str, Any]) -> None:
     """No file is replaced until all three are written."""
-    with (
-        whole_file(folder / stored.MODEL, force=True) as description,
-        whole_file(folder / stored.METRICS, force=True) as figures,
-        whole_file(folder / stored.REPORT, force=True) as page,
-    ):
-        stored.write_json(description, stored.retuned_description(folder, model))
-        stored.write_json(figures, metrics)
-        write_model_page(page, metrics)
+    with amended_folder(folder) as draft:
+        stored.write_json(draft / stored.MODEL, stored.retuned_description(folder, model))
+        stored.write_json(draft / stored.METRICS, metrics)
+        write_model_page(draft / stored.REPORT, metrics)

@@ -11,19 +11,19 @@ from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.dataset.stored import check_spares_inputs
-from flowlab.learn.assessment import assess
-from flowlab.learn.costs import Costs, read_class_costs
-from flowlab.learn.drift import populations, profile
-from flowlab.learn.examples import Examples
+from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.intake import training_examples
+from flowlab.learn.data.meaning import Meaning
+from flowlab.learn.data.splits import SPLITS, Split
 from flowlab.learn.extras import require, require_train
-from flowlab.learn.folder import METRICS, RECIPE, REPORT, save_model, write_json
-from flowlab.learn.intake import training_examples
-from flowlab.learn.learners.kinds import MODELS
-from flowlab.learn.meaning import Meaning
-from flowlab.learn.model import HeldOut, Model
+from flowlab.learn.models.folder import METRICS, RECIPE, REPORT, save_model, write_json
+from flowlab.learn.models.learners.kinds import MODELS
+from flowlab.learn.models.model import HeldOut, Model
 from flowlab.learn.recipe import LARGEST_SEED, Recipe, load_recipe
-from flowlab.learn.splits import SPLITS, Split
+from flowlab.learn.scoring.assessment import assess
+from flowlab.learn.scoring.drift import populations, profile
 from flowlab.learn.study import Kept, Study
+from flowlab.learn.thresholds.costs import Costs, read_class_costs
 from flowlab.report.model_page import write_model_page
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
@@ -59,7 +59,7 @@ def train(
     paths = path_list(sources)
     check_spares_inputs(out, paths)
 
-    with whole_folder(out, force=force) as folder:
+    with whole_folder(out, "model", force=force) as folder:
         examples, meaning = training_examples(paths, options, plan)
         if costs is not None:
             prices = replace(prices, by_class=read_class_costs(Path(costs), examples.classes))

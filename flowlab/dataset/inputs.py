@@ -6,9 +6,9 @@ from typing import Any
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
-from flowlab.capture.files import CaptureFile, find_captures
-from flowlab.capture.survey import read_through
 from flowlab.dataset.manifest import Manifest
+from flowlab.meter.capture.files import CaptureFile, find_captures
+from flowlab.meter.capture.survey import read_through
 
 Input = dict[str, Any]  # an entry of the manifest's `inputs`
 

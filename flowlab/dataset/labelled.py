@@ -6,10 +6,10 @@ import xxhash
 
 from flowlab.base.errors import FlowlabError
 from flowlab.dataset.manifest import Manifest
-from flowlab.labels.load import require_pack
-from flowlab.labels.pack import Pack
-from flowlab.labels.tally import Tally
-from flowlab.labels.times import format_time
+from flowlab.labels.engine.tally import Tally
+from flowlab.labels.language.load import require_pack
+from flowlab.labels.language.pack import Pack
+from flowlab.labels.language.times import format_time
 
 RULES = "rules"
 

@@ -1,15 +1,14 @@
 """The Parquet parts under flows/."""
 
-import hashlib
 from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import xxhash
 
-from flowlab.base import arrow_views
+from flowlab.base.inventory import file_hash
+from flowlab.kernels import arrow_views
 
 FLOWS = "flows"
 
@@ -57,11 +56,6 @@ def write_parquet(table: pa.Table, sink: pa.NativeFile) -> None:
         write_batch_size=2**15,
         store_schema=False,  # so that coded columns read back as plain text
     )
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def _is_varied(column: pa.ChunkedArray) -> bool:

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import xxhash
 
 from flowlab.base.errors import FlowlabError
-from flowlab.base.output import INVENTORY
+from flowlab.base.inventory import INVENTORY
 from flowlab.base.paths import StrPath
 from flowlab.dataset.card import CARD
 from flowlab.dataset.labelled import RULES

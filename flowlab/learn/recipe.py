@@ -11,10 +11,10 @@ from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.paths import StrPath
 from flowlab.base.yaml_nodes import Node
 from flowlab.base.yaml_reader import read_yaml
-from flowlab.learn.costs import LARGEST_COST
-from flowlab.learn.learners.kinds import KINDS, LIMITS, MODELS
-from flowlab.learn.learners.task import Settings
-from flowlab.learn.splits import SPLITS
+from flowlab.learn.data.splits import SPLITS
+from flowlab.learn.models.learners.kinds import KINDS, LIMITS, MODELS
+from flowlab.learn.models.learners.task import Settings
+from flowlab.learn.thresholds.costs import LARGEST_COST
 
 SHIPPED = ("default", "multi-tier", "cost")
 SAME = "same"  # the namer is of the gate's kind

@@ -5,18 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flowlab.base.compiled import Array
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
-from flowlab.learn.assessment import describe_tuning, staged_tiers
-from flowlab.learn.costs import Costs
-from flowlab.learn.examples import Examples
-from flowlab.learn.grid import paper_tables
-from flowlab.learn.metrics import classification, detection, over_seeds
+from flowlab.kernels.compiled import Array
+from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.splits import Split, split_rows
+from flowlab.learn.models.scores import Scored
+from flowlab.learn.models.trainer import Trained, Trainer
+from flowlab.learn.papers.grid import paper_tables
 from flowlab.learn.recipe import Recipe
-from flowlab.learn.scores import Scored
-from flowlab.learn.splits import Split, split_rows
-from flowlab.learn.trainer import Trained, Trainer
+from flowlab.learn.scoring.assessment import describe_tuning, staged_tiers
+from flowlab.learn.scoring.metrics import classification, detection, over_seeds
+from flowlab.learn.thresholds.costs import Costs
 
 Run = dict[str, Any]
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from pathlib import Path
 
-from flowlab.findings.audit import Audit
-from flowlab.findings.changes import NO_LABEL, NOT_COMPARED, Cell
-from flowlab.findings.finding import counted, duration_text
+from flowlab.auditing.audit import Audit
+from flowlab.auditing.changes import NO_LABEL, NOT_COMPARED, Cell
+from flowlab.auditing.finding import counted, duration_text
 from flowlab.report import audit_text, audit_timeline
 from flowlab.report.page import write_page
 

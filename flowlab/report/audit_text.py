@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from flowlab.findings.audit import Audit
-from flowlab.findings.finding import Severity, counted
+from flowlab.auditing.audit import Audit
+from flowlab.auditing.finding import Severity, counted
 from flowlab.report import terminal
 from flowlab.report.wording import printable
 

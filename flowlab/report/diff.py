@@ -5,12 +5,12 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from flowlab.base.protocols import NAMES
-from flowlab.findings.diff.classes import UNLABELLED
-from flowlab.findings.diff.summary import RECUT, UNMATCHED, Diff, Move, Side
-from flowlab.findings.finding import counted, endpoint_text
+from flowlab.auditing.finding import counted, endpoint_text
+from flowlab.diffing.classes import UNLABELLED
+from flowlab.diffing.summary import RECUT, UNMATCHED, Diff, Move, Side
 from flowlab.report import terminal
 from flowlab.report.page import write_page
+from flowlab.schema.protocols import NAMES
 
 _MATRIX_CLASSES = 30
 _LISTED_CLASSES = 200

@@ -18,13 +18,15 @@ PAGE = "report.html"
 
 
 @contextmanager
-def report_folder(out: StrPath | None, sources: Iterable[Path], *, force: bool) -> Iterator[Path | None]:
+def report_folder(
+    out: StrPath | None, kind: str, sources: Iterable[Path], *, force: bool
+) -> Iterator[Path | None]:
     """None when no report is asked for."""
     if out is None:
         yield None
         return
     check_spares_inputs(out, sources)
-    with whole_folder(out, force=force) as folder:
+    with whole_folder(out, kind, force=force) as folder:
         yield folder
 
 

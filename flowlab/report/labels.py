@@ -1,7 +1,7 @@
 """What the closing summary says of labels."""
 
 from flowlab.dataset.manifest import Manifest
-from flowlab.labels.taxonomy import BENIGN
+from flowlab.schema.classes import BENIGN
 
 _ATTEMPTED = {
     "keep": "{:,} attempted",

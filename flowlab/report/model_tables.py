@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from flowlab.learn.assessment import FEW_FLOWS
-from flowlab.learn.classes import TIERS
-from flowlab.learn.drift import LARGE
+from flowlab.learn.data.classes import TIERS
+from flowlab.learn.scoring.assessment import FEW_FLOWS
+from flowlab.learn.scoring.drift import LARGE
 
 Metrics = dict[str, Any]
 

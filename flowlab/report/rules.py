@@ -3,15 +3,15 @@
 import textwrap
 from datetime import tzinfo
 
-from flowlab.base.protocols import NAMES
-from flowlab.findings.finding import counted
-from flowlab.labels.check import Problem
-from flowlab.labels.clauses import Window
-from flowlab.labels.explain import Explanation, Trial
-from flowlab.labels.pack import Pack, Rule
-from flowlab.labels.times import EARLIEST, LATEST, format_time
+from flowlab.auditing.finding import counted
+from flowlab.labels.engine.check import Problem
+from flowlab.labels.engine.explain import Explanation, Trial
+from flowlab.labels.language.clauses import Window
+from flowlab.labels.language.pack import Pack, Rule
+from flowlab.labels.language.times import EARLIEST, LATEST, format_time
 from flowlab.report.terminal import table
 from flowlab.report.wording import printable
+from flowlab.schema.protocols import NAMES
 
 _WIDTH = 100
 _LISTED_HOSTS = 24

@@ -5,9 +5,9 @@ Eight characters are handled as one word, so up to 8 bytes before a cell are rea
 
 import numpy as np
 
-from flowlab.base.compiled import Array, inlined
-from flowlab.base.instructions import fused_multiply_add, lowest_bit, places_of
-from flowlab.base.wire import le64, u8
+from flowlab.kernels.compiled import Array, inlined
+from flowlab.kernels.wire import le64, u8
+from flowlab.tables.instructions import fused_multiply_add, lowest_bit, places_of
 
 EXACT = 2**53
 

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from flowlab.base.compiled import Array
 from flowlab.base.errors import FlowlabError
+from flowlab.kernels.compiled import Array
 from flowlab.tables.files import TableFile
-from flowlab.tables.layout import Layout, find_layout, spaces_to_tabs, tidy
+from flowlab.tables.layout import TextLayout, find_layout, spaces_to_tabs, tidy
 
 MISSING = ("", "-", "(empty)", "NA", "N/A", "n/a", "#N/A", "null", "NULL")
 _BLOCK_BYTES = 1 << 23
@@ -48,7 +48,7 @@ class TextTable(NamedTuple):
     columns: dict[str, pa.ChunkedArray]  # by tidy name
     rows: Array  # each row's number in the file
     skipped: Counter[str]
-    layout: Layout
+    layout: TextLayout
 
 
 def read_text_table(path: Path) -> TextTable:
@@ -68,7 +68,7 @@ def read_text_table(path: Path) -> TextTable:
     return TextTable(columns, layout.first_row + cells.rows, cells.skipped, layout)
 
 
-def blocks(file: TableFile, layout: Layout) -> Iterator[bytes]:
+def blocks(file: TableFile, layout: TextLayout) -> Iterator[bytes]:
     """The data in pieces of whole rows, which threads can parse side by side."""
     with file.open() as stream:
         stream.read(layout.offset)
@@ -91,7 +91,7 @@ def _whole_lines(stream: IO[bytes], *, is_plain: bool) -> bytes:
     return stream.read(size)
 
 
-def typed_cells(block: bytes, layout: Layout, types: Mapping[str, pa.DataType], decimal: str) -> pa.Table:
+def typed_cells(block: bytes, layout: TextLayout, types: Mapping[str, pa.DataType], decimal: str) -> pa.Table:
     """The quick way for a clean block. Raises ArrowInvalid at any cell or row that does not fit."""
     conversion = csv.ConvertOptions(
         column_types=types, include_columns=list(types), null_values=MISSING, decimal_point=decimal
@@ -99,7 +99,7 @@ def typed_cells(block: bytes, layout: Layout, types: Mapping[str, pa.DataType], 
     return _parse(block, layout, conversion, None)
 
 
-def text_cells(block: bytes, layout: Layout) -> Cells:
+def text_cells(block: bytes, layout: TextLayout) -> Cells:
     """Every cell as text, without blank rows, comments and repeats of the header."""
     types = dict.fromkeys(map(str, range(len(layout.header))), pa.string())
     block = block.replace(b" \x96 ", b" - ")  # CIC-IDS2017's one cp1252 byte: the dash in "Web Attack - XSS"
@@ -117,7 +117,7 @@ def text_cells(block: bytes, layout: Layout) -> Cells:
 
 
 def _parse(
-    block: bytes, layout: Layout, conversion: csv.ConvertOptions, misfits: list[csv.InvalidRow] | None
+    block: bytes, layout: TextLayout, conversion: csv.ConvertOptions, misfits: list[csv.InvalidRow] | None
 ) -> pa.Table:
     def set_aside(row: csv.InvalidRow) -> str:
         assert misfits is not None
@@ -138,7 +138,7 @@ def _parse(
     return table
 
 
-def _check_quotes(block: bytes, layout: Layout, rows: int) -> None:
+def _check_quotes(block: bytes, layout: TextLayout, rows: int) -> None:
     """A cell may hold several lines, but a stray quote makes one cell of whole rows."""
     if rows >= len(block.splitlines()):
         return
@@ -161,7 +161,7 @@ def _check_utf8(block: bytes) -> None:
         raise BadRow(index, "this is not UTF-8 text. Save the file as 'CSV UTF-8'.") from None
 
 
-def _why_no_data(row: csv.InvalidRow, layout: Layout) -> str:
+def _why_no_data(row: csv.InvalidRow, layout: TextLayout) -> str:
     if not row.text.strip(layout.delimiter + ' \t"\x1a\xa0'):
         return "blank"
     if row.text.startswith("#"):
@@ -170,7 +170,7 @@ def _why_no_data(row: csv.InvalidRow, layout: Layout) -> str:
     raise BadRow(row.number - 1, f"{problem}. Repair or remove the row.")
 
 
-def _rows_without_data(table: pa.Table, layout: Layout) -> dict[str, Array]:
+def _rows_without_data(table: pa.Table, layout: TextLayout) -> dict[str, Array]:
     """Only a row whose cells have the lengths of a blank row or of the header is looked at in Python."""
     lengths = [_lengths(column) for column in table.columns]
     blank = np.logical_and.reduce([length == 0 for length in lengths])

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from flowlab.base.errors import FlowlabError
-from flowlab.base.output import INVENTORY
+from flowlab.base.inventory import INVENTORY
 
 CHANGES = "changes.csv"  # in the report of an audit or a diff
 

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowlab.base.compiled import Array
 from flowlab.base.parallel import in_order, job_count
-from flowlab.base.settings import LONGEST_TIMEOUT, SECOND
+from flowlab.kernels.compiled import Array
+from flowlab.schema.settings import LONGEST_TIMEOUT, SECOND
 from flowlab.tables import values
 from flowlab.tables.delimited import BadRow
 from flowlab.tables.files import TableFile

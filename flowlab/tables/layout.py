@@ -16,7 +16,7 @@ _NUMBER = re.compile(r"[-+(\u2212]?(\d[\d.,'\xa0\u202f]*|\.\d+)(e[-+]?\d+)?[-)]?
 _ZEEK_FIELDS = b"#fields\t"
 
 
-class Layout(NamedTuple):
+class TextLayout(NamedTuple):
     delimiter: str
     header: list[str]  # as written, but trimmed; all empty when the file has no header
     sample: list[list[str]]  # the first rows of data
@@ -39,7 +39,7 @@ def spaces_to_tabs(text: bytes) -> bytes:
     return text.replace(b"   ", b"\t")
 
 
-def find_layout(file: TableFile) -> Layout:
+def find_layout(file: TableFile) -> TextLayout:
     """Passes over a byte-order mark, titles and blank rows."""
     with file.open() as stream:
         start = stream.read(_SAMPLE_BYTES)
@@ -55,13 +55,13 @@ def find_layout(file: TableFile) -> Layout:
     return max(found, key=_plausibility)
 
 
-def _plausibility(layout: Layout) -> tuple[bool, int]:
+def _plausibility(layout: TextLayout) -> tuple[bool, int]:
     """Decimal commas also cut a row into pieces, but the other delimiter then shows inside them."""
     first = layout.header if any(layout.header) else layout.sample[0]
     return not any(";" in cell or "\t" in cell for cell in first), len(first)
 
 
-def _layout(lines: list[bytes], delimiter: str) -> Layout | None:
+def _layout(lines: list[bytes], delimiter: str) -> TextLayout | None:
     rows = [_cells(line, delimiter) for line in lines]
     filled = [0 if row and row[0].startswith("# ") else sum(map(bool, row)) for row in rows]
     if not any(filled):
@@ -76,14 +76,14 @@ def _layout(lines: list[bytes], delimiter: str) -> Layout | None:
         if not any(any(row[len(header) :]) for row in sample):
             header += [""] * (width - len(header))
     offset = sum(map(len, lines[:top])) or len(codecs.BOM_UTF8) * lines[0].startswith(codecs.BOM_UTF8)
-    return Layout(delimiter, header, sample, offset, top + 1)
+    return TextLayout(delimiter, header, sample, offset, top + 1)
 
 
-def _zeek_layout(lines: list[bytes]) -> Layout:
+def _zeek_layout(lines: list[bytes]) -> TextLayout:
     rows = [_cells(spaces_to_tabs(line), "\t") for line in lines]
     top = next(number for number, row in enumerate(rows) if row[:1] == ["#fields"]) + 1
     sample = [row for row in rows[top:] if any(row) and not row[0].startswith("#")]
-    return Layout("\t", rows[top - 1][1:], sample, sum(map(len, lines[:top])), top + 1, is_zeek=True)
+    return TextLayout("\t", rows[top - 1][1:], sample, sum(map(len, lines[:top])), top + 1, is_zeek=True)
 
 
 def _cells(line: bytes, delimiter: str) -> list[str]:

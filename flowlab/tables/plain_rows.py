@@ -9,14 +9,15 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from flowlab.base import arrow
-from flowlab.base.compiled import Array, helper, inlined, kernel
-from flowlab.base.instructions import STRIDE, lowest_bit, places_of, prefetch
-from flowlab.base.memory import Scratch
-from flowlab.base.wire import le64
+from flowlab.kernels import arrow
+from flowlab.kernels.compiled import Array, helper, inlined, kernel
+from flowlab.kernels.memory import Scratch
+from flowlab.kernels.prefetch import prefetch
+from flowlab.kernels.wire import le64
 from flowlab.tables import values
 from flowlab.tables.decimals import EXACT, decimal, short_decimals, word_before
-from flowlab.tables.layout import Layout
+from flowlab.tables.instructions import STRIDE, lowest_bit, places_of
+from flowlab.tables.layout import TextLayout
 from flowlab.tables.values import Number
 
 _SKIP, _TEXT, _NUMBER = range(3)
@@ -49,7 +50,7 @@ class _Found(NamedTuple):
     odd: Array  # start, end and place in `numbers` of the cells that are no plain decimals
 
 
-def plain_cells(block: bytes, layout: Layout, wanted: Mapping[int, Number | None]) -> pa.Table | None:
+def plain_cells(block: bytes, layout: TextLayout, wanted: Mapping[int, Number | None]) -> pa.Table | None:
     """None, BadRow or ArrowInvalid if the block has a quote or one column, or something that does not fit."""
     text = _padded(block)
     rows, returns, has_quote = _census(text)

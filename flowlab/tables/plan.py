@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from flowlab.base.errors import FlowlabError, did_you_mean
-from flowlab.features import catalogue
+from flowlab.schema import columns as catalogue
 from flowlab.tables.files import TableFile
 from flowlab.tables.formats import FORMATS, Format, recognise
 from flowlab.tables.layout import tidy

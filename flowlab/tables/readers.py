@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.json
 import pyarrow.parquet as pq
 
-from flowlab.base.compiled import Array
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
+from flowlab.kernels.compiled import Array
 from flowlab.tables import values
 from flowlab.tables.delimited import MISSING, BadRow, Cells, blocks, text_cells, typed_cells
 from flowlab.tables.files import TableFile

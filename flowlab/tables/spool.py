@@ -5,7 +5,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from flowlab.base.compiled import Array
+from flowlab.kernels.compiled import Array
 from flowlab.tables.values import Column
 
 

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowlab.base.compiled import Array
 from flowlab.base.errors import FlowlabError
-from flowlab.base.settings import SECOND
+from flowlab.base.zones import parse_zone
+from flowlab.kernels.compiled import Array
+from flowlab.schema.settings import SECOND
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.values import PER_SECOND, Column, bad_cell, is_text, present, refuse, strictly
-from flowlab.tables.zones import parse_zone
 
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE

@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowlab.base import arrow_views
 from flowlab.base.errors import FlowlabError
-from flowlab.base.protocols import protocol_number
+from flowlab.kernels import arrow_views
+from flowlab.schema.protocols import protocol_number
 from flowlab.tables.decimals import EXACT
 from flowlab.tables.delimited import MISSING, BadRow
 from flowlab.tables.files import TableFile
-from flowlab.tables.layout import Layout
+from flowlab.tables.layout import TextLayout
 
 Column: TypeAlias = pa.ChunkedArray
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -142,7 +142,7 @@ def bad_cell(column: Column, index: int, problem: str) -> BadRow:
     return BadRow(index, f"{str(column[index].as_py())[:60]!r} {problem}")
 
 
-def decimal_mark(file: TableFile, layout: Layout) -> str:
+def decimal_mark(file: TableFile, layout: TextLayout) -> str:
     """The first rows decide. A value such as 1,234 can be read both ways, and decides nothing."""
     cells = {cell for row in layout.sample for cell in row if cell[:1] in "-+0123456789"}
     undecided = []

@@ -5,15 +5,13 @@ import shutil
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
-from flowlab.base.compiled import kernel
 from tests.support import ROOT
 
 PROBE = """
-from flowlab.base.compiled import kernel
-from flowlab.base.wire import u8
+from flowlab.kernels.compiled import kernel
+from flowlab.kernels.wire import u8
 
 @kernel
 def first_byte(data):
@@ -22,7 +20,7 @@ def first_byte(data):
 CALL = """
 import logging, numpy as np
 logging.basicConfig(level=logging.INFO)
-from flowlab.decode.probe import first_byte
+from flowlab.meter.decode.probe import first_byte
 print(first_byte(np.array([7], np.uint8)))
 """
 
@@ -31,7 +29,7 @@ print(first_byte(np.array([7], np.uint8)))
 def package(tmp_path):
     """A copy of flowlab with one small kernel, whose helper lives in another folder."""
     shutil.copytree(ROOT / "flowlab", tmp_path / "flowlab", ignore=shutil.ignore_patterns("__pycache__"))
-    (tmp_path / "flowlab/decode/probe.py").write_text(PROBE)
+    (tmp_path / "flowlab/meter/decode/probe.py").write_text(PROBE)
     return tmp_path
 
 
@@ -52,16 +50,16 @@ def call(package, script=CALL, **environment):
 def test_only_the_first_run_compiles_until_a_helper_elsewhere_is_edited(package):
     assert call(package) == (7, True)
     assert call(package) == (7, False)
-    wire = package / "flowlab/base/wire.py"
+    wire = package / "flowlab/kernels/wire.py"
     wire.write_text(wire.read_text().replace("data[np.uint64(at)]", "data[np.uint64(at)] + 1"))
     assert call(package) == (8, True)
     assert call(package) == (8, False)
 
 
-@pytest.mark.parametrize("edited", ["base/wire.py", "decode/probe.py"])
+@pytest.mark.parametrize("edited", ["kernels/wire.py", "meter/decode/probe.py"])
 def test_an_upgrade_under_a_running_process_mixes_no_versions(package, edited):
     upgrade = f"""
-import flowlab.decode.probe, pathlib
+import flowlab.meter.decode.probe, pathlib
 source = pathlib.Path("flowlab/{edited}")
 text = source.read_text().replace("data[np.uint64(at)]", "data[np.uint64(at)] + 1")
 source.write_text(text.replace("u8(data, 0)", "u8(data, 0) + 1"))
@@ -71,16 +69,8 @@ source.write_text(text.replace("u8(data, 0)", "u8(data, 0) + 1"))
 
 
 def test_an_editors_lock_among_the_sources_is_no_obstacle(package):
-    (package / "flowlab/base/.#wire.py").symlink_to("nowhere")
+    (package / "flowlab/kernels/.#wire.py").symlink_to("nowhere")
     assert call(package) == (7, True)
-
-
-def test_a_damaged_cache_is_compiled_again(package):
-    call(package)
-    (cached,) = package.rglob("*.kernel")
-    cached.write_bytes(cached.read_bytes()[:-200] + bytes(200))
-    assert call(package) == (7, True)
-    assert call(package) == (7, False)
 
 
 def test_kernels_run_where_no_folder_can_hold_a_cache(package):
@@ -97,39 +87,9 @@ def test_a_read_only_package_caches_in_the_home_folder(package):
     assert call(package, XDG_CACHE_HOME=home) == (7, False)
 
 
-def test_cached_code_runs_without_numba_which_can_still_be_used_afterwards(package):
-    call(package)
-    script = CALL + "import sys; assert 'numba' not in sys.modules\n"
-    script += "import numba; assert numba.njit(lambda data: data.sum())(np.ones(3)) == 3"
-    assert call(package, script) == (7, False)
-
-
 def test_bounds_checks_have_code_of_their_own_which_raises_from_the_cache_too(package):
     call(package)
     script = CALL + "import pytest; pytest.raises(IndexError, first_byte, np.zeros(0, np.uint8))"
     assert call(package, script, NUMBA_BOUNDSCHECK="1") == (7, True)
     assert call(package, script, NUMBA_BOUNDSCHECK="1") == (7, False)
     assert call(package) == (7, False)
-
-
-@kernel
-def total(arrays, start):
-    for index in range(len(arrays[0])):
-        start += arrays[0][index]
-    return start
-
-
-def test_each_type_and_layout_of_argument_gets_its_own_code():
-    numbers = np.arange(10)
-    for array in (numbers, numbers[::2], numbers.astype(np.int16), numbers / 4):
-        for start in (1, 0.5):
-            assert total((array,), start) == array.sum() + start
-
-
-@kernel
-def half(number):
-    return number / 2
-
-
-def test_whole_numbers_beyond_63_bits_get_code_of_their_own():
-    assert [half(2**63), half(-4)] == [2**62, -2]

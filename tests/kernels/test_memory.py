@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from flowlab.base.memory import Recycler
+from flowlab.kernels.memory import Recycler
 
 
 def test_memory_comes_back_only_after_its_last_view():

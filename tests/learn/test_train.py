@@ -8,11 +8,11 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError
-from flowlab.learn.folder import load_held_out, load_model
-from flowlab.learn.learners.boosters import LightGBM
-from flowlab.learn.learners.kinds import KINDS, MODELS
+from flowlab.learn.data.splits import split_rows
+from flowlab.learn.models.folder import load_held_out, load_model
+from flowlab.learn.models.learners.boosters import LightGBM
+from flowlab.learn.models.learners.kinds import KINDS, MODELS
 from flowlab.learn.recipe import SHIPPED, load_recipe
-from flowlab.learn.splits import split_rows
 from flowlab.report.model_text import training_text
 from tests.learn.traffic import CLASSES, quick_recipe, saved, traffic
 from tests.support import REAL_DATA, needs_real_data, run_flowlab

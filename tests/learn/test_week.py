@@ -7,7 +7,7 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError
-from flowlab.learn.intake import training_examples
+from flowlab.learn.data.intake import training_examples
 from flowlab.learn.recipe import load_recipe
 from flowlab.tables.options import NO_OPTIONS
 from tests.support import ROOT, run_flowlab

@@ -6,7 +6,7 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError, ReadOptions
-from flowlab.dataset.source import open_source
+from flowlab.sources.source import open_source
 
 TABLE = "Client,dst_ip,src_port,dst_port,protocol,start_time,duration,label\n" + "".join(
     f"10.0.0.1,10.0.0.2,{port},80,6,2020-01-01T10:00:00Z,1.5,BENIGN\n" for port in (5000, 5001)

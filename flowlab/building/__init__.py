@@ -1,0 +1,1 @@
+"""Planning, running and resuming a build, here or on Dask."""

@@ -1,0 +1,51 @@
+"""Finished jobs become one dataset."""
+
+from collections import Counter
+from pathlib import Path
+
+from flowlab.building.plan import BuildPlan
+from flowlab.building.stream_job import StreamAccount, StreamJob, tally_of
+from flowlab.dataset.labelled import save_labelling
+from flowlab.dataset.manifest import Manifest, write_manifest
+from flowlab.dataset.parts import FLOWS, Part, write_part
+from flowlab.labels.engine.apply import label_table
+from flowlab.labels.engine.tally import Tally
+from flowlab.meter.assemble.flows import NO_FLOWS
+from flowlab.meter.capture.files import PassedOver
+
+
+def gather(folder: Path, jobs: list[StreamJob], plan: BuildPlan, passed_over: list[PassedOver]) -> Manifest:
+    accounts = [job.account() for job in jobs]
+    (folder / FLOWS).mkdir()
+    for job, account in zip(jobs, accounts, strict=True):
+        for part in account["parts"]:
+            (job.folder / FLOWS / part["name"]).rename(folder / FLOWS / part["name"])
+    parts = [part for account in accounts for part in account["parts"]]
+    return write_manifest(
+        folder,
+        {
+            **plan.manifest_entries(),
+            "packets": _packet_counts(accounts),
+            "notes": {name: sum(each["notes"][name] for each in accounts) for name in accounts[0]["notes"]},
+            **save_labelling(folder, plan.pack, sum(map(tally_of, accounts), Tally())),
+            "inputs": [entry for account in accounts for entry in account["inputs"]],
+            "passed_over": [entry._asdict() for entry in passed_over],
+            "parts": parts or [_empty_part(folder, jobs[0], plan)],
+        },
+    )
+
+
+def _packet_counts(accounts: list[StreamAccount]) -> Manifest:
+    """The three are counted in different places, so that a lost packet cannot go unnoticed."""
+    read = sum(entry["packets"] for account in accounts for entry in account["inputs"])
+    in_flows = sum(account["in_flows"] for account in accounts)
+    skipped = sum((Counter(account["skipped"]) for account in accounts), Counter[str]())
+    if read != in_flows + skipped.total():
+        raise AssertionError(f"{read} packets were read, but {in_flows} are in flows and {skipped} skipped")
+    return {"read": read, "in_flows": in_flows, "skipped": dict(sorted(skipped.items()))}
+
+
+def _empty_part(folder: Path, job: StreamJob, plan: BuildPlan) -> Part:
+    """Even a dataset without flows has its columns."""
+    nothing = plan.meter(job.stream).measure(0, NO_FLOWS)
+    return write_part(folder, label_table(nothing.table, None).table, 0, 0)

@@ -1,0 +1,1 @@
+"""A dataset's flows and packets in the forms that other tools take."""

@@ -1,0 +1,134 @@
+"""From chosen flows back to their frames: a stream is assembled again, then read once more to copy them."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from flowlab.base.errors import FlowlabError
+from flowlab.base.parallel import ThreadPool
+from flowlab.base.progress import Advance
+from flowlab.dataset.inputs import Input, Shelf
+from flowlab.exports.pcapng import Writer
+from flowlab.exports.selection import comments
+from flowlab.kernels import arrow, arrow_views
+from flowlab.kernels.compiled import Array
+from flowlab.meter.assemble.flows import FlowBatch
+from flowlab.meter.capture.files import CaptureFile
+from flowlab.meter.capture.reader import Reader
+from flowlab.meter.capture.streams import Stream
+from flowlab.meter.meter import Meter
+from flowlab.schema.settings import FlowSettings
+
+
+class _Wanted(NamedTuple):
+    """Frames in rising order, and the row of each one's flow."""
+
+    frames: Array
+    rows: Array
+
+
+class _Blocks(NamedTuple):
+    turns: Array  # times that never go back
+    blocks: pa.Array
+
+
+class StreamExtract:
+    """`inputs` are one stream's, and `flows` its chosen flows in order of `flow_id`."""
+
+    def __init__(self, inputs: list[Input], flows: pa.Table, shelf: Shelf, settings: FlowSettings) -> None:
+        self._inputs, self._flows, self._shelf, self._settings = inputs, flows, shelf, settings
+        taps: dict[int, list[CaptureFile]] = {}
+        for entry in inputs:
+            taps.setdefault(entry["tap"], []).append(shelf.likeliest(entry))
+        self._stream = Stream(inputs[0]["stream"], tuple(map(tuple, taps.values())), is_followed=False)
+
+    @property
+    def size(self) -> int:
+        """The bytes that `write` reads, at most."""
+        return 2 * sum(file.size or 0 for file in self._stream.files)
+
+    def write(self, writer: Writer, jobs: int, advance: Advance) -> int:
+        """Returns the number of packets."""
+        positions, rows = self._find_packets(jobs, advance)
+        frames, taps = np.divmod(positions, len(self._stream.taps))
+        texts = comments(self._flows)
+
+        def blocks_of(number: int) -> Iterator[_Blocks]:
+            wanted = _Wanted(frames[taps == number], rows[taps == number])
+            reader = Reader(self._stream.taps[number], salvage=self._settings.salvage)
+            return _copied(reader, wanted, texts, writer, advance)
+
+        for blocks in _interleaved([blocks_of(number) for number in range(len(self._stream.taps))]):
+            writer.write(blocks)
+        return len(positions)
+
+    def _find_packets(self, jobs: int, advance: Advance) -> _Wanted:
+        flow_ids, counts, starts = (
+            arrow_views.values(self._flows[name].combine_chunks())
+            for name in ("flow_id", "pkt_count", "start_time")
+        )
+        meter, found = (
+            Meter(self._stream, self._settings),
+            [_Wanted(np.empty(0, np.int64), np.empty(0, np.int32))],
+        )
+        with ThreadPool(jobs) as pool, closing(meter.batches(pool, advance)) as batches:
+            found += (_packets_of(batch, flow_ids, starts) for batch in batches)
+        for entry, account in zip(self._inputs, meter.packets.accounts, strict=True):
+            self._shelf.check(entry, account.file, account.xxh3_128)
+        positions, rows = map(np.concatenate, zip(*found, strict=True))
+        if len(differing := flow_ids[np.bincount(rows, minlength=len(counts)) != counts]):
+            raise FlowlabError(
+                f"The captures no longer give flow {differing[0]} as the dataset has it. Use the version of "
+                "flowlab that built the dataset, or build it again."
+            )
+        order = np.argsort(positions)
+        return _Wanted(positions[order], rows[order])
+
+
+def _packets_of(batch: FlowBatch, flow_ids: Array, starts: Array) -> _Wanted:
+    rows = np.searchsorted(flow_ids, batch.flows["flow_id"]).clip(max=len(flow_ids) - 1)
+    is_chosen = (flow_ids[rows] == batch.flows["flow_id"]) & (starts[rows] == batch.flows["start_time"])
+    firsts, counts = batch.flows["first_packet"][is_chosen], batch.flows["packets"][is_chosen]
+    places = np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+    return _Wanted(batch.packets["position"][places], np.repeat(rows[is_chosen].astype(np.int32), counts))
+
+
+def _copied(
+    reader: Reader, wanted: _Wanted, texts: pa.Array, writer: Writer, advance: Advance
+) -> Iterator[_Blocks]:
+    start = latest = 0
+    with closing(reader.chunks()) as chunks:
+        while start < len(wanted.frames):
+            if (chunk := next(chunks, None)) is None:
+                raise FlowlabError(f"{reader.accounts[-1].file.path} changed while it was being read.")
+            stop = int(np.searchsorted(wanted.frames, chunk.first_frame + len(chunk.frames)))
+            advance(chunk.disk_bytes)
+            if start < stop:
+                frames = chunk.frames.take(wanted.frames[start:stop] - chunk.first_frame)
+                turns = np.maximum.accumulate(frames["time"].clip(min=latest))
+                its_texts = texts.take(arrow.from_numpy(wanted.rows[start:stop]))
+                yield _Blocks(turns, writer.blocks(chunk.data, frames, its_texts))
+                start, latest = stop, turns[-1]
+
+
+def _interleaved(taps: list[Iterator[_Blocks]]) -> Iterator[pa.Array]:
+    """By time, with each tap in its own order."""
+    if len(taps) == 1:
+        yield from (blocks for _, blocks in taps[0])
+        return
+    waiting = {tap: first for tap in taps if (first := next(tap, None))}
+    while waiting:
+        horizon = min(each.turns[-1] for each in waiting.values())
+        ready = []
+        for tap, (turns, blocks) in list(waiting.items()):
+            count = int(np.searchsorted(turns, horizon, side="right"))
+            ready.append(_Blocks(turns[:count], blocks[:count]))
+            if rest := _Blocks(turns[count:], blocks[count:]) if count < len(turns) else next(tap, None):
+                waiting[tap] = rest
+            else:
+                del waiting[tap]
+        order = np.argsort(np.concatenate([each.turns for each in ready]), kind="stable")
+        yield pa.concat_arrays([each.blocks for each in ready]).take(arrow.from_numpy(order))

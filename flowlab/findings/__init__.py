@@ -1,1 +1,0 @@
-"""Datasets become audit findings and diffs, as plain data."""

@@ -1,0 +1,1 @@
+"""The compile decorators, and what compiled code needs to read bytes and hold memory."""

@@ -1,0 +1,83 @@
+"""The decorators of compiled code.
+
+A `kernel` is called from Python and releases the GIL. A `helper` is called from kernels. Neither may
+allocate: without numba's reference counting, slices and array arguments cost nothing.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+from numba.extending import register_jitable
+
+from flowlab.base.progress import log
+from flowlab.kernels.cache import cache_folder
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+Array = np.ndarray[Any, Any]
+Record = Any  # one element of a structured array; its dtype lists the fields
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+
+
+def helper(function: Callable[P, R]) -> Callable[P, R]:
+    """Let kernels call this function. Python can still call it, uncompiled."""
+    return cast(Callable[P, R], register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: Callable[P, R]) -> Callable[P, R]:
+    """A helper on the per-packet path, where a call would cost more than its body."""
+    return cast(Callable[P, R], register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile this function at its first call, or load it from the cache. It may return only numbers."""
+    if numba.config.DISABLE_JIT:
+        return _as_plain_python(function)
+    folder = cache_folder(function.__module__)
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
+    try:  # numba reads the setting as it decorates, and the user's own functions must not inherit it
+        return cast(Callable[P, R], numba.njit(cache=bool(folder), nogil=True, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+def _as_plain_python(function: Callable[P, R]) -> Callable[P, R]:
+    """For NUMBA_DISABLE_JIT=1. Kernels name a record's fields as attributes, and let hashes overflow."""
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return function(*map(_with_attributes, arguments))  # type: ignore[call-arg]
+
+    return cast(Callable[P, R], call)
+
+
+def _with_attributes(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.void) and value.dtype.names:
+        return value.view((np.record, value.dtype))
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), map(_with_attributes, value))
+    return value
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    def on_start(self, started: Any) -> None:
+        if (started.data["dispatcher"].py_func.__module__ or "").startswith("flowlab."):
+            _announce_compiling()
+
+    def on_end(self, _ended: Any) -> None:
+        pass
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    log.info("Compiling for this machine, which can take half a minute. Later runs start from the cache.")
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,1 @@
+"""Rules decide each flow's label, and say why."""

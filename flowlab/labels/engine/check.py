@@ -1,0 +1,134 @@
+"""Mistakes that leave a pack valid: rules that can never decide, and rules that compete for flows."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from flowlab.labels.engine.decide import match
+from flowlab.labels.engine.regions import EVERYTHING, Region, common, contains, region
+from flowlab.labels.engine.verdicts import YES
+from flowlab.labels.language.clauses import Window, merged
+from flowlab.labels.language.pack import Pack, Rule
+from flowlab.labels.language.times import EARLIEST, LATEST
+from flowlab.labels.truth.exact import TupleTable
+
+_TIME = "start_time"
+_OVERLAPS_PER_RULE = 3
+
+
+class Problem(NamedTuple):
+    """An error is a rule that can never decide a flow. A warning may be what the author meant."""
+
+    severity: Literal["error", "warning"]
+    kind: Literal["impossible", "uncovered", "shadowed", "overlap"]
+    rule: Rule
+    message: str
+
+
+def check_pack(pack: Pack) -> list[Problem]:
+    regions = {rule.id: [region(side) for side in rule.sides] for rule in pack.rules}
+    problems: list[Problem] = []
+    for index, rule in enumerate(pack.rules):
+        earlier = [
+            other for other in pack.rules[:index] if other.span.overlaps(rule.span.start, rule.span.end)
+        ]
+        found = [*_alone(rule, regions[rule.id][0], pack), *_shadowed(rule, earlier, regions)]
+        if not any(problem.severity == "error" for problem in found):
+            found += islice(_overlaps(rule, earlier, regions), _OVERLAPS_PER_RULE)
+        problems += found
+    tables = {rule.exact.table: rule for rule in reversed(pack.rules) if rule.exact}
+    by_file = {table.path: (table, rule) for table, rule in tables.items()}
+    return problems + [
+        problem for table, rule in by_file.values() for problem in _contradictions(table, rule)
+    ]
+
+
+def _alone(rule: Rule, accepted: Region, pack: Pack) -> Iterator[Problem]:
+    covered = merged((each.start, each.end + 1) for each in pack.covers) or EVERYTHING
+    bounds = [(time, time + 1) for time in (rule.span.start, rule.span.end) if EARLIEST < time < LATEST]
+    if accepted.is_empty:
+        column = next(column for column, spans in accepted.spans.items() if not spans)
+        has_ports = column == "protocol" and (rule.src_port or rule.dst_port)
+        hint = " Only TCP, UDP and SCTP have ports." if has_ports else ""
+        yield Problem(
+            "error", "impossible", rule, f"can never match: no {column} passes all its tests.{hint}"
+        )
+    elif not common(covered, [(rule.span.start, rule.span.end + 1)]):
+        yield Problem(
+            "error", "uncovered", rule, "lies outside 'covers', so it never applies. Check its date."
+        )
+    elif not contains(covered, merged(bounds)):
+        yield Problem("warning", "uncovered", rule, "reaches outside 'covers', where flows stay unlabelled.")
+
+
+def _shadowed(rule: Rule, earlier: list[Rule], regions: dict[str, list[Region]]) -> Iterator[Problem]:
+    """Several earlier rules may share the work, by time or by direction."""
+    shadows: dict[str, None] = {}
+    for side in regions[rule.id]:
+        times = []
+        for other in earlier:
+            for wider in regions[other.id]:
+                if wider.holds(side, apart_from=_TIME):
+                    times += wider.of(_TIME)
+                    shadows[f"'{other.id}'"] = None
+        if side.is_empty or not contains(merged(times), side.of(_TIME)):
+            return
+    names = " and ".join(islice(shadows, 4))
+    message = f"is shadowed: every flow that it matches goes to {names}. Move it up, or remove it."
+    yield Problem("error", "shadowed", rule, message)
+
+
+def _overlaps(rule: Rule, earlier: list[Rule], regions: dict[str, list[Region]]) -> Iterator[Problem]:
+    for other in earlier:
+        refines = other.label == rule.label and other.attempted != rule.attempted
+        is_exception = not other.is_attack and any(
+            side.holds(regions[other.id][0]) for side in regions[rule.id]
+        )
+        if refines or is_exception:
+            continue
+        if rule.exact or other.exact:
+            shared = _shared_rows(rule, other)
+        elif any(side.meets(regions[rule.id][0]) for side in regions[other.id]) or (
+            regions[rule.id][-1].meets(regions[other.id][0])
+        ):
+            shared = _shared_time(rule.span, other.span)
+        else:
+            shared = None
+        if shared is not None:
+            outcome = f"become {other.label}" if other.label else "are dropped"
+            message = f"overlaps '{other.id}' (line {other.line}){shared}. Flows that match both {outcome}."
+            yield Problem("warning", "overlap", rule, message)
+
+
+def _shared_time(one: Window, other: Window) -> str:
+    shared = Window(max(one.start, other.start), min(one.end, other.end))
+    return str(shared).removeprefix(shared.column)
+
+
+def _shared_rows(rule: Rule, other: Rule) -> str | None:
+    """Try one rule on the other's rows, as flows that last from each row's start to its end."""
+    owner, rival = (rule, other) if rule.exact else (other, rule)
+    assert owner.exact
+    table = owner.exact.table
+    if rival.label == owner.label or (rival.exact and rival.exact.table.path == table.path):
+        return None
+    rows = owner.exact.rows
+    flows = table.as_flows(rows, np.clip(rival.span.start, table.starts[rows], table.ends[rows]))
+    shared = rows[match(rival, flows).verdict == YES]
+    return f" on {_rows(table, shared)}" if len(shared) else None
+
+
+def _contradictions(table: TupleTable, rule: Rule) -> Iterator[Problem]:
+    first = table.first_overlapping_rows()
+    losers = np.flatnonzero(table.kind_of_row[first] != table.kind_of_row)
+    if len(losers):
+        winner = table.row_numbers[first[losers[0]]]
+        message = f"has {_rows(table, losers)} whose 5-tuple and time an earlier row labels otherwise "
+        yield Problem("warning", "overlap", rule, f"{message}(first: row {winner}). The earlier row wins.")
+
+
+def _rows(table: TupleTable, rows: np.ndarray) -> str:
+    more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
+    return f"row {table.row_numbers[rows[0]]}{more} of {table.path.name}"

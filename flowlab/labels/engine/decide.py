@@ -1,0 +1,96 @@
+"""Which rules match each flow, and which one decides its label."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flowlab.kernels.compiled import Array
+from flowlab.labels.engine.columns import Flows
+from flowlab.labels.engine.verdicts import MAYBE, NO, YES, everywhere
+from flowlab.labels.language.clauses import AnyOf
+from flowlab.labels.language.pack import Pack, Rule
+from flowlab.schema.classes import BENIGN
+
+NO_RULE = -1
+_BLOCK = 1 << 17  # flows whose columns fit in the processor's cache
+
+
+class Match(NamedTuple):
+    verdict: Array  # NO, MAYBE or YES
+    reversed: Array  # the verdict comes from reading the flow backwards
+
+
+class Decision(NamedTuple):
+    """One value per flow. Rules are indices into `pack.rules`, or NO_RULE."""
+
+    covered: Array  # NO, MAYBE or YES; no rule applies where it is NO
+    rule: Array  # the first rule that surely matches
+    reversed: Array  # that rule matched backwards
+    label_doubt: Array  # an earlier rule that may match, and would give another label
+    attempt_doubt: Array  # one that may match, and would change only `attempted`
+
+    @classmethod
+    def joined(cls, blocks: list["Decision"]) -> "Decision":
+        return cls._make(map(np.concatenate, zip(*blocks, strict=True)))
+
+    def doubt(self, attempted: str) -> Array:
+        """The rule that leaves each flow's label open, once `attempted` says what becomes of attempts."""
+        if attempted == "keep":
+            return self.label_doubt
+        return np.where(self.label_doubt != NO_RULE, self.label_doubt, self.attempt_doubt)
+
+    @property
+    def certain(self) -> Array:
+        """The pack surely gives the flow the label of `rule`, or BENIGN where there is none."""
+        certain: Array = (self.covered == YES) & (self.label_doubt == NO_RULE)
+        return certain
+
+
+def match(rule: Rule, flows: Flows) -> Match:
+    """Test one rule, whatever the others and the pack's cover say."""
+    if not rule.span.overlaps(*flows.span):
+        return Match(everywhere(NO, flows), np.zeros(len(flows), np.bool_))
+    forward, backward = rule.sides[0].test(flows), rule.sides[-1].test(flows)
+    return Match(np.maximum(forward, backward), backward > forward)
+
+
+def decide(pack: Pack, flows: Flows) -> Decision:
+    if len(flows) <= _BLOCK:
+        return _decide_block(pack, flows)
+    starts = range(0, len(flows), _BLOCK)
+    return Decision.joined([_decide_block(pack, flows.slice(start, start + _BLOCK)) for start in starts])
+
+
+def _decide_block(pack: Pack, flows: Flows) -> Decision:
+    covered = AnyOf(pack.covers).test(flows) if pack.covers else everywhere(YES, flows)
+    deciding, label_doubt, attempt_doubt = np.full((3, len(flows)), NO_RULE, np.int16)
+    decision = Decision(covered, deciding, np.zeros(len(flows), np.bool_), label_doubt, attempt_doubt)
+    unclaimed = covered != NO
+    doubts = []
+    for index, rule in enumerate(pack.rules):
+        if not rule.span.overlaps(*flows.span):
+            continue
+        verdict, backwards = match(rule, flows)
+        if not verdict.any():
+            continue
+        if (maybe := unclaimed & (verdict == MAYBE)).any():
+            doubts.append((index, maybe))
+        claimed = unclaimed & (verdict == YES)
+        np.add(deciding, claimed * np.int16(index - NO_RULE), out=deciding)
+        np.logical_or(decision.reversed, claimed & backwards, out=decision.reversed)
+        unclaimed ^= claimed
+    # A rule that has its columns is the better explanation: supplying the others' would not settle the flow.
+    doubts.sort(key=lambda doubt: bool(pack.rules[doubt[0]].missing_columns(flows)))
+    for index, maybe in reversed(doubts):
+        _record_doubt(pack, decision, index, np.flatnonzero(maybe))
+    return decision
+
+
+def _record_doubt(pack: Pack, decision: Decision, index: int, rows: Array) -> None:
+    """A rule that may match matters only where it would change the outcome."""
+    doubted = pack.rules[index]
+    outcomes = [*((rule.label, bool(rule.attempted)) for rule in pack.rules), (BENIGN, False)]
+    same_label = np.array([label == doubted.label for label, _ in outcomes])[decision.rule[rows]]
+    same_attempt = np.array([tried == bool(doubted.attempted) for _, tried in outcomes])[decision.rule[rows]]
+    decision.label_doubt[rows[~same_label]] = index
+    decision.attempt_doubt[rows[same_label & ~same_attempt]] = index

@@ -1,0 +1,210 @@
+"""The `rules` of a pack file become `Rule`s."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeVar
+
+from flowlab.base.errors import FlowlabError, did_you_mean
+from flowlab.base.yaml_nodes import Node
+from flowlab.labels.engine.verdicts import mirror
+from flowlab.labels.language.clauses import AllOf, Hosts, OneOf, Ports, Window
+from flowlab.labels.language.conditions import Vocabulary, parse_condition
+from flowlab.labels.language.keys import RULE_KEYS
+from flowlab.labels.language.pack import Rule
+from flowlab.labels.language.times import EARLIEST, LATEST, Time, format_time, parse_time
+from flowlab.labels.language.values import parse_attempted, parse_name, parse_port_range, union
+from flowlab.labels.truth.exact import Kind, Listed, TupleTable
+from flowlab.labels.truth.ground_truth import read_ground_truth
+from flowlab.schema.classes import BENIGN, NOT_A_CLASS, Taxonomy, folded
+from flowlab.schema.protocols import protocol_number
+
+T = TypeVar("T")
+
+MAX_RULES = 2000
+MAX_CONDITION = 4000
+
+_ATTEMPTED_SUFFIX = re.compile(r"\s*[-\u2013]\s*attempted$", re.IGNORECASE)
+
+
+def listed(node: Node, parse: Callable[[str], T]) -> dict[str, T]:
+    """The values of a list, or of one line with commas, by their text."""
+    words = [replace(item, value=word) for item in node.sequence() for word in item.text().split(",")]
+    if not words:
+        raise node.error(f"{node.name} is an empty list, which nothing matches. Fill it or remove it.")
+    return {word.text(): word.parsed(parse) for word in words}
+
+
+def prose(node: Node | None) -> str:
+    """On one line. It may be left empty."""
+    return "" if node is None or node.is_null or node.value == "" else " ".join(node.text().split())
+
+
+def window(start: Time | None, end: Time | None, place: Node) -> Window:
+    bounds = Window(start.first if start else EARLIEST, end.as_end if end else LATEST)
+    if bounds.end < bounds.start:
+        raise place.error(
+            f"the end, {format_time(bounds.end)}, is before the start, {format_time(bounds.start)}. "
+            "Check the dates and the 24-hour clock."
+        )
+    return bounds
+
+
+class RuleReader:
+    """With `open_taxonomy`, a new label becomes a class. `tables` collects the CSVs by their written name."""
+
+    def __init__(self, vocabulary: Vocabulary, taxonomy: Taxonomy, *, open_taxonomy: bool) -> None:
+        self._vocabulary = vocabulary
+        self._taxonomy = taxonomy
+        self._open_taxonomy = open_taxonomy
+        self.tables: dict[str, TupleTable] = {}
+
+    def read(self, node: Node, source: str) -> tuple[Rule, ...]:
+        rules: dict[str, Rule] = {}
+        for place, fields in self._leaves(node, {"source": source, "where": ()}):
+            for rule in self._rules(place, fields):
+                if rules.setdefault(rule.id, rule) is not rule:
+                    raise place.error(
+                        f"line {rules[rule.id].line} already uses the id {rule.id!r}. Rename one."
+                    )
+            if len(rules) > MAX_RULES:
+                raise place.error(
+                    f"the pack passes the limit of {MAX_RULES:,} rules. List 5-tuples in a CSV."
+                )
+        return tuple(rules.values())
+
+    def exact_rules(self, template: Rule, table: TupleTable, *, drop: bool = False) -> Iterator[Rule]:
+        """One rule for each thing that the rows say, so that every rule has one label."""
+        table = replace(table, forward_only=template.forward_only)
+        taken: set[str] = set()
+        for index, kind in enumerate(table.kinds):
+            rule = replace(template, exact=Listed(table, index))
+            try:
+                rule = rule if drop else self._labelled_by_row(rule, kind)
+            except ValueError as error:
+                raise FlowlabError(f"{table.path}, row {kind.first_row}: {error}") from error
+            name = ":".join(filter(None, (rule.id, rule.label, rule.attempted)))
+            name = f"{name}:{index + 1}" if name in taken else name
+            taken.add(name)
+            yield replace(rule, id=name) if len(table.kinds) > 1 else rule
+
+    def _labelled_by_row(self, rule: Rule, kind: Kind) -> Rule:
+        spelling, is_marked = _ATTEMPTED_SUFFIX.subn("", kind.label or rule.label or "")
+        if not spelling:
+            raise ValueError("it has no label. Give it one, in a column called label.")
+        label = self._class_of(spelling, kind.family)
+        if rule.label not in (None, label):
+            raise ValueError(f"its label is {label!r}, but rule {rule.id!r} says {rule.label!r}. Remove one.")
+        attempted = kind.attempted or rule.attempted or ("unspecified" if is_marked else None)
+        if attempted and label == BENIGN:
+            raise ValueError(f"only an attack can be attempted, and this is {BENIGN}.")
+        return replace(rule, label=label, attempted=attempted)
+
+    def _class_of(self, spelling: str, family: str | None = None) -> str:
+        label = self._taxonomy.canonical(spelling)
+        if label is None:
+            if not self._open_taxonomy:
+                raise ValueError(
+                    f"{spelling!r} is not under 'classes'. {did_you_mean(spelling, self._taxonomy.families)}"
+                )
+            if NOT_A_CLASS.fullmatch(spelling):
+                raise ValueError(
+                    f"the label {spelling!r} does not say if it is an attack. "
+                    f"Write {BENIGN}, or the attack's name."
+                )
+            self._taxonomy.add(label := parse_name(spelling), family or label)
+        known_family = self._taxonomy.families[label]
+        if family and label != BENIGN and folded(family) != folded(known_family):
+            raise ValueError(f"{label!r} is already in the family {known_family!r}, not {family!r}.")
+        return label
+
+    def _leaves(self, node: Node, inherited: dict[str, Any]) -> Iterator[tuple[Node, dict[str, Any]]]:
+        for item in node.sequence():
+            entries = item.mapping(RULE_KEYS)
+            own = {key: self._value(key, entry) for key, entry in entries.items() if key != "rules"}
+            if own.get("drop") and "label" in own:
+                raise item.error("a rule has either a 'label' or 'drop: true'. Remove one.")
+            fields = {**inherited, **own, "where": inherited["where"] + own.get("where", ())}
+            if "label" in own:
+                fields["drop"] = False
+            if "rules" not in entries:
+                yield item, fields
+            elif "id" in entries:
+                raise entries["id"].error("a group has no 'id'. Give one to each of its rules.")
+            else:
+                yield from self._leaves(entries["rules"], fields)
+
+    def _value(self, key: str, node: Node) -> object:
+        if key in ("src", "dst", "src_port", "dst_port", "protocol") and node.value == "any":
+            return None
+        match key:
+            case "start" | "end":
+                return node.parsed(partial(parse_time, zone=self._vocabulary.zone))
+            case "src" | "dst":
+                hosts = listed(node, self._vocabulary.hosts.parse)
+                return Hosts(f"{key}_ip", union(hosts.values()), ", ".join(hosts))
+            case "src_port" | "dst_port":
+                return Ports(key, tuple(listed(node, parse_port_range).values()))
+            case "protocol":
+                numbers = listed(node, protocol_number)
+                return OneOf(key, tuple((number, number) for number in numbers.values()), ", ".join(numbers))
+            case "where":
+                if sum(len(item.text()) for item in node.sequence()) > MAX_CONDITION:
+                    raise node.error(f"'where' is over the limit of {MAX_CONDITION:,} characters.")
+                parse = partial(parse_condition, vocabulary=self._vocabulary)
+                return tuple(item.parsed(parse) for item in node.sequence())
+            case "direction":
+                return node.choice(("either", "forward"))
+            case "drop":
+                return node.boolean()
+            case "exact":
+                return self._table(node)
+        parsers: dict[str, Callable[[str], object]] = {
+            "id": parse_name,
+            "label": self._class_of,
+            "attempted": parse_attempted,
+        }
+        return node.parsed(parsers[key]) if key in parsers else prose(node)
+
+    def _table(self, node: Node) -> TupleTable:
+        """A dataset keeps a copy of the file, so a pack may not reach outside its folder."""
+        name = PurePosixPath(node.text().replace("\\", "/"))
+        path = node.path.parent / name
+        if Path(name).anchor or ".." in name.parts:
+            raise node.error(
+                f"{name} is outside the pack's folder. Put the file beside the pack, or below it."
+            )
+        if not path.is_file():
+            raise node.error(f"{path} does not exist. The path is relative to the pack.")
+        if str(name) not in self.tables:
+            self.tables[str(name)] = read_ground_truth(path, self._vocabulary.zone)
+        return self.tables[str(name)]
+
+    def _rules(self, place: Node, fields: dict[str, Any]) -> Iterator[Rule]:
+        place.mapping(required=["id"])
+        drop, table, conditions = fields.get("drop", False), fields.get("exact"), fields["where"]
+        start, end = fields.get("start"), fields.get("end")
+        plain = ("id", "attempted", "reason", "source", "src", "dst", "src_port", "dst_port", "protocol")
+        rule = Rule(
+            label=None if drop else fields.get("label"),
+            line=place.line,
+            forward_only=fields.get("direction") == "forward",
+            window=window(start, end, place) if start or end else None,
+            where=AllOf(conditions) if len(conditions) > 1 else next(iter(conditions), None),
+            **{key: fields[key] for key in plain if key in fields},
+        )
+        if not (rule.label or drop or table):
+            raise place.error(f"rule {rule.id!r} has no 'label'. Add one, or 'drop: true'.")
+        if rule.attempted and (drop or rule.label == BENIGN):
+            raise place.error(
+                f"rule {rule.id!r} labels no attack, so it cannot be 'attempted'. Remove that key."
+            )
+        for column in sorted(rule.where.columns) if rule.where and not rule.forward_only else ():
+            if mirror(column) not in self._vocabulary.columns:
+                raise place.error(
+                    f"rule {rule.id!r} would read {column} as {mirror(column)} on a flow recorded backwards, "
+                    "and there is no such column. Add 'direction: forward'."
+                )
+        yield from self.exact_rules(rule, table, drop=drop) if table else [rule]

@@ -1,0 +1,1 @@
+"""Logs and tables that serve as ground truth."""

@@ -1,0 +1,1 @@
+"""A source becomes inputs, classes and splits."""

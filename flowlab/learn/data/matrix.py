@@ -1,0 +1,70 @@
+"""Feature columns as one block of numbers."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flowlab.kernels.compiled import Array
+
+_LARGEST = 1e30  # leaves float32 room for differences and sums
+
+
+@dataclass(frozen=True)
+class Matrix:
+    names: list[str]
+    values: Array  # float32, shaped (features, flows)
+    words: dict[str, list[str]]  # a text feature holds places in its list
+
+    @classmethod
+    def of(cls, table: pa.Table, names: Sequence[str], rows: Array | None = None) -> "Matrix":
+        values = np.empty((len(names), len(table) if rows is None else len(rows)), np.float32)
+        words = {}
+        for position, name in enumerate(names):
+            if is_text(table[name].type):
+                column, words[name] = coded(table[name])
+            else:
+                column = numbers(table[name])
+            values[position] = column if rows is None else column[rows]
+        return cls(list(names), values, words)
+
+    def __len__(self) -> int:
+        return int(self.values.shape[1])
+
+    def column(self, name: str) -> Array:
+        column: Array = self.values[self.names.index(name)]
+        return column
+
+    def without(self, names: Collection[str]) -> "Matrix":
+        if not names:
+            return self
+        kept = [place for place, name in enumerate(self.names) if name not in names]
+        words = {name: known for name, known in self.words.items() if name not in names}
+        return Matrix([self.names[place] for place in kept], self.values[kept], words)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_dictionary(kind))
+
+
+def is_learnable(kind: pa.DataType) -> bool:
+    numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
+    return is_text(kind) or any(test(kind) for test in numeric)
+
+
+def coded(column: pa.ChunkedArray) -> tuple[Array, list[str]]:
+    """Each row's place in a list of the column's words. Missing text is the empty word."""
+    text = pc.fill_null(column.cast(pa.large_string()), "").combine_chunks().dictionary_encode()
+    return text.indices.to_numpy(), text.dictionary.to_pylist()
+
+
+def numbers(column: pa.ChunkedArray) -> Array:
+    """As float32. As in the threshold paper, a missing or infinite number is 0."""
+    if pa.types.is_integer(column.type) and not column.null_count:
+        return np.asarray(column.to_numpy(), np.float32)
+    values: Array = column.cast(pa.float64(), safe=False).to_numpy()
+    if not (values.min(initial=0) >= -_LARGEST and values.max(initial=0) <= _LARGEST):
+        values = np.nan_to_num(values, posinf=0, neginf=0).clip(-_LARGEST, _LARGEST)
+    return values.astype(np.float32)

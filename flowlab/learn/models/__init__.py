@@ -1,0 +1,1 @@
+"""Detectors: fitting them, scoring with them, and their folder on disk."""

@@ -1,0 +1,75 @@
+"""A fitted model of any kind, ensembles included, and its files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from flowlab.kernels.compiled import Array
+from flowlab.learn.models.learners.boosters import LightGBM, XGBoost
+from flowlab.learn.models.learners.kinds import KINDS, MEMBERS, STACKING, VOTE
+from flowlab.learn.models.learners.task import Learner
+
+CONSTANT = "constant"  # stands in for any kind when the training rows hold one target
+STACKER = "logistic-regression"
+
+
+@dataclass(frozen=True)
+class Classifier:
+    kind: str
+    width: int  # how many targets there are
+    targets: list[int]  # those that the training rows held; the others get probability 0
+    learner: Learner | None = None  # for stacking, the one that weighs the members
+    members: tuple["Classifier", ...] = ()
+    seconds: float = 0.0  # spent fitting, members included
+
+    def probabilities(self, inputs: Array) -> Array:
+        if self.kind == VOTE:
+            return np.asarray(np.mean([member.probabilities(inputs) for member in self.members], axis=0))
+        if self.kind == STACKING:
+            inputs = side_by_side(self.members, inputs)
+        result = np.zeros((len(inputs), self.width))
+        if len(inputs):
+            result[:, self.targets] = self.learner.probabilities(inputs) if self.learner else 1
+        return result
+
+    def importance(self) -> Array | None:
+        """Each input's share. An ensemble's is the mean of its members'."""
+        if self.members:
+            shares = [share for member in self.members if (share := member.importance()) is not None]
+            return np.mean(shares, axis=0) if shares else None
+        native = self.learner.importance() if self.learner else None
+        return native / native.sum() if native is not None and native.sum() > 0 else None
+
+    def booster(self) -> XGBoost | LightGBM | None:
+        """The learner that can give SHAP values: this one, or an ensemble's first."""
+        learners = [self.learner, *(member.learner for member in self.members)]
+        return next((each for each in learners if isinstance(each, XGBoost | LightGBM)), None)
+
+    def save(self, folder: Path, role: str) -> dict[str, Any]:
+        """Write the files, and return the entry for model.json."""
+        for member in self.members:
+            member.save(folder, f"{role}-{member.kind}")
+        if self.learner:
+            self.learner.save(folder / f"{role}{self.learner.suffix}")
+        return {"kind": self.kind, "width": self.width, "targets": self.targets}
+
+    @classmethod
+    def load(cls, folder: Path, role: str, entry: dict[str, Any]) -> "Classifier":
+        """File names come from the role and the kind, never from the folder's contents."""
+        kind, width, targets = entry["kind"], entry["width"], entry["targets"]
+        if not targets or targets != sorted(set(targets) & set(range(width))):
+            raise ValueError(f"the {role}'s targets are out of range")
+        members = tuple(
+            cls.load(folder, f"{role}-{member}", {**entry, "kind": member})
+            for member in (MEMBERS if kind in (VOTE, STACKING) else ())
+        )
+        if kind in (CONSTANT, VOTE):
+            return cls(kind, width, targets, members=members)
+        learner = KINDS[STACKER if kind == STACKING else kind].installed_learner()
+        return cls(kind, width, targets, learner.load(folder / f"{role}{learner.suffix}"), members)
+
+
+def side_by_side(members: tuple[Classifier, ...], inputs: Array) -> Array:
+    return np.hstack([member.probabilities(inputs) for member in members])

@@ -1,0 +1,65 @@
+"""A gate that says how likely an attack is, and a namer that says which."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from flowlab.base.parallel import in_order
+from flowlab.kernels.compiled import Array
+from flowlab.learn.data.classes import Classes
+from flowlab.learn.data.encoder import Encoder
+from flowlab.learn.data.matrix import Matrix
+from flowlab.learn.models.classifier import Classifier
+from flowlab.learn.models.scores import Scores
+from flowlab.learn.models.sieve import Sieve
+
+BATCH_ROWS = 1 << 15
+
+
+@dataclass(frozen=True)
+class Detector:
+    classes: Classes
+    encoder: Encoder
+    gate: Classifier | None  # None when the namer knows benign flows too, and serves as both
+    namer: Classifier
+    sieve: Sieve | None = None
+
+    def score(self, matrix: Matrix, rows: Array, floor: float = 0.0) -> Scores:
+        """Flows with a P(attack) below `floor` are spared the namer, and their route means nothing."""
+        batches = np.split(rows, range(BATCH_ROWS, len(rows), BATCH_ROWS))
+        tasks = [partial(self._score_batch, matrix, batch, floor) for batch in batches]
+        return Scores.joined(list(in_order(tasks, min(len(tasks), pa.cpu_count()))))
+
+    def _score_batch(self, matrix: Matrix, rows: Array, floor: float) -> Scores:
+        if self.gate is None:
+            by_class = self.namer.probabilities(self.encoder.encode(matrix, rows))
+            attack, named = 1 - by_class[:, 0], np.arange(len(rows))
+        else:
+            attack = self._attack(self.gate, matrix, rows)
+            named = np.flatnonzero(attack >= floor)
+            by_class = self.namer.probabilities(self.encoder.encode(matrix, rows[named]))
+        attacks = by_class[:, 1:] + np.finfo(np.float64).tiny
+        given_attack = np.zeros((len(rows), len(self.classes.attacks)), np.float32)
+        given_attack[named] = attacks / attacks.sum(axis=1, keepdims=True)
+        route = np.ones(len(rows), np.intp)
+        route[named] = self.classes.route(given_attack[named])
+        return Scores(attack.clip(0, 1), given_attack, route)
+
+    def _attack(self, gate: Classifier, matrix: Matrix, rows: Array) -> Array:
+        if self.sieve is None:
+            return gate.probabilities(self.encoder.encode(matrix, rows))[:, 1]
+        attack = self.sieve.classifier.probabilities(self.encoder.plain.encode(matrix, rows))[:, 1]
+        doubtful = attack >= self.sieve.cutoff
+        attack[doubtful] = gate.probabilities(self.encoder.encode(matrix, rows[doubtful]))[:, 1]
+        return attack
+
+    def importance(self) -> dict[str, dict[str, float]]:
+        """Each input's share by role, largest first."""
+        result = {}
+        for role, classifier in (("gate", self.gate), ("namer", self.namer)):
+            if classifier and (shares := classifier.importance()) is not None:
+                pairs = zip(self.encoder.inputs, shares.tolist(), strict=True)
+                result[role] = dict(sorted(pairs, key=lambda pair: -pair[1]))
+        return result

@@ -1,0 +1,64 @@
+"""What a learner is given, and what it must offer."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+import pyarrow as pa
+
+from flowlab.base.progress import Advance
+from flowlab.kernels.compiled import Array
+
+Settings = dict[str, Any]
+
+_WORTH_THREADS = 10_000  # rows
+
+
+class Rows(NamedTuple):
+    inputs: Array
+    targets: Array
+
+    def only(self, keep: Array) -> "Rows":
+        return self if keep.all() else Rows(self.inputs[keep], self.targets[keep])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """Targets run from 0 to `width` - 1, and the training rows hold every one."""
+
+    kind: str
+    settings: Settings
+    seed: int
+    width: int
+    train: Rows
+    weights: Array | None
+    validation: Rows
+    advance: Advance  # to call after each round of boosting
+
+    @property
+    def patience(self) -> int:
+        """Rounds without a better validation loss after which to stop; 0 never stops early."""
+        return self.settings.get("patience", 0) if len(self.validation.targets) else 0
+
+    @property
+    def threads(self) -> int:
+        """Arrow's count heeds OMP_NUM_THREADS."""
+        return int(pa.cpu_count()) if len(self.train.inputs) >= _WORTH_THREADS else 1
+
+
+class Learner(Protocol):
+    suffix: ClassVar[str]
+
+    @classmethod
+    def fit(cls, task: Task) -> Self: ...
+
+    @classmethod
+    def load(cls, path: Path) -> Self: ...
+
+    def save(self, path: Path) -> None: ...
+
+    def probabilities(self, inputs: Array) -> Array:
+        """A column for each target. Several threads call this at once, so it needs none of its own."""
+
+    def importance(self) -> Array | None:
+        """The library's own measure for each input, if it has one."""

@@ -1,0 +1,1 @@
+"""Costs, and the thresholds that turn scores into alerts."""

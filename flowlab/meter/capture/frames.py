@@ -1,0 +1,84 @@
+"""What the pcap and pcapng walkers share: their output, their state and their complaints."""
+
+import numpy as np
+
+from flowlab.kernels.compiled import Array, Record, inlined
+from flowlab.kernels.prefetch import prefetch
+
+MAX_RECORD_BYTES = 16 * 2**20
+MAX_INTERFACES = 4096
+SMALLEST_RECORD = 16
+NO_TIME = -1
+
+FRAME = np.dtype(
+    [
+        ("time", "i8"),
+        ("offset", "u4"),  # of the frame's first byte in its chunk
+        ("captured", "u4"),
+        ("wire", "u4"),
+        ("link", "u2"),
+        ("big_endian", "?"),  # of the file; some link headers follow it
+    ],
+    align=True,
+)
+
+INTERFACE = np.dtype([("link", "i8"), ("snap_length", "i8"), ("resolution", "i8"), ("offset_seconds", "i8")])
+
+# A walk's state, carried from one chunk of a file to the next. A pcap file has one interface.
+WALK = np.dtype(
+    [
+        ("format", "i8"),
+        ("big_endian", "?"),
+        ("record_header", "i8"),
+        ("interfaces", "i8"),
+        ("last_time", "i8"),
+        ("untimed", "i8"),
+        ("frames", "u4"),  # found in this chunk
+        ("problem", "i8"),
+    ],
+    align=True,
+)
+
+UNKNOWN, PCAP, PCAPNG = range(3)
+
+(
+    SOUND,
+    NOT_A_CAPTURE,
+    BAD_LENGTH,
+    TOO_LARGE,
+    BAD_TRAILER,
+    BAD_SECTION,
+    BAD_INTERFACE,
+    TOO_MANY_INTERFACES,
+) = range(8)
+
+PROBLEMS = {
+    NOT_A_CAPTURE: "it does not start as pcap or pcapng",
+    BAD_LENGTH: "a record has an impossible length",
+    TOO_LARGE: f"a record is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB",
+    BAD_TRAILER: "a block's two lengths disagree",
+    BAD_SECTION: "a section has an unknown byte order or version",
+    BAD_INTERFACE: "a packet names an interface that was never described",
+    TOO_MANY_INTERFACES: f"a section has more than the limit of {MAX_INTERFACES} interfaces",
+}
+
+
+@inlined
+def finish_frame(walk: Record, frame: Record, interface: Record, time: int) -> None:
+    """Count the frame. One without a usable time takes that of the frame before."""
+    if time < 0:
+        walk.untimed += 1
+    else:
+        walk.last_time = time
+    frame.time = walk.last_time
+    frame.link = interface.link
+    frame.big_endian = walk.big_endian
+    walk.frames += 1
+
+
+@inlined
+def expect_alike(data: Array, start: int, end: int) -> None:
+    """A walk waits on memory for each header. Full-size frames come in runs, so guess where they start."""
+    prefetch(data, end + (end - start))
+    prefetch(data, end + (end - start) + 64)
+    prefetch(data, end + 2 * (end - start))

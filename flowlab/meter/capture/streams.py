@@ -1,0 +1,74 @@
+"""Sorts files into streams: each stream is assembled as one capture, apart from the others."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+
+from flowlab.base.errors import FlowlabError
+from flowlab.meter.capture.files import CaptureFile
+from flowlab.meter.capture.runs import consecutive_runs
+from flowlab.meter.capture.survey import Span
+from flowlab.schema.settings import CONNECTION_MEMORY, FlowSettings
+
+MAX_TAPS = 64
+
+
+@dataclass(frozen=True)
+class Stream:
+    number: int
+    taps: tuple[tuple[CaptureFile, ...], ...]  # consecutive files; more than one tap only with --merge
+    is_followed: bool  # later captures exist, so a flow that is open at its end went idle
+
+    @property
+    def files(self) -> list[CaptureFile]:
+        return [file for tap in self.taps for file in tap]
+
+
+def plan_streams(spans: list[Span], settings: FlowSettings) -> list[Stream]:
+    # No flow or connection outlasts this silence, so what comes after it can be built on its own.
+    silence = max(CONNECTION_MEMORY, settings.idle_ns)
+    ordered = _with_guessed_ends(sorted((span for span in spans if span.has_packets), key=_order))
+    groups: list[list[list[Span]]] = []
+    for run in consecutive_runs(ordered, silence):
+        if settings.merge and groups and run[0].start.outer - _end(groups[-1]) <= silence:
+            groups[-1].append(run)
+            _check_taps(groups[-1])
+        else:
+            groups.append([run])
+    groups = groups or [[[]]]
+    groups[0][0] += [span for span in spans if not span.has_packets]  # they need no stream of their own
+    latest_start = ordered[-1].start.inner if ordered else 0
+    return [
+        Stream(
+            number,
+            tuple(tuple(span.file for span in run) for run in runs),
+            latest_start - _end(runs) > silence,
+        )
+        for number, runs in enumerate(groups)
+    ]
+
+
+def _order(span: Span) -> tuple[int, int, list[str]]:
+    return span.start.inner, span.end.inner, [part.zfill(20) for part in re.split(r"(\d+)", span.file.name)]
+
+
+def _end(runs: list[list[Span]]) -> int:
+    return max(span.end.outer for run in runs for span in run)
+
+
+def _check_taps(runs: list[list[Span]]) -> None:
+    if len(runs) > MAX_TAPS:
+        raise FlowlabError(
+            f"--merge joins at most {MAX_TAPS} taps of one link, and more overlap here. Leave it out."
+        )
+
+
+def _with_guessed_ends(spans: list[Span]) -> list[Span]:
+    """Until it has been read, a file whose end is unknown is taken to run up to the next one."""
+    guessed = [
+        span
+        if span.reaches_end
+        else span._replace(end=span.end._replace(outer=max(span.end.outer, following.start.outer)))
+        for span, following in pairwise(spans)
+    ]
+    return guessed + spans[-1:]

@@ -1,0 +1,206 @@
+"""Decodes a chunk of frames. It keeps no state, so chunks are decoded side by side."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
+from flowlab.kernels.memory import Recycler, Scratch, joined
+from flowlab.kernels.prefetch import prefetch
+from flowlab.kernels.wire import be32
+from flowlab.meter.capture.reader import Chunk
+from flowlab.meter.decode.fragments import FRAGMENT, note_fragment
+from flowlab.meter.decode.ip import Datagram, read_datagram, read_endpoints
+from flowlab.meter.decode.layers import (
+    ETHERNET,
+    NESTED_TOO_DEEP,
+    NOT_IP,
+    SKIP_REASONS,
+    SOUND,
+    UNKNOWN_LINK_TYPE,
+)
+from flowlab.meter.decode.links import LINK_ETHERNET, open_link
+from flowlab.meter.decode.records import KEY, PACKET, Endpoint, Packets, set_endpoints
+from flowlab.meter.decode.tags import find_ip
+from flowlab.meter.decode.transport import Segment, read_segment
+from flowlab.meter.decode.tunnels import open_tunnel
+
+MAX_TUNNEL_DEPTH = 8
+_OPENING_BYTES = 64
+_PREFETCH_DISTANCE, _USUAL_HEADERS = 8, 52
+
+_COUNTS = np.dtype([("packets", "i8"), ("fragments", "i8"), ("unknown_link", "i8")])
+PAYLOAD = np.dtype([("start", "u4"), ("end", "u4")])
+_keys, _records = Recycler(KEY), Recycler(PACKET)
+_fragments = Scratch(FRAGMENT)
+_NO_FRAGMENTS = np.empty(0, FRAGMENT)
+_payloads = Scratch(PAYLOAD)
+
+
+class Decoded(NamedTuple):
+    packets: Packets  # later fragments still lack their conversation
+    fragments: Array
+    skipped: Array  # a count for each of SKIP_REASONS
+    unknown_link: int | None
+    payloads: Array  # if asked for, where each packet's payload lies in the chunk; as short-lived as that
+
+
+def decode(chunk: Chunk, *, tunnels: bool, finds_payloads: bool = False) -> Decoded:
+    size = len(chunk.frames)
+    keys, records = _keys.take(size), _records.take(size)
+    fragments = _fragments.take(size * (MAX_TUNNEL_DEPTH + 1))
+    payloads = _payloads.take(size * finds_payloads)
+    skipped, counts = np.zeros(len(SKIP_REASONS), np.int64), np.zeros(1, _COUNTS)
+    _decode(
+        chunk.data,
+        chunk.frames,
+        chunk.first_frame,
+        tunnels,
+        keys,
+        records,
+        payloads,
+        fragments,
+        skipped,
+        counts,
+    )
+    packet_count, fragment_count, unknown_link = counts.item()
+    return Decoded(
+        Packets(keys[:packet_count], records[:packet_count]),
+        joined(fragments[:fragment_count]) if fragment_count else _NO_FRAGMENTS,
+        skipped,
+        unknown_link if skipped[~UNKNOWN_LINK_TYPE] else None,
+        payloads[:packet_count],
+    )
+
+
+class _Level(NamedTuple):
+    """A frame, or what a tunnel in it carries."""
+
+    layer: int
+    at: int
+    end: int
+    is_whole: bool  # not part of a fragment
+
+
+class _Slot(NamedTuple):
+    """Where one frame's results go."""
+
+    key: Record
+    packet: Record
+    offset: int  # of the frame in its chunk
+    payloads: Array
+    fragments: Array
+    counts: Record
+
+
+@kernel
+def _decode(
+    data: Array,
+    frames: Array,
+    first_position: int,
+    tunnels: bool,
+    keys: Array,
+    records: Array,
+    payloads: Array,
+    fragments: Array,
+    skipped: Array,
+    all_counts: Array,
+) -> None:
+    counts = all_counts[0]
+    for number in range(len(frames)):
+        frame = frames[number]
+        if number + _PREFETCH_DISTANCE < len(frames):
+            prefetch(data, frames[np.uint64(number + _PREFETCH_DISTANCE)].offset + _USUAL_HEADERS)
+        index, fragments_before = np.uint64(counts.packets), counts.fragments
+        slot = _Slot(keys[index], records[index], frame.offset + 0, payloads, fragments, counts)
+        outcome = _decode_frame(data[frame.offset : frame.offset + frame.captured], frame, tunnels, slot)
+        if outcome == SOUND:
+            slot.packet.time, slot.packet.position = frame.time, first_position + number
+            counts.packets += 1
+        else:
+            skipped[~outcome] += 1
+            counts.fragments = fragments_before
+            if outcome == UNKNOWN_LINK_TYPE:
+                counts.unknown_link = frame.link
+
+
+@inlined
+def _decode_frame(data: Array, frame: Record, tunnels: bool, slot: _Slot) -> int:
+    """Record the innermost IP packet that can be read. Returns SOUND, or why there is none."""
+    layer, at = (
+        (ETHERNET, 0) if frame.link == LINK_ETHERNET else open_link(data, frame.link, frame.big_endian)
+    )
+    outcome, inner = _decode_level(data, _Level(layer, at, frame.wire + 0, True), tunnels, slot)
+    return outcome if inner.layer < 0 else _decode_tunnels(data, inner, slot)
+
+
+@helper
+def _decode_tunnels(data: Array, level: _Level, slot: _Slot) -> int:
+    """Apart from the outermost level, which is then compiled as one straight run."""
+    for _ in range(MAX_TUNNEL_DEPTH):
+        data = data[: level.end]
+        _, level = _decode_level(data, level, True, slot)
+        if level.layer < 0:
+            return SOUND
+    return NESTED_TOO_DEEP
+
+
+@inlined
+def _decode_level(data: Array, level: _Level, tunnels: bool, slot: _Slot) -> tuple[int, _Level]:
+    """Record one IP packet. Returns SOUND or why it cannot be read, and what it carries."""
+    nothing = _Level(NOT_IP, 0, 0, False)
+    layer, at = find_ip(data, level.layer, level.at)
+    if layer < 0:
+        return layer, nothing
+    datagram = read_datagram(data, layer, at, level.end)
+    if datagram.problem:
+        return datagram.problem, nothing
+    end = datagram.end if level.is_whole else min(level.end, datagram.end)
+    is_whole = level.is_whole and not datagram.has_more_fragments
+    segment = read_segment(data, datagram, max(end - datagram.payload, 0), is_whole)
+    if segment.problem:
+        return segment.problem, nothing
+    _record(data, datagram, segment, slot)
+    if not tunnels or datagram.fragment_offset:
+        return SOUND, nothing
+    layer, at = open_tunnel(data, datagram, segment)
+    return SOUND, _Level(layer, at, end, is_whole)
+
+
+@inlined
+def _record(data: Array, datagram: Datagram, segment: Segment, slot: _Slot) -> None:
+    key, packet = slot.key, slot.packet
+    if datagram.fragment_offset or datagram.has_more_fragments:
+        note_fragment(data, datagram, slot.counts.packets, slot.fragments[slot.counts.fragments])
+        slot.counts.fragments += 1
+
+    # Both directions share one key, whose a is the smaller endpoint.
+    sender, receiver = read_endpoints(data, datagram, segment.source_port, segment.destination_port)
+    packet.side = is_from_b = _is_smaller(receiver, sender) & (not segment.is_one_way)
+    set_endpoints(key, sender, receiver, is_from_b)
+    key.protocol, key.version = datagram.protocol, datagram.version
+    packet.length, packet.header = segment.length, segment.header
+    packet.flags, packet.window = segment.flags, segment.window
+    packet.signature = segment.signature ^ (datagram.id or _opening_digest(data, datagram))
+    packet.is_duplicate = False
+    if len(slot.payloads):
+        start = min(datagram.payload + segment.header, len(data))
+        end = start if datagram.fragment_offset else min(start + segment.length, len(data))
+        payload = slot.payloads[slot.counts.packets]
+        payload.start, payload.end = slot.offset + start, slot.offset + end
+
+
+@helper
+def _opening_digest(data: Array, datagram: Datagram) -> int:
+    """Stands in for a missing IP id. Where the network card fills in checksums, those are all alike too."""
+    digest = 0
+    for at in range(datagram.payload, min(datagram.payload + _OPENING_BYTES, datagram.end, len(data)) - 3, 4):
+        digest = (digest + be32(data, at)) * 0x2545F4914F6CDD1D
+    return digest >> 32 & 0xFFFF_FFFF
+
+
+@inlined
+def _is_smaller(one: Endpoint, other: Endpoint) -> bool:
+    if one.high != other.high:
+        return one.high < other.high
+    return one.low < other.low if one.low != other.low else one.port < other.port

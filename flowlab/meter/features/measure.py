@@ -1,0 +1,62 @@
+"""Measures the 71 features of a batch of flows."""
+
+import numpy as np
+
+from flowlab.kernels.compiled import Array, Record, inlined, kernel
+from flowlab.kernels.memory import Recycler
+from flowlab.meter.assemble.flows import FlowBatch
+from flowlab.meter.features.directions import Work, split, work_for
+from flowlab.meter.features.groups import (
+    activity,
+    bulk,
+    flags,
+    header,
+    length,
+    rates,
+    subflow,
+    timing,
+    volume,
+)
+from flowlab.schema.columns import FEATURES
+
+ROW = np.dtype([(feature.name, feature.type) for feature in FEATURES], align=True)
+_TILE = 32  # rows are measured in cache, a few at a time, and then turned into columns
+_columns = Recycler(np.dtype(np.int64), keep=1)
+
+
+def measure(batch: FlowBatch) -> dict[str, Array]:
+    rows = np.empty(_TILE, ROW)
+    columns = _columns.take(len(FEATURES) * len(batch.flows)).reshape(len(FEATURES), -1)
+    _measure(batch, work_for(batch), rows, rows.view(np.int64).reshape(_TILE, -1), columns)
+    return {
+        feature.name: column.view(feature.type) for feature, column in zip(FEATURES, columns, strict=True)
+    }
+
+
+@kernel
+def _measure(batch: FlowBatch, work: Work, rows: Array, cells: Array, columns: Array) -> None:
+    for start in range(0, len(batch.flows), _TILE):
+        flows = batch.flows[start : start + _TILE]
+        for index in range(len(flows)):
+            flow = flows[index]
+            _measure_flow(
+                flow, batch.packets[flow.first_packet : flow.first_packet + flow.packets], work, rows[index]
+            )
+        for feature in range(len(columns)):
+            column = columns[feature, start : start + _TILE]
+            for index in range(len(column)):
+                column[index] = cells[index, feature]
+
+
+@inlined
+def _measure_flow(flow: Record, packets: Array, work: Work, row: Record) -> None:
+    directions = split(packets, work)
+    volume.measure(directions, row)
+    timing.measure(directions, flow.end_time - flow.start_time, row)
+    length.measure(directions, row)
+    flags.measure(packets, row)
+    rates.measure(row)
+    header.measure(flow, directions, row)
+    bulk.measure(packets, row)
+    subflow.measure(packets, row)
+    activity.measure(packets, work, row)  # last, as it writes over the directions

@@ -1,0 +1,57 @@
+"""What the parsers of the `app` set note of one packet: its kind, a number and two texts.
+
+Payloads are untrusted. Parsers check a length before each read, and write at most eight bytes of text for
+each byte of payload: four for an escape, and the two texts may overlap.
+"""
+
+import numpy as np
+
+from flowlab.kernels.compiled import Array, Record, helper
+from flowlab.kernels.wire import u8
+
+KINDS = DNS_QUESTION, CLIENT_HELLO, HELLO_REST, SERVER_HELLO, HTTP_REQUEST, HTTP_RESPONSE = tuple(range(6))
+NOTHING = -1
+LONGEST_NAME = 255
+TEXT_PER_BYTE = 8
+
+NOTE = np.dtype(
+    [
+        ("position", "i8"),
+        ("time", "i8"),
+        ("likeness", "i8"),  # equal for a packet and its duplicates
+        ("entropy", "f8"),
+        ("number", "i4"),
+        ("name_size", "i4"),  # in the text, where the word follows the name
+        ("word_size", "i4"),
+        ("kind", "i1"),
+        ("is_duplicate", "?"),
+    ],
+    align=True,
+)
+
+_BACKSLASH, _X, _SPACE, _TILDE = b"\\x ~"
+_HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
+
+
+@helper
+def write_text(raw: Array, text: Array, at: int, separator: int) -> int:
+    r"""Append printable ASCII, with \xNN for other bytes, backslash and separator. Returns the end."""
+    for index in range(len(raw)):
+        byte = u8(raw, index)
+        if _SPACE <= byte <= _TILDE and byte != _BACKSLASH and byte != separator:
+            text[at] = byte
+            at += 1
+        else:
+            text[at], text[at + 1], text[at + 2], text[at + 3] = (
+                _BACKSLASH,
+                _X,
+                _HEX[byte >> 4],
+                _HEX[byte & 15],
+            )
+            at += 4
+    return at
+
+
+@helper
+def write_name(raw: Array, text: Array, note: Record) -> None:
+    note.name_size = write_text(raw[:LONGEST_NAME], text, 0, _BACKSLASH)

@@ -1,0 +1,1 @@
+"""What the words mean: columns, settings, addresses, protocols, classes and "benign"."""

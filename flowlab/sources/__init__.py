@@ -1,0 +1,1 @@
+"""Any SOURCE as a stream of batches, with its meter, clock and pack."""

@@ -1,0 +1,108 @@
+"""The command in the terminals, pipes and installations that people have."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from flowlab.cli.app import COMMANDS
+from tests.support import ROOT, run_flowlab
+
+MONDAY = ROOT / "fixtures" / "week" / "Monday-WorkingHours.pcap"
+FLOWLAB = [sys.executable, "-m", "flowlab"]
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals, pipes or file names")
+
+
+def run_without(modules, *arguments, cwd=None):
+    code = f"import sys; sys.modules |= dict.fromkeys({modules!r}); import flowlab.__main__"
+    return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, cwd=cwd)
+
+
+@pytest.mark.parametrize("command", [[], ["rules"], *([each.__name__] for each in COMMANDS)], ids=str)
+def test_help_needs_no_heavy_library(command):
+    done = run_without(["numpy", "numba", "pyarrow", "pandas", "rich", "yaml"], *command, "--help")
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "extra"),
+    [
+        ("train week --out model", "train"),
+        ("thresholds model", "train"),
+        ("evaluate model week --out scores", "train"),
+        ("predict model week --out alerts.parquet", "train"),
+        ("build monday.pcap --scheduler tcp://127.0.0.1:1 --out week", "dask"),
+    ],
+)
+def test_a_missing_extra_names_its_install_line(arguments, extra, tmp_path):
+    (tmp_path / "monday.pcap").write_bytes(MONDAY.read_bytes())
+    absent = ["sklearn", "xgboost", "lightgbm", "skops", "scipy", "dask", "distributed"]
+    done = run_without(absent, *arguments.split(), cwd=tmp_path)
+    assert done.returncode == 2
+    assert f'pip install ".[{extra}]"' in done.stderr
+
+
+def test_a_mistyped_command_gets_a_suggestion():
+    done = run_flowlab("biuld")
+    assert done.returncode == 2
+    assert "'build'" in done.stderr
+
+
+def test_an_ascii_terminal_gets_escapes(tmp_path):
+    done = run_flowlab(
+        "rules", "init", "r\xe8gles.yaml", cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
+    assert done.returncode == 0
+    assert r"r\xe8gles.yaml" in done.stdout
+
+
+@posix_only
+def test_control_characters_reach_neither_stream(tmp_path):
+    name = "a\x1b[2J\x9b\u202e.yaml"
+    written, refused = (run_flowlab("rules", "init", name, cwd=tmp_path) for _ in range(2))
+    for text in (written.stdout, refused.stderr):
+        assert r"a\x1b[2J\x9b\u202e.yaml" in text
+        assert text.rstrip("\n").isprintable()
+
+
+def test_an_error_of_the_system_names_the_file_in_words(tmp_path):
+    (tmp_path / "file").touch()
+    done = run_flowlab("rules", "init", "file/inner/pack.yaml", cwd=tmp_path)
+    assert done.returncode == 2
+    assert "inner" in done.stderr
+    assert "Errno" not in done.stderr
+
+
+@posix_only
+@pytest.mark.parametrize(("arguments", "code"), [("rules show", 0), ("verify .", 2)])
+def test_a_closed_pipe_keeps_the_exit_code(arguments, code, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*FLOWLAB, *arguments.split()], stdout=writer, stderr=writer, cwd=tmp_path)
+    os.close(writer)
+    assert done.returncode == code
+
+
+@posix_only
+@pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_stopped_command_is_quiet_and_leaves_nothing(stop, code, tmp_path):
+    with subprocess.Popen(
+        [*FLOWLAB, "build", "-", "--out", tmp_path / "week"],
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        # A test run in the background inherits an ignored SIGINT, which a user's terminal does not.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as build:
+        try:
+            build.stdin.write(MONDAY.read_bytes())
+            build.stdin.flush()
+            time.sleep(0.3)  # that was more than a pipe holds, so the build is under way
+            build.send_signal(stop)
+            assert build.wait(timeout=60) == code
+        finally:
+            build.kill()
+        assert [line for line in build.stderr if not line.startswith(b"Compiling")] == []
+    assert list(tmp_path.iterdir()) == []

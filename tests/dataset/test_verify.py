@@ -1,0 +1,157 @@
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import flowlab
+from flowlab import FlowlabError
+from tests.exports.support import exchange, files_in
+from tests.meter.support import WEEK
+from tests.support import run_flowlab
+
+VERSION_1 = Path(__file__).parent / "version-1"
+
+
+def failed(dataset, **options):
+    return {
+        check: " ".join(found)
+        for check, found in flowlab.verify(dataset, **options)["problems"].items()
+        if found
+    }
+
+
+def edit_manifest(dataset, edit):
+    manifest = json.loads((dataset / "manifest.json").read_bytes())
+    edit(manifest)
+    (dataset / "manifest.json").write_text(json.dumps(manifest))
+
+
+def flip_a_bit(path):
+    contents = bytearray(path.read_bytes())
+    contents[len(contents) // 2] ^= 1
+    path.write_bytes(contents)
+
+
+def test_the_command_exits_with_1_when_a_check_fails(week_copy):
+    done = run_flowlab("verify", week_copy, "--pcap-dir", WEEK)
+    assert (done.returncode, done.stdout) == (0, "Parts: ok\nRules: ok\nCounts: ok\nCaptures: ok\n")
+    flip_a_bit(min((week_copy / "flows").iterdir()))
+    done = run_flowlab("verify", week_copy)
+    assert (done.returncode, "Parts: FAILED" in done.stdout, done.stdout.count("not checked")) == (1, True, 2)
+
+
+@pytest.mark.parametrize(
+    ("harm", "check", "message"),
+    [
+        (lambda folder: min(folder.glob("flows/*")).unlink(), "parts", "is missing"),
+        (lambda folder: (folder / "flows" / "copy.parquet").touch(), "parts", "not in the manifest"),
+        (lambda folder: flip_a_bit(folder / "rules" / "cicids2017.yaml"), "rules", "has changed"),
+        (lambda folder: min(folder.glob("rules/*.csv")).unlink(), "rules", "is missing"),
+    ],
+)
+def test_changed_files_are_found(week_copy, harm, check, message):
+    harm(week_copy)
+    assert list(failed(week_copy)) == [check]
+    assert message in failed(week_copy)[check]
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda manifest: manifest.update(flows=5), "has 5 flows"),
+        (lambda manifest: manifest.update(unlabelled=5), "5 unlabelled"),
+        (lambda manifest: manifest["labels"].pop("DDoS"), "0 flows labelled 'DDoS'"),
+        (lambda manifest: manifest["rules"]["flows_by_rule"].update(extra=2), "2 flows of rule 'extra'"),
+        (lambda manifest: manifest["packets"]["skipped"].update(lost=1), "packets read"),
+        (lambda manifest: manifest["packets"].update(in_flows=7), "7 packets in flows"),
+        (lambda manifest: manifest["inputs"].pop(), "packets in its inputs"),
+        (lambda manifest: manifest["parts"].append(manifest["parts"][0]), "repeat another's flow_id"),
+        (lambda manifest: manifest["parts"][0].update(rows=1), "miscounts the rows"),
+    ],
+)
+def test_wrong_counts_are_found(week_copy, edit, message):
+    edit_manifest(week_copy, edit)
+    assert message in " ".join(failed(week_copy).values())
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda manifest: manifest.update(format_version=2), "Upgrade flowlab"),
+        (lambda manifest: manifest.pop("labels"), "is damaged"),
+        (lambda manifest: manifest.update(parts=[3]), "is damaged"),
+    ],
+)
+def test_a_newer_or_broken_manifest_is_refused(week_copy, edit, message):
+    edit_manifest(week_copy, edit)
+    with pytest.raises(FlowlabError, match=message):
+        flowlab.verify(week_copy)
+
+
+def test_captures_are_known_by_their_content(week, tmp_path):
+    folder = shutil.copytree(WEEK, tmp_path / "captures")
+    friday, monday, thursday, tuesday, _ = sorted(folder.iterdir())
+    friday.rename(folder / "renamed")
+    monday.with_suffix(".pcap.gz").write_bytes(gzip.compress(monday.read_bytes()))
+    monday.unlink()
+    assert failed(week, pcap_dir=folder) == {}
+    flip_a_bit(thursday)
+    tuesday.unlink()
+    missing, changed = flowlab.verify(week, pcap_dir=folder)["problems"]["captures"]
+    assert "'Tuesday-WorkingHours.pcap' is not in" in missing
+    assert f"{thursday} is not the capture" in changed
+
+
+def test_relabelled_datasets_verify_and_have_a_card(week, tmp_path):
+    flowlab.label(week, rules="cicids2017", attempted="drop", out=tmp_path / "dropped")
+    flowlab.label(tmp_path / "dropped", rules="cicids2017-lycos", out=tmp_path / "again")
+    flowlab.export(week, out=tmp_path / "table.csv", format="cicflowmeter")
+    flowlab.label(tmp_path / "table.csv", rules="cicids2017", out=tmp_path / "foreign")
+    for name, words in {
+        "dropped": "Attempted, dropped",
+        "again": "cicids2017-lycos",
+        "foreign": "`table.csv`",
+    }.items():
+        assert failed(tmp_path / name) == {}
+        assert words in (tmp_path / name / "DATACARD.md").read_text("utf-8")
+    with pytest.raises(FlowlabError, match="records no captures"):
+        flowlab.verify(tmp_path / "foreign", pcap_dir=WEEK)
+
+
+def test_the_card_states_the_manifest(week):
+    card, manifest = (
+        (week / "DATACARD.md").read_text("utf-8"),
+        json.loads((week / "manifest.json").read_bytes()),
+    )
+    assert all(f"| `{label}` | {count:,} |" in card for label, count in manifest["labels"].items())
+    assert all(entry["name"] in card and entry["xxh3_128"] in card for entry in manifest["inputs"])
+    assert "| `idle_timeout` | 30.0 |" in card
+
+
+def test_text_on_the_card_stays_text_and_no_path_shows(lab):
+    pack = lab.save(
+        b"covers: always\nrules:\n- {id: all, label: '`|<b>[x](y)', protocol: tcp}\n", "pack.yaml"
+    )
+    for place in ("one", "two"):
+        flowlab.build(
+            lab.save(exchange(1, 80, b"x"), f"{place}/é\n# `.pcap"),
+            out=lab.folder / place / "out",
+            rules=pack,
+        )
+    assert files_in(lab.folder / "one" / "out") == files_in(lab.folder / "two" / "out")
+    card = (lab.folder / "one" / "out" / "DATACARD.md").read_text("utf-8")
+    assert r"| `\x60\x7c<b>[x](y)` | 1 | 0 |" in card
+    assert r"| `é\n# \x60.pcap` |" in card
+
+
+def test_a_dataset_of_version_1_stays_usable(tmp_path):
+    """Never rebuild it: it stands for the datasets that users already have."""
+    assert failed(VERSION_1) == {}
+    table = flowlab.read(VERSION_1)
+    assert table.column_names[9:-5] == [feature.name for feature in flowlab.FEATURES]
+    assert set(table["label"].to_pylist()) == {"BENIGN", "FTP-Patator", "SSH-Patator"}
+    assert flowlab.export(VERSION_1, out=tmp_path / "out.csv")["flows"] == len(table)
+    flowlab.label(VERSION_1, rules=VERSION_1 / "rules" / "cicids2017.yaml", out=tmp_path / "again")
+    assert flowlab.read(tmp_path / "again").equals(table)

@@ -1,0 +1,99 @@
+"""Loading a model runs no code, and a damaged one gets a plain message."""
+
+import json
+from collections import Counter
+
+import numpy as np
+import pytest
+import skops.io
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.preprocessing import FunctionTransformer
+
+import flowlab
+from flowlab import FlowlabError
+from flowlab.learn.models.folder import load_model
+from flowlab.learn.models.learners.forests import Forest
+from flowlab.learn.models.learners.scikit import Scikit
+
+
+def edit(model, change):
+    stored = json.loads((model / "model.json").read_bytes())
+    change(stored)
+    (model / "model.json").write_text(json.dumps(stored))
+
+
+def test_a_newer_format_is_refused(model):
+    edit(model, lambda stored: stored.update(format_version=2, gate="of another shape"))
+    with pytest.raises(FlowlabError, match=r"format version 2.*Upgrade flowlab"):
+        load_model(model)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda stored: stored.pop("encoder"),
+        lambda stored: stored["encoder"]["features"].pop(0),
+        lambda stored: stored.update(gate=None),
+        lambda stored: stored["classes"].pop("Bot"),
+        lambda stored: stored["policy"].update(thresholds=[0.1, 0.2]),
+        lambda stored: stored["policy"].update(thresholds=[float("nan")], kind="global"),
+        lambda stored: stored["namer"].update(targets=[1, 2, 3, 99]),
+        lambda stored: stored["gate"].update(kind="../../elsewhere"),
+        lambda stored: stored["meaning"].update(timeouts="long"),
+        lambda stored: stored["profiles"]["all"].update(size=[]),
+    ],
+)
+def test_parts_that_do_not_fit_are_refused(model, change):
+    edit(model, change)
+    with pytest.raises(FlowlabError, match="damaged"):
+        load_model(model)
+
+
+@pytest.mark.parametrize(
+    "name", ["model.json", "metrics.json", "weights/gate.ubj", "held-out/validation.npz"]
+)
+def test_a_file_cut_short_is_named(model, name):
+    (model / name).write_bytes((model / name).read_bytes()[:-40])
+    with pytest.raises(FlowlabError, match=f"{name.rpartition('/')[2]} is missing or damaged"):
+        flowlab.thresholds(model)
+
+
+def test_scores_that_hold_a_pickle_are_not_unpickled(model):
+    np.savez(model / "held-out/test.npz", attack=np.array([Counter()]))
+    with pytest.raises(FlowlabError, match="allow_pickle"):
+        flowlab.thresholds(model)
+
+
+@pytest.mark.parametrize("array", ["truth", "route"])
+def test_held_out_scores_of_unknown_classes_are_refused(model, array):
+    with np.load(model / "held-out/validation.npz") as stored:
+        arrays = dict(stored)
+    arrays[array][0] = -1
+    np.savez(model / "held-out/validation.npz", **arrays)
+    with pytest.raises(FlowlabError, match="damaged"):
+        flowlab.thresholds(model)
+
+
+def test_skops_files_may_hold_only_our_estimators_and_sound_trees(tmp_path):
+    astray = AdaBoostClassifier().fit([[0], [1]], [0, 1])
+    astray.estimators_[0].tree_.children_left[0] = 99
+    for contents, message in [
+        (FunctionTransformer(json.loads), "Untrusted"),
+        (FunctionTransformer(), "holds a FunctionTransformer"),
+        (astray, "points outside"),
+    ]:
+        skops.io.dump(contents, tmp_path / "gate.skops")
+        with pytest.raises(Exception, match=message):
+            Scikit.load(tmp_path / "gate.skops")
+
+
+@pytest.mark.parametrize(
+    ("array", "place", "value"),
+    [("roots", 0, -1), ("children", (0, 0), 0), ("children", (-1, 1), 10**6), ("features", 0, 10**6)],
+)
+def test_a_forest_that_points_outside_itself_is_refused(trained, tmp_path, array, place, value):
+    forest = Forest.load(trained / "weights/namer.npz")
+    getattr(forest, array)[place] = value
+    forest.save(tmp_path / "namer.npz")
+    with pytest.raises(ValueError, match="points outside"):
+        Forest.load(tmp_path / "namer.npz")
