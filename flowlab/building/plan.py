@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import TypedDict, Unpack
+from typing import Unpack
 
 import xxhash
 
@@ -15,18 +15,8 @@ from flowlab.labels.language.pack import Pack
 from flowlab.meter.capture.streams import Stream
 from flowlab.meter.features.choice import FeatureChoice, UserFeatures, choose
 from flowlab.meter.meter import Measured, Meter
+from flowlab.schema.settings import FlowOptions as FlowOptions
 from flowlab.schema.settings import FlowSettings
-
-
-class FlowOptions(TypedDict, total=False):
-    """The options that `build` and `flows` share. `FlowSettings` has their defaults."""
-
-    idle_timeout: float
-    active_timeout: float
-    tunnels: bool
-    drop_duplicates: bool
-    merge: bool
-    salvage: bool
 
 
 @dataclass(frozen=True)
@@ -43,7 +33,7 @@ class BuildPlan:
         check_attempted_mode(attempted)
         pack = load_pack(rules or "none")
         sets, user_features = choose(features, pack.columns if pack else ())
-        return cls(FlowSettings(features=sets, **options), pack, attempted, user_features)
+        return cls(FlowSettings.of(sets, **options), pack, attempted, user_features)
 
     def meter(self, stream: Stream) -> Meter:
         return Meter(stream, self.settings, self.user_features)

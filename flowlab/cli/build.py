@@ -39,8 +39,12 @@ def build(
     tunnels: Annotated[
         bool, Option(help="Meter the packets inside tunnels, or the tunnels themselves.")
     ] = True,
-    drop_duplicates: Annotated[
-        bool, Option("--drop-duplicates", help="Remove a mirror port's copies. Retransmissions stay.")
+    keep_duplicates: Annotated[
+        bool,
+        Option(
+            "--keep-duplicates/--drop-duplicates",
+            help="Count the copies that a mirror port or a second tap made, or each packet once.",
+        ),
     ] = False,
     merge: Annotated[
         bool, Option("--merge", help="Treat captures that overlap in time as taps of one link.")
@@ -75,7 +79,7 @@ def build(
         idle_timeout=idle_timeout,
         active_timeout=active_timeout,
         tunnels=tunnels,
-        drop_duplicates=drop_duplicates,
+        keep_duplicates=keep_duplicates,
         merge=merge,
         salvage=salvage,
     )

@@ -42,7 +42,7 @@ def build(
 
     `rules=None` leaves the flows unlabelled. `features` lists names of sets, and functions under
     `flowlab.feature`. The `options` are those of `flowlab build`, with the same defaults: `idle_timeout`,
-    `active_timeout`, `tunnels`, `drop_duplicates`, `merge` and `salvage`.
+    `active_timeout`, `tunnels`, `keep_duplicates`, `merge` and `salvage`.
     """
     threads = job_count(jobs)
     plan = BuildPlan.of(rules, features, attempted, **options)

@@ -1,6 +1,8 @@
 """Everything that decides which flows a capture gives."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self, TypedDict, Unpack
 
 from flowlab.base.errors import FlowlabError
 
@@ -13,6 +15,23 @@ REORDER_WINDOW = 5 * SECOND
 CONNECTION_MEMORY = 15 * 60 * SECOND
 
 
+# Release 0.1.0 kept no networks apart, knew only the copies within 500 µs, wanted a first fragment before the
+# others, and salvaged nothing after damage. Its datasets record no number, and are extracted by those rules.
+FIRST_DEFINITIONS, DEFINITIONS = 1, 2
+
+
+class FlowOptions(TypedDict, total=False):
+    """The options that `build` and `flows` share."""
+
+    idle_timeout: float
+    active_timeout: float
+    tunnels: bool
+    keep_duplicates: bool
+    drop_duplicates: bool  # its opposite
+    merge: bool
+    salvage: bool
+
+
 @dataclass(frozen=True)
 class FlowSettings:
     """Timeouts are in seconds. An active timeout of 0 leaves long flows uncut."""
@@ -21,9 +40,29 @@ class FlowSettings:
     active_timeout: float = 120.0
     features: tuple[str, ...] = ()
     tunnels: bool = True
-    drop_duplicates: bool = False
+    drop_duplicates: bool = True
     merge: bool = False
     salvage: bool = False
+    definitions: int = DEFINITIONS
+
+    @classmethod
+    def of(cls, features: tuple[str, ...] = (), **options: Unpack[FlowOptions]) -> Self:
+        given: dict[str, Any] = dict(options)
+        if given.pop("keep_duplicates", False):
+            if given.get("drop_duplicates"):
+                raise FlowlabError("--keep-duplicates and --drop-duplicates are opposites. Give one.")
+            given["drop_duplicates"] = False
+        return cls(features=features, **given)
+
+    @classmethod
+    def stored(cls, settings: Mapping[str, Any]) -> Self:
+        """The settings that give a dataset's rows again, from its manifest's `settings`."""
+        known = {field.name: settings[field.name] for field in fields(cls) if field.name in settings}
+        return cls(
+            **{"drop_duplicates": False, "definitions": FIRST_DEFINITIONS}  # type: ignore[arg-type]
+            | known
+            | {"features": tuple(settings.get("features", ()))}
+        )
 
     def __post_init__(self) -> None:
         if not 0 < self.idle_timeout <= LONGEST_TIMEOUT:
@@ -32,6 +71,8 @@ class FlowSettings:
             raise FlowlabError(
                 f"--active-timeout is {self.active_timeout}; give seconds up to 1e9, or 0 to switch it off."
             )
+        if self.definitions not in (FIRST_DEFINITIONS, DEFINITIONS):
+            raise FlowlabError("These flows were built by a newer flowlab. Upgrade to find their packets.")
         for name in ("idle_timeout", "active_timeout"):  # 30 and 30.0 must give the same manifest
             object.__setattr__(self, name, float(getattr(self, name)))
 
