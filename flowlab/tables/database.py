@@ -1,0 +1,70 @@
+"""The one way to open DuckDB, whose defaults download extensions, take most memory and spill into `.tmp`."""
+
+import glob
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from flowlab.base.errors import FlowlabError
+from flowlab.base.parallel import job_count
+from flowlab.base.paths import StrPath
+
+if TYPE_CHECKING:
+    import duckdb
+
+Database: TypeAlias = "duckdb.DuckDBPyConnection"
+
+MEMORY = 600 * 10**6
+_MEMORY_PER_THREAD = 125 * 10**6  # the least that DuckDB's manual allows
+
+
+@contextmanager
+def database(memory: int = MEMORY, *, keep_order: bool = True) -> Iterator[Database]:
+    """An empty database that holds about `memory` bytes, and spills the rest into a folder under TMPDIR.
+
+    Without `keep_order`, rows come in any order unless a query sorts them, which takes less memory.
+    """
+    import duckdb
+
+    with tempfile.TemporaryDirectory(prefix="flowlab-") as spill:
+        settings: dict[str, str | bool | int | float | list[str]] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,  # or a table's name could mean a Python variable
+            "memory_limit": f"{memory}B",
+            "threads": max(1, min(job_count(None), memory // _MEMORY_PER_THREAD)),
+            "temp_directory": spill,
+            "preserve_insertion_order": keep_order,
+        }
+        try:
+            with duckdb.connect(config=settings) as connection:
+                connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+                yield connection
+        except (duckdb.Error, OSError, RuntimeError) as error:  # Arrow's readers pass it on as an OSError
+            _explain(str(error), tempfile.gettempdir(), memory)
+            raise
+
+
+def _explain(message: str, folder: str, memory: int) -> None:
+    if message.startswith(("Query interrupted", "INTERRUPT Error")):
+        raise KeyboardInterrupt from None
+    if "max_temp_directory_size" in message or ("Could not write file" in message and folder in message):
+        raise FlowlabError(
+            f"{folder} has no room left for temporary files. Set TMPDIR to a folder on a larger disk."
+        ) from None
+    if "Out of Memory Error" in message:
+        raise FlowlabError(
+            f"Out of memory in a step that may use {memory // 10**6} MB. Try --jobs 1, or fewer columns."
+        ) from None
+
+
+def quoted(name: str) -> str:
+    """A column's name in a query. DuckDB ignores its case. Values go in as parameters instead."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def exact_path(path: StrPath) -> str:
+    """DuckDB takes a path as a pattern, or as an address if it starts like one. Pass this as a parameter."""
+    return glob.escape(str(Path(path).absolute()))
