@@ -10,7 +10,7 @@ from functools import partial
 
 import pytest
 
-from flowlab.base.parallel import ThreadPool, Turn, in_order
+from flowlab.base.parallel import ThreadPool, Turn, at_most, in_order, job_count
 from tests.support import ROOT
 
 
@@ -105,3 +105,11 @@ results = ThreadPool(2).in_order(tasks(), lambda: 2)
 next(results)
 """
     assert output_of(script) == "finished"
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_a_limit_holds_inside_tasks_and_ends_with_its_block(jobs):
+    cores = job_count(None)
+    with at_most(jobs):
+        assert set(in_order([partial(job_count, None)] * 50, job_count(None))) == {jobs}
+    assert job_count(None) == cores

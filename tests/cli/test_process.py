@@ -106,3 +106,47 @@ def test_a_stopped_command_is_quiet_and_leaves_nothing(stop, code, tmp_path):
             build.kill()
         assert [line for line in build.stderr if not line.startswith(b"Compiling")] == []
     assert list(tmp_path.iterdir()) == []
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("arguments", "closed", "code"),
+    [
+        ("build - --out week", 0, 2),
+        ("rules list", 1, 0),
+        ("verify .", 2, 2),
+        (f"build {MONDAY} --out week", 2, 0),
+    ],
+    ids=["stdin", "stdout", "stderr-error", "stderr-progress"],
+)
+def test_a_closed_stream_gives_no_traceback(arguments, closed, code, tmp_path):
+    done = run_flowlab(*arguments.split(), cwd=tmp_path, preexec_fn=lambda: os.close(closed))
+    assert (done.returncode, "Traceback" in done.stdout + done.stderr) == (code, False)
+
+
+@posix_only
+@pytest.mark.parametrize("module", ["typer", "numpy", "numba.core.codegen"])
+def test_a_ctrl_c_during_the_imports_is_quiet(module, tmp_path):
+    code = f"""
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(lambda event, what: event == "import" and what[0] == {module!r} and signal.raise_signal(2))
+import flowlab.__main__"""
+    arguments = [sys.executable, "-c", code, "build", MONDAY, "--out", "week"]
+    done = subprocess.run(arguments, capture_output=True, text=True, cwd=tmp_path)
+    assert (done.returncode, done.stderr, list(tmp_path.iterdir())) == (130, "", [])
+
+
+@posix_only
+def test_a_ctrl_c_that_a_finalizer_swallows_still_stops_the_command():
+    code = """
+import signal, time
+from flowlab.cli.signals import unwinding_on_signals
+signal.signal(signal.SIGINT, signal.default_int_handler)
+class Finalized:
+    def __del__(self): signal.raise_signal(2)
+with unwinding_on_signals():
+    Finalized()
+    for _ in range(3000): time.sleep(0.01)"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "")
