@@ -1,5 +1,6 @@
 """A dataset's parts, read one at a time and checked against the manifest."""
 
+import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,13 +11,14 @@ import pyarrow.parquet as pq
 import xxhash
 
 from flowlab.base.errors import FlowlabError
-from flowlab.base.inventory import INVENTORY
+from flowlab.base.inventory import INVENTORY, file_hash
 from flowlab.base.paths import StrPath
 from flowlab.dataset.card import CARD
 from flowlab.dataset.labelled import RULES
 from flowlab.dataset.manifest import MANIFEST, Manifest, read_manifest
 from flowlab.dataset.parts import FLOWS, Part
 
+_CURE = "Copy or build the dataset again."
 _PART_NAME = re.compile(r"part-(\d+)-(\d+)\.parquet")
 
 
@@ -109,3 +111,41 @@ def read_part(dataset: Path, part: Part, columns: Collection[str] | None = None)
         )
     names = [name for name in parquet.schema_arrow.names if columns is None or name in columns]
     return parquet.read(names, use_threads=False)
+
+
+class PartReader:
+    """Checks each part's hash the first time that it is read. Threads may share it."""
+
+    def __init__(self, dataset: Path) -> None:
+        self._dataset = dataset
+        self._checked: set[str] = set()
+
+    def schema(self, part: Part) -> pa.Schema:
+        with self._open(part) as parquet:
+            return parquet.schema_arrow
+
+    def read(self, part: Part, columns: Collection[str] | None = None) -> pa.Table:
+        """Those of the columns that the part has, or all."""
+        with self._open(part) as parquet:
+            names = [name for name in parquet.schema_arrow.names if columns is None or name in columns]
+            return parquet.read(names, use_threads=False)
+
+    @contextmanager
+    def _open(self, part: Part) -> Iterator[pq.ParquetFile]:
+        path = self._dataset / FLOWS / Path(part["name"]).name
+        if not path.is_file():
+            raise FlowlabError(f"{path} is missing. {_CURE}")
+        if part["name"] not in self._checked:
+            if (path.stat().st_size, file_hash(path)) != (part["size"], part["xxh3_128"]):
+                raise FlowlabError(f"{path} is damaged: it is not the file that the manifest lists. {_CURE}")
+            self._checked.add(part["name"])
+        try:
+            with pa.OSFile(os.fsencode(path)) as file:
+                parquet = pq.ParquetFile(file)
+                if parquet.metadata.num_rows != part["rows"]:
+                    raise FlowlabError(
+                        f"{self._dataset / MANIFEST} miscounts the rows of {path.name}. {_CURE}"
+                    )
+                yield parquet
+        except pa.ArrowInvalid as error:  # the file is the one listed, so a lack of memory is not its fault
+            raise FlowlabError(f"{path} is not a Parquet file ({error}). {_CURE}") from error

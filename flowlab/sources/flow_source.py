@@ -1,0 +1,219 @@
+"""A SOURCE: flowlab's datasets, files and folders of flows from any tool, or frames, as a stream of batches."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from flowlab.base.errors import FlowlabError
+from flowlab.base.paths import StrPath
+from flowlab.base.progress import log, progress
+from flowlab.dataset.manifest import Manifest, is_dataset
+from flowlab.dataset.stored import dataset_at
+from flowlab.kernels.compiled import Array
+from flowlab.schema.classes import is_benign
+from flowlab.sources.frames import Frame, frame_file
+from flowlab.sources.members import DatasetMember, Member, TableMember, Timeouts
+from flowlab.tables.files import table_files
+from flowlab.tables.flow_table import FlowFile
+from flowlab.tables.options import NO_OPTIONS, ReadOptions
+
+Sources: TypeAlias = "StrPath | Frame | FlowSource | Iterable[StrPath | Frame]"
+
+_NAMED_LABELS = 4
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Successive rows of one file, dataset or frame."""
+
+    table: pa.Table
+    file: int  # its place in `FlowSource.files`
+    rows: Array  # each row's number in its file, as an editor or a spreadsheet shows it
+    resolution_ns: int  # a flow began less than this long after its `start_time`
+    offset: int  # how many of the source's flows come before
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+class FlowSource:
+    """Knows what the headers say. `batches` reads the rows, as often as it is called."""
+
+    def __init__(
+        self, members: Sequence[Member], paths: Sequence[Path] = (), benign: Collection[str] = ()
+    ) -> None:
+        first = members[0]
+        self.members, self.paths = tuple(members), tuple(paths)  # a frame has no path
+        self.files = tuple(member.name for member in members)  # a dataset or a frame counts as one file
+        self.name = first.name + (f" and {len(members) - 1:,} more" if len(members) > 1 else "")
+        self.format, self.meter = first.format, first.format.meter
+        self.column_names = tuple(dict.fromkeys(name for each in members for name in each.column_names))
+        # Model inputs that every file has.
+        self.feature_names = tuple(
+            name for name in first.feature_names if all(name in each.feature_names for each in members)
+        )
+        # The next two hold only what every file agrees on.
+        is_cut_alike = all(each.format.timeouts == first.format.timeouts for each in members)
+        self.timeouts = Timeouts(*first.format.timeouts) if is_cut_alike and first.format.timeouts else None
+        self.settings: dict[str, Any] = {
+            name: value
+            for name, value in first.settings.items()
+            if all(each.settings.get(name) == value for each in members)
+        }
+        self.datasets = tuple(each for each in members if isinstance(each, DatasetMember))
+        self.skipped_rows: dict[str, int] = {}  # rows that hold no flow, by reason; set by a whole reading
+        self._row_count: int | None = None
+        self._resolution_ns: int | None = None
+        self._benign, self._is_announced = benign, False
+
+    @property
+    def manifest(self) -> Manifest | None:
+        """When the source is one dataset of ours."""
+        return self.datasets[0].manifest if len(self.members) == len(self.datasets) == 1 else None
+
+    @property
+    def drops_duplicates(self) -> bool | None:
+        """Whether the meter left out copies of packets, if that is on record."""
+        return self.settings.get("drop_duplicates")
+
+    @property
+    def known_row_count(self) -> int | None:
+        """Datasets state theirs. That of a text file is known after a whole reading."""
+        counts = [each.row_count for each in self.members]
+        return self._row_count if None in counts else sum(filter(None, counts))
+
+    def row_count(self) -> int:
+        known = self.known_row_count
+        return sum(map(len, self.batches(()))) if known is None else known
+
+    def time_resolution_ns(self) -> int:
+        """The coarsest of the batches'. It reads the times, unless an earlier reading did."""
+        return self._resolution_ns or max(batch.resolution_ns for batch in self.batches(["start_time"]))
+
+    def each_file(self) -> Iterator["FlowSource"]:
+        for member in self.members:
+            alone = FlowSource([member])
+            alone._is_announced = True
+            yield alone
+
+    def batches(
+        self, columns: Collection[str] | None = None, doing: str = "Reading flows"
+    ) -> Iterator[Batch]:
+        """At least one batch, each with the same columns: these or all, in the source's order.
+
+        A column that the source lacks is left out, for the caller to judge. One that only some files lack is
+        null there. `doing` is the title of the progress bar.
+        """
+        names = [name for name in self.column_names if columns is None or name in columns]
+        wanted = {*names} if self._is_announced else {*names, "label"}
+        offset, resolution, skipped, labels = 0, 1, Counter[str](), set[str]()
+        with progress(doing, self.known_row_count) as advance:
+            for file, member in enumerate(self.members):
+                for rows in member.read(wanted):
+                    if not self._is_announced and "label" in rows.table.column_names:
+                        labels.update(map(str, rows.table["label"].unique().drop_null().to_pylist()))
+                    yield Batch(_conformed(rows.table, names), file, rows.numbers, rows.resolution_ns, offset)
+                    offset += len(rows.numbers)
+                    resolution = max(resolution, rows.resolution_ns)
+                    skipped += rows.skipped
+                    advance(len(rows.numbers))
+        self._row_count, self.skipped_rows = offset, dict(skipped)
+        if "start_time" in names:
+            self._resolution_ns = resolution
+        self.announce(labels, names)
+
+    def table(self, columns: Collection[str] | None = None) -> pa.Table:
+        """All the rows at once, for a caller who wants them in memory."""
+        return pa.concat_tables(
+            [batch.table for batch in self.batches(columns)], promote_options="permissive"
+        )
+
+    def places(self, files: Array, rows: Array) -> pa.Table:
+        """The columns `file` and `row`, from each flow's `Batch.file` and its number in `Batch.rows`."""
+        named = pa.DictionaryArray.from_arrays(np.asarray(files, np.int32), pa.array(self.files))
+        return pa.table({"file": named, "row": rows})
+
+    def announce(self, labels: Collection[str] = (), columns: Collection[str] = ()) -> None:
+        """Say once how the source was understood. A whole reading does this by itself."""
+        if self._is_announced:
+            return
+        self._is_announced = True
+        log.info(f"{self.name}: the meter is {self.meter}; {self._labels_in_words(labels)}.")
+        if self.skipped_rows:
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.skipped_rows.items())
+            log.info(f"Passed over rows that hold no flow: {reasons}.")
+        if self.format.pads_payload and {"fwd_byte_count", "bwd_byte_count"} & set(columns):
+            log.info(
+                f"The {self.meter} counts Ethernet padding as payload, so an empty packet can show 6 bytes. "
+                "A test for 'no payload' misses such flows."
+            )
+
+    def _labels_in_words(self, labels: Collection[str]) -> str:
+        titles = dict.fromkeys(each.label_title for each in self.members if each.label_title)
+        if not titles:
+            return "no column holds a label"
+        benign = [repr(label) for label in sorted(labels) if is_benign(label, self._benign)]
+        more = f" and {len(benign) - _NAMED_LABELS:,} more" if len(benign) > _NAMED_LABELS else ""
+        found = (
+            f"benign is {', '.join(benign[:_NAMED_LABELS])}{more}" if benign else "no label read is benign"
+        )
+        return f"the label is {' or '.join(titles)}; {found}"
+
+
+def open_flows(
+    sources: Sources, options: ReadOptions = NO_OPTIONS, *, benign: Collection[str] = ()
+) -> FlowSource:
+    """Look at the headers only. `benign` are the labels that the user calls so."""
+    if isinstance(sources, FlowSource):
+        return sources
+    given = [sources] if isinstance(sources, str | os.PathLike | Frame) else list(sources)
+    if not given:
+        raise FlowlabError("No source was given. Name a dataset, or a file or folder of flows.")
+    paths = [Path(each) for each in given if not isinstance(each, Frame)]
+    for path, count in Counter(path.resolve() for path in paths).items():
+        if count > 1:
+            raise FlowlabError(f"{path} is given twice. Name it once.")
+    members: list[Member] = []
+    for number, each in enumerate(given, 1):
+        if isinstance(each, Frame):
+            name = f"<{type(each).__name__}{f' {number}' * (len(given) > 1)}>"
+            members.append(TableMember(name, FlowFile(frame_file(each, name), options)))
+        else:
+            members += _members_at(Path(each), options)
+    _check_one_meter(members)
+    if options.columns and all(isinstance(member, DatasetMember) for member in members):
+        raise FlowlabError(
+            f"{members[0].name} is a dataset, whose columns have their names. Leave --column out."
+        )
+    return FlowSource(members, paths, benign)
+
+
+def _members_at(path: Path, options: ReadOptions) -> list[Member]:
+    if dataset := dataset_at(path):
+        return [DatasetMember(dataset, options.ignore)]
+    # Read as loose files, its rules would count as flows, and its flows may be copies of the others.
+    if inner := min(filter(is_dataset, path.glob("**/[!.]*/")), default=None):
+        raise FlowlabError(f"{path} holds the dataset {inner}. Name the datasets or the files themselves.")
+    return [TableMember(str(file), FlowFile(file, options)) for file in table_files([path])]
+
+
+def _check_one_meter(members: list[Member]) -> None:
+    first = members[0]
+    for other in members:
+        if other.format.meter != first.format.meter:
+            raise FlowlabError(
+                f"{first.name} ({first.format.meter}) and {other.name} ({other.format.meter}) have different "
+                "meters, so their columns differ in meaning. Name the files of one meter only."
+            )
+
+
+def _conformed(table: pa.Table, names: list[str]) -> pa.Table:
+    for name in set(names).difference(table.column_names):
+        table = table.append_column(name, pa.nulls(len(table)))
+    return table.select(names)
