@@ -1,4 +1,4 @@
-"""A SOURCE: flowlab's datasets, files and folders of flows from any tool, or frames, as a stream of batches."""
+"""A SOURCE as a stream of batches: our datasets, files and folders of flows from any tool, or frames."""
 
 import os
 from collections import Counter

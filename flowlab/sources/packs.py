@@ -22,7 +22,7 @@ class ChosenPack(NamedTuple):
 
 
 def pack_for(source: FlowSource, rules: StrPath | None = None) -> ChosenPack:
-    """The pack that `rules` names. For None or "auto": the datasets' own, or else the shipped one that fits."""
+    """The pack that `rules` names. For None or "auto": the datasets' own, or a shipped one that fits."""
     if rules not in (None, "auto"):
         pack = load_pack(rules)
         return ChosenPack(pack, "named" if pack else None)
