@@ -41,6 +41,7 @@ class Recipe:
     choose_by: str
     namer: str = SAME
     sieve: bool = False
+    novelty: bool = False
     benign: tuple[str, ...] = ()
     smote: bool = False
     ablation: tuple[int, ...] = ()
@@ -118,6 +119,7 @@ _READERS: dict[str, Callable[[Node], Any]] = {
     "tiers": lambda node: node.choice(("staged", "separate", "single")),
     "namer": lambda node: node.choice((SAME, *MODELS)),
     "sieve": Node.boolean,
+    "novelty": Node.boolean,
     "split": lambda node: node.choice(SPLITS),
     "shares": _shares,
     "seeds": _list(lambda node: _within(node, 0, LARGEST_SEED), may_be_empty=False),
