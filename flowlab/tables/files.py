@@ -8,10 +8,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from typing import IO, TYPE_CHECKING, cast
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.inventory import INVENTORY
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 CHANGES = "changes.csv"  # in the report of an audit or a diff
 
@@ -46,6 +49,17 @@ class TableFile:
             if self.is_gzipped:
                 stream = cast(IO[bytes], stack.enter_context(gzip.open(stream)))
             yield stream
+
+
+@dataclass(frozen=True, eq=False)
+class MemoryTable:
+    """A table that a program hands over, in place of a file."""
+
+    table: "pa.Table"
+    name: str = "the table"
+
+    def __str__(self) -> str:
+        return self.name
 
 
 def table_files(paths: list[Path]) -> list[TableFile]:

@@ -1,10 +1,11 @@
 """One file of flows from any tool becomes a table under our names and units."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +16,12 @@ from flowlab.kernels.compiled import Array
 from flowlab.schema.settings import LONGEST_TIMEOUT, SECOND
 from flowlab.tables import values
 from flowlab.tables.delimited import BadRow
-from flowlab.tables.files import TableFile
+from flowlab.tables.files import MemoryTable, TableFile
 from flowlab.tables.formats import OWN_TABLE
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.plan import OUR_FEATURES, OUR_NAMES, TIMES, plan_columns
 from flowlab.tables.readers import open_reader
+from flowlab.tables.roles import role_of
 from flowlab.tables.spool import Spool
 from flowlab.tables.stored_labels import split_labels
 from flowlab.tables.times import TimeReader, resolution_of
@@ -45,10 +47,22 @@ class FlowRows:
     clocks: list[tuple[int, int]]  # how many successive rows have which time resolution, in ns
 
 
+class FlowBatch(NamedTuple):
+    table: pa.Table
+    rows: Array  # each row's number in the file
+
+
+class Survey(NamedTuple):
+    schema: pa.Schema
+    rows: int
+    skipped: Counter[str]
+    time_resolution_ns: int
+
+
 class FlowFile:
     """Opening looks at the header only."""
 
-    def __init__(self, file: TableFile, options: ReadOptions) -> None:
+    def __init__(self, file: TableFile | MemoryTable, options: ReadOptions) -> None:
         self.file, self._options = file, options
         self._reader = open_reader(file, options)
         plan = plan_columns(file, self._reader.header, options)
@@ -60,8 +74,19 @@ class FlowFile:
         }
         self.column_names = [*self._origins, *self._derived]
         self.feature_names = [name for name in self._origins if self._is_input(name)]
+        self.roles = {name: role_of(name, self.format) for name in self.column_names}
+        self.label_title = self._origins["label"].title[1:-1] if "label" in self._origins else None
 
-    def read(self, columns: Collection[str] | None, spool: Spool | None) -> FlowRows:
+    @cached_property
+    def survey(self) -> Survey:
+        found = self.read(None)
+        return Survey(found.table.schema, len(found.rows), found.skipped, found.clocks[0][1])
+
+    def batches(self, columns: Collection[str] | None = None) -> Iterator[FlowBatch]:
+        found = self.read(columns)
+        yield FlowBatch(found.table, found.rows)
+
+    def read(self, columns: Collection[str] | None, spool: Spool | None = None) -> FlowRows:
         asked = [name for name in self.column_names if columns is None or name in columns]
         needed = {need: self._origins[need] for name in asked for need in self._derived.get(name, (name,))}
         wanted = {origin.position: self._number(name) for name, origin in needed.items()}

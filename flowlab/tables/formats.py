@@ -20,6 +20,9 @@ class Format:
     signature: str  # columns that tell this format from those after it in FORMATS
     columns: Mapping[str, str] = field(default_factory=dict)  # ours: "theirs" or "theirs:unit"
     identifiers: str = ""  # other columns that are no model input
+    labels: str = ""  # finer or coarser copies of the label
+    additions: str = ""  # what the dataset's makers added afterwards
+    times: str = ""
     categories: str = ""  # other columns that hold words
     clock: Clock = field(default_factory=Clock)
     timeouts: tuple[float | None, float | None] | None = None  # idle and active, in seconds

@@ -17,7 +17,7 @@ from flowlab.base.parallel import in_order, job_count
 from flowlab.kernels.compiled import Array
 from flowlab.tables import values
 from flowlab.tables.delimited import MISSING, BadRow, Cells, blocks, text_cells, typed_cells
-from flowlab.tables.files import TableFile
+from flowlab.tables.files import MemoryTable, TableFile
 from flowlab.tables.layout import find_layout, is_number
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.plain_rows import plain_cells
@@ -44,7 +44,9 @@ class Reader(Protocol):
     def read(self, wanted: Wanted, sinks: Sinks) -> Contents: ...
 
 
-def open_reader(file: TableFile, options: ReadOptions) -> Reader:
+def open_reader(file: TableFile | MemoryTable, options: ReadOptions) -> Reader:
+    if isinstance(file, MemoryTable):
+        return _Typed(file, is_parquet=False)
     with file.open() as stream:
         start = stream.read(8)
     is_typed = start.removeprefix(codecs.BOM_UTF8).startswith((b"PAR1", b'{"'))
@@ -58,7 +60,9 @@ class _Typed:
 
     def __init__(self, file: TableFile, *, is_parquet: bool) -> None:
         self._file, self._is_parquet = file, is_parquet
-        self._whole = None if is_parquet else self._load(None)
+        self._whole = (
+            file.table if isinstance(file, MemoryTable) else None if is_parquet else self._load(None)
+        )
         self._schema = (self._load([], rows=False) if self._whole is None else self._whole).schema
         self.header: list[str] = self._schema.names
 

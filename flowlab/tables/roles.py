@@ -1,0 +1,64 @@
+"""What a column is for, as far as its name and its format tell. Leaks that only values show are learn's."""
+
+import re
+from typing import Literal, NamedTuple
+
+from flowlab.schema import columns as catalogue
+from flowlab.tables.formats import Format
+
+OUR_NAMES = catalogue.COLUMN_NAMES
+OUR_FEATURES = {
+    feature.name: feature
+    for features in (catalogue.FEATURES, *catalogue.FEATURE_SETS.values())
+    for feature in features
+    if feature.type in ("int64", "double")
+}
+NOT_INPUTS = OUR_NAMES - set(OUR_FEATURES)
+
+
+class Role(NamedTuple):
+    kind: Literal["input", "label", "time", "address", "port", "id", "added", "text"]
+    reason: str
+
+    @property
+    def is_measured(self) -> bool:
+        """The source port is a feature of the flow, though no model should learn it."""
+        return self.kind in ("input", "port")
+
+
+INPUT = Role("input", "measured from the flow")
+LABEL = Role("label", "the label, or a finer or coarser copy of it")
+TIME = Role("time", "tells when the flow was seen")
+ADDRESS = Role("address", "tells which host it was")
+SOURCE_PORT = Role("port", "the source port is chosen by the host, not by the attack")
+ID = Role("id", "numbers or names a row, a file or a connection")
+ADDED = Role("added", "added afterwards by the dataset's makers")
+TEXT = Role("text", "words that the meter does not write")
+
+_SOURCE = r"(src|source|orig|client|cli|s)"
+_END = rf"({_SOURCE}|dst|dest|destination|resp|server|srv|d)"
+_ADDRESS = r"(ip|ipv[46]|addr|address|ip_?addr|ip_?address|host|mac|mac_addr|mac_address|oui)"
+_USUAL_NAMES = {
+    LABEL: r"""(\w+_)?labels?(_\w+)?|class|classes|target|is_(attack|malicious|anomaly|benign)|anomaly|malicious
+        |(sub_?)?category|family|attempted(_category)?|rule_id|traffic_(sub)?(type|category)
+        |(attack|threat)(_?(sub_?)?(type|cat|category|class|name|id|number|code|family|tool|description))?""",
+    TIME: r"""ts|date|time|(\w+_)?(time_?stamp|date_?time)(_\w+)?|[sle]time|(start|end|last)_?time
+        |(\w+_)?(first|last)_seen(_\w+)?|flow_(start|end)(_\w*seconds)?|time_(start|end|first|last)""",
+    ADDRESS: rf"(id_|ipv[46]_)?{_END}_?{_ADDRESS}(_(int|num|dec|decimal))?|{_ADDRESS}_{_END}",
+    SOURCE_PORT: rf"(l4_|tcp_|udp_)?{_SOURCE}_?(port|pt)|port_{_SOURCE}",
+    ID: r"""id|idx|index|level_0|uu?id|no|(row|record|flow|conn|connection|session|community)_?(id|no|number|key)
+        |(source_)?(row|file)|file_?name|dataset""",
+}
+_PATTERNS = {role: re.compile(pattern, re.VERBOSE) for role, pattern in _USUAL_NAMES.items()}
+
+
+def role_of(name: str, format: Format) -> Role:
+    """`name` is the column's name in flowlab, which may have been given the format's prefix."""
+    if name in OUR_FEATURES:
+        return SOURCE_PORT if name == "src_port" else INPUT
+    written = name.removeprefix(f"{format.prefix}_")
+    for role, declared in ((LABEL, format.labels), (ADDED, format.additions), (TIME, format.times)):
+        if written in declared.split():
+            return role
+    usual = next((role for role, pattern in _PATTERNS.items() if pattern.fullmatch(written)), None)
+    return usual or (ID if written in NOT_INPUTS or written in format.identifiers.split() else INPUT)
