@@ -39,15 +39,17 @@ _SOURCE = r"(src|source|orig|client|cli|s)"
 _END = rf"({_SOURCE}|dst|dest|destination|resp|server|srv|d)"
 _ADDRESS = r"(ip|ipv[46]|addr|address|ip_?addr|ip_?address|host|mac|mac_addr|mac_address|oui)"
 _USUAL_NAMES = {
-    LABEL: r"""(\w+_)?labels?(_\w+)?|class|classes|target|is_(attack|malicious|anomaly|benign)|anomaly|malicious
-        |(sub_?)?category|family|attempted(_category)?|rule_id|traffic_(sub)?(type|category)
-        |(attack|threat)(_?(sub_?)?(type|cat|category|class|name|id|number|code|family|tool|description))?""",
-    TIME: r"""ts|date|time|(\w+_)?(time_?stamp|date_?time)(_\w+)?|[sle]time|(start|end|last)_?time
-        |(\w+_)?(first|last)_seen(_\w+)?|flow_(start|end)(_\w*seconds)?|time_(start|end|first|last)""",
+    LABEL: r"""((attack|binary|class|det|detailed|multi|multiclass|sub|true)_?)?labels?
+        |label_?(\d|bin|binary|code|enc|encoded|id|multi|multiclass|name|num)
+        |class|target|(is_)?(attack|malicious|anomaly|benign)|(sub_?)?category|traffic_(sub)?(type|category)
+        |(attack|threat)_?(sub_?)?(type|cat|category|class|name|id|number|code|family|tool|description)
+        |family|attempted(_category)?|rule""",
+    TIME: r"""ts|date|time|(\w+_)?(time_?stamp|date_?time)(_first|_last|_[mun]?s)?|[sle]time
+        |(start|end|last)_?time|(\w+_)?(first|last)_?seen(_[mun]?s)?|flow_(start|end)(_\w*seconds)?""",
     ADDRESS: rf"(id_|ipv[46]_)?{_END}_?{_ADDRESS}(_(int|num|dec|decimal))?|{_ADDRESS}_{_END}",
     SOURCE_PORT: rf"(l4_|tcp_|udp_)?{_SOURCE}_?(port|pt)|port_{_SOURCE}",
-    ID: r"""id|idx|index|level_0|uu?id|no|(row|record|flow|conn|connection|session|community)_?(id|no|number|key)
-        |(source_)?(row|file)|file_?name|dataset""",
+    ID: r"""id|idx|index|level_0|uu?id|no|(source_)?(row|file)|file_?name|dataset
+        |(row|record|flow|conn|connection|session|community)_?(id|no|number|key)""",
 }
 _PATTERNS = {role: re.compile(pattern, re.VERBOSE) for role, pattern in _USUAL_NAMES.items()}
 
