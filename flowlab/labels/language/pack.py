@@ -6,6 +6,8 @@ from datetime import UTC, tzinfo
 from functools import cached_property
 from pathlib import Path
 
+import xxhash
+
 from flowlab.labels.engine.columns import ZERO_WHEN_ABSENT
 from flowlab.labels.engine.verdicts import Clause
 from flowlab.labels.language.clauses import AllOf, Hosts, Network, OneOf, Ports, Window
@@ -98,6 +100,14 @@ class Pack:
     hosts: dict[str, tuple[Network, ...]] = field(default_factory=dict)
     timeouts: dict[str, float] = field(default_factory=dict)  # "idle" and "active", in seconds
     files: dict[str, bytes] = field(default_factory=dict, repr=False)  # as read, the pack's own file first
+
+    @property
+    def reads_paths(self) -> bool:
+        return "capture" in self.columns
+
+    @cached_property
+    def digest(self) -> str:
+        return xxhash.xxh3_128_hexdigest(ascii(self.files).encode())
 
     @cached_property
     def columns(self) -> frozenset[str]:
