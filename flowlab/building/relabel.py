@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from flowlab.base.paths import StrPath
 from flowlab.dataset.manifest import Manifest, read_manifest
 from flowlab.dataset.parts import Part, write_part
-from flowlab.dataset.stored import complete_parts, open_dataset, part_contents, part_place, time_resolution_ns
+from flowlab.dataset.stored import PartReader, complete_parts, open_dataset, part_place, time_resolution_ns
 from flowlab.kernels import arrow
 from flowlab.labels.engine.apply import Labelled, label_table
 from flowlab.labels.engine.tally import Tally
@@ -51,15 +51,14 @@ def dataset_batches(folder: Path) -> Batches:
     folder, manifest = open_dataset(folder)
     parts = complete_parts(folder, manifest)
     batches: list[Batch] = [partial(_relabel_part, folder, part, manifest) for part in parts]
-    names = pq.read_schema(pa.BufferReader(part_contents(folder, parts[0]))).names
+    names = PartReader(folder).schema(parts[0]).names
     provenance = {key: value for key, value in manifest.items() if key not in _VERSIONS}
     return Batches(batches, names, provenance, manifest.get("dropped", {}))
 
 
 def _relabel_part(folder: Path, part: Part, manifest: Manifest, labeller: Labeller) -> tuple[Part, Tally]:
     place, resolution = part_place(folder, part), time_resolution_ns(folder, manifest, part)
-    parquet = _opened(part_contents(folder, part))
-    return _label_rows(parquet.read(use_threads=False), place, resolution, labeller)
+    return _label_rows(PartReader(folder).read(part, coded=True), place, resolution, labeller)
 
 
 def _label_rows(

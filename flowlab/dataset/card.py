@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from flowlab.dataset.manifest import Manifest
 
 CARD = "DATACARD.md"
 
 _LISTED_INPUTS = 50
 _NOT_IN_A_SPAN = re.compile(r"[`|]|[^ -~]")
-_Manifest = dict[str, Any]
 
 
-def data_card(manifest: _Manifest) -> str:
+def data_card(manifest: "Manifest") -> str:
     opening = (
         f"# Data card\n\n{manifest['flows']:,} network flows, written by flowlab "
         f"{manifest['flowlab_version']} in dataset format {manifest['format_version']}.\n\n"
@@ -22,8 +24,8 @@ def data_card(manifest: _Manifest) -> str:
     return "\n\n".join([opening, *(block for section in sections for block in section(manifest))]) + "\n"
 
 
-def _sources(manifest: _Manifest) -> Iterator[str]:
-    inputs = manifest.get("inputs", [])
+def _sources(manifest: "Manifest") -> Iterator[str]:
+    inputs = manifest["inputs"]
     yield "## Sources"
     if source := manifest.get("source"):
         yield f"Labelled from flow tables. The features are as {_text(source['meter'])} defines them."
@@ -40,7 +42,7 @@ def _sources(manifest: _Manifest) -> Iterator[str]:
         yield f"Captures that are damaged or cut short, and were read up to that point: {flawed:,}."
 
 
-def _packets(manifest: _Manifest) -> Iterator[str]:
+def _packets(manifest: "Manifest") -> Iterator[str]:
     if packets := manifest.get("packets"):
         skipped = [(f"skipped: {reason}", count) for reason, count in packets["skipped"].items()]
         yield _table(
@@ -48,14 +50,14 @@ def _packets(manifest: _Manifest) -> Iterator[str]:
         )
 
 
-def _settings(manifest: _Manifest) -> Iterator[str]:
+def _settings(manifest: "Manifest") -> Iterator[str]:
     yield "## Settings"
-    yield _table(("Setting", "Value"), manifest.get("settings", {}).items())
+    yield _table(("Setting", "Value"), manifest["settings"].items())
     if own := manifest.get("user_features"):
         yield _table(("The maker's own feature", "Meaning"), own.items())
 
 
-def _rules(manifest: _Manifest) -> Iterator[str]:
+def _rules(manifest: "Manifest") -> Iterator[str]:
     yield "## Rules"
     if not (rules := manifest["rules"]):
         yield "None: the flows are unlabelled."
@@ -68,13 +70,13 @@ def _rules(manifest: _Manifest) -> Iterator[str]:
     )
 
 
-def _classes(manifest: _Manifest) -> Iterator[str]:
+def _classes(manifest: "Manifest") -> Iterator[str]:
     labels, attempted = manifest["labels"], manifest["attempted"]
     if not manifest["rules"]:
         return
     names = sorted({*labels, *attempted}, key=lambda name: (-labels.get(name, 0), name))
     fate = {"benign": "Attempted, counted as benign", "drop": "Attempted, dropped"}
-    heading = fate.get(manifest["settings"].get("attempted"), "Of which attempted")
+    heading = fate.get(manifest["settings"].get("attempted", "keep"), "Of which attempted")
     yield "## Classes"
     yield _table(
         ("Label", "Flows", heading), ((each, labels.get(each, 0), attempted.get(each, 0)) for each in names)

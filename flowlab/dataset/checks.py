@@ -14,9 +14,9 @@ import xxhash
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.progress import progress
-from flowlab.dataset.inputs import Input, Shelf
+from flowlab.dataset.inputs import Shelf
 from flowlab.dataset.labelled import RULES
-from flowlab.dataset.manifest import Manifest
+from flowlab.dataset.manifest import Input, Manifest
 from flowlab.dataset.parts import FLOWS, Part
 from flowlab.dataset.stored import read_part
 from flowlab.kernels import arrow_views
@@ -34,7 +34,7 @@ class Contents(NamedTuple):
 
 def read_parts(dataset: Path, manifest: Manifest) -> tuple[list[Contents], list[str]]:
     """The contents of the sound parts, and the problems."""
-    parts: list[Part] = manifest["parts"]
+    parts = manifest["parts"]
     results = _each("Checking parts", [partial(_contents, dataset, part) for part in parts])
     problems = [result for result in results if isinstance(result, str)]
     listed = {part["name"] for part in parts}
@@ -54,7 +54,8 @@ def check_rules(dataset: Path, manifest: Manifest) -> Iterator[str]:
 
 
 def check_counts(manifest: Manifest, contents: list[Contents]) -> Iterator[str]:
-    flow_ids = np.sort(np.concatenate([each.flow_ids for each in contents]))
+    flow_ids = np.concatenate([each.flow_ids for each in contents])
+    flow_ids.sort()
     if repeats := np.count_nonzero(flow_ids[1:] == flow_ids[:-1]):
         yield f"{repeats:,} flows repeat another's flow_id."
     labels = sum((each.labels for each in contents), Counter[str | None]())

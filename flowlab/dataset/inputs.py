@@ -2,15 +2,12 @@
 
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
-from flowlab.dataset.manifest import Manifest
+from flowlab.dataset.manifest import Input, Manifest
 from flowlab.meter.capture.files import CaptureFile, find_captures
 from flowlab.meter.capture.survey import read_through
-
-Input = dict[str, Any]  # an entry of the manifest's `inputs`
 
 _PACKED = (".gz", ".zst", ".bz2", ".xz", ".lz4")
 
@@ -21,7 +18,7 @@ def inputs_of(dataset: Path, manifest: Manifest) -> list[Input]:
             f"{dataset} was labelled from flow tables, so it records no captures. "
             "Use a dataset from 'flowlab build'."
         )
-    return manifest["inputs"]  # type: ignore[no-any-return]
+    return manifest["inputs"]
 
 
 class Shelf:

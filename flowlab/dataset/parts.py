@@ -1,5 +1,6 @@
 """The Parquet parts under flows/."""
 
+import os
 from pathlib import Path
 from typing import TypedDict
 
@@ -30,7 +31,7 @@ def write_part(dataset: Path, table: pa.Table, stream: int, number: int) -> Part
     name = f"part-{stream:06d}-{number:06d}.parquet"
     path = dataset / FLOWS / name
     path.parent.mkdir(exist_ok=True)
-    with pa.OSFile(str(path), "w") as file:
+    with pa.OSFile(os.fsencode(path), "w") as file:
         write_parquet(table, file)
     return Part(name=name, rows=len(table), size=path.stat().st_size, xxh3_128=file_hash(path))
 

@@ -79,15 +79,20 @@ def test_wrong_counts_are_found(week_copy, edit, message):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda manifest: manifest.update(format_version=2), "Upgrade flowlab"),
+        (lambda manifest: manifest.update(format_version=3), "Upgrade flowlab"),
         (lambda manifest: manifest.pop("labels"), "is damaged"),
         (lambda manifest: manifest.update(parts=[3]), "is damaged"),
+        (lambda manifest: manifest["rules"].pop("file"), "is damaged .*`file`"),
+        (lambda manifest: manifest["rules"].update(file="other.yaml"), "no hash of the pack"),
+        (lambda manifest: manifest["inputs"][0].pop("xxh3_128"), "is damaged .*`xxh3_128`"),
+        (lambda manifest: manifest["settings"].update(idle_timeout="30"), "settings.idle_timeout"),
     ],
 )
 def test_a_newer_or_broken_manifest_is_refused(week_copy, edit, message):
     edit_manifest(week_copy, edit)
-    with pytest.raises(FlowlabError, match=message):
-        flowlab.verify(week_copy)
+    for command in (flowlab.verify, flowlab.audit, flowlab.read):
+        with pytest.raises(FlowlabError, match=message):
+            command(week_copy)
 
 
 def test_captures_are_known_by_their_content(week, tmp_path):
