@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,8 @@ class Recipe:
     namer: str = SAME
     sieve: bool = False
     novelty: bool = False
+    keep: tuple[str, ...] = ()
+    fit_rows: int = 1_000_000
     benign: tuple[str, ...] = ()
     smote: bool = False
     ablation: tuple[int, ...] = ()
@@ -54,6 +57,22 @@ class Recipe:
     def all_settings(self) -> dict[str, Settings]:
         return {name: kind.defaults | self.settings.get(name, {}) for name, kind in KINDS.items()}
 
+    def changed(self, **options: Any) -> "Recipe":
+        """With a command's options in place of its own values. An option that is None changes nothing."""
+        given = {key: value for key, value in options.items() if value is not None}
+        for key in given.keys() & {"models", "seeds", "benign"}:
+            values = [given[key]] if isinstance(given[key], str | int) else given[key]
+            given[key] = tuple(dict.fromkeys(map(str if key != "seeds" else _seed, values)))
+        recipe = replace(self, **given)
+        if not (recipe.models and recipe.seeds):
+            raise FlowlabError("--models and --seeds need at least one value each.")
+        for name in recipe.models:
+            if name not in MODELS:
+                raise FlowlabError(f"--models: there is no model {name!r}. {did_you_mean(name, MODELS)}")
+        if recipe.split not in SPLITS:
+            raise FlowlabError(f"--split cannot be {recipe.split!r}. {did_you_mean(recipe.split, SPLITS)}")
+        return recipe
+
     def as_yaml(self) -> str:
         """With every setting written out, so that it still trains the same after a default changes."""
         settings = {name: values for name, values in self.all_settings.items() if values}
@@ -61,7 +80,15 @@ class Recipe:
         return yaml.safe_dump(entries, sort_keys=False, default_flow_style=None, width=110)
 
 
-def load_recipe(name_or_path: StrPath) -> Recipe:
+def _seed(value: Any) -> int:
+    if not (isinstance(value, Integral) and 0 <= int(value) <= LARGEST_SEED):
+        raise FlowlabError(f"--seeds takes whole numbers from 0 to {LARGEST_SEED}.")
+    return int(value)
+
+
+def load_recipe(name_or_path: StrPath | Recipe) -> Recipe:
+    if isinstance(name_or_path, Recipe):
+        return name_or_path
     if name_or_path in SHIPPED:
         return Recipe(extends=str(name_or_path), **_entries(_FOLDER / f"{name_or_path}.yaml"))
     if not Path(name_or_path).is_file():
@@ -124,6 +151,8 @@ _READERS: dict[str, Callable[[Node], Any]] = {
     "shares": _shares,
     "seeds": _list(lambda node: _within(node, 0, LARGEST_SEED), may_be_empty=False),
     "leave_out": _list(Node.text),
+    "keep": _list(Node.text),
+    "fit_rows": lambda node: _within(node, 1000, 1_000_000_000),
     "screen_columns": Node.boolean,
     "derived_inputs": Node.boolean,
     "attempted": lambda node: node.choice(("apart", "keep")),

@@ -92,7 +92,7 @@ def test_a_class_too_small_to_score_is_named_and_not_averaged(train):
 @pytest.mark.parametrize(
     ("labels", "options", "expected"),
     [
-        (["Benign", "Infiltration - Portscan", "portscan"], {}, ["BENIGN", "PortScan"]),
+        (["Benign", "PortScan", "portscan"], {}, ["BENIGN", "PortScan"]),
         (["1", "-1", "-1"], {"benign": ["1"]}, ["BENIGN", "-1"]),
         (["0", "1", "1"], {}, ["BENIGN", "1"]),
         (["legit", "worm", " Worm"], {"benign": ["Legit"]}, ["BENIGN", "Worm"]),
@@ -219,11 +219,11 @@ def test_unsw_nb15_trains_on_the_papers_42_features_and_split(tmp_path, no_page)
 
 
 def test_a_later_seed_with_an_unfit_split_loses_no_other(train, monkeypatch):
-    def no_validation_for_seed_2(examples, method, shares, seed):
-        split = split_rows(examples, method, shares, seed)
+    def no_validation_for_seed_2(index, method, shares, seed, spellings):
+        split = split_rows(index, method, shares, seed, spellings)
         return split._replace(validation=split.validation[:0]) if seed == 2 else split
 
-    monkeypatch.setattr("flowlab.learn.study.split_rows", no_validation_for_seed_2)
+    monkeypatch.setattr("flowlab.learn.data.parts.split_rows", no_validation_for_seed_2)
     metrics = train(traffic(), seeds=[1, 2, 3])
     assert [run["seed"] for run in metrics["runs"]] == [1, 3]
     assert [failure["seed"] for failure in metrics["failures"]] == [2]

@@ -1,47 +1,97 @@
-"""Which flows are not independent of each other. Each function numbers rows by the first of their kind."""
+"""Which flows are not independent of each other, as hashes that agree across batches and files.
+
+A collision could only keep more rows together.
+"""
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+import xxhash
 
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.matrix import Matrix, coded
+from flowlab.sources.flow_source import Batch, FlowSource
 
-CONNECTION_COLUMNS = ("connection_id", "src_ip", "src_port", "dst_ip", "dst_port", "protocol")
+_ENDPOINTS = ("src_ip", "src_port", "dst_ip", "dst_port")
 _ODD = np.uint64(0x9E3779B97F4A7C15)
+_SLICE_ROWS = 1 << 22  # sorted at once
 
 
-def twins(matrix: Matrix) -> Array:
-    """Rows that are equal as a model sees them. A collision of hashes could only keep more rows together."""
+def fingerprints(matrix: Matrix) -> Array:
+    """Equal for rows that are equal as a model sees them. Saved models hold these, so they cannot change."""
     hashes = np.zeros(len(matrix), np.uint64)
-    for column in matrix.values:
-        hashes ^= (column + 0).view(np.uint32)  # adding 0 turns -0.0 into 0.0
-        hashes *= _ODD
-        hashes ^= hashes >> np.uint64(29)
-    return _first_of_kind(hashes)
+    for name, column in zip(matrix.names, matrix.values, strict=True):
+        if name in matrix.words:
+            _mix(hashes, _word_hashes(matrix.words[name])[column.astype(np.intp)])
+        else:
+            _mix(hashes, (column + np.float32(0)).view(np.uint32))  # adding 0 turns -0.0 into 0.0
+    return hashes
 
 
-def connections(table: pa.Table, rows: Array) -> Array:
-    """Other tools do not number connections, so there all flows between two endpoints count as one."""
-    names = set(table.column_names)
-    if "connection_id" in names and not table["connection_id"].null_count:
-        ids = pc.dictionary_encode(table["connection_id"].take(rows).combine_chunks())
-        return _first_of_kind(ids.indices.to_numpy())
-    if not {"src_ip", "dst_ip", "src_port", "dst_port"} <= names:
-        return np.arange(len(rows))
-    hosts, ports = (_coded_together(table, f"src_{kind}", f"dst_{kind}", rows) for kind in ("ip", "port"))
-    ends = np.unique(hosts << 32 | ports, return_inverse=True)[1].reshape(2, -1)
-    pair = _first_of_kind(ends.min(axis=0) << 32 | ends.max(axis=0))
-    protocol = coded(table["protocol"].take(rows))[0] if "protocol" in names else 0
-    return _first_of_kind(pair << 32 | protocol)
+def connection_columns(source: FlowSource) -> tuple[str, ...]:
+    if all("connection_id" in member.column_names for member in source.members):
+        return ("connection_id",)
+    return (*_ENDPOINTS, "protocol")
 
 
-def _coded_together(table: pa.Table, one: str, other: str, rows: Array) -> Array:
-    columns = [table[name].take(rows).cast(pa.string()) for name in (one, other)]
-    both = pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string())
-    return coded(both)[0].astype(np.int64)
+def connections(source: FlowSource, batch: Batch) -> Array:
+    """Other tools do not number connections, so there all flows between two endpoints count as one.
+
+    A flow that has neither a number nor endpoints is a connection of its own.
+    """
+    table, alone = batch.table, _hashed(np.arange(len(batch)) + batch.offset, _ODD)
+    if connection_columns(source) == ("connection_id",):
+        # Each dataset numbers its connections anew. Loose files may be pieces of one, so they share numbers.
+        owner = np.uint64(batch.file + 1 if source.members[batch.file] in source.datasets else 0)
+        known, hashes = table["connection_id"], _hashed(_cells(table, "connection_id"), owner)
+    elif set(_ENDPOINTS) <= set(table.column_names):
+        one, other = (
+            _hashed(_cells(table, f"{end}_ip"), _cells(table, f"{end}_port")) for end in ("src", "dst")
+        )
+        known = table["src_ip"]
+        hashes = _hashed(np.minimum(one, other), np.maximum(one, other), _cells(table, "protocol"))
+    else:
+        return alone
+    return np.where(known.is_null().to_numpy(), alone, hashes)
 
 
-def _first_of_kind(keys: Array) -> Array:
-    _, first, kind = np.unique(keys, return_index=True, return_inverse=True)
-    return first[kind]
+def services(table: pa.Table) -> Array:
+    """A short hash of each flow's protocol and destination port."""
+    return _hashed(_cells(table, "protocol"), _cells(table, "dst_port")).astype(np.uint16)
+
+
+def first_of_kind(hashes: Array) -> Array:
+    """For each row, the first row with its hash. A slice of the hashes at a time, to spare memory."""
+    firsts = np.empty(len(hashes), np.uint32)
+    count = len(hashes) // _SLICE_ROWS + 1
+    slices = hashes.astype(np.uint16) % count
+    for number in range(count):
+        rows = np.flatnonzero(slices == number)
+        _, first, kind = np.unique(hashes[rows], return_index=True, return_inverse=True)
+        firsts[rows] = rows[first][kind]
+    return firsts
+
+
+def _cells(table: pa.Table, name: str) -> Array:
+    if name not in table.column_names:
+        return np.zeros(len(table), np.uint64)
+    if pa.types.is_integer(table[name].type):
+        return np.asarray(table[name].fill_null(0).to_numpy()).astype(np.uint64)
+    places, words = coded(table[name])
+    return np.asarray(_word_hashes(words)[places])
+
+
+def _word_hashes(words: list[str]) -> Array:
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, words)), np.uint64, len(words))
+
+
+def _hashed(first: Array, *others: Array | np.uint64) -> Array:
+    hashes = np.zeros(len(first), np.uint64)
+    for each in (first.astype(np.uint64), *others):
+        _mix(hashes, each)
+    return hashes
+
+
+def _mix(hashes: Array, values: Array | np.uint64) -> None:
+    hashes ^= values
+    hashes *= _ODD
+    hashes ^= hashes >> np.uint64(29)

@@ -1,6 +1,6 @@
 """Feature columns as one block of numbers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,16 +19,38 @@ class Matrix:
     words: dict[str, list[str]]  # a text feature holds places in its list
 
     @classmethod
-    def of(cls, table: pa.Table, names: Sequence[str], rows: Array | None = None) -> "Matrix":
+    def of(
+        cls, table: pa.Table, names: Sequence[str], rows: Array | None = None, text: Collection[str] = ()
+    ) -> "Matrix":
+        """Columns in `text` are read as words, whatever their type in this table."""
         values = np.empty((len(names), len(table) if rows is None else len(rows)), np.float32)
         words = {}
         for position, name in enumerate(names):
-            if is_text(table[name].type):
-                column, words[name] = coded(table[name])
+            chosen = table[name] if rows is None else table[name].take(rows)
+            if name in text or is_text(chosen.type):
+                values[position], words[name] = coded(chosen)
             else:
-                column = numbers(table[name])
-            values[position] = column if rows is None else column[rows]
+                values[position] = numbers(chosen)
         return cls(list(names), values, words)
+
+    @classmethod
+    def joined(cls, pieces: Iterable["Matrix"], names: Sequence[str], length: int) -> "Matrix":
+        """`length` rows in all. The pieces are never in memory together."""
+        values, start = np.empty((len(names), length), np.float32), 0
+        codes: dict[str, dict[str, int]] = {}
+        for piece in pieces:
+            block = values[:, start : start + len(piece)]
+            block[:] = piece.values
+            for name, words in piece.words.items():
+                known, column = codes.setdefault(name, {}), block[names.index(name)]
+                column[:] = np.array([known.setdefault(word, len(known)) for word in words])[
+                    column.astype(int)
+                ]
+            start += len(piece)
+        return cls(list(names), values, {name: list(known) for name, known in codes.items()})
+
+    def only(self, rows: Array) -> "Matrix":
+        return Matrix(self.names, self.values.take(rows, axis=1), self.words)
 
     def __len__(self) -> int:
         return int(self.values.shape[1])

@@ -1,72 +1,79 @@
-"""Columns that give the answer away under a name that no reader could know."""
+"""Each column's role: by its name, then by its values, and last by what the recipe says."""
 
-import ipaddress
-from dataclasses import replace
+import pyarrow as pa
 
-import numpy as np
-
+from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.progress import log
-from flowlab.kernels.compiled import Array
-from flowlab.learn.data.examples import Examples
-from flowlab.learn.data.leakage_groups import twins
-from flowlab.learn.data.splits import split_rows
+from flowlab.learn.data.leaks import WITNESSES, LeakFinder, is_measurement
+from flowlab.learn.data.matrix import is_learnable
+from flowlab.learn.data.survey import Survey
+from flowlab.learn.data.truth import TRUTH_COLUMNS
 from flowlab.learn.recipe import Recipe
-from flowlab.schema.columns import COLUMN_NAMES
+from flowlab.sources.flow_source import FlowSource
+from flowlab.tables.layout import tidy
+from flowlab.tables.roles import INPUT, OUR_FEATURES, Role, role_of
 
-_ENOUGH_ROWS = 50
-
-
-def screened(examples: Examples, recipe: Recipe) -> Examples:
-    """Look before the split, as such columns hide repeated rows from it.
-
-    Then look at the training rows alone, so that no held-out row can save a column.
-    """
-    if not recipe.screen_columns or COLUMN_NAMES.issuperset(examples.matrix.names):
-        return examples
-    examples = _without_giveaways(examples, np.arange(len(examples.truth)))
-    split = split_rows(examples, recipe.split, recipe.shares, recipe.seeds[0])
-    return _without_giveaways(examples, np.sort(split.train))
+_KEPT = Role("input", "the recipe keeps it")
+_LEFT_OUT = Role("text", "the recipe leaves it out")
+_PARTIAL = Role("text", "not every file has it")
+_NO_FEATURE = Role("text", "it is not among the meter's numbers and words")
 
 
-def _without_giveaways(examples: Examples, rows: Array) -> Examples:
-    if not (found := _giveaways(examples, rows)):
-        return examples
-    for name, reason in found.items():
-        log.warning(f"Column {name!r} is left out, as {reason}.")
-    matrix = examples.matrix.without(found)
-    return replace(examples, matrix=matrix, twins=twins(matrix), screened=examples.screened | found)
+def columns_to_sample(source: FlowSource, recipe: Recipe) -> set[str]:
+    """Our own features need no look, which spares a dataset one whole reading."""
+    keep, _ = _named(source, recipe)
+    foreign = {*source.feature_names, *keep} - OUR_FEATURES.keys()
+    return foreign | set(WITNESSES).intersection(source.column_names) if foreign else set()
 
 
-def _giveaways(examples: Examples, rows: Array) -> dict[str, str]:
-    """Each such column, with the reason."""
-    if len(rows) < _ENOUGH_ROWS:
-        return {}
-    codes, first_rows, places = np.unique(examples.truth[rows], return_index=True, return_inverse=True)
-    matrix, found = examples.matrix, {}
-    for name in matrix.names:
-        if name in COLUMN_NAMES:
-            continue
-        column = matrix.column(name)[rows]
-        by_class = column[first_rows]
-        if len(codes) > 1 and (by_class[1:] != by_class[0]).all() and (column == by_class[places]).all():
-            found[name] = "it repeats the label"
-        elif _identifies(column, matrix.words.get(name)):
-            found[name] = "it is an address, a name, a time or a row number"
-    return found
+def column_roles(source: FlowSource, found: Survey, recipe: Recipe) -> tuple[dict[str, Role], dict[str, str]]:
+    """Every column's role, and the reasons for those that only their values gave away."""
+    keep, leave_out = _named(source, recipe)
+    finder = LeakFinder(found.sample, found.sample_codes, found.truth.classes, len(found.codes))
+    declared = {*source.format.categories.split(), *source.format.header.split()}
+    roles, leaks = {}, {}
+    for name in source.column_names:
+        role = _LEFT_OUT if name in leave_out else _KEPT if name in keep else _role_by_name(source, name)
+        if role.kind == "input" and name not in OUR_FEATURES:
+            kind = found.sample[name].type
+            if not (is_learnable(kind) or pa.types.is_null(kind)):
+                if name in keep:
+                    raise FlowlabError(f"The recipe keeps {name!r}, but a model takes only numbers and text.")
+                role = _NO_FEATURE
+            elif role == INPUT and recipe.screen_columns:
+                is_measured = (
+                    is_measurement(name) or name.removeprefix(f"{source.format.prefix}_") in declared
+                )
+                leak = finder.role(name, is_measured=is_measured)
+                if leak and not (leak.kind == "port" and "src_port" in recipe.keep):
+                    log.warning(f"Column {name!r} is left out, as {leak.reason}.")
+                    role, leaks[name] = leak, leak.reason
+        roles[name] = role
+    return roles, leaks
 
 
-def _identifies(column: Array, words: list[str] | None) -> bool:
-    if words is None:
-        steps = np.diff(column)
-        return bool((steps >= 0).all() and np.count_nonzero(steps) >= _ENOUGH_ROWS / 2)
-    used = np.unique(column).astype(np.intp)
-    sample = [words[code] for code in used[:20]]
-    return len(used) > len(column) / 2 or 2 * sum(map(_is_address, sample)) > len(sample)
+def _role_by_name(source: FlowSource, name: str) -> Role:
+    role = role_of(name, source.format)
+    if role != INPUT or name in source.feature_names:
+        return role
+    return _NO_FEATURE if all(name in each.column_names for each in source.members) else _PARTIAL
 
 
-def _is_address(word: str) -> bool:
-    try:
-        ipaddress.ip_address(word)
-    except ValueError:
-        return False
-    return True
+def _named(source: FlowSource, recipe: Recipe) -> tuple[set[str], set[str]]:
+    """The columns to keep and to leave out. A recipe may spell them as the file does."""
+
+    def column(name: str, verb: str) -> str:
+        spellings = (name, tidy(name), f"{source.format.prefix}_{tidy(name)}")
+        ours = {theirs.partition(":")[0]: ours for ours, theirs in source.format.columns.items()}
+        for each in (*spellings, ours.get(tidy(name))):
+            if (
+                each in source.column_names or each == "src_port"
+            ):  # the shipped recipes name it for any source
+                return str(each)
+        hint = did_you_mean(name, source.column_names)
+        raise FlowlabError(f"The recipe {verb} {name!r}, which the source does not have. {hint}")
+
+    keep = {column(name, "keeps") for name in recipe.keep}.intersection(source.column_names)
+    if answers := keep.intersection(TRUTH_COLUMNS):
+        raise FlowlabError(f"The recipe keeps {min(answers)!r}, which is the answer. Take it out of 'keep'.")
+    return keep, {column(name, "leaves out") for name in recipe.leave_out}

@@ -1,97 +1,162 @@
 """Training, validation and test rows."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from flowlab.kernels.compiled import Array
-from flowlab.learn.data.examples import Examples
 
 SPLITS = ("grouped", "time", "random")
 PARTS = ("train", "validation", "test")
+SMALL_GROUP = 50  # flows. A group up to this size is never too large for a part.
 _TRAIN, _VALIDATION, _TEST = range(3)
+_UNDEALT = -1
+_COMMON_SERVICE = 0.01  # of a class's flows
 
 Shares = tuple[float, ...]  # of the three parts, in percent
 
 
+@dataclass(frozen=True, kw_only=True)
+class FlowIndex:
+    """The few bytes of each labelled flow that splitting needs. A flow's number is its place here."""
+
+    rows: Array  # its place in the source
+    truth: Array  # its class code
+    connections: Array  # the first flow of its connection
+    twins: Array  # the first flow with its features
+    services: Array  # a hash of its protocol and destination port
+    times: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def groups(self, flows: Array | slice = slice(None)) -> Array:
+        """Connections that begin with the same feature row.
+
+        Joining connections on any shared row would fuse whole classes through their lone last packets.
+        """
+        groups: Array = self.twins[self.connections[flows]]
+        return groups
+
+
 class Split(NamedTuple):
-    """Row numbers."""
+    """Flow numbers."""
 
     train: Array
     validation: Array
     test: Array
 
 
-def split_rows(examples: Examples, method: str, shares: Shares, seed: int) -> Split:
+def split_rows(index: FlowIndex, method: str, shares: Shares, seed: int, spellings: list[str]) -> Split:
     """Each class is cut on its own, so that a rare one reaches every part if it can.
 
     But for `random`, no connection and no feature row is in two parts. Connections stay whole, and a
     held-out row that still repeats a row of an earlier part is in none.
     """
     if method == "random":
-        # scikit-learn draws class by class in the order of the labels, so take them as the source sorts.
-        return _random(np.argsort(np.argsort(examples.spellings))[examples.truth], shares, seed)
+        # scikit-learn draws class by class in the order of the labels, so sort the source's spellings.
+        return _random(np.argsort(np.argsort(spellings)).astype(np.uint8)[index.truth], shares, seed)
     if method == "time":
-        assert examples.times is not None
-        groups = examples.connections
-        rank = np.full(len(groups), np.iinfo(np.int64).max)
-        np.minimum.at(rank, groups, examples.times)
+        assert index.times is not None
+        rank = np.full(len(index), np.iinfo(np.int64).max)
+        np.minimum.at(rank, index.connections, index.times)
+        part = _deal(index.connections, rank, index.truth, shares)
     else:
-        groups = examples.groups
-        rank = _shuffled_rank(groups, examples.truth, shares, seed)
-    part = _deal(groups, rank, examples.truth, shares)
-    earliest = np.full(len(part), _TEST)
-    np.minimum.at(earliest, examples.twins, part)
-    fresh = part == earliest[examples.twins]
-    return Split(*(np.flatnonzero(fresh & (part == each)) for each in range(3)))
+        rank = np.random.default_rng(seed).random(len(index))
+        part = _deal(index.groups(), rank, index.truth, shares, index.services)
+    del rank
+    return without_repeats(part, index.twins)
 
 
-def _shuffled_rank(groups: Array, truth: Array, shares: Shares, seed: int) -> Array:
-    """A group that would fill a held-out part of its class by itself comes first, and so trains."""
-    rank = np.random.default_rng(seed).random(len(groups))
-    room = np.bincount(truth)[truth] * min(shares) / 100
-    oversized = np.bincount(groups)[groups] > np.maximum(room, len(groups) / 100)
-    rank[groups[oversized]] -= 1
-    return rank
+def without_repeats(part: Array, twins: Array) -> Split:
+    """From each flow's part, 0 to 2. A flow whose features are also in an earlier part is left out."""
+    earliest = np.full(len(part), _TEST, part.dtype)
+    np.minimum.at(earliest, twins, part)
+    fresh = part == earliest[twins]
+    return Split(*(numbers_of(fresh & (part == each)) for each in range(len(PARTS))))
 
 
-def _deal(groups: Array, rank: Array, truth: Array, shares: Shares) -> Array:
-    """Each row's part. A group that holds several classes is dealt with the rarest of them."""
-    part_of_group = np.full(len(groups), -1)
-    for rows in _rows_by_class(truth):
-        members, sizes = np.unique(groups[rows], return_counts=True)
-        free = part_of_group[members] < 0
-        members, sizes = members[free], sizes[free]
+def numbers_of(chosen: Array) -> Array:
+    return np.arange(len(chosen), dtype=np.uint32)[chosen]
+
+
+def sizes_of(groups: Array, count: int) -> Array:
+    """`np.bincount` in a quarter of the memory."""
+    sizes = np.zeros(count, np.uint32)
+    np.add.at(sizes, groups, np.uint32(1))
+    return sizes
+
+
+def _deal(groups: Array, rank: Array, truth: Array, shares: Shares, services: Array | None = None) -> Array:
+    """Each row's part, by its group's rank. A group of several classes is dealt with the rarest of them.
+
+    An oversized group counts as one flow, or it would use up a part and keep the class's other flows out.
+    With `services` the order is free: oversized groups train, and so does a group of each common service.
+    """
+    part_of_group = np.full(len(groups), _UNDEALT, np.int8)
+    for in_class in _classes(truth):
+        sizes = sizes_of(groups[in_class], len(groups))
+        members = numbers_of((sizes > 0) & (part_of_group == _UNDEALT))
+        sizes = sizes[members]
+        oversized = sizes > _largest_fitting(sizes, shares)
+        sizes[oversized] = 1
+        if services is not None:
+            rank[members[oversized]] -= 2
+            rank[_one_of_each_service(members, sizes, rank, services)] -= 1
         order = np.argsort(rank[members], kind="stable")
-        part_of_group[members[order]] = _cut(sizes[order], shares)
+        members, sizes = members[order], sizes[order]
+        del order
+        part_of_group[members] = _cut(sizes, shares)
     parts: Array = part_of_group[groups]
     return parts
 
 
-def _rows_by_class(truth: Array) -> Iterator[Array]:
-    """Rarest first."""
-    for code in np.argsort(np.bincount(truth), kind="stable"):
-        yield np.flatnonzero(truth == code)
+def _classes(truth: Array) -> Iterator[Array]:
+    """The rows of each, rarest first."""
+    for code in np.argsort(sizes_of(truth, int(truth.max(initial=0)) + 1), kind="stable"):
+        yield truth == code
+
+
+def _largest_fitting(sizes: Array, shares: Shares) -> int:
+    """The size of the largest group that leaves room in a held-out part, once all larger ones are gone."""
+    rest = int(sizes.sum(dtype=np.int64))
+    for size in np.sort(sizes[sizes > SMALL_GROUP])[::-1].tolist():
+        if size <= rest * min(shares) / 100:
+            return int(size)
+        rest -= size
+    return SMALL_GROUP
+
+
+def _one_of_each_service(members: Array, sizes: Array, rank: Array, services: Array) -> Array:
+    """The first group of each service that is common among these groups' flows."""
+    service, flows = services[members], np.zeros(1 << 16, np.uint32)
+    np.add.at(flows, service, sizes)
+    common = np.flatnonzero(flows >= max(_COMMON_SERVICE * flows.sum(), SMALL_GROUP / 10))
+    candidates = (members[service == each] for each in common)
+    return np.array([groups[rank[groups].argmin()] for groups in candidates], np.intp)
 
 
 def _cut(sizes: Array, shares: Shares) -> Array:
     """The part of each group in a row of groups. Two groups go to training and test, and one to training."""
     if len(sizes) < len(PARTS):
         return np.array([_TRAIN, _TEST])[: len(sizes)]
-    middles = 100 * (np.cumsum(sizes) - sizes / 2) / sizes.sum()
-    first, second = np.searchsorted(middles, np.cumsum(shares[:2]))
+    ends = np.cumsum(sizes, dtype=np.uint32)
+    borders = np.cumsum(shares[:2]) * int(ends[-1]) / 100
+    across = np.searchsorted(ends, borders.astype(np.uint32), side="right").clip(max=len(sizes) - 1)
+    first, second = across + (ends[across] - sizes[across] / 2 < borders)  # a group goes where its middle is
     first = np.clip(first, 1, len(sizes) - 2)
     second = np.clip(second, first + 1, len(sizes) - 1)
-    return np.repeat([_TRAIN, _VALIDATION, _TEST], [first, second - first, len(sizes) - second])
+    return np.repeat(np.arange(len(PARTS), dtype=np.int8), [first, second - first, len(sizes) - second])
 
 
 def _random(truth: Array, shares: Shares, seed: int) -> Split:
     """The threshold paper's two calls of `train_test_split`. Classes too small for them are dealt apart."""
     from sklearn.model_selection import train_test_split
 
-    is_rare = np.bincount(truth)[truth] * min(shares) < 2 * 100
-    rare, common = np.flatnonzero(is_rare), np.flatnonzero(~is_rare)
+    is_rare = (np.bincount(truth) * min(shares) < 2 * 100)[truth]
+    rare, common = numbers_of(is_rare), numbers_of(~is_rare)
     part = _deal(np.arange(len(rare)), np.random.default_rng(seed).random(len(rare)), truth[rare], shares)
     parts = [common] * 3
     if len(common):

@@ -1,7 +1,9 @@
-"""A source's labels, as class codes."""
+"""A source's labels, as class codes. `schema/classes.py` says what each label means."""
 
 import functools
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,89 +11,150 @@ import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
 from flowlab.kernels.compiled import Array
-from flowlab.labels.language.load import load_pack
+from flowlab.labels.language.load import require_pack
 from flowlab.learn.data.classes import UNLABELLED, Classes
 from flowlab.learn.data.matrix import coded
-from flowlab.schema.classes import BENIGN, Taxonomy, folded, is_benign, is_unlabelled
+from flowlab.schema.classes import BENIGN, Taxonomy, folded, is_benign
 
 MAX_CLASSES = 200
+TRUTH_COLUMNS = ("label", "family", "is_attack", "attempted")
+_UNNAMED = "ATTACK"  # the class of a flow that is marked as an attack and has no label
 
 
-class Truth(NamedTuple):
+class Statement(NamedTuple):
+    """What a row says of itself."""
+
+    label: str
+    family: str
+    is_attack: bool | None
+
+
+@dataclass(frozen=True)
+class Truth:
     classes: Classes
-    codes: Array  # UNLABELLED where there is no label
-    attempted: Array
-    spellings: list[str]  # each class as the source spells it
+    codes: dict[Statement, int]  # UNLABELLED where there is no label
+    labels: list[dict[str, int]]  # for each class: the source's labels for it, with their numbers of flows
+
+    def of(self, table: pa.Table) -> Array:
+        places, found = statements(table)
+        return np.array([self.codes[each] for each in found], np.intp)[places]
 
 
 @functools.cache
-def default_taxonomy() -> Taxonomy:
-    pack = load_pack("cicids2017")
-    assert pack is not None
-    return pack.taxonomy
+def default_taxonomy(pack: str = "cicids2017") -> Taxonomy:
+    return require_pack(pack).taxonomy
 
 
-def read_truth(table: pa.Table, known: Classes, benign: Collection[str]) -> Truth:
-    """Classes that `known` lacks are added to it. `benign` lists further labels that mean no attack."""
-    places, words = _label_words(table)
-    first_rows = np.unique(places, return_index=True)[1]
-    naming = _Naming(known, benign)
-    stated = zip(words, *(_cells(table, name, first_rows) for name in ("family", "is_attack")), strict=True)
-    names = [naming.class_of(word, family, is_attack) for word, family, is_attack in stated]
-    classes = known.with_more(naming.families)
-    lookup = np.array([UNLABELLED if name is None else classes.names.index(name) for name in names], np.intp)
-    attempted = np.zeros(len(table), np.bool_)
-    if "attempted" in table.column_names:
-        attempted = table["attempted"].cast(pa.bool_()).fill_null(False).to_numpy()
-    spelling = {name: word for word, name in sorted(zip(words, names, strict=True), reverse=True)}
-    return Truth(classes, lookup[places], attempted, [spelling.get(name, name) for name in classes.names])
-
-
-class _Naming:
-    """A source that states families has its own taxonomy. Any other is read with the default pack's."""
-
-    def __init__(self, known: Classes, benign: Collection[str]) -> None:
-        self.families: dict[str, str] = {}
-        self._names = {folded(name): name for name in known.names}
-        self._benign = benign
-        self._taxonomy = default_taxonomy()
-
-    def class_of(self, word: str, family: object, is_attack: object) -> str | None:
-        is_known = folded(word) in self._names
-        if is_attack is False or (not is_attack and not is_known and is_benign(word, self._benign)):
-            return BENIGN
-        if is_attack is None and not is_known and is_unlabelled(word):
-            return None
-        name = BENIGN if folded(word) in map(folded, self._benign) else word.strip() or "ATTACK"
-        if not family and folded(name) not in self._names:
-            name = self._taxonomy.canonical(name) or name
-        name = self._names.setdefault(folded(name), name)
-        if name == BENIGN and is_attack:
-            raise FlowlabError(f"Flows labelled {word!r} are also marked as attacks. Correct one of the two.")
-        if not family or is_benign(str(family)):
-            family = self._taxonomy.families.get(name, name)
-        self.families.setdefault(name, str(family))
-        return name
-
-
-def _label_words(table: pa.Table) -> tuple[Array, list[str]]:
-    """Rows get one word for each pair of label and `is_attack`, so that its first row speaks for all."""
+def statements(table: pa.Table) -> tuple[Array, list[Statement]]:
+    """Each row's place in a list of the distinct statements."""
     if not {"label", "is_attack"} & set(table.column_names):
         raise FlowlabError(
             "The source has no labels. Label it with `flowlab label`, or name its label column "
             "with --column label=NAME."
         )
-    blank = np.zeros(len(table), np.int32), [""]
-    labels, words = coded(table["label"]) if "label" in table.column_names else blank
-    marks, _ = coded(table["is_attack"]) if "is_attack" in table.column_names else blank
-    if len(words) > MAX_CLASSES:
+    columns = [_words(table, name) for name in Statement._fields]
+    shape = [max(len(words), 1) for _, words in columns]
+    keys, places = np.unique(
+        np.ravel_multi_index([codes for codes, _ in columns], shape), return_inverse=True
+    )
+    labels, families, marks = (words for _, words in columns)
+    return places, [
+        Statement(labels[label].strip(), families[family], {"true": True, "false": False}.get(marks[mark]))
+        for label, family, mark in zip(*np.unravel_index(keys, shape), strict=True)
+    ]
+
+
+def _words(table: pa.Table, name: str) -> tuple[Array, list[str]]:
+    if name not in table.column_names:
+        return np.zeros(len(table), np.intp), [""]
+    return coded(table[name].cast(pa.bool_()) if name == "is_attack" else table[name])
+
+
+def attempted_rows(table: pa.Table) -> Array:
+    if "attempted" not in table.column_names:
+        return np.zeros(len(table), np.bool_)
+    return np.asarray(table["attempted"].cast(pa.bool_()).fill_null(False).to_numpy())
+
+
+def count_statements(table: pa.Table, counts: Counter[Statement]) -> tuple[Array, list[Statement]]:
+    """`statements`, which are also added to `counts`."""
+    places, found = statements(table)
+    counts.update(dict(zip(found, np.bincount(places).tolist(), strict=True)))
+    if len({each.label for each in counts}) > MAX_CLASSES:
         raise FlowlabError(
-            f"The source has {len(words):,} different labels, and the limit is {MAX_CLASSES}. "
+            f"The source has more than {MAX_CLASSES} different labels, which is the limit. "
             "Name the column that holds the classes with --column label=NAME."
         )
-    pairs, places = np.unique(marks.astype(np.int64) * MAX_CLASSES + labels, return_inverse=True)
-    return places, [words[pair % MAX_CLASSES] for pair in pairs]
+    return places, found
 
 
-def _cells(table: pa.Table, name: str, rows: Array) -> list[object]:
-    return table[name].take(rows).to_pylist() if name in table.column_names else [None] * len(rows)
+def read_truth(
+    counts: Mapping[Statement, int], known: Classes, benign: Collection[str], meter: str = ""
+) -> Truth:
+    """Classes that `known` lacks are added to it. `benign` lists further labels that mean no attack."""
+    commonest = sorted(counts, key=lambda each: -counts[each])
+    labels = list(dict.fromkeys(each.label for each in commonest))
+    taxonomy = default_taxonomy() if _is_published(commonest, meter) else Taxonomy()
+    meanings = dict(zip(labels, taxonomy.classes_of(labels, benign), strict=True))
+    naming = _Naming(known, benign, taxonomy)
+    names = {each: naming.class_of(each, meanings[each.label]) for each in commonest}
+    classes = known.with_more(naming.families)
+    codes = {each: UNLABELLED if name is None else classes.names.index(name) for each, name in names.items()}
+    spelt: list[dict[str, int]] = [{} for _ in classes.names]
+    for each, code in codes.items():
+        if code != UNLABELLED:
+            spelt[code][each.label] = spelt[code].get(each.label, 0) + counts[each]
+    return Truth(classes, codes, spelt)
+
+
+def _is_published(found: Collection[Statement], meter: str) -> bool:
+    """CIC-IDS2017's releases spell its classes in many ways. Any other source's names are its own."""
+    return "CICFlowMeter" in meter and all(
+        not each.family and (not each.label or default_taxonomy().canonical(each.label)) for each in found
+    )
+
+
+class _Naming:
+    """A new class takes its commonest spelling. One that a model knows keeps the model's."""
+
+    def __init__(self, known: Classes, benign: Collection[str], taxonomy: Taxonomy) -> None:
+        self.families: dict[str, str] = {}
+        self._known = {folded(name): name for name in known.attacks}
+        self._by_listed = {_listed(name)[0]: name for name in known.attacks}
+        self._new: dict[str, str] = {}
+        self._benign, self._taxonomy = set(map(folded, benign)), taxonomy
+
+    def class_of(self, stated: Statement, meaning: str | None) -> str | None:
+        label = stated.label
+        if stated.is_attack is False:
+            return BENIGN
+        if folded(label) in self._benign or self._taxonomy.canonical(label) == BENIGN:
+            if stated.is_attack:
+                raise FlowlabError(
+                    f"Flows labelled {label!r} are also marked as attacks. Correct one of the two."
+                )
+            return BENIGN
+        if folded(label) in self._known:
+            return self._known[folded(label)]
+        if meaning in (BENIGN, None):
+            if not stated.is_attack:
+                return meaning
+            meaning = label = label or _UNNAMED
+        listed, family = _listed(label)
+        if known := self._known.get(folded(meaning)) or (not stated.family and self._by_listed.get(listed)):
+            return known
+        name = self._new.setdefault(folded(meaning), self._taxonomy.canonical(label) or label)
+        self.families.setdefault(name, stated.family if _is_family(stated.family) else family or name)
+        return name
+
+
+def _is_family(word: str) -> bool:
+    return bool(word) and not is_benign(word)
+
+
+def _listed(label: str) -> tuple[str, str | None]:
+    """The class and the family under which a shipped pack lists a label; else the label, and no family."""
+    for taxonomy in map(default_taxonomy, ("cicids2017", "cicids2018-liu")):
+        if (name := taxonomy.canonical(label)) and name != BENIGN:
+            return name, taxonomy.families[name]
+    return label, None

@@ -76,7 +76,7 @@ class Trainer:
         encoder = Encoder.fit(matrix, rows)
         if not self._recipe.derived_inputs:
             return encoder
-        distinct = np.sort(np.unique(self._examples.twins[rows], return_index=True)[1])
+        distinct = np.sort(np.unique(self._examples.fingerprints[rows], return_index=True)[1])
         return encoder.with_derived(matrix, rows[distinct], self._examples.truth[rows[distinct]])
 
     def _question(self, tier_name: str) -> Question:

@@ -5,6 +5,8 @@ split: random
 shares: [60, 20, 20]
 seeds: [42, 0, 7, 13, 99]
 leave_out: []
+keep: [src_port]
+fit_rows: 2000000
 screen_columns: true
 derived_inputs: false
 attempted: keep

@@ -6,7 +6,7 @@ sieve: true
 split: grouped
 shares: [60, 20, 20]
 seeds: [42]
-leave_out: [src_port]
+leave_out: []
 screen_columns: true
 derived_inputs: true
 attempted: apart

@@ -17,6 +17,8 @@ split: random
 shares: [70, 15, 15]
 seeds: [42]
 leave_out: []
+keep: [src_port]
+fit_rows: 2000000
 screen_columns: true
 derived_inputs: false
 attempted: keep

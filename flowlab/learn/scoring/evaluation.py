@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.examples import ExampleBatch
 from flowlab.learn.models.model import Model
 from flowlab.learn.scoring.assessment import assess
 from flowlab.learn.scoring.drift import drift, populations
 from flowlab.schema.classes import BENIGN, folded
 
 
-def evaluation(model: Model, examples: Examples) -> dict[str, Any]:
+def evaluation(model: Model, examples: ExampleBatch) -> dict[str, Any]:
     flows = examples.scored(model.detector, np.arange(len(examples.truth)))
     return {
         "test": assess(model, flows, examples.scored_attempts(model.detector), examples.classes),

@@ -2,29 +2,24 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from sklearn.model_selection import train_test_split
 
 import flowlab
-from flowlab.learn.data.classes import ONLY_BENIGN
-from flowlab.learn.data.examples import examples_of
-from flowlab.learn.data.intake import training_examples
-from flowlab.learn.data.splits import split_rows
-from flowlab.learn.data.truth import read_truth
-from flowlab.learn.models.trainer import Trainer
+from flowlab.commands.split import split as split_source
+from flowlab.learn.data.splits import Split
 from flowlab.learn.recipe import load_recipe
-from flowlab.learn.thresholds.costs import Costs
-from flowlab.tables.options import NO_OPTIONS
 from tests.learn.traffic import CLASSES, quick_recipe, saved, traffic
 
 FEATURES = ["size", "gap", "noise", "service"]
 SHARES = (60, 20, 20)
 
 
-def examples(frame):
-    table = pa.Table.from_pandas(frame)
-    return examples_of(table, read_truth(table, ONLY_BENIGN, ()), FEATURES, attempted_apart=True)
+def split_of(frame, method="grouped", seed=0, shares=SHARES):
+    """The frame's row numbers in each part."""
+    unused = tuple({"dst_port", "connection"}.intersection(frame.columns))
+    recipe = replace(load_recipe("default"), shares=shares, leave_out=unused)
+    return Split(*(part.rows for part in split_source(frame, recipe=recipe, split=method, seed=seed)))
 
 
 def tangled(seed):
@@ -45,7 +40,7 @@ def test_no_connection_and_no_feature_row_lies_in_two_parts(method, numbered, se
     frame = tangled(seed)
     if numbered:
         frame = frame.assign(connection_id=frame["connection"], src_port=np.arange(len(frame)))
-    split = split_rows(examples(frame), method, SHARES, seed)
+    split = split_of(frame, method, seed)
     used = pd.concat(frame.iloc[rows].assign(part=part) for part, rows in split._asdict().items())
     assert used.index.is_unique
     assert used.groupby("connection")["part"].nunique().max() == 1
@@ -56,14 +51,14 @@ def test_no_connection_and_no_feature_row_lies_in_two_parts(method, numbered, se
 def test_a_last_packet_that_all_connections_share_does_not_fuse_them():
     first = traffic()
     frame = pd.concat([first, first.assign(size=0.0, gap=0.0, noise=0.0, service="")], ignore_index=True)
-    split = split_rows(examples(frame), "grouped", SHARES, 0)
+    split = split_of(frame)
     assert [len(rows) for rows in split] == [2 * 594, 198, 198]
 
 
 @pytest.mark.parametrize("method", ["grouped", "time", "random"])
 def test_rare_classes_reach_every_part_that_they_can(method):
     frame = traffic(classes={"BENIGN": 100, "three": 3, "two": 2, "one": 1})
-    split = split_rows(examples(frame), method, (70, 15, 15), 1)
+    split = split_of(frame, method, 1, (70, 15, 15))
     counts = {
         name: [(frame["label"].iloc[rows] == name).sum() for rows in split] for name in set(frame["label"])
     }
@@ -72,7 +67,7 @@ def test_rare_classes_reach_every_part_that_they_can(method):
 
 def test_a_time_split_tests_each_class_on_its_latest_flows():
     frame = traffic()
-    split = split_rows(examples(frame), "time", SHARES, 0)
+    split = split_of(frame, "time")
     for name in CLASSES:
         train, validation, test = (
             frame.iloc[rows].query(f"label == '{name}'")["start_time"] for rows in split
@@ -85,9 +80,10 @@ def test_a_random_split_is_the_papers():
     labels = frame["label"].to_numpy()
     train, rest = train_test_split(np.arange(len(frame)), test_size=0.4, stratify=labels, random_state=7)
     expected = [train, *train_test_split(rest, test_size=0.5, stratify=labels[rest], random_state=7)]
-    assert [rows.tolist() for rows in split_rows(examples(frame), "random", SHARES, 7)] == [
-        rows.tolist() for rows in expected
-    ]
+    parts = split_source(frame, split="random", seed=7)
+    examples, split = parts.to_fit()
+    assert [examples.rows[rows].tolist() for rows in split[:2]] == [rows.tolist() for rows in expected[:2]]
+    assert parts.test.rows.tolist() == sorted(expected[2])
 
 
 @pytest.mark.parametrize("recipe", ["default", "cost"])
@@ -96,7 +92,7 @@ def test_changing_the_test_rows_changes_no_model_and_no_threshold(recipe, tmp_pa
     frame["count"] = np.random.default_rng(0).integers(0, 100, len(frame))
     frame["recount"] = np.where(frame["noise"] > 0, frame["count"], 5)
     path = quick_recipe(tmp_path, f"extends: {recipe}\nmodels: [xgboost, decision-tree]\nseeds: [42]")
-    split = split_rows(examples(frame), load_recipe(path).split, SHARES, 42)
+    split = split_of(frame, load_recipe(path).split, 42)
 
     def train(name, rows):
         changed = frame.copy()
@@ -112,22 +108,32 @@ def test_changing_the_test_rows_changes_no_model_and_no_threshold(recipe, tmp_pa
     assert train("control", split.validation)[0] != before
 
 
-def test_changing_the_test_labels_changes_no_score_and_no_threshold(tmp_path):
-    honest = examples(traffic())
-    split, recipe = split_rows(honest, "grouped", SHARES, 0), load_recipe(quick_recipe(tmp_path))
-    truth = honest.truth.copy()
-    truth[split.test] = (truth[split.test] + 1) % len(CLASSES)
-    one, other = (
-        Trainer(each, split, recipe, 0).train("xgboost", Costs())
-        for each in (honest, replace(honest, truth=truth))
-    )
-    assert one.tuning == other.tuning
-    assert np.array_equal(one.validation.scores.given_attack, other.validation.scores.given_attack)
+def test_what_a_model_is_fitted_on_holds_no_test_flow():
+    parts = split_source(traffic())
+    examples, split = parts.to_fit()
+    assert examples.rows[split.train].tolist() == parts.train.rows.tolist()
+    assert examples.rows[split.validation].tolist() == parts.validation.rows.tolist()
+    assert len(examples) == len(parts.train) + len(parts.validation)
 
 
-def test_no_test_row_saves_a_column_that_gives_the_answer_away(tmp_path):
+def test_no_test_row_saves_a_column_that_gives_the_answer_away():
     frame = traffic()
+    last = split_of(frame, seed=42).test[-1]
     frame["kind"], frame["serial"] = frame["label"].factorize()[0], np.arange(len(frame))
-    frame.loc[split_rows(examples(frame), "grouped", SHARES, 42).test[-1], ["kind", "serial"]] = -1
-    found, _ = training_examples(saved(frame, tmp_path / "flows.parquet"), NO_OPTIONS, load_recipe("default"))
-    assert set(found.screened) == {"kind", "serial"}
+    frame.loc[last, ["kind", "serial"]] = -1
+    assert set(split_source(frame).census["screened_columns"]) == {"kind", "serial"}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_huge_connection_neither_fills_a_part_nor_keeps_other_flows_out(seed):
+    frame = traffic(classes={"BENIGN": 300, "flood": 1000})
+    flood = frame.index[frame["label"] == "flood"]
+    frame.loc[flood[:900], "src_port"] = 7
+    frame.loc[flood[900:910], ["src_port", "dst_port"]] = 8, 6667
+    parts = split_source(frame, seed=seed)
+    train, validation, test = (part.flows.query("label == 'flood'")["src_port"] for part in parts)
+    assert {7, 8} <= set(train)
+    assert min((train > 8).sum() / 2.5, len(validation), len(test)) > 18
+    [warning] = parts.census["unfair"]
+    assert warning.startswith("No fair split of flood exists: 900 of its 1,000 flows are one connection")
+    assert split_source(traffic(), seed=seed).census["unfair"] == []

@@ -1,10 +1,12 @@
 """Which stored labels a model learns as attacks."""
 
+from collections import Counter
+
 import pyarrow as pa
 import pytest
 
-from flowlab.learn.data.classes import ONLY_BENIGN, UNLABELLED
-from flowlab.learn.data.truth import read_truth
+from flowlab.learn.data.classes import ONLY_BENIGN, UNLABELLED, Classes
+from flowlab.learn.data.truth import count_statements, read_truth
 
 MEANINGS = {
     "From-Normal-V42-Grill": "BENIGN",
@@ -18,9 +20,11 @@ MEANINGS = {
 }
 
 
-def learnt(benign=(), **columns):
-    truth = read_truth(pa.table(columns), ONLY_BENIGN, benign)
-    return [None if code == UNLABELLED else truth.classes.names[code] for code in truth.codes]
+def learnt(benign=(), known=ONLY_BENIGN, meter="", **columns):
+    table, counts = pa.table(columns), Counter()
+    count_statements(table, counts)
+    truth = read_truth(counts, known, benign, meter)
+    return [None if code == UNLABELLED else truth.classes.names[code] for code in truth.of(table)]
 
 
 def test_a_label_that_qualifies_normal_or_background_is_no_attack():
@@ -31,3 +35,23 @@ def test_a_label_that_qualifies_normal_or_background_is_no_attack():
 def test_what_the_source_or_the_user_states_comes_first(label):
     assert learnt(label=[label], is_attack=[True]) == [label]
     assert learnt([label], label=[label]) == ["BENIGN"]
+
+
+def test_a_users_spellings_stay_and_the_commonest_names_a_class():
+    labels = ["Botnet", "Bot", "port scan", "Port_Scan", "Port_Scan", "1"]
+    assert learnt(label=labels) == ["Botnet", "Bot", "Port_Scan", "Port_Scan", "Port_Scan", "1"]
+
+
+def test_only_the_published_spellings_of_cicids2017_take_its_packs_names():
+    published = ["Botnet", "Infiltration - Portscan"]
+    assert learnt(label=published, meter="corrected CICFlowMeter") == ["Bot", "PortScan"]
+    assert learnt(label=["Botnet", "mine"], meter="corrected CICFlowMeter") == ["Botnet", "mine"]
+
+
+def test_a_model_knows_its_classes_under_other_spellings():
+    known = Classes(("BENIGN", "Botnet", "1"), ("BENIGN", "Bot", "1"))
+    assert learnt(known=known, label=["Bot", "BOTNET", "1", "new"]) == ["Botnet", "Botnet", "1", "new"]
+
+
+def test_once_a_code_is_called_benign_zero_is_an_attack():
+    assert learnt(["2"], label=[0, 1, 2]) == ["0", "1", "BENIGN"]

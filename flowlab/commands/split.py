@@ -1,0 +1,34 @@
+"""`flowlab.split`."""
+
+from collections.abc import Sequence
+
+from flowlab.base.paths import StrPath
+from flowlab.base.progress import log
+from flowlab.learn.data.corpus import read_corpus
+from flowlab.learn.data.parts import Parts
+from flowlab.learn.extras import require_train
+from flowlab.learn.recipe import Recipe, load_recipe
+from flowlab.sources.flow_source import Sources, open_flows
+from flowlab.tables.options import NO_OPTIONS, ReadOptions
+
+
+def split(
+    sources: Sources,
+    *,
+    seed: int | None = None,
+    recipe: StrPath | Recipe = "default",
+    split: str | None = None,
+    benign: Sequence[str] | None = None,
+    options: ReadOptions = NO_OPTIONS,
+) -> Parts:
+    """The `train`, `validation` and `test` parts and the inputs that `flowlab.train` uses, given the same.
+
+    Each part has `X`, `is_attack`, `label`, `family` and `flows`. An argument that is None leaves the
+    recipe's value: by default, a grouped split with seed 42.
+    """
+    require_train()
+    plan = load_recipe(recipe).changed(split=split, benign=benign, seeds=None if seed is None else [seed])
+    parts = Parts(read_corpus(open_flows(sources, options, benign=plan.benign), plan), plan, plan.seeds[0])
+    for warning in parts.census["unfair"]:
+        log.warning(warning)
+    return parts
