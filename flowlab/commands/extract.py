@@ -12,9 +12,9 @@ from flowlab.base.output import whole_file
 from flowlab.base.parallel import job_count
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.base.progress import progress
-from flowlab.building.plan import FlowOptions
-from flowlab.dataset.inputs import Input, Shelf, inputs_of
-from flowlab.dataset.stored import check_spares_inputs, open_dataset, trusting_manifest
+from flowlab.dataset.inputs import Shelf, inputs_of
+from flowlab.dataset.manifest import Input
+from flowlab.dataset.stored import check_spares_inputs, open_dataset
 from flowlab.exports.extraction import StreamExtract
 from flowlab.exports.pcapng import Writer
 from flowlab.exports.selection import select_flows
@@ -51,14 +51,11 @@ def extract(
     check_spares_inputs(out, [folder])
 
     with whole_file(out, force=force) as draft, draft.open("wb") as file:
-        with trusting_manifest(folder):
-            if shelf.holds_one_of(inputs, out):
-                raise FlowlabError(f"{out} is one of the dataset's captures. Choose another --out.")
-            settings = FlowSettings(
-                **{name: manifest["settings"][name] for name in FlowOptions.__annotations__}
-            )
-            flows = select_flows(folder, manifest, labels, rules, flow_ids)
-            streams = [StreamExtract(*each, shelf, settings) for each in _by_stream(inputs, flows)]
+        if shelf.holds_one_of(inputs, out):
+            raise FlowlabError(f"{out} is one of the dataset's captures. Choose another --out.")
+        settings = FlowSettings.stored(manifest["settings"])
+        flows = select_flows(folder, manifest, labels, rules, flow_ids)
+        streams = [StreamExtract(*each, shelf, settings) for each in _by_stream(inputs, flows)]
         writer = Writer(file)
         with progress("Extracting", sum(stream.size for stream in streams), in_bytes=True) as advance:
             packets = sum(stream.write(writer, threads, advance) for stream in streams)

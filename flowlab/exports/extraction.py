@@ -20,7 +20,7 @@ from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.reader import Reader
 from flowlab.meter.capture.streams import Stream
 from flowlab.meter.meter import Meter
-from flowlab.schema.settings import FlowSettings
+from flowlab.schema.settings import FIRST_DEFINITIONS, FlowSettings
 
 
 class _Wanted(NamedTuple):
@@ -58,7 +58,8 @@ class StreamExtract:
 
         def blocks_of(number: int) -> Iterator[_Blocks]:
             wanted = _Wanted(frames[taps == number], rows[taps == number])
-            reader = Reader(self._stream.taps[number], salvage=self._settings.salvage)
+            stops = self._settings.definitions == FIRST_DEFINITIONS
+            reader = Reader(self._stream.taps[number], salvage=self._settings.salvage, stops_at_damage=stops)
             return _copied(reader, wanted, texts, writer, advance)
 
         for blocks in _interleaved([blocks_of(number) for number in range(len(self._stream.taps))]):

@@ -83,6 +83,7 @@ LINKS = {
     "PPPoE": (1, lambda packet: MACS + pppoe(packet)),
     "VLAN and PPPoE": (1, lambda packet: MACS + bytes.fromhex("81000007") + pppoe(packet)),
     "LLC/SNAP": (1, lambda packet: MACS + (8 + len(packet)).to_bytes(2) + SNAP + typed(packet)),
+    "FDDI": (10, lambda packet: b"\x54" + MACS + SNAP + typed(packet)),
     "FCS": (1, lambda packet: with_fcs(ethernet(packet))),
     "FCS declared beside the link type": (0x2400_0001, lambda packet: with_fcs(ethernet(packet))),
     "NULL from macOS": (0, loopback("little", 30)),

@@ -3,7 +3,7 @@
 import bz2
 import lzma
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from io import BufferedIOBase
 from itertools import chain, repeat
 from typing import Protocol
@@ -57,25 +57,34 @@ _CODECS: dict[bytes, Callable[[], _Decompressor]] = {
     b"\xfd7zXZ\x00": lzma.LZMADecompressor,
     b"\x04\x22\x4d\x18": _lz4,
 }
-_MAGIC_BYTES = max(map(len, _CODECS))
+MAGIC_BYTES = max(map(len, _CODECS))
 
 
-def pieces(file: BufferedIOBase, size: int) -> Iterator[bytes]:
-    """The file's content, at most `size` bytes at a time. Raises EOFError if compressed data ends early."""
-    for piece in _whole_pieces(file):
-        yield from (piece[at : at + size] for at in range(0, len(piece), size))
+def is_compressed(opening: bytes) -> bool:
+    return opening.startswith(tuple(_CODECS))
 
 
-def _whole_pieces(file: BufferedIOBase) -> Iterator[bytes]:
-    data = file.read(_MAGIC_BYTES)
+def pieces(file: BufferedIOBase, size: int, opening: bytes = b"") -> Iterator[bytes]:
+    """The file's content, at most `size` bytes at a time. `opening` has been read from it already.
+
+    An empty piece comes before each read, which may wait. Raises EOFError if compressed data ends early.
+    """
+    for piece in _whole_pieces(file, opening):
+        yield from (piece[at : at + size] for at in range(0, len(piece) or 1, size))
+
+
+def _whole_pieces(file: BufferedIOBase, data: bytes) -> Iterator[bytes]:
+    while len(data) < MAGIC_BYTES and (more := (yield from _read(file, _FIRST_PIECES[0]))):
+        data += more
     codec = next((codec for magic, codec in _CODECS.items() if data.startswith(magic)), None)
     if codec is None:
-        yield data
-        yield from iter(lambda: file.read1(PIECE_BYTES), b"")  # `read` would sit out a signal
+        while data:
+            yield data
+            data = yield from _read(file, PIECE_BYTES)
         return
     sizes = chain(_FIRST_PIECES, repeat(PIECE_BYTES))
     # Files are often several compressed members in a row, and tapes pad them with zeros.
-    while data or (data := file.read1(PIECE_BYTES)):
+    while data or (data := (yield from _read(file, PIECE_BYTES))):
         if data := data.lstrip(b"\0"):
             member = codec()
             yield from _member_pieces(member, data, file, sizes)
@@ -97,5 +106,10 @@ def _member_pieces(
             return
         if at_end and not piece:
             raise EOFError
-        data = file.read1(size) if member.needs_input else b""
+        data = (yield from _read(file, size)) if member.needs_input else b""
         at_end = member.needs_input and not data
+
+
+def _read(file: BufferedIOBase, size: int) -> Generator[bytes, None, bytes]:
+    yield b""
+    return file.read1(size)  # `read` would sit out a signal

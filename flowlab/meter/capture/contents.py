@@ -1,32 +1,23 @@
 """Fills buffers with what consecutive files hold, whether they are plain, compressed or pipes."""
 
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
+import time
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from functools import partial
-from io import FileIO
 from itertools import groupby
 from typing import NamedTuple
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import Turn
 from flowlab.kernels.compiled import Array
+from flowlab.meter.capture import pipes
 from flowlab.meter.capture.compression import PIECE_BYTES, DamagedStream, pieces
+from flowlab.meter.capture.disk import read_range
 from flowlab.meter.capture.files import CaptureFile
+from flowlab.meter.capture.framer import Arrival
 
-
-class Filled(NamedTuple):
-    """The next bytes of a file, at the start of a buffer."""
-
-    file: CaptureFile
-    size: int
-    disk_bytes: int
-    is_last: bool
-    cut_short: bool = False
-    damage: str | None = None  # to the compression
-
-
-Fill = Callable[[Array], Filled | None]  # None once there is nothing left
+Fill = Callable[[Array], Arrival | None]  # None once there is nothing left
 
 
 def fills(files: Iterable[CaptureFile], room: int, called_off: threading.Event) -> Generator[Fill]:
@@ -45,22 +36,23 @@ def fills(files: Iterable[CaptureFile], room: int, called_off: threading.Event) 
                     yield partial(unpacker.fill, turn)
 
 
-def read_at(file: CaptureFile, opened: FileIO, offset: int, room: Array) -> int:
-    """Fill the room, stopping at the size that the file had when it was found."""
+def read_into(file: CaptureFile, offset: int, room: Array) -> int:
+    """Fill the room from a plain file, stopping at the size that it had when it was found."""
     wanted = min(len(room), (file.size or 0) - offset)
-    opened.seek(offset)
-    empty = room.data[:wanted]
-    while empty and (count := opened.readinto(empty)):
-        empty = empty[count:]
-    if empty:
-        raise FlowlabError(f"{file.path} shrank while it was being read.")
+    if read_range(file.on_disk, offset + (file.member.place if file.member else 0), room[:wanted]) < wanted:
+        raise FlowlabError(f"{file.on_disk} shrank while it was being read.")
     return wanted
 
 
-def _fill_at(file: CaptureFile, offset: int, room: Array) -> Filled:
-    with FileIO(file.path) as opened:
-        size = read_at(file, opened, offset, room)
-    return Filled(file, size, size, is_last=size < len(room))
+def _fill_at(file: CaptureFile, offset: int, room: Array) -> Arrival:
+    size = read_into(file, offset, room)
+    return Arrival(size, size, is_last=size < len(room))
+
+
+class _Piece(NamedTuple):
+    content: bytes
+    disk_bytes: int
+    is_pause: bool = False  # a pipe has nothing more for now
 
 
 class _Unpacker:
@@ -70,19 +62,19 @@ class _Unpacker:
         self.is_spent = False
         self._files = files[::-1]
         self._piece_bytes = min(room, PIECE_BYTES)
-        self._content: Generator[tuple[bytes, int]] | None = None
+        self._content: Generator[_Piece] | None = None
         self._reading = threading.RLock()  # closing does not wait for a turn
 
-    def fill(self, turn: Turn, room: Array) -> Filled | None:
+    def fill(self, turn: Turn, room: Array) -> Arrival | None:
         with turn, self._reading:
             if self.is_spent:
                 return None
             self._content = self._content or _content(self._files[-1], self._piece_bytes)
-            filled = _fill_from(self._files[-1], self._content, room)
-            if filled.is_last:
+            arrival = _fill_from(self._content, room, is_pipe=self._files[-1].size is None)
+            if arrival.is_last:
                 self._files.pop()
                 self._content, self.is_spent = None, not self._files
-            return filled
+            return arrival
 
     def close(self) -> None:
         with self._reading:
@@ -91,25 +83,31 @@ class _Unpacker:
                 self._content.close()
 
 
-def _fill_from(file: CaptureFile, content: Iterator[tuple[bytes, int]], room: Array) -> Filled:
-    size, disk_bytes, view = 0, 0, room.data
+def _fill_from(content: Generator[_Piece], room: Array, *, is_pipe: bool) -> Arrival:
+    size, disk_bytes, view, deadline = 0, 0, room.data, 0.0
     try:
-        for piece, taken in content:
+        for piece, taken, is_pause in content:
+            deadline = deadline if size else time.monotonic() + pipes.DELAY
             view[size : size + len(piece)] = piece
             size, disk_bytes = size + len(piece), disk_bytes + taken
-            if size + PIECE_BYTES > len(room):
-                return Filled(file, size, disk_bytes, is_last=False)
+            is_full = size and size + PIECE_BYTES > len(room)
+            if is_full or is_pause or (is_pipe and time.monotonic() > deadline):
+                return Arrival(size, disk_bytes, is_last=False)
     except EOFError:
-        return Filled(file, size, disk_bytes, is_last=True, cut_short=True)
+        return Arrival(size, disk_bytes, is_last=True, cut_short=True)
     except DamagedStream as error:
-        return Filled(file, size, disk_bytes, is_last=True, damage=str(error))
-    return Filled(file, size, disk_bytes, is_last=True)
+        return Arrival(size, disk_bytes, is_last=True, damage=str(error))
+    return Arrival(size, disk_bytes, is_last=True)
 
 
-def _content(file: CaptureFile, size: int) -> Generator[tuple[bytes, int]]:
-    """Pieces of content, each with the bytes of input that it took."""
+def _content(file: CaptureFile, size: int) -> Generator[_Piece]:
     with file.open() as opened:
-        taken = 0
+        taken, is_pipe = 0, file.size is None
+        if is_pipe:
+            pipes.widen(opened)
         for piece in pieces(opened, size):
-            before, taken = taken, taken + len(piece) if file.size is None else opened.tell()
-            yield piece, taken - before
+            if piece:
+                before, taken = taken, taken + len(piece) if is_pipe else opened.tell()
+                yield _Piece(piece, taken - before)
+            elif is_pipe:
+                yield from (_Piece(b"", 0, is_pause=True) for _ in pipes.silences(opened))

@@ -4,30 +4,43 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
-from io import BufferedIOBase, FileIO
+from contextlib import AbstractContextManager, nullcontext, suppress
+from io import BufferedIOBase, BytesIO
 from pathlib import Path
 from typing import NamedTuple, cast
 
 from flowlab.base.errors import FlowlabError
-from flowlab.meter.capture.formats import PLAIN_STARTS, why_not_a_capture
+from flowlab.meter.capture.archives import Member, members_of
+from flowlab.meter.capture.compression import DamagedStream, pieces
+from flowlab.meter.capture.formats import CAPTURE, OPENING_BYTES, TAR, UNKNOWN, ZIP, Format, format_of
+from flowlab.meter.capture.headerless import guessed_header, has_lost_its_start, header_of, series_of
 
 STDIN = Path("-")
 
 
+_NO_HEADER = "at offset 0: it does not start as pcap or pcapng"
+
+
 class CaptureFile(NamedTuple):
-    path: Path
+    path: Path  # for a member of an archive, as if the archive were a folder
     name: str  # as datasets record it: relative to the folder that was searched
-    size: int | None = None  # on disk; None for a pipe
+    size: int | None = None  # on disk, or as taken out of its archive; None for a pipe
     modified_ns: int = 0
     is_plain: bool = False  # uncompressed and seekable, so threads can read it side by side
+    member: Member | None = None
+    damage: str | None = None  # if that is known before it is read
+    stand_in_header: bytes = b""  # for a ruined one
+
+    @property
+    def on_disk(self) -> Path:
+        return self.member.archive.path if self.member else self.path
 
     def open(self) -> AbstractContextManager[BufferedIOBase]:
-        return (
-            nullcontext(cast(BufferedIOBase, sys.stdin.buffer))
-            if self.path == STDIN
-            else self.path.open("rb")
-        )
+        if self.path == STDIN:
+            return nullcontext(cast(BufferedIOBase, sys.stdin.buffer))
+        if self.damage and self.size == 0:  # it stands for the lost members of an archive
+            return BytesIO()
+        return self.member.open() if self.member else self.path.open("rb")
 
 
 class PassedOver(NamedTuple):
@@ -35,48 +48,106 @@ class PassedOver(NamedTuple):
     reason: str
 
 
+class _Found(NamedTuple):
+    file: CaptureFile
+    kind: str
+
+
 def find_captures(paths: list[Path]) -> tuple[list[CaptureFile], list[PassedOver]]:
-    """Named files must be captures. Folders are searched, and whatever else they hold is listed."""
+    """Named files must be captures. Folders and archives are searched; what else they hold is listed."""
     if not paths:
         raise FlowlabError("Name at least one capture, or a folder of them with --pcap-dir.")
-    captures, passed_over = [], []
-    for path in paths:
-        if path == STDIN or not path.is_dir():
-            captures.append(_named_capture(path, alone=len(paths) == 1))
-            continue
-        for name, file, is_file in _entries_under(path.absolute()):
-            found = _on_disk(file, name) if is_file else PassedOver(name, "not an ordinary file")
-            if isinstance(found, PassedOver):
-                passed_over.append(found)
-            else:
-                captures.append(found)
+    found = _with_ruined_slices([each for path in paths for each in _found_at(path, alone=len(paths) == 1)])
+    captures = [file for file, kind in found if kind == CAPTURE]
+    named = {path.absolute() for path in paths} - {file.on_disk for file in captures}
+    for file, kind in found:
+        if kind != CAPTURE and file.path in named:
+            raise FlowlabError(f"{file.path} is {kind}.")
+    passed_over = [PassedOver(file.name, kind) for file, kind in found if kind != CAPTURE]
     if not captures:
         example = f" ({passed_over[0].name} is {passed_over[0].reason})" if passed_over else ""
         raise FlowlabError(f"{paths[0]} holds no pcap or pcapng capture{example}.")
     return _named_apart(captures), passed_over
 
 
-def _named_capture(path: Path, *, alone: bool) -> CaptureFile:
+def _found_at(path: Path, *, alone: bool) -> Iterator[_Found]:
     if path != STDIN and not path.exists():
         raise FlowlabError(f"{path} does not exist.")
-    if path == STDIN or not path.is_file():
-        if not alone:
-            raise FlowlabError(
-                f"{path} is a pipe, which cannot be ordered among other captures. Give it alone."
+    if path != STDIN and path.is_dir():
+        for name, file, is_file in _entries_under(path.absolute()):
+            yield from (
+                _on_disk(file, name) if is_file else [_Found(CaptureFile(file, name), "not an ordinary file")]
             )
-        return CaptureFile(path, "stdin" if path == STDIN else path.name)
-    found = _on_disk(path.absolute(), path.name)
-    if isinstance(found, PassedOver):
-        raise FlowlabError(f"{path} is {found.reason}.")
+    elif path != STDIN and path.is_file():
+        yield from _on_disk(path.absolute(), path.name)
+    elif alone:
+        yield _Found(CaptureFile(path, "stdin" if path == STDIN else path.name), CAPTURE)
+    else:
+        raise FlowlabError(f"{path} is a pipe, which cannot be ordered among other captures. Give it alone.")
+
+
+def _on_disk(path: Path, name: str) -> list[_Found]:
+    status = path.stat()
+    file = CaptureFile(path, name, status.st_size, status.st_mtime_ns)
+    found = _judged(file, format_of(file.open))
+    return _in_archive(file, found.kind) if found.kind in (ZIP, TAR) else [found]
+
+
+def _judged(file: CaptureFile, its: Format) -> _Found:
+    if its.kind == CAPTURE:
+        is_plain = not its.is_compressed and (not file.member or file.member.is_in_place)
+        return _Found(file._replace(is_plain=is_plain), CAPTURE)
+    if its.kind == UNKNOWN and (
+        (header := guessed_header(its.opening)) or has_lost_its_start(file.path, its.opening)
+    ):
+        return _Found(file._replace(damage=_NO_HEADER, stand_in_header=header), CAPTURE)
+    is_nested = file.member and its.kind in (ZIP, TAR)
+    return _Found(file, f"{its.kind} within an archive; unpack the outer one" if is_nested else its.kind)
+
+
+def _in_archive(archive: CaptureFile, kind: str) -> list[_Found]:
+    found = []
+    try:
+        for member in members_of(archive.path, is_zip=kind == ZIP):
+            inside = "/".join(part for part in member.name.split("/") if part not in ("", ".")) or "unnamed"
+            path, name = archive.path / inside, f"{archive.name}/{inside}"
+            file = CaptureFile(path, name, member.size, archive.modified_ns, member=member)
+            found.append(_judged(file, Format(member.obstacle) if member.obstacle else format_of(file.open)))
+    except EOFError:
+        found.append(_Found(archive, f"{kind} that is cut short, so any later members are missing"))
+    except DamagedStream as error:
+        found.append(_Found(archive._replace(size=0, damage=f"as an archive: {error}"), CAPTURE))
+    closed = [each for each in found if each.file.member and each.file.member.obstacle]
+    if not any(each.kind == CAPTURE for each in found):
+        why = f"with a member that is {closed[0].kind}; unpack it first" if closed else "without captures"
+        return [_Found(archive, f"{kind} {why}")]
+    if closed:  # it may well be one more capture
+        raise FlowlabError(f"{closed[0].file.path} is {closed[0].kind}. Unpack the archive first.")
     return found
 
 
-def _on_disk(path: Path, name: str) -> CaptureFile | PassedOver:
-    with FileIO(path) as file:
-        status, is_plain = os.fstat(file.fileno()), file.read(4) in PLAIN_STARTS
-    if not is_plain and (reason := why_not_a_capture(path)):
-        return PassedOver(name, reason)
-    return CaptureFile(path, name, status.st_size, status.st_mtime_ns, is_plain)
+def _with_ruined_slices(found: list[_Found]) -> list[_Found]:
+    """A file that is numbered like the captures beside it is one of them, and borrows their header."""
+    if not any(kind == UNKNOWN or file.damage for file, kind in found):
+        return found
+    sound = {series_of(file.path): file for file, kind in found if kind == CAPTURE and not file.damage}
+
+    def judged(each: _Found) -> _Found:
+        sibling = sound.get(series_of(each.file.path))
+        if not sibling or (each.kind != UNKNOWN and each.file.damage != _NO_HEADER):
+            return each
+        return _Found(each.file._replace(damage=_NO_HEADER, stand_in_header=_header_of(sibling)), CAPTURE)
+
+    return [*map(judged, found)]
+
+
+def _header_of(file: CaptureFile) -> bytes:
+    opening = b""
+    with file.open() as opened, suppress(EOFError, DamagedStream):
+        for piece in pieces(opened, OPENING_BYTES):
+            if len(opening := opening + piece) >= OPENING_BYTES:
+                break
+    return header_of(opening)
 
 
 def _entries_under(

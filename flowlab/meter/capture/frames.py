@@ -4,11 +4,17 @@ import numpy as np
 
 from flowlab.kernels.compiled import Array, Record, inlined
 from flowlab.kernels.prefetch import prefetch
+from flowlab.meter.capture.span import STRAY_DISTANCE
+from flowlab.schema.settings import SECOND
 
 MAX_RECORD_BYTES = 16 * 2**20
 MAX_INTERFACES = 4096
 SMALLEST_RECORD = 16
 NO_TIME = -1
+PLAUSIBLE_DATES = 631_152_000 * SECOND  # from 1990 on
+
+# Whether a record starts at some place. It is UNDECIDED until more bytes have come.
+NO_RECORD, RECORD, UNDECIDED = range(3)
 
 FRAME = np.dtype(
     [
@@ -74,6 +80,12 @@ def finish_frame(walk: Record, frame: Record, interface: Record, time: int) -> N
     frame.link = interface.link
     frame.big_endian = walk.big_endian
     walk.frames += 1
+
+
+@inlined
+def is_timely(time: int, walk: Record) -> bool:
+    """Whether a record found by searching may have this time. The one before may itself be damaged."""
+    return bool(time >= PLAUSIBLE_DATES or (time >= 0 and abs(time - walk.last_time) < STRAY_DISTANCE))
 
 
 @inlined

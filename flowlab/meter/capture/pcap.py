@@ -5,10 +5,15 @@ from flowlab.kernels.wire import be32, le32, u32
 from flowlab.meter.capture.frames import (
     BAD_LENGTH,
     MAX_RECORD_BYTES,
+    NO_RECORD,
+    NO_TIME,
     PCAP,
+    RECORD,
     TOO_LARGE,
+    UNDECIDED,
     expect_alike,
     finish_frame,
+    is_timely,
 )
 from flowlab.meter.capture.span import STRAY_DISTANCE
 from flowlab.schema.settings import SECOND
@@ -18,6 +23,8 @@ MAGICS = (MICROSECOND_MAGIC, NANOSECOND_MAGIC, MODIFIED_MAGIC)
 FILE_HEADER = 24
 
 _USUAL_SNAP_LENGTH = 262_144  # writers overstep the one that they declare
+_SMALLEST_FRAME = 14
+_CONVINCING_RUN = 8
 
 
 @helper
@@ -67,12 +74,49 @@ def walk_records(data: Array, at: int, walk: Record, interface: Record, frames: 
         start = at + walk.record_header
         if start + captured > len(data):
             break
+        if captured > wire and _swallows_a_record(data[start + wire : start + captured], walk, interface):
+            walk.problem = BAD_LENGTH
+            break
         frame = frames[walk.frames]
         frame.offset, frame.captured, frame.wire = start, captured, max(wire, captured)
         finish_frame(walk, frame, interface, seconds * SECOND + fraction)
         expect_alike(data, at, start + captured)
         at = start + captured
     return at
+
+
+@helper
+def record_at(data: Array, at: int, walk: Record, interface: Record, is_last: bool) -> int:
+    """Chance bytes may pass for a record, but hardly for several, or for some that end with the file."""
+    first_time = 0
+    for count in range(_CONVINCING_RUN):
+        if at + walk.record_header > len(data):
+            return UNDECIDED if not is_last else RECORD if count and at == len(data) else NO_RECORD
+        if _is_file_header(data, at):
+            return RECORD
+        time = _time_if_ordinary(data, at, walk, interface)
+        first_time = first_time if count else time
+        if not is_timely(time, walk) or abs(time - first_time) > STRAY_DISTANCE:
+            return NO_RECORD
+        at += walk.record_header + u32(data, at + 8, walk.big_endian)
+    return RECORD
+
+
+@inlined
+def _time_if_ordinary(data: Array, at: int, walk: Record, interface: Record) -> int:
+    """NO_TIME unless this header is one that any writer might produce."""
+    captured, wire = u32(data, at + 8, walk.big_endian), u32(data, at + 12, walk.big_endian)
+    fraction = u32(data, at + 4, walk.big_endian) * (1 if interface.resolution == 9 else 1000)
+    if not _SMALLEST_FRAME <= captured <= (wire or captured) <= _USUAL_SNAP_LENGTH or fraction >= SECOND:
+        return NO_TIME
+    return u32(data, at, walk.big_endian) * SECOND + fraction
+
+
+@helper
+def _swallows_a_record(beyond_wire: Array, walk: Record, interface: Record) -> bool:
+    """Whether the next record starts where the wire length ends. Then the captured length is damaged."""
+    time = _time_if_ordinary(beyond_wire, 0, walk, interface) if len(beyond_wire) >= 16 else NO_TIME
+    return bool(time > 0 and abs(time - walk.last_time) < 3600 * SECOND)
 
 
 @helper

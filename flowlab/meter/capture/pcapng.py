@@ -8,12 +8,16 @@ from flowlab.meter.capture.frames import (
     BAD_SECTION,
     BAD_TRAILER,
     MAX_RECORD_BYTES,
+    NO_RECORD,
     NO_TIME,
+    RECORD,
     SOUND,
     TOO_LARGE,
     TOO_MANY_INTERFACES,
+    UNDECIDED,
     expect_alike,
     finish_frame,
+    is_timely,
 )
 from flowlab.schema.settings import SECOND
 
@@ -22,7 +26,7 @@ INTERFACE_BLOCK, OBSOLETE_PACKET_BLOCK, SIMPLE_PACKET_BLOCK, ENHANCED_PACKET_BLO
 BYTE_ORDER_MAGIC = 0x1A2B3C4D
 END_OF_OPTIONS, TIME_RESOLUTION, TIME_OFFSET = 0, 9, 14
 
-_EMPTY_BLOCK = 12
+_EMPTY_BLOCK, _SMALLEST_USEFUL_BLOCK, _LARGEST_USUAL_BLOCK = 12, 20, 2**19
 _BINARY_RESOLUTION = 0x80
 _LAST_SECOND = 2**63 // SECOND - 1
 
@@ -49,6 +53,33 @@ def walk_blocks(data: Array, at: int, walk: Record, interfaces: Array, frames: A
         expect_alike(data, at, at + length)
         at += length
     return at
+
+
+@helper
+def block_at(data: Array, at: int, walk: Record, interfaces: Array, is_last: bool) -> int:
+    """A known type and two equal lengths are proof enough."""
+    undecided, big_endian = NO_RECORD if is_last else UNDECIDED, walk.big_endian
+    if at + _EMPTY_BLOCK > len(data):
+        return undecided
+    kind = u32(data, at, big_endian)
+    if kind == SECTION_BLOCK:
+        big_endian = be32(data, at + 8) == BYTE_ORDER_MAGIC
+    elif kind not in (INTERFACE_BLOCK, OBSOLETE_PACKET_BLOCK, SIMPLE_PACKET_BLOCK, ENHANCED_PACKET_BLOCK):
+        return NO_RECORD
+    length = u32(data, at + 4, big_endian)
+    if not _SMALLEST_USEFUL_BLOCK <= length <= _LARGEST_USUAL_BLOCK or length % 4:
+        return NO_RECORD
+    if at + length > len(data):
+        return undecided
+    if u32(data, at + length - 4, big_endian) != length:
+        return NO_RECORD
+    if kind != ENHANCED_PACKET_BLOCK:
+        return RECORD
+    number = u32(data, at + 8, big_endian)
+    if number >= walk.interfaces:
+        return NO_RECORD
+    ticks = u32(data, at + 12, big_endian) << 32 | u32(data, at + 16, big_endian)
+    return RECORD if is_timely(_nanoseconds(ticks, interfaces[number]), walk) else NO_RECORD
 
 
 def ends_in_whole_block(leftover: bytes, big_endian: bool) -> bool:

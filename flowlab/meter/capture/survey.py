@@ -1,14 +1,13 @@
 """A quick look at both ends of each file: when it starts, when it ends, and whether it repeats another."""
 
 from collections import defaultdict
-from io import FileIO
 from typing import NamedTuple
 
 import numpy as np
 
 from flowlab.base.progress import log
 from flowlab.kernels.memory import Scratch
-from flowlab.meter.capture.contents import read_at
+from flowlab.meter.capture.contents import read_into
 from flowlab.meter.capture.files import CaptureFile, PassedOver
 from flowlab.meter.capture.reader import FileAccount, Reader
 from flowlab.meter.capture.span import EDGE_PACKETS, Edge, end_of, start_of
@@ -85,22 +84,21 @@ def _look_at(file: CaptureFile) -> tuple[Span, tuple[object, ...]]:
 
 def _both_ends(file: CaptureFile) -> _Ends | None:
     """Two reads, or a few more if the first packets are large. Thousands of files may be waiting."""
-    with FileIO(file.path) as opened:
-        for size in _HEAD_SIZES:
-            walker, head = Walker(), _buffer.take(size)
-            frames, _ = walker.walk(head[: read_at(file, opened, 0, head)])
-            is_whole = size >= (file.size or 0)
-            if is_whole or len(frames) >= EDGE_PACKETS:
-                break
-        else:
-            return None
-        times, sizes = frames["time"][:EDGE_PACKETS].tolist(), frames["wire"][:EDGE_PACKETS].tolist()
-        closing = frames["time"][-EDGE_PACKETS:].tolist()
-        if is_whole:
-            return _Ends(times, sizes, closing, reaches_end=True)
-        tail = _buffer.take(_TAIL_BYTES)
-        size = read_at(file, opened, max((file.size or 0) - _TAIL_BYTES, 0), tail)
-        frames, _ = walker.walk(tail[:size], resync=True)
+    for size in _HEAD_SIZES:
+        walker, head = Walker(), _buffer.take(size)
+        frames, _ = walker.walk(head[: read_into(file, 0, head)])
+        is_whole = size >= (file.size or 0)
+        if is_whole or len(frames) >= EDGE_PACKETS:
+            break
+    else:
+        return None
+    times, sizes = frames["time"][:EDGE_PACKETS].tolist(), frames["wire"][:EDGE_PACKETS].tolist()
+    closing = frames["time"][-EDGE_PACKETS:].tolist()
+    if is_whole:
+        return _Ends(times, sizes, closing, reaches_end=True)
+    tail = _buffer.take(_TAIL_BYTES)
+    size = read_into(file, max((file.size or 0) - _TAIL_BYTES, 0), tail)
+    frames, _ = walker.walk(tail[:size], resync=True)
     if walker.untimed or not len(frames):  # as when a later section counts time in other units
         return _Ends(times, sizes, closing, reaches_end=False)
     return _Ends(times, sizes, frames["time"][-EDGE_PACKETS:].tolist(), reaches_end=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, Record, helper, kernel
+from flowlab.kernels.compiled import Array, kernel
 from flowlab.kernels.memory import Scratch
 from flowlab.kernels.wire import be32, le32
 from flowlab.meter.capture import pcap, pcapng
@@ -11,19 +11,18 @@ from flowlab.meter.capture.frames import (
     FRAME,
     INTERFACE,
     MAX_INTERFACES,
+    NO_RECORD,
     NOT_A_CAPTURE,
     PCAP,
     PCAPNG,
     PROBLEMS,
+    RECORD,
     SMALLEST_RECORD,
     SOUND,
     UNKNOWN,
     WALK,
 )
-from flowlab.meter.capture.span import STRAY_DISTANCE
 
-_CONVINCING_RUN = 4
-_SMALLEST_FRAME = 14
 _frames = Scratch(FRAME)
 
 
@@ -35,11 +34,22 @@ class Walker:
         self._state["last_time"] = last_time
         self._interfaces = np.empty(MAX_INTERFACES, INTERFACE)
 
-    def walk(self, data: Array, *, resync: bool = False) -> tuple[Array, int]:
-        """The whole frames in `data`, and the bytes they take. With `resync`, it may start anywhere."""
+    def walk(self, data: Array, *, start: int = 0, after: int = 0, resync: bool = False) -> tuple[Array, int]:
+        """The whole frames from `start` on, and where they end.
+
+        They follow the first `after` frames of the walk before, which was of the same `data`. With `resync`,
+        `data` is a file's end and may begin in mid-record; it gives no frames if it holds damage.
+        """
+        if resync:
+            start, _ = self.find_record(data, start, is_last=True)
         frames = _frames.take(len(data) // SMALLEST_RECORD)
-        used, count = _walk(data, self._state, self._interfaces, frames, resync)
-        return frames[:count], used
+        self._state["frames"], self._state["problem"] = after, SOUND
+        used, count = _walk(data, start, self._state, self._interfaces, frames)
+        return frames[: 0 if resync and self.problem else count], used
+
+    def find_record(self, data: Array, start: int, *, is_last: bool) -> tuple[int, bool]:
+        """Where the next sound record begins; or, with False, where to search on when more bytes come."""
+        return _find_record(data, start, self._state, self._interfaces, is_last)
 
     def check_leftover(self, leftover: bytes) -> None:
         """Decide whether the bytes after the last whole record are damage, or a record cut short."""
@@ -47,15 +57,9 @@ class Walker:
         if state["format"] == PCAPNG:
             is_damaged = pcapng.ends_in_whole_block(leftover, state["big_endian"])
         else:
-            is_damaged = state["format"] == PCAP and self._ends_in_whole_records(leftover)
+            _, is_damaged = self.find_record(np.frombuffer(bytearray(leftover), np.uint8), 1, is_last=True)
         if is_damaged:
             state["problem"] = BAD_LENGTH
-
-    def _ends_in_whole_records(self, leftover: bytes) -> bool:
-        data = np.frombuffer(bytearray(leftover), np.uint8)
-        frames = np.empty(len(data) // SMALLEST_RECORD, FRAME)
-        used, count = _walk(data, self._state.copy(), self._interfaces, frames, True)
-        return count > 0 and used == len(data)
 
     @property
     def problem(self) -> str | None:
@@ -71,36 +75,34 @@ class Walker:
 
 
 @kernel
-def _walk(data: Array, state: Array, interfaces: Array, frames: Array, resync: bool) -> tuple[int, int]:
+def _walk(data: Array, start: int, state: Array, interfaces: Array, frames: Array) -> tuple[int, int]:
     walk = state[0]
-    start = walk.frames = 0
     if walk.format == UNKNOWN:
-        if len(data) < pcap.FILE_HEADER:
-            return 0, 0
-        if le32(data, 0) == pcapng.SECTION_BLOCK:
+        if len(data) - start < pcap.FILE_HEADER:
+            return start, 0
+        if le32(data, start) == pcapng.SECTION_BLOCK:
             walk.format = PCAPNG
-        elif pcap.is_magic(le32(data, 0)) or pcap.is_magic(be32(data, 0)):
+        elif pcap.is_magic(le32(data, start)) or pcap.is_magic(be32(data, start)):
             pcap.read_file_header(data, start, walk, interfaces[0])
-            start = pcap.FILE_HEADER
+            start += pcap.FILE_HEADER
         else:
             walk.problem = NOT_A_CAPTURE
-            return 0, 0
-    time_before = walk.last_time
-    while True:
+            return start, 0
+    if walk.format == PCAP:
+        used = pcap.walk_records(data, start, walk, interfaces[0], frames)
+    else:
+        used = pcapng.walk_blocks(data, start, walk, interfaces, frames)
+    return used, walk.frames
+
+
+@kernel
+def _find_record(data: Array, start: int, state: Array, interfaces: Array, is_last: bool) -> tuple[int, bool]:
+    walk = state[0]
+    for at in range(start, 0 if walk.format == UNKNOWN else len(data)):
         if walk.format == PCAP:
-            used = pcap.walk_records(data, start, walk, interfaces[0], frames)
+            verdict = pcap.record_at(data, at, walk, interfaces[0], is_last)
         else:
-            used = pcapng.walk_blocks(data, start, walk, interfaces, frames)
-        if not resync or start >= len(data) or _is_convincing(walk, frames, time_before, used == len(data)):
-            return used, walk.frames
-        walk.problem, walk.frames = SOUND, 0
-        start += 1
-
-
-@helper
-def _is_convincing(walk: Record, frames: Array, near: int, ends_exactly: bool) -> bool:
-    """Chance bytes may pass for a record, but hardly for several, or for one that ends with the file."""
-    if walk.problem != SOUND or walk.frames < (1 if ends_exactly else _CONVINCING_RUN):
-        return False
-    is_timely = near == 0 or abs(frames[0].time - near) < STRAY_DISTANCE
-    return bool(is_timely and frames[0].captured >= _SMALLEST_FRAME)
+            verdict = pcapng.block_at(data, at, walk, interfaces, is_last)
+        if verdict != NO_RECORD:
+            return at, verdict == RECORD
+    return len(data), False

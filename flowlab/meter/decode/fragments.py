@@ -1,4 +1,7 @@
-"""Gives each later IP fragment the conversation of its first fragment. Nothing is reassembled."""
+"""Gives each later IP fragment the conversation of its first fragment. Nothing is reassembled.
+
+One that comes before its first waits for it, and is handed on with the batch that holds the first.
+"""
 
 from typing import NamedTuple
 
@@ -10,6 +13,7 @@ from flowlab.meter.decode.ip import Datagram, read_endpoints
 from flowlab.meter.decode.records import (
     KEY,
     KEY_FIELDS,
+    PACKET,
     Packets,
     copy_key,
     hash_secret,
@@ -24,7 +28,7 @@ MAX_PENDING_FRAGMENTS = 2**17
 
 # A fragmented datagram is named like a conversation, with its IP id in place of the ports.
 FRAGMENT = np.dtype([*KEY_FIELDS, ("packet", "i4"), ("is_first", "?")], align=True)
-_FIRST = np.dtype([*KEY_FIELDS, ("side", "u1"), ("time", "i8"), ("older", "i8")], align=True)
+_LINKED = np.dtype([*KEY_FIELDS, ("side", "u1"), ("time", "i8"), ("older", "i8")], align=True)
 _ORPHAN = -1
 
 
@@ -38,23 +42,63 @@ class _Memory(NamedTuple):
     secret: Array
 
 
+class _Waiting(NamedTuple):
+    """The latest fragments that still lack their first, in a ring like that of `_Memory`."""
+
+    fragments: Array
+    records: Array
+    newest: Array
+    total: Array
+
+
 class FragmentMatcher:
-    def __init__(self) -> None:
-        self._memory: _Memory | None = None
+    """Without `waits`, a fragment that comes before its first is left out, as in release 0.1.0."""
+
+    def __init__(self, *, waits: bool = True) -> None:
+        self.unmatched = 0  # fragments that were given, and not handed on so far
+        self._waits = waits
+        self._rings: tuple[_Memory, _Waiting] | None = None
 
     def match(self, packets: Packets, fragments: Array) -> Packets:
-        """The packets, without any later fragments whose first was not seen."""
+        """The packets whose conversation is known by now, in order of position."""
         if not len(fragments):
             return packets
-        size = MAX_PENDING_FRAGMENTS
-        self._memory = self._memory or _Memory(
-            np.empty(size, _FIRST),
-            np.empty(size, KEY),
+        self._rings = self._rings or _empty_rings(MAX_PENDING_FRAGMENTS)
+        room = min(self.unmatched, MAX_PENDING_FRAGMENTS) + len(fragments)
+        released = Packets(np.empty(room, KEY), np.empty(room, PACKET))
+        kept, count = _match(packets, fragments, *self._rings, released, self._waits)
+        self.unmatched += len(packets.keys) - kept - count
+        if not count:
+            return packets.part(0, kept)
+        keys, records = released.part(0, count).then(packets.part(0, kept))
+        order = np.argsort(records["position"], kind="stable")
+        return Packets(keys.take(order), records.take(order))
+
+    @property
+    def earliest_held(self) -> int | None:
+        """The least time among the fragments that are waiting."""
+        if not self._rings or not self.unmatched:
+            return None
+        waiting = self._rings[1]
+        records = (
+            waiting.records[1 : waiting.total[0] + 1]
+            if waiting.total[0] < MAX_PENDING_FRAGMENTS
+            else waiting.records
+        )
+        times = records["time"][records["position"] != _ORPHAN]
+        return int(times.min()) if len(times) else None
+
+
+def _empty_rings(size: int) -> tuple[_Memory, _Waiting]:
+    def ring(details: np.dtype) -> tuple[Array, Array, Array, Array]:
+        return (
+            np.empty(size, _LINKED),
+            np.empty(size, details),
             np.zeros(size, np.int64),
             np.zeros(1, np.int64),
-            hash_secret(),
         )
-        return packets.part(0, _match(packets.keys, packets.records, fragments, self._memory))
+
+    return _Memory(*ring(KEY), hash_secret()), _Waiting(*ring(PACKET))
 
 
 @helper
@@ -68,29 +112,71 @@ def note_fragment(frame: Array, datagram: Datagram, packet: int, fragment: Recor
 
 
 @kernel
-def _match(keys: Array, records: Array, fragments: Array, memory: _Memory) -> int:
+def _match(
+    packets: Packets, fragments: Array, memory: _Memory, waiting: _Waiting, released: Packets, waits: bool
+) -> tuple[int, int]:
+    """Returns how many of `packets` are left, and how many were `released`."""
+    keys, records = packets.keys, packets.records
     has_orphans = False
-    start = 0
+    start = count = 0
     while start < len(fragments):
         index, stop = fragments[start].packet, start + 1
         while stop < len(fragments) and fragments[stop].packet == index:
             stop += 1
         # In a tunnel, both layers may be fragments: the inner one decides the conversation.
         for layer in range(stop - 1, start - 1, -1):
-            if fragments[layer].is_first:
-                _remember(fragments[layer], keys[index], records[index], memory)
-            elif not _recall(fragments[layer], keys[index], records[index], memory):
-                records[index].position, has_orphans = _ORPHAN, True
+            fragment, key, packet = fragments[layer], keys[index], records[index]
+            bucket = key_hash(fragment, memory.secret) % len(memory.firsts)
+            if fragment.is_first:
+                _remember(fragment, bucket, key, packet, memory)
+                count = _release(fragment, bucket, key, packet, waiting, released, count)
+            elif not _recall(fragment, bucket, key, packet, memory):
+                if waits:
+                    _hold(fragment, bucket, packet, waiting)
+                packet.position, has_orphans = _ORPHAN, True
                 break
         start = stop
-    return _drop_orphans(keys, records) if has_orphans else len(records)
+    return _drop_orphans(keys, records) if has_orphans else len(records), count
 
 
 @helper
-def _remember(fragment: Record, key: Record, packet: Record, memory: _Memory) -> None:
+def _hold(fragment: Record, bucket: int, packet: Record, waiting: _Waiting) -> None:
+    waiting.total[0] += 1
+    number, size = waiting.total[0], len(waiting.fragments)
+    held = waiting.fragments[number % size]
+    copy_key(fragment, held)
+    held.older, waiting.newest[bucket] = waiting.newest[bucket], number
+    waiting.records[number % size] = packet
+
+
+@helper
+def _release(
+    first: Record, bucket: int, key: Record, packet: Record, waiting: _Waiting, released: Packets, count: int
+) -> int:
+    """Those that waited for this first leave the chain, even if they are too old to join it."""
+    size, number, newer = len(waiting.fragments), waiting.newest[bucket], 0
+    while number > max(0, waiting.total[0] - size):
+        held = waiting.fragments[number % size]
+        if not same_key(held, first):
+            newer = number
+        else:
+            if newer:
+                waiting.fragments[newer % size].older = held.older
+            else:
+                waiting.newest[bucket] = held.older
+            if abs(waiting.records[number % size].time - packet.time) <= FRAGMENT_MEMORY:
+                released.keys[count], released.records[count] = key, waiting.records[number % size]
+                released.records[count].side = packet.side
+                count += 1
+            waiting.records[number % size].position = _ORPHAN
+        number = held.older
+    return count
+
+
+@helper
+def _remember(fragment: Record, bucket: int, key: Record, packet: Record, memory: _Memory) -> None:
     memory.total[0] += 1
     number, size = memory.total[0], len(memory.firsts)
-    bucket = key_hash(fragment, memory.secret) % size
     older = memory.newest[bucket]
     if _is_held(older, memory) and same_key(memory.firsts[older % size], fragment):
         older = memory.firsts[older % size].older  # so that one id, repeated, makes no long chain
@@ -102,9 +188,9 @@ def _remember(fragment: Record, key: Record, packet: Record, memory: _Memory) ->
 
 
 @helper
-def _recall(fragment: Record, key: Record, packet: Record, memory: _Memory) -> bool:
+def _recall(fragment: Record, bucket: int, key: Record, packet: Record, memory: _Memory) -> bool:
     size = len(memory.firsts)
-    number = memory.newest[key_hash(fragment, memory.secret) % size]
+    number = memory.newest[bucket]
     while _is_held(number, memory):
         first = memory.firsts[number % size]
         if same_key(first, fragment):

@@ -20,6 +20,7 @@ LINK_ETHERNET = 1
 _LOOPBACKS = (0, 108)
 _PPP, _PPP_HDLC, _CISCO_HDLC = 9, 50, 104
 _RAW_IP = (12, 14, 101, 228, 229)
+_FDDI = 10
 _WIFI, _RADIOTAP, _PPI = 105, 127, 192
 _COOKED, _COOKED_2 = 113, 276
 _NFLOG = 239
@@ -28,6 +29,7 @@ _IP_FAMILIES = (2, 10, 23, 24, 28, 30)  # AF_INET, and AF_INET6 on Linux, Window
 _COOKED_ETHERNET, _COOKED_LLC = 3, 4
 _RADIOTAP_DEVICE = 803
 _NFLOG_PAYLOAD = 9
+_FDDI_HEADER, _FDDI_LLC = 13, 0x50
 
 
 @helper
@@ -51,6 +53,8 @@ def open_link(frame: Array, link: int, big_endian: bool) -> Next:
         return _loopback(frame, at)
     if link in (_PPP, _PPP_HDLC, _CISCO_HDLC):
         return _serial(frame, at, link)
+    if link == _FDDI:
+        return _fddi(frame, at)
     if link == _NFLOG:
         return _nflog(frame, at, big_endian)
     return UNKNOWN_LINK_TYPE, at
@@ -82,6 +86,14 @@ def _serial(frame: Array, at: int, link: int) -> Next:
     if link == _CISCO_HDLC or u8(frame, at) in (0x0F, 0x8F):  # Cisco's unicast and multicast addresses
         return be16(frame, at + 2), at + 4
     return PPP, at
+
+
+@helper
+def _fddi(frame: Array, at: int) -> Next:
+    """Frame control and two addresses (RFC 1390). Only asynchronous LLC frames carry IP."""
+    if at + _FDDI_HEADER > len(frame):
+        return TRUNCATED, at
+    return LLC if u8(frame, at) & 0xF0 == _FDDI_LLC else NOT_IP, at + _FDDI_HEADER
 
 
 @helper

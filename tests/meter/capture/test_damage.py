@@ -8,6 +8,7 @@ import struct
 import subprocess
 import sys
 import time
+from itertools import accumulate
 
 import pyarrow.parquet as pq
 import pytest
@@ -24,7 +25,7 @@ from tests.meter.traffic import START, A, B, busy, steady
 from tests.reference import flows as reference
 from tests.support import run_flowlab
 
-FRAMES = busy(4, 400)
+FRAMES = sorted({frame.data: frame for frame in busy(4, 400)}.values())  # none is a copy
 WRITERS = pytest.mark.parametrize("write", [pcap, pcapng])
 
 
@@ -84,8 +85,10 @@ def test_damage_in_mid_file_stops_the_build_unless_salvaged(lab, name):
         lab.build_files([path])
     assert list(lab.folder.iterdir()) == [path]
     built = lab.build_files([path], salvage=True)
-    assert_agree(built.rows, rows_of_first(lab, 200))
-    assert built.manifest["inputs"][0]["damage"]
+    ends = accumulate((len(write([frame])) - len(write([])) for frame in FRAMES[200:]), initial=offset)
+    resumed, end = next((n, end) for n, end in enumerate(ends, 200) if end >= offset + within + len(rubbish))
+    assert_agree(built.rows, reference.rows(lab.save(FRAMES[:200] + FRAMES[resumed:])))
+    assert f"{end - offset:,} bytes were passed over" in built.manifest["inputs"][0]["damage"]
 
 
 @pytest.mark.parametrize("name", ["gzip", "bzip2", "xz"])
@@ -109,7 +112,7 @@ def test_a_damaged_compressed_file_is_closed_by_the_time_of_the_error(lab, shrin
     shrink_batches()
     with pytest.raises(FlowlabError, match="keep the 200 packets"):
         list(flowlab.flows([path], jobs=jobs))
-    assert [file.closed for file in opened] == [True]
+    assert {file.closed for file in opened} == {True}
 
 
 def test_pcap_files_joined_with_cat_lose_nothing_in_silence(lab):
