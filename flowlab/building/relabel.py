@@ -1,139 +1,94 @@
-"""A source becomes a dataset with new labels, part by part."""
+"""A source's flows as the parts of a new dataset, one at a time."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from flowlab.base.paths import StrPath
-from flowlab.dataset.manifest import Manifest, read_manifest
-from flowlab.dataset.parts import Part, write_part
-from flowlab.dataset.stored import PartReader, complete_parts, open_dataset, part_place, time_resolution_ns
+from flowlab.base.progress import progress
+from flowlab.building.flow_ids import with_flow_ids, with_columns
+from flowlab.dataset.manifest import Input, Provenance
+from flowlab.dataset.stored import part_place, time_resolution_ns
 from flowlab.kernels import arrow
-from flowlab.labels.engine.apply import Labelled, label_table
-from flowlab.labels.engine.tally import Tally
-from flowlab.labels.language.pack import Pack
-from flowlab.tables.options import ReadOptions
+from flowlab.sources.flow_source import SOURCE_FILE, Batch, FlowSource
 
-_ROWS_PER_PART = 1 << 17
-_VERSIONS = ("format_version", "flowlab_version")
+_ROWS_PER_PART = 1 << 16
 
 
-class Labeller(NamedTuple):
-    """Writes labelled parts into the dataset at `folder`."""
-
-    folder: Path
-    pack: Pack | None
-    attempted: str
-
-    def label(self, table: pa.Table, resolution: int) -> Labelled:
-        return label_table(table, self.pack, self.attempted, time_resolution_ns=resolution)
+class NewPart(NamedTuple):
+    read: Callable[[], pa.Table]  # any thread may call it
+    stream: int
+    number: int
+    resolution_ns: int
 
 
-Batch = Callable[[Labeller], tuple[Part, Tally]]  # labels and writes one part
+class PartsOf:
+    """One of our datasets keeps its parts, and all that its manifest says of the captures.
+
+    Of other sources, each row remembers its file and its place there.
+    """
+
+    def __init__(self, source: FlowSource) -> None:
+        self._source = source
+        self._inputs: list[Input] = []
+
+    def __iter__(self) -> Iterator[NewPart]:
+        return self._stored_parts() if self._source.manifest else self._new_parts()
+
+    def manifest_entries(self) -> dict[str, Any]:
+        """What the new manifest inherits. Ask once the parts have been read."""
+        source = self._source
+        if source.manifest:
+            return dict(source.manifest)
+        provenance = Provenance(
+            meter=source.meter,
+            timeouts=source.timeouts and source.timeouts.stored(),
+            time_resolution_ns=source.time_resolution_ns(),
+            feature_names=list(source.feature_names),
+            skipped_rows=source.skipped_rows,
+        )
+        return {"settings": source.settings, "source": provenance, "inputs": self._inputs}
+
+    def dropped_earlier(self) -> Counter[str]:
+        """Flows that earlier labellings left out, by rule."""
+        return sum((Counter(each.manifest["dropped"]) for each in self._source.datasets), Counter[str]())
+
+    def _stored_parts(self) -> Iterator[NewPart]:
+        dataset = self._source.datasets[0]
+        with progress("Labelling", dataset.row_count) as advance:
+            for part in dataset.parts:
+                resolution = time_resolution_ns(dataset.folder, dataset.manifest, part)
+                read = partial(dataset.reader.read, part, coded=True)
+                yield NewPart(read, *part_place(dataset.folder, part), resolution)
+                advance(part["rows"])
+        self._source.announce(dataset.manifest["labels"])
+
+    def _new_parts(self) -> Iterator[NewPart]:
+        """Successive rows of one file and one clock are a stream."""
+        streams = groupby(with_flow_ids(self._source), lambda batch: (batch.file, batch.resolution_ns))
+        for stream, ((file, resolution), batches) in enumerate(streams):
+            name, rows = self._source.short_names[file], 0
+            for number, table in enumerate(_evenly(_with_places(batch, name) for batch in batches)):
+                rows += len(table)
+                yield NewPart(table.combine_chunks, stream, number, resolution)
+            self._inputs.append({"name": name, "rows": rows, "time_resolution_ns": resolution})
 
 
-@dataclass(frozen=True)
-class Batches:
-    batches: list[Batch]
-    column_names: list[str]
-    provenance: Manifest  # what the new manifest inherits
-    dropped: dict[str, int]  # flows that earlier labellings left out, by rule
+def _with_places(batch: Batch, name: str) -> pa.Table:
+    files = arrow.from_codes(np.zeros(len(batch), np.int32), [name])
+    return with_columns(batch.table, {SOURCE_FILE: files, "source_row": batch.rows.astype(np.int64)})
 
 
-def dataset_batches(folder: Path) -> Batches:
-    """One of our datasets keeps its parts, and everything that its manifest says of the captures."""
-    folder, manifest = open_dataset(folder)
-    parts = complete_parts(folder, manifest)
-    batches: list[Batch] = [partial(_relabel_part, folder, part, manifest) for part in parts]
-    names = PartReader(folder).schema(parts[0]).names
-    provenance = {key: value for key, value in manifest.items() if key not in _VERSIONS}
-    return Batches(batches, names, provenance, manifest.get("dropped", {}))
-
-
-def _relabel_part(folder: Path, part: Part, manifest: Manifest, labeller: Labeller) -> tuple[Part, Tally]:
-    place, resolution = part_place(folder, part), time_resolution_ns(folder, manifest, part)
-    return _label_rows(PartReader(folder).read(part, coded=True), place, resolution, labeller)
-
-
-def _label_rows(
-    table: pa.Table, place: tuple[int, int], resolution: int, labeller: Labeller
-) -> tuple[Part, Tally]:
-    table, tally = labeller.label(table, resolution)
-    return write_part(labeller.folder, table, *place), tally
-
-
-def _opened(contents: pa.Buffer) -> pq.ParquetFile:
-    """Columns that were stored as codes are read as codes, and so are stored that way again."""
-    metadata = pq.read_metadata(pa.BufferReader(contents))
-    columns = (metadata.row_group(0).column(index) for index in range(metadata.num_columns))
-    coded = [each.path_in_schema for each in columns if each.has_dictionary_page] if metadata.num_rows else []
-    return pq.ParquetFile(pa.BufferReader(contents), metadata=metadata, read_dictionary=coded)
-
-
-def source_batches(paths: list[Path], options: ReadOptions) -> Batches:
-    """Other tools' files, or several datasets. Each row remembers its file and its place there."""
-    from flowlab.sources.source import open_source  # loads pandas, which one dataset does not need
-
-    source = open_source(paths, options)
-    names = [_short_name(file) for file in source.files]
-    files = np.repeat(np.arange(len(names)), source.file_sizes)
-    places = {
-        "source_file": arrow.from_codes(files, names),
-        "source_row": source.row_numbers.astype(np.int64),
-    }
-    table = _with_columns(_with_flow_ids(source.table, files), places)
-    provenance = {
-        "settings": {},
-        "source": source.provenance(),
-        "inputs": [
-            {"name": names[file], "rows": rows, "time_resolution_ns": resolution}
-            for file, rows, resolution in source.stretches
-        ],
-    }
-    dropped: dict[str, int] = {}
-    for file in map(Path, source.files):
-        for rule, count in read_manifest(file).get("dropped", {}).items() if file.is_dir() else ():
-            dropped[rule] = dropped.get(rule, 0) + count
-    batches = list(_slices(table, source.stretches))
-    return Batches(batches, table.schema.names, provenance, dropped)
-
-
-def _short_name(file: StrPath) -> str:
-    """Datasets get published, so they do not record the folders of their maker."""
-    return Path(file).resolve().name
-
-
-def _slices(table: pa.Table, stretches: Iterable[tuple[int, int, int]]) -> Iterator[Batch]:
-    """An empty file still gives a part, so that an empty dataset has its columns."""
-    start = 0
-    for stream, (_, size, resolution) in enumerate(stretches):
-        for number, offset in enumerate(range(0, max(size, 1), _ROWS_PER_PART)):
-            rows = table.slice(start + offset, min(_ROWS_PER_PART, size - offset))
-            yield partial(_label_rows, rows, (stream, number), resolution)
-        start += size
-
-
-def _with_flow_ids(table: pa.Table, files: np.ndarray) -> pa.Table:
-    """Keep ids that are unique numbers. Otherwise count the rows, and keep the old ids beside the new."""
-    names = table.schema.names
-    is_numbered = "flow_id" in names and table["flow_id"].type == pa.int64()
-    if is_numbered and len(table["flow_id"].drop_null().unique()) == len(table):
-        return table
-    ids = np.arange(1, len(table) + 1)
-    new = {"source_flow_id": table["flow_id"]} if "flow_id" in names else {}
-    if "connection_id" in names and not table["connection_id"].null_count:
-        codes = table["connection_id"].combine_chunks().dictionary_encode().indices.to_numpy()
-        _, firsts, connections = np.unique(files * len(table) + codes, return_index=True, return_inverse=True)
-        new["connection_id"] = ids[firsts][connections]
-    others = table.select([name for name in names if name != "flow_id"])
-    return _with_columns(others, new).add_column(0, "flow_id", [ids])
-
-
-def _with_columns(table: pa.Table, columns: dict[str, pa.Array | np.ndarray]) -> pa.Table:
-    return pa.table({**dict(zip(table.schema.names, table.columns, strict=True)), **columns})
+def _evenly(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """So that a dataset's bytes do not depend on how it was read. An empty file still gives its columns."""
+    held = None
+    for table in tables:
+        held = table if held is None else pa.concat_tables([held, table])
+        while len(held) > _ROWS_PER_PART:
+            yield held[:_ROWS_PER_PART]
+            held = held[_ROWS_PER_PART:]
+    yield held

@@ -7,6 +7,7 @@ from typer import Option
 
 import flowlab
 from flowlab.cli import options as shared
+from flowlab.cli import rule_options
 from flowlab.cli.console import show
 from flowlab.cli.source_options import reads_sources
 from flowlab.tables.options import ReadOptions
@@ -15,10 +16,12 @@ from flowlab.tables.options import ReadOptions
 @reads_sources
 def label(
     sources: shared.Sources,
-    rules: Annotated[str, Option(metavar="PACK", help=shared.ANY_PACK)],
     out: Annotated[
         Path, Option(metavar="DATASET", help="The folder to write. With --force, it may be the source.")
     ],
+    rules: rule_options.Rules = "auto",
+    slack: rule_options.Slack = 0.0,
+    clock_offset: rule_options.ClockOffset = "0",
     attempted: shared.Attempted = "keep",
     jobs: shared.Jobs = None,
     force: shared.Force = False,
@@ -34,7 +37,7 @@ def label(
     from flowlab.report.labels import coverage_notice, label_summary
 
     manifest = flowlab.label(
-        sources, rules=rules, out=out, attempted=attempted, options=options, jobs=jobs, force=force
+        sources, rules=rules, out=out, slack=slack, clock_offset=clock_offset, attempted=attempted, options=options, jobs=jobs, force=force
     )
     if notice := coverage_notice(manifest):
         show(notice)

@@ -1,32 +1,39 @@
 """`flowlab.label`: label flows again, without reading packets."""
 
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.output import whole_folder
 from flowlab.base.parallel import at_most, in_order, job_count
-from flowlab.base.paths import Paths, StrPath, path_list
-from flowlab.base.progress import log, progress
-from flowlab.building.relabel import Batches, Labeller, dataset_batches, source_batches
+from flowlab.base.paths import StrPath
+from flowlab.base.progress import log
+from flowlab.building.relabel import NewPart, PartsOf
 from flowlab.dataset.labelled import save_labelling
 from flowlab.dataset.manifest import Manifest, write_manifest
-from flowlab.dataset.parts import FLOWS
-from flowlab.dataset.stored import check_spares_inputs, dataset_at
-from flowlab.labels.engine.apply import check_attempted_mode
+from flowlab.dataset.parts import Part, write_part
+from flowlab.dataset.stored import check_spares_inputs
+from flowlab.labels.engine.apply import check_attempted_mode, label_table
 from flowlab.labels.engine.tally import Tally
-from flowlab.labels.language.load import load_pack
 from flowlab.labels.language.pack import Pack
+from flowlab.labels.options import AUTO, RuleOptions, Rules
+from flowlab.report.notebook import with_tables
+from flowlab.sources.flow_source import SOURCE_FILE, FlowSource, Sources, open_flows
+from flowlab.sources.packs import pack_for
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
 _EARLIER = "earlier: "
 
 
 def label(
-    sources: Paths,
+    sources: Sources,
     *,
-    rules: StrPath,
     out: StrPath,
+    rules: Rules = AUTO,
+    timezone: str | None = None,
+    slack: float = 0.0,
+    clock_offset: float | str = 0.0,
     attempted: str = "keep",
     options: ReadOptions = NO_OPTIONS,
     jobs: int | None = None,
@@ -34,52 +41,65 @@ def label(
 ) -> Manifest:
     """Write the flows of `sources` as a dataset with the labels of `rules`, and return its manifest.
 
-    `rules` is a shipped pack's name, a pack file, a ground-truth CSV or "none". `attempted` is "keep",
-    "benign" or "drop". With `force`, `out` may be the source itself.
+    `rules` is "auto", a shipped pack's name, a pack file, any other form of ground truth, or "none".
+    `attempted` is "keep", "benign" or "drop". With `force`, `out` may be the source itself.
     """
     check_attempted_mode(attempted)
-    pack, threads, paths = load_pack(rules), job_count(jobs), path_list(sources)
-    dataset = dataset_at(paths[0]) if len(paths) == 1 else None
-    if dataset and (options.columns or options.ignore):
-        raise FlowlabError(
-            f"{dataset} is a dataset, which keeps its columns. Leave out --column and --ignore-column."
-        )
-    in_place = dataset and Path(out).exists() and dataset.samefile(out)
-    if not in_place:  # only a whole dataset may be replaced by its own rows
-        check_spares_inputs(out, paths)
-    with at_most(threads), whole_folder(out, "dataset", force=force, rereads=True) as folder:
-        source = dataset_batches(dataset) if dataset else source_batches(paths, options)
-        (folder / FLOWS).mkdir()
-        parts, tally = [], Tally()
-        tasks = (partial(batch, Labeller(folder, pack, attempted)) for batch in source.batches)
-        with progress("Labelling", len(source.batches)) as advance:
-            for part, counted in in_order(tasks, threads, ahead=threads):
+    rule_options = RuleOptions(rules, timezone or options.timezone, slack, clock_offset)
+    with at_most(job_count(jobs)):
+        source = open_flows(sources, options)
+        in_place = _is_in_place(source, out, options)
+        pack = pack_for(source, rule_options).pack
+        if pack is None and rules == AUTO:
+            raise FlowlabError(
+                f"No shipped pack fits the flows of {source.name}. Name a pack or an attack log with --rules, "
+                "or leave them unlabelled with --rules none."
+            )
+        with whole_folder(out, "dataset", force=force, rereads=True) as folder:
+            new_parts = PartsOf(source)
+            parts, tally = [], Tally()
+            tasks = (partial(_write_labelled, folder, each, pack, attempted) for each in new_parts)
+            for part, counted in in_order(tasks, job_count(None)):
                 parts.append(part)
                 tally += counted
-                advance(1)
                 if in_place and tally.dropped:
                     raise FlowlabError(
                         f"Rule '{min(tally.dropped)}' drops flows, and labelling {out} in place would "
                         "lose them for good. Choose another --out."
                     )
-        _warn_of_gaps(source, pack)
-        labelling = save_labelling(folder, pack, tally)
-        for rule, count in source.dropped.items():
-            earlier = _EARLIER + rule.removeprefix(_EARLIER)
-            labelling["dropped"][earlier] = labelling["dropped"].get(earlier, 0) + count
-        settings = {**source.provenance.get("settings", {}), "attempted": attempted}
-        return write_manifest(
-            folder, {**source.provenance, "settings": settings, "parts": parts, **labelling}
-        )
+            earlier = new_parts.dropped_earlier()
+            _warn_of_gaps(source, earlier, pack)
+            labelling, inherited = save_labelling(folder, pack, tally), new_parts.manifest_entries()
+            for rule, count in earlier.items():
+                key = _EARLIER + rule.removeprefix(_EARLIER)
+                labelling["dropped"][key] = labelling["dropped"].get(key, 0) + count
+            settings = {**inherited["settings"], "attempted": attempted}
+            manifest = write_manifest(folder, {**inherited, "settings": settings, "parts": parts, **labelling})
+    return with_tables(manifest)
 
 
-def _warn_of_gaps(source: Batches, pack: Pack | None) -> None:
-    if source.dropped:
+def _is_in_place(source: FlowSource, out: StrPath, options: ReadOptions) -> bool:
+    """Only a whole dataset may be replaced by its own rows."""
+    if source.manifest and options.ignore:
+        raise FlowlabError(f"{source.name} is a dataset, which keeps its columns. Leave out --ignore-column.")
+    if source.manifest and Path(out).exists() and source.datasets[0].folder.samefile(out):
+        return True
+    check_spares_inputs(out, source.paths)
+    return False
+
+
+def _write_labelled(folder: Path, part: NewPart, pack: Pack | None, attempted: str) -> tuple[Part, Tally]:
+    table, tally = label_table(part.read(), pack, attempted, time_resolution_ns=part.resolution_ns)
+    return write_part(folder, table, part.stream, part.number), tally
+
+
+def _warn_of_gaps(source: FlowSource, dropped: Counter[str], pack: Pack | None) -> None:
+    if dropped:
         log.warning(
-            f"An earlier labelling dropped {sum(source.dropped.values()):,} flows, and they are still "
+            f"An earlier labelling dropped {dropped.total():,} flows, and they are still "
             "missing. To get them back, start again from the captures or the original files."
         )
-    if pack and source.column_names and (unchecked := pack.unchecked_rules(source.column_names)):
+    if pack and (unchecked := pack.unchecked_rules([*source.column_names, SOURCE_FILE])):
         columns = sorted({column for missing in unchecked.values() for column in missing})
         others = f" and {len(unchecked) - 1} more" if len(unchecked) > 1 else ""
         log.warning(

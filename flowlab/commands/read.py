@@ -1,13 +1,13 @@
 """`flowlab.read`: any SOURCE as a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, overload
 
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError, did_you_mean
-from flowlab.base.paths import Paths
-from flowlab.sources.source import open_source
+from flowlab.sources.flow_source import Sources, open_flows
+from flowlab.sources.frames import to_pandas, with_record
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @overload
 def read(
-    sources: Paths,
+    sources: Sources,
     *,
     columns: Sequence[str] | None = None,
     to: Literal["arrow"] = "arrow",
@@ -26,7 +26,7 @@ def read(
 
 @overload
 def read(
-    sources: Paths,
+    sources: Sources,
     *,
     columns: Sequence[str] | None = None,
     to: Literal["pandas"],
@@ -34,25 +34,42 @@ def read(
 ) -> "pd.DataFrame": ...
 
 
+@overload
 def read(
-    sources: Paths,
+    sources: Sources,
     *,
     columns: Sequence[str] | None = None,
-    to: Literal["arrow", "pandas"] = "arrow",
+    to: Literal["batches"],
     options: ReadOptions = NO_OPTIONS,
-) -> "pa.Table | pd.DataFrame":
+) -> Iterator[pa.Table]: ...
+
+
+def read(
+    sources: Sources,
+    *,
+    columns: Sequence[str] | None = None,
+    to: Literal["arrow", "pandas", "batches"] = "arrow",
+    options: ReadOptions = NO_OPTIONS,
+) -> "pa.Table | pd.DataFrame | Iterator[pa.Table]":
     """Read datasets, or files and folders of flows from another tool, under flowlab's names and units.
+
+    `to="batches"` yields Arrow tables one after another, for a source that does not fit in memory.
 
     >>> flowlab.read("TrafficLabelling.zip", columns=["start_time", "duration", "label"], to="pandas")
     """
-    if to not in ("arrow", "pandas"):
-        raise FlowlabError(f"to={to!r} is unknown. Choose 'arrow' or 'pandas'.")
+    if to not in ("arrow", "pandas", "batches"):
+        raise FlowlabError(f"to={to!r} is unknown. Choose 'arrow', 'pandas' or 'batches'.")
     names = [columns] if isinstance(columns, str) else columns
-    source = open_source(sources, options, names)
+    source = open_flows(sources, options)
     for name in names or ():
         if name not in source.column_names:
-            raise FlowlabError(
-                f"{source.files[0]} has no column '{name}'. {did_you_mean(name, source.column_names)}"
-            )
-    table = source.table if names is None else source.table.select(names)
-    return table.to_pandas() if to == "pandas" else table
+            raise FlowlabError(f"{source.name} has no column '{name}'. {did_you_mean(name, source.column_names)}")
+    record = source.meter_record()
+    if to == "batches":
+        return (with_record(_in_order(batch.table, names), record) for batch in source.batches(names))
+    table = _in_order(source.table(names), names)
+    return to_pandas(table, record) if to == "pandas" else with_record(table, record)
+
+
+def _in_order(table: pa.Table, names: Sequence[str] | None) -> pa.Table:
+    return table if names is None else table.select(names)

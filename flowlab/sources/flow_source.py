@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,17 +13,18 @@ import pyarrow as pa
 from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log, progress
-from flowlab.dataset.manifest import Manifest, is_dataset
+from flowlab.dataset.manifest import Manifest, Settings, is_dataset
 from flowlab.dataset.stored import dataset_at
 from flowlab.kernels.compiled import Array
 from flowlab.schema.classes import is_benign
-from flowlab.sources.frames import Frame, frame_file
+from flowlab.sources.frames import Frame, MeterRecord, to_arrow
 from flowlab.sources.members import DatasetMember, Member, TableMember, Timeouts
 from flowlab.tables.files import table_files
-from flowlab.tables.flow_table import FlowFile
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
 Sources: TypeAlias = "StrPath | Frame | FlowSource | Iterable[StrPath | Frame]"
+
+SOURCE_FILE = "source_file"
 
 _NAMED_LABELS = 4
 
@@ -51,9 +52,11 @@ class FlowSource:
         first = members[0]
         self.members, self.paths = tuple(members), tuple(paths)  # a frame has no path
         self.files = tuple(member.name for member in members)  # a dataset or a frame counts as one file
+        self.short_names = _short_names(members)
         self.name = first.name + (f" and {len(members) - 1:,} more" if len(members) > 1 else "")
         self.format, self.meter = first.format, first.format.meter
         self.column_names = tuple(dict.fromkeys(name for each in members for name in each.column_names))
+        self.roles = {name: role for each in reversed(members) for name, role in each.roles.items()}
         # Model inputs that every file has.
         self.feature_names = tuple(
             name for name in first.feature_names if all(name in each.feature_names for each in members)
@@ -93,13 +96,13 @@ class FlowSource:
         return sum(map(len, self.batches(()))) if known is None else known
 
     def time_resolution_ns(self) -> int:
-        """The coarsest of the batches'. It reads the times, unless an earlier reading did."""
-        return self._resolution_ns or max(batch.resolution_ns for batch in self.batches(["start_time"]))
+        """The coarsest of the batches'. Text files must have been read, or are read now."""
+        return self._resolution_ns or max(batch.resolution_ns for batch in self.batches(()))
 
     def each_file(self) -> Iterator["FlowSource"]:
-        for member in self.members:
+        for member, short_name in zip(self.members, self.short_names, strict=True):
             alone = FlowSource([member])
-            alone._is_announced = True
+            alone._is_announced, alone.short_names = True, (short_name,)
             yield alone
 
     def batches(
@@ -108,31 +111,44 @@ class FlowSource:
         """At least one batch, each with the same columns: these or all, in the source's order.
 
         A column that the source lacks is left out, for the caller to judge. One that only some files lack is
-        null there. `doing` is the title of the progress bar.
+        null there. `source_file`, if asked for by name, is a table's short name. `doing` titles the bar.
         """
         names = [name for name in self.column_names if columns is None or name in columns]
         wanted = {*names} if self._is_announced else {*names, "label"}
-        offset, resolution, skipped, labels = 0, 1, Counter[str](), set[str]()
+        adds_file = SOURCE_FILE in (columns or ()) and SOURCE_FILE not in names and not self.datasets
+        common = self.schema(names) if names and len(self.members) > 1 else None
+        offset, resolution, labels = 0, 1, set[str]()
         with progress(doing, self.known_row_count) as advance:
             for file, member in enumerate(self.members):
-                for rows in member.read(wanted):
-                    if not self._is_announced and "label" in rows.table.column_names:
-                        labels.update(map(str, rows.table["label"].unique().drop_null().to_pylist()))
-                    yield Batch(_conformed(rows.table, names), file, rows.numbers, rows.resolution_ns, offset)
-                    offset += len(rows.numbers)
-                    resolution = max(resolution, rows.resolution_ns)
-                    skipped += rows.skipped
-                    advance(len(rows.numbers))
-        self._row_count, self.skipped_rows = offset, dict(skipped)
-        if "start_time" in names:
-            self._resolution_ns = resolution
+                for table, rows, resolution_ns in member.read(wanted):
+                    if not self._is_announced and "label" in table.column_names:
+                        labels.update(map(str, table["label"].unique().drop_null().to_pylist()))
+                    table = _conformed(table, common) if common else table.select(names)
+                    if adds_file:
+                        table = table.append_column(SOURCE_FILE, pa.repeat(self.short_names[file], len(table)))
+                    yield Batch(table, file, rows, resolution_ns, offset)
+                    offset, resolution = offset + len(rows), max(resolution, resolution_ns)
+                    advance(len(rows))
+        self._row_count, self._resolution_ns = offset, resolution
+        self.skipped_rows = dict(sum((member.skipped() for member in self.members), Counter[str]()))
         self.announce(labels, names)
+
+    def schema(self, columns: Collection[str] | None = None) -> pa.Schema:
+        """That of `batches(columns)`. The first call looks through each text file."""
+        names = [name for name in self.column_names if columns is None or name in columns]
+        return _common_schema([member.schema() for member in self.members], names)
 
     def table(self, columns: Collection[str] | None = None) -> pa.Table:
         """All the rows at once, for a caller who wants them in memory."""
-        return pa.concat_tables(
-            [batch.table for batch in self.batches(columns)], promote_options="permissive"
-        )
+        return pa.concat_tables([batch.table for batch in self.batches(columns)])
+
+    def meter_record(self) -> MeterRecord:
+        return {
+            "meter": self.meter,
+            "timeouts": self.timeouts and self.timeouts.stored(),
+            "settings": cast(Settings, self.settings),
+            "not_features": [name for name in self.column_names if name not in self.feature_names],
+        }
 
     def places(self, files: Array, rows: Array) -> pa.Table:
         """The columns `file` and `row`, from each flow's `Batch.file` and its number in `Batch.rows`."""
@@ -163,7 +179,7 @@ class FlowSource:
         found = (
             f"benign is {', '.join(benign[:_NAMED_LABELS])}{more}" if benign else "no label read is benign"
         )
-        return f"the label is {' or '.join(titles)}; {found}"
+        return f"the label is {' or '.join(map(repr, titles))}; {found}"
 
 
 def open_flows(
@@ -183,7 +199,7 @@ def open_flows(
     for number, each in enumerate(given, 1):
         if isinstance(each, Frame):
             name = f"<{type(each).__name__}{f' {number}' * (len(given) > 1)}>"
-            members.append(TableMember(name, FlowFile(frame_file(each, name), options)))
+            members.append(TableMember(to_arrow(each, name), options))
         else:
             members += _members_at(Path(each), options)
     _check_one_meter(members)
@@ -200,7 +216,7 @@ def _members_at(path: Path, options: ReadOptions) -> list[Member]:
     # Read as loose files, its rules would count as flows, and its flows may be copies of the others.
     if inner := min(filter(is_dataset, path.glob("**/[!.]*/")), default=None):
         raise FlowlabError(f"{path} holds the dataset {inner}. Name the datasets or the files themselves.")
-    return [TableMember(str(file), FlowFile(file, options)) for file in table_files([path])]
+    return [TableMember(file, options) for file in table_files([path])]
 
 
 def _check_one_meter(members: list[Member]) -> None:
@@ -213,7 +229,40 @@ def _check_one_meter(members: list[Member]) -> None:
             )
 
 
-def _conformed(table: pa.Table, names: list[str]) -> pa.Table:
-    for name in set(names).difference(table.column_names):
-        table = table.append_column(name, pa.nulls(len(table)))
-    return table.select(names)
+def _common_schema(schemas: list[pa.Schema], names: list[str]) -> pa.Schema:
+    """A column that is text in any file is text in all."""
+    words = {field.name for schema in schemas for field in schema if pa.types.is_string(field.type)}
+    alike = [
+        pa.schema(
+            pa.field(each.name, pa.string() if each.name in words else each.type)
+            for each in schema
+            if each.name in names
+        )
+        for schema in schemas
+    ]
+    try:
+        common = pa.unify_schemas(alike, promote_options="permissive")
+    except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
+        raise FlowlabError(
+            f"The files disagree on a column ({error}). Leave it out with --ignore-column."
+        ) from error
+    return pa.schema(map(common.field, names))
+
+
+def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """A column that a file lacks is null there."""
+    present = set(table.column_names)
+    columns = [
+        table[each.name].cast(each.type, safe=False) if each.name in present else pa.nulls(len(table), each.type)
+        for each in schema
+    ]
+    return pa.table(columns, schema=schema)
+
+
+def _short_names(members: Sequence[Member]) -> tuple[str, ...]:
+    """Datasets get published, so they record no more of their maker's folders than tells namesakes apart."""
+    paths = [Path(each.name).resolve() if each.path else Path(each.name) for each in members]
+    counts = Counter(path.name for path in paths)
+    namesakes = [path for path in paths if counts[path.name] > 1]
+    root = os.path.commonpath(namesakes) if namesakes else ""
+    return tuple(path.relative_to(root).as_posix() if counts[path.name] > 1 else path.name for path in paths)

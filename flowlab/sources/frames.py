@@ -1,17 +1,25 @@
-"""Tables in memory: pandas and Polars DataFrames, and Arrow tables."""
+"""Tables in memory: pandas and Polars DataFrames, and Arrow tables.
 
-import io
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, Any, Protocol, runtime_checkable
+A table from `flowlab.read` carries a record of its meter. It is kept where pandas keeps `DataFrame.attrs`,
+so it outlives filtering, and saving as Parquet, in both pandas and Arrow.
+"""
 
+import json
+import sys
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict, runtime_checkable
+
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from flowlab.base.errors import FlowlabError
-from flowlab.tables.files import TableFile
+from flowlab.dataset.manifest import Settings, StoredTimeouts
+from flowlab.tables.files import MemoryTable, TableFile
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ATTRS, _OURS = b"PANDAS_ATTRS", "flowlab"
 
 
 @runtime_checkable
@@ -21,24 +29,58 @@ class Frame(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-@dataclass(frozen=True)
-class FrameFile(TableFile):
-    contents: bytes = b""
-
-    def __str__(self) -> str:
-        return str(self.path)
-
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        yield io.BytesIO(self.contents)
+class MeterRecord(TypedDict):
+    meter: str
+    timeouts: StoredTimeouts | None
+    settings: Settings
+    not_features: list[str]
 
 
-def frame_file(frame: Frame, name: str) -> TableFile:
-    sink = io.BytesIO()
+def to_arrow(frame: Frame, name: str) -> MemoryTable:
+    pandas = sys.modules.get("pandas")
     try:
-        pq.write_table(pa.table(frame), sink)
+        table = _from_pandas(frame) if pandas and isinstance(frame, pandas.DataFrame) else pa.table(frame)
+    except MemoryError:
+        raise
     except (pa.ArrowException, ValueError) as error:
+        raise FlowlabError(f"{name} cannot be read ({error}). Give each column one name and one type.") from error
+    return MemoryTable(table, name)
+
+
+def _from_pandas(frame: "pd.DataFrame") -> pa.Table:
+    """An index that has a name, such as `start_time`, is a column. Row numbers left by a filter are not."""
+    table = pa.Table.from_pandas(frame, preserve_index=all(frame.index.names) and not _is_indexed_twice(frame))
+    return with_record(table, frame.attrs[_OURS]) if _OURS in frame.attrs else table
+
+
+def _is_indexed_twice(frame: "pd.DataFrame") -> bool:
+    return any(name in frame.columns for name in frame.index.names)
+
+
+def with_record(table: pa.Table, record: MeterRecord) -> pa.Table:
+    return table.replace_schema_metadata({_ATTRS: json.dumps({_OURS: record})})
+
+
+def to_pandas(table: pa.Table, record: MeterRecord) -> "pd.DataFrame":
+    frame = table.to_pandas()
+    frame.attrs[_OURS] = record
+    return frame
+
+
+def record_of(file: TableFile | MemoryTable) -> MeterRecord | None:
+    if isinstance(file, MemoryTable):
+        schema = file.table.schema
+    elif file.name.lower().endswith((".parquet", ".pq")):
+        with file.open() as stream:
+            if stream.read(4) != b"PAR1":
+                return None
+            schema = pq.read_schema(stream)
+    else:
+        return None
+    try:
+        attrs = json.loads((schema.metadata or {}).get(_ATTRS, "{}"))
+        return msgspec.convert(attrs[_OURS], MeterRecord) if _OURS in attrs else None
+    except (ValueError, TypeError, msgspec.ValidationError) as error:
         raise FlowlabError(
-            f"{name} cannot be read ({error}). Give each column one name and one type."
+            f"The record of the meter in {file} is damaged ({error}). Read the flows from their source again."
         ) from error
-    return FrameFile(Path(name), name, sink.getvalue())

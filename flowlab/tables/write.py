@@ -1,32 +1,77 @@
-"""CSV in which a spreadsheet finds no formula."""
+"""Tables become the file that its name says: Parquet, or CSV in which a spreadsheet finds no formula."""
 
-from collections.abc import Iterable
+import bz2
+import gzip
+import lzma
+import os
+from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from pyarrow import csv
 
+from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
+from flowlab.base.paths import StrPath
 
 FORMULA_START = r"\s*[=+\-@]|[\t\r]"
 
+Tables = Iterable[pa.Table | pa.RecordBatch]
+Compress = Callable[[pa.Buffer], bytes]
 
-def write_csv(tables: pa.Table | Iterable[pa.Table | pa.RecordBatch], path: Path) -> None:
+# In each of these formats, pieces that were compressed apart make one valid file.
+_COMPRESSORS: dict[str, Compress] = {
+    ".gz": partial(gzip.compress, compresslevel=4, mtime=0),
+    ".bz2": bz2.compress,
+    ".xz": partial(lzma.compress, preset=1),
+    ".zst": partial(pa.compress, codec="zstd"),
+    ".lz4": partial(pa.compress, codec="lz4"),
+}
+_PARQUET = {".parquet", ".pq"}
+_NOT_WRITTEN = {".7z", ".arff", ".arrow", ".feather", ".h5", ".json", ".jsonl", ".npy", ".npz", ".pkl", ".tar", ".tgz", ".xls", ".xlsx", ".zip"}
+
+
+def writer_for(name: StrPath) -> Callable[[Tables, Path], None]:
+    """The function that writes tables as this name says. A name that says nothing means CSV."""
+    path = Path(Path(name).name.lower())
+    compress = _COMPRESSORS.get(path.suffix)
+    kind = Path(path.stem).suffix if compress else path.suffix
+    if kind in _NOT_WRITTEN or (compress and kind in _PARQUET):
+        raise FlowlabError(
+            f"flowlab cannot write {name}. End the name in .parquet, .csv or .tsv; the last two may be "
+            f"followed by {', '.join(_COMPRESSORS)}."
+        )
+    if kind in _PARQUET:
+        return _write_parquet
+    return partial(write_csv, delimiter="\t" if kind == ".tsv" else ",", compress=compress)
+
+
+def _write_parquet(tables: Tables, path: Path) -> None:
+    rest = iter(tables)
+    first = next(rest)
+    with pa.OSFile(os.fsencode(path), "w") as file, pq.ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], rest):
+            writer.write(table)
+
+
+def write_csv(
+    tables: pa.Table | Tables, path: Path, *, delimiter: str = ",", compress: Compress | None = None
+) -> None:
     """Write a table, or several with the same columns. Times are ISO 8601 in UTC; lists are spaced out."""
+
+    def lines(number: int, table: pa.Table | pa.RecordBatch) -> pa.Buffer | bytes:
+        names = _as_text(pa.array(table.schema.names)).to_pylist()
+        plain, sink = pa.table([_plain(column) for column in table.columns], names=names), pa.BufferOutputStream()
+        csv.write_csv(plain, sink, csv.WriteOptions(include_header=number == 0, delimiter=delimiter))
+        return compress(sink.getvalue()) if compress else sink.getvalue()
+
     pieces = enumerate([tables] if isinstance(tables, pa.Table) else tables)
-    tasks = (partial(_lines, table, with_header=number == 0) for number, table in pieces)
-    with path.open("wb") as sink:
-        sink.writelines(in_order(tasks, job_count(None)))
-
-
-def _lines(table: pa.Table | pa.RecordBatch, *, with_header: bool) -> pa.Buffer:
-    names = _as_text(pa.array(table.schema.names)).to_pylist()
-    plain = pa.table([_plain(column) for column in table.columns], names=names)
-    sink = pa.BufferOutputStream()
-    csv.write_csv(plain, sink, csv.WriteOptions(include_header=with_header))
-    return sink.getvalue()
+    with path.open("wb") as file:
+        file.writelines(in_order((partial(lines, *piece) for piece in pieces), job_count(None)))
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:

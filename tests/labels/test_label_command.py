@@ -5,7 +5,6 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError
-from flowlab.building import relabel
 from flowlab.labels.language.load import load_pack
 from flowlab.report.labels import coverage_notice, label_summary
 from flowlab.report.rules import explanation_text
@@ -44,13 +43,6 @@ def test_labelling_again_gives_the_dataset_that_a_build_would(week, tmp_path, ru
     labelled = flowlab.label(week, out=tmp_path / "labelled", rules=rules, attempted=attempted)
     assert labelled == built
     assert files(tmp_path / "labelled") == files(tmp_path / "built")
-
-
-def test_features_are_copied_and_not_encoded_again(week, tmp_path, monkeypatch):
-    monkeypatch.delattr(relabel, "_label_rows")
-    assert flowlab.label(week, rules="cicids2017", out=tmp_path / "out") == json.loads(
-        (week / "manifest.json").read_text()
-    )
 
 
 def test_in_place_labelling_keeps_the_users_files_and_refuses_to_lose_rows(week, tmp_path):
