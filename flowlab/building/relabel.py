@@ -43,7 +43,10 @@ class PartsOf:
         """What the new manifest inherits. Ask once the parts have been read."""
         source = self._source
         if source.manifest:
-            return dict(source.manifest)
+            entries: dict[str, Any] = dict(source.manifest)
+            if entries.pop("publication", {}).get("anonymized"):  # the credit was for other labels
+                entries["publication"] = {"anonymized": True}
+            return entries
         provenance = Provenance(
             meter=source.meter,
             timeouts=source.timeouts and source.timeouts.stored(),

@@ -1,28 +1,30 @@
-"""`flowlab.export`: a dataset as CSV, for tools that read nothing else."""
+"""`flowlab.export`: flows as one file for other tools, or as a dataset to publish."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import accumulate
-from pathlib import Path
 from typing import TypedDict
 
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError, did_you_mean
-from flowlab.base.output import whole_file
+from flowlab.base.output import whole_file, whole_folder
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.paths import StrPath
-from flowlab.base.progress import progress
 from flowlab.dataset.labelled import stored_pack
-from flowlab.dataset.manifest import Manifest
-from flowlab.dataset.parts import Part
-from flowlab.dataset.stored import check_spares_inputs, complete_parts, open_dataset, read_part
-from flowlab.exports import anonymity
+from flowlab.dataset.stored import check_spares_inputs
+from flowlab.exports.anonymity import Anonymizer, read_key, safe_columns, safe_settings
 from flowlab.exports.cicflowmeter import MeterColumns
-from flowlab.tables.write import write_csv
+from flowlab.exports.publishing import publication_of, publish
+from flowlab.report.notebook import with_tables
+from flowlab.sources.flow_source import Batch, FlowSource, Sources, open_flows
+from flowlab.sources.frames import with_record
+from flowlab.tables.options import NO_OPTIONS, ReadOptions
+from flowlab.tables.write import writer_for
 
-FORMATS = ("csv", "cicflowmeter", "cicflowmeter-2022")
+FORMATS = ("csv", "cicflowmeter", "cicflowmeter-2022", "dataset")
+
+Layout = Callable[[pa.Table, int], pa.Table]  # takes rows, and how many came before them
 
 
 class Exported(TypedDict):
@@ -31,57 +33,85 @@ class Exported(TypedDict):
 
 
 def export(
-    dataset: StrPath,
+    dataset: Sources,
     *,
     out: StrPath,
     format: str = "csv",
     anonymize: bytes | StrPath | None = None,
+    title: str | None = None,
+    authors: str | Sequence[str] = (),
+    license: str | None = None,
+    citation: str | None = None,
+    url: str | None = None,
+    date: str | None = None,
+    options: ReadOptions = NO_OPTIONS,
     force: bool = False,
 ) -> Exported:
-    """Write a dataset as one CSV file. `format` is "csv", "cicflowmeter" or "cicflowmeter-2022".
+    """Write flows as the file that `out` names, such as x.csv, x.csv.gz or x.parquet.
 
+    `format` chooses the columns: "csv" for the source's own, "cicflowmeter" or "cicflowmeter-2022". With
+    "dataset", `out` is a folder to publish, whose card takes `title` to `date`.
     `anonymize` is a Crypto-PAn key of 32 bytes, or the path of a file that holds one.
     """
     if format not in FORMATS:
         raise FlowlabError(f"--as cannot be {format!r}. {did_you_mean(format, FORMATS)}")
-    folder, manifest = open_dataset(dataset)
-    anonymizer = None if anonymize is None else _anonymizer(anonymize, folder, manifest)
-    check_spares_inputs(
-        out, [folder] if anonymize is None or isinstance(anonymize, bytes) else [folder, anonymize]
-    )
-    parts = complete_parts(folder, manifest)
-
-    with whole_file(out, force=force) as draft:
-        layout = (
-            None if format == "csv" else MeterColumns(folder, manifest, as_published=format.endswith("2022"))
+    credit = publication_of(title=title, authors=authors, license=license, citation=citation, url=url, date=date)
+    if credit and format != "dataset":
+        raise FlowlabError(f"Only a dataset's card has a place for the {next(iter(credit))}. Add --as dataset.")
+    source = open_flows(dataset, options)
+    if format != "csv" and (not source.manifest or options.ignore):
+        raise FlowlabError(
+            f"--as {format} takes one whole dataset, which {source.name} is not. Make one with 'flowlab build' "
+            "or 'flowlab label', and leave out --ignore-column."
         )
-        withheld = _unsafe_columns(folder, manifest) if anonymizer and not layout else []
+    anonymizer = None if anonymize is None else Anonymizer(read_key(anonymize), _host_names(source))
+    key_files = [] if anonymize is None or isinstance(anonymize, bytes) else [anonymize]
+    check_spares_inputs(out, [*source.paths, *key_files])
 
-        def convert(part: Part, rows_before: int) -> pa.Table:
-            table = read_part(folder, part)
-            if anonymizer:
-                table = anonymizer.apply(table)
-            return layout.convert(table, rows_before) if layout else table.drop_columns(withheld)
-
-        write_csv(_converted(parts, convert), draft)
-    return Exported(flows=sum(part["rows"] for part in parts), withheld=withheld)
-
-
-def _anonymizer(key: bytes | StrPath, folder: Path, manifest: Manifest) -> anonymity.Anonymizer:
-    pack = stored_pack(folder, manifest)
-    return anonymity.Anonymizer(anonymity.read_key(key), pack.hosts if pack else ())
-
-
-def _unsafe_columns(folder: Path, manifest: Manifest) -> list[str]:
-    schema = read_part(folder, manifest["parts"][0]).schema
-    safe = anonymity.safe_columns(schema, from_captures="source" not in manifest)
-    return [name for name in schema.names if name not in safe]
+    kept = list(source.column_names)
+    if anonymizer and format in ("csv", "dataset"):  # CICFlowMeter's columns are all safe
+        kept = safe_columns(source.schema(), from_captures=_is_from_captures(source))
+    if format == "dataset":
+        with whole_folder(out, "published dataset", force=force) as folder:
+            publish(source.datasets[0], folder, credit, anonymizer, kept)
+        source.announce(source.datasets[0].manifest["labels"])
+    else:
+        write = writer_for(out)
+        with whole_file(out, force=force) as draft:
+            layout = _own_columns(source, kept, anonymizer) if format == "csv" else _meter_columns(source, format)
+            with closing(_converted(source, kept, anonymizer, layout)) as tables:
+                write(tables, draft)
+    withheld = [name for name in source.column_names if name not in kept]
+    return with_tables(Exported(flows=source.row_count(), withheld=withheld))
 
 
-def _converted(parts: list[Part], convert: Callable[[Part, int], pa.Table]) -> Iterator[pa.Table]:
-    starts = [0, *accumulate(part["rows"] for part in parts)]
-    tasks = (partial(convert, part, start) for part, start in zip(parts, starts, strict=False))
-    with progress("Exporting", starts[-1]) as advance, closing(in_order(tasks, job_count(None))) as tables:
-        for table in tables:
-            yield table
-            advance(len(table))
+def _host_names(source: FlowSource) -> list[str]:
+    packs = (stored_pack(each.folder, each.manifest) for each in source.datasets)
+    return [name for pack in packs if pack for name in pack.hosts]
+
+
+def _is_from_captures(source: FlowSource) -> bool:
+    return sum("source" not in each.manifest for each in source.datasets) == len(source.members)
+
+
+def _own_columns(source: FlowSource, kept: list[str], anonymizer: Anonymizer | None) -> Layout:
+    record = source.meter_record(kept)
+    if anonymizer:
+        record["settings"] = safe_settings(record["settings"])
+    return lambda table, _: with_record(table, record)
+
+
+def _meter_columns(source: FlowSource, format: str) -> Layout:
+    dataset = source.datasets[0]
+    if "source" in dataset.manifest:
+        raise FlowlabError(f"{source.name} was labelled from tables. Build it from its captures with --features cic.")
+    return MeterColumns(dataset.folder, dataset.manifest, as_published=format.endswith("2022")).convert
+
+
+def _converted(
+    source: FlowSource, columns: list[str], anonymizer: Anonymizer | None, layout: Layout
+) -> Generator[pa.Table]:
+    def convert(batch: Batch) -> pa.Table:
+        return layout(anonymizer.apply(batch.table) if anonymizer else batch.table, batch.offset)
+
+    return in_order((partial(convert, batch) for batch in source.batches(columns, "Exporting")), job_count(None))

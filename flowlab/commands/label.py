@@ -51,10 +51,7 @@ def label(
         in_place = _is_in_place(source, out, options)
         pack = pack_for(source, rule_options).pack
         if pack is None and rules == AUTO:
-            raise FlowlabError(
-                f"No shipped pack fits the flows of {source.name}. Name a pack or an attack log with --rules, "
-                "or leave them unlabelled with --rules none."
-            )
+            _warn_of_no_fit(source, in_place=in_place)
         with whole_folder(out, "dataset", force=force, rereads=True) as folder:
             new_parts = PartsOf(source)
             parts, tally = [], Tally()
@@ -86,6 +83,13 @@ def _is_in_place(source: FlowSource, out: StrPath, options: ReadOptions) -> bool
         return True
     check_spares_inputs(out, source.paths)
     return False
+
+
+def _warn_of_no_fit(source: FlowSource, *, in_place: bool) -> None:
+    problem, cure = f"No shipped pack fits the flows of {source.name}", "Name a pack or an attack log with --rules."
+    if in_place:
+        raise FlowlabError(f"{problem}. {cure}")
+    log.warning(f"{problem}, so they are written without labels. {cure}")
 
 
 def _write_labelled(folder: Path, part: NewPart, pack: Pack | None, attempted: str) -> tuple[Part, Tally]:

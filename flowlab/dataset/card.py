@@ -10,18 +10,40 @@ if TYPE_CHECKING:
 CARD = "DATACARD.md"
 
 _LISTED_INPUTS = 50
+_MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$]")
 _NOT_IN_A_SPAN = re.compile(r"[`|]|[^ -~]")
 
 
 def data_card(manifest: "Manifest") -> str:
     opening = (
-        f"# Data card\n\n{manifest['flows']:,} network flows, written by flowlab "
+        f"# {_prose(manifest.get('publication', {}).get('title', 'Data card'))}\n\n"
+        f"{manifest['flows']:,} network flows, written by flowlab "
         f"{manifest['flowlab_version']} in dataset format {manifest['format_version']}.\n\n"
         'Open them with `pandas.read_parquet("DATASET/flows")`, and check them with '
         "`flowlab verify DATASET`. `manifest.json` has the full record."
     )
-    sections = (_sources, _packets, _settings, _rules, _classes)
+    sections = (_credit, _sources, _packets, _settings, _rules, _classes)
     return "\n\n".join([opening, *(block for section in sections for block in section(manifest))]) + "\n"
+
+
+def _credit(manifest: "Manifest") -> Iterator[str]:
+    credit = manifest.get("publication", {})
+    facts = {
+        "Authors": "; ".join(credit.get("authors", [])),
+        "Licence": credit.get("license"),
+        "Published": credit.get("date"),
+        "Home": credit.get("url"),
+    }
+    if any(facts.values()):
+        yield "\n".join(f"- {name}: {_prose(text)}" for name, text in facts.items() if text)
+    if citation := credit.get("citation"):
+        yield "Please cite:"
+        yield "\n".join(f"    {''.join(map(_visible, line))}" for line in citation.expandtabs().splitlines())
+    if credit.get("anonymized"):
+        yield (
+            "Addresses are pseudonyms (Crypto-PAn). The rules, the names of the input files and every column "
+            "that could name a host are left out."
+        )
 
 
 def _sources(manifest: "Manifest") -> Iterator[str]:
@@ -60,7 +82,7 @@ def _settings(manifest: "Manifest") -> Iterator[str]:
 def _rules(manifest: "Manifest") -> Iterator[str]:
     yield "## Rules"
     if not (rules := manifest["rules"]):
-        yield "None: the flows are unlabelled."
+        yield "Not included." if manifest["labels"] else "None: the flows are unlabelled."
         return
     matched = sum(count > 0 for count in rules["flows_by_rule"].values())
     yield (
@@ -72,7 +94,7 @@ def _rules(manifest: "Manifest") -> Iterator[str]:
 
 def _classes(manifest: "Manifest") -> Iterator[str]:
     labels, attempted = manifest["labels"], manifest["attempted"]
-    if not manifest["rules"]:
+    if not (manifest["rules"] or labels):
         return
     names = sorted({*labels, *attempted}, key=lambda name: (-labels.get(name, 0), name))
     fate = {"benign": "Attempted, counted as benign", "drop": "Attempted, dropped"}
@@ -99,12 +121,19 @@ def _cell(value: object) -> str:
     return _text(str(value)) if value else "none"
 
 
+def _prose(text: str) -> str:
+    """One line, in which no character is markup."""
+    return _MARKUP.sub(r"\\\g<0>", "".join(map(_visible, " ".join(text.split()))))
+
+
 def _text(text: str) -> str:
     """A code span holds no link or markup. What could end the span or the cell is spelled out."""
     return f"`{_NOT_IN_A_SPAN.sub(lambda found: _spelled(found[0]), text)}`"
 
 
 def _spelled(letter: str) -> str:
-    if letter in "`|":
-        return f"\\x{ord(letter):02x}"
+    return f"\\x{ord(letter):02x}" if letter in "`|" else _visible(letter)
+
+
+def _visible(letter: str) -> str:
     return letter if letter.isprintable() else ascii(letter)[1:-1]

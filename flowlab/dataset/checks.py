@@ -47,7 +47,9 @@ def read_parts(dataset: Path, manifest: Manifest) -> tuple[list[Contents], list[
 def check_rules(dataset: Path, manifest: Manifest) -> Iterator[str]:
     for name, xxh3_128 in manifest["rules"]["xxh3_128"].items() if manifest["rules"] else ():
         path = dataset / RULES / name
-        if not (path.is_file() and path.resolve().is_relative_to(dataset.resolve())):
+        if ".." in Path(name).parts or Path(name).is_absolute():
+            yield f"The manifest lists {name!r}, which is not a file in {RULES}/."
+        elif not (path.is_file() and path.resolve().is_relative_to(dataset.resolve())):
             yield f"{path} is missing."
         elif xxhash.xxh3_128_hexdigest(path.read_bytes()) != xxh3_128:
             yield f"{path} has changed since it labelled the flows. To apply it, run 'flowlab label'."

@@ -18,6 +18,8 @@ def inputs_of(dataset: Path, manifest: Manifest) -> list[Input]:
             f"{dataset} was labelled from flow tables, so it records no captures. "
             "Use a dataset from 'flowlab build'."
         )
+    if manifest.get("publication", {}).get("anonymized"):
+        raise FlowlabError(f"{dataset} is anonymized, so it does not name its captures. Use the original dataset.")
     return manifest["inputs"]
 
 

@@ -5,21 +5,24 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
+from flowlab.dataset.manifest import Settings
 from flowlab.exports.cryptopan import KEY_BYTES, pseudonyms
 from flowlab.schema import addresses
 from flowlab.schema.columns import BASE_IDENTIFIERS, FEATURE_NAMES, FEATURE_SETS, LABEL_COLUMNS
 
 # Only what is known to be safe stays. A name's length and entropy would pick it out of a list of names.
+_SAFE_SETS = ("cic", "sequence")
 _SAFE_NUMBERS = frozenset(
     {
         *BASE_IDENTIFIERS,
         *FEATURE_NAMES,
-        *(feature.name for name in ("cic", "sequence") for feature in FEATURE_SETS[name]),
+        *(feature.name for name in _SAFE_SETS for feature in FEATURE_SETS[name]),
         *LABEL_COLUMNS,
     }
     - {"capture", "rule"}
@@ -71,6 +74,14 @@ def safe_columns(schema: pa.Schema, *, from_captures: bool) -> list[str]:
     ]
 
 
+def safe_settings(settings: Settings) -> Settings:
+    """Those that the type knows, less the feature sets whose columns are left out."""
+    known = msgspec.convert(settings, Settings)
+    if "features" in known:
+        known["features"] = [name for name in known["features"] if name.partition(":")[0] in _SAFE_SETS]
+    return known
+
+
 def _holds_numbers(kind: pa.DataType) -> bool:
     return bool(pa.types.is_primitive(kind.value_type if pa.types.is_list(kind) else kind))
 
@@ -89,7 +100,7 @@ class Anonymizer:
                 table = table.set_column(place, name, self._pseudonyms(table[place]))
             elif name in _CLASSES:
                 for label in table[place].unique().drop_null().to_pylist():
-                    self._check_class(label)
+                    self.check_class(str(label))
         return table
 
     def _pseudonyms(self, column: pa.ChunkedArray) -> pa.Array:
@@ -100,7 +111,7 @@ class Anonymizer:
         texts = addresses.to_text(pseudonyms(packed, self._key))
         return pc.if_else(is_address, texts, None).take(coded.indices)
 
-    def _check_class(self, label: str) -> None:
+    def check_class(self, label: str) -> None:
         """A class is the one free text that must stay, so one that names a machine stops the export."""
         if found := _ADDRESS_IN_TEXT.search(label):
             secret, rename = f"an address, {found[0]}", "the class"

@@ -142,12 +142,12 @@ class FlowSource:
         """All the rows at once, for a caller who wants them in memory."""
         return pa.concat_tables([batch.table for batch in self.batches(columns)])
 
-    def meter_record(self) -> MeterRecord:
+    def meter_record(self, columns: Collection[str]) -> MeterRecord:
         return {
             "meter": self.meter,
             "timeouts": self.timeouts and self.timeouts.stored(),
             "settings": cast(Settings, self.settings),
-            "not_features": [name for name in self.column_names if name not in self.feature_names],
+            "not_features": [name for name in columns if name not in self.feature_names],
         }
 
     def places(self, files: Array, rows: Array) -> pa.Table:

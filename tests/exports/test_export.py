@@ -16,7 +16,7 @@ from fixtures.frames import ACK, SYN, Endpoint
 from flowlab import FlowlabError
 from flowlab.exports.anonymity import Anonymizer
 from flowlab.labels.language.load import load_pack, shipped_packs
-from flowlab.sources.source import open_source
+from flowlab.sources.flow_source import open_flows
 from tests.exports.support import client_hello, dns_question, exchange
 from tests.meter.support import WEEK
 from tests.meter.traffic import A6, B6, START, A, B, wrapped
@@ -49,24 +49,25 @@ def test_csv_reads_back_as_the_dataset(week, tmp_path):
         "flows": len(flowlab.read(week)),
         "withheld": [],
     }
-    stored, again = open_source(week), open_source(tmp_path / "out.csv")
+    stored, again = open_flows(week), open_flows(tmp_path / "out.csv")
+    ours, theirs = stored.table(), again.table()
     for name in stored.column_names:
         if not name.startswith(("pkt_lens", "pkt_directions", "pkt_gaps")):
-            assert again.table[name].to_pylist() == stored.table[name].to_pylist(), name
+            assert theirs[name].to_pylist() == ours[name].to_pylist(), name
     assert again.feature_names == stored.feature_names
 
 
 @pytest.mark.parametrize(("layout", "width"), [("cicflowmeter", 94), ("cicflowmeter-2022", 91)])
 def test_cicflowmeter_reads_back_with_the_same_labels_and_meanings(week, tmp_path, layout, width):
     assert len(exported(week, tmp_path, format=layout).columns) == width
-    again, ours = open_source(tmp_path / "out.csv"), pq.read_table(week / "flows").to_pandas()
+    again, ours = open_flows(tmp_path / "out.csv"), pq.read_table(week / "flows").to_pandas()
     assert again.meter == "corrected CICFlowMeter"
     keep = ours["protocol"].isin([6, 17]) & (ours["duration"] > 0)
     shared = [name for name in again.column_names if name in ours and name != "flow_id"]
     assert {"label", "attempted", "start_time", "idle_max", "bwd_rst_flag_count"} < set(shared)
     assert ours["attempted"][keep].any()
     pd.testing.assert_frame_equal(
-        again.table.to_pandas()[shared][keep], ours[shared][keep], check_dtype=False, rtol=1e-9
+        again.table().to_pandas()[shared][keep], ours[shared][keep], check_dtype=False, rtol=1e-9
     )
 
 
@@ -269,6 +270,6 @@ def test_a_weak_or_typed_key_is_refused_and_not_repeated(week, lab):
     with pytest.raises(FlowlabError, match="which is read"):
         flowlab.export(week, out=lab.save(KEY, "key"), anonymize=lab.folder / "key", force=True)
     done = run_flowlab("export", WEEK.parent / "no-dataset", "--out", lab.folder / "x.csv")
-    assert (done.returncode, "not a flowlab dataset" in done.stderr) == (2, True)
+    assert (done.returncode, "does not exist" in done.stderr) == (2, True)
     done = run_flowlab("export", week, "--anonymize", KEY.hex(), "--out", lab.folder / "x.csv")
     assert (done.returncode, "key file" in done.stderr, KEY.hex() in done.stderr) == (2, True, False)

@@ -6,7 +6,7 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError, ReadOptions
-from flowlab.sources.source import open_source
+from flowlab.sources.flow_source import open_flows
 
 TABLE = "Client,dst_ip,src_port,dst_port,protocol,start_time,duration,label\n" + "".join(
     f"10.0.0.1,10.0.0.2,{port},80,6,2020-01-01T10:00:00Z,1.5,BENIGN\n" for port in (5000, 5001)
@@ -23,11 +23,11 @@ def dataset(tmp_path):
 
 
 def test_an_ignored_column_is_neither_read_nor_learnt(dataset):
-    assert "dst_port" in open_source(dataset).feature_names
-    source = open_source(dataset, ReadOptions(ignore=("Dst Port",)))
-    assert "dst_port" not in (*source.feature_names, *source.table.column_names)
+    assert "dst_port" in open_flows(dataset).feature_names
+    source = open_flows(dataset, ReadOptions(ignore=("Dst Port",)))
+    assert "dst_port" not in (*source.feature_names, *source.table().column_names)
     with pytest.raises(FlowlabError, match="no column 'dst_prot'"):
-        open_source(dataset, ReadOptions(ignore=("dst_prot",)))
+        open_flows(dataset, ReadOptions(ignore=("dst_prot",)))
 
 
 def test_an_option_that_would_do_nothing_is_refused(dataset, tmp_path):

@@ -1,0 +1,114 @@
+"""A dataset to hand on: a copy with its makers' credit and, if asked, nothing that names a host."""
+
+import shutil
+from collections.abc import Callable, Collection, Sequence
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from flowlab.base.errors import FlowlabError
+from flowlab.base.parallel import in_order, job_count
+from flowlab.base.progress import progress
+from flowlab.dataset.checks import check_rules
+from flowlab.dataset.labelled import RULES
+from flowlab.dataset.manifest import Manifest, Publication, write_manifest
+from flowlab.dataset.parts import FLOWS, Part, write_part
+from flowlab.dataset.stored import part_contents, part_place
+from flowlab.exports.anonymity import Anonymizer, safe_settings
+from flowlab.exports.catalogues import write_croissant, write_hugging_face_card
+from flowlab.sources.members import DatasetMember
+
+# What an anonymized manifest keeps. A key that is added later stays out until it is listed here.
+_SAFE_KEYS = ("packets", "notes", "flows", "labels", "unlabelled", "undecidable", "attempted", "attempt_unknown")
+_SAFE_INPUT_KEYS = ("size", "packets", "stream", "tap", "rows", "time_resolution_ns")
+
+
+def publication_of(*, authors: str | Sequence[str], **texts: str | None) -> Publication:
+    """The credit that the user gave. Nothing is made up for the rest, not even today's date."""
+    given: dict[str, Any] = {**texts, "authors": [authors] if isinstance(authors, str) else list(authors)}
+    if given["date"]:
+        try:
+            given["date"] = date.fromisoformat(given["date"]).isoformat()
+        except ValueError:
+            raise FlowlabError(f"--date is {given['date']!r}; write it as in 2025-03-31.") from None
+    return msgspec.convert({name: value for name, value in given.items() if value}, Publication)
+
+
+def publish(
+    dataset: DatasetMember, folder: Path, credit: Publication, anonymizer: Anonymizer | None, kept: Collection[str]
+) -> None:
+    """Fill `folder`. `kept` are the columns that the anonymizer may let through."""
+    publication = dataset.manifest.get("publication", {}) | credit
+    if anonymizer:
+        entries = _anonymous_entries(dataset.manifest, anonymizer, kept)
+        publication["anonymized"] = True
+        parts = _each_part(dataset, partial(_anonymized_part, dataset, folder, anonymizer, kept))
+    else:
+        entries = dict(dataset.manifest)
+        _copy_rules(dataset, folder)
+        parts = _each_part(dataset, partial(_copied_part, dataset, folder))
+    manifest = write_manifest(folder, {**entries, "parts": parts, "publication": publication})
+    schema = pa.schema(field for field in dataset.schema() if field.name in {*kept, "rule"})
+    write_croissant(folder, manifest, schema)
+    write_hugging_face_card(folder, manifest)
+
+
+def _each_part(dataset: DatasetMember, write: Callable[[Part], Part]) -> list[Part]:
+    parts = []
+    with progress("Exporting", dataset.row_count) as advance:
+        for part in in_order((partial(write, each) for each in dataset.parts), job_count(None)):
+            parts.append(part)
+            advance(part["rows"])
+    return parts
+
+
+def _copied_part(dataset: DatasetMember, folder: Path, part: Part) -> Part:
+    path = part_contents(dataset.folder, part)
+    (folder / FLOWS).mkdir(exist_ok=True)
+    shutil.copyfile(path, folder / FLOWS / path.name)
+    return part
+
+
+def _copy_rules(dataset: DatasetMember, folder: Path) -> None:
+    if problem := next(check_rules(dataset.folder, dataset.manifest), None):
+        raise FlowlabError(problem)
+    rules = dataset.manifest["rules"]
+    for name in rules["xxh3_128"] if rules else ():
+        (folder / RULES / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(dataset.folder / RULES / name, folder / RULES / name)
+
+
+def _anonymized_part(
+    dataset: DatasetMember, folder: Path, anonymizer: Anonymizer, kept: Collection[str], part: Part
+) -> Part:
+    table = anonymizer.apply(dataset.reader.read(part, kept))
+    for place, field in enumerate(table.schema):
+        if pa.types.is_string(field.type):
+            table = table.set_column(place, field.name, table[place].dictionary_encode())
+    table = table.append_column("rule", pa.nulls(len(table), pa.string()))  # every dataset has the column
+    return write_part(folder, table, *part_place(dataset.folder, part))
+
+
+def _anonymous_entries(manifest: Manifest, anonymizer: Anonymizer, kept: Collection[str]) -> dict[str, Any]:
+    """Names of files and rules often name hosts, and a small capture's hash could be searched for them."""
+    for name in (*manifest["labels"], *manifest["attempted"]):
+        anonymizer.check_class(name)
+    entries = {key: value for key, value in manifest.items() if key in _SAFE_KEYS}
+    entries["settings"] = safe_settings(manifest["settings"])
+    entries["dropped"] = {"withheld": sum(manifest["dropped"].values())} if manifest["dropped"] else {}
+    entries["inputs"] = [
+        {
+            "name": f"input-{number}",
+            **{key: value for key, value in entry.items() if key in _SAFE_INPUT_KEYS},
+            **{key: "withheld" for key in ("xxh3_128", "damage", "cut_short") if key in entry},
+        }
+        for number, entry in enumerate(manifest["inputs"], 1)
+    ]
+    if source := manifest.get("source"):
+        features = [name for name in source["feature_names"] if name in kept]
+        entries["source"] = {**source, "feature_names": features}
+    return entries
