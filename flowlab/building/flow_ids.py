@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from flowlab.kernels.compiled import Array
 from flowlab.sources.flow_source import Batch, FlowSource
-from flowlab.tables.database import Database, database
+from flowlab.tables.database import Database, append, database
 
 _IDS = ("flow_id", "connection_id")
 _FIRST_FLOWS = "SELECT min(number) OVER (PARTITION BY file, connection_id) FROM ids ORDER BY number"
@@ -46,8 +46,7 @@ def _survey(source: FlowSource, first_flows: IO[bytes]) -> bool:
     with database() as db:
         for batch in source.batches(_IDS, "Checking ids"):
             places = {"number": _numbers(batch), "file": np.full(len(batch), batch.file, np.int32)}
-            db.register("batch", with_columns(batch.table, places))
-            db.execute("CREATE TABLE IF NOT EXISTS ids AS FROM batch LIMIT 0; INSERT INTO ids FROM batch")
+            append(db, "ids", with_columns(batch.table, places))
         if is_numbered and _holds(db, "count(DISTINCT flow_id) = count(*)"):
             return True
         if "connection_id" in schema.names and _holds(db, "count(connection_id) = count(*)"):

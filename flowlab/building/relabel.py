@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from flowlab.base.progress import progress
-from flowlab.building.flow_ids import with_flow_ids, with_columns
+from flowlab.building.flow_ids import with_columns, with_flow_ids
 from flowlab.dataset.manifest import Input, Provenance
 from flowlab.dataset.stored import part_place, time_resolution_ns
 from flowlab.kernels import arrow

@@ -15,7 +15,10 @@ from flowlab.tables.options import ReadOptions
 @reads_sources
 def export(
     dataset: Annotated[Path, Argument(metavar="SOURCE", help=shared.ANY_SOURCE)],
-    out: Annotated[Path, Option(metavar="FILE|DIR", help="What to write: x.csv, x.csv.gz, x.tsv, x.parquet, or a folder.")],
+    out: Annotated[
+        Path,
+        Option(metavar="FILE|DIR", help="What to write: x.csv, x.csv.gz, x.tsv, x.parquet, or a folder."),
+    ],
     format: Annotated[
         str,
         Option(
@@ -32,11 +35,15 @@ def export(
         ),
     ] = None,
     title: Annotated[str | None, Option(metavar="TEXT", help="The published dataset's title.")] = None,
-    author: Annotated[list[str] | None, Option(metavar="NAME", help="One of its authors. Repeatable.")] = None,
+    author: Annotated[
+        list[str] | None, Option(metavar="NAME", help="One of its authors. Repeatable.")
+    ] = None,
     license: Annotated[
         str | None, Option("--license", "--licence", metavar="ID", help="Its licence, such as CC-BY-4.0.")
     ] = None,
-    citation: Annotated[str | None, Option(metavar="TEXT", help="How to cite it, in words or BibTeX.")] = None,
+    citation: Annotated[
+        str | None, Option(metavar="TEXT", help="How to cite it, in words or BibTeX.")
+    ] = None,
     url: Annotated[str | None, Option("--url", metavar="URL", help="Where it will be found.")] = None,
     date: Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The day of its publication.")] = None,
     force: shared.Force = False,
@@ -49,7 +56,20 @@ def export(
     Example:
       flowlab export cicids2017 --as cicflowmeter --out cicids2017.csv
     """
-    exported = flowlab.export(dataset, out=out, format=format, anonymize=anonymize, title=title, authors=author or (), license=license, citation=citation, url=url, date=date, options=options, force=force)
+    exported = flowlab.export(
+        dataset,
+        out=out,
+        format=format,
+        anonymize=anonymize,
+        title=title,
+        authors=author or (),
+        license=license,
+        citation=citation,
+        url=url,
+        date=date,
+        options=options,
+        force=force,
+    )
     show(f"Wrote {exported['flows']:,} flows to {out}")
     if exported["withheld"]:
         show(f"Left out, to keep addresses and names secret: {', '.join(map(repr, exported['withheld']))}")

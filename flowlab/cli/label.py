@@ -37,7 +37,15 @@ def label(
     from flowlab.report.labels import coverage_notice, label_summary
 
     manifest = flowlab.label(
-        sources, rules=rules, out=out, slack=slack, clock_offset=clock_offset, attempted=attempted, options=options, jobs=jobs, force=force
+        sources,
+        rules=rules,
+        out=out,
+        slack=slack,
+        clock_offset=clock_offset,
+        attempted=attempted,
+        options=options,
+        jobs=jobs,
+        force=force,
     )
     if notice := coverage_notice(manifest):
         show(notice)

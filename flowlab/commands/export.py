@@ -55,14 +55,18 @@ def export(
     """
     if format not in FORMATS:
         raise FlowlabError(f"--as cannot be {format!r}. {did_you_mean(format, FORMATS)}")
-    credit = publication_of(title=title, authors=authors, license=license, citation=citation, url=url, date=date)
+    credit = publication_of(
+        title=title, authors=authors, license=license, citation=citation, url=url, date=date
+    )
     if credit and format != "dataset":
-        raise FlowlabError(f"Only a dataset's card has a place for the {next(iter(credit))}. Add --as dataset.")
+        raise FlowlabError(
+            f"Only a dataset's card has a place for the {next(iter(credit))}. Add --as dataset."
+        )
     source = open_flows(dataset, options)
     if format != "csv" and (not source.manifest or options.ignore):
         raise FlowlabError(
-            f"--as {format} takes one whole dataset, which {source.name} is not. Make one with 'flowlab build' "
-            "or 'flowlab label', and leave out --ignore-column."
+            f"--as {format} takes one whole dataset, which {source.name} is not. Make one with "
+            "'flowlab build' or 'flowlab label', and leave out --ignore-column."
         )
     anonymizer = None if anonymize is None else Anonymizer(read_key(anonymize), _host_names(source))
     key_files = [] if anonymize is None or isinstance(anonymize, bytes) else [anonymize]
@@ -78,7 +82,9 @@ def export(
     else:
         write = writer_for(out)
         with whole_file(out, force=force) as draft:
-            layout = _own_columns(source, kept, anonymizer) if format == "csv" else _meter_columns(source, format)
+            layout = (
+                _own_columns(source, kept, anonymizer) if format == "csv" else _meter_columns(source, format)
+            )
             with closing(_converted(source, kept, anonymizer, layout)) as tables:
                 write(tables, draft)
     withheld = [name for name in source.column_names if name not in kept]
@@ -104,7 +110,9 @@ def _own_columns(source: FlowSource, kept: list[str], anonymizer: Anonymizer | N
 def _meter_columns(source: FlowSource, format: str) -> Layout:
     dataset = source.datasets[0]
     if "source" in dataset.manifest:
-        raise FlowlabError(f"{source.name} was labelled from tables. Build it from its captures with --features cic.")
+        raise FlowlabError(
+            f"{source.name} was labelled from tables. Build it from its captures with --features cic."
+        )
     return MeterColumns(dataset.folder, dataset.manifest, as_published=format.endswith("2022")).convert
 
 
@@ -114,4 +122,6 @@ def _converted(
     def convert(batch: Batch) -> pa.Table:
         return layout(anonymizer.apply(batch.table) if anonymizer else batch.table, batch.offset)
 
-    return in_order((partial(convert, batch) for batch in source.batches(columns, "Exporting")), job_count(None))
+    return in_order(
+        (partial(convert, batch) for batch in source.batches(columns, "Exporting")), job_count(None)
+    )

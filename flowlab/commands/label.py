@@ -71,7 +71,9 @@ def label(
                 key = _EARLIER + rule.removeprefix(_EARLIER)
                 labelling["dropped"][key] = labelling["dropped"].get(key, 0) + count
             settings = {**inherited["settings"], "attempted": attempted}
-            manifest = write_manifest(folder, {**inherited, "settings": settings, "parts": parts, **labelling})
+            manifest = write_manifest(
+                folder, {**inherited, "settings": settings, "parts": parts, **labelling}
+            )
     return with_tables(manifest)
 
 
@@ -86,7 +88,10 @@ def _is_in_place(source: FlowSource, out: StrPath, options: ReadOptions) -> bool
 
 
 def _warn_of_no_fit(source: FlowSource, *, in_place: bool) -> None:
-    problem, cure = f"No shipped pack fits the flows of {source.name}", "Name a pack or an attack log with --rules."
+    problem, cure = (
+        f"No shipped pack fits the flows of {source.name}",
+        "Name a pack or an attack log with --rules.",
+    )
     if in_place:
         raise FlowlabError(f"{problem}. {cure}")
     log.warning(f"{problem}, so they are written without labels. {cure}")

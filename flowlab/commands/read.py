@@ -63,7 +63,9 @@ def read(
     source = open_flows(sources, options)
     for name in names or ():
         if name not in source.column_names:
-            raise FlowlabError(f"{source.name} has no column '{name}'. {did_you_mean(name, source.column_names)}")
+            raise FlowlabError(
+                f"{source.name} has no column '{name}'. {did_you_mean(name, source.column_names)}"
+            )
     record = source.meter_record(names or source.column_names)
     if to == "batches":
         return (with_record(_in_order(batch.table, names), record) for batch in source.batches(names))

@@ -19,7 +19,9 @@ def inputs_of(dataset: Path, manifest: Manifest) -> list[Input]:
             "Use a dataset from 'flowlab build'."
         )
     if manifest.get("publication", {}).get("anonymized"):
-        raise FlowlabError(f"{dataset} is anonymized, so it does not name its captures. Use the original dataset.")
+        raise FlowlabError(
+            f"{dataset} is anonymized, so it does not name its captures. Use the original dataset."
+        )
     return manifest["inputs"]
 
 
@@ -58,7 +60,7 @@ class Shelf:
 
     def holds_one_of(self, inputs: list[Input], path: StrPath) -> bool:
         """Whether this path may be one of the inputs, by its name or size."""
-        suspects = {file.path for entry in inputs for file in self._candidates(entry)}
+        suspects = {file.on_disk for entry in inputs for file in self._candidates(entry)}
         return Path(path).exists() and any(map(Path(path).samefile, suspects))
 
     def _candidates(self, entry: Input) -> list[CaptureFile]:

@@ -47,6 +47,7 @@ class Input(TypedDict, total=False):
     packets: int
     stream: int
     tap: int
+    lost_bytes: int
     rows: int
     time_resolution_ns: int
 

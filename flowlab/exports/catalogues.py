@@ -21,10 +21,10 @@ _MEANINGS = {
     for features in (FEATURES, *FEATURE_SETS.values())
     for feature in features
 }
-# The context that the specification recommends: https://docs.mlcommons.org/croissant/docs/croissant-spec-1.1.html
-_TERMS = """arrayShape citeAs column containedIn equivalentProperty extract field fileObject fileProperty fileSet
-    format includes isArray isLiveDataset jsonPath key md5 parentField path recordSet references regex repeated
-    replace samplingRate separator source subField transform"""
+# After https://docs.mlcommons.org/croissant/docs/croissant-spec-1.1.html
+_TERMS = """arrayShape citeAs column containedIn equivalentProperty extract field fileObject fileProperty
+    fileSet format includes isArray isLiveDataset jsonPath key md5 parentField path recordSet references regex
+    repeated replace samplingRate separator source subField transform"""
 _CONTEXT = {
     "@language": "en",
     "@vocab": "https://schema.org/",
@@ -60,7 +60,7 @@ def write_croissant(folder: Path, manifest: Manifest, schema: pa.Schema) -> None
         "@type": "sc:Dataset",
         "conformsTo": "http://mlcommons.org/croissant/1.1",
         "name": credit.get("title", "Network flows"),
-        "description": f"{manifest['flows']:,} network flows, written by flowlab {manifest['flowlab_version']}.",
+        "description": f"{manifest['flows']:,} network flows, written by flowlab.",
         "creator": [{"@type": "sc:Person", "name": name} for name in credit.get("authors", [])],
         "license": credit.get("license"),
         "citeAs": credit.get("citation"),
@@ -77,7 +77,10 @@ def write_croissant(folder: Path, manifest: Manifest, schema: pa.Schema) -> None
             {**_node("cr:FileSet", "parts"), "encodingFormat": "application/x-parquet", "includes": _PARTS},
         ],
         "recordSet": [
-            {**_node("cr:RecordSet", FLOWS), "field": [_field(each, _MEANINGS if is_ours else {}) for each in schema]}
+            {
+                **_node("cr:RecordSet", FLOWS),
+                "field": [_field(each, _MEANINGS if is_ours else {}) for each in schema],
+            }
         ],
     }
     given = {name: value for name, value in metadata.items() if value}

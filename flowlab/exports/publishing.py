@@ -23,7 +23,16 @@ from flowlab.exports.catalogues import write_croissant, write_hugging_face_card
 from flowlab.sources.members import DatasetMember
 
 # What an anonymized manifest keeps. A key that is added later stays out until it is listed here.
-_SAFE_KEYS = ("packets", "notes", "flows", "labels", "unlabelled", "undecidable", "attempted", "attempt_unknown")
+_SAFE_KEYS = (
+    "packets",
+    "notes",
+    "flows",
+    "labels",
+    "unlabelled",
+    "undecidable",
+    "attempted",
+    "attempt_unknown",
+)
 _SAFE_INPUT_KEYS = ("size", "packets", "stream", "tap", "rows", "time_resolution_ns")
 
 
@@ -39,7 +48,11 @@ def publication_of(*, authors: str | Sequence[str], **texts: str | None) -> Publ
 
 
 def publish(
-    dataset: DatasetMember, folder: Path, credit: Publication, anonymizer: Anonymizer | None, kept: Collection[str]
+    dataset: DatasetMember,
+    folder: Path,
+    credit: Publication,
+    anonymizer: Anonymizer | None,
+    kept: Collection[str],
 ) -> None:
     """Fill `folder`. `kept` are the columns that the anonymizer may let through."""
     publication = dataset.manifest.get("publication", {}) | credit

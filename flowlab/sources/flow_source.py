@@ -125,7 +125,9 @@ class FlowSource:
                         labels.update(map(str, table["label"].unique().drop_null().to_pylist()))
                     table = _conformed(table, common) if common else table.select(names)
                     if adds_file:
-                        table = table.append_column(SOURCE_FILE, pa.repeat(self.short_names[file], len(table)))
+                        table = table.append_column(
+                            SOURCE_FILE, pa.repeat(self.short_names[file], len(table))
+                        )
                     yield Batch(table, file, rows, resolution_ns, offset)
                     offset, resolution = offset + len(rows), max(resolution, resolution_ns)
                     advance(len(rows))
@@ -253,7 +255,9 @@ def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
     """A column that a file lacks is null there."""
     present = set(table.column_names)
     columns = [
-        table[each.name].cast(each.type, safe=False) if each.name in present else pa.nulls(len(table), each.type)
+        table[each.name].cast(each.type, safe=False)
+        if each.name in present
+        else pa.nulls(len(table), each.type)
         for each in schema
     ]
     return pa.table(columns, schema=schema)

@@ -43,13 +43,17 @@ def to_arrow(frame: Frame, name: str) -> MemoryTable:
     except MemoryError:
         raise
     except (pa.ArrowException, ValueError) as error:
-        raise FlowlabError(f"{name} cannot be read ({error}). Give each column one name and one type.") from error
+        raise FlowlabError(
+            f"{name} cannot be read ({error}). Give each column one name and one type."
+        ) from error
     return MemoryTable(table, name)
 
 
 def _from_pandas(frame: "pd.DataFrame") -> pa.Table:
     """An index that has a name, such as `start_time`, is a column. Row numbers left by a filter are not."""
-    table = pa.Table.from_pandas(frame, preserve_index=all(frame.index.names) and not _is_indexed_twice(frame))
+    table = pa.Table.from_pandas(
+        frame, preserve_index=all(frame.index.names) and not _is_indexed_twice(frame)
+    )
     return with_record(table, frame.attrs[_OURS]) if _OURS in frame.attrs else table
 
 

@@ -32,7 +32,23 @@ _COMPRESSORS: dict[str, Compress] = {
     ".lz4": partial(pa.compress, codec="lz4"),
 }
 _PARQUET = {".parquet", ".pq"}
-_NOT_WRITTEN = {".7z", ".arff", ".arrow", ".feather", ".h5", ".json", ".jsonl", ".npy", ".npz", ".pkl", ".tar", ".tgz", ".xls", ".xlsx", ".zip"}
+_NOT_WRITTEN = {
+    ".7z",
+    ".arff",
+    ".arrow",
+    ".feather",
+    ".h5",
+    ".json",
+    ".jsonl",
+    ".npy",
+    ".npz",
+    ".pkl",
+    ".tar",
+    ".tgz",
+    ".xls",
+    ".xlsx",
+    ".zip",
+}
 
 
 def writer_for(name: StrPath) -> Callable[[Tables, Path], None]:
@@ -61,11 +77,17 @@ def _write_parquet(tables: Tables, path: Path) -> None:
 def write_csv(
     tables: pa.Table | Tables, path: Path, *, delimiter: str = ",", compress: Compress | None = None
 ) -> None:
-    """Write a table, or several with the same columns. Times are ISO 8601 in UTC; lists are spaced out."""
+    """Write a table, or several with the same columns. Times are ISO 8601 in UTC; lists are spaced out.
+
+    Bytes are written in hex.
+    """
 
     def lines(number: int, table: pa.Table | pa.RecordBatch) -> pa.Buffer | bytes:
         names = _as_text(pa.array(table.schema.names)).to_pylist()
-        plain, sink = pa.table([_plain(column) for column in table.columns], names=names), pa.BufferOutputStream()
+        plain, sink = (
+            pa.table([_plain(column) for column in table.columns], names=names),
+            pa.BufferOutputStream(),
+        )
         csv.write_csv(plain, sink, csv.WriteOptions(include_header=number == 0, delimiter=delimiter))
         return compress(sink.getvalue()) if compress else sink.getvalue()
 
@@ -80,6 +102,8 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return _plain(column.cast(kind.value_type))
     if pa.types.is_timestamp(kind) and kind.tz:  # Arrow formats a time with a zone many times slower
         return pc.binary_join_element_wise(column.cast(pa.timestamp(kind.unit)).cast(pa.string()), "Z", "")
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):
+        return pa.chunked_array([[None if cell is None else cell.hex() for cell in column.to_pylist()]], pa.string())
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
         return _as_text(pc.binary_join(column.cast(pa.list_(pa.string())), " "))
     return _as_text(column) if pa.types.is_string(kind) or pa.types.is_large_string(kind) else column
