@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from flowlab.kernels.compiled import Array
 from flowlab.sources.flow_source import Batch, FlowSource
-from flowlab.tables.database import Database, append, database
+from flowlab.sources.loading import load
+from flowlab.tables.database import Database, database
 
 _IDS = ("flow_id", "connection_id")
 _FIRST_FLOWS = "SELECT min(number) OVER (PARTITION BY file, connection_id) FROM ids ORDER BY number"
@@ -44,15 +45,17 @@ def _survey(source: FlowSource, first_flows: IO[bytes]) -> bool:
     if not is_numbered and "connection_id" not in schema.names:
         return False
     with database() as db:
-        for batch in source.batches(_IDS, "Checking ids"):
-            places = {"number": _numbers(batch), "file": np.full(len(batch), batch.file, np.int32)}
-            append(db, "ids", with_columns(batch.table, places))
+        load(db, "ids", map(_with_places, source.batches(_IDS, "Checking ids")))
         if is_numbered and _holds(db, "count(DISTINCT flow_id) = count(*)"):
             return True
         if "connection_id" in schema.names and _holds(db, "count(connection_id) = count(*)"):
-            for rows in db.execute(_FIRST_FLOWS).arrow(1 << 16):
+            for rows in db.sql(_FIRST_FLOWS).arrow(1 << 16):
                 first_flows.write(rows[0].to_numpy().tobytes())
     return False
+
+
+def _with_places(batch: Batch) -> pa.Table:
+    return with_columns(batch.table, {"number": _numbers(batch), "file": np.full(len(batch), batch.file)})
 
 
 def _holds(db: Database, condition: str) -> bool:

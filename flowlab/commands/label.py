@@ -49,7 +49,7 @@ def label(
     with at_most(job_count(jobs)):
         source = open_flows(sources, options)
         in_place = _is_in_place(source, out, options)
-        pack = pack_for(source, rule_options).pack
+        pack = pack_for(source, rule_options.rules or "none").pack
         if pack is None and rules == AUTO:
             _warn_of_no_fit(source, in_place=in_place)
         with whole_folder(out, "dataset", force=force, rereads=True) as folder:

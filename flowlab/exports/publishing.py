@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
-from flowlab.base.progress import progress
+from flowlab.base.progress import log, progress
 from flowlab.dataset.checks import check_rules
 from flowlab.dataset.labelled import RULES
 from flowlab.dataset.manifest import Manifest, Publication, write_manifest
@@ -22,6 +22,14 @@ from flowlab.exports.anonymity import Anonymizer, safe_settings
 from flowlab.exports.catalogues import write_croissant, write_hugging_face_card
 from flowlab.sources.members import DatasetMember
 
+# What the Croissant specification requires, and only the maker knows.
+_EXPECTED = {
+    "title": "--title",
+    "authors": "--author",
+    "license": "--license",
+    "url": "--url",
+    "date": "--date",
+}
 # What an anonymized manifest keeps. A key that is added later stays out until it is listed here.
 _SAFE_KEYS = (
     "packets",
@@ -68,6 +76,10 @@ def publish(
     schema = pa.schema(field for field in dataset.schema() if field.name in {*kept, "rule"})
     write_croissant(folder, manifest, schema)
     write_hugging_face_card(folder, manifest)
+    if missing := [option for key, option in _EXPECTED.items() if key not in publication]:
+        log.warning(
+            f"Catalogues expect more than the card has. Before you publish, add {', '.join(missing)}."
+        )
 
 
 def _each_part(dataset: DatasetMember, write: Callable[[Part], Part]) -> list[Part]:

@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 
 from flowlab.schema.settings import SECOND, FlowSettings
 from flowlab.sources.flow_source import FlowSource
+from flowlab.sources.loading import load
 from flowlab.sources.members import Timeouts
-from flowlab.tables.database import append, database
+from flowlab.tables.database import database
 from flowlab.tables.formats import FLOWLAB
 
 _USUAL = (1, 2, 3, 5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 240, 300, 600, 900, 1200, 1800, 3600, math.inf)
@@ -33,7 +34,11 @@ _SHORTEST_CUTS = """
 
 def fitting_timeouts(source: FlowSource) -> Timeouts | None:
     """Those on record; or else the defaults, or other usual ones, if the rows could have been cut so."""
-    if source.timeouts or source.meter != FLOWLAB.meter or any(each.format.timeouts for each in source.members):
+    if (
+        source.timeouts
+        or source.meter != FLOWLAB.meter
+        or any(each.format.timeouts for each in source.members)
+    ):
         return source.timeouts
     (longest_gap, longest_flow), (idle_cut, active_cut) = _longest(source), _shortest_cuts(source)
     idle = _within(longest_gap, idle_cut, FlowSettings.idle_timeout)
@@ -44,7 +49,9 @@ def fitting_timeouts(source: FlowSource) -> Timeouts | None:
 
 
 def _within(least: float, most: float, default: float) -> float | None:
-    return next((float(each) for each in (default, *_USUAL) if least - _LEEWAY <= each <= most + _LEEWAY), None)
+    return next(
+        (float(each) for each in (default, *_USUAL) if least - _LEEWAY <= each <= most + _LEEWAY), None
+    )
 
 
 def _longest(source: FlowSource) -> tuple[float, float]:
@@ -60,7 +67,13 @@ def _shortest_cuts(source: FlowSource) -> tuple[float, float]:
     if len(schema) < len(_PIECES) or not pa.types.is_integer(schema.field("connection_id").type):
         return math.inf, math.inf
     with database(keep_order=False) as db:
-        for batch in source.batches(_PIECES, "Finding the timeouts"):
-            append(db, "pieces", batch.table.select(list(_PIECES)).cast(pa.schema(_PIECES), safe=False))
-        idle, active = (math.inf if cut is None else cut / SECOND for cut in db.sql(_SHORTEST_CUTS).fetchall()[0])
+        batches = source.batches(_PIECES, "Finding the timeouts")
+        load(
+            db,
+            "pieces",
+            (each.table.select(list(_PIECES)).cast(pa.schema(_PIECES), safe=False) for each in batches),
+        )
+        idle, active = (
+            math.inf if cut is None else cut / SECOND for cut in db.sql(_SHORTEST_CUTS).fetchall()[0]
+        )
     return idle, active

@@ -103,7 +103,9 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_timestamp(kind) and kind.tz:  # Arrow formats a time with a zone many times slower
         return pc.binary_join_element_wise(column.cast(pa.timestamp(kind.unit)).cast(pa.string()), "Z", "")
     if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):
-        return pa.chunked_array([[None if cell is None else cell.hex() for cell in column.to_pylist()]], pa.string())
+        return pa.chunked_array(
+            [[None if cell is None else cell.hex() for cell in column.to_pylist()]], pa.string()
+        )
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
         return _as_text(pc.binary_join(column.cast(pa.list_(pa.string())), " "))
     return _as_text(column) if pa.types.is_string(kind) or pa.types.is_large_string(kind) else column
