@@ -92,15 +92,15 @@ def _node(kind: str, name: str) -> dict[str, Any]:
 
 
 def _field(column: pa.Field, meanings: dict[str, str]) -> dict[str, Any]:
-    kind, shape = column.type, []
+    kind, depth = column.type, 0
     while pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
-        kind, shape = kind.value_type, [*shape, "-1"]
+        kind, depth = kind.value_type, depth + 1
     return {
         **_node("cr:Field", f"{FLOWS}/{column.name}"),
         "name": column.name,
         **({"description": meanings[column.name]} if column.name in meanings else {}),
         "dataType": _data_type(kind),
-        **({"isArray": True, "arrayShape": ",".join(shape)} if shape else {}),
+        **({"isArray": True, "arrayShape": ",".join(["-1"] * depth)} if depth else {}),
         "source": {"fileSet": {"@id": "parts"}, "extract": {"column": column.name}},
     }
 
