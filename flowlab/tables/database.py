@@ -68,3 +68,8 @@ def quoted(name: str) -> str:
 def exact_path(path: StrPath) -> str:
     """DuckDB takes a path as a pattern, or as an address if it starts like one. Pass this as a parameter."""
     return glob.escape(str(Path(path).absolute()))
+
+
+def literal(text: str) -> str:
+    """Text in a query, where a parameter cannot stand."""
+    return "'" + text.replace("'", "''") + "'"

@@ -1,202 +1,195 @@
-"""Delimited text as people save it, cut into cells. Imports neither pandas nor pyarrow.compute."""
+"""Delimited text as people save it. Light enough for `build` to import.
 
+DuckDB parses it a block at a time, so that zipped files need no unpacking and every row keeps its number.
+A block that is more than plain rows of data is first sifted line by line.
+"""
+
+import csv
+import io
 import re
+import tempfile
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv
 
 from flowlab.base.errors import FlowlabError
-from flowlab.kernels.compiled import Array
-from flowlab.tables.files import TableFile
-from flowlab.tables.layout import TextLayout, find_layout, spaces_to_tabs, tidy
+from flowlab.kernels import arrow
+from flowlab.tables import cells
+from flowlab.tables.cells import MISSING, BadRow, Cells, Request, decoded
+from flowlab.tables.database import Database, exact_path, literal
+from flowlab.tables.files import MemoryTable, TableFile
+from flowlab.tables.layout import find_layout, spaces_to_tabs, tidy
 
-MISSING = ("", "-", "(empty)", "NA", "N/A", "n/a", "#N/A", "null", "NULL")
-_BLOCK_BYTES = 1 << 23
+_WORTH_DUCKDB = 1 << 16  # bytes; less is sifted sooner than DuckDB loads
 _LONGEST_CELL = 1000  # lines
+_SUMMARY = re.compile(r"Summary(:|$)|flows,bytes,packets,")  # what nfdump writes below its flows
+_END = "\0"  # a last line, which a quote that never closes would swallow
 
 
-class BadRow(Exception):
-    """A fault in the row at `index`, which the catcher turns into a file and a row number."""
+class DelimitedReader:
+    def __init__(self, file: TableFile) -> None:
+        self.file: TableFile | MemoryTable = file
+        self._file, self._layout = file, find_layout(file)
+        self.header, self.first_row = self._layout.header, self._layout.first_row
+        self.delimiter = self._layout.delimiter
+        self._sample = [row for row in self._layout.sample if not self._why_no_data(row)]
+        # If the cells of this column are there, and are not its title, no row is blank or a header.
+        filled = (each for each in reversed(range(len(self.header))) if all(self.sample(each)))
+        self._witness = next(filled, 0)
+        self._not_plain: set[int] = set()  # columns in which DuckDB would meet a number such as 0x0b
 
-    def __init__(self, index: int, problem: str) -> None:
-        self.index, self.problem = index, problem
+    def sample(self, position: int) -> list[str]:
+        return [row[position] for row in self._sample]
 
-    def at(self, file: TableFile, row: int) -> FlowlabError:
-        return FlowlabError(f"{file}, row {row}: {self.problem}")
+    def is_numeric(self, position: int) -> None:
+        return None
 
+    def tasks(self, request: Request, database: Callable[[], Database]) -> Iterator[Callable[[], Cells]]:
+        for block in self._blocks():
+            if len(block) < _WORTH_DUCKDB:
+                yield partial(self._small, block, request)
+            else:
+                yield partial(self._large, block, request, database())
 
-class Cells(NamedTuple):
-    """The rows of a block that hold data."""
-
-    table: pa.Table  # columns are named by position: "0", "1"...
-    rows: Array  # each row's place in the block
-    skipped: Counter[str]  # the other rows, by reason
-
-    @property
-    def span(self) -> int:
-        return len(self.rows) + self.skipped.total()
-
-
-class TextTable(NamedTuple):
-    """A whole file as text. Cells keep any spaces around them, and an empty cell is ''."""
-
-    columns: dict[str, pa.ChunkedArray]  # by tidy name
-    rows: Array  # each row's number in the file
-    skipped: Counter[str]
-    layout: TextLayout
-
-
-def read_text_table(path: Path) -> TextTable:
-    """For tables that people type, such as ground truth and costs."""
-    file = TableFile(path)
-    layout = find_layout(file)
-    if not any(layout.header):
-        raise FlowlabError(f"{file} has no header. Put the column names above row {layout.first_row}.")
-    names = [tidy(name) for name in layout.header]
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise FlowlabError(f"{file} has two columns called '{repeated[0]}'. Rename or remove one.")
-    try:
-        cells = text_cells(b"".join(blocks(file, layout)), layout)
-    except BadRow as bad:
-        raise bad.at(file, layout.first_row + bad.index) from None
-    columns = {name: column for name, column in zip(names, cells.table.columns, strict=True) if name}
-    return TextTable(columns, layout.first_row + cells.rows, cells.skipped, layout)
-
-
-def blocks(file: TableFile, layout: TextLayout) -> Iterator[bytes]:
-    """The data in pieces of whole rows, which threads can parse side by side."""
-    with file.open() as stream:
-        stream.read(layout.offset)
-        while block := _whole_lines(stream, is_plain=not (file.member or file.is_gzipped)):
-            if not layout.is_zeek and b'"' in block and block.count(b'"') % 2:
+    def _blocks(self) -> Iterator[bytes]:
+        with self._file.open() as stream:
+            stream.read(self._layout.offset)
+            block = stream.read(cells.BLOCK_BYTES)
+            while True:
+                block += stream.readline()
+                is_in_quotes = not self._layout.is_zeek and b'"' in block and block.count(b'"') % 2 == 1
                 for _ in range(_LONGEST_CELL):
-                    block += (line := stream.readline())
-                    if line.count(b'"') % 2:
+                    last_line = block[block.rfind(b"\n", 0, -1) + 1 :].decode(errors="replace").strip()
+                    if not (is_in_quotes or _SUMMARY.match(last_line)) or not (line := stream.readline()):
                         break
-            yield spaces_to_tabs(block) if layout.is_zeek else block
+                    block += line
+                    is_in_quotes ^= line.count(b'"') % 2 == 1
+                yield spaces_to_tabs(block) if self._layout.is_zeek else block
+                if not (block := stream.read(cells.BLOCK_BYTES)):
+                    return
 
+    def _small(self, block: bytes, request: Request) -> Cells:
+        sifted, kept = Counter[str](), list[int]()
+        rows = list(self._sift(block, kept, sifted))
+        columns = {each: _text_column([row[each] for row in rows]) for each in request.positions}
+        return Cells(columns, np.array(kept, np.int64), sifted)
 
-def _whole_lines(stream: IO[bytes], *, is_plain: bool) -> bytes:
-    if not is_plain:
-        return stream.read(_BLOCK_BYTES) + stream.readline()
-    start = stream.tell()  # looking ahead for the last line's end saves copying the block
-    stream.seek(start + _BLOCK_BYTES)
-    size = _BLOCK_BYTES + len(stream.readline())
-    stream.seek(start)
-    return stream.read(size)
+    def _large(self, block: bytes, request: Request, db: Database) -> Cells:
+        import duckdb
 
+        lines = block.count(b"\n") + (not block.endswith(b"\n"))
+        numbers = set(request.numbers) - self._not_plain
+        try:
+            found = self._parse(block, request._replace(numbers=numbers), db)
+            if len(found[self._witness]) == lines and self._is_all_data(found[self._witness]):
+                return Cells({each: found[each] for each in request.positions}, np.arange(lines), Counter())
+        except (duckdb.ConversionException, duckdb.InvalidInputException):
+            pass
+        sifted, kept, text = Counter[str](), list[int](), io.StringIO()
+        quoting = csv.QUOTE_NONE if self._layout.is_zeek else csv.QUOTE_MINIMAL
+        quote = None if self._layout.is_zeek else '"'
+        writer = csv.writer(text, delimiter=self.delimiter, quoting=quoting, quotechar=quote)
+        writer.writerows(self._sift(block, kept, sifted))
+        found = self._parse(text.getvalue().encode(), Request(request.positions), db)
+        self._not_plain |= {each for each in numbers if not _is_plain(found[each])}
+        return Cells({each: found[each] for each in request.positions}, np.array(kept, np.int64), sifted)
 
-def typed_cells(block: bytes, layout: TextLayout, types: Mapping[str, pa.DataType], decimal: str) -> pa.Table:
-    """The quick way for a clean block. Raises ArrowInvalid at any cell or row that does not fit."""
-    conversion = csv.ConvertOptions(
-        column_types=types, include_columns=list(types), null_values=MISSING, decimal_point=decimal
-    )
-    return _parse(block, layout, conversion, None)
+    def _parse(self, block: bytes, request: Request, db: Database) -> dict[int, pa.ChunkedArray]:
+        """Raises DuckDB's error at any cell or row that does not fit."""
+        positions = sorted({*request.positions, self._witness})
+        types = {f"c{each}": "VARCHAR" for each in range(len(self.header))}
+        types |= {f"c{each}": "DOUBLE" for each in request.numbers}
+        text = [name for name, kind in types.items() if kind == "VARCHAR"]
+        quote = literal("" if self._layout.is_zeek else '"')
+        settings = f"""
+            auto_detect = false, header = false, parallel = false, strict_mode = true, columns = {types},
+            delim = {literal(self.delimiter)}, quote = {quote}, escape = {quote}, nullstr = {list(MISSING)},
+            decimal_separator = {literal(request.decimal)} {f", force_not_null = {text}" if text else ""}"""
+        with tempfile.TemporaryDirectory(prefix="flowlab-") as folder, db.cursor() as cursor:
+            path = Path(folder, "block.csv")
+            try:
+                path.write_bytes(block)
+            except OSError as error:
+                raise FlowlabError(f"{path} cannot be written ({error.strerror}). Set TMPDIR.") from None
+            names = ", ".join(f"c{each}" for each in positions)
+            table = cursor.sql(f"SELECT {names} FROM read_csv({literal(exact_path(path))}, {settings})")
+            return dict(zip(positions, table.to_arrow_table().columns, strict=True))
 
+    def _is_all_data(self, witness: pa.ChunkedArray) -> bool:
+        import pyarrow.compute as pc
 
-def text_cells(block: bytes, layout: TextLayout) -> Cells:
-    """Every cell as text, without blank rows, comments and repeats of the header."""
-    types = dict.fromkeys(map(str, range(len(layout.header))), pa.string())
-    block = block.replace(b" \x96 ", b" - ")  # CIC-IDS2017's one cp1252 byte: the dash in "Web Attack - XSS"
-    _check_utf8(block)
-    misfits: list[csv.InvalidRow] = []
-    table = _parse(block or b"\n", layout, csv.ConvertOptions(column_types=types), misfits)
-    table = table if block else table.slice(0, 0)
-    skipped = Counter(_why_no_data(row, layout) for row in misfits)
-    rows = np.delete(np.arange(len(table) + len(misfits)), [row.number - 1 for row in misfits])
-    keep = np.ones(len(table), dtype=np.bool_)
-    for reason, matches in _rows_without_data(table, layout).items():
-        skipped[reason] += int((matches & keep).sum())
-        keep &= ~matches
-    return Cells(_only(table, keep), rows[keep], +skipped)
+        if not pa.types.is_string(witness.type):
+            return not witness.null_count
+        suspects = pa.array(["", self.header[self._witness].lower()])
+        return not pc.any(pc.is_in(pc.ascii_lower(pc.ascii_trim_whitespace(witness)), suspects)).as_py()
 
+    def _sift(self, block: bytes, kept: list[int], sifted: Counter[str]) -> Iterator[list[str]]:
+        """The rows of data. Their places go into `kept`, and the others are counted in `sifted`."""
+        block = block.replace(b" \x96 ", b" - ")  # CIC-IDS2017's one cp1252 byte, in "Web Attack - XSS"
+        lines = [*io.StringIO(decoded(block), newline=""), _END]
+        quoting = csv.QUOTE_NONE if self._layout.is_zeek else csv.QUOTE_MINIMAL
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, quoting=quoting)
+        index, line, reason = 0, 0, None
+        try:
+            for row in reader:
+                if reader.line_num > line + 1:
+                    self._check_quotes(row, index, is_closed=reader.line_num < len(lines))
+                if (line := reader.line_num) == len(lines):
+                    return
+                previous, reason = reason, self._why_no_data(row)
+                if reason == "misfit":
+                    if previous != "summary" and not _SUMMARY.match(lines[line - 1].strip()):
+                        problem = f"it has {len(row)} cells where the header has {len(self.header)}"
+                        raise BadRow(index, f"{problem}. Repair or remove the row.")
+                    reason = "summary"
+                if reason:
+                    sifted[reason] += 1
+                else:
+                    kept.append(index)
+                    yield row
+                index += 1
+        except csv.Error:
+            problem = f"it opens a quote that never closes, or a cell is over {csv.field_size_limit():,} long"
+            raise BadRow(index, f"{problem}. Repair or remove the row.") from None
 
-def _parse(
-    block: bytes, layout: TextLayout, conversion: csv.ConvertOptions, misfits: list[csv.InvalidRow] | None
-) -> pa.Table:
-    def set_aside(row: csv.InvalidRow) -> str:
-        assert misfits is not None
-        misfits.append(row)
-        return "skip"
+    def _why_no_data(self, row: list[str]) -> str | None:
+        if not any(cell.strip(" \t\x1a\xa0") for cell in row):
+            return "blank"
+        if len(row) != len(self.header):
+            return "comment" if row[0].startswith("#") else "misfit"
+        if any(self.header) and all(map(_is_title, reversed(row), reversed(self.header))):
+            return "repeated header"
+        return None
 
-    names = [str(position) for position in range(len(layout.header))]
-    reading = csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1)
-    parsing = csv.ParseOptions(
-        delimiter=layout.delimiter,
-        quote_char=False if layout.is_zeek else '"',
-        ignore_empty_lines=False,
-        invalid_row_handler=None if misfits is None else set_aside,
-    )
-    table = csv.read_csv(pa.BufferReader(block), reading, parsing, conversion)
-    if not layout.is_zeek and b'"' in block:
-        _check_quotes(block, layout, rows=len(table) + len(misfits or ()))
-    return table
-
-
-def _check_quotes(block: bytes, layout: TextLayout, rows: int) -> None:
-    """A cell may hold several lines, but a stray quote makes one cell of whole rows."""
-    if rows >= len(block.splitlines()):
-        return
-    delimiter, extra_lines = layout.delimiter.encode(), 0
-    for cell in re.finditer(rb'(?<![^%s\r\n])"(?:[^"]|"")*+"' % re.escape(delimiter), block):
-        if breaks := len(cell[0].splitlines()) - 1:
-            if cell[0].count(delimiter) == breaks * (len(layout.header) - 1):
-                index = len(block[: cell.start() + 1].splitlines()) - 1 - extra_lines
+    def _check_quotes(self, row: Collection[str], index: int, *, is_closed: bool) -> None:
+        """A cell may hold several lines, but a stray quote makes one cell of whole rows."""
+        if not is_closed:
+            raise BadRow(index, "it opens a quote that never closes. Remove the quote.")
+        for cell in row:
+            breaks = len(re.findall(r"\r\n?|\n", cell))
+            if breaks and cell.count(self.delimiter) == breaks * (len(self.header) - 1):
                 raise BadRow(index, "it opens a quote that swallows the rows below. Remove the quote.")
-            extra_lines += breaks
-    if block.count(b'"') % 2:
-        raise BadRow(rows - 1, "it opens a quote that never closes. Remove the quote.")
 
 
-def _check_utf8(block: bytes) -> None:
+def _is_title(cell: str, title: str) -> bool:
+    return 0 <= len(cell) - len(title) <= 4 and tidy(cell) == tidy(title)
+
+
+def _is_plain(text: pa.ChunkedArray) -> bool:
+    import pyarrow.compute as pc
+
     try:
-        block.decode()
-    except UnicodeDecodeError as error:
-        index = len(block[: error.start + 1].splitlines()) - 1
-        raise BadRow(index, "this is not UTF-8 text. Save the file as 'CSV UTF-8'.") from None
+        text.filter(pc.invert(pc.is_in(text, pa.array(MISSING)))).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
-def _why_no_data(row: csv.InvalidRow, layout: TextLayout) -> str:
-    if not row.text.strip(layout.delimiter + ' \t"\x1a\xa0'):
-        return "blank"
-    if row.text.startswith("#"):
-        return "comment"
-    problem = f"it has {row.actual_columns} cells where the header has {row.expected_columns}"
-    raise BadRow(row.number - 1, f"{problem}. Repair or remove the row.")
-
-
-def _rows_without_data(table: pa.Table, layout: TextLayout) -> dict[str, Array]:
-    """Only a row whose cells have the lengths of a blank row or of the header is looked at in Python."""
-    lengths = [_lengths(column) for column in table.columns]
-    blank = np.logical_and.reduce([length == 0 for length in lengths])
-    for index in np.flatnonzero(~blank & np.logical_and.reduce([length <= 1 for length in lengths])):
-        blank[index] = not any(column[index].as_py().strip() for column in table.columns)
-    header = np.full(len(table), any(layout.header))
-    for length, name in zip(lengths, layout.header, strict=True):
-        header &= (length >= len(name.encode())) & (length <= len(name.encode()) + 4)
-    last = table.columns[-1]
-    for index in np.flatnonzero(header):
-        header[index] = tidy(last[index].as_py()) == tidy(layout.header[-1]) and all(
-            tidy(column[index].as_py()) == tidy(name)
-            for column, name in zip(table.columns, layout.header, strict=True)
-        )
-    return {"blank": blank, "repeated header": header}
-
-
-def _lengths(text: pa.ChunkedArray) -> Array:
-    offsets = (np.frombuffer(chunk.buffers()[1], np.int32, len(chunk) + 1) for chunk in text.chunks)
-    return np.concatenate([np.zeros(0, np.int32), *map(np.diff, offsets)])
-
-
-def _only(table: pa.Table, keep: Array) -> pa.Table:
-    """Like `Table.filter`, which would import pyarrow.compute."""
-    if keep.all():
-        return table
-    runs = np.flatnonzero(np.diff(keep, prepend=False, append=False)).reshape(-1, 2)
-    slices = [table.slice(start, end - start) for start, end in runs.tolist()]
-    return pa.concat_tables([table.slice(0, 0), *slices]).combine_chunks()
+def _text_column(texts: list[str]) -> pa.ChunkedArray:
+    encoded = [text.encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.chunked_array([arrow.from_text(offsets, b"".join(encoded))])

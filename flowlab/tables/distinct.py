@@ -9,7 +9,7 @@ import pyarrow as pa
 from flowlab.base.times import Time, Written
 from flowlab.kernels import arrow, arrow_views
 from flowlab.kernels.compiled import Array, helper, kernel
-from flowlab.tables.delimited import BadRow
+from flowlab.tables.cells import BadRow
 
 T = TypeVar("T")
 

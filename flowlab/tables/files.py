@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 CHANGES = "changes.csv"  # in the report of an audit or a diff
+_REPORTS = ("audit.json", "diff.json")
 
 # Of Zeek's logs, only conn holds flows.
-_TABLE_NAME = re.compile(r"(.*\.(csv|tsv|parquet|binetflow)|conn\.(.*\.)?log(\.labeled)?)(\.gz)?", re.I)
+_TABLE_NAME = re.compile(r"(.*\.(csv|tsv|parquet|binetflow)|conn\.(.*\.)?log(\.labeled)?|eve\b.*\.json)(\.gz)?", re.I)
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError)
 
 
@@ -72,13 +73,13 @@ def table_files(paths: list[Path]) -> list[TableFile]:
 def _files_at(path: Path) -> list[TableFile]:
     if path.is_dir():
         inside = [each for each in sorted(path.rglob("*")) if _is_visible(each.relative_to(path).parts)]
-        files = [file for each in inside if _may_hold_flows(each) for file in _tables_in(each)]
+        files = [file for each in _outside_reports(inside) for file in _tables_in(each)]
     elif path.is_file():
         files = _tables_in(path) if _is_zip(path) else [TableFile(path)]
     else:
         raise FlowlabError(f"{path} {'is not an ordinary file' if path.exists() else 'does not exist'}.")
     if not files:
-        raise FlowlabError(f"{path} holds no flow tables (.csv, .tsv, .parquet, .binetflow or conn.log).")
+        raise FlowlabError(f"{path} holds no flow tables (.csv, .tsv, .parquet, .binetflow, conn.log or eve.json).")
     return files
 
 
@@ -113,9 +114,10 @@ def _unpacking(file: TableFile | Path) -> Iterator[None]:
         raise FlowlabError(f"{file} cannot be unpacked ({error}). Download or pack it again.") from error
 
 
-def _may_hold_flows(path: Path) -> bool:
-    """A report that was written beside its source must not join it on the next run."""
-    return path.is_file() and not (path.name == CHANGES and path.with_name(INVENTORY).exists())
+def _outside_reports(paths: list[Path]) -> list[Path]:
+    """The files among them. A report that was written beside its source must not join it on the next run."""
+    reports = {each.parent for each in paths if each.name in _REPORTS and each.with_name(INVENTORY).exists()}
+    return [each for each in paths if each.is_file() and reports.isdisjoint(each.parents)]
 
 
 def _is_zip(path: Path) -> bool:

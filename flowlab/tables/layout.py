@@ -7,12 +7,13 @@ from collections import Counter
 from typing import NamedTuple
 
 from flowlab.base.errors import FlowlabError
+from flowlab.tables.cells import SAMPLE_ROWS
 from flowlab.tables.files import TableFile
 
 _SAMPLE_BYTES = 1 << 18
-_SAMPLE_ROWS = 200
 _DELIMITERS = ",;\t|"
 _NUMBER = re.compile(r"[-+(\u2212]?(\d[\d.,'\xa0\u202f]*|\.\d+)(e[-+]?\d+)?[-)]?|[-+]?inf(inity)?|nan", re.I)
+_NFDUMP_TEXT = re.compile(rb"^Date (flow start|first seen)\s[^,;\n]*Addr:Port", re.M)
 _ZEEK_FIELDS = b"#fields\t"
 
 
@@ -45,7 +46,9 @@ def find_layout(file: TableFile) -> TextLayout:
         start = stream.read(_SAMPLE_BYTES)
     if b"\0" in start:
         raise FlowlabError(f"{file} is not UTF-8 text. If it is a table, save it as 'CSV UTF-8'.")
-    lines = start.splitlines(keepends=True)[: -1 if len(start) == _SAMPLE_BYTES else None][:_SAMPLE_ROWS]
+    if _NFDUMP_TEXT.search(start):
+        raise FlowlabError(f"{file} is nfdump's text for the screen. Write it again with nfdump -o csv.")
+    lines = start.splitlines(keepends=True)[: -1 if len(start) == _SAMPLE_BYTES else None][:SAMPLE_ROWS]
     is_zeek = any(line.removeprefix(codecs.BOM_UTF8).startswith(_ZEEK_FIELDS) for line in lines)
     marks = [mark for mark in _DELIMITERS if mark.encode() in start] or [","]
     layouts = [_zeek_layout(lines)] if is_zeek else [_layout(lines, mark) for mark in marks]

@@ -11,7 +11,8 @@ class ReadOptions:
 
     `columns` maps flowlab's names to the table's, with a unit after a colon where one is needed:
     `{"src_ip": "Client", "duration": "Length:ms"}`. `clock="daytime"` reads a 12-hour clock that lacks
-    AM and PM, by taking hours below 7 as afternoon.
+    AM and PM, by taking hours below 7 as afternoon. `keep` lists columns that are also wanted as written,
+    where flowlab would give them its own name.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -20,6 +21,7 @@ class ReadOptions:
     date_order: Literal["dmy", "mdy"] | None = None
     clock: Literal["24h", "daytime"] | None = None
     decimal: Literal["point", "comma"] | None = None
+    keep: tuple[str, ...] = ()
 
 
 NO_OPTIONS = ReadOptions()

@@ -1,28 +1,33 @@
-"""Which column of a file becomes which of ours."""
+"""Which column of a file becomes which of ours: by --column, by the format, or else by usual names."""
 
 import re
-from dataclasses import dataclass
-from itertools import chain
+from collections import Counter
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError, did_you_mean
-from flowlab.schema import columns as catalogue
-from flowlab.tables.files import TableFile
-from flowlab.tables.formats import FORMATS, Format, recognise
+from flowlab.base.times import PER_SECOND
+from flowlab.tables import roles
+from flowlab.tables.cells import BadRow, Reader
+from flowlab.tables.files import MemoryTable, TableFile
+from flowlab.tables.formats import FORMATS, OWN_TABLE, Format, recognise
 from flowlab.tables.layout import tidy
 from flowlab.tables.options import ReadOptions
-from flowlab.tables.values import PER_SECOND
+from flowlab.tables.roles import NOT_INPUTS, OUR_FEATURES, OUR_NAMES, Role, role_of
+from flowlab.tables.sample import Sample
+from flowlab.tables.times import TimeReader
+from flowlab.tables.usual_names import unit_in_name, usual_columns
+
+__all__ = ["ADDRESSES", "NOT_INPUTS", "TIMES", "Origin", "Plan", "existing_column"]
 
 TIMES = ("start_time", "end_time")
-OUR_NAMES = catalogue.COLUMN_NAMES
-OUR_FEATURES = {
-    feature.name: feature
-    for feature in chain(catalogue.FEATURES, *catalogue.FEATURE_SETS.values())
-    if feature.type in ("int64", "double")
-}
-NOT_INPUTS = OUR_NAMES - set(OUR_FEATURES)
+ADDRESSES = ("src_ip", "dst_ip")
 
 _ROW_INDEX = re.compile(r"|unnamed_\d+|index_level_\d+")  # what pandas and spreadsheets leave behind
+_SMALLEST_TIME = 10**8  # in seconds, 1973
 
 
 @dataclass(frozen=True)
@@ -31,53 +36,213 @@ class Origin:
 
     position: int
     title: str  # as the file has it, quoted for messages
+    role: Role
+    holds_numbers: bool  # by the first rows
     unit: str | None = None
-    is_input: bool = True
     is_category: bool = False
+    where_empty: int | None = None  # the position of a coarser label, for rows that lack this one
 
 
-@dataclass(frozen=True)
+class _Theirs(NamedTuple):
+    name: str  # tidy
+    unit: str | None = None
+
+
 class Plan:
-    format: Format
-    origins: dict[str, Origin]  # by the name in the result, in the file's order
+    """Made from the header and the first rows."""
+
+    def __init__(self, reader: Reader, options: ReadOptions) -> None:
+        self._reader, self._options = reader, options
+        self.doubts: list[str] = []  # what was left open, each with the option that settles it
+        self._header = self._with_labels_apart(reader.header if any(reader.header) else _implied_header(reader))
+        self._positions = _positions(reader.file, self._header)
+        self.format = recognise(self._positions)
+        self._sample = Sample(reader, self.format.no_values)
+        self._categories = set(self.format.categories.split())
+        self._displaced: dict[str, Role] = {}  # columns that would have been ours, by their tidy name
+
+        named = {ours: self._checked(ours, theirs) for ours, theirs in options.columns.items()}
+        for title in options.ignore:
+            self._positions.pop(existing_column(reader.file, self._header, title, f"--ignore-column {title}"), 0)
+        self.has_our_names = self.format.uses_our_names or self._is_converted()
+        declared = self._declared()
+        self._chosen = {ours: theirs for ours, theirs in named.items() if theirs.name in self._positions}
+        for ours, theirs in declared.items():
+            if ours in named or not self._accepts(ours, theirs, is_sure=not self.format.clock.is_optional):
+                self._displace(ours, theirs.name)
+            elif theirs.name not in (each.name for each in named.values()):
+                self._chosen[ours] = theirs
+        self._add_usual(OUR_NAMES - {*declared, *named})
+        self._check_units(named)
+        self.origins = self._origins()  # by the name in the result, in the file's order
+        if "label" in declared and "label" in self.origins and self._chosen["label"].name in self._finer:
+            coarser = self._positions[declared["label"].name]
+            self.origins["label"] = replace(self.origins["label"], where_empty=coarser)
+
+    @property
+    def _finer(self) -> list[str]:
+        return self.format.labels.split()
+
+    def _title(self, name: str) -> str:
+        return self._header[self._positions[name]]
+
+    def _with_labels_apart(self, header: list[str]) -> list[str]:
+        """A second `Label` is called `Label.1`, as pandas has it."""
+        seen, titles = Counter[str](), []
+        for title in header:
+            is_repeat = seen[title] and tidy(title) == "label"
+            titles.append(f"{title}.{seen[title]}" if is_repeat else title)
+            seen[title] += 1
+            if is_repeat and "label" not in self._options.columns:
+                self.doubts.append(
+                    f"{self._reader.file} has more than one column called {title!r}, and the first is taken "
+                    f"for the label. For another, pass --column label={titles[-1]}."
+                )
+        return titles
+
+    def _checked(self, ours: str, theirs: str) -> _Theirs:
+        """One --column."""
+        option = f"--column {ours}={theirs}"
+        if ours not in OUR_NAMES:
+            cure = did_you_mean(ours, sorted(OUR_NAMES))
+            raise FlowlabError(f"{option}: flowlab has no column '{ours}'. {cure}")
+        title, _, unit = theirs.rpartition(":")
+        title, unit = (title, unit) if unit in PER_SECOND and title else (theirs, "")
+        name = existing_column(self._reader.file, self._header, title, option)
+        if _is_span(ours) and not unit:
+            raise FlowlabError(f"{option} needs a unit: add :s, :ms, :us or :ns.")
+        if unit and not _is_span(ours) and ours not in TIMES:
+            raise FlowlabError(f"{option}: only times and durations take a unit.")
+        return _Theirs(name, unit or None)
+
+    def _in_format(self) -> dict[str, _Theirs]:
+        found = {}
+        for ours, theirs in self.format.columns.items():
+            names, _, unit = theirs.partition(":")
+            if name := next(filter(self._positions.__contains__, names.split("|")), None):
+                found[ours] = _Theirs(name, unit or None)
+        return found
+
+    def _is_converted(self) -> bool:
+        """Whether flowlab has read these rows before, so that they have its names and units."""
+        theirs = {each.name for ours, each in self._in_format().items() if each.name not in OUR_NAMES}
+        declared = {name for each in self.format.columns.values() for name in re.split("[|:]", each)}
+        ours = (self.format.columns.keys() - declared) & self._positions.keys()
+        is_prefixed = any(f"{self.format.prefix}_{name}" in self._positions for name in OUR_NAMES)
+        return len(ours) + is_prefixed > len(theirs - self._categories)
+
+    def _declared(self) -> dict[str, _Theirs]:
+        if self.has_our_names:
+            return {name: _Theirs(name) for name in self._positions if name in OUR_NAMES}
+        return self._in_format()
+
+    def _accepts(self, ours: str, theirs: _Theirs, *, is_sure: bool) -> bool:
+        """A copy may have codes in place of addresses and times. Unsure times must read without a question."""
+        position, clock = self._positions[theirs.name], self.format.clock
+        if ours in ADDRESSES and not self.has_our_names:
+            return not self._sample.holds_codes(position, below=1 << 24)
+        if ours not in TIMES or theirs.name == ours:
+            return True
+        if not (theirs.unit or clock.small_unit) and self._sample.holds_codes(position, _SMALLEST_TIME):
+            return False
+        if not is_sure:
+            times = TimeReader(repr(self._title(theirs.name)), theirs.unit, clock, self._options)
+            try:
+                cells = times.take_apart(pa.chunked_array([self._sample.cells(position)], pa.string()))
+                times.note(cells)
+                times.finish(cells)
+            except BadRow as bad:
+                if ours == "start_time":
+                    self.doubts.append(f"{self._reader.file} is read without its times: {bad.problem}")
+                return False
+        return True
+
+    def _displace(self, ours: str, name: str) -> None:
+        if not (role := role_of(ours, self.format)).kind == "input":
+            self._displaced[name] = role
+
+    def _add_usual(self, lacking: frozenset[str] | set[str]) -> None:
+        taken = {each.name for each in self._chosen.values()} | self._displaced.keys() | self._categories
+        taken |= {*self.format.identifiers.split(), *self.format.additions.split()}
+        free = {name: position for name, position in self._positions.items() if name not in taken}
+        if self.format is not OWN_TABLE:  # a format names all that its meter measures
+            lacking = lacking & {*ADDRESSES, "src_port", "dst_port", "label"}
+        for ours, names in usual_columns(lacking, free, self._sample).items():
+            if len(names) > 1:
+                options = " or ".join(f'--column "{ours}={self._title(name)}"' for name in names)
+                self.doubts.append(f"{self._reader.file} has several columns like {ours}. Pass {options}.")
+            elif self._accepts(ours, _Theirs(names[0]), is_sure=False):
+                self._chosen[ours] = _Theirs(names[0], unit_in_name(names[0]) if ours == "duration" else None)
+                if ours == "protocol" and not self._sample.holds_numbers(free[names[0]]):
+                    self._categories.add(names[0])  # it may hold names, such as arp, that have no number
+            for name in names:
+                self._displace(ours, name)
+        hosts = [name for name in free if self._sample.holds_addresses(free[name])]
+        self._displaced |= dict.fromkeys(hosts, roles.ADDRESS)
+        if len(hosts) >= 2 and not self._chosen.keys() & ADDRESSES:
+            first, second = map(self._title, hosts[:2])
+            self.doubts.append(
+                f"{self._reader.file} has addresses, but their names do not say which began the flow. "
+                f'If {first!r} did, pass --column "src_ip={first}" --column "dst_ip={second}".'
+            )
+
+    def _check_units(self, named: dict[str, _Theirs]) -> None:
+        """Versions of a meter differ in their unit. Where the data show one, it counts, unless the user gave it."""
+        positions = {ours: self._positions[theirs.name] for ours, theirs in self._chosen.items()}
+        gaps = [ours for ours in positions if _is_span(ours) and ours != "duration"]
+        for witness, alike in {"duration": ["duration"], "flow_iat_mean": gaps}.items():
+            if witness in positions and (unit := self._sample.shown_unit(witness, positions)):
+                self._chosen |= {ours: self._chosen[ours]._replace(unit=unit) for ours in alike if ours not in named}
+        duration = self._chosen.get("duration")
+        if duration and not duration.unit and duration.name != "duration":
+            del self._chosen["duration"]
+
+    def _origins(self) -> dict[str, Origin]:
+        origins = {}
+        for ours, (name, unit) in self._chosen.items():
+            role = role_of(ours, self.format)
+            if ours == "protocol" and self._has_protocol_names():
+                role = roles.WORKED_OUT
+            origins[ours] = self._origin(name, role, unit)
+        renamed = {theirs.name for theirs in self._chosen.values()} - self._categories
+        for name in self._positions:
+            if name not in renamed or (name in self._options.keep and name not in OUR_NAMES):
+                kept = f"{self.format.prefix}_{name}" if name in OUR_NAMES else name
+                role = roles.WORKED_OUT if name in renamed else self._displaced.get(name)
+                origin = self._origin(name, role or role_of(kept, self.format))
+                # Words that someone added to a known format are most likely a second copy of the label.
+                is_expected = origin.holds_numbers or self.format is OWN_TABLE or name in self.format.header.split()
+                if name in self._categories:
+                    origin = replace(origin, is_category=True)
+                elif origin.role is roles.INPUT and not is_expected:
+                    origin = replace(origin, role=roles.TEXT)
+                origins[kept] = origin
+        return dict(sorted(origins.items(), key=lambda item: item[1].position))
+
+    def _has_protocol_names(self) -> bool:
+        names = [self._chosen["protocol"].name, *self.format.columns.get("protocol", "").split("|"), "proto"]
+        return any(name in self._categories and name in self._positions for name in names)
+
+    def _origin(self, name: str, role: Role, unit: str | None = None) -> Origin:
+        position = self._positions[name]
+        return Origin(position, repr(self._title(name)), role, self._sample.holds_numbers(position), unit)
 
 
-def plan_columns(file: TableFile, header: list[str], options: ReadOptions) -> Plan:
-    header = header if any(header) else _implied_header(file, len(header))
-    positions = _positions(file, header)
-    chosen = recognise(positions)
-    declared = {name: name for name in OUR_NAMES} if chosen.uses_our_names else dict(chosen.columns)
-    named = {ours: _checked(file, header, ours, theirs) for ours, theirs in options.columns.items()}
-    for name in options.ignore:
-        positions.pop(existing_column(file, header, name, f"--ignore-column {name}"), None)
-
-    origins: dict[str, Origin] = {}
-    claimed = {theirs.partition(":")[0] for theirs in named.values()}
-    free = {ours: theirs for ours, theirs in declared.items() if theirs.partition(":")[0] not in claimed}
-    categories, identifiers = chosen.categories.split(), chosen.identifiers.split()
-    for ours, theirs in (free | named).items():
-        name, _, unit = theirs.partition(":")
-        if name in positions:
-            is_input = ours not in NOT_INPUTS and (ours != "protocol" or name not in categories)
-            origins[ours] = Origin(positions[name], repr(header[positions[name]]), unit or None, is_input)
-    used = {origin.position for origin in origins.values()}
-    replaced = {declared.get(ours, "").partition(":")[0] for ours in named if ours in NOT_INPUTS}
-    for name, position in positions.items():
-        if position not in used or name in categories:
-            is_input = name not in identifiers and name not in replaced and name not in NOT_INPUTS
-            kept = f"{chosen.prefix}_{name}" if name in OUR_NAMES else name
-            origins[kept] = Origin(position, repr(header[position]), None, is_input, name in categories)
-    return Plan(chosen, dict(sorted(origins.items(), key=lambda item: item[1].position)))
+def _is_span(ours: str) -> bool:
+    return ours in OUR_FEATURES and OUR_FEATURES[ours].unit == "s"
 
 
-def _implied_header(file: TableFile, width: int) -> list[str]:
+def _implied_header(reader: Reader) -> list[str]:
+    """By the number of columns, and by words where that format has its protocol."""
     for each in FORMATS:
-        if len(each.header.split()) == width:
-            return each.header.split()
-    raise FlowlabError(f"{file} has no header. Put a line of column names above its first row.")
+        header = each.header.split()
+        if len(header) == len(reader.header):
+            if not Sample(reader).holds_numbers(header.index(each.columns["protocol"])):
+                return header
+    raise FlowlabError(f"{reader.file} has no header. Put a line of column names above its first row.")
 
 
-def _positions(file: TableFile, header: list[str]) -> dict[str, int]:
+def _positions(file: TableFile | MemoryTable, header: list[str]) -> dict[str, int]:
     """By tidy name, without row numbers and the second 'Fwd Header Length' of CIC-IDS2017."""
     positions: dict[str, int] = {}
     for position, name in enumerate(map(tidy, header)):
@@ -89,25 +254,7 @@ def _positions(file: TableFile, header: list[str]) -> dict[str, int]:
     return positions
 
 
-def _checked(file: TableFile, header: list[str], ours: str, theirs: str) -> str:
-    """One --column, in the form that a format declares."""
-    option = f"--column {ours}={theirs}"
-    if ours not in OUR_NAMES:
-        raise FlowlabError(
-            f"{option}: flowlab has no column '{ours}'. {did_you_mean(ours, sorted(OUR_NAMES))}"
-        )
-    title, _, unit = theirs.rpartition(":")
-    title, unit = (title, unit) if unit in PER_SECOND and title else (theirs, "")
-    name = existing_column(file, header, title, option)
-    is_span = ours in OUR_FEATURES and OUR_FEATURES[ours].unit == "s"
-    if is_span and not unit:
-        raise FlowlabError(f"{option} needs a unit: add :s, :ms, :us or :ns.")
-    if unit and not is_span and ours not in TIMES:
-        raise FlowlabError(f"{option}: only times and durations take a unit.")
-    return f"{name}:{unit}"
-
-
-def existing_column(file: TableFile | Path, header: list[str], title: str, option: str) -> str:
+def existing_column(file: TableFile | MemoryTable | Path, header: list[str], title: str, option: str) -> str:
     if tidy(title) not in map(tidy, header):
         raise FlowlabError(f"{option}: {file} has no column {title!r}. {did_you_mean(title, header)}")
     return tidy(title)

@@ -34,9 +34,10 @@ SOURCE_PORT = Role("port", "the source port is chosen by the host, not by the at
 ID = Role("id", "numbers or names a row, a file or a connection")
 ADDED = Role("added", "added afterwards by the dataset's makers")
 TEXT = Role("text", "words that the meter does not write")
+WORKED_OUT = Role("added", "worked out from other columns")
 
-_SOURCE = r"(src|source|orig|client|cli|s)"
-_END = rf"({_SOURCE}|dst|dest|destination|resp|server|srv|d)"
+SOURCE, DESTINATION = r"(src|source|orig|client|cli|s)", r"(dst|dest|destination|resp|server|srv|d)"
+_END = f"({SOURCE}|{DESTINATION})"
 _ADDRESS = r"(ip|ipv[46]|addr|address|ip_?addr|ip_?address|host|mac|mac_addr|mac_address|oui)"
 _USUAL_NAMES = {
     LABEL: r"""((attack|binary|class|det|detailed|multi|multiclass|sub|true)_?)?labels?
@@ -47,7 +48,7 @@ _USUAL_NAMES = {
     TIME: r"""ts|date|time|(\w+_)?(time_?stamp|date_?time)(_first|_last|_[mun]?s)?|[sle]time
         |(start|end|last)_?time|(\w+_)?(first|last)_?seen(_[mun]?s)?|flow_(start|end)(_\w*seconds)?""",
     ADDRESS: rf"(id_|ipv[46]_)?{_END}_?{_ADDRESS}(_(int|num|dec|decimal))?|{_ADDRESS}_{_END}",
-    SOURCE_PORT: rf"(l4_|tcp_|udp_)?{_SOURCE}_?(port|pt)|port_{_SOURCE}",
+    SOURCE_PORT: rf"(l4_|tcp_|udp_)?{SOURCE}_?(port|pt)|port_{SOURCE}",
     ID: r"""id|idx|index|level_0|uu?id|no|(source_)?(row|file)|file_?name|dataset
         |(row|record|flow|conn|connection|session|community)_?(id|no|number|key)""",
 }

@@ -4,7 +4,7 @@ import re
 
 import pyarrow as pa
 
-from flowlab.tables.delimited import MISSING
+from flowlab.tables.cells import MISSING
 from flowlab.tables.layout import tidy
 from flowlab.tables.values import Column, each_distinct
 from flowlab.tables.write import FORMULA_START

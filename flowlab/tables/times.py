@@ -1,9 +1,14 @@
-"""Times as tools and spreadsheets write them become UTC nanoseconds. Nothing ambiguous is guessed."""
+"""A table's column of times becomes UTC nanoseconds.
+
+What a cell leaves open, such as the order of day and month, is settled by the whole column, by the format
+or by an option. So a column is read in two steps: `take_apart` and `note` each block, then `finish` each.
+"""
 
 import re
-from contextlib import suppress
+from collections import Counter
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import UTC, tzinfo
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,38 +16,43 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.times import (
+    MINUTE,
+    SECOND,
+    CalendarTime,
+    ClockChange,
+    Time,
+    UnixTime,
+    Written,
+    read_written,
+    shown_day_first,
+    time_of,
+)
 from flowlab.base.zones import parse_zone
 from flowlab.kernels.compiled import Array
-from flowlab.schema.settings import SECOND
+from flowlab.tables.cells import MISSING
+from flowlab.tables.distinct import TimeColumn
 from flowlab.tables.options import ReadOptions
-from flowlab.tables.values import PER_SECOND, Column, bad_cell, is_text, present, refuse, strictly
+from flowlab.tables.values import Column, is_text, strictly
 
-MINUTE = 60 * SECOND
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
 UTC_TIME = pa.timestamp("ns", "UTC")
 
-_WALL_TIME = pa.timestamp("ns")
 _FIRST_MORNING_HOUR = 7  # where Liu et al. (IEEE CNS 2022) cut the 12-hour clock
 _TOO_MANY_FOR_CHANCE = 100  # among fewer times, a written fraction of .000 may be true
-_EARLIEST_EPOCH, _LATEST_EPOCH = 10**8, 9 * 10**9  # in seconds: 1973 and 2255
-_COMPACT_DATE = r"^20\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d([0-5]\d)?$"
-_EPOCH = r"^(?P<whole>\d{1,19})(?:[.,](?P<fraction>\d{0,9})\d*)?$"
-_WRITTEN = (
-    r"(?i)^(?P<first>\d{1,4})[-/. ]+(?P<second>\d\d?|[a-z]{3,9})[-/. ]+(?P<third>\d{1,4})[T ,]+"
-    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<seconds>\d\d)(?:[.,](?P<fraction>\d{1,9})\d*)?)?"
-    r"[\s\p{Zs}]*(?:(?P<half>[AP])\.?M\.?)?\s*(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?$"
-)
-_CICFLOWMETER_STYLE = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d [AP]M")
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_STEPS = (MINUTE, SECOND, 10**6, 10**3, 1)
+_CICFLOWMETER_STYLE = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d \D+")
+_ISO_STYLE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d")
+_SMALL_NUMBER = re.compile(r"\d{1,8}([.,]\d*)?")  # too small for its size to tell its unit
+_NO_TIME = Time(np.iinfo(np.int64).min, np.iinfo(np.int64).min)
 
 
 class Recording(NamedTuple):
-    """A published capture whose times are local, day first and on a 12-hour clock without AM or PM."""
+    """A published capture whose times are local."""
 
-    first_day: str
-    last_day: str
+    first_day: tuple[int, int, int]
+    last_day: tuple[int, int, int]
     zone: str
+    lacks_pm: bool = True  # its dates are day first, and its clock has 12 hours without AM or PM
 
 
 @dataclass(frozen=True)
@@ -52,168 +62,189 @@ class Clock:
     zone: str | None = None
     day_first_with_am_pm: bool = False
     recording: Recording | None = None
+    small_unit: str | None = None  # of Unix times near 1970
+    is_optional: bool = False  # times that need an option are left as text, and the table is still read
 
 
-@dataclass(frozen=True)
+class TimeCells(NamedTuple):
+    """A block's times, taken apart."""
+
+    times: TimeColumn | Column  # the latter if they came with their zone
+    hours: Counter[Written]  # the times without their minutes and seconds
+    step: int
+    first_text: str
+
+
+class _Settled(NamedTuple):
+    unit: str | None
+    day_first: bool | None
+    zone: tzinfo | None
+    clock: str | None  # "24h", "daytime", or None if that is open
+    has_zones: bool
+
+
 class TimeReader:
-    title: str  # the column, for messages
-    unit: str | None  # of epoch numbers; by default their size tells
-    clock: Clock
-    options: ReadOptions
+    def __init__(self, title: str, unit: str | None, clock: Clock, options: ReadOptions) -> None:
+        self._title, self._unit, self._clock, self._options = title, unit, clock, options
+        self._hours, self._step, self._first_text = Counter[Written](), MINUTE, ""
+        remembered = lru_cache(1 << 15)
+        self._roughly, self._exactly = remembered(self._read_roughly), remembered(self._read_exactly)
 
-    def read(self, column: Column) -> Column:
-        if pa.types.is_timestamp(column.type):
-            times = strictly(lambda part: part.cast(_WALL_TIME), column, column, self._not_a_time)
-            return times.cast(UTC_TIME) if column.type.tz else self._from_wall(times, column)
-        if column.null_count == len(column):
-            return pa.chunked_array([pa.nulls(len(column), UTC_TIME)])
+    def take_apart(self, column: Column) -> TimeCells:
+        if pa.types.is_timestamp(column.type) and column.type.tz:
+            problem = f"in {self._title} is outside the years 1678 to 2261."
+            exact = strictly(lambda part: part.cast(UTC_TIME), column, column, problem)
+            return TimeCells(exact, Counter(), _step_of(exact.drop_null().cast(pa.int64()).to_numpy()), "")
+        text = column
         if pa.types.is_floating(column.type):  # digits past the microsecond are noise in a double
             whole = column.cast(pa.float64())
-            column = pc.if_else(pc.is_finite(whole), whole, None).cast(pa.decimal128(38, 6))
-        text = present(column)
-        if text.null_count == len(text):
-            return self.read(text)
-        if re.fullmatch(r"[\d.,]+([eE][-+]?\d+)?", text[_first(text)].as_py()):
-            return self._from_epoch(text)
-        for iso_type in (_WALL_TIME, UTC_TIME):
-            with suppress(pa.ArrowInvalid):
-                text[_first(text) :][:1].cast(iso_type)  # failing on a whole column is slow
-                times = text.cast(iso_type)
-                break
-        else:
-            return self._from_written(text)
-        refuse(pc.less(pc.binary_length(text), len("2017-07-06 09:15")), text, self._not_a_time)
-        return times if times.type.tz else self._from_wall(times, text)
+            text = pc.if_else(pc.is_finite(whole), whole, None).cast(pa.decimal128(38, 6), safe=False)
+        times = TimeColumn(text.cast(pa.string()))
+        rough, stems, hours = times.bounds(self._roughly)[:, 0], times.stems, Counter[Written]()
+        for (written, _), count in zip(stems.parsed(self._roughly), np.bincount(stems.codes), strict=True):
+            if written:
+                hours[written if isinstance(written, UnixTime) else written._replace(minute=0)] += int(count)
+        first_text = next((stem for stem in stems.texts if stem not in MISSING), "") if is_text(column) else ""
+        return TimeCells(times, hours, _step_of(rough[rough != _NO_TIME.first]), first_text)
+
+    def note(self, cells: TimeCells) -> None:
+        self._hours += cells.hours
+        self._step, self._first_text = min(self._step, cells.step), self._first_text or cells.first_text
+
+    def finish(self, cells: TimeCells) -> Column:
+        if not isinstance(cells.times, TimeColumn):
+            return cells.times
+        first = cells.times.bounds(self._exactly)[:, 0]
+        return pa.chunked_array([pa.array(first, UTC_TIME, mask=first == _NO_TIME.first)])
 
     @property
-    def _not_a_time(self) -> str:
-        return (
-            f"in {self.title} is not a date with a time of day, such as 2017-07-06 09:15:00. "
-            "If a spreadsheet shortened it, use the original file."
+    def resolution_ns(self) -> int:
+        """The step of the clock: 9:15 and 09:15:00 alike may hide the rest of a minute."""
+        fraction = re.search(r"(:\d\d|^\d{1,10})[.,](\d+)", self._first_text)
+        if self._hours.total() >= _TOO_MANY_FOR_CHANCE or not fraction:
+            return self._step
+        return next(step for step in _STEPS if step <= min(self._step, SECOND // 10 ** len(fraction[2]) or 1))
+
+    def _written(self, text: str, small_unit: str) -> Written | None:
+        if text in MISSING:
+            return None
+        try:
+            written = read_written(text, self._unit or (small_unit if _SMALL_NUMBER.fullmatch(text) else None))
+        except ValueError as error:
+            raise self._no_unix_time(text) if text.isdigit() else self._no_date(str(error)) from None
+        if isinstance(written, CalendarTime) and written.hour is None:
+            raise self._no_date(f"{text!r} is a date alone. If a spreadsheet shortened it, use the original.")
+        return written
+
+    def _read_roughly(self, text: str) -> tuple[Written | None, Time]:
+        """Right to within whole minutes. What is given back of `Written` is what `note` needs."""
+        written = self._written(text, "s")
+        if written is None:
+            return None, _NO_TIME
+        if isinstance(written, UnixTime):
+            kind = written._replace(digits=0, unit="" if _SMALL_NUMBER.fullmatch(text) else written.unit)
+            return kind, self._time(written, text, None, None)
+        any_day = written._replace(year=2000, month=1, day=1, zone=UTC)
+        return written._replace(digits=0), self._time(any_day, text, None, None)
+
+    def _read_exactly(self, text: str) -> tuple[Written | None, Time]:
+        unit, day_first, zone, clock, has_zones = self._settled
+        written, cell = self._written(text, unit or "s"), f"{text[:60]!r} in {self._title}"
+        if written is None:
+            return None, _NO_TIME
+        if isinstance(written, UnixTime):
+            if unit is None:
+                raise self._no_unix_time(text)
+            if written.unit != unit:
+                raise ValueError(f"{cell} is not in {unit}, as most times are. Use one unit.")
+            return written, self._time(written, text, None, None)
+        if written.is_order_open and day_first is None and written.day != written.month:
+            if written.has_short_year and written.day > 12:
+                cure = "Pass --date-order dmy, or write the year in full."
+                raise ValueError(f"{cell} may have the day or the year first. {cure}")
+            also = "" if zone or written.zone else ", and --timezone"
+            raise ValueError(f"{cell} may have the day or the month first. Pass --date-order dmy or mdy{also}.")
+        if not written.zone:
+            if has_zones:
+                raise ValueError(f"{cell} has no zone, though other rows have one.")
+            if clock is None:
+                problem = "may be morning or afternoon, as this meter leaves out AM and PM"
+                raise ValueError(f"{cell} {problem}. Pass --clock daytime or 24h.")
+            if zone is None:
+                raise ValueError(f"{cell} has no time zone. Pass --timezone, as in UTC, -03:00 or Europe/Paris.")
+            if clock == "daytime" and written.hour is not None and written.hour < _FIRST_MORNING_HOUR:
+                written = written._replace(hour=written.hour + 12)
+        return written, self._time(written, text, zone, day_first)
+
+    def _time(self, written: Written, text: str, zone: tzinfo | None, day_first: bool | None) -> Time:
+        try:
+            return time_of(written, text, zone, day_first)
+        except ClockChange:
+            problem = f"falls in a change of clocks in {zone}. Give --timezone as an offset."
+            raise ValueError(f"{text!r} in {self._title} {problem}") from None
+        except ValueError as error:
+            raise self._no_date(str(error)) from None
+
+    def _no_date(self, reason: str) -> ValueError:
+        return ValueError(f"the cell in {self._title} is not a date with a time of day: {reason}")
+
+    def _no_unix_time(self, text: str) -> ValueError:
+        return ValueError(
+            f"{text[:60]!r} in {self._title} is no Unix time in s, ms, us or ns. "
+            "If it is, give its unit, as in --column start_time=NAME:s."
         )
 
-    def _from_epoch(self, text: Column) -> Column:
-        parts = pc.extract_regex(text, _EPOCH)
-        refuse(pc.and_(parts.is_null(), text.is_valid()), text, self._not_a_time)
-        digits = pc.struct_field(parts, "whole")
-        whole = strictly(lambda part: part.cast(pa.int64()), digits, text, self._not_a_time)
-        tick = SECOND // PER_SECOND[self.unit or self._unit_by_size(whole, text)]
-        refuse(pc.greater_equal(whole, np.iinfo(np.int64).max // tick), text, self._not_a_time)
-        billionths = pc.utf8_rpad(pc.struct_field(parts, "fraction"), 9, "0").cast(pa.int64())
-        return pc.add(pc.multiply(whole, tick), pc.divide(billionths, SECOND // tick)).cast(UTC_TIME)
-
-    def _unit_by_size(self, whole: Column, text: Column) -> str:
-        typical = pc.approximate_median(whole).as_py()
-        sizes = {unit: (_EARLIEST_EPOCH * each, _LATEST_EPOCH * each) for unit, each in PER_SECOND.items()}
-        unit = next((unit for unit, (low, high) in sizes.items() if low <= typical < high), None)
-        if unit is None or _is_compact_date(text):
-            problem = f"in {self.title} is no Unix time in s, ms, us or ns. If it is, give its unit"
-            raise bad_cell(text, _first(text), f"{problem}, as in --column start_time=NAME:s.")
-        too_small = pc.and_(pc.greater_equal(whole, _EARLIEST_EPOCH), pc.less(whole, sizes[unit][0] // 10))
-        refuse(too_small, text, f"in {self.title} is not in {unit}, as most times are. Use one unit.")
-        return unit
-
-    def _from_written(self, text: Column) -> Column:
-        distinct = pc.unique(text).drop_null()
-        found = pc.extract_regex(distinct, _WRITTEN).take(pc.index_in(text, distinct))
-        refuse(pc.and_(found.is_null(), text.is_valid()), text, self._not_a_time)
-        parts = {field.name: pc.struct_field(found, field.name) for field in found.type}
-        has_zone = pc.not_equal(parts["zone"], "")
-        if pc.any(has_zone).as_py():
-            refuse(pc.invert(has_zone), text, f"in {self.title} has no zone, though other rows have one.")
-            zones = pc.replace_substring_regex(parts["zone"], "(?i)^(z|utc|gmt)$", "Z")
-            iso = _joined(_iso(parts, self._day_first(parts, text)), zones)
-            return strictly(lambda part: part.cast(UTC_TIME), iso, text, self._not_a_time)
-        with suppress(pa.ArrowInvalid):
-            if self.clock.recording and self._is_recording(wall := _iso(parts, True).cast(_WALL_TIME)):
-                return self._from_wall(wall, text)
-        iso = _iso(parts, self._day_first(parts, text))
-        wall = strictly(lambda part: part.cast(_WALL_TIME), iso, text, self._not_a_time)
-        says_half = pc.any(pc.not_equal(parts["half"], "")).as_py()
-        return self._from_wall(wall, text, may_lack_pm=not says_half)
-
-    def _day_first(self, parts: dict[str, Column], text: Column) -> bool:
-        year_last = pc.and_(pc.less(pc.utf8_length(parts["first"]), 4), pc.utf8_is_digit(parts["second"]))
-        first, second = (
-            pc.if_else(year_last, parts[name], None).cast(pa.int64()) for name in ("first", "second")
+    @cached_property
+    def _settled(self) -> _Settled:
+        units, dates = Counter[str](), Counter[CalendarTime]()
+        for written, count in self._hours.items():
+            if isinstance(written, CalendarTime):
+                dates[written] = count
+            else:
+                units[written.unit] += count
+        unit = self._unit or max(units, key=units.__getitem__, default="") or self._clock.small_unit
+        has_zones = any(each.zone for each in dates)
+        fits_12_hours = all(1 <= (each.hour or 0) <= 12 for each in dates)
+        recording, day_first = self._clock.recording, self._day_first(dates)
+        if recording and (fits_12_hours or not recording.lacks_pm):
+            for order in (True, day_first):
+                if order is not None and _is_recording(recording, dates, day_first=order):
+                    clock = "daytime" if recording.lacks_pm else "24h"
+                    return _Settled(unit, order, parse_zone(recording.zone), clock, has_zones)
+        zone = self._clock.zone or self._options.timezone
+        may_lack_pm = (
+            recording
+            and recording.lacks_pm
+            and self._first_text
+            and not _ISO_STYLE.match(self._first_text)
+            and not any(each.says_am_or_pm for each in dates)
         )
-        day_first, month_first = (pc.any(pc.greater(each, 12)).as_py() for each in (first, second))
-        if day_first and not (self.options.date_order or self.clock.day_first_with_am_pm):
-            problem = "may have the day or the year first. Pass --date-order dmy, or write the year in full."
-            is_short = pc.and_(year_last, pc.less(pc.utf8_length(parts["third"]), 4))
-            refuse(is_short, text, f"in {self.title} {problem}")
-        if bool(day_first) != bool(month_first):
-            return bool(day_first)
-        if self.options.date_order:
-            return self.options.date_order == "dmy"
-        if not (
-            self.clock.day_first_with_am_pm and _CICFLOWMETER_STYLE.fullmatch(text[_first(text)].as_py())
-        ):
-            problem = f"in {self.title} may have the day or the month first. Pass --date-order dmy or mdy."
-            refuse(pc.not_equal(first, second), text, problem)
-        return True
+        stated = self._options.clock or (None if may_lack_pm else "24h")
+        is_open = fits_12_hours and not self._clock.zone
+        return _Settled(unit, day_first, _zone(zone) if zone else None, stated if is_open else "24h", has_zones)
 
-    def _from_wall(self, wall: Column, text: Column, *, may_lack_pm: bool = False) -> Column:
-        zone, clock = self.clock.zone or self.options.timezone, self.options.clock
-        if self.clock.recording and self._is_recording(wall):
-            zone, clock = self.clock.recording.zone, "daytime"
-        elif not _fits_12_hours(wall) or self.clock.zone:
-            clock = "24h"
-        elif self.clock.recording and may_lack_pm and not clock:
-            problem = "may be morning or afternoon, as this meter leaves out AM and PM. Pass --clock"
-            raise bad_cell(text, _first(text), f"in {self.title} {problem} daytime or 24h.")
-        if wall.null_count < len(wall) and not zone:
-            problem = f"in {self.title} has no time zone. Pass --timezone, as in UTC, -03:00 or Europe/Paris."
-            raise bad_cell(text, _first(text), problem)
-        if clock == "daytime":
-            afternoon = (_nanoseconds(wall) % DAY < _FIRST_MORNING_HOUR * HOUR) * (12 * HOUR)
-            wall = pc.add(wall, pa.array(afternoon, pa.duration("ns")))
-        return self._in_zone(wall, _zone(zone or "UTC"), text)
-
-    def _in_zone(self, wall: Column, zone: tzinfo, text: Column) -> Column:
-        if (offset := zone.utcoffset(None)) is not None:
-            return pc.subtract(wall, pa.scalar(offset, pa.duration("ns"))).cast(UTC_TIME)
-        problem = f"in {self.title} falls in a change of clocks in {zone}. Give --timezone as an offset."
-        return strictly(lambda part: pc.assume_timezone(part, str(zone)), wall, text, problem).cast(UTC_TIME)
-
-    def _is_recording(self, wall: Column) -> bool:
-        """Other captures have the same header, and a few published rows are dated 1970."""
-        assert self.clock.recording
-        first, last = (np.datetime64(day, "ns").astype(np.int64) for day in self.clock.recording[:2])
-        times = _nanoseconds(wall.drop_null())
-        return bool(2 * ((first <= times) & (times < last + DAY)).sum() >= len(times)) and _fits_12_hours(
-            wall
-        )
+    def _day_first(self, dates: Counter[CalendarTime]) -> bool | None:
+        stated = self._options.date_order
+        is_year_last = stated or self._clock.day_first_with_am_pm
+        shown = shown_day_first(each._replace(has_short_year=False) if is_year_last else each for each in dates)
+        if shown is not None or stated:
+            return stated == "dmy" if shown is None else shown
+        is_as_written = self._clock.day_first_with_am_pm and _CICFLOWMETER_STYLE.fullmatch(self._first_text)
+        return True if is_as_written else None
 
 
-def resolution_of(times: Column, written: Column) -> int:
-    """The step of the clock in nanoseconds: 9:15 and 09:15:00 alike may hide the rest of a minute."""
-    values = _nanoseconds(times.drop_null())
-    steps = [MINUTE, SECOND, 10**6, 10**3, 1]
-    if len(values) < _TOO_MANY_FOR_CHANCE and is_text(written):
-        fraction = re.search(r"(:\d\d|^\s*\d{9,10})[.,](\d+)", written[_first(times)].as_py())
-        steps = [step for step in steps if not fraction or step <= max(1, SECOND // 10 ** len(fraction[2]))]
-    return next(step for step in steps if not (values[:100] % step).any() and not (values % step).any())
+def _is_recording(recording: Recording, dates: Counter[CalendarTime], *, day_first: bool) -> bool:
+    """Other captures have the same header, and a few published rows are dated 1970."""
+    within = 0
+    for each, count in dates.items():
+        is_swapped = each.is_order_open and not day_first
+        day = (each.year, each.day, each.month) if is_swapped else (each.year, each.month, each.day)
+        within += count * (recording.first_day <= day <= recording.last_day)
+    return 2 * within >= dates.total()
 
 
-def _iso(parts: dict[str, Column], day_first: bool) -> Column:
-    named = pc.index_in(pc.utf8_lower(pc.utf8_slice_codeunits(parts["second"], 0, 3)), pa.array(_MONTHS))
-    first, third = parts["first"], parts["third"]
-    second = pc.coalesce(pc.add(named, 1).cast(pa.string()), parts["second"])
-    year_first = pc.equal(pc.utf8_length(first), 4)
-    month_second = pc.or_(pc.or_(year_first, named.is_valid()), day_first)
-    year = pc.if_else(year_first, first, third)
-    year = pc.if_else(pc.equal(pc.utf8_length(year), 2), _joined("20", year), year)
-    month = pc.if_else(month_second, second, first)
-    day = pc.if_else(year_first, third, pc.if_else(month_second, first, second))
-    hour, half = parts["hour"].cast(pa.int64()), pc.utf8_upper(parts["half"])
-    hour = pc.if_else(pc.and_(pc.equal(half, "A"), pc.equal(hour, 12)), 0, hour)
-    hour = pc.if_else(pc.and_(pc.equal(half, "P"), pc.less(hour, 12)), pc.add(hour, 12), hour)
-    month, day, hour, seconds = (
-        pc.utf8_lpad(each.cast(pa.string()), 2, "0") for each in (month, day, hour, parts["seconds"])
-    )
-    clock = (hour, ":", parts["minute"], ":", seconds, ".", pc.utf8_rpad(parts["fraction"], 1, "0"))
-    return _joined(year, "-", month, "-", day, " ", *clock)
+def _step_of(times: Array) -> int:
+    return next(step for step in _STEPS if not (times[:100] % step).any() and not (times % step).any())
 
 
 def _zone(name: str) -> tzinfo:
@@ -221,28 +252,3 @@ def _zone(name: str) -> tzinfo:
         return parse_zone(name.strip())
     except ValueError:
         raise FlowlabError(f"--timezone {name} is unknown. Give UTC, -03:00 or Europe/Paris.") from None
-
-
-def _is_compact_date(text: Column) -> bool:
-    """202001011000 has the size of a Unix time too."""
-    return bool(pc.all(pc.match_substring_regex(text[_first(text) :][:1000], _COMPACT_DATE)).as_py())
-
-
-def _fits_12_hours(wall: Column) -> bool:
-    parts = (
-        _nanoseconds(part.drop_null()) % DAY // HOUR for part in (wall[:1000], wall)
-    )  # the first is quick
-    return all(((hours >= 1) & (hours <= 12)).all() for hours in parts)
-
-
-def _nanoseconds(times: Column) -> Array:
-    return np.asarray(times.cast(pa.int64()).fill_null(0).to_numpy())
-
-
-def _joined(*pieces: Column | str) -> Column:
-    return pc.binary_join_element_wise(*pieces, "")
-
-
-def _first(column: Column) -> int:
-    """The first row that has a value."""
-    return int(pc.index(column.is_valid(), True).as_py()) if column.null_count else 0

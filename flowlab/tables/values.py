@@ -1,9 +1,9 @@
 """Cells become numbers, words and truth values. A cell that cannot raises `BadRow`."""
 
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,51 +11,34 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
-from flowlab.kernels import arrow_views
 from flowlab.schema.protocols import protocol_number
-from flowlab.tables.decimals import EXACT
-from flowlab.tables.delimited import MISSING, BadRow
-from flowlab.tables.files import TableFile
-from flowlab.tables.layout import TextLayout
+from flowlab.tables.cells import MISSING, BadRow
+from flowlab.tables.files import MemoryTable, TableFile
 
 Column: TypeAlias = pa.ChunkedArray
-PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
-_LONGEST_MISSING = max(map(len, MISSING))
+_EXACT = 2**53  # a double holds every whole number up to this
+_SCALES = {"K": "e3", "M": "e6", "G": "e9", "T": "e12"}  # as in nfdump's 1.2 M
 _OTHER_MARK = {".": ",", ",": "."}
 _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "0.0"), False
 )
 
 
-@dataclass(frozen=True)
-class Number:
-    """What a column of numbers is to become."""
-
-    divisor: float = 1.0  # dividing rounds once, so 199800 us is exactly the 0.1998 s that a rule names
-    is_count: bool = False
-
-    def finish(self, column: Column) -> Column:
-        scaled = pc.divide(column, self.divisor) if self.divisor != 1 else column
-        return counts(scaled) if self.is_count else scaled
-
-
 def is_text(column: Column) -> bool:
     return bool(pa.types.is_string(column.type))
 
 
-def words(column: Column) -> Column:
-    """Trimmed text, null where empty."""
-    trimmed = _trimmed(column.cast(pa.string()))
-    return _without(trimmed, pc.equal(trimmed, ""))
+def words(column: Column, no_values: Collection[str] = ("",)) -> Column:
+    """Trimmed text, null where it is one of `no_values`."""
+    trimmed = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    is_no_value = pc.is_in(trimmed, pa.array(no_values))
+    return pc.if_else(is_no_value, None, trimmed) if pc.any(is_no_value).as_py() else trimmed
 
 
 def present(column: Column) -> Column:
     """Trimmed text, null where it says in any way that there is no value."""
-    trimmed = _trimmed(column.cast(pa.string()))
-    if all(_shortest(chunk) > _LONGEST_MISSING for chunk in trimmed.chunks if len(chunk)):
-        return trimmed
-    return _without(trimmed, pc.is_in(trimmed, pa.array(MISSING)))
+    return words(column, MISSING)
 
 
 def numbers(column: Column, title: str, decimal: str = ".") -> Column:
@@ -75,6 +58,9 @@ def numbers(column: Column, title: str, decimal: str = ".") -> Column:
         plain = pc.replace_substring(pc.replace_substring_regex(plain, r"\.(\d*)$", r"?\1"), ",", ".")
     is_hexadecimal = pc.match_substring_regex(plain, "^0[xX][0-9a-fA-F]{1,13}$")  # as Argus writes some ports
     plain = pc.coalesce(pc.if_else(is_hexadecimal, plain, None).cast(pa.int64()).cast(pa.string()), plain)
+    for letter, power in _SCALES.items():
+        if pc.any(pc.ends_with(plain, f" {letter}")).as_py():
+            plain = pc.replace_substring(plain, f" {letter}", power)
     cure = "Correct it, or leave the column out with --ignore-column."
     return strictly(lambda part: part.cast(pa.float64()), plain, text, f"in {title} is not a number. {cure}")
 
@@ -83,7 +69,7 @@ def counts(column: Column) -> Column:
     """Whole numbers as integers. Fractions, as in a scaled copy, and numbers past 53 bits stay doubles."""
     with suppress(pa.ArrowInvalid):
         whole = column.cast(pa.int64())
-        if all(abs(extreme or 0) <= EXACT for extreme in pc.min_max(whole).as_py().values()):
+        if all(abs(extreme or 0) <= _EXACT for extreme in pc.min_max(whole).as_py().values()):
             return whole
     return column
 
@@ -142,44 +128,25 @@ def bad_cell(column: Column, index: int, problem: str) -> BadRow:
     return BadRow(index, f"{str(column[index].as_py())[:60]!r} {problem}")
 
 
-def decimal_mark(file: TableFile, layout: TextLayout) -> str:
+def decimal_mark(file: TableFile | MemoryTable, delimiter: str, sample: Iterable[str]) -> str:
     """The first rows decide. A value such as 1,234 can be read both ways, and decides nothing."""
-    cells = {cell for row in layout.sample for cell in row if cell[:1] in "-+0123456789"}
-    undecided = []
+    cells = {cell for cell in sample if "," in cell or "." in cell}
+    votes, undecided = Counter[str](), []
     for mark in ",.":
         shape = re.compile(rf"[-+]?\d+(\{_OTHER_MARK[mark]}\d\d\d)*\{mark}\d+([eE][-+]?\d+)?")
         for cell in sorted(filter(shape.fullmatch, cells)):
-            if not re.fullmatch(rf"[-+]?[1-9]\d?\d?\{mark}\d\d\d", cell):
-                return mark
-            undecided.append(cell)
+            if re.fullmatch(rf"[-+]?[1-9]\d?\d?\{mark}\d\d\d", cell):
+                undecided.append(cell)
+            else:
+                votes[mark] += 1
+    if votes:
+        return "," if votes[","] >= votes["."] else "."
     if any(re.fullmatch(r"[-+]?[1-9]\d?\d?(,\d\d\d){2,}", cell) for cell in cells):
         return "."
-    doubtful = [cell for cell in undecided if "," in cell or layout.delimiter == ";"]
+    doubtful = [cell for cell in undecided if "," in cell or delimiter == ";"]
     if doubtful:
         raise FlowlabError(
             f"{file} has the value {doubtful[0]}, whose mark may divide decimals or thousands. "
             "Name the decimal mark with --decimal point or --decimal comma."
         )
     return "."
-
-
-def _trimmed(text: Column) -> Column:
-    return text if all(map(_is_tight, filter(len, text.chunks))) else pc.utf8_trim_whitespace(text)
-
-
-def _is_tight(text: pa.Array) -> bool:
-    """No cell starts or ends with a space or a byte beyond ASCII. To look is quicker than to trim."""
-    offsets, letters = arrow_views.text(text)
-    signed = letters.view(np.int8)
-    if signed.min(initial=127) > ord(" "):
-        return True
-    return bool(signed.take(np.concatenate([offsets, offsets - 1]), mode="clip").min() > ord(" "))
-
-
-def _shortest(text: pa.Array) -> int:
-    offsets, _ = arrow_views.text(text)
-    return int(np.diff(offsets).min())
-
-
-def _without(text: Column, unwanted: Column) -> Column:
-    return pc.if_else(unwanted, None, text) if pc.any(unwanted).as_py() else text

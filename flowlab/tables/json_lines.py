@@ -1,0 +1,116 @@
+"""One JSON object on each line, as Zeek, Suricata and `flowlab watch` write. Nested keys become columns."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import TypeAlias
+
+import duckdb
+import pyarrow as pa
+
+from flowlab.base.errors import FlowlabError
+from flowlab.tables import cells
+from flowlab.tables.cells import SAMPLE_ROWS, BadRow, Cells, Request, decoded
+from flowlab.tables.database import Database, database, literal
+from flowlab.tables.files import MemoryTable, TableFile
+
+_Keys: TypeAlias = tuple[str, ...]  # from the record down to a value
+_NUMBERS = {"BIGINT", "UBIGINT", "HUGEINT", "DOUBLE"}
+_OURS = "flowlab"  # the object in which `watch` gives a flow's own columns
+
+
+class JsonReader:
+    """A record leaves out the keys that it has no value for, so opening reads the whole file."""
+
+    first_row, delimiter = 1, ""
+
+    def __init__(self, file: TableFile, *, only_flows: bool) -> None:
+        self.file: TableFile | MemoryTable = file
+        self._file = file
+        self._is_wanted = "coalesce(line ->> 'event_type', 'flow') = 'flow'" if only_flows else "true"
+        types = self._types()
+        ours = [keys for keys in types if only_flows and keys[0] == _OURS]
+        self._keys = ours or list(types)
+        self._kinds = [types[keys] for keys in self._keys]
+        self.header = [".".join(keys[1:] if ours else keys) for keys in self._keys]
+        self._has_types = only_flows
+        if not types:
+            raise FlowlabError(f"{file} holds no {'flow ' * only_flows}records, each an object on one line.")
+
+    def sample(self, position: int) -> list[str]:
+        return self._sample[position]
+
+    def is_numeric(self, position: int) -> bool:
+        return bool(self._kinds[position]) and self._kinds[position] <= _NUMBERS
+
+    def tasks(self, request: Request, database: Callable[[], Database]) -> Iterator[Callable[[], Cells]]:
+        return (partial(self._cells, block, list(request.positions), database()) for block in self._blocks())
+
+    def _blocks(self) -> Iterator[bytes]:
+        with self._file.open() as stream:
+            while block := stream.read(cells.BLOCK_BYTES) + stream.readline():
+                yield block
+
+    def _types(self) -> dict[_Keys, set[str]]:
+        types: dict[_Keys, set[str]] = {}
+        row = 1
+        with database() as db:
+            for block in self._blocks():
+                try:
+                    found = self._query(block, "json_group_structure(line)", db)[0][0].as_py()
+                except BadRow as bad:
+                    raise bad.at(self.file, row + bad.index) from None
+                for keys, kind in _leaves(json.loads(found or "null")):
+                    types.setdefault(keys, set()).update({kind} - {"NULL"})
+                row += block.count(b"\n")
+        return {keys: kinds for keys, kinds in types.items() if keys}
+
+    @cached_property
+    def _sample(self) -> list[list[str]]:
+        with database() as db:
+            blocks = (self._cells(block, list(range(len(self.header))), db) for block in self._blocks())
+            columns = next(each for each in blocks if len(each.rows)).columns.values()
+        return [each[:SAMPLE_ROWS].cast(pa.string()).fill_null("").to_pylist() for each in columns]
+
+    def _cells(self, block: bytes, positions: list[int], db: Database) -> Cells:
+        import pyarrow.compute as pc
+
+        paths = ", ".join(literal(_pointer(self._keys[each])) for each in positions) or "'/'"
+        found = self._query(block, f"place, json_extract_string(line, [{paths}]) AS cells", db)
+        columns = {each: pc.list_element(found["cells"], number) for number, each in enumerate(positions)}
+        for each, column in columns.items():
+            is_truth = self._has_types and self._kinds[each] == {"BOOLEAN"}
+            columns[each] = column.cast(pa.bool_()) if is_truth else column.fill_null("")
+        lines = block.removesuffix(b"\n").split(b"\n")
+        blank = sum(not line.strip() for line in lines)
+        skipped = Counter({"blank": blank, "other event": len(lines) - blank - len(found)})
+        return Cells(columns, found["place"].to_numpy(), +skipped)
+
+    def _query(self, block: bytes, selection: str, db: Database) -> pa.Table:
+        lines = decoded(block).removeprefix("\ufeff").split("\n")
+        places = [place for place, line in enumerate(lines) if line.strip()]
+        records = {
+            "place": pa.array(places, pa.int64()),
+            "line": pa.array([lines[place] for place in places], pa.string()),
+        }
+        with db.cursor() as cursor:
+            cursor.register("records", pa.table(records))
+            try:
+                return cursor.sql(f"SELECT {selection} FROM records WHERE {self._is_wanted}").to_arrow_table()
+            except (duckdb.InvalidInputException, duckdb.ConversionException):
+                [(place,)] = cursor.sql("SELECT min(place) FROM records WHERE NOT json_valid(line)").fetchall()
+                raise BadRow(place or 0, "it is not one whole JSON record. Repair or remove it.") from None
+
+
+def _leaves(structure: object, keys: _Keys = ()) -> Iterator[tuple[_Keys, str]]:
+    if isinstance(structure, dict):
+        for key, inner in structure.items():
+            yield from _leaves(inner, (*keys, key))
+    else:
+        yield keys, structure if isinstance(structure, str) else "LIST"
+
+
+def _pointer(keys: _Keys) -> str:
+    """As RFC 6901 has it."""
+    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
