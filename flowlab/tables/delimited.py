@@ -92,9 +92,17 @@ class DelimitedReader:
         sifted, kept, text = Counter[str](), list[int](), io.StringIO()
         quoting = csv.QUOTE_NONE if self._layout.is_zeek else csv.QUOTE_MINIMAL
         quote = None if self._layout.is_zeek else '"'
-        writer = csv.writer(text, delimiter=self.delimiter, quoting=quoting, quotechar=quote)
+        writer = csv.writer(
+            text, delimiter=self.delimiter, quoting=quoting, quotechar=quote, lineterminator="\n"
+        )
         writer.writerows(self._sift(block, kept, sifted))
-        found = self._parse(text.getvalue().encode(), Request(request.positions), db)
+        try:
+            found = self._parse(text.getvalue().encode(), Request(request.positions), db)
+        except duckdb.InvalidInputException as error:  # such as a row of megabytes
+            reason = str(error).splitlines()[0]
+            raise BadRow(0, f"a row from here on cannot be read ({reason}). Repair or remove it.") from None
+        if len(found[self._witness]) != len(kept):
+            raise BadRow(0, "the rows from here on cannot be told apart. Save the file again as CSV.")
         self._not_plain |= {each for each in numbers if not _is_plain(found[each])}
         return Cells({each: found[each] for each in request.positions}, np.array(kept, np.int64), sifted)
 
@@ -108,7 +116,8 @@ class DelimitedReader:
         settings = f"""
             auto_detect = false, header = false, parallel = false, strict_mode = true, columns = {types},
             delim = {literal(self.delimiter)}, quote = {quote}, escape = {quote}, nullstr = {list(MISSING)},
-            decimal_separator = {literal(request.decimal)} {f", force_not_null = {text}" if text else ""}"""
+            decimal_separator = {literal(request.decimal)}"""
+        settings += f", force_not_null = {text}" if text else ""
         with tempfile.TemporaryDirectory(prefix="flowlab-") as folder, db.cursor() as cursor:
             path = Path(folder, "block.csv")
             try:
@@ -130,7 +139,7 @@ class DelimitedReader:
     def _sift(self, block: bytes, kept: list[int], sifted: Counter[str]) -> Iterator[list[str]]:
         """The rows of data. Their places go into `kept`, and the others are counted in `sifted`."""
         block = block.replace(b" \x96 ", b" - ")  # CIC-IDS2017's one cp1252 byte, in "Web Attack - XSS"
-        lines = [*io.StringIO(decoded(block), newline=""), _END]
+        lines = [*io.StringIO(decoded(block), newline=None), _END]
         quoting = csv.QUOTE_NONE if self._layout.is_zeek else csv.QUOTE_MINIMAL
         reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, quoting=quoting)
         index, line, reason = 0, 0, None
@@ -170,7 +179,7 @@ class DelimitedReader:
         if not is_closed:
             raise BadRow(index, "it opens a quote that never closes. Remove the quote.")
         for cell in row:
-            breaks = len(re.findall(r"\r\n?|\n", cell))
+            breaks = cell.count("\n")
             if breaks and cell.count(self.delimiter) == breaks * (len(self.header) - 1):
                 raise BadRow(index, "it opens a quote that swallows the rows below. Remove the quote.")
 
@@ -193,3 +202,9 @@ def _text_column(texts: list[str]) -> pa.ChunkedArray:
     encoded = [text.encode() for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     return pa.chunked_array([arrow.from_text(offsets, b"".join(encoded))])
+
+
+def read_text_table(path: Path):  # type: ignore[no-untyped-def]  # SHIM
+    from flowlab.tables.sheets import read_sheet
+
+    return read_sheet(path)

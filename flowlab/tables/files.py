@@ -20,7 +20,9 @@ CHANGES = "changes.csv"  # in the report of an audit or a diff
 _REPORTS = ("audit.json", "diff.json")
 
 # Of Zeek's logs, only conn holds flows.
-_TABLE_NAME = re.compile(r"(.*\.(csv|tsv|parquet|binetflow)|conn\.(.*\.)?log(\.labeled)?|eve\b.*\.json)(\.gz)?", re.I)
+_TABLE_NAME = re.compile(
+    r"(.*\.(csv|tsv|parquet|binetflow)|conn\.(.*\.)?log(\.labeled)?|eve\b.*\.json)(\.gz)?", re.I
+)
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError)
 
 
@@ -79,7 +81,9 @@ def _files_at(path: Path) -> list[TableFile]:
     else:
         raise FlowlabError(f"{path} {'is not an ordinary file' if path.exists() else 'does not exist'}.")
     if not files:
-        raise FlowlabError(f"{path} holds no flow tables (.csv, .tsv, .parquet, .binetflow, conn.log or eve.json).")
+        raise FlowlabError(
+            f"{path} holds no flow tables (.csv, .tsv, .parquet, .binetflow, conn.log or eve.json)."
+        )
     return files
 
 

@@ -52,6 +52,13 @@ class FlowBatch(NamedTuple):
     skipped: Counter[str]  # rows among them that held no flow, by reason
 
 
+class FlowRows(NamedTuple):  # SHIM
+    table: pa.Table
+    rows: Array
+    skipped: Counter[str]
+    clocks: list[tuple[int, int]]
+
+
 class _Parsed(NamedTuple):
     columns: dict[str, Column]
     times: dict[str, TimeCells]
@@ -92,7 +99,9 @@ class FlowFile:
         if self.format.has_one_icmp and "protocol" in needed and "src_ip" in self._origins:
             needed.append("src_ip")
         needed = list(dict.fromkeys(needed))
-        is_new = any(self._needs_survey(name) and name not in {*self._types, *self._clocks} for name in needed)
+        is_new = any(
+            self._needs_survey(name) and name not in {*self._types, *self._clocks} for name in needed
+        )
         held = self._survey(needed, hold=hold) if is_new else None
         blocks = (held.popleft() for _ in range(len(held))) if held else self._parse(needed, self._clocks)
         resolution = self._clocks["start_time"].resolution_ns if "start_time" in needed else 1
@@ -103,10 +112,19 @@ class FlowFile:
                 raise bad.at(self.file, block.rows[bad.index]) from None
             yield FlowBatch(table, block.rows, resolution, block.skipped)
 
+    def read(self, columns: Collection[str] | None, spool: object = None) -> FlowRows:  # SHIM
+        tables, rows, resolutions, skipped = zip(*self.batches(columns, hold=True), strict=True)
+        whole = np.concatenate(rows)
+        return FlowRows(
+            pa.concat_tables(tables), whole, sum(skipped, Counter()), [(len(whole), resolutions[0])]
+        )
+
     def _survey(self, names: list[str], *, hold: bool) -> deque[Block[_Parsed]] | None:
         """Settle types and clocks. The blocks are given back if they can be finished as they are."""
         clocks = {
-            name: TimeReader(self._origins[name].title, self._origins[name].unit, self.format.clock, self._options)
+            name: TimeReader(
+                self._origins[name].title, self._origins[name].unit, self.format.clock, self._options
+            )
             for name in names
             if name in TIMES
         }
@@ -164,7 +182,7 @@ class FlowFile:
         if "label" in found:
             if (coarser := self._origins["label"].where_empty) is not None:
                 found["label"] = pc.coalesce(values.present(found["label"]), values.words(cells[coarser]))
-            found["label"], attempted = split_labels(found["label"], self.format.empty_label)
+            found["label"], attempted = split_labels(found["label"], self.format)
             if "attempted" in self._derived:
                 found["attempted"] = attempted
         if self.format.has_one_icmp and {"protocol", "src_ip"} <= found.keys():
@@ -222,14 +240,18 @@ class FlowFile:
         if "label" in found and "start_time" in found and found["start_time"].null_count:
             is_stray = pc.and_(found["start_time"].is_null(), found["label"].is_null())
             if (index := pc.index(is_stray, True).as_py()) >= 0:
-                raise BadRow(index, "it has neither a time nor a label. If it holds totals or units, remove it.")
+                raise BadRow(
+                    index, "it has neither a time nor a label. If it holds totals or units, remove it."
+                )
         return pa.table({name: found[name] if name in found else _derive(name, found) for name in asked})
 
 
 def _derive(name: str, found: dict[str, Column]) -> Column:
     first, second = (found[need] for need in _DERIVED[name])
     if name == "duration":
-        return pc.divide(pc.subtract(second, first).cast(pa.int64()).cast(pa.float64(), safe=False), float(SECOND))
+        return pc.divide(
+            pc.subtract(second, first).cast(pa.int64()).cast(pa.float64(), safe=False), float(SECOND)
+        )
     if name != "end_time":
         return pc.add(first, second)
     # Some meters write negative durations, and Zeek none for a single packet.

@@ -32,6 +32,7 @@ class Format:
     header: str = ""  # for files that come without one
     uses_our_names: bool = False
     empty_label: str | None = None
+    spellings: Mapping[str, str] = field(default_factory=dict)  # of classes that it writes in two ways
     no_values: tuple[str, ...] = ()  # what the meter writes in place of a number or a word
     has_one_icmp: bool = False  # ICMPv6 is written as icmp too
     lumps_protocols: bool = False  # most protocols are written as 0
@@ -238,6 +239,7 @@ UNSW_NB15_RAW = replace(
         **_pairs("start_time=stime:s end_time=ltime:s"),
     },
     empty_label="Normal",
+    spellings={"Backdoors": "Backdoor"},
     header="""srcip sport dstip dsport proto state dur sbytes dbytes sttl dttl sloss dloss service sload dload
     spkts dpkts swin dwin stcpb dtcpb smeansz dmeansz trans_depth res_bdy_len sjit djit stime ltime sintpkt
     dintpkt tcprtt synack ackdat is_sm_ips_ports ct_state_ttl ct_flw_http_mthd is_ftp_login ct_ftp_cmd
@@ -258,7 +260,8 @@ BOT_IOT = Format(
     labels="subcategory",
     categories="proto flgs state dir",
     header="""pkseqid stime flgs proto saddr sport daddr dport pkts bytes state ltime seq dur mean stddev smac
-    dmac sum min max soui doui sco dco spkts dpkts sbytes dbytes rate srate drate attack category subcategory""",
+    dmac sum min max soui doui sco dco spkts dpkts sbytes dbytes rate srate drate attack category
+    subcategory""",
 )
 
 ARGUS = Format(
@@ -347,7 +350,7 @@ SURICATA = Format(
     identifiers="event_type host in_iface pcap_cnt pcap_filename parent_id vlan flow_tx_cnt",
     additions="flow_alerted flow_action",
     categories="""proto app_proto flow_state flow_reason tcp_state tcp_tcp_flags tcp_tcp_flags_ts
-    tcp_tcp_flags_tc""",
+    tcp_tcp_flags_tc tcp_syn tcp_fin tcp_rst tcp_psh tcp_ack tcp_urg tcp_ecn tcp_cwr""",
 )
 
 # Zeek takes payload sizes from sequence numbers, which leaves out retransmissions.
@@ -377,8 +380,8 @@ TON_IOT = Format(
         **_pairs("fwd_pkt_count=src_pkts bwd_pkt_count=dst_pkts"),
     },
     identifiers="ssl_subject ssl_issuer http_uri http_referrer http_user_agent",
-    categories="""proto service conn_state dns_aa dns_rd dns_ra dns_rejected ssl_version ssl_cipher ssl_resumed
-    ssl_established weird_name""",
+    categories="""proto service conn_state dns_aa dns_rd dns_ra dns_rejected ssl_version ssl_cipher
+    ssl_resumed ssl_established weird_name""",
     no_values=("0.0.0.0",),  # in `src_bytes` of some files
     has_one_icmp=True,
 )

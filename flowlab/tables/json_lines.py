@@ -58,7 +58,7 @@ class JsonReader:
         with database() as db:
             for block in self._blocks():
                 try:
-                    found = self._query(block, "json_group_structure(line)", db)[0][0].as_py()
+                    found = self._query(block, "json_group_structure(line::JSON)", db)[0][0].as_py()
                 except BadRow as bad:
                     raise bad.at(self.file, row + bad.index) from None
                 for keys, kind in _leaves(json.loads(found or "null")):
@@ -99,7 +99,9 @@ class JsonReader:
             try:
                 return cursor.sql(f"SELECT {selection} FROM records WHERE {self._is_wanted}").to_arrow_table()
             except (duckdb.InvalidInputException, duckdb.ConversionException):
-                [(place,)] = cursor.sql("SELECT min(place) FROM records WHERE NOT json_valid(line)").fetchall()
+                [(place,)] = cursor.sql(
+                    "SELECT min(place) FROM records WHERE NOT json_valid(line)"
+                ).fetchall()
                 raise BadRow(place or 0, "it is not one whole JSON record. Repair or remove it.") from None
 
 

@@ -13,7 +13,7 @@ from flowlab.base.times import PER_SECOND
 from flowlab.tables import roles
 from flowlab.tables.cells import BadRow, Reader
 from flowlab.tables.files import MemoryTable, TableFile
-from flowlab.tables.formats import FORMATS, OWN_TABLE, Format, recognise
+from flowlab.tables.formats import FORMATS, OWN_TABLE, recognise
 from flowlab.tables.layout import tidy
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.roles import NOT_INPUTS, OUR_FEATURES, OUR_NAMES, Role, role_of
@@ -54,7 +54,9 @@ class Plan:
     def __init__(self, reader: Reader, options: ReadOptions) -> None:
         self._reader, self._options = reader, options
         self.doubts: list[str] = []  # what was left open, each with the option that settles it
-        self._header = self._with_labels_apart(reader.header if any(reader.header) else _implied_header(reader))
+        self._header = self._with_labels_apart(
+            reader.header if any(reader.header) else _implied_header(reader)
+        )
         self._positions = _positions(reader.file, self._header)
         self.format = recognise(self._positions)
         self._sample = Sample(reader, self.format.no_values)
@@ -63,7 +65,9 @@ class Plan:
 
         named = {ours: self._checked(ours, theirs) for ours, theirs in options.columns.items()}
         for title in options.ignore:
-            self._positions.pop(existing_column(reader.file, self._header, title, f"--ignore-column {title}"), 0)
+            self._positions.pop(
+                existing_column(reader.file, self._header, title, f"--ignore-column {title}"), 0
+            )
         self.has_our_names = self.format.uses_our_names or self._is_converted()
         declared = self._declared()
         self._chosen = {ours: theirs for ours, theirs in named.items() if theirs.name in self._positions}
@@ -137,7 +141,7 @@ class Plan:
         return self._in_format()
 
     def _accepts(self, ours: str, theirs: _Theirs, *, is_sure: bool) -> bool:
-        """A copy may have codes in place of addresses and times. Unsure times must read without a question."""
+        """A copy may have codes in place of addresses and times. Unsure times must need no option."""
         position, clock = self._positions[theirs.name], self.format.clock
         if ours in ADDRESSES and not self.has_our_names:
             return not self._sample.holds_codes(position, below=1 << 24)
@@ -158,7 +162,7 @@ class Plan:
         return True
 
     def _displace(self, ours: str, name: str) -> None:
-        if not (role := role_of(ours, self.format)).kind == "input":
+        if (role := role_of(ours, self.format)) is not roles.INPUT:
             self._displaced[name] = role
 
     def _add_usual(self, lacking: frozenset[str] | set[str]) -> None:
@@ -187,12 +191,14 @@ class Plan:
             )
 
     def _check_units(self, named: dict[str, _Theirs]) -> None:
-        """Versions of a meter differ in their unit. Where the data show one, it counts, unless the user gave it."""
+        """Versions of a meter differ in their unit, so one that the data show beats a declared one."""
         positions = {ours: self._positions[theirs.name] for ours, theirs in self._chosen.items()}
         gaps = [ours for ours in positions if _is_span(ours) and ours != "duration"]
         for witness, alike in {"duration": ["duration"], "flow_iat_mean": gaps}.items():
             if witness in positions and (unit := self._sample.shown_unit(witness, positions)):
-                self._chosen |= {ours: self._chosen[ours]._replace(unit=unit) for ours in alike if ours not in named}
+                self._chosen |= {
+                    ours: self._chosen[ours]._replace(unit=unit) for ours in alike if ours not in named
+                }
         duration = self._chosen.get("duration")
         if duration and not duration.unit and duration.name != "duration":
             del self._chosen["duration"]
@@ -211,7 +217,8 @@ class Plan:
                 role = roles.WORKED_OUT if name in renamed else self._displaced.get(name)
                 origin = self._origin(name, role or role_of(kept, self.format))
                 # Words that someone added to a known format are most likely a second copy of the label.
-                is_expected = origin.holds_numbers or self.format is OWN_TABLE or name in self.format.header.split()
+                has_words = not origin.holds_numbers and self._sample.has_values(origin.position)
+                is_expected = not has_words or self.format is OWN_TABLE
                 if name in self._categories:
                     origin = replace(origin, is_category=True)
                 elif origin.role is roles.INPUT and not is_expected:
@@ -236,9 +243,9 @@ def _implied_header(reader: Reader) -> list[str]:
     """By the number of columns, and by words where that format has its protocol."""
     for each in FORMATS:
         header = each.header.split()
-        if len(header) == len(reader.header):
-            if not Sample(reader).holds_numbers(header.index(each.columns["protocol"])):
-                return header
+        fits = len(header) == len(reader.header)
+        if fits and not Sample(reader).holds_numbers(header.index(each.columns["protocol"])):
+            return header
     raise FlowlabError(f"{reader.file} has no header. Put a line of column names above its first row.")
 
 

@@ -17,7 +17,7 @@ NOT_INPUTS = OUR_NAMES - set(OUR_FEATURES)
 
 
 class Role(NamedTuple):
-    kind: Literal["input", "label", "time", "address", "port", "id", "added", "text"]
+    kind: Literal["input", "label", "time", "address", "port", "id", "added", "text", "unused"]
     reason: str
 
     @property

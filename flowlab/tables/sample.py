@@ -22,6 +22,10 @@ class Sample:
         """Those that have a value."""
         return [cell for cell in self._reader.sample(position) if cell not in MISSING]
 
+    def has_values(self, position: int) -> bool:
+        cells = self._reader.sample(position)
+        return not cells or any(cell not in MISSING for cell in cells)  # a column of lists has no sample
+
     def mostly(self, position: int, test: Callable[[str], object]) -> bool:
         """A test fails by being false, or by raising ValueError."""
         voters, passed = self.cells(position)[:_VOTERS], 0
@@ -57,7 +61,9 @@ class Sample:
 
         both_ways = list(map(float.__add__, column("fwd_pkt_count"), column("bwd_pkt_count")))
         packets = column("pkt_count") if "pkt_count" in positions else both_ways
-        by_rate = [count / (rate or math.nan) for count, rate in zip(packets, column("pkts_per_s"), strict=True)]
+        by_rate = [
+            count / (rate or math.nan) for count, rate in zip(packets, column("pkts_per_s"), strict=True)
+        ]
         by_times = list(map(float.__sub__, column("end_time", _seconds), column("start_time", _seconds)))
         written = column(name)
         if name == "flow_iat_mean":

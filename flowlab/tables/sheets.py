@@ -29,6 +29,10 @@ class Sheet(NamedTuple):
     skipped: Counter[str]
     delimiter: str  # empty unless the file is delimited text
 
+    @property
+    def layout(self) -> "Sheet":  # SHIM
+        return self
+
     def parsed(self, name: str, parse: Callable[[str], T]) -> tuple[list[T], Array]:
         """The column's distinct values, and each row's place among them. `parse` may raise ValueError."""
         cells = distinct(self.columns[name])
@@ -63,7 +67,9 @@ class Sheet(NamedTuple):
 def read_sheet(file: Path | TableFile) -> Sheet:
     """All the rows at once."""
     first, *_ = sheets = list(sheet_batches(file))
-    chunks = {name: [chunk for each in sheets for chunk in each.columns[name].chunks] for name in first.columns}
+    chunks = {
+        name: [chunk for each in sheets for chunk in each.columns[name].chunks] for name in first.columns
+    }
     return first._replace(
         columns={name: pa.chunked_array(chunks[name], pa.string()) for name in chunks},
         rows=np.concatenate([each.rows for each in sheets]),

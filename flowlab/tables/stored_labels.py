@@ -5,6 +5,7 @@ import re
 import pyarrow as pa
 
 from flowlab.tables.cells import MISSING
+from flowlab.tables.formats import Format
 from flowlab.tables.layout import tidy
 from flowlab.tables.values import Column, each_distinct
 from flowlab.tables.write import FORMULA_START
@@ -18,13 +19,14 @@ _WHOLE_NUMBER = re.compile(r"^(\d+)\.0$")  # as pandas writes 1 in a column with
 _WRAPPING = re.compile(f"^(flow=|'(?={FORMULA_START}))")
 
 
-def split_labels(stored: Column, empty_label: str | None) -> tuple[Column, Column]:
+def split_labels(stored: Column, format: Format) -> tuple[Column, Column]:
     """Each row's class, and whether its label ended in ' - Attempted'. Both are null where there is none."""
 
     def class_name(text: str) -> str | None:
         name = _ATTEMPTED.sub("", _DASH.sub(" - ", _WRAPPING.sub("", " ".join(text.split()))))
         name = _WHOLE_NUMBER.sub(r"\1", name)
-        return empty_label if name in MISSING else None if tidy(name) in _PLACEHOLDERS else name
+        name = format.spellings.get(name, name)
+        return format.empty_label if name in MISSING else None if tidy(name) in _PLACEHOLDERS else name
 
     def was_attempted(text: str) -> bool | None:
         return None if class_name(text) is None else _ATTEMPTED.search(text.strip()) is not None

@@ -104,7 +104,9 @@ class TimeReader:
         for (written, _), count in zip(stems.parsed(self._roughly), np.bincount(stems.codes), strict=True):
             if written:
                 hours[written if isinstance(written, UnixTime) else written._replace(minute=0)] += int(count)
-        first_text = next((stem for stem in stems.texts if stem not in MISSING), "") if is_text(column) else ""
+        first_text = (
+            next((stem for stem in stems.texts if stem not in MISSING), "") if is_text(column) else ""
+        )
         return TimeCells(times, hours, _step_of(rough[rough != _NO_TIME.first]), first_text)
 
     def note(self, cells: TimeCells) -> None:
@@ -129,7 +131,9 @@ class TimeReader:
         if text in MISSING:
             return None
         try:
-            written = read_written(text, self._unit or (small_unit if _SMALL_NUMBER.fullmatch(text) else None))
+            written = read_written(
+                text, self._unit or (small_unit if _SMALL_NUMBER.fullmatch(text) else None)
+            )
         except ValueError as error:
             raise self._no_unix_time(text) if text.isdigit() else self._no_date(str(error)) from None
         if isinstance(written, CalendarTime) and written.hour is None:
@@ -163,7 +167,9 @@ class TimeReader:
                 cure = "Pass --date-order dmy, or write the year in full."
                 raise ValueError(f"{cell} may have the day or the year first. {cure}")
             also = "" if zone or written.zone else ", and --timezone"
-            raise ValueError(f"{cell} may have the day or the month first. Pass --date-order dmy or mdy{also}.")
+            raise ValueError(
+                f"{cell} may have the day or the month first. Pass --date-order dmy or mdy{also}."
+            )
         if not written.zone:
             if has_zones:
                 raise ValueError(f"{cell} has no zone, though other rows have one.")
@@ -171,7 +177,9 @@ class TimeReader:
                 problem = "may be morning or afternoon, as this meter leaves out AM and PM"
                 raise ValueError(f"{cell} {problem}. Pass --clock daytime or 24h.")
             if zone is None:
-                raise ValueError(f"{cell} has no time zone. Pass --timezone, as in UTC, -03:00 or Europe/Paris.")
+                raise ValueError(
+                    f"{cell} has no time zone. Pass --timezone, as in UTC, -03:00 or Europe/Paris."
+                )
             if clock == "daytime" and written.hour is not None and written.hour < _FIRST_MORNING_HOUR:
                 written = written._replace(hour=written.hour + 12)
         return written, self._time(written, text, zone, day_first)
@@ -221,12 +229,16 @@ class TimeReader:
         )
         stated = self._options.clock or (None if may_lack_pm else "24h")
         is_open = fits_12_hours and not self._clock.zone
-        return _Settled(unit, day_first, _zone(zone) if zone else None, stated if is_open else "24h", has_zones)
+        return _Settled(
+            unit, day_first, _zone(zone) if zone else None, stated if is_open else "24h", has_zones
+        )
 
     def _day_first(self, dates: Counter[CalendarTime]) -> bool | None:
         stated = self._options.date_order
         is_year_last = stated or self._clock.day_first_with_am_pm
-        shown = shown_day_first(each._replace(has_short_year=False) if is_year_last else each for each in dates)
+        shown = shown_day_first(
+            each._replace(has_short_year=False) if is_year_last else each for each in dates
+        )
         if shown is not None or stated:
             return stated == "dmy" if shown is None else shown
         is_as_written = self._clock.day_first_with_am_pm and _CICFLOWMETER_STYLE.fullmatch(self._first_text)

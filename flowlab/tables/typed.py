@@ -48,7 +48,9 @@ class TypedReader:
     def _tables(self, positions: list[int], rows: int) -> Iterator[pa.Table]:
         with self._opened() as source:
             if isinstance(source, pa.Table):
-                yield from (source.slice(at, rows).select(positions) for at in range(0, len(source) or 1, rows))
+                yield from (
+                    source.slice(at, rows).select(positions) for at in range(0, len(source) or 1, rows)
+                )
             elif not source.metadata.num_rows:
                 yield self._schema.empty_table().select(positions)
             else:
@@ -73,7 +75,9 @@ class TypedReader:
 
 
 def _cells(table: pa.Table, positions: list[int]) -> Cells:
-    return Cells(dict(zip(positions, map(_plain, table.columns), strict=True)), np.arange(len(table)), Counter())
+    return Cells(
+        dict(zip(positions, map(_plain, table.columns), strict=True)), np.arange(len(table)), Counter()
+    )
 
 
 def _plain(column: Column) -> Column:

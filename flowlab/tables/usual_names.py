@@ -36,8 +36,9 @@ _NAMES = {
     "duration": [r"(flow_?)?(dur|duration)(_([mun]?s|secs?|seconds))?"],
     "label": [
         r"labels|(attack|class|true)_?label",
-        r"attack_?(type|name|class)",
+        r"attack_?(type|class)",
         r"attack_?(cat|category)",
+        r"attack_?name",
         "class",
         r"category|traffic_(type|category)",
         r"(is_)?(attack|malicious|anomaly)|target|binary_?label",
@@ -45,9 +46,7 @@ _NAMES = {
 }
 
 
-def usual_columns(
-    lacking: Collection[str], free: Mapping[str, int], sample: Sample
-) -> dict[str, list[str]]:
+def usual_columns(lacking: Collection[str], free: Mapping[str, int], sample: Sample) -> dict[str, list[str]]:
     """For each of our columns that a table lacks, the free columns that are equally likely to be it."""
     fits: dict[str, Callable[[int], bool]] = {
         **dict.fromkeys(("src_ip", "dst_ip"), sample.holds_addresses),

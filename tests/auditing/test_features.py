@@ -6,7 +6,7 @@ import pytest
 
 import flowlab
 from flowlab.auditing import audit_input
-from flowlab.tables import delimited
+from flowlab.tables import cells
 from tests.auditing.testbed import FEATURES, by_check, picked
 
 
@@ -37,7 +37,7 @@ def test_the_same_features_under_two_labels(bed):
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("name", ["flows.parquet", "flows.csv"])
 def test_repeats_are_those_that_pandas_finds(tmp_path, seed, name, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 200)  # some hold only small counts
+    monkeypatch.setattr(cells, "BLOCK_BYTES", 200)  # some hold only small counts
     monkeypatch.setattr(audit_input, "FEATURE_BYTES", 1)  # several passes over the file
     rng = np.random.default_rng(seed)
     features = {name: rng.choice([0.0, -0.0, 1.0, np.nan, np.inf], 900) for name in "abcde"}

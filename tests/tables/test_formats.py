@@ -9,13 +9,13 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError, ReadOptions
-from flowlab.sources.source import open_source
 from flowlab.tables.formats import FORMATS
 from flowlab.tables.layout import tidy
-from flowlab.tables.plan import OUR_NAMES
+from flowlab.tables.roles import OUR_NAMES
 from tests.support import REAL_DATA, needs_real_data
 from tests.tables import headers
 from tests.tables.headers import csv_text
+from tests.tables.support import open_source
 
 SECOND = 10**9
 
@@ -73,7 +73,7 @@ def test_monday_keeps_its_seconds_beside_the_other_days(tmp_path):
     (tmp_path / "b.csv").write_text(csv_text(headers.CICIDS2017, original("4/7/2017 8:54")))
     source = open_source(tmp_path)
     assert values(source, "start_time") == utc("2017-07-03 11:55:58", "2017-07-04 11:54")
-    assert source.row_resolutions_ns().tolist() == [SECOND, 60 * SECOND]
+    assert source.resolutions == [SECOND, 60 * SECOND]
 
 
 @pytest.mark.parametrize(

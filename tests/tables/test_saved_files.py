@@ -5,7 +5,6 @@ import subprocess
 import sys
 import zipfile
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,10 +15,10 @@ from flowlab import FlowlabError, ReadOptions
 from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import write_part
 from flowlab.schema.columns import FEATURE_NAMES, FEATURES
-from flowlab.sources.source import open_source
-from flowlab.tables import delimited, readers
+from flowlab.tables import cells, delimited
 from flowlab.tables.write import write_csv
 from tests.tables import headers
+from tests.tables.support import open_source
 
 CLEAN = (
     "src_ip,src_port,protocol,start_time,duration,fwd_byte_count,score,label\n"
@@ -53,10 +52,10 @@ RESAVED = {
 
 
 @pytest.fixture(autouse=True, params=["small file", "large file"])
-def _either_reader(request, monkeypatch):
-    """Large files go through a kernel, which must give what Arrow gives."""
+def _either_size(request, monkeypatch):
+    """Only large blocks are worth DuckDB, which must give the same."""
     if request.param == "large file":
-        monkeypatch.setattr(readers, "_WORTH_A_KERNEL", 0)
+        monkeypatch.setattr(delimited, "_WORTH_DUCKDB", 0)
 
 
 def read(tmp_path, text, **options):
@@ -118,8 +117,8 @@ def test_the_decimal_option_settles_it(tmp_path):
     assert read(tmp_path, text, decimal="point")["duration"].to_pylist() == [1234]
 
 
-def times(tmp_path, *cells, **options):
-    text = "start_time,label\n" + "".join(f"{cell},x\n" for cell in cells)
+def times(tmp_path, *texts, **options):
+    text = "start_time,label\n" + "".join(f"{cell},x\n" for cell in texts)
     return read(tmp_path, text, **options)["start_time"].to_pylist()
 
 
@@ -184,7 +183,7 @@ def test_columns_named_by_the_user(tmp_path):
 
 
 def test_row_numbers_hold_across_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 50)
+    monkeypatch.setattr(cells, "BLOCK_BYTES", 300)
     lines = [
         "duration,label",
         *("" if n % 7 == 0 else f'{n},"a\nb"' if n % 5 == 0 else f"{n},a" for n in range(2, 400)),
@@ -210,9 +209,7 @@ def test_folders_archives_and_gzip(tmp_path):
         archive.writestr("__MACOSX/._b.CSV", b"\0")
     source = open_source(folder)
     assert source.table == pa.concat_tables([read(tmp_path, CLEAN)] * 2)
-    assert source.places(np.array([3])).to_pylist() == [
-        {"file": f"{folder}/rest.zip/Traffic /b.CSV", "row": 3}
-    ]
+    assert source.files[1] == f"{folder}/rest.zip/Traffic /b.CSV"
 
     (folder / "b.CSV").write_text(CLEAN)
     with pytest.raises(FlowlabError, match="given twice"):
@@ -276,7 +273,7 @@ def test_a_dataset_is_read_through_its_manifest(tmp_path):
     with pytest.raises(FlowlabError, match=r"no column 'labl'. Did you mean 'label'"):
         flowlab.read(tmp_path, columns=["labl"])
     (tmp_path / "flows" / parts[1]["name"]).unlink()
-    with pytest.raises(FlowlabError, match="missing or damaged"):
+    with pytest.raises(FlowlabError, match="is missing"):
         open_source(tmp_path, columns=["flow_id"])
 
 
@@ -302,9 +299,9 @@ def test_a_label_that_says_it_is_missing_is_no_class(tmp_path):
 def test_typed_tables_are_read_without_the_heavy_imports(tmp_path):
     (tmp_path / "t.csv").write_text(RESAVED["blank rows"])
     script = (
-        "import sys, pathlib; from flowlab.tables.delimited import read_text_table as read;"
+        "import sys, pathlib; from flowlab.tables.sheets import read_sheet as read;"
         "print(read(pathlib.Path(sys.argv[1])).rows.tolist(),"
-        "{'pandas', 'pyarrow.compute'} & set(sys.modules))"
+        "{'pandas', 'pyarrow.compute', 'duckdb'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", script, tmp_path / "t.csv"], capture_output=True, text=True)
     assert done.stdout.strip() == "[2, 6] set()"
@@ -321,16 +318,16 @@ def test_two_stray_quotes_do_not_swallow_the_rows_between(tmp_path, second_quote
 
 
 @pytest.mark.parametrize(
-    ("cells", "message"),
+    ("texts", "message"),
     [
         (["1577872801500", "1577872801", "1577872801500"], "row 3: .* is not in ms"),
-        (["202001011000"], "is no Unix time"),
+        (["2020010110"], "is no Unix time"),
         (["20-01-02 10:00:01"], "the day or the year first"),
     ],
 )
-def test_times_that_would_be_read_as_another_year(tmp_path, cells, message):
+def test_times_that_would_be_read_as_another_year(tmp_path, texts, message):
     with pytest.raises(FlowlabError, match=message):
-        times(tmp_path, *cells, timezone="UTC")
+        times(tmp_path, *texts, timezone="UTC")
 
 
 def test_labels_of_0_and_1_as_pandas_writes_them_beside_a_gap(tmp_path):
