@@ -19,7 +19,7 @@ import pyarrow as pa
 from flowlab.base.errors import FlowlabError
 from flowlab.kernels import arrow
 from flowlab.tables import cells
-from flowlab.tables.cells import MISSING, BadRow, Cells, Request, decoded
+from flowlab.tables.cells import BadRow, Cells, Request, decoded
 from flowlab.tables.database import Database, exact_path, literal
 from flowlab.tables.files import MemoryTable, TableFile
 from flowlab.tables.layout import find_layout, spaces_to_tabs, tidy
@@ -36,11 +36,12 @@ class DelimitedReader:
         self._file, self._layout = file, find_layout(file)
         self.header, self.first_row = self._layout.header, self._layout.first_row
         self.delimiter = self._layout.delimiter
+        self._quote = None if self._layout.is_zeek else '"'
         self._sample = [row for row in self._layout.sample if not self._why_no_data(row)]
         # If the cells of this column are there, and are not its title, no row is blank or a header.
         filled = (each for each in reversed(range(len(self.header))) if all(self.sample(each)))
         self._witness = next(filled, 0)
-        self._not_plain: set[int] = set()  # columns in which DuckDB would meet a number such as 0x0b
+        self._not_plain: set[int] = set()  # columns in which DuckDB would meet a cell such as - or 0x0b
 
     def sample(self, position: int) -> list[str]:
         return [row[position] for row in self._sample]
@@ -90,11 +91,7 @@ class DelimitedReader:
         except (duckdb.ConversionException, duckdb.InvalidInputException):
             pass
         sifted, kept, text = Counter[str](), list[int](), io.StringIO()
-        quoting = csv.QUOTE_NONE if self._layout.is_zeek else csv.QUOTE_MINIMAL
-        quote = None if self._layout.is_zeek else '"'
-        writer = csv.writer(
-            text, delimiter=self.delimiter, quoting=quoting, quotechar=quote, lineterminator="\n"
-        )
+        writer = csv.writer(text, delimiter=self.delimiter, quotechar=self._quote, lineterminator="\n")
         writer.writerows(self._sift(block, kept, sifted))
         try:
             found = self._parse(text.getvalue().encode(), Request(request.positions), db)
@@ -112,10 +109,10 @@ class DelimitedReader:
         types = {f"c{each}": "VARCHAR" for each in range(len(self.header))}
         types |= {f"c{each}": "DOUBLE" for each in request.numbers}
         text = [name for name, kind in types.items() if kind == "VARCHAR"]
-        quote = literal("" if self._layout.is_zeek else '"')
+        quote = literal(self._quote or "")
         settings = f"""
             auto_detect = false, header = false, parallel = false, strict_mode = true, columns = {types},
-            delim = {literal(self.delimiter)}, quote = {quote}, escape = {quote}, nullstr = {list(MISSING)},
+            delim = {literal(self.delimiter)}, quote = {quote}, escape = {quote},
             decimal_separator = {literal(request.decimal)}"""
         settings += f", force_not_null = {text}" if text else ""
         with tempfile.TemporaryDirectory(prefix="flowlab-") as folder, db.cursor() as cursor:
@@ -140,8 +137,7 @@ class DelimitedReader:
         """The rows of data. Their places go into `kept`, and the others are counted in `sifted`."""
         block = block.replace(b" \x96 ", b" - ")  # CIC-IDS2017's one cp1252 byte, in "Web Attack - XSS"
         lines = [*io.StringIO(decoded(block), newline=None), _END]
-        quoting = csv.QUOTE_NONE if self._layout.is_zeek else csv.QUOTE_MINIMAL
-        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, quoting=quoting)
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, quotechar=self._quote)
         index, line, reason = 0, 0, None
         try:
             for row in reader:
@@ -192,7 +188,7 @@ def _is_plain(text: pa.ChunkedArray) -> bool:
     import pyarrow.compute as pc
 
     try:
-        text.filter(pc.invert(pc.is_in(text, pa.array(MISSING)))).cast(pa.float64())
+        text.filter(pc.not_equal(text, "")).cast(pa.float64())
     except pa.ArrowInvalid:
         return False
     return True

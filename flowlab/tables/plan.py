@@ -214,8 +214,8 @@ class Plan:
         for name in self._positions:
             if name not in renamed or (name in self._options.keep and name not in OUR_NAMES):
                 kept = f"{self.format.prefix}_{name}" if name in OUR_NAMES else name
-                role = roles.WORKED_OUT if name in renamed else self._displaced.get(name)
-                origin = self._origin(name, role or role_of(kept, self.format))
+                role = self._displaced.get(name) or role_of(kept, self.format)
+                origin = self._origin(name, roles.WORKED_OUT if name in renamed else role)
                 # Words that someone added to a known format are most likely a second copy of the label.
                 has_words = not origin.holds_numbers and self._sample.has_values(origin.position)
                 is_expected = not has_words or self.format is OWN_TABLE

@@ -107,6 +107,11 @@ def test_a_bad_table_names_the_cause(tmp_path, text, message):
         read(tmp_path, text)
 
 
+def test_a_dash_is_no_number_but_stays_a_word(tmp_path):
+    table = read(tmp_path, "duration,service\n1,-\n-,dns\n,\n")
+    assert table.to_pydict() == {"duration": [1, None], "service": ["-", "dns"]}
+
+
 def test_a_typographic_minus(tmp_path):
     assert read(tmp_path, "score;label\n\u22121,5;DoS\n0,5;DoS\n")["score"].to_pylist() == [-1.5, 0.5]
 
