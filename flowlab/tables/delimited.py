@@ -19,6 +19,7 @@ import pyarrow as pa
 from flowlab.base.errors import FlowlabError
 from flowlab.kernels import arrow
 from flowlab.tables import cells
+from flowlab.tables.cells import MISSING as MISSING  # SHIM
 from flowlab.tables.cells import BadRow, Cells, Request, decoded
 from flowlab.tables.database import Database, exact_path, literal
 from flowlab.tables.files import MemoryTable, TableFile
