@@ -97,7 +97,7 @@ class FlowSource:
 
     def time_resolution_ns(self) -> int:
         """The coarsest of the batches'. Text files must have been read, or are read now."""
-        return self._resolution_ns or max(batch.resolution_ns for batch in self.batches(()))
+        return self._resolution_ns or max(batch.resolution_ns for batch in self.batches(["start_time"]))
 
     def each_file(self) -> Iterator["FlowSource"]:
         for member, short_name in zip(self.members, self.short_names, strict=True):
@@ -106,7 +106,7 @@ class FlowSource:
             yield alone
 
     def batches(
-        self, columns: Collection[str] | None = None, doing: str = "Reading flows"
+        self, columns: Collection[str] | None = None, doing: str = "Reading flows", *, hold: bool = False
     ) -> Iterator[Batch]:
         """At least one batch, each with the same columns: these or all, in the source's order.
 
@@ -120,7 +120,7 @@ class FlowSource:
         offset, resolution, labels = 0, 1, set[str]()
         with progress(doing, self.known_row_count) as advance:
             for file, member in enumerate(self.members):
-                for table, rows, resolution_ns in member.read(wanted):
+                for table, rows, resolution_ns in member.read(wanted, hold=hold):
                     if not self._is_announced and "label" in table.column_names:
                         labels.update(map(str, table["label"].unique().drop_null().to_pylist()))
                     table = _conformed(table, common) if common else table.select(names)
@@ -131,18 +131,20 @@ class FlowSource:
                     yield Batch(table, file, rows, resolution_ns, offset)
                     offset, resolution = offset + len(rows), max(resolution, resolution_ns)
                     advance(len(rows))
-        self._row_count, self._resolution_ns = offset, resolution
+        self._row_count = offset
+        if "start_time" in names:
+            self._resolution_ns = resolution
         self.skipped_rows = dict(sum((member.skipped() for member in self.members), Counter[str]()))
         self.announce(labels, names)
 
     def schema(self, columns: Collection[str] | None = None) -> pa.Schema:
         """That of `batches(columns)`. The first call looks through each text file."""
         names = [name for name in self.column_names if columns is None or name in columns]
-        return _common_schema([member.schema() for member in self.members], names)
+        return _common_schema([member.schema(names) for member in self.members], names)
 
     def table(self, columns: Collection[str] | None = None) -> pa.Table:
         """All the rows at once, for a caller who wants them in memory."""
-        return pa.concat_tables([batch.table for batch in self.batches(columns)])
+        return pa.concat_tables([batch.table for batch in self.batches(columns, hold=True)])
 
     def meter_record(self, columns: Collection[str]) -> MeterRecord:
         return {
@@ -205,6 +207,8 @@ def open_flows(
         else:
             members += _members_at(Path(each), options)
     _check_one_meter(members)
+    for doubt in next((each.doubts for each in members if isinstance(each, TableMember) and each.doubts), ()):
+        log.warning(doubt)
     if options.columns and all(isinstance(member, DatasetMember) for member in members):
         raise FlowlabError(
             f"{members[0].name} is a dataset, whose columns have their names. Leave --column out."

@@ -54,12 +54,12 @@ class Member(Protocol):
     label_title: str | None  # the column that the labels come from
     row_count: int | None  # if known without reading
 
-    def schema(self) -> pa.Schema: ...
+    def schema(self, columns: Collection[str]) -> pa.Schema: ...
 
     def skipped(self) -> Counter[str]:
         """Rows that hold no flow, by reason."""
 
-    def read(self, columns: Collection[str]) -> Iterator[Rows]:
+    def read(self, columns: Collection[str], *, hold: bool = False) -> Iterator[Rows]:
         """Those of the columns that the member has. Even an empty member gives one table."""
 
 
@@ -82,13 +82,13 @@ class DatasetMember:
         self.roles = {name: role_of(name, self.format) for name in self.column_names}
         self.label_title = "label" if "label" in self.column_names else None
 
-    def schema(self) -> pa.Schema:
+    def schema(self, columns: Collection[str]) -> pa.Schema:
         return self._schema
 
     def skipped(self) -> Counter[str]:
         return Counter()
 
-    def read(self, columns: Collection[str]) -> Iterator[Rows]:
+    def read(self, columns: Collection[str], *, hold: bool = False) -> Iterator[Rows]:
         names, first = [name for name in self.column_names if name in columns], 1
         tables = in_order((partial(self.reader.read, part, names) for part in self.parts), job_count(None))
         for part, table in zip(self.parts, tables, strict=True):
@@ -107,6 +107,7 @@ class TableMember:
         self.column_names, self.feature_names, self.roles = file.column_names, file.feature_names, file.roles
         self.settings: Mapping[str, Any] = {}
         self.row_count: int | None = None
+        self.doubts, self._skipped = file.doubts, Counter[str]()
         if file.format.meter in (FLOWLAB.meter, OWN_TABLE.meter) and (record := record_of(table)):
             self._follow(record)
 
@@ -118,15 +119,18 @@ class TableMember:
             role = role_of(name, self.format)
             self.roles[name] = ADDED if role.is_measured and self.roles[name].is_measured else role
 
-    def schema(self) -> pa.Schema:
-        return self._file.survey.schema
+    def schema(self, columns: Collection[str]) -> pa.Schema:
+        return self._file.schema(columns)
 
     def skipped(self) -> Counter[str]:
-        return self._file.survey.skipped
+        return self._skipped
 
-    def read(self, columns: Collection[str]) -> Iterator[Rows]:
-        for batch in self._file.batches(columns):
-            yield Rows(batch.table, batch.rows, self._file.survey.time_resolution_ns)
+    def read(self, columns: Collection[str], *, hold: bool = False) -> Iterator[Rows]:
+        skipped = Counter[str]()
+        for batch in self._file.batches(columns, hold=hold):
+            skipped += batch.skipped
+            yield Rows(batch.table, batch.rows, batch.resolution_ns)
+        self._skipped = skipped
 
 
 def _as_text(place: object) -> str:

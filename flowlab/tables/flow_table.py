@@ -87,6 +87,7 @@ class FlowFile:
         self.feature_names = [name for name, role in self.roles.items() if role.is_measured]
         self.label_title = self._origins["label"].title if "label" in self._origins else None
         self._types: dict[str, pa.DataType] = {}  # of the columns surveyed so far
+        self._fields: dict[str, pa.Field] = {}
         self._clocks: dict[str, TimeReader] = {}
 
     def batches(self, columns: Collection[str] | None = None, *, hold: bool = False) -> Iterator[FlowBatch]:
@@ -118,6 +119,13 @@ class FlowFile:
         return FlowRows(
             pa.concat_tables(tables), whole, sum(skipped, Counter()), [(len(whole), resolutions[0])]
         )
+
+    def schema(self, columns: Collection[str]) -> pa.Schema:
+        """That of `batches(columns)`."""
+        asked = [name for name in self.column_names if name in columns]
+        if unseen := [name for name in asked if name not in self._fields]:
+            self._fields |= {field.name: field for field in next(self.batches(unseen)).table.schema}
+        return pa.schema([self._fields[name] for name in asked])
 
     def _survey(self, names: list[str], *, hold: bool) -> deque[Block[_Parsed]] | None:
         """Settle types and clocks. The blocks are given back if they can be finished as they are."""
