@@ -82,7 +82,7 @@ class DatasetMember:
         self.roles = {name: role_of(name, self.format) for name in self.column_names}
         self.label_title = "label" if "label" in self.column_names else None
 
-    def schema(self, columns: Collection[str]) -> pa.Schema:
+    def schema(self, columns: Collection[str] = ()) -> pa.Schema:
         return self._schema
 
     def skipped(self) -> Counter[str]:

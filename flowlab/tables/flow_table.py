@@ -85,7 +85,7 @@ class FlowFile:
         }
         self.column_names = list(self.roles)
         self.feature_names = [name for name, role in self.roles.items() if role.is_measured]
-        self.label_title = self._origins["label"].title if "label" in self._origins else None
+        self.label_title = plan.label_title
         self._types: dict[str, pa.DataType] = {}  # of the columns surveyed so far
         self._fields: dict[str, pa.Field] = {}
         self._clocks: dict[str, TimeReader] = {}

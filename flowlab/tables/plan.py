@@ -79,6 +79,7 @@ class Plan:
         self._add_usual(OUR_NAMES - {*declared, *named})
         self._check_units(named)
         self.origins = self._origins()  # by the name in the result, in the file's order
+        self.label_title = self._title(self._chosen["label"].name) if "label" in self._chosen else None
         if "label" in declared and "label" in self.origins and self._chosen["label"].name in self._finer:
             coarser = self._positions[declared["label"].name]
             self.origins["label"] = replace(self.origins["label"], where_empty=coarser)
