@@ -12,7 +12,7 @@ from flowlab.tables.database import Database
 from flowlab.tables.files import MemoryTable, TableFile
 
 MISSING = ("", "-", "(empty)", "NA", "N/A", "n/a", "#N/A", "null", "NULL")
-BLOCK_BYTES = 1 << 24
+BLOCK_BYTES = 1 << 23
 SAMPLE_ROWS = 200
 
 

@@ -31,7 +31,7 @@ from flowlab.tables.stored_labels import split_labels
 from flowlab.tables.times import TimeCells, TimeReader
 from flowlab.tables.values import Column
 
-_HELD_BYTES = 200 * 10**6
+_HELD_BYTES = 100 * 10**6
 _TRUTHS = ("is_attack", "attempted")
 _SERIALS = ("flow_id", "connection_id", "piece")
 _WIDENING = (pa.int64(), pa.float64(), pa.string())
@@ -73,7 +73,7 @@ class FlowFile:
         self._reader = open_reader(file, only_flows=True)
         plan = Plan(self._reader, options)
         self.format, self.doubts = plan.format, plan.doubts
-        self._origins, self._has_our_names = plan.origins, plan.has_our_names
+        self._origins, self.has_our_names = plan.origins, plan.has_our_names
         self._derived = {
             name: needs
             for name, needs in _DERIVED.items()
@@ -180,7 +180,7 @@ class FlowFile:
         origin = self._origins[name]
         if not self._is_open(name):
             return name in OUR_FEATURES and name != "protocol"
-        may_be_long = self._has_our_names and not origin.role.is_measured
+        may_be_long = self.has_our_names and not origin.role.is_measured
         return origin.holds_numbers and not may_be_long and self._types.get(name) != pa.string()
 
     def _convert(self, names: list[str], clocks: dict[str, TimeReader], cells: dict[int, Column]) -> _Parsed:

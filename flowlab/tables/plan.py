@@ -208,7 +208,8 @@ class Plan:
         origins = {}
         for ours, (name, unit) in self._chosen.items():
             role = role_of(ours, self.format)
-            if ours == "protocol" and self._has_protocol_names():
+            is_sum = self.has_our_names and self.format.columns and ours not in self.format.columns
+            if (ours == "protocol" and self._has_protocol_names()) or (is_sum and role is roles.INPUT):
                 role = roles.WORKED_OUT
             origins[ours] = self._origin(name, role, unit)
         renamed = {theirs.name for theirs in self._chosen.values()} - self._categories

@@ -20,7 +20,7 @@ from flowlab.tables.files import MemoryTable, TableFile
 
 T = TypeVar("T")
 
-_MOST_JOBS = 4  # each holds a block, about 100 MB with its cells
+_MOST_JOBS = 4  # each holds a block, about 60 MB with its cells
 
 
 @dataclass
