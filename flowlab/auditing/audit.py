@@ -1,21 +1,21 @@
 """Every check, run on one source."""
 
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
-
-from flowlab.auditing.audited_flows import AuditedFlows
+from flowlab.auditing.audited_flows import Selection
 from flowlab.auditing.changes import Cell, matrix_of
-from flowlab.auditing.checks import agreement, claims, columns, contents, edges, repeats, silent
-from flowlab.auditing.classes import NO_CLASS
-from flowlab.auditing.column_scan import scan_columns
+from flowlab.auditing.checks import agreement, claims, columns, contents, narrow, repeats, wrong_labels
+from flowlab.auditing.checks.edges import WindowEdges
+from flowlab.auditing.checks.silent import SilentRules
 from flowlab.auditing.comparison import Outcome, PackComparison
+from flowlab.auditing.corrections import Correction
+from flowlab.auditing.features.judgement import judge_features
 from flowlab.auditing.finding import Check, Finding
+from flowlab.auditing.reading import Reading
 from flowlab.auditing.timeline import Timeline, timeline_of
-from flowlab.labels.engine.decide import NO_RULE
+from flowlab.base.progress import progress
 
 
 @dataclass(frozen=True)
@@ -39,56 +39,70 @@ class Audit:
         return [finding for finding in self.findings if any(map(finding.trips, fail_on))]
 
 
-def run_checks(
-    audited: AuditedFlows,
-    comparison: PackComparison | None,
-    features: Iterable[tuple[str, pa.ChunkedArray]],
-    pack_origin: str | None,
-) -> Audit:
-    """Where the source has no labels, the checks of classes look at the pack's."""
-    labels = comparison.given if comparison and not audited.is_labelled else audited.stored
-    with ThreadPoolExecutor(1) as beside:  # the rules and the features have nothing to tell each other
-        of_pack = beside.submit(lambda: list(_pack_findings(comparison, pack_origin)) if comparison else [])
-        scan = scan_columns(features, labels)
-        findings = [
-            *(repeats.repeats(audited, scan.fingerprints, labels) if scan.profiles else ()),
-            *columns.give_aways(audited, scan, labels),
-            *columns.non_finite(audited, scan),
-            *columns.constant_columns(scan),
-            *contents.empty_attacks(audited, comparison, labels),
-            *contents.small_classes(audited, labels),
-            *contents.skipped_rows(audited),
-        ]
-        timeline = timeline_of(audited, comparison, labels)
-        findings += of_pack.result()
-    sizes = np.bincount(audited.stored[audited.stored != NO_CLASS])
-    return Audit(
+class Results(NamedTuple):
+    audit: Audit
+    suspects: Selection
+    corrections: list[Correction]
+
+
+def run_checks(reading: Reading, pack_origin: str | None) -> Results:
+    audited, comparison, profile, sample = reading
+    findings, corrections = _check_rules(comparison) if comparison else ([], [])
+    separations, suspects = judge_features(audited, sample)
+    checks = [  # each does its work as it is asked for findings
+        repeats.repeats(audited),
+        columns.give_aways(audited, sample, separations),
+        columns.non_finite(audited, profile),
+        columns.constant_columns(audited, profile),
+        wrong_labels.suspect_labels(audited, suspects),
+        wrong_labels.protocol_misfits(audited),
+        wrong_labels.background_services(audited),
+        narrow.narrow_classes(audited),
+        contents.no_labels(audited, has_pack=comparison is not None),
+        contents.empty_attacks(audited),
+        contents.small_classes(audited),
+        contents.skipped_rows(audited),
+        *(_checks_of_labels(comparison, pack_origin) if comparison else ()),
+    ]
+    with progress("Running checks", len(checks)) as advance:
+        for check in checks:
+            findings += check
+            advance(1)
+    sizes = audited.class_sizes if audited.is_labelled else {}
+    audit = Audit(
         sources=list(audited.source.files),
         meter=audited.source.meter,
         pack=comparison.pack.name if comparison else None,
         pack_origin=pack_origin,
         flows=len(audited),
-        features=len(scan.profiles),
-        labels={audited.classes.names[label]: int(sizes[label]) for label in np.flatnonzero(sizes)},
-        outcomes={each.name.lower(): len(comparison.rows(each)) for each in Outcome} if comparison else {},
+        features=len(audited.source.feature_names),
+        labels={audited.classes.names[label]: size for label, size in sizes.items()},
+        outcomes={each.name.lower(): comparison.outcomes[each] for each in Outcome} if comparison else {},
         findings=sorted(findings, key=lambda each: (each.severity.rank, list(Check).index(each.check))),
         matrix=matrix_of(comparison) if comparison else [],
-        timeline=timeline,
+        timeline=timeline_of(audited, comparison),
     )
+    return Results(audit, suspects, corrections)
 
 
-def _pack_findings(comparison: PackComparison, pack_origin: str | None) -> Iterator[Finding]:
-    """An unclaimed flow is reported once, under the most telling of the checks that could name it."""
-    overruns, misses = edges.overruns(comparison), claims.backwards_misses(comparison)
-    yield from edges.window_edges(comparison, overruns)
-    yield from silent.silent_rules(comparison, explained=overruns != NO_RULE)
-    yield from claims.missed_backwards(comparison, misses)
-    yield from claims.unclaimed_attackers(comparison, explained=(overruns != NO_RULE) | (misses != NO_RULE))
-    yield from claims.two_classes(comparison)
-    yield from claims.reversed_matches(comparison)
-    yield from agreement.disagreements(comparison)
-    yield from agreement.attempted_differences(comparison)
-    yield from agreement.unchecked(comparison, pack_was_named=pack_origin == "named")
-    yield from agreement.undecidable(comparison)
-    yield from agreement.one_sided(comparison)
-    yield from agreement.other_timeouts(comparison)
+def _check_rules(comparison: PackComparison) -> tuple[list[Finding], list[Correction]]:
+    """An unclaimed flow is reported once, under the most telling check. So the edges come first."""
+    edges = WindowEdges(comparison)
+    silent = SilentRules(comparison)
+    corrections = [*silent.corrections(), *edges.corrections(), *claims.direction_corrections(comparison)]
+    return [*edges.findings(), *silent.findings()], corrections
+
+
+def _checks_of_labels(comparison: PackComparison, pack_origin: str | None) -> list[Iterator[Finding]]:
+    return [
+        claims.missed_backwards(comparison),
+        claims.unclaimed_attackers(comparison),
+        claims.two_classes(comparison),
+        claims.reversed_matches(comparison),
+        agreement.disagreements(comparison),
+        agreement.attempted_differences(comparison),
+        agreement.unchecked(comparison, pack_was_named=pack_origin == "named"),
+        agreement.undecidable(comparison),
+        agreement.one_sided(comparison),
+        agreement.other_timeouts(comparison),
+    ]

@@ -1,154 +1,187 @@
-"""The flows under audit: who, when and with what label. Features are read apart, a few at a time."""
+"""The flows under audit, and the questions that checks ask of them.
 
-from collections.abc import Iterator
-from dataclasses import replace
+Queries hold only the audit's own names and numbers: a user's text never becomes part of one.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from datetime import UTC
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from flowlab.auditing.classes import NO_CLASS, stored_classes
+from flowlab.auditing.classes import BENIGN_CLASS, NO_CLASS, StoredLabels
 from flowlab.auditing.finding import Row, endpoint_text
+from flowlab.auditing.flow_store import IDENTITY, Block, FlowStore
 from flowlab.kernels.compiled import Array
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.language.times import format_time
 from flowlab.schema import protocols
-from flowlab.schema.classes import Taxonomy
 from flowlab.schema.settings import SECOND
-from flowlab.sources.source import Source
+from flowlab.sources.flow_source import FlowSource
+from flowlab.tables.database import Database
 
-IDENTITY = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol", "start_time")
-COLUMNS = frozenset(
-    {"flow_id", *IDENTITY, "piece", "fwd_byte_count", "bwd_byte_count", "label", "is_attack", "attempted"}
-)
-NO_TIME = np.iinfo(np.int64).min
-QUARTER_HOUR = 900 * SECOND
+MINUTE, QUARTER_HOUR = 60 * SECOND, 900 * SECOND
 EXAMPLES = 5
 
+Describe = Callable[[int], Row]
 
-class Hosts(NamedTuple):
-    """Each flow's ends, as places in `names`."""
 
-    names: pa.Array
-    src: Array
-    dst: Array
+def floored(step: int) -> str:
+    """SQL for the number of whole steps from 1970 to a flow's start. DuckDB's own division rounds to zero."""
+    return f"(start_time // {step} - (start_time % {step} < 0)::INTEGER)"
 
-    def pairs(self, rows: Array) -> Array:
-        """One number for each two hosts, whichever of them began."""
-        src, dst = self.src[rows].astype(np.int64), self.dst[rows]
-        pairs: Array = np.minimum(src, dst) * len(self.names) + np.maximum(src, dst)
-        return pairs
 
-    def name(self, host: int) -> str:
-        return str(self.names[host].as_py())
+def one_of(column: str, numbers: Iterable[int]) -> str:
+    return f"{column} IN ({', '.join(str(int(number)) for number in numbers) or 'NULL'})"
 
 
 class AuditedFlows:
-    def __init__(self, source: Source, pack: Pack | None) -> None:
-        self.source = replace(source, table=source.table.combine_chunks())
-        self.table = self.source.table
+    """A flow is known by its place in the source, from 0.
+
+    The table `flows` has its `stored` class, and as `label` the class that checks of classes go by: the
+    stored one, or the pack's if the source has no labels.
+    """
+
+    def __init__(
+        self,
+        source: FlowSource,
+        labels: StoredLabels,
+        pack: Pack | None,
+        store: FlowStore,
+        database: Database,
+    ) -> None:
+        self.source, self.store, self.database = source, store, database
+        self.classes, self.is_labelled = labels.classes, labels.any
         self.zone = pack.timezone if pack else UTC
-        self.classes, self.stored = stored_classes(
-            self.table, len(self), pack.taxonomy if pack else Taxonomy()
-        )
-        self.is_labelled = bool((self.stored != NO_CLASS).any())
+        self.time_resolution_ns = max(file.resolution_ns for file in store.files)
+        self._table_of = lru_cache(2)(lambda file: Block(file).table())
+        store.show_to(database)
 
     def __len__(self) -> int:
-        return len(self.source.row_numbers)
+        return sum(file.size for file in self.store.files)
 
     def has(self, *columns: str) -> bool:
-        return set(columns) <= set(self.table.schema.names)
+        return set(columns) <= set(self.source.column_names)
 
-    def numbers(self, column: str, missing: int) -> Array:
-        """`missing` stands in where the source has no value."""
-        if not self.has(column):
-            return np.full(len(self), missing)
-        numbers: Array = self.table[column].cast(pa.int64(), safe=False).fill_null(missing).to_numpy()
-        return numbers
+    def query(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.database.execute(sql).fetchall()
 
-    @cached_property
-    def times(self) -> Array:
-        return self.numbers("start_time", NO_TIME)
+    def where(self, condition: str) -> "Selection":
+        return Selection(self, f"(FROM flows WHERE {condition})")
 
-    @cached_property
-    def busy_quarters(self) -> Array:
-        """The quarter hours, counted from 1970, in which some flow starts."""
-        return np.unique(self.times[self.times != NO_TIME] // QUARTER_HOUR)
+    def kept(self, name: str, sql: str) -> "Selection":
+        """Work a query out once, as a table. Its rows have a `flow`."""
+        self.database.execute(f"CREATE TABLE {name} AS {sql}")
+        return Selection(self, name)
 
     @cached_property
-    def attempted(self) -> Array:
-        return self.numbers("attempted", 0).astype(np.bool_)
+    def sizes(self) -> dict[int, int]:
+        """The flows of each `label`, NO_CLASS among them, in the order of the classes."""
+        return dict(self.query("SELECT label, count(*) FROM flows GROUP BY ALL ORDER BY ALL"))
 
     @cached_property
-    def knows_attempted(self) -> Array:
-        """Another tool's file that marks no attempt at all is taken to have no opinion."""
-        has_opinion = bool(self.attempted.any() or (self.source.manifest or {}).get("rules"))
-        return (self.numbers("attempted", -1) >= 0) & has_opinion
+    def class_sizes(self) -> dict[int, int]:
+        return {label: size for label, size in self.sizes.items() if label != NO_CLASS}
 
     @cached_property
-    def hosts(self) -> Hosts:
-        ends = [chunk.cast(pa.string()) for end in ("src_ip", "dst_ip") for chunk in self.table[end].chunks]
-        coded = pc.dictionary_encode(pa.chunked_array(ends, pa.string()), "encode").combine_chunks()
-        return Hosts(coded.dictionary, *coded.indices.to_numpy().reshape(2, len(self)))
+    def attacks(self) -> list[int]:
+        """If no flow is benign, any name that the pack does not know may be the benign class."""
+        has_benign = BENIGN_CLASS in self.sizes
+        return [
+            label
+            for label in self.sizes
+            if label > BENIGN_CLASS and (has_benign or self.classes.is_known(label))
+        ]
+
+    @cached_property
+    def busy_quarters(self) -> set[int]:
+        return self.quarters("true")
+
+    def quarters(self, condition: str, parameters: Sequence[str | None] = ()) -> set[int]:
+        """The quarter hours, counted from 1970, in which such a flow starts."""
+        sql = f"SELECT DISTINCT {floored(QUARTER_HOUR)} FROM flows WHERE start_time NOT NULL AND {condition}"
+        return {quarter for (quarter,) in self.database.execute(sql, parameters).fetchall()}
 
     def time_text(self, nanoseconds: int) -> str:
         return format_time(nanoseconds, self.zone)
 
-    def shares_of_classes(self, labels: Array, rows: Array) -> list[Row]:
-        """How many flows of each class these rows are."""
-        sizes = np.bincount(labels - NO_CLASS)
-        return [
-            {
-                "label": self.classes.name(labels[group[0]]),
-                "flows": len(group),
-                "share_of_class": len(group) / int(sizes[labels[group[0]] - NO_CLASS]),
-            }
-            for group in groups(rows, labels[rows])
-        ]
+    def cells(self, flow: int) -> dict[str, Any]:
+        """All that is kept of one flow."""
+        file = next(file for file in self.store.files if flow < file.offset + file.size)
+        cells: dict[str, Any] = self._table_of(file).slice(flow - file.offset, 1).to_pylist()[0]
+        return cells
 
-    def examples(self, rows: Array, kinds: Array | None = None) -> list[Row]:
-        return [self.describe(row) for row in varied(rows, self.stored[rows] if kinds is None else kinds)]
-
-    def describe(self, row: int) -> Row:
-        """`flow` is the name that `flowlab explain` takes."""
-        names = [name for name in ("flow_id", *IDENTITY[:-1]) if self.has(name)]
-        cells = {name: self.table[name][row].as_py() for name in names}
-        place = self.source.places(np.array([row])).to_pylist()[0]
-        has_id = self.source.manifest and "flow_id" in cells
+    def describe(self, flow: int) -> Row:
+        """`flow` in the result is the name that `flowlab explain` takes."""
+        cells = self.cells(flow)
+        place = f"{Path(self.source.files[cells['file']]).name}:{cells['row_number']}"
         described: Row = {
-            "flow": str(cells["flow_id"]) if has_id else f"{Path(place['file']).name}:{place['row']}"
+            "flow": str(cells["flow_id"]) if self.source.manifest and "flow_id" in cells else place
         }
         if self.has("start_time"):
-            described["start"] = None if self.times[row] == NO_TIME else self.time_text(self.times[row])
+            described["start"] = None if cells["start_time"] is None else self.time_text(cells["start_time"])
         if self.has("src_ip", "dst_ip"):
-            described["from"] = endpoint_text(cells["src_ip"], cells.get("src_port"))
-            described["to"] = endpoint_text(cells["dst_ip"], cells.get("dst_port"))
+            described["from"] = endpoint_text(cells["src_ip"], cells["src_port"])
+            described["to"] = endpoint_text(cells["dst_ip"], cells["dst_port"])
         if self.has("protocol"):
-            described["protocol"] = protocols.NAMES.get(
-                cells["protocol"], cells["protocol"] and str(cells["protocol"])
+            described["protocol"] = protocol_name(cells["protocol"])
+        return {**described, "stored_label": self.classes.name(cells["stored"])}
+
+    def identities(self, block: Block, rows: Array) -> pa.Table:
+        """The first columns of a list of flows: file, row, and any id, 5-tuple and start."""
+        table = self.source.places(block["file"][rows], block["row_number"][rows])
+        kept = block.table([name for name in ("flow_id", *IDENTITY) if self.has(name)])
+        for name in kept.column_names:
+            column = kept[name].take(rows)
+            table = table.append_column(
+                name, column.cast(pa.timestamp("ns", "UTC")) if name == "start_time" else column
             )
-        return {**described, "stored_label": self.classes.name(self.stored[row])}
+        return table
 
 
-def groups(rows: Array, *keys: Array) -> Iterator[Array]:
-    """The rows that share their keys, from the largest group down. A key has a value for each of `rows`."""
-    if not len(rows):
-        return
-    order = np.lexsort(keys[::-1])
-    starts = np.flatnonzero(np.any([np.diff(key[order]) != 0 for key in keys], axis=0)) + 1
-    bounds = np.concatenate([[0], starts, [len(rows)]])
-    for group in np.argsort(-np.diff(bounds), kind="stable"):
-        yield rows[order[bounds[group] : bounds[group + 1]]]
+@dataclass(frozen=True)
+class Selection:
+    """Some of the flows. `table` can follow FROM."""
+
+    audited: AuditedFlows
+    table: str
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.audited.query(f"SELECT count(*) FROM {self.table}")[0][0])
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+    def groups(self, keys: str, figures: str = "count(*)") -> list[tuple[Any, ...]]:
+        """The keys and the figures of each group, from the largest down. The keys must have few values."""
+        return self.audited.query(
+            f"SELECT {keys}, {figures} FROM {self.table} GROUP BY {keys} ORDER BY count(*) DESC, {keys}"
+        )
+
+    def shares_of_classes(self) -> list[Row]:
+        name, sizes = self.audited.classes.name, self.audited.sizes
+        return [
+            {"label": name(label), "flows": flows, "share_of_class": flows / sizes[label]}
+            for label, flows in self.groups("label")
+        ]
+
+    def examples(self, kind: str = "stored", describe: Describe | None = None) -> list[Row]:
+        commonest = f"SELECT {kind} AS kind, count(*) AS size FROM {self.table} GROUP BY ALL"
+        firsts = self.audited.query(f"""
+            SELECT min(flow, {EXAMPLES}) FROM {self.table}
+            JOIN ({commonest} ORDER BY size DESC, kind LIMIT {EXAMPLES}) ON {kind} = kind
+            GROUP BY kind, size ORDER BY size DESC, kind""")
+        return list(map(describe or self.audited.describe, in_turns([flows for (flows,) in firsts])))
 
 
-def varied(rows: Array, kinds: Array) -> list[int]:
-    """A few of the rows: one of each of the commonest kinds, before a second of any."""
-    commonest = list(islice(groups(rows, kinds), EXAMPLES))
-    return [int(group[turn]) for turn in range(EXAMPLES) for group in commonest if turn < len(group)][
-        :EXAMPLES
-    ]
+def in_turns(kinds: Sequence[Sequence[int]]) -> list[int]:
+    """A few examples: one of each kind, before a second of any."""
+    return [int(flows[turn]) for turn in range(EXAMPLES) for flows in kinds if turn < len(flows)][:EXAMPLES]
+
+
+def protocol_name(number: int | None) -> str | None:
+    return None if number is None else protocols.NAMES.get(number, str(number))

@@ -1,82 +1,155 @@
 """Why a rule matches nothing: each likely mistake is undone in turn, and the rule is tried again."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from ipaddress import ip_network
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from flowlab.auditing.audited_flows import QUARTER_HOUR, groups
+from flowlab.auditing.audited_flows import QUARTER_HOUR
 from flowlab.auditing.clocks import Clocks
-from flowlab.auditing.comparison import Outcome, PackComparison
-from flowlab.auditing.evidence import Cause, Evidence, evidence_for
+from flowlab.auditing.comparison import PackComparison
+from flowlab.auditing.evidence import Cause, Evidence, count_support, evidence_of, evidence_rows, supporting
+from flowlab.auditing.features.hashing import row_hashes
 from flowlab.auditing.finding import Check
+from flowlab.auditing.flow_store import Block
 from flowlab.kernels.compiled import Array
+from flowlab.labels.language.clauses import Hosts
 from flowlab.labels.language.pack import Rule
 
 _STEADY = 0.45  # hosts that talk in this share of all other quarter hours are not just attacking
+_PAIRS_PER_BLOCK = 20  # the busiest; an attack's hosts are among them
+
+_Pair = tuple[str, str]
 
 
-class Diagnosis:
-    """`explained` marks flows that another finding already accounts for."""
+class _Guess(NamedTuple):
+    check: Check
+    correction: str
+    variant: Rule
 
-    def __init__(self, comparison: PackComparison, explained: Array) -> None:
-        self._comparison, self._audited = comparison, comparison.audited
-        is_settled = (comparison.outcome != Outcome.DISAGREE) & ~comparison.is_unclaimed
-        self._is_open = ~is_settled & ~explained
 
-    def causes(self, suspects: list[Rule]) -> dict[str, Cause]:
-        """Each suspect's best-supported cause, by rule id. A wrong zone names other rules too."""
-        clocks = Clocks(self._comparison)
-        found = clocks.of_whole_pack() if suspects else {}
-        slips = {} if found else clocks.of_rules(suspects, self._is_open)
-        for rule in (rule for rule in suspects if rule.id not in found):
-            trials = [*self._directions(rule), *self._addresses(rule), *self._services(rule)]
-            causes = [slips[rule.id]] if rule.id in slips else []
-            if causes := causes + [cause for cause in trials if cause.evidence.convinces]:
-                found[rule.id] = max(
-                    causes, key=lambda each: (each.evidence.is_stored, len(each.evidence.rows))
-                )
-        return found
+class _Talkers(NamedTuple):
+    """Who does what a rule describes, once some of its ends are left open."""
 
-    def _try(self, variant: Rule) -> Evidence:
-        return evidence_for(self._comparison, variant, self._is_open)
+    ends: list[str]
+    pair: _Pair
+    is_stored: bool
+    flows: int  # of all pairs
 
-    def _directions(self, rule: Rule) -> Iterator[Cause]:
-        if rule.forward_only:
-            either = replace(rule, forward_only=False)
-            yield Cause(Check.RULE_DIRECTION, "read the other way", self._try(either))
-        if rule.src or rule.dst:
-            swapped = replace(
-                rule, src=rule.dst and rule.dst.mirrored(), dst=rule.src and rule.src.mirrored()
+
+def find_causes(comparison: PackComparison, suspects: list[Rule]) -> dict[str, Cause]:
+    """Each suspect's best-supported cause, by rule id. A wrong zone names other rules too."""
+    if not suspects:
+        return {}
+    clocks = Clocks(comparison, suspects)
+    found = clocks.of_whole_pack()
+    suspects = [rule for rule in suspects if rule.id not in found]
+    slips = [] if found else list(clocks.of_suspects().values())
+    directions = _tried(comparison, [guess for rule in suspects for guess in _directions(rule)])
+    services = _tried(comparison, [guess for rule in suspects for guess in _services(rule)])
+    for cause in [*slips, *directions, *_other_addresses(comparison, suspects), *services]:
+        best = found.get(cause.corrected.id, cause)
+        found[cause.corrected.id] = max(best, cause, key=lambda each: each.evidence[::-1])
+    return found
+
+
+def _directions(rule: Rule) -> Iterator[_Guess]:
+    if rule.forward_only:
+        yield _Guess(Check.RULE_DIRECTION, "read the other way", replace(rule, forward_only=False))
+    if rule.src or rule.dst:
+        swapped = replace(rule, src=rule.dst and rule.dst.mirrored(), dst=rule.src and rule.src.mirrored())
+        yield _Guess(Check.RULE_DIRECTION, "src and dst swapped", swapped)
+
+
+def _services(rule: Rule) -> Iterator[_Guess]:
+    for name in ("dst_port", "src_port", "protocol") if rule.src and rule.dst else ():
+        if name in rule.clauses:
+            yield _Guess(Check.RULE_SERVICE, f"without its {name}", _with(rule, {name: None}))
+
+
+def _tried(comparison: PackComparison, guesses: list[_Guess]) -> Iterator[Cause]:
+    trials = [(guess.variant, partial(count_support, comparison, guess.variant)) for guess in guesses]
+    for guess, counts in zip(guesses, comparison.try_out(trials, "Trying corrected rules"), strict=True):
+        if (evidence := evidence_of(counts)).convinces:
+            rows = partial(evidence_rows, comparison, guess.variant, evidence.is_stored)
+            yield Cause(guess.check, guess.correction, evidence, guess.variant, rows)
+
+
+def _other_addresses(comparison: PackComparison, suspects: list[Rule]) -> Iterator[Cause]:
+    """One pair of other hosts does what the rule describes. One end is tried before both."""
+    found = list(_busiest_talkers(comparison, suspects)) if comparison.audited.has("src_ip", "dst_ip") else []
+    pairs = [_with(rule, {"forward_only": True, **_hosts(["src", "dst"], each.pair)}) for rule, each in found]
+    trials = [(variant, partial(count_support, comparison, variant)) for variant in pairs]
+    totals = comparison.try_out(trials, "Trying other addresses")
+    for (rule, talkers), variant, counts in zip(found, pairs, totals, strict=True):
+        evidence = Evidence(
+            0 if counts is None else int(counts[int(not talkers.is_stored)]), talkers.is_stored
+        )
+        stands_out = 2 * evidence.flows > talkers.flows
+        if evidence.convinces and (
+            evidence.is_stored or (stands_out and not _is_steady(comparison, rule, talkers.pair))
+        ):
+            seen = _hosts(talkers.ends, talkers.pair)
+            correction = " and ".join(f"{end} {hosts.written}" for end, hosts in seen.items())
+            rows = partial(evidence_rows, comparison, variant, evidence.is_stored)
+            yield Cause(Check.RULE_NAT, correction, evidence, _with(rule, seen), rows)
+
+
+def _busiest_talkers(comparison: PackComparison, suspects: list[Rule]) -> Iterator[tuple[Rule, _Talkers]]:
+    opened: list[tuple[Rule, list[str]]] = []
+    for rule in suspects:
+        named: list[str] = [end for end in ("src", "dst") if end in rule.clauses]
+        opened += [(rule, ends) for ends in [*([end] for end in named), *[named] * (len(named) == 2)]]
+    trials = [
+        (_with(rule, {"forward_only": True, **dict.fromkeys(ends)}), partial(_count_pairs, comparison, rule))
+        for rule, ends in opened
+    ]
+    for (rule, ends), counts in zip(
+        opened, comparison.try_out(trials, "Looking for other hosts"), strict=True
+    ):
+        if counts:
+            is_stored = counts[True, None] > 0
+            pairs = (pair for (kind, pair), _ in counts.most_common() if kind == is_stored and pair)
+            if pair := next(pairs, None):
+                yield rule, _Talkers(ends, pair, is_stored, counts[is_stored, None])
+
+
+def _count_pairs(
+    comparison: PackComparison, rule: Rule, block: Block, rows: Array
+) -> Counter[tuple[bool, _Pair | None]]:
+    """By whether the flows are stored as the rule's class, and by their hosts. None stands for all hosts."""
+    counts = Counter[tuple[bool, _Pair | None]]()
+    ends = [block.flows.addresses(name) for name in ("src_ip", "dst_ip")]
+    for is_stored, is_chosen in zip((True, False), supporting(comparison, rule, block, rows), strict=True):
+        chosen = rows[is_chosen]
+        counts[is_stored, None] = len(chosen)
+        for end in ends:
+            chosen = chosen if end.known is None else chosen[end.known[chosen]]
+        halves = np.hstack([end.packed[chosen] for end in ends]).view(np.uint32).T.astype(np.float64, "C")
+        _, firsts, sizes = np.unique(row_hashes(halves), return_index=True, return_counts=True)
+        for place in np.lexsort([firsts, -sizes])[:_PAIRS_PER_BLOCK]:
+            src, dst = (
+                block.flows.table[name][chosen[firsts[place]]].as_py() for name in ("src_ip", "dst_ip")
             )
-            yield Cause(Check.RULE_DIRECTION, "src and dst swapped", self._try(swapped))
+            counts[is_stored, (src, dst)] = int(sizes[place])
+    return counts
 
-    def _services(self, rule: Rule) -> Iterator[Cause]:
-        if rule.src and rule.dst:
-            for name in ("dst_port", "src_port", "protocol"):
-                if name in rule.clauses:
-                    evidence = self._try(replace(rule, **{name: None}))  # type: ignore[arg-type]
-                    yield Cause(Check.RULE_SERVICE, f"without its {name}", evidence)
 
-    def _addresses(self, rule: Rule) -> Iterator[Cause]:
-        """One pair of other hosts does what the rule describes. One end is tried before both."""
-        if not self._audited.has("src_ip", "dst_ip"):
-            return
-        hosts, named = self._audited.hosts, [end for end in ("src", "dst") if end in rule.clauses]
-        for ends in [*([end] for end in named), *[named] * (len(named) == 2)]:
-            found = self._try(replace(rule, forward_only=True, **dict.fromkeys(ends)))  # type: ignore[arg-type]
-            rows = next(groups(found.rows, hosts.src[found.rows], hosts.dst[found.rows]), found.rows)
-            if len(rows) and (
-                found.is_stored or (2 * len(rows) > len(found.rows) and not self._is_steady(rule, rows))
-            ):
-                seen = (f"{end} {hosts.name(getattr(hosts, end)[rows[0]])}" for end in ends)
-                yield Cause(Check.RULE_NAT, " and ".join(seen), found._replace(rows=rows))
+def _hosts(ends: list[str], pair: _Pair) -> dict[str, Hosts]:
+    addresses = {"src": pair[0].strip(), "dst": pair[1].strip()}
+    return {end: Hosts(f"{end}_ip", (ip_network(addresses[end]),), addresses[end]) for end in ends}
 
-    def _is_steady(self, rule: Rule, rows: Array) -> bool:
-        """Whether the hosts of these rows also talk nearly all the time outside the rule's window."""
-        times, hosts = self._audited.times, self._audited.hosts
-        theirs = times[(hosts.src == hosts.src[rows[0]]) & (hosts.dst == hosts.dst[rows[0]])]
-        first, last = rule.span.start // QUARTER_HOUR, rule.span.end // QUARTER_HOUR
-        busy = self._audited.busy_quarters
-        outside = busy[(busy < first) | (busy > last)]
-        return bool(np.isin(outside, theirs // QUARTER_HOUR).sum() > _STEADY * len(outside))
+
+def _with(rule: Rule, fields: Mapping[str, Any]) -> Rule:
+    return replace(rule, **fields)
+
+
+def _is_steady(comparison: PackComparison, rule: Rule, pair: _Pair) -> bool:
+    """Whether these hosts also talk nearly all the time outside the rule's window."""
+    audited, first, last = comparison.audited, rule.span.start // QUARTER_HOUR, rule.span.end // QUARTER_HOUR
+    outside = {quarter for quarter in audited.busy_quarters if not first <= quarter <= last}
+    return len(outside & audited.quarters("src_ip = ? AND dst_ip = ?", pair)) > _STEADY * len(outside)

@@ -1,16 +1,18 @@
 """What the pack would change: as a class-by-class matrix, and row by row."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from flowlab.auditing.audited_flows import IDENTITY, AuditedFlows
+from flowlab.auditing.audited_flows import AuditedFlows
 from flowlab.auditing.classes import NO_CLASS
 from flowlab.auditing.comparison import Outcome, PackComparison
+from flowlab.auditing.flow_store import Block
 from flowlab.kernels.arrow import from_codes, from_numpy
-from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.decide import NO_RULE
 
 NO_LABEL = "(unlabelled)"
@@ -20,7 +22,6 @@ NOT_COMPARED = {
 
 # What changes.csv calls each outcome that it lists. An agreeing flow is there only if `attempted` differs.
 _CHANGES = ("attempted", "label", "undecidable", "", "dropped", "unlabelled")
-_BATCH = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -33,62 +34,47 @@ class Cell:
 
 def matrix_of(comparison: PackComparison) -> list[Cell]:
     """The cells that hold a flow, in the order of the classes."""
-    classes = comparison.audited.classes
-    stored_names = [*classes.names, NO_LABEL]
-    given_names = [*classes.taxonomy.families, *(NOT_COMPARED.get(each, "") for each in Outcome)]
-    given = np.where(
-        comparison.given == NO_CLASS,
-        comparison.outcome + np.int32(len(classes.taxonomy.families)),
-        comparison.given,
+    names = comparison.audited.classes.names
+    stored_names, given_names = (
+        [*names, NO_LABEL],
+        [*names, *(NOT_COMPARED.get(each, "") for each in Outcome)],
     )
-    places = (comparison.audited.stored % len(stored_names)).astype(np.int64) * len(given_names) + given
-    counts = np.bincount(places)
-    disagreeing = np.bincount(places[comparison.outcome == Outcome.DISAGREE], minlength=len(counts))
+    sizes = Counter[tuple[int, int, bool]]()
+    for stored, given, outcome, _, flows in comparison.cells:
+        column = len(names) + outcome if given == NO_CLASS else given
+        sizes[stored % len(stored_names), column, outcome == Outcome.DISAGREE] += flows
     return [
-        Cell(
-            stored_names[place // len(given_names)],
-            given_names[place % len(given_names)],
-            int(counts[place]),
-            bool(disagreeing[place]),
-        )
-        for place in np.flatnonzero(counts)
+        Cell(stored_names[row], given_names[column], flows, disagrees)
+        for (row, column, disagrees), flows in sorted(sizes.items())
     ]
 
 
 def changed_rows(audited: AuditedFlows, comparison: PackComparison | None) -> Iterator[pa.Table]:
     """The rows of changes.csv, in the source's order. With none, there is still a table for the header."""
     if comparison is None:
-        yield _identities(audited, np.zeros(0, np.intp))
-        return
-    is_listed = (comparison.outcome != Outcome.AGREE) & (comparison.outcome != Outcome.UNCHECKED)
-    rows = np.flatnonzero(is_listed | comparison.attempted_differs)
-    for start in range(0, max(len(rows), 1), _BATCH):
-        yield _changes(comparison, rows[start : start + _BATCH])
+        yield audited.identities(Block(audited.store.files[0]), np.zeros(0, np.intp))
+    else:
+        yield from audited.store.map(partial(_changes, comparison), "Listing changes")
 
 
-def _identities(audited: AuditedFlows, rows: Array) -> pa.Table:
-    table = audited.source.places(rows)
-    for name in ("flow_id", *IDENTITY):
-        if audited.has(name):
-            table = table.append_column(name, audited.table[name].take(rows))
-    return table
-
-
-def _changes(comparison: PackComparison, rows: Array) -> pa.Table:
-    audited, table = comparison.audited, _identities(comparison.audited, rows)
-    has_label = comparison.given[rows] != NO_CLASS
-    rule = np.where(comparison.is_decided[rows], comparison.rule[rows], comparison.doubt[rows])
+def _changes(comparison: PackComparison, block: Block) -> pa.Table:
+    audited, names = comparison.audited, comparison.audited.classes.names
+    is_listed = (block["outcome"] != Outcome.AGREE) & (block["outcome"] != Outcome.UNCHECKED)
+    rows = np.flatnonzero(is_listed | block["attempted_differs"])
+    rule = np.where(block["is_decided"][rows], block["rule"][rows], block["doubt"][rows])
+    has_rule = (block["given"][rows] != NO_CLASS) & (rule != NO_RULE)
     columns = {
-        "change": from_codes(comparison.outcome[rows], _CHANGES),
-        "stored_label": from_codes(audited.stored[rows], audited.classes.names),
-        "pack_label": from_codes(comparison.given[rows], audited.classes.names),
-        "stored_attempted": from_numpy(audited.attempted[rows], valid=audited.knows_attempted[rows]),
-        "pack_attempted": from_numpy(
-            comparison.attempted[rows], valid=has_label & (comparison.decision.attempt_doubt[rows] == NO_RULE)
+        "change": from_codes(block["outcome"][rows], _CHANGES),
+        "stored_label": from_codes(block["stored"][rows], names),
+        "pack_label": from_codes(block["given"][rows], names),
+        "stored_attempted": from_numpy(
+            block["stored_attempted"][rows], valid=block["knows_stored_attempted"][rows]
         ),
+        "pack_attempted": from_numpy(block["attempted"][rows], valid=block["knows_attempted"][rows]),
         "rule": from_codes(rule, [each.id for each in comparison.pack.rules]),
-        "reversed": from_numpy(comparison.decision.reversed[rows], valid=has_label & (rule != NO_RULE)),
+        "reversed": from_numpy(block["is_reversed"][rows], valid=has_rule),
     }
+    table = audited.identities(block, rows)
     for name, column in columns.items():
         table = table.append_column(name, column)
     return table

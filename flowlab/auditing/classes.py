@@ -1,17 +1,19 @@
-"""The classes of an audit, numbered so that two spellings of one class share a number."""
+"""A source's stored labels, numbered so that two spellings of one class share a number."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from flowlab.base.errors import FlowlabError
 from flowlab.kernels.compiled import Array
 from flowlab.schema.classes import Taxonomy
+from flowlab.sources.flow_source import FlowSource
 
 NO_CLASS = -1
 BENIGN_CLASS = 0
+MOST_SPELLINGS = 30_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,10 @@ class AuditClasses:
 
     def is_known(self, number: int) -> bool:
         return number < len(self.taxonomy.families)
+
+    def is_scan(self, number: int) -> bool:
+        words = f"{self.names[number]} {self.taxonomy.families.get(self.names[number], '')}".casefold()
+        return any(word in words for word in ("scan", "recon", "probe", "sweep"))
 
     def agree(self, stored: Array, given: Array | int) -> Array:
         """`given` classes are the taxonomy's. A family, or plain "attack", agrees with its members."""
@@ -46,15 +52,45 @@ class AuditClasses:
         return table
 
 
-def stored_classes(table: pa.Table, count: int, taxonomy: Taxonomy) -> tuple[AuditClasses, Array]:
-    """The classes, and that of each of `count` flows. With no `label` column, `is_attack` serves."""
-    column = next((name for name in ("label", "is_attack") if name in table.schema.names), None)
-    if column is None:
-        return AuditClasses(list(taxonomy.families), taxonomy), np.full(count, NO_CLASS, np.int32)
-    coded = pc.dictionary_encode(table[column].cast(pa.string())).combine_chunks()
-    meanings = taxonomy.classes_of(coded.dictionary.to_pylist())
-    classes = AuditClasses(
-        list(dict.fromkeys([*taxonomy.families, *sorted(filter(None, meanings))])), taxonomy
-    )
-    numbers = np.array([*(classes.numbers[name] for name in meanings), NO_CLASS], np.int32)
-    return classes, numbers[coded.indices.fill_null(-1).to_numpy()]
+@dataclass(frozen=True)
+class StoredLabels:
+    classes: AuditClasses
+    column: str | None  # with no `label`, `is_attack` serves
+    numbers: dict[str, int]  # of each spelling's class
+    marks_attempts: bool  # another tool's file that marks no attempt at all is taken to have no opinion
+
+    @property
+    def any(self) -> bool:
+        return any(number != NO_CLASS for number in self.numbers.values())
+
+    def of(self, table: pa.Table) -> Array:
+        """The class of each flow."""
+        if self.column is None:
+            return np.full(len(table), NO_CLASS, np.int32)
+        coded = table[self.column].cast(pa.string()).combine_chunks().dictionary_encode()
+        numbers = np.array(
+            [*(self.numbers[each] for each in coded.dictionary.to_pylist()), NO_CLASS], np.int32
+        )
+        classes: Array = numbers[coded.indices.fill_null(-1).to_numpy()]
+        return classes
+
+
+def read_labels(source: FlowSource, taxonomy: Taxonomy) -> StoredLabels:
+    """A reading of its own, since what one label means can depend on the others."""
+    column = next((name for name in ("label", "is_attack") if name in source.column_names), None)
+    spellings: dict[str, None] = {}
+    marks_attempts = bool(source.manifest and source.manifest.get("rules"))
+    for batch in source.batches([column, "attempted"], "Reading labels") if column else ():
+        spellings |= dict.fromkeys(batch.table[column].cast(pa.string()).unique().drop_null().to_pylist())
+        if len(spellings) > MOST_SPELLINGS:
+            raise FlowlabError(
+                f"{source.name} has over {MOST_SPELLINGS:,} different labels, which is the limit. "
+                "Name the column that holds the classes with --column label=NAME."
+            )
+        if "attempted" in batch.table.column_names:
+            marks_attempts |= any(batch.table["attempted"].unique().to_pylist())
+    meanings = taxonomy.classes_of(list(spellings))
+    names = list(dict.fromkeys([*taxonomy.families, *sorted(filter(None, meanings))]))
+    classes = AuditClasses(names, taxonomy)
+    numbers = {spelling: classes.numbers[name] for spelling, name in zip(spellings, meanings, strict=True)}
+    return StoredLabels(classes, column, numbers, marks_attempts)

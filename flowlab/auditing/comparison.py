@@ -1,25 +1,27 @@
 """A pack applied to the flows under audit, and how each stored label fares against it."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
-from itertools import groupby
-from typing import NamedTuple
+from typing import Any, TypeVar
 
 import numpy as np
 
-from flowlab.auditing.audited_flows import AuditedFlows, varied
-from flowlab.auditing.classes import BENIGN_CLASS, NO_CLASS
+from flowlab.auditing.audited_flows import AuditedFlows, Selection
+from flowlab.auditing.classes import BENIGN_CLASS, NO_CLASS, AuditClasses
 from flowlab.auditing.finding import Row
+from flowlab.auditing.flow_store import Block
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
-from flowlab.labels.engine.decide import NO_RULE, Decision, decide, match
-from flowlab.labels.engine.verdicts import MAYBE, NO, YES, Clause
+from flowlab.labels.engine.decide import NO_RULE, decide, match
+from flowlab.labels.engine.verdicts import NO, YES
 from flowlab.labels.language.clauses import Window
 from flowlab.labels.language.pack import Pack, Rule
 from flowlab.labels.language.times import EARLIEST, LATEST
 
-_BLOCK = 1 << 17  # flows; a rule passes over the blocks that its window misses
+Total = TypeVar("Total")  # anything that adds up with +
 
 
 class Outcome(IntEnum):
@@ -33,132 +35,158 @@ class Outcome(IntEnum):
     UNLABELLED = 5  # in the source only
 
 
-class Hits(NamedTuple):
-    rows: Array  # that surely match
-    backwards: Array  # for each of those
-    in_doubt: int  # flows that may match
+@dataclass(frozen=True)
+class RuleCounts:
+    """What each rule would do alone, by its index. The counts of batches add up."""
 
-    @property
-    def any(self) -> bool:
-        return bool(len(self.rows) or self.in_doubt)
+    matching: Counter[int] = field(default_factory=Counter)  # flows that it matches, or may match
+    in_window: Counter[int] = field(default_factory=Counter)  # flows that start there, or may
+    rivals: Counter[tuple[int, int]] = field(default_factory=Counter)  # by later rule and deciding rule
+
+    def __add__(self, other: "RuleCounts") -> "RuleCounts":
+        return RuleCounts(**{name: count + getattr(other, name) for name, count in vars(self).items()})
+
+
+def compare_batch(
+    pack: Pack, classes: AuditClasses, attempted_mode: str, flows: Flows, stored: Mapping[str, Array]
+) -> tuple[dict[str, Array], RuleCounts]:
+    """The columns that the table `flows` has about the pack. Rules are indices, or NO_RULE."""
+    decision, rules = decide(pack, flows), pack.rules
+    doubt = decision.doubt(attempted_mode)
+    is_decided = (decision.covered == YES) & (doubt == NO_RULE)
+
+    def by_rule(values: list[int] | list[bool], without_rule: int | bool) -> Array:
+        return np.array([*values, without_rule]).take(decision.rule)
+
+    numbers = [classes.numbers.get(rule.label_under(attempted_mode), NO_CLASS) for rule in rules]
+    given = np.where(is_decided, by_rule(numbers, BENIGN_CLASS), NO_CLASS).astype(np.int32)
+    lacks_columns = np.array([*(bool(rule.missing_columns(flows)) for rule in rules), False])[doubt]
+    lacks_times = bool(pack.covers) and "start_time" not in flows
+    first_that_holds = {
+        Outcome.UNCHECKED: (decision.covered == NO) | lacks_columns | lacks_times,
+        Outcome.UNDECIDABLE: ~is_decided,
+        Outcome.DROPPED: given == NO_CLASS,
+        Outcome.UNLABELLED: stored["stored"] == NO_CLASS,
+        Outcome.AGREE: classes.agree(stored["stored"], given),
+    }
+    outcomes = [np.int8(outcome) for outcome in first_that_holds]
+    outcome = np.select(list(first_that_holds.values()), outcomes, np.int8(Outcome.DISAGREE))
+
+    attempted = by_rule([bool(rule.attempted) for rule in rules], False)
+    knows_attempted = (decision.attempt_doubt == NO_RULE) & (given != NO_CLASS)
+    both_know = knows_attempted & stored["knows_stored_attempted"] & any(rule.attempted for rule in rules)
+    columns = {
+        "given": given,
+        "outcome": outcome,
+        "rule": decision.rule,
+        "doubt": doubt,
+        "is_covered": decision.covered != NO,
+        "is_decided": is_decided,
+        "is_reversed": decision.reversed,
+        # An attack's rule claims the flow, even if only as attempted.
+        "is_attack": by_rule([rule.is_attack for rule in rules], False),
+        # No rule matches, or may match: if the flow is benign, that is by default.
+        "is_unclaimed": (decision.rule == NO_RULE) & (doubt == NO_RULE),
+        "attempted": attempted,
+        "knows_attempted": knows_attempted,
+        "attempted_differs": (outcome == Outcome.AGREE)
+        & both_know
+        & (attempted != stored["stored_attempted"]),
+        "overrun": np.full(len(flows), NO_RULE, np.int16),  # for the check of window edges to fill in
+    }
+    columns["missed_by"] = _missed_backwards(pack, flows, columns["is_unclaimed"])
+    columns["is_contested"], counts = _each_rule_alone(pack, flows, decision.rule)
+    return columns, counts
+
+
+def _missed_backwards(pack: Pack, flows: Flows, is_unclaimed: Array) -> Array:
+    """For each unclaimed flow, the first forward-only rule that it would match backwards."""
+    missed_by = np.full(len(flows), NO_RULE, np.int16)
+    for index, rule in reversed(list(enumerate(pack.rules))):
+        if rule.is_attack and rule.forward_only and rule.span.overlaps(*flows.span):
+            verdict, backwards = match(replace(rule, forward_only=False), flows)
+            missed_by[(verdict == YES) & backwards & is_unclaimed] = index
+    return missed_by
+
+
+def _each_rule_alone(pack: Pack, flows: Flows, deciding: Array) -> tuple[Array, RuleCounts]:
+    """Also which flows two classes claim. A benign or dropping rule is an exception, not a rival."""
+    is_contested, counts = np.zeros(len(flows), np.bool_), RuleCounts()
+    for index, rule in enumerate(pack.rules):
+        if not rule.span.overlaps(*flows.span):
+            continue
+        verdict = match(rule, flows).verdict
+        counts.matching[index] = int(np.count_nonzero(verdict))
+        counts.in_window[index] = int(np.count_nonzero(rule.span.test(flows)))
+        if rule.is_attack and counts.matching[index]:
+            is_rival = np.array(
+                [*(each.is_attack and each.label != rule.label for each in pack.rules), False]
+            )
+            lost = (verdict == YES) & is_rival[deciding]
+            is_contested |= lost
+            for winner, size in zip(*np.unique(deciding[lost], return_counts=True), strict=True):
+                counts.rivals[index, int(winner)] = int(size)
+    return is_contested, counts
 
 
 class PackComparison:
-    def __init__(self, audited: AuditedFlows, pack: Pack, attempted: str) -> None:
-        self.audited, self.pack = audited, pack
-        self._blocks = list(_blocks(audited))
-        self.decision = Decision.joined([decide(pack, flows) for _, flows in self._blocks])
-        self._forget_clauses()
-        self.rule, self.doubt = self.decision.rule, self.decision.doubt(attempted)
-        self.is_decided = (self.decision.covered == YES) & (self.doubt == NO_RULE)
-        given = self.by_rule(
-            [audited.classes.numbers[rule.label_under(attempted)] for rule in pack.rules], BENIGN_CLASS
-        )
-        self.given = np.where(self.is_decided, given, NO_CLASS).astype(np.int32)
-        self.outcome = self._outcomes()
+    def __init__(self, audited: AuditedFlows, pack: Pack, rule_counts: RuleCounts) -> None:
+        self.audited, self.pack, self.rule_counts = audited, pack, rule_counts
 
-    def hits(self, rule: Rule) -> Hits:
-        """Try one rule, the pack's or a variant, whatever the others say."""
-        rows, backwards, in_doubt = [np.zeros(0, np.intp)], [np.zeros(0, np.bool_)], 0
-        for start, flows in self._blocks:
-            if rule.span.overlaps(*flows.span):
-                found = match(rule, flows)
-                sure = np.flatnonzero(found.verdict == YES)
-                rows.append(sure + start)
-                backwards.append(found.reversed[sure])
-                in_doubt += int(np.count_nonzero(found.verdict == MAYBE))
-        self._forget_clauses()
-        return Hits(np.concatenate(rows), np.concatenate(backwards), in_doubt)
+    @cached_property
+    def cells(self) -> list[tuple[int, int, int, int, int]]:
+        """How many flows have each stored class, class by the pack, outcome and deciding rule."""
+        return self.audited.where("true").groups("stored, given, outcome, rule")
 
-    def rows(self, outcome: Outcome) -> Array:
-        return np.flatnonzero(self.outcome == outcome)
+    @cached_property
+    def outcomes(self) -> Counter[int]:
+        return sum((Counter({outcome: flows}) for _, _, outcome, _, flows in self.cells), Counter())
 
-    def by_rule(self, values: list[int] | list[bool], without_rule: int | bool) -> Array:
-        """For each flow, the value of the rule that decides it."""
-        return np.array([*values, without_rule]).take(self.rule)
+    def having(self, outcome: Outcome) -> Selection:
+        return self.audited.where(f"outcome = {outcome:d}")
 
     def rule_id(self, index: int) -> str | None:
         return None if index == NO_RULE else self.pack.rules[index].id
 
-    def class_of(self, rule: Rule) -> int:
-        return self.audited.classes.numbers[rule.label]
+    def is_stored_as(self, rule: Rule, stored: Array) -> Array:
+        return self.audited.classes.agree(stored, self.audited.classes.numbers[rule.label])
 
-    def is_stored_as(self, rule: Rule, rows: Array) -> Array:
-        return self.audited.classes.agree(self.audited.stored[rows], self.class_of(rule))
-
-    def examples(self, rows: Array, kinds: Array) -> list[Row]:
-        name = self.audited.classes.name
-        return [
-            self.audited.describe(row)
-            | {"pack_label": name(self.given[row]), "rule": self.rule_id(self.rule[row])}
-            for row in varied(rows, kinds)
-        ]
-
-    @cached_property
-    def decided_by(self) -> Array:
-        """How many flows each rule decides."""
-        return np.bincount(self.rule[self.rule != NO_RULE], minlength=len(self.pack.rules))
-
-    @cached_property
-    def is_attack(self) -> Array:
-        """An attack's rule claims the flow, even if only as attempted."""
-        return self.by_rule([rule.is_attack for rule in self.pack.rules], False)
-
-    @cached_property
-    def is_unclaimed(self) -> Array:
-        """No rule matches, or may match: if the flow is benign, that is by default."""
-        is_unclaimed: Array = (self.rule == NO_RULE) & (self.doubt == NO_RULE)
-        return is_unclaimed
-
-    @cached_property
-    def attempted(self) -> Array:
-        return self.by_rule([bool(rule.attempted) for rule in self.pack.rules], False)
-
-    @cached_property
-    def attempted_differs(self) -> Array:
-        """Among flows whose class agrees. A pack with no rule for attempts has no opinion."""
-        audited = self.audited
-        if not any(rule.attempted for rule in self.pack.rules):
-            return np.zeros(len(audited), np.bool_)
-        is_known = (self.decision.attempt_doubt == NO_RULE) & audited.knows_attempted
-        differs: Array = (self.outcome == Outcome.AGREE) & is_known & (audited.attempted != self.attempted)
-        return differs
-
-    @cached_property
-    def lacks_columns(self) -> Array:
-        """The label hangs on a column that the source does not have."""
-        names = self.audited.table.schema.names
-        lacking = np.array([*(bool(rule.missing_columns(names)) for rule in self.pack.rules), False])
-        lacks: Array = lacking[self.doubt] | (bool(self.pack.covers) and "start_time" not in names)
-        return lacks
-
-    def _outcomes(self) -> Array:
-        stored = self.audited.stored
-        first_that_holds = {
-            Outcome.UNCHECKED: (self.decision.covered == NO) | self.lacks_columns,
-            Outcome.UNDECIDABLE: ~self.is_decided,
-            Outcome.DROPPED: self.given == NO_CLASS,
-            Outcome.UNLABELLED: stored == NO_CLASS,
-            Outcome.AGREE: self.audited.classes.agree(stored, self.given),
+    def describe(self, flow: int) -> Row:
+        cells = self.audited.cells(flow)
+        by_pack = {
+            "pack_label": self.audited.classes.name(cells["given"]),
+            "rule": self.rule_id(cells["rule"]),
         }
-        outcomes = [np.int8(outcome) for outcome in first_that_holds]
-        return np.select(list(first_that_holds.values()), outcomes, np.int8(Outcome.DISAGREE))
+        return self.audited.describe(flow) | by_pack
 
-    def _forget_clauses(self) -> None:
-        """The engine keeps every clause's answers, which would fill memory. Joins are worth keeping."""
-        for _, flows in self._blocks:
-            flows.answers = {key: each for key, each in flows.answers.items() if not isinstance(key, Clause)}
+    def try_out(
+        self, trials: Sequence[tuple[Rule, Callable[[Block, Array], Total]]], doing: str
+    ) -> list[Total | None]:
+        """Try rules or variants of them, each whatever the others say, in one pass over the flows.
+
+        Each comes with a function that measures the rows that it matches in a block. The result is the sum of
+        those measures, or None for a rule that matches nothing.
+        """
+
+        def measure_all(block: Block) -> list[Total | None]:
+            return [
+                measure(block, rows) if len(rows := hits(rule, block)) else None for rule, measure in trials
+            ]
+
+        totals: list[Any] = [None] * len(trials)
+        for measures in self.audited.store.map(measure_all, doing, [rule.span for rule, _ in trials]):
+            for place, each in enumerate(measures):
+                if each is not None:
+                    totals[place] = each if totals[place] is None else totals[place] + each
+        return totals
+
+
+def hits(rule: Rule, block: Block) -> Array:
+    """The rows of the block that surely match."""
+    if not rule.span.overlaps(*block.file.span):
+        return np.zeros(0, np.intp)
+    return np.flatnonzero(match(rule, block.flows).verdict == YES)
 
 
 def widened(window: Window, margin: int) -> Window:
     return Window(max(window.start - margin, EARLIEST), min(window.end + margin, LATEST))
-
-
-def _blocks(audited: AuditedFlows) -> Iterator[tuple[int, Flows]]:
-    """Each block's first row and its flows. Rows that keep time differently share no block."""
-    start = 0
-    for resolution, alike in groupby(audited.source.stretches, key=lambda stretch: stretch.resolution_ns):
-        stop = start + sum(stretch.rows for stretch in alike)
-        for first in range(start, stop, _BLOCK):
-            yield first, Flows(audited.table.slice(first, min(_BLOCK, stop - first)), resolution)
-        start = stop

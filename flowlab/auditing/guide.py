@@ -28,12 +28,40 @@ _GUIDE = {
     Check.WINDOW_EDGE: (
         Severity.WARNING,
         "These flows fail only a rule's window, and are stored as its attack or follow it without a pause.",
-        "If they are the attack, move the edge to the time that it reaches.",
+        "If they are the attack, move the edge to the time that it reaches, as mended.yaml does.",
     ),
     Check.DISAGREEMENT: (
         Severity.ERROR,
         "The pack gives these flows another class. Where no rule is named, it makes them benign by default.",
         "changes.csv lists every one. Run 'flowlab explain' on a flow to see which test of a rule it fails.",
+    ),
+    Check.NO_LABELS: (
+        Severity.WARNING,
+        "The source has no label column that flowlab knows, or the column is empty.",
+        "If a column holds the classes, name it with --column label=NAME. Otherwise run 'flowlab label'.",
+    ),
+    Check.PROTOCOL_MISFIT: (
+        Severity.WARNING,
+        "Often the label was given to a whole slice of time, or to all that one host sent.",
+        "Label the attack by its protocol too, and leave the rest benign or unlabelled.",
+    ),
+    Check.SUSPECT_LABELS: (
+        Severity.WARNING,
+        "Trees that never saw these flows confidently put them in another class. Either the label is wrong, "
+        "or the flow holds nothing that is typical of it.",
+        "suspects.csv lists every one. Check them against the ground truth; do not just take them out of a "
+        "test set, which flatters any model.",
+    ),
+    Check.BACKGROUND_SERVICE: (
+        Severity.WARNING,
+        "Hosts look up names and set clocks during an attack too, and a rule by host and time takes that in.",
+        "Unless the attack uses these services, give its rule a port or a protocol.",
+    ),
+    Check.NARROW_CLASSES: (
+        Severity.NOTE,
+        "Nine in ten of such a class's flows share that, so its test flows are hardly independent of its "
+        "training flows.",
+        "Read its score as recognising one run of one tool. Test on another capture before you claim more.",
     ),
     Check.UNCHECKED: (
         Severity.WARNING,

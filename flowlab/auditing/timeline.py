@@ -1,21 +1,21 @@
 """When each class's flows start, day by day, beside the windows of its rules."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta, tzinfo
-from itertools import pairwise
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.auditing.audited_flows import NO_TIME, AuditedFlows
+from flowlab.auditing.audited_flows import QUARTER_HOUR, AuditedFlows, floored
 from flowlab.auditing.comparison import Outcome, PackComparison
-from flowlab.kernels.compiled import Array
 from flowlab.labels.language.clauses import merged
 from flowlab.labels.language.pack import Rule
 from flowlab.schema.settings import SECOND
 
 MOST_DAYS, MOST_LANES = 14, 20
 
-_DAY = 86_400 * SECOND
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MOST_BINS = 360
 _STEPS = [seconds * SECOND for seconds in (1, 2, 5, 10, 30, 60, 120, 300)]
 
@@ -43,36 +43,41 @@ class Timeline:
     days_left_out: int
 
 
-def timeline_of(audited: AuditedFlows, comparison: PackComparison | None, labels: Array) -> Timeline:
-    midnights = _midnights(audited.times[audited.times != NO_TIME], audited.zone)
-    day_of = np.searchsorted(midnights, audited.times, "right")
-    sizes = np.bincount(day_of)[1:]
-    busiest = np.sort(np.argsort(-sizes, kind="stable")[: min(MOST_DAYS, np.count_nonzero(sizes))])
-    bounds = [(midnight, following - 1) for midnight, following in pairwise(midnights)]
-    days = [
-        _day(audited, comparison, labels, np.flatnonzero(day_of == day + 1), bounds[day]) for day in busiest
-    ]
-    return Timeline(audited.zone, days, int(np.count_nonzero(sizes)) - len(days))
+class _Busy(NamedTuple):
+    """The starts of a day's first and last flow."""
+
+    first: int
+    last: int
+    flows: int
 
 
-def _midnights(times: Array, zone: tzinfo) -> list[int]:
-    """Local midnights, enough to enclose every time."""
-    epoch = datetime.fromtimestamp(0, UTC).date()
-    days = {int(day) + near for day in np.unique(times // _DAY) for near in range(-1, 3)}
-    return [
-        int(datetime.combine(epoch + timedelta(day), time(), zone).timestamp()) * SECOND
-        for day in sorted(days)
-    ]
+def timeline_of(audited: AuditedFlows, comparison: PackComparison | None) -> Timeline:
+    # Every zone's midnight falls between two quarter hours.
+    quarters = audited.query(f"""
+        SELECT min(start_time), max(start_time), count(*) FROM flows
+        WHERE start_time NOT NULL GROUP BY {floored(QUARTER_HOUR)} ORDER BY 1""")
+    by_date = groupby(quarters, lambda quarter: _date(quarter[0], audited.zone))
+    days = []
+    for _, of_day in by_date:
+        firsts, lasts, sizes = zip(*of_day, strict=True)
+        days.append(_Busy(firsts[0], lasts[-1], sum(sizes)))
+    busiest = sorted(sorted(days, key=lambda day: -day.flows)[:MOST_DAYS])
+    return Timeline(
+        audited.zone, [_day(audited, comparison, day) for day in busiest], len(days) - len(busiest)
+    )
 
 
-def _day(
-    audited: AuditedFlows,
-    comparison: PackComparison | None,
-    labels: Array,
-    rows: Array,
-    bounds: tuple[int, int],
-) -> Day:
-    times, labels = audited.times[rows], labels[rows]
+def _date(nanoseconds: int, zone: tzinfo) -> date:
+    return (_EPOCH + timedelta(seconds=nanoseconds // SECOND)).astimezone(zone).date()
+
+
+def _midnight(day: date, zone: tzinfo) -> int:
+    return int(datetime.combine(day, time(), zone).timestamp()) * SECOND
+
+
+def _day(audited: AuditedFlows, comparison: PackComparison | None, busy: _Busy) -> Day:
+    today = _date(busy.first, audited.zone)
+    bounds = _midnight(today, audited.zone), _midnight(today + timedelta(1), audited.zone) - 1
     rules = (
         [rule for rule in comparison.pack.rules if rule.is_attack and rule.span.overlaps(*bounds)]
         if comparison
@@ -81,26 +86,29 @@ def _day(
     edges = [
         edge for rule in rules for edge in (rule.span.start, rule.span.end) if bounds[0] < edge < bounds[1]
     ]
-    first, last = min([int(times.min()), *edges]), max([int(times.max()), *edges])
-    finest = max((last - first) // _MOST_BINS, audited.source.time_resolution_ns)
+    first, last = min([busy.first, *edges]), max([busy.last, *edges])
+    finest = max((last - first) // _MOST_BINS, audited.time_resolution_ns)
     step = next((step for step in _STEPS if step >= finest), _STEPS[-1])
     start = first // step * step
-    bins, count = (times - start) // step, (last - start) // step + 1
-    disagrees = comparison.outcome[rows] == Outcome.DISAGREE if comparison else np.zeros(len(rows), np.bool_)
+    count = (last - start) // step + 1
 
-    present, sizes = np.unique(labels, return_counts=True)
-    shown = {*present[np.argsort(-sizes, kind="stable")[:MOST_LANES]].tolist()}
+    disagreeing = f"count_if(outcome = {Outcome.DISAGREE:d})::BIGINT" if comparison else "0"
+    counted = audited.database.execute(f"""
+        SELECT label, (start_time - {start}) // {step}, count(*), {disagreeing} FROM flows
+        WHERE start_time BETWEEN {busy.first} AND {busy.last} GROUP BY 1, 2""")
+    labels, bins, *figures = counted.fetchnumpy().values()
+    present, places = np.unique(labels, return_inverse=True)
+    shown = {*present[np.argsort(-np.bincount(places, figures[0]), kind="stable")[:MOST_LANES]].tolist()}
     shown |= {audited.classes.numbers[rule.label] for rule in rules if rule.window}
-    lanes = [
-        Lane(
-            label=audited.classes.name(label),
-            flows=np.bincount(bins[labels == label], minlength=count).tolist(),
-            disagreeing=np.bincount(bins[(labels == label) & disagrees], minlength=count).tolist(),
-            windows=_windows(rules, audited.classes.name(label), (start, start + count * step)),
+
+    def lane(label: int) -> Lane:
+        name, bars = audited.classes.name(label), np.zeros((2, count), np.int64)
+        bars[:, bins[labels == label]] = [each[labels == label] for each in figures]
+        return Lane(
+            name, bars[0].tolist(), bars[1].tolist(), _windows(rules, name, (start, start + count * step))
         )
-        for label in sorted(shown)[: 2 * MOST_LANES]
-    ]
-    return Day(start, step, len(rows), lanes)
+
+    return Day(start, step, busy.flows, [lane(label) for label in sorted(shown)[: 2 * MOST_LANES]])
 
 
 def _windows(rules: list[Rule], label: str | None, shown: tuple[int, int]) -> list[tuple[int, int]]:

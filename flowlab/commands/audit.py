@@ -1,22 +1,25 @@
 """`flowlab.audit`: are these labels right, and what else would mislead a model?"""
 
 from dataclasses import asdict
-from tempfile import SpooledTemporaryFile
 
 from flowlab.auditing.audit import Audit, run_checks
-from flowlab.auditing.audit_input import FEATURE_BYTES, AuditInput, recorded_mode
 from flowlab.auditing.changes import changed_rows
-from flowlab.auditing.comparison import PackComparison
-from flowlab.base.paths import Paths, StrPath, path_list
+from flowlab.auditing.checks.wrong_labels import suspect_rows
+from flowlab.auditing.reading import read_for_audit
+from flowlab.base.paths import StrPath
 from flowlab.labels.engine.apply import check_attempted_mode
 from flowlab.report.audit_page import write_audit_page
+from flowlab.report.audit_text import audit_tables
 from flowlab.report.folder import PAGE, report_folder, write_data
+from flowlab.report.notebook import with_tables
+from flowlab.sources.flow_source import Sources, open_flows
+from flowlab.sources.packs import attempted_mode, pack_for
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
-from flowlab.tables.spool import Spool
+from flowlab.tables.write import write_csv
 
 
 def audit(
-    sources: Paths,
+    sources: Sources,
     *,
     rules: StrPath | None = None,
     out: StrPath | None = None,
@@ -31,19 +34,18 @@ def audit(
     what the dataset records, or else "keep". `out` receives report.html, audit.json and changes.csv.
     """
     check_attempted_mode(attempted or "keep")
-    paths = path_list(sources)
+    source = open_flows(sources, options)
+    pack, origin = pack_for(source, rules)
+    mode = attempted or (attempted_mode(source) if pack else "keep")
+    inputs = [*source.paths, *([pack.path] if pack else [])]
     with (
-        report_folder(out, "audit", paths, force=force) as folder,
-        SpooledTemporaryFile(FEATURE_BYTES) as scratch,
+        report_folder(out, "audit", inputs, force=force) as folder,
+        read_for_audit(source, pack, mode) as reading,
     ):
-        reader = AuditInput(paths, options, Spool(scratch))
-        audited, pack, origin = reader.open(rules)
-        comparison = (
-            PackComparison(audited, pack, attempted or recorded_mode(audited.source)) if pack else None
-        )
-        found = run_checks(audited, comparison, reader.features(audited), origin)
+        found, suspects, _ = run_checks(reading, origin)
         if folder:
             contents = {name: value for name, value in asdict(found).items() if name != "timeline"}
-            write_data(folder, "audit", contents, changed_rows(audited, comparison))
+            write_data(folder, "audit", contents, changed_rows(reading.audited, reading.comparison))
+            write_csv(suspect_rows(reading.audited, suspects), folder / "suspects.csv")
             write_audit_page(folder / PAGE, found)
-    return found
+    return with_tables(found, audit_tables)

@@ -3,8 +3,9 @@
 from collections import Counter
 
 from flowlab.auditing.audit import Audit
-from flowlab.auditing.finding import Severity, counted
+from flowlab.auditing.finding import Check, Severity, counted
 from flowlab.report import terminal
+from flowlab.report.notebook import Table
 from flowlab.report.wording import printable
 
 _ORIGINS = {
@@ -21,6 +22,12 @@ _NOT_COMPARED = {
 
 
 def headline(audit: Audit) -> str:
+    """The gravest finding, unless that is only a note."""
+    gravest = next((each for each in audit.findings if each.severity != Severity.NOTE), None)
+    return gravest.title if gravest and gravest.check != Check.DISAGREEMENT else _agreement(audit)
+
+
+def _agreement(audit: Audit) -> str:
     if audit.pack is None:
         return "The labels were not checked against a pack"
     wrong, compared = audit.outcomes["disagree"], audit.outcomes["agree"] + audit.outcomes["disagree"]
@@ -30,8 +37,7 @@ def headline(audit: Audit) -> str:
         return f"{wrong:,} of {counted(compared, 'label')} ({share}) {verb} with {audit.pack}"
     if not compared:
         return f"No label could be compared with {audit.pack}"
-    agreement = f"{compared:,} of {counted(audit.flows, 'label agrees', 'labels agree')} with {audit.pack}"
-    return agreement + ", but the pack looks wrong" * (tone(audit) == Severity.ERROR)
+    return f"{compared:,} of {counted(audit.flows, 'label agrees', 'labels agree')} with {audit.pack}"
 
 
 def tone(audit: Audit) -> str:
@@ -41,12 +47,13 @@ def tone(audit: Audit) -> str:
 
 def remarks(audit: Audit) -> list[str]:
     """What a reader must know to take the headline rightly."""
+    lines = [] if headline(audit) == _agreement(audit) else [printable(_agreement(audit)) + "."]
     if audit.pack is None:
-        return ["Only the checks that need no rules were run. Name a pack with --rules."]
+        return [*lines, "Only the checks that need no rules were run. Name a pack with --rules."]
     others = [
         f"{audit.outcomes[name]:,} {words}" for name, words in _NOT_COMPARED.items() if audit.outcomes[name]
     ]
-    lines = [f"Not compared: {', '.join(others)}."] if others else []
+    lines += [f"Not compared: {', '.join(others)}."] if others else []
     return [*lines, _ORIGINS[audit.pack_origin]] if audit.pack_origin in _ORIGINS else lines
 
 
@@ -59,6 +66,17 @@ def audit_summary(audit: Audit) -> str:
     lines = [printable(headline(audit)) + ".", *remarks(audit)]
     lines.append(f"{counted(audit.flows, 'flow')}; {severity_counts(audit)}.")
     if audit.findings:
-        rows = [(each.severity, each.check, each.title) for each in audit.findings]
-        lines += ["", terminal.table(["Severity", "Check", "Finding"], rows)]
+        lines += ["", terminal.table(*_findings(audit))]
     return "\n".join(lines)
+
+
+def audit_tables(audit: Audit) -> list[Table]:
+    """For a notebook."""
+    verdict = [(line,) for line in (headline(audit), *remarks(audit))]
+    return [Table("Label audit", (), verdict), Table("Findings", *_findings(audit))]
+
+
+def _findings(audit: Audit) -> tuple[list[str], list[tuple[str, str, str]]]:
+    return ["Severity", "Check", "Finding"], [
+        (each.severity, each.check, each.title) for each in audit.findings
+    ]

@@ -8,7 +8,6 @@ import pyarrow.parquet as pq
 import pytest
 
 import flowlab
-from flowlab.auditing import comparison
 from tests.auditing.testbed import by_check, picked
 from tests.support import REAL_DATA, ROOT, needs_real_data, run_flowlab
 
@@ -86,8 +85,7 @@ def test_published_flows_are_recognised_by_their_days(week, tmp_path):
 
 
 @pytest.mark.parametrize("rules", ["cicids2017-lycos", "cicids2017-official"])
-def test_changes_are_those_that_labelling_again_makes(week, tmp_path, rules, monkeypatch):
-    monkeypatch.setattr(comparison, "_BLOCK", 500)
+def test_changes_are_those_that_labelling_again_makes(week, tmp_path, rules):
     flowlab.audit(week, rules=rules, out=tmp_path / "audit")
     flowlab.label(week, rules=rules, out=tmp_path / "again")
     old, new = (pd.read_parquet(each / "flows").set_index("flow_id") for each in (week, tmp_path / "again"))

@@ -85,7 +85,10 @@ class Testbed:
         return flowlab.audit(source, **{"rules": pack, **options})
 
     def findings(self, **options):
-        return by_check(self.audit(**options))
+        """Apart from the note that each attack here is one host's single run."""
+        found = by_check(self.audit(**options))
+        found.pop("narrow-classes", None)
+        return found
 
 
 def by_check(audit):

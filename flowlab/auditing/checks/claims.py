@@ -1,131 +1,139 @@
 """Flows that rules claim twice or backwards, and attackers' flows that they leave."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from itertools import islice
 
 import numpy as np
 
-from flowlab.auditing.audited_flows import NO_TIME, QUARTER_HOUR, groups
+from flowlab.auditing.audited_flows import QUARTER_HOUR, AuditedFlows, Selection, floored
 from flowlab.auditing.comparison import PackComparison
+from flowlab.auditing.corrections import Correction
 from flowlab.auditing.finding import Check, Finding, Row, counted
 from flowlab.auditing.guide import finding
-from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.decide import NO_RULE
 from flowlab.schema.settings import SECOND
 
 _MOST_PAIRS = 100
+_MOST_PORTS = 4  # that are named
+_PAIR = "((hash(src_ip) >> 1) + (hash(dst_ip) >> 1))"  # the same whichever host began
 _WORKING_QUARTERS = 8  # a workstation is busy in at least these quarter hours, and in a third of all
 
 
 def two_classes(comparison: PackComparison) -> Iterator[Finding]:
-    """A benign or dropping rule ahead of an attack's is an exception, not a rival."""
-    rules = comparison.pack.rules
-    claimed_as = comparison.by_rule([comparison.class_of(rule) for rule in rules], 0)
-    contested = np.zeros(len(claimed_as), np.bool_)
-    details: list[Row] = []
-    for loser in (rule for rule in rules if rule.is_attack):
-        rows = comparison.hits(loser).rows
-        rows = rows[comparison.is_attack[rows] & (claimed_as[rows] != comparison.class_of(loser))]
-        contested[rows] = True
-        for group in groups(rows, comparison.rule[rows]):
-            winner = rules[comparison.rule[group[0]]]
-            details.append(
-                {"rule": winner.id, "label": winner.label}
-                | {"later_rule": loser.id, "its_label": loser.label, "flows": len(group)}
-            )
-    if len(rows := np.flatnonzero(contested)):
-        yield finding(
-            Check.TWO_CLASSES,
-            f"{counted(len(rows), 'flow is', 'flows are')} claimed by two classes",
-            flows=len(rows),
-            details=details,
-            examples=comparison.examples(rows, comparison.rule[rows]),
-        )
+    if not (rivals := comparison.rule_counts.rivals):
+        return
+    rules, flows = comparison.pack.rules, comparison.audited.where("is_contested")
+    yield finding(
+        Check.TWO_CLASSES,
+        f"{counted(flows.count, 'flow is', 'flows are')} claimed by two classes",
+        flows=flows.count,
+        details=[
+            {"rule": rules[winner].id, "label": rules[winner].label}
+            | {"later_rule": rules[loser].id, "its_label": rules[loser].label, "flows": rivals[loser, winner]}
+            for loser, winner in sorted(rivals, key=lambda pair: (pair[0], -rivals[pair], pair[1]))
+        ],
+        examples=flows.examples("rule", comparison.describe),
+    )
 
 
 def reversed_matches(comparison: PackComparison) -> Iterator[Finding]:
-    rows = np.flatnonzero(comparison.decision.reversed & comparison.is_attack)
-    if len(rows):
+    if flows := comparison.audited.where("is_reversed AND is_attack"):
         yield finding(
             Check.REVERSED_MATCH,
-            f"{counted(len(rows), 'flow matches', 'flows match')} an attack's rule backwards",
-            flows=len(rows),
-            details=_by_rule(comparison, rows, comparison.rule),
-            examples=comparison.examples(rows, comparison.rule[rows]),
+            f"{counted(flows.count, 'flow matches', 'flows match')} an attack's rule backwards",
+            flows=flows.count,
+            details=_by_rule(comparison, flows, "rule"),
+            examples=flows.examples("rule", comparison.describe),
         )
 
 
-def backwards_misses(comparison: PackComparison) -> Array:
-    """For each unclaimed flow, the first forward-only rule that it would match backwards, or NO_RULE."""
-    missed_by = np.full(len(comparison.audited), NO_RULE, np.int16)
-    for index, rule in reversed(list(enumerate(comparison.pack.rules))):
-        if rule.is_attack and rule.forward_only:
-            hits = comparison.hits(replace(rule, forward_only=False))
-            missed_by[hits.rows[hits.backwards & comparison.is_unclaimed[hits.rows]]] = index
-    return missed_by
-
-
-def missed_backwards(comparison: PackComparison, missed_by: Array) -> Iterator[Finding]:
-    rows = np.flatnonzero(missed_by != NO_RULE)
-    if len(rows):
+def missed_backwards(comparison: PackComparison) -> Iterator[Finding]:
+    if flows := comparison.audited.where(f"missed_by > {NO_RULE}"):
         yield finding(
             Check.MISSED_BACKWARDS,
-            f"{counted(len(rows), 'flow escapes', 'flows escape')} a rule only by running backwards",
-            flows=len(rows),
-            details=_by_rule(comparison, rows, missed_by),
-            examples=comparison.examples(rows, missed_by[rows]),
+            f"{counted(flows.count, 'flow escapes', 'flows escape')} a rule only by running backwards",
+            flows=flows.count,
+            details=_by_rule(comparison, flows, "missed_by"),
+            examples=flows.examples("missed_by", comparison.describe),
         )
 
 
-def unclaimed_attackers(comparison: PackComparison, explained: Array) -> Iterator[Finding]:
-    """Flows between two hosts that share an attack, or begun by a host that mostly begins attacks."""
+def direction_corrections(comparison: PackComparison) -> Iterator[Correction]:
+    """For the rules that miss backward flows, most of which are stored as their attack."""
+    missed, confirmed = Counter[int](), Counter[int]()
+    for index, stored, flows in comparison.audited.where(f"missed_by > {NO_RULE}").groups(
+        "missed_by, stored"
+    ):
+        missed[index] += flows
+        confirmed[index] += flows * bool(
+            comparison.is_stored_as(comparison.pack.rules[index], np.array(stored))
+        )
+    for index, flows in missed.items():
+        if 2 * confirmed[index] > flows:
+            rule = comparison.pack.rules[index]
+            evidence = (
+                f"It missed {counted(flows, 'backward flow')}, {confirmed[index]:,} stored as {rule.label}."
+            )
+            yield Correction(Check.MISSED_BACKWARDS, rule, replace(rule, forward_only=False), evidence)
+
+
+def unclaimed_attackers(comparison: PackComparison) -> Iterator[Finding]:
+    """Flows between two hosts that share an attack, or begun by a host that mostly begins attacks and is not
+    a workstation that is busy all day. Those that another finding accounts for are left to it."""
     audited = comparison.audited
-    if not audited.has("src_ip", "dst_ip") or not comparison.is_attack.any():
+    if not audited.has("src_ip", "dst_ip") or not audited.where("is_attack"):
         return
-    hosts, attacks = audited.hosts, np.flatnonzero(comparison.is_attack)
-    rows = np.flatnonzero(comparison.is_unclaimed & comparison.is_decided & ~explained)
-    shares_attack = np.isin(hosts.pairs(rows), np.unique(hosts.pairs(attacks)))
-    rows = rows[shares_attack | _attackers(comparison, rows)[hosts.src[rows]]]
-    if len(rows):
-        conversations = groups(rows, hosts.src[rows], hosts.dst[rows])
+    working_day = max(_WORKING_QUARTERS, len(audited.busy_quarters) / 3)
+    flows = audited.kept(
+        "unclaimed_attackers",
+        f"""
+        WITH unclaimed AS NOT MATERIALIZED (
+            FROM flows WHERE is_unclaimed AND is_decided AND overrun = {NO_RULE} AND missed_by = {NO_RULE}
+        ), begun AS (
+            SELECT src_ip, count(*) AS attacks FROM flows WHERE is_attack AND NOT is_reversed GROUP BY ALL
+        ), mostly_attacking AS (
+            SELECT src_ip FROM flows JOIN begun USING (src_ip)
+            GROUP BY src_ip, attacks HAVING 2 * attacks > count(*)
+        ), attackers AS (
+            SELECT src_ip FROM unclaimed SEMI JOIN mostly_attacking USING (src_ip) GROUP BY ALL
+            HAVING count(DISTINCT {floored(QUARTER_HOUR)}) < {working_day}
+        )
+        SELECT flow, src_ip, dst_ip, dst_port, start_time FROM unclaimed
+        WHERE hash(src_ip) IN (SELECT hash(src_ip) FROM attackers)
+           OR {_PAIR} IN (SELECT DISTINCT {_PAIR} FROM flows WHERE is_attack)""",
+    )
+    if flows:
         yield finding(
             Check.UNCLAIMED_ATTACKER,
-            f"No rule claims {counted(len(rows), 'flow')} of hosts that attack",
-            flows=len(rows),
-            details=[_conversation(comparison, group) for group in islice(conversations, _MOST_PAIRS)],
-            examples=comparison.examples(rows, hosts.pairs(rows)),
+            f"No rule claims {counted(flows.count, 'flow')} of hosts that attack",
+            flows=flows.count,
+            details=list(_conversations(audited, flows)),
+            examples=flows.examples(_PAIR, comparison.describe),
         )
 
 
-def _attackers(comparison: PackComparison, unclaimed: Array) -> Array:
-    """By host: most flows that it begins are attacks, and it is not a workstation that is busy all day."""
-    audited, hosts = comparison.audited, comparison.audited.hosts
-    count = partial(np.bincount, minlength=len(hosts.names))
-    attacks = count(hosts.src[comparison.is_attack & ~comparison.decision.reversed])
-    is_attacker: Array = 2 * attacks > count(hosts.src)
-    theirs = unclaimed[is_attacker[hosts.src[unclaimed]]]
-    quarters = np.searchsorted(audited.busy_quarters, audited.times[theirs] // QUARTER_HOUR)
-    active = count(np.unique(quarters * len(hosts.names) + hosts.src[theirs]) % len(hosts.names))
-    is_attacker &= active < max(_WORKING_QUARTERS, len(audited.busy_quarters) / 3)
-    return is_attacker
+def _conversations(audited: AuditedFlows, flows: Selection) -> Iterator[Row]:
+    busiest = f"""
+        SELECT src_ip, dst_ip, count(*) AS size, min(flow) AS first_flow FROM {flows.table}
+        GROUP BY ALL ORDER BY size DESC, first_flow LIMIT {_MOST_PAIRS}"""
+    for src, dst, size, first, last, port_count, ports in audited.query(f"""
+        SELECT src_ip, dst_ip, size, min(start_time), max(start_time),
+               count(DISTINCT dst_port), min(DISTINCT dst_port, {_MOST_PORTS})
+        FROM {flows.table} JOIN ({busiest}) USING (src_ip, dst_ip)
+        GROUP BY src_ip, dst_ip, size, first_flow ORDER BY size DESC, first_flow"""):
+        row: Row = {"from": src, "to": dst}
+        if audited.has("dst_port"):
+            is_few = port_count <= _MOST_PORTS
+            row["ports"] = ", ".join(map(str, ports or ())) if is_few else f"{port_count:,} ports"
+        for name, time in (("first", first), ("last", last)):
+            row[name] = None if time is None else audited.time_text(time // SECOND * SECOND)
+        yield row | {"flows": size}
 
 
-def _conversation(comparison: PackComparison, rows: Array) -> Row:
-    audited, hosts = comparison.audited, comparison.audited.hosts
-    row: Row = {"from": hosts.name(hosts.src[rows[0]]), "to": hosts.name(hosts.dst[rows[0]])}
-    if audited.has("dst_port"):
-        ports = sorted(audited.table["dst_port"].take(rows).drop_null().unique().to_pylist())
-        row["ports"] = ", ".join(map(str, ports)) if len(ports) <= 4 else f"{len(ports):,} ports"
-    times = audited.times[rows][audited.times[rows] != NO_TIME] // SECOND * SECOND
-    first, last = map(audited.time_text, (times.min(), times.max())) if len(times) else (None, None)
-    return {**row, "first": first, "last": last, "flows": len(rows)}
-
-
-def _by_rule(comparison: PackComparison, rows: Array, indices: Array) -> list[Row]:
+def _by_rule(comparison: PackComparison, flows: Selection, column: str) -> list[Row]:
     rules = comparison.pack.rules
     return [
-        {"rule": rules[indices[group[0]]].id, "label": rules[indices[group[0]]].label, "flows": len(group)}
-        for group in groups(rows, indices[rows])
+        {"rule": rules[index].id, "label": rules[index].label, "flows": size}
+        for index, size in flows.groups(column)
     ]

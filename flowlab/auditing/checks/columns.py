@@ -4,62 +4,63 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from flowlab.auditing.audited_flows import EXAMPLES, AuditedFlows
-from flowlab.auditing.column_scan import Profile, Scan, Separation
+from flowlab.auditing.audited_flows import EXAMPLES, AuditedFlows, one_of
+from flowlab.auditing.features.judgement import Separation
+from flowlab.auditing.features.matrix import value_text
+from flowlab.auditing.features.profile import Profile
+from flowlab.auditing.features.sample import Sample
 from flowlab.auditing.finding import Check, Finding, Row, counted
 from flowlab.auditing.guide import finding
-from flowlab.kernels.compiled import Array
 
 
-def constant_columns(scan: Scan) -> Iterator[Finding]:
-    details: list[Row] = [
-        {"column": each.name, "value": each.constant} for each in scan.profiles if each.constant is not None
-    ]
-    if details:
+def constant_columns(audited: AuditedFlows, profile: Profile) -> Iterator[Finding]:
+    constant = np.flatnonzero((profile.lowest == profile.highest) & (profile.non_finite == 0))
+    if len(constant) and len(audited) > 1:
         yield finding(
             Check.CONSTANT_COLUMNS,
-            f"{counted(len(details), 'feature has', 'features have')} the same value in every flow",
-            details=details,
+            f"{counted(len(constant), 'feature has', 'features have')} the same value in every flow",
+            details=[
+                {"column": audited.source.feature_names[each], "value": profile.first_values[each]}
+                for each in constant
+            ],
         )
 
 
-def non_finite(audited: AuditedFlows, scan: Scan) -> Iterator[Finding]:
-    broken = sorted((each for each in scan.profiles if each.non_finite), key=lambda each: -each.non_finite)
-    if broken:
-        places = [(int(row), each.name) for each in broken for row in each.non_finite_rows]
+def non_finite(audited: AuditedFlows, profile: Profile) -> Iterator[Finding]:
+    names = audited.source.feature_names
+    if broken := sorted(np.flatnonzero(profile.non_finite), key=lambda each: -profile.non_finite[each]):
+        places = [(flow, names[each]) for each in broken for flow in profile.first_non_finite[each]]
         yield finding(
             Check.NON_FINITE,
             f"{counted(len(broken), 'feature has', 'features have')} missing or infinite values",
-            flows=scan.non_finite_flows,
-            details=[{"column": each.name, "flows": each.non_finite} for each in broken],
-            examples=[audited.describe(row) | {"column": name} for row, name in places[:EXAMPLES]],
+            flows=profile.non_finite_flows,
+            details=[{"column": names[each], "flows": int(profile.non_finite[each])} for each in broken],
+            examples=[audited.describe(flow) | {"column": name} for flow, name in places[:EXAMPLES]],
         )
 
 
-def give_aways(audited: AuditedFlows, scan: Scan, labels: Array) -> Iterator[Finding]:
-    by_class: dict[int, list[tuple[Profile, Separation]]] = {}
-    for profile in scan.profiles:
-        for separation in profile.separations:
-            by_class.setdefault(separation.label, []).append((profile, separation))
+def give_aways(audited: AuditedFlows, sample: Sample, separations: list[Separation]) -> Iterator[Finding]:
+    by_class: dict[int, list[Separation]] = {}
+    for separation in separations:
+        by_class.setdefault(separation.range.label, []).append(separation)
     if by_class:
-        rows = np.flatnonzero(np.isin(labels, list(by_class)))
-        sizes = np.bincount(labels[rows])
         yield finding(
             Check.GIVE_AWAY,
             f"A single feature gives away {counted(len(by_class), 'class', 'classes')}",
-            flows=len(rows),
-            details=[_give_away(audited, by_class[label], int(sizes[label])) for label in sorted(by_class)],
-            examples=audited.examples(rows, labels[rows]),
+            flows=sum(audited.sizes[label] for label in by_class),
+            details=[_give_away(audited, sample, by_class[label]) for label in sorted(by_class)],
+            examples=audited.where(one_of("label", by_class)).examples("label"),
         )
 
 
-def _give_away(audited: AuditedFlows, found: list[tuple[Profile, Separation]], size: int) -> Row:
-    (profile, best), *others = sorted(found, key=lambda each: each[1].others - each[1].caught)
+def _give_away(audited: AuditedFlows, sample: Sample, found: list[Separation]) -> Row:
+    best, *others = sorted(found, key=lambda each: each.others - each.caught)
+    (label, feature, *ends), names = best.range, audited.source.feature_names
     return {
-        "label": audited.classes.name(best.label),
-        "feature": profile.name,
-        "values": best.test,
+        "label": audited.classes.name(label),
+        "feature": names[feature],
+        "values": " to ".join(dict.fromkeys(value_text(end, sample.words[feature]) for end in ends)),
         "precision": best.caught / (best.caught + best.others),
-        "recall": best.caught / size,
-        "other_features": ", ".join(other.name for other, _ in others) or None,
+        "recall": best.caught / audited.sizes[label],
+        "other_features": ", ".join(names[other.range.feature] for other in others) or None,
     }

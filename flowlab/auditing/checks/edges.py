@@ -1,14 +1,19 @@
 """Attacks that begin before their rule's window, or go on after it."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.auditing.audited_flows import groups
 from flowlab.auditing.classes import BENIGN_CLASS
-from flowlab.auditing.comparison import PackComparison, widened
+from flowlab.auditing.comparison import PackComparison, hits, widened
+from flowlab.auditing.corrections import Correction
 from flowlab.auditing.finding import Check, Finding, Row, counted, duration_text
+from flowlab.auditing.flow_store import Block
 from flowlab.auditing.guide import finding
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.decide import NO_RULE
@@ -22,76 +27,214 @@ _PAUSE_IN_GAPS = 10  # an attack has stopped after a pause of this many of its m
 _PAUSE_LIMITS = (SECOND, 120 * SECOND)  # kept within these
 
 
-def overruns(comparison: PackComparison) -> Array:
-    """For each unclaimed flow that continues an attack, the nearest rule of that attack, or NO_RULE."""
-    times = comparison.audited.times
-    nearest, distances = np.full(len(times), NO_RULE, np.int16), np.full(len(times), LATEST)
-    # A rule for attempts often shares its window with the attack's own, which is the one to name.
-    for index, rule in sorted(enumerate(comparison.pack.rules), key=lambda each: bool(each[1].attempted)):
-        if rule.is_attack and rule.window:
-            rows = _overrun(comparison, rule, rule.window)
-            distance = np.abs(times[rows] - np.clip(times[rows], rule.window.start, rule.window.end))
-            closer = distance < distances[rows]
-            nearest[rows[closer]], distances[rows[closer]] = index, distance[closer]
-    return nearest
+class _Kind(IntEnum):
+    """Of a flow that passes all of a rule's tests but, perhaps, the window."""
+
+    INSIDE = 0
+    STORED = 1  # unclaimed, and stored as the attack
+    FREE = 2  # unclaimed, and stored as no attack
+    FOREIGN = 3  # another attack's, by the pack or by its stored label
+    SETTLED = 4
 
 
-def _overrun(comparison: PackComparison, rule: Rule, window: Window) -> Array:
-    """Flows that fail only the window, and either are stored as the attack or follow it without a pause."""
-    audited = comparison.audited
-    rows = comparison.hits(replace(rule, window=widened(window, REACH))).rows
-    times = audited.times[rows]
-    inside = times[(times >= window.start) & (times <= window.end)]
-    if not len(inside):
-        return rows[:0]
-    is_stored = comparison.is_stored_as(rule, rows)
-    is_free = comparison.is_unclaimed[rows] & (is_stored | (audited.stored[rows] <= BENIGN_CLASS))
-    pause = np.clip(_PAUSE_IN_GAPS * int(np.ptp(inside)) // len(inside), *_PAUSE_LIMITS)
-    pause = max(int(pause), audited.source.time_resolution_ns)
-    first = -_run_end(-inside.min(), -times[is_free & (times < window.start)], pause)
-    last = _run_end(inside.max(), times[is_free & (times > window.end)], pause)
-    overrun: Array = rows[is_free & (is_stored | ((times >= first) & (times <= last)))]
-    return overrun
+@dataclass(frozen=True)
+class _Seconds:
+    """Flows summed up by kind and second. No pause is under a second, so this loses none."""
+
+    kinds: Array
+    firsts: Array
+    lasts: Array
+    sizes: Array
+
+    def __add__(self, other: "_Seconds") -> "_Seconds":
+        return _Seconds(
+            *map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))
+        ).merged()
+
+    def merged(self) -> "_Seconds":
+        keys = np.where(self.kinds == _Kind.INSIDE, 0, self.firsts // SECOND * len(_Kind) + self.kinds)
+        order = np.argsort(keys, kind="stable")
+        starts = np.flatnonzero(np.diff(keys[order], prepend=keys.min() - 1))
+        return _Seconds(
+            self.kinds[order[starts]],
+            np.minimum.reduceat(self.firsts[order], starts),
+            np.maximum.reduceat(self.lasts[order], starts),
+            np.add.reduceat(self.sizes[order], starts),
+        )
+
+    def beyond(self, edge: int, side: int) -> "_Seconds":
+        """Those after an edge, nearest first. With `side` -1, those before it, with all times negated."""
+        firsts, lasts = (self.firsts, self.lasts) if side > 0 else (-self.lasts, -self.firsts)
+        chosen = np.flatnonzero((self.kinds != _Kind.INSIDE) & (firsts > side * edge))
+        chosen = chosen[np.argsort(firsts[chosen], kind="stable")]
+        return _Seconds(self.kinds[chosen], firsts[chosen], lasts[chosen], self.sizes[chosen])
 
 
-def _run_end(start: int, later: Array, pause: int) -> int:
+class _Run(NamedTuple):
+    """The time in which a rule's attack goes on without a pause."""
+
+    rule: Rule
+    window: Window
+    seconds: _Seconds
+    first: int
+    last: int
+
+
+class _Edge(NamedTuple):
+    """The flows that belong to an attack, and lie beyond one edge of its window."""
+
+    run: _Run
+    side: int  # 1 for the end, -1 for the start
+    reached: int
+    flows: int
+    stored: int
+
+    @property
+    def time(self) -> int:
+        return self.run.window.end if self.side > 0 else self.run.window.start
+
+
+class WindowEdges:
+    """Fills in `overrun`: for each unclaimed flow that continues an attack, that attack's nearest rule."""
+
+    def __init__(self, comparison: PackComparison) -> None:
+        self._comparison, self._audited = comparison, comparison.audited
+        # A rule for attempts often shares its window with the attack's own, which is the one to name.
+        rules = sorted(enumerate(comparison.pack.rules), key=lambda each: bool(each[1].attempted))
+        timed = [(index, rule, rule.window) for index, rule in rules if rule.is_attack and rule.window]
+        trials = [(_nearby(rule), partial(self._seconds, rule, window)) for _, rule, window in timed]
+        totals = comparison.try_out(trials, "Looking at the edges of windows")
+        self._runs = {
+            index: run
+            for (index, rule, window), seconds in zip(timed, totals, strict=True)
+            if seconds and (run := self._run(rule, window, seconds))
+        }
+        reaches = [_nearby(run.rule).span for run in self._runs.values()]
+        for _ in self._audited.store.map(self._mark, "Following attacks past their windows", reaches):
+            pass
+        self._flows = self._audited.where(f"overrun > {NO_RULE}")
+        self._edges = sorted(self._find_edges(), key=lambda edge: -edge.flows)
+
+    def findings(self) -> Iterator[Finding]:
+        if not self._edges:
+            return
+        labels = list(dict.fromkeys(str(edge.run.rule.label) for edge in self._edges))
+        named = ", ".join(labels[:3]) + f" and {len(labels) - 3} more" * (len(labels) > 3)
+        yield finding(
+            Check.WINDOW_EDGE,
+            f"{counted(len(labels), 'attack runs', 'attacks run')} past a window's edge, "
+            f"by {counted(self._flows.count, 'flow')}: {named}",
+            is_error=any(edge.stored for edge in self._edges),
+            flows=self._flows.count,
+            details=[self._details(edge) for edge in self._edges],
+            examples=self._flows.examples("overrun", self._comparison.describe),
+        )
+
+    def corrections(self) -> Iterator[Correction]:
+        """Each edge moves to where it gains the most flows of the attack over flows that are not."""
+        for edge in self._edges:
+            run, side = edge.run, edge.side
+            seconds = run.seconds.beyond(edge.time, side)
+            is_in_run = seconds.firsts <= (run.last if side > 0 else -run.first)
+            is_gain = (seconds.kinds == _Kind.STORED) | ((seconds.kinds == _Kind.FREE) & is_in_run)
+            is_gain &= seconds.firsts <= side * edge.reached
+            gains = np.where(is_gain, seconds.sizes, -seconds.sizes * (seconds.kinds != _Kind.SETTLED))
+            best = int(np.argmax(np.cumsum(gains)))
+            if gains[: best + 1].sum() <= 0:
+                continue
+            reached = side * int(seconds.lasts[: best + 1][is_gain[: best + 1]].max())
+            gained = seconds.sizes[: best + 1] * is_gain[: best + 1]
+            stored = gained[seconds.kinds[: best + 1] == _Kind.STORED].sum()
+            evidence = (
+                f"The attack {'goes on' if side > 0 else 'begins'} {duration_text(reached - edge.time)} "
+                f"{'after' if side > 0 else 'before'} {self._audited.time_text(edge.time)}: "
+                f"{counted(int(gained.sum()), 'flow passes', 'flows pass')} every other test, "
+                + (f"{stored:,} stored as {run.rule.label}." if stored else "with no pause between.")
+            )
+            # A coarse time stands for any instant of its second or minute.
+            end = reached + self._audited.time_resolution_ns - 1
+            window = replace(run.window, end=end) if side > 0 else replace(run.window, start=reached)
+            yield Correction(Check.WINDOW_EDGE, run.rule, replace(run.rule, window=window), evidence)
+
+    def _kinds(self, rule: Rule, window: Window, block: Block, rows: Array) -> Array:
+        times, stored, is_unclaimed = block.times[rows], block["stored"][rows], block["is_unclaimed"][rows]
+        is_stored, given = self._comparison.is_stored_as(rule, stored), block["given"][rows]
+        is_anothers = block["is_attack"][rows] & (given != self._audited.classes.numbers[rule.label])
+        first_that_holds = {
+            _Kind.INSIDE: (times >= window.start) & (times <= window.end),
+            _Kind.STORED: is_unclaimed & is_stored,
+            _Kind.FREE: is_unclaimed & (stored <= BENIGN_CLASS),
+            _Kind.FOREIGN: is_unclaimed | is_anothers,
+        }
+        return np.select(list(first_that_holds.values()), list(first_that_holds), _Kind.SETTLED)
+
+    def _seconds(self, rule: Rule, window: Window, block: Block, rows: Array) -> _Seconds:
+        times = block.times[rows]
+        return _Seconds(
+            self._kinds(rule, window, block, rows), times, times, np.ones(len(rows), np.int64)
+        ).merged()
+
+    def _run(self, rule: Rule, window: Window, seconds: _Seconds) -> _Run | None:
+        """None if the rule has no flow inside its window, or none to take in."""
+        if not len(inside := np.flatnonzero(seconds.kinds == _Kind.INSIDE)):
+            return None
+        first, last, size = (int(each[inside[0]]) for each in (seconds.firsts, seconds.lasts, seconds.sizes))
+        pause = min(max(_PAUSE_IN_GAPS * (last - first) // size, _PAUSE_LIMITS[0]), _PAUSE_LIMITS[1])
+        pause = max(pause, self._audited.time_resolution_ns)
+        first = -_run_end(-first, seconds.beyond(window.start, -1), pause)
+        last = _run_end(last, seconds.beyond(window.end, 1), pause)
+        overruns = first < window.start or last > window.end or (seconds.kinds == _Kind.STORED).any()
+        return _Run(rule, window, seconds, first, last) if overruns else None
+
+    def _mark(self, block: Block) -> None:
+        nearest, distances = np.full(block.file.size, NO_RULE, np.int16), np.full(block.file.size, LATEST)
+        for index, run in self._runs.items():
+            rows = hits(_nearby(run.rule), block)
+            kinds, times = self._kinds(run.rule, run.window, block, rows), block.times[rows]
+            is_in_run = (kinds == _Kind.FREE) & (times >= run.first) & (times <= run.last)
+            distance = np.abs(times - np.clip(times, run.window.start, run.window.end))
+            is_closer = ((kinds == _Kind.STORED) | is_in_run) & (distance < distances[rows])
+            nearest[rows[is_closer]], distances[rows[is_closer]] = index, distance[is_closer]
+        if (nearest != NO_RULE).any():
+            self._audited.store.replace_column(block, "overrun", nearest)
+
+    def _find_edges(self) -> Iterator[_Edge]:
+        if not self._runs:
+            return
+        ends = [
+            self._runs[index].window.end if index in self._runs else 0 for index in range(max(self._runs) + 1)
+        ]
+        side = f"if(start_time > {ends}[overrun + 1], 1, -1)"
+        flows, stored = Counter[tuple[int, int]](), Counter[tuple[int, int]]()
+        reached: dict[tuple[int, int], int] = {}
+        figures = "count(*), min(start_time), max(start_time)"
+        for index, sign, label, size, *times in self._flows.groups(f"overrun, {side}, stored", figures):
+            key = index, sign
+            flows[key] += size
+            stored[key] += size * (label > BENIGN_CLASS)
+            reached[key] = sign * max(sign * time for time in [*times, reached.get(key, times[0])])
+        for key in sorted(flows):
+            yield _Edge(self._runs[key[0]], key[1], reached[key], flows[key], stored[key])
+
+    def _details(self, edge: _Edge) -> Row:
+        return {
+            "rule": edge.run.rule.id,
+            "label": edge.run.rule.label,
+            "window": "ends early" if edge.side > 0 else "starts late",
+            "by": duration_text(edge.reached - edge.time),
+            "attack_reaches": self._audited.time_text(edge.reached),
+            "flows": edge.flows,
+            "stored_as_attack": edge.stored,
+        }
+
+
+def _nearby(rule: Rule) -> Rule:
+    return replace(rule, window=widened(rule.window or Window(), REACH))
+
+
+def _run_end(start: int, later: _Seconds, pause: int) -> int:
     """The last time reached from `start` with no longer pause. Traffic that never stops is no overrun."""
-    times = np.concatenate([[start], np.sort(later)])
+    is_free = np.isin(later.kinds, (_Kind.STORED, _Kind.FREE))
+    times = np.sort(np.concatenate([[start], later.firsts[is_free], later.lasts[is_free]]))
     end = int(times[np.argmax(np.append(np.diff(times) > pause, True))])
     return start if end - start >= REACH - pause else end
-
-
-def window_edges(comparison: PackComparison, nearest: Array) -> Iterator[Finding]:
-    rows = np.flatnonzero(nearest != NO_RULE)
-    if not len(rows):
-        return
-    rules, times = comparison.pack.rules, comparison.audited.times
-    is_late = times[rows] > np.array([rule.span.end for rule in rules])[nearest[rows]]
-    details = [
-        _edge(comparison, rules[nearest[group[0]]], group) for group in groups(rows, nearest[rows], is_late)
-    ]
-    labels = list(dict.fromkeys(str(each["label"]) for each in details))
-    named = ", ".join(labels[:3]) + f" and {len(labels) - 3} more" * (len(labels) > 3)
-    yield finding(
-        Check.WINDOW_EDGE,
-        f"{counted(len(labels), 'attack runs', 'attacks run')} past a window's edge: {named}",
-        is_error=any(each["stored_as_attack"] for each in details),
-        flows=len(rows),
-        details=details,
-        examples=comparison.examples(rows, nearest[rows]),
-    )
-
-
-def _edge(comparison: PackComparison, rule: Rule, rows: Array) -> Row:
-    audited, times = comparison.audited, comparison.audited.times[rows]
-    is_late = times[0] > rule.span.end
-    edge, reached = (rule.span.end, int(times.max())) if is_late else (rule.span.start, int(times.min()))
-    return {
-        "rule": rule.id,
-        "label": rule.label,
-        "window": "ends early" if is_late else "starts late",
-        "by": duration_text(reached - edge),
-        "attack_reaches": audited.time_text(reached),
-        "flows": len(rows),
-        "stored_as_attack": int(comparison.is_stored_as(rule, rows).sum()),
-    }

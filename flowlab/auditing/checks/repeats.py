@@ -1,100 +1,86 @@
 """Rows that a model cannot tell apart."""
 
 from collections.abc import Iterator
-from itertools import islice
+from functools import partial
 
-import numpy as np
-
-from flowlab.auditing.audited_flows import AuditedFlows, groups, varied
+from flowlab.auditing.audited_flows import AuditedFlows, Selection
 from flowlab.auditing.classes import NO_CLASS
 from flowlab.auditing.finding import Check, Finding, Row, counted
+from flowlab.auditing.flow_store import IDENTITY
 from flowlab.auditing.guide import finding
-from flowlab.kernels.compiled import Array
 
 _MOST_PAIRS = 100
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def repeats(audited: AuditedFlows, fingerprints: Array, labels: Array) -> Iterator[Finding]:
-    is_alike = np.zeros(len(audited), np.bool_)
-    is_alike[np.concatenate(_repeated(np.arange(len(audited)), fingerprints))] = True
-    alike = np.flatnonzero(is_alike)
-    yield from _conflicts(audited, alike[labels[alike] != NO_CLASS], fingerprints, labels)
-
-    with_label = fingerprints[alike] + labels[alike].astype(np.uint64) * _MULTIPLIER
-    repeated, originals = _repeated(alike, with_label)
-    copies, copied = _repeated(alike, with_label + _identities(audited, alike))
-    if len(copies):
-        yield finding(
-            Check.DUPLICATE_ROWS,
-            f"{counted(len(copies), 'row is a copy', 'rows are copies')} of an earlier row",
-            flows=len(copies),
-            details=audited.shares_of_classes(labels, copies),
-            examples=_with_twins(audited, copies, copied),
-        )
-    others = ~np.isin(repeated, copies)
-    if count := int(others.sum()):
-        yield finding(
-            Check.REPEATED_FEATURES,
-            f"{counted(count, 'flow has', 'flows have')} the features and label of an earlier flow",
-            flows=count,
-            details=audited.shares_of_classes(labels, repeated[others]),
-            examples=_with_twins(audited, repeated[others], originals[others]),
-        )
-
-
-def _conflicts(
-    audited: AuditedFlows, labelled: Array, fingerprints: Array, labels: Array
-) -> Iterator[Finding]:
-    rows, firsts = _repeated(labelled, fingerprints[labelled])
-    differs = labels[rows] != labels[firsts]
-    if not differs.any():
+def repeats(audited: AuditedFlows) -> Iterator[Finding]:
+    """The tables here give a flow its `twin`: the first flow that it equals."""
+    if not audited.source.feature_names:
         return
-    involved = int(np.isin(firsts, firsts[differs]).sum()) + len(np.unique(firsts[differs]))
-    rows, firsts = rows[differs], firsts[differs]
-    ones, others = np.minimum(labels[rows], labels[firsts]), np.maximum(labels[rows], labels[firsts])
+    audited.query("""
+        CREATE TABLE repeated_rows AS
+        SELECT fingerprint, min(flow) AS first_flow, min(label) < max(label) AS is_mixed
+        FROM flows GROUP BY fingerprint HAVING count(*) > 1""")
+    if not Selection(audited, "repeated_rows"):
+        return
+    audited.query(f"""
+        CREATE TABLE alike AS
+        SELECT flow, stored, label, first_flow, is_mixed, hash({", ".join(IDENTITY)}) AS identity
+        FROM flows JOIN repeated_rows USING (fingerprint);
+        DROP TABLE repeated_rows""")
+    yield from _conflicts(audited)
+    if copies := audited.kept("copies", _later_rows("alike", "first_flow, label, identity")):
+        title = f"{counted(copies.count, 'row is a copy', 'rows are copies')} of an earlier row"
+        yield _finding(Check.DUPLICATE_ROWS, title, copies)
+    originals = "(FROM alike ANTI JOIN copies USING (flow))" if copies else "alike"
+    if others := audited.kept("repeated", _later_rows(originals, "first_flow, label")):
+        title = f"{counted(others.count, 'flow has', 'flows have')} the features and label of an earlier flow"
+        yield _finding(Check.REPEATED_FEATURES, title, others)
+    audited.query("DROP TABLE alike; DROP TABLE copies; DROP TABLE repeated")
+
+
+def _later_rows(table: str, keys: str) -> str:
+    """The rows whose keys an earlier row has."""
+    return f"""
+        SELECT flow, stored, label, twin FROM {table}
+        JOIN (SELECT {keys}, min(flow) AS twin FROM {table} GROUP BY ALL HAVING count(*) > 1) USING ({keys})
+        WHERE flow != twin"""
+
+
+def _finding(check: Check, title: str, flows: Selection) -> Finding:
+    examples = flows.examples("stored", partial(_with_twin, flows))
+    return finding(check, title, flows=flows.count, details=flows.shares_of_classes(), examples=examples)
+
+
+def _conflicts(audited: AuditedFlows) -> Iterator[Finding]:
+    labelled = f"(FROM alike WHERE is_mixed AND label != {NO_CLASS})"
+    involved = audited.kept(
+        "conflicts",
+        f"""
+        SELECT flow, stored, label, twin, twins_label FROM {labelled} JOIN (
+            SELECT first_flow, min(flow) AS twin, arg_min(label, flow) AS twins_label FROM {labelled}
+            GROUP BY ALL HAVING min(label) < max(label)
+        ) USING (first_flow)""",
+    )
+    if not involved:
+        return
+    differing = Selection(audited, "(FROM conflicts WHERE label != twins_label)")
+    pairs = differing.groups(
+        "least(label, twins_label), greatest(label, twins_label)", "count(DISTINCT twin)"
+    )
     name = audited.classes.name
     yield finding(
         Check.CONFLICTING_LABELS,
-        f"{involved:,} flows have the same features as a flow with another label",
-        flows=involved,
+        f"{involved.count:,} flows have the same features as a flow with another label",
+        flows=involved.count,
         details=[
-            {
-                "label": name(ones[group[0]]),
-                "other_label": name(others[group[0]]),
-                "shared_feature_rows": len(np.unique(firsts[group])),
-            }
-            for group in islice(groups(np.arange(len(rows)), ones, others), _MOST_PAIRS)
+            {"label": name(one), "other_label": name(other), "shared_feature_rows": rows}
+            for one, other, rows in pairs[:_MOST_PAIRS]
         ],
-        examples=_with_twins(audited, rows, firsts),
+        examples=differing.examples("stored", partial(_with_twin, differing)),
     )
 
 
-def _repeated(rows: Array, keys: Array) -> tuple[Array, Array]:
-    """The rows whose key an earlier row has, and for each the first such row. `rows` ascend."""
-    order = np.argsort(keys)
-    starts = np.flatnonzero(np.diff(keys[order], prepend=~keys[order[:1]]))
-    firsts = np.empty_like(rows)
-    firsts[order] = np.repeat(np.minimum.reduceat(rows[order], starts), np.diff(starts, append=len(rows)))
-    return rows[firsts != rows], firsts[firsts != rows]
-
-
-def _identities(audited: AuditedFlows, rows: Array) -> Array:
-    """Equal where the 5-tuple and the start are, as far as the source has them."""
-    parts = [audited.numbers(name, 0)[rows] for name in ("src_port", "dst_port", "protocol", "start_time")]
-    if audited.has("src_ip", "dst_ip"):
-        parts += [audited.hosts.src[rows], audited.hosts.dst[rows]]
-    identities = np.zeros(len(rows), np.uint64)
-    for part in parts:
-        identities = (identities + part.astype(np.uint64)) * _MULTIPLIER
-    return identities * _MULTIPLIER
-
-
-def _with_twins(audited: AuditedFlows, rows: Array, twins: Array) -> list[Row]:
-    examples = []
-    for place in varied(np.arange(len(rows)), audited.stored[rows]):
-        twin = audited.describe(twins[place])
-        examples.append(
-            audited.describe(rows[place]) | {"same_as": twin["flow"], "its_label": twin["stored_label"]}
-        )
-    return examples
+def _with_twin(flows: Selection, flow: int) -> Row:
+    audited = flows.audited
+    twin = audited.describe(audited.query(f"SELECT twin FROM {flows.table} WHERE flow = {flow}")[0][0])
+    return audited.describe(flow) | {"same_as": twin["flow"], "its_label": twin["stored_label"]}

@@ -1,16 +1,18 @@
 """Rules that match nothing, or nothing of their attack."""
 
+from collections import Counter
 from collections.abc import Iterator
-from itertools import compress
 
 import numpy as np
 
-from flowlab.auditing.causes import Diagnosis
+from flowlab.auditing.audited_flows import EXAMPLES, in_turns
+from flowlab.auditing.causes import find_causes
 from flowlab.auditing.comparison import Outcome, PackComparison
+from flowlab.auditing.corrections import Correction
 from flowlab.auditing.evidence import Cause
 from flowlab.auditing.finding import Check, Finding, Row, counted
+from flowlab.auditing.flow_store import Block
 from flowlab.auditing.guide import finding
-from flowlab.kernels.compiled import Array
 from flowlab.labels.language.pack import Rule
 
 _CAUSES = {
@@ -21,80 +23,110 @@ _CAUSES = {
 }
 
 
-def silent_rules(comparison: PackComparison, explained: Array) -> Iterator[Finding]:
-    rules = comparison.pack.rules
-    works = [comparison.decided_by[index] or comparison.hits(rule).any for index, rule in enumerate(rules)]
-    silent = [rule for rule, matches in zip(rules, works, strict=True) if not matches]
-    proper = {rule.label for rule in rules if not rule.attempted}
-    # An exception or a rule for attempts may rightly find nothing, so its attack's own rule speaks for it.
-    suspects = [rule for rule in silent if rule.is_attack and not (rule.attempted and rule.label in proper)]
-    astray = _astray(comparison)
-    causes = Diagnosis(comparison, explained).causes([*suspects, *astray])
-    blamed = [rule for rule in rules if rule.id in causes]
-    blamed = [rule for rule in blamed if rule not in astray or causes[rule.id].evidence.is_stored]
-    for check in _CAUSES:
-        if found := [(rule, causes[rule.id]) for rule in blamed if causes[rule.id].check == check]:
-            yield _with_cause(comparison, check, found)
+class SilentRules:
+    def __init__(self, comparison: PackComparison) -> None:
+        self._comparison, rules, counts = comparison, comparison.pack.rules, comparison.rule_counts
+        silent = [rule for index, rule in enumerate(rules) if not counts.matching[index]]
+        proper = {rule.label for rule in rules if not rule.attempted}
+        # An exception or a rule for attempts may rightly find nothing, so its attack's rule speaks for it.
+        suspects = [
+            rule for rule in silent if rule.is_attack and not (rule.attempted and rule.label in proper)
+        ]
+        astray = _astray(comparison)
+        causes = find_causes(comparison, [*suspects, *astray])
+        self._blamed = [
+            (rule, causes[rule.id])
+            for rule in rules
+            if rule.id in causes and (rule not in astray or causes[rule.id].evidence.is_stored)
+        ]
+        self._has_flows = {rule.id for index, rule in enumerate(rules) if counts.in_window[index]}
+        unexplained = [rule for rule in silent if rule.id not in causes]
+        self._worrying = [
+            rule
+            for rule in unexplained
+            if rule in suspects and not rule.attempted and rule.id in self._has_flows
+        ]
+        self._unused = [rule for rule in unexplained if rule not in self._worrying]
 
-    unexplained = [rule for rule in silent if rule.id not in causes]
-    worrying = [
-        rule
-        for rule in unexplained
-        if rule in suspects and not rule.attempted and _has_flows(comparison, rule)
-    ]
-    if worrying:
-        yield finding(
-            Check.RULE_SILENT,
-            f"{counted(len(worrying), 'rule matches', 'rules match')} nothing, for no clear cause",
-            details=[
-                {"rule": rule.id, "label": rule.label, "tests": str(rule.sides[0])} for rule in worrying
-            ],
-        )
-    if unused := [rule for rule in unexplained if rule not in worrying]:
-        yield finding(
-            Check.RULE_UNUSED,
-            f"{counted(len(unused), 'rule has', 'rules have')} nothing to do in these flows",
-            details=[_unused(comparison, rule) for rule in unused],
-        )
+    def findings(self) -> Iterator[Finding]:
+        for check in _CAUSES:
+            if found := [(rule, cause) for rule, cause in self._blamed if cause.check == check]:
+                yield _with_cause(self._comparison, check, found)
+        if self._worrying:
+            yield finding(
+                Check.RULE_SILENT,
+                f"{counted(len(self._worrying), 'rule matches', 'rules match')} nothing, for no clear cause",
+                details=[
+                    {"rule": rule.id, "label": rule.label, "tests": str(rule.sides[0])}
+                    for rule in self._worrying
+                ],
+            )
+        if self._unused:
+            yield finding(
+                Check.RULE_UNUSED,
+                f"{counted(len(self._unused), 'rule has', 'rules have')} nothing to do in these flows",
+                details=[self._why_unused(rule) for rule in self._unused],
+            )
+
+    def corrections(self) -> Iterator[Correction]:
+        """A rule without its port is much wider, so only stored labels can speak for that."""
+        for rule, cause in self._blamed:
+            flows, is_stored = cause.evidence
+            if is_stored or cause.check != Check.RULE_SERVICE:
+                which = f" stored as {rule.label}" if is_stored else ""
+                evidence = (
+                    f"Corrected ({cause.correction}), {rule.id} matches {counted(flows, 'flow')}{which}."
+                )
+                yield Correction(
+                    cause.check, rule, cause.corrected, evidence, cause.shift, cause.is_of_whole_pack
+                )
+
+    def _why_unused(self, rule: Rule) -> Row:
+        reason = "no flow passes its tests" if rule.id in self._has_flows else "no flow starts in its window"
+        return {"rule": rule.id, "label": rule.label, "reason": reason}
 
 
 def _astray(comparison: PackComparison) -> list[Rule]:
     """Rules that catch flows, but only wrong ones. A stray match must not hide a wrong clock or address."""
-    rules = comparison.pack.rules
-    wrong = comparison.rule[(comparison.outcome == Outcome.DISAGREE) & comparison.is_attack]
-    all_wrong = (np.bincount(wrong, minlength=len(rules)) == comparison.decided_by) & (
-        comparison.decided_by > 0
-    )
-    return [rule for rule in compress(rules, all_wrong) if not rule.attempted]
-
-
-def _has_flows(comparison: PackComparison, rule: Rule) -> bool:
-    return comparison.hits(Rule(id="", label=None, window=rule.span)).any
-
-
-def _unused(comparison: PackComparison, rule: Rule) -> Row:
-    reason = "no flow passes its tests" if _has_flows(comparison, rule) else "no flow starts in its window"
-    return {"rule": rule.id, "label": rule.label, "reason": reason}
+    decided, wrong = Counter[int](), Counter[int]()
+    for _, _, outcome, index, flows in comparison.cells:
+        decided[index] += flows
+        wrong[index] += flows * (outcome == Outcome.DISAGREE)
+    return [
+        rule
+        for index, rule in enumerate(comparison.pack.rules)
+        if rule.is_attack and not rule.attempted and 0 < wrong[index] == decided[index]
+    ]
 
 
 def _with_cause(comparison: PackComparison, check: Check, found: list[tuple[Rule, Cause]]) -> Finding:
-    rows = np.concatenate([cause.evidence.rows for _, cause in found])
-    kinds = np.repeat(np.arange(len(found)), [len(cause.evidence.rows) for _, cause in found])
-    corrections = {cause.correction for _, cause in found}
+    causes = sorted((cause for _, cause in found), key=lambda cause: -cause.evidence.flows)
+
+    def gather(block: Block) -> tuple[int, list[list[int]]]:
+        """How many flows speak for any of the causes, and the first few for each."""
+        rows = [cause.rows(block) for cause in causes]
+        firsts = [(block.file.offset + each[:EXAMPLES]).tolist() for each in rows]
+        return int(np.count_nonzero(np.bincount(np.concatenate(rows)))), firsts
+
+    counts, firsts = zip(*comparison.audited.store.map(gather, "Gathering examples"), strict=True)
+    examples = in_turns(
+        [[flow for block in of_cause for flow in block] for of_cause in zip(*firsts, strict=True)]
+    )
+    corrections = {cause.correction for cause in causes}
     shared = f" (try {min(corrections)})" if len(corrections) == 1 else ""
     return finding(
         check,
         f"{counted(len(found), 'rule misses its', 'rules miss their')} attack: {_CAUSES[check]}{shared}",
-        flows=int(np.count_nonzero(np.bincount(rows))),
+        flows=sum(counts),
         details=[
             {
                 "rule": rule.id,
                 "label": rule.label,
                 "correction": cause.correction,
-                "would_match": len(cause.evidence.rows),
+                "would_match": cause.evidence.flows,
                 "stored_as_attack": cause.evidence.is_stored,
             }
             for rule, cause in found
         ],
-        examples=comparison.examples(rows, kinds),
+        examples=[comparison.describe(flow) for flow in examples],
     )

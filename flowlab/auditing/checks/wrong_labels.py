@@ -1,0 +1,143 @@
+"""Labels that the flows themselves speak against, with no pack to ask."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from flowlab.auditing.audited_flows import AuditedFlows, Selection, one_of, protocol_name
+from flowlab.auditing.finding import Check, Finding, Row, counted
+from flowlab.auditing.flow_store import Block
+from flowlab.auditing.guide import finding
+from flowlab.kernels.arrow import from_codes
+
+_TCP, _UDP, _ICMP = {6}, {17}, {1, 58}
+# Words in a class's name, and the protocols that can carry what they name.
+_CARRIERS = {
+    **dict.fromkeys(["tcp", "syn", "ssh", "ftp", "telnet", "http", "xss", "sql", "smb"], _TCP),
+    **dict.fromkeys(["slowloris", "slowhttptest", "heartbleed"], _TCP),
+    **dict.fromkeys(["udp", "udplag", "ntp", "tftp", "snmp", "ssdp", "drdos"], _UDP),
+    **dict.fromkeys(["icmp", "ping", "smurf"], _ICMP),
+    "dns": _TCP | _UDP,
+}
+# What every network does by itself: most of the list of Flood et al., EuroS&P 2024, and local name look-ups.
+_BACKGROUND = {
+    53: "DNS",
+    67: "DHCP",
+    68: "DHCP",
+    111: "Portmap",
+    123: "NTP",
+    137: "NetBIOS",
+    138: "NetBIOS",
+    161: "SNMP",
+    179: "BGP",
+    389: "LDAP",
+    427: "SLP",
+    520: "RIP",
+    1900: "SSDP",
+    5353: "mDNS",
+    5355: "LLMNR",
+}
+_MANY_PORTS = 100  # a class that goes to more may hit any port by chance,
+_BEYOND_CHANCE = 10  # though not this many times as often as its average port
+
+
+def suspect_labels(audited: AuditedFlows, suspects: Selection) -> Iterator[Finding]:
+    if not suspects:
+        return
+    name = audited.classes.name
+
+    def describe(flow: int) -> Row:
+        [(rival, votes)] = audited.query(f"SELECT rival, votes FROM {suspects.table} WHERE flow = {flow}")
+        return audited.describe(flow) | {"looks_like": name(rival), "votes": round(votes, 3)}
+
+    yield finding(
+        Check.SUSPECT_LABELS,
+        f"{counted(suspects.count, 'flow looks', 'flows look')} like another class than the label says",
+        flows=suspects.count,
+        details=[
+            {"label": name(label), "looks_like": name(rival), "flows": flows}
+            | {"share_of_class": flows / audited.sizes[label]}
+            for label, rival, flows in suspects.groups("label, rival")
+        ],
+        examples=suspects.examples("label", describe),
+    )
+
+
+def suspect_rows(audited: AuditedFlows, suspects: Selection) -> Iterator[pa.Table]:
+    """The rows of suspects.csv, in the source's order. With none, there is still a table for the header."""
+    names = partial(from_codes, names=audited.classes.names)
+    for file in audited.store.files if suspects else audited.store.files[:1]:
+        found = audited.database.execute(f"""
+            SELECT flow - {file.offset}, label, rival, votes FROM {suspects.table}
+            WHERE flow >= {file.offset} AND flow < {file.offset + file.size} ORDER BY flow""")
+        rows, labels, rivals, votes = found.fetchnumpy().values()
+        if len(rows) or not file.offset:
+            table = audited.identities(Block(file), rows)
+            table = table.append_column("label", names(labels)).append_column("looks_like", names(rivals))
+            yield table.append_column("votes", pa.array(np.round(votes.astype(np.float64), 3)))
+
+
+def protocol_misfits(audited: AuditedFlows) -> Iterator[Finding]:
+    """Such as TCP flows in an NTP flood. A scan tries anything."""
+    carriers = {
+        label: set().union(*(_CARRIERS.get(word, ()) for word in _words(audited.classes.names[label])))
+        for label in audited.attacks
+        if not audited.classes.is_scan(label)
+    }
+    by_carriers: dict[frozenset[int], list[int]] = {}
+    for label, numbers in carriers.items():
+        by_carriers.setdefault(frozenset(numbers), []).append(label)
+    misfits = [
+        f"({one_of('label', labels)} AND NOT {one_of('protocol', numbers)})"
+        for numbers, labels in by_carriers.items()
+        if numbers
+    ]
+    if misfits and (flows := audited.where(" OR ".join(misfits))):
+        yield finding(
+            Check.PROTOCOL_MISFIT,
+            f"{counted(flows.count, 'flow has', 'flows have')} a protocol that does not fit the label",
+            flows=flows.count,
+            details=[
+                {"label": audited.classes.name(label), "protocol": protocol_name(protocol)}
+                | {"expected": " or ".join(str(protocol_name(each)) for each in sorted(carriers[label]))}
+                | {"flows": size, "share_of_class": size / audited.sizes[label]}
+                for label, protocol, size in flows.groups("label, protocol")
+            ],
+            examples=flows.examples("label"),
+        )
+
+
+def background_services(audited: AuditedFlows) -> Iterator[Finding]:
+    """A service is the target, and no background, if the class is named after it or mostly goes there."""
+    attacks = one_of("label", (label for label in audited.attacks if not audited.classes.is_scan(label)))
+    services = f"{one_of('dst_port', _BACKGROUND)} AND coalesce({one_of('protocol', _TCP | _UDP)}, true)"
+    if not (candidates := audited.where(f"{attacks} AND {services}").groups("label, dst_port")):
+        return
+    port_counts = dict(audited.where(attacks).groups("label", "count(DISTINCT dst_port)"))
+
+    def is_background(label: int, port: int, flows: int) -> bool:
+        size, ports = audited.sizes[label], port_counts[label]
+        is_target = _BACKGROUND[port].lower() in _words(audited.classes.names[label]) or 2 * flows > size
+        return not is_target and (ports <= _MANY_PORTS or flows > _BEYOND_CHANCE * size / ports)
+
+    if found := [each for each in candidates if is_background(*each)]:
+        pairs = one_of("label::BIGINT * 65536 + dst_port", (label * 65536 + port for label, port, _ in found))
+        count = sum(flows for *_, flows in found)
+        yield finding(
+            Check.BACKGROUND_SERVICE,
+            f"An attack's label is on {counted(count, 'flow')} to everyday services",
+            flows=count,
+            details=[
+                {"label": audited.classes.name(label), "service": f"{_BACKGROUND[port]} ({port})"}
+                | {"flows": flows, "share_of_class": flows / audited.sizes[label]}
+                for label, port, flows in found
+            ],
+            examples=audited.where(f"{services} AND {pairs}").examples("label"),
+        )
+
+
+def _words(name: str) -> list[str]:
+    return re.findall("[a-z]+", name.casefold())
