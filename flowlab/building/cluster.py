@@ -9,13 +9,15 @@ from functools import partial
 from pathlib import Path
 
 from flowlab.base.errors import FlowlabError, missing_extra
+from flowlab.base.parallel import at_most
 from flowlab.base.progress import Advance, log
 from flowlab.base.version import __version__
 from flowlab.building.plan import BuildPlan
 from flowlab.building.stream_job import StreamJob
+from flowlab.meter.assemble.storage import DEFAULT_MEMORY, Storage
 from flowlab.meter.capture.files import find_captures
 from flowlab.meter.capture.streams import Stream
-from flowlab.meter.capture.survey import Span, read_to_end
+from flowlab.meter.capture.survey import Span, with_known_end
 
 try:
     import distributed
@@ -30,10 +32,10 @@ _ONE_PACKET = (
 )  # raw IP in pcap
 
 
-def run(address: str, jobs: list[StreamJob], plan: BuildPlan, advance: Advance) -> None:
+def run(address: str, memory: str | float, jobs: list[StreamJob], plan: BuildPlan, advance: Advance) -> None:
     with _connected(address) as client:
         _warm_up(client, plan)
-        _run_jobs(client, jobs, plan, advance)
+        _run_jobs(client, jobs, plan, memory, advance)
 
 
 def with_known_ends(address: str, spans: list[Span]) -> list[Span]:
@@ -83,9 +85,11 @@ def _warm_up(client: distributed.Client, plan: BuildPlan) -> None:
     )
 
 
-def _run_jobs(client: distributed.Client, jobs: list[StreamJob], plan: BuildPlan, advance: Advance) -> None:
+def _run_jobs(
+    client: distributed.Client, jobs: list[StreamJob], plan: BuildPlan, memory: str | float, advance: Advance
+) -> None:
     running = {
-        client.submit(partial(_run_job, job, plan, __version__), pure=False, priority=job.size): job
+        client.submit(partial(_run_job, job, plan, memory, __version__), pure=False, priority=job.size): job
         for job in sorted(jobs, key=lambda job: -job.size)
     }
     for future in distributed.as_completed(running, loop=client.loop):
@@ -98,17 +102,18 @@ def _build_one_packet(plan: BuildPlan, version: str) -> None:
         capture = Path(folder, "warm-up.pcap")
         capture.write_bytes(_ONE_PACKET)
         stream = Stream(0, (tuple(find_captures([capture])[0]),), is_followed=False)
-        _run_job(StreamJob(stream, Path(folder, "job")), plan, version)
+        _run_job(StreamJob(stream, Path(folder, "job")), plan, DEFAULT_MEMORY, version)
 
 
-def _run_job(job: StreamJob, plan: BuildPlan, version: str) -> None:
-    _check_worker(version, job.folder.parent, *(file.path for file in job.stream.files))
-    job.run(plan, 1)
+def _run_job(job: StreamJob, plan: BuildPlan, memory: str | float, version: str) -> None:
+    _check_worker(version, job.folder.parent, *(file.on_disk for file in job.stream.files))
+    with at_most(1):
+        job.run(plan, Storage(memory, folder=job.folder.parent), 1)
 
 
 def _read_to_end(span: Span, version: str) -> Span:
-    _check_worker(version, span.file.path)
-    return read_to_end(span)
+    _check_worker(version, span.file.on_disk)
+    return with_known_end(span)
 
 
 def _check_worker(version: str, *paths: Path) -> None:

@@ -6,15 +6,19 @@ from pathlib import Path
 from flowlab.building.plan import BuildPlan
 from flowlab.building.stream_job import StreamAccount, StreamJob, tally_of
 from flowlab.dataset.labelled import save_labelling
-from flowlab.dataset.manifest import Manifest, write_manifest
+from flowlab.dataset.manifest import Manifest, Packets, write_manifest
 from flowlab.dataset.parts import FLOWS, Part, write_part
 from flowlab.labels.engine.apply import label_table
 from flowlab.labels.engine.tally import Tally
 from flowlab.meter.assemble.flows import NO_FLOWS
+from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.files import PassedOver
+from flowlab.meter.capture.gaps import Gap
 
 
-def gather(folder: Path, jobs: list[StreamJob], plan: BuildPlan, passed_over: list[PassedOver]) -> Manifest:
+def gather(
+    folder: Path, jobs: list[StreamJob], plan: BuildPlan, passed_over: list[PassedOver], gaps: list[Gap]
+) -> Manifest:
     accounts = [job.account() for job in jobs]
     (folder / FLOWS).mkdir()
     for job, account in zip(jobs, accounts, strict=True):
@@ -30,12 +34,13 @@ def gather(folder: Path, jobs: list[StreamJob], plan: BuildPlan, passed_over: li
             **save_labelling(folder, plan.pack, sum(map(tally_of, accounts), Tally())),
             "inputs": [entry for account in accounts for entry in account["inputs"]],
             "passed_over": [entry._asdict() for entry in passed_over],
+            "missing_slices": gaps,
             "parts": parts or [_empty_part(folder, jobs[0], plan)],
         },
     )
 
 
-def _packet_counts(accounts: list[StreamAccount]) -> Manifest:
+def _packet_counts(accounts: list[StreamAccount]) -> Packets:
     """The three are counted in different places, so that a lost packet cannot go unnoticed."""
     read = sum(entry["packets"] for account in accounts for entry in account["inputs"])
     in_flows = sum(account["in_flows"] for account in accounts)
@@ -47,5 +52,5 @@ def _packet_counts(accounts: list[StreamAccount]) -> Manifest:
 
 def _empty_part(folder: Path, job: StreamJob, plan: BuildPlan) -> Part:
     """Even a dataset without flows has its columns."""
-    nothing = plan.meter(job.stream).measure(0, NO_FLOWS)
+    nothing = plan.meter(job.stream, Storage()).measure(0, [NO_FLOWS])
     return write_part(folder, label_table(nothing.table, None).table, 0, 0)

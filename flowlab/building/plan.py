@@ -1,56 +1,82 @@
 """Everything, beside the captures, that decides a build's rows."""
 
-from dataclasses import asdict, dataclass
-from functools import cached_property
-from typing import Unpack
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, Self
 
 import xxhash
 
-from flowlab.base.paths import StrPath
 from flowlab.base.version import __version__
-from flowlab.dataset.manifest import Manifest
+from flowlab.building.traffic import traffic_of
+from flowlab.labels.choose import choose_pack
 from flowlab.labels.engine.apply import Labelled, check_attempted_mode, label_table
-from flowlab.labels.language.load import load_pack
 from flowlab.labels.language.pack import Pack
-from flowlab.meter.capture.streams import Stream
+from flowlab.labels.options import RuleOptions
+from flowlab.meter.assemble.storage import Storage
+from flowlab.meter.capture.files import CaptureFile
+from flowlab.meter.capture.streams import Stream, plan_streams
+from flowlab.meter.capture.survey import Span, survey, with_known_end
+from flowlab.meter.decode.stream import PeekedPipe
 from flowlab.meter.features.choice import FeatureChoice, UserFeatures, choose
-from flowlab.meter.meter import Measured, Meter
-from flowlab.schema.settings import FlowOptions as FlowOptions
-from flowlab.schema.settings import FlowSettings
+from flowlab.meter.meter import Meter, Order
+from flowlab.meter.overlaps import related_runs
+from flowlab.meter.rows import Measured
+from flowlab.schema.settings import FlowOptions, FlowSettings
+from flowlab.sources.truth import read_source
 
 
 @dataclass(frozen=True)
 class BuildPlan:
     settings: FlowSettings
-    pack: Pack | None
-    attempted: str
-    user_features: UserFeatures
+    pack: Pack | None = None
+    attempted: str = "keep"
+    user_features: UserFeatures = ()
+    pipe: PeekedPipe | None = field(
+        default=None, compare=False
+    )  # choosing the pack may have begun to read it
 
     @classmethod
     def of(
-        cls, rules: StrPath | None, features: FeatureChoice, attempted: str, **options: Unpack[FlowOptions]
-    ) -> "BuildPlan":
+        cls,
+        files: list[CaptureFile],
+        rules: RuleOptions,
+        features: FeatureChoice,
+        attempted: str,
+        options: FlowOptions,
+        storage: Storage,
+    ) -> Self:
         check_attempted_mode(attempted)
-        pack = load_pack(rules or "none")
+        bare = cls(FlowSettings.of(**options))
+        pipe = PeekedPipe(files[0], bare.settings) if files[0].size is None else None
+        pack = choose_pack(rules, traffic_of(files, pipe, partial(bare._tables, files, storage)), read_source)
         sets, user_features = choose(features, pack.columns if pack else ())
-        return cls(FlowSettings.of(sets, **options), pack, attempted, user_features)
+        return cls(replace(bare.settings, features=sets), pack, attempted, user_features, pipe)
 
-    def meter(self, stream: Stream) -> Meter:
-        return Meter(stream, self.settings, self.user_features)
+    @property
+    def labels_by_path(self) -> bool:
+        """Then each file's flows are its own, unless it is a numbered slice."""
+        return bool(self.pack and self.pack.reads_paths)
+
+    def streams(self, spans: list[Span], jobs: int) -> list[Stream]:
+        related = None if self.labels_by_path else partial(related_runs, settings=self.settings, jobs=jobs)
+        return plan_streams(spans, self.settings, related)
+
+    def meter(self, stream: Stream, storage: Storage, order: Order = "checked") -> Meter:
+        return Meter(stream, self.settings, self.user_features, storage, order, self.pipe)
 
     def label(self, measured: Measured) -> Labelled:
         return label_table(measured.table, self.pack, self.attempted, measured.addresses)
 
     @cached_property
     def digest(self) -> str:
-        files = self.pack.files if self.pack else {}
-        rules = {name: xxhash.xxh3_128_hexdigest(contents) for name, contents in files.items()}
-        code = [each.fingerprint for each in self.user_features]
+        rules, code = self.pack and self.pack.digest, [each.fingerprint for each in self.user_features]
         return xxhash.xxh3_128_hexdigest(
             ascii((__version__, self.settings, self.attempted, rules, code)).encode()
         )
 
-    def manifest_entries(self) -> Manifest:
+    def manifest_entries(self) -> dict[str, Any]:
         """The user's features are only described: nothing in a dataset can be run."""
         settings = {
             **asdict(self.settings),
@@ -59,3 +85,10 @@ class BuildPlan:
         }
         described = {each.name: each.meaning for each in self.user_features}
         return {"settings": settings, **({"user_features": described} if described else {})}
+
+    def _tables(self, files: list[CaptureFile], storage: Storage) -> Iterator[Measured]:
+        for stream in self.streams([*map(with_known_end, survey(files)[0])], storage.threads):
+            with closing(
+                self.meter(stream, storage).run(lambda measured: measured, storage.threads)
+            ) as tables:
+                yield from tables

@@ -2,22 +2,22 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
 
+from flowlab.base.parallel import ThreadPool
 from flowlab.base.progress import Advance
 from flowlab.building.plan import BuildPlan
 from flowlab.building.stream_job import StreamJob
+from flowlab.meter.assemble.storage import Storage
 
 Scheduler = Callable[[list[StreamJob], BuildPlan, Advance], None]
 
-# Beyond this, a stream's threads wait for its assembler, which is one thread.
-_THREADS_PER_STREAM = 8
 
-
-def run_locally(threads: int, jobs: list[StreamJob], plan: BuildPlan, advance: Advance) -> None:
-    if len(jobs) == 1:
-        jobs[0].run(plan, min(threads, _THREADS_PER_STREAM), advance)
-        return
+def run_locally(storage: Storage, jobs: list[StreamJob], plan: BuildPlan, advance: Advance) -> None:
+    """Streams share the threads by size. The first error stops them all."""
+    threads, total = storage.threads, sum(job.size for job in jobs)
     stopping = threading.Event()
 
     def advance_or_stop(amount: int) -> None:
@@ -25,15 +25,19 @@ def run_locally(threads: int, jobs: list[StreamJob], plan: BuildPlan, advance: A
             raise CancelledError
         advance(amount)
 
-    total = sum(job.size for job in jobs)
-    with ThreadPoolExecutor(threads) as pool:
+    def run(job: StreamJob) -> None:
+        share = min(1 + threads * job.size // total, threads) if total else threads
         try:
-            running = []
-            for job in sorted(jobs, key=lambda job: -job.size):  # a large one, left to last, would run alone
-                share = min(1 + threads * job.size // total, threads, _THREADS_PER_STREAM)
-                running.append(pool.submit(job.run, plan, share, advance_or_stop))
-            for future in as_completed(running):
-                future.result()
+            with suppress(CancelledError):
+                advance_or_stop(0)
+                job.run(plan, storage, share, advance_or_stop)
+        except BaseException:
+            stopping.set()
+            raise
+
+    largest_first = sorted(jobs, key=lambda job: -job.size)  # a large one, left to last, would run alone
+    with ThreadPool(min(threads, len(jobs))) as pool:
+        try:
+            list(pool.in_order([partial(run, job) for job in largest_first], lambda: len(jobs)))
         finally:
             stopping.set()
-            pool.shutdown(cancel_futures=True)

@@ -8,6 +8,7 @@ from typer import Argument, Option
 import flowlab
 from flowlab.cli import options as shared
 from flowlab.cli.console import show
+from flowlab.cli.rule_options import ClockOffset, Rules, Slack, Timezone
 
 if TYPE_CHECKING:
     from flowlab.meter.features.sets.user import UserFeature
@@ -16,14 +17,17 @@ if TYPE_CHECKING:
 def build(
     captures: Annotated[
         list[Path] | None,
-        Argument(metavar="CAPTURE", help="pcap or pcapng, compressed or not; - is stdin."),
+        Argument(metavar="CAPTURE", help="pcap or pcapng, compressed or in an archive; - is stdin."),
     ] = None,
     *,
     out: Annotated[Path, Option(metavar="DATASET", help="The dataset folder to write.")],
     pcap_dir: Annotated[
         list[Path] | None, Option(metavar="DIR", help="A folder to search for captures, subfolders included.")
     ] = None,
-    rules: Annotated[str, Option(metavar="PACK", help=shared.ANY_PACK)] = "cicids2017",
+    rules: Rules = "auto",
+    timezone: Timezone = None,
+    slack: Slack = 0,
+    clock_offset: ClockOffset = "0",
     idle_timeout: Annotated[float, Option(metavar="SECONDS", help="A longer silence ends a flow.")] = 30,
     active_timeout: Annotated[
         float, Option(metavar="SECONDS", help="A flow is cut after this long; 0 never cuts.")
@@ -32,7 +36,8 @@ def build(
         list[str] | None,
         Option(
             metavar="SET,...",
-            help="More columns: cic, sequence[:N], community-id, app, or your own FILE.py, which is run.",
+            help="More columns: cic, sequence[:N], community-id, app, mac, bytes[:N], or your own "
+            "FILE.py, which is run.",
         ),
     ] = None,
     attempted: shared.Attempted = "keep",
@@ -47,10 +52,15 @@ def build(
         ),
     ] = False,
     merge: Annotated[
-        bool, Option("--merge", help="Treat captures that overlap in time as taps of one link.")
+        bool, Option("--merge", help="Join all captures that overlap in time, even with no sign of one link.")
     ] = False,
-    salvage: Annotated[bool, Option("--salvage", help="Keep what precedes damage in a capture.")] = False,
+    salvage: Annotated[
+        bool, Option("--salvage", help="Pass over damage in a capture, and keep the rest.")
+    ] = False,
     jobs: shared.Jobs = None,
+    memory: Annotated[
+        str, Option(metavar="SIZE", help="Memory to stay within. The rest waits on disk, beside --out.")
+    ] = "2GB",
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Build on the Dask cluster with this scheduler.")
     ] = None,
@@ -70,9 +80,13 @@ def build(
         out=out,
         pcap_dir=pcap_dir,
         rules=rules,
+        timezone=timezone,
+        slack=slack,
+        clock_offset=clock_offset,
         features=_features(features or []),
         attempted=attempted,
         jobs=jobs,
+        memory=memory,
         scheduler=scheduler,
         resume=resume,
         force=force,

@@ -6,56 +6,78 @@ from typing import Unpack
 
 import pyarrow as pa
 
-from flowlab.base.parallel import job_count
-from flowlab.base.paths import Paths, StrPath, path_list
+from flowlab.base.paths import Paths, path_list
 from flowlab.base.progress import log
-from flowlab.building.plan import BuildPlan, FlowOptions
+from flowlab.building.flaws import describe_gap, inputs_of, warn_of_flaws
+from flowlab.building.plan import BuildPlan
+from flowlab.labels.options import RuleOptions, Rules
+from flowlab.meter.assemble.storage import DEFAULT_MEMORY, Storage
 from flowlab.meter.capture.files import find_captures
-from flowlab.meter.capture.streams import plan_streams
-from flowlab.meter.capture.survey import read_to_end, survey
+from flowlab.meter.capture.gaps import missing_slices
+from flowlab.meter.capture.streams import Stream
+from flowlab.meter.capture.survey import survey, with_known_end
 from flowlab.meter.features.choice import FeatureChoice
-from flowlab.meter.meter import Measured, warn_of_flaws
+from flowlab.meter.fed import FedMeter
+from flowlab.meter.meter import Meter
+from flowlab.meter.rows import Measured
+from flowlab.schema.settings import FlowOptions
 
 
 def flows(
     captures: Paths,
     *,
-    rules: StrPath | None = None,
+    rules: Rules = None,
+    timezone: str | None = None,
+    slack: float = 0,
+    clock_offset: float | str = 0,
     features: FeatureChoice = (),
     attempted: str = "keep",
     jobs: int | None = None,
+    memory: str | float = DEFAULT_MEMORY,
     **options: Unpack[FlowOptions],
 ) -> Iterator[pa.RecordBatch]:
-    """The rows that `build` would write, as record batches, without touching the disk.
+    """The rows that `build` would write, as record batches. From a pipe, they come as soon as they are due.
 
-    `features` and `options` are as for `build`. With no manifest to hold them, skipped packets and files are
-    logged to the "flowlab" logger.
+    The arguments are as for `build`. With no manifest to hold them, skipped packets and files are logged
+    to the "flowlab" logger. Only open flows that exceed `memory` touch the disk, under TMPDIR.
     """
-    threads = job_count(jobs)
-    plan = BuildPlan.of(rules, features, attempted, **options)
+    storage = Storage(memory, jobs)
     files, passed_over = find_captures(path_list(captures))
-    spans, repeats = survey(files)
-    # Rows cannot be taken back, so here no file's end may be a guess.
-    streams = plan_streams([span if span.reaches_end else read_to_end(span) for span in spans], plan.settings)
+    labelling = RuleOptions(rules, timezone, slack, clock_offset)
+    plan = BuildPlan.of(files, labelling, features, attempted, options, storage)
+    spans, repeats = survey(files, drops_repeats=not plan.labels_by_path)
+    spans = [*map(with_known_end, spans)]  # rows cannot be taken back, so no file's end may be a guess
+    streams = plan.streams(spans, storage.threads)
     for name, reason in passed_over + repeats:
         log.warning(f"Passed over {name}: {reason}.")
+    for gap in missing_slices(spans, repeats):
+        log.warning(f"{describe_gap(gap)}.")
+    tables = (table for stream in streams for table in _tables(stream, plan, storage))
+    return (batch for table in tables if len(table) for batch in table.to_batches())
 
+
+def _tables(stream: Stream, plan: BuildPlan, storage: Storage) -> Iterator[pa.Table]:
     def finish(measured: Measured) -> pa.Table:
         return _with_plain_text(plan.label(measured).table)
 
-    def batches() -> Iterator[pa.RecordBatch]:
-        for stream in streams:
-            meter = plan.meter(stream)
-            with closing(meter.run(finish, threads, lambda _bytes: None)) as tables:
-                for table in tables:
-                    yield from table.to_batches()
-            for entry in meter.inputs:
-                warn_of_flaws(entry)
-            for reason, count in meter.skipped.items():
-                tell = log.info if reason in ("not_ip", "duplicate") else log.warning
-                tell(f"{stream.files[0].name}: skipped {count:,} packets ({reason}).")
-
-    return batches()
+    meter: Meter | FedMeter
+    if plan.pipe:
+        meter = FedMeter(plan.settings, plan.user_features, storage)
+        with closing(plan.pipe.chunks()) as chunks:
+            for chunk in chunks:
+                yield from map(finish, meter.feed(chunk))
+        meter.check_link_types()
+        yield from map(finish, meter.finish())
+        accounts = plan.pipe.accounts
+    else:
+        meter = plan.meter(stream, storage)
+        with closing(meter.run(finish, storage.threads)) as tables:
+            yield from tables
+        accounts = meter.packets.accounts
+    warn_of_flaws(inputs_of(stream, accounts), meter.notes)
+    for reason, count in meter.skipped.items():
+        tell = log.info if reason in ("not_ip", "duplicate") else log.warning
+        tell(f"{stream.files[0].name}: skipped {count:,} packets ({reason}).")
 
 
 def _with_plain_text(table: pa.Table) -> pa.Table:

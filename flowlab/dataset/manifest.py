@@ -11,6 +11,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.version import __version__
 from flowlab.dataset.card import CARD, data_card
 from flowlab.dataset.parts import FLOWS, Part
+from flowlab.meter.capture.gaps import Gap
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -47,6 +48,8 @@ class Input(TypedDict, total=False):
     packets: int
     stream: int
     tap: int
+    cut_short: bool
+    damage: str
     lost_bytes: int
     rows: int
     time_resolution_ns: int
@@ -115,6 +118,7 @@ class Manifest(Labelling):
     packets: NotRequired[Packets]
     notes: NotRequired[Counts]
     passed_over: NotRequired[list[dict[str, Any]]]
+    missing_slices: NotRequired[list[Gap]]
     user_features: NotRequired[dict[str, str]]
     source: NotRequired[Provenance]
     publication: NotRequired[Publication]

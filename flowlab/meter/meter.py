@@ -1,124 +1,125 @@
 """The whole way from one stream's files to tables of flows."""
 
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from functools import partial
-from itertools import count
-from typing import Any, NamedTuple, TypeVar
-
-import numpy as np
-import pyarrow as pa
+from itertools import chain, count, starmap, takewhile
+from typing import Literal, TypeVar
 
 from flowlab.base.parallel import ThreadPool
-from flowlab.base.progress import Advance, log
-from flowlab.kernels import arrow
+from flowlab.base.progress import Advance
 from flowlab.kernels.compiled import Array
-from flowlab.meter.assemble.assembler import Assembler
-from flowlab.meter.assemble.flows import END_REASONS, POSITION_BITS, FlowBatch
+from flowlab.meter.assemble.assembler import Assembler, Piece, pieces_of
+from flowlab.meter.assemble.flows import POSITION_BITS, FlowBatch, in_parts
+from flowlab.meter.assemble.restarts import with_restarts
+from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.streams import Stream
-from flowlab.meter.decode.stream import PacketStream
+from flowlab.meter.decode.stream import Arrived, PacketStream, PeekedPipe
 from flowlab.meter.features.choice import UserFeatures, extras_for
-from flowlab.meter.features.measure import measure
-from flowlab.schema import addresses
-from flowlab.schema.settings import FlowSettings
+from flowlab.meter.rows import Measured, rows_of
+from flowlab.schema.settings import END_OF_TIME, FIRST_DEFINITIONS, FlowSettings
 
 T = TypeVar("T")
-_TIMESTAMP = pa.timestamp("ns", "UTC")
+
+# Flows can be taken out of files as they are read only if no earlier packet is still to come.
+Order = Literal[
+    "hoped for",  # if one does come, `OutOfOrder` is raised, and the flows so far are worthless
+    "checked",  # the files are read once more to see, before the first flow is taken out
+    "lacking",  # every packet is held until the end
+]
 
 
-class Measured(NamedTuple):
-    number: int  # of the batch in its stream
-    table: pa.Table
-    addresses: tuple[Array, Array]  # packed, so that rules need not parse the text again
+class OutOfOrder(Exception):
+    """A packet belongs to a time whose flows have been taken out."""
 
 
 class Meter:
-    """Use once. The counts are complete when `run` is exhausted."""
+    """Use once. The counts are complete when `run` or `batches` is exhausted."""
 
-    def __init__(self, stream: Stream, settings: FlowSettings, user_features: UserFeatures = ()) -> None:
-        self._stream = stream
-        self._settings = settings
+    def __init__(
+        self,
+        stream: Stream,
+        settings: FlowSettings,
+        user_features: UserFeatures = (),
+        storage: Storage | None = None,
+        order: Order = "checked",
+        pipe: PeekedPipe | None = None,
+    ) -> None:
+        self.stream, self._settings, self._order = stream, settings, order
+        self._storage = storage or Storage()
         self._extras = extras_for(settings, user_features)
-        self.packets = PacketStream(stream, settings, self._extras.inspect)
-        self._assembler = Assembler(stream, settings)
-        self.packets_in_flows = 0
+        self.packets = PacketStream(stream, settings, self._extras.inspect, pipe)
+        self.assembler = Assembler(settings, self._storage, stream.number, len(stream.taps))
 
-    def run(self, finish: Callable[[Measured], T], jobs: int, advance: Advance) -> Generator[T]:
+    def run(
+        self, finish: Callable[[Measured], T], jobs: int, advance: Advance = lambda _bytes: None
+    ) -> Generator[T]:
         """Yield `finish` of each table, in order. It runs on the thread that measured the table."""
+
+        def task_for(number: int, part: list[FlowBatch]) -> Callable[[], T]:
+            return lambda: finish(self.measure(number, part))
+
         with ThreadPool(jobs) as pool, closing(self.batches(pool, advance)) as batches:
             # Batches are large, so nothing here holds one, and few wait for a thread.
-            yield from pool.in_order(map(partial(partial, self._finish, finish), count(), batches), lambda: 0)
+            yield from pool.in_order(map(task_for, count(), in_parts(batches)), lambda: 0)
 
     def batches(self, pool: ThreadPool, advance: Advance) -> Generator[FlowBatch]:
         """The flows and their packets, unmeasured."""
-        with closing(self.packets.batches(pool, advance)) as packets:
-            yield from map(self._count, self._assembler.flows(packets, self.packets.last_frame_time))
+        with closing(self.packets.batches(pool, advance)) as arrivals:
+            if self._settings.definitions == FIRST_DEFINITIONS and len(self.stream.taps) == 1:
+                yield from self._as_first_defined(arrivals, pool)
+                return
+            yield from self._on_the_way(self._pieces(arrivals, pool), pool)
+        end = END_OF_TIME if self.stream.is_followed else self.packets.end
+        yield from self.assembler.sweep(pool, stream_end=end)
 
-    def measure(self, number: int, batch: FlowBatch) -> Measured:
-        flows = batch.flows.take(np.argsort(batch.flows["flow_id"]))
-        batch = FlowBatch(flows, batch.packets)
-        source, destination = (
-            np.column_stack([flows[f"{end}_high"], flows[f"{end}_low"]]).view(np.uint64) for end in "ab"
-        )
-        columns = {
-            **{name: arrow.from_numpy(flows[name]) for name in ("flow_id", "connection_id", "piece")},
-            "src_ip": addresses.to_text(source),
-            "dst_ip": addresses.to_text(destination),
-            **{name: arrow.from_numpy(flows[name], _TIMESTAMP) for name in ("start_time", "end_time")},
-            "end_reason": arrow.from_codes(flows["end_reason"], END_REASONS),
-            "capture": arrow.from_codes(*self.packets.files_of(flows["flow_id"] % 2**POSITION_BITS)),
-            **{name: arrow.from_numpy(values) for name, values in measure(batch).items()},
-        }
-        fields = [pa.field(name, column.type, nullable=False) for name, column in columns.items()]
-        for measure_extra in self._extras.measures:
-            extra = measure_extra(batch)
-            fields += [
-                pa.field(name, each.type, not pa.types.is_integer(each.type)) for name, each in extra.items()
-            ]
-            columns |= extra
-        table = pa.Table.from_arrays([*columns.values()], schema=pa.schema(fields))
-        return Measured(number, table, (source, destination))
-
-    @property
-    def inputs(self) -> list[dict[str, Any]]:
-        """Each file as the manifest lists it."""
-        taps = [number for number, tap in enumerate(self._stream.taps) for _ in tap]
-        return [
-            {
-                "name": account.file.name,
-                "size": account.file.size or account.content_bytes,
-                "xxh3_128": account.xxh3_128,
-                "packets": account.frames,
-                "stream": self._stream.number,
-                "tap": tap,
-                **({"cut_short": True} if account.cut_short else {}),
-                **({"damage": account.damage} if account.damage else {}),
-            }
-            for account, tap in zip(self.packets.accounts, taps, strict=True)
-        ]
+    def measure(self, number: int, part: list[FlowBatch]) -> Measured:
+        return rows_of(number, part, self._extras, self._captures, self._storage)
 
     @property
     def skipped(self) -> Counter[str]:
-        dropped = self._assembler.notes["duplicates"] if self._settings.drop_duplicates else 0
-        return self.packets.skipped + Counter(duplicate=dropped)
+        return self.packets.skipped + Counter(
+            duplicate=self.assembler.copies * self._settings.drop_duplicates
+        )
 
     @property
     def notes(self) -> dict[str, int]:
-        return {**self._assembler.notes, "no_time": sum(account.untimed for account in self.packets.accounts)}
+        notes = {"duplicates": self.assembler.copies}
+        for name in self.packets.taps[0].clock.notes:
+            notes[name] = sum(tap.clock.notes[name] for tap in self.packets.taps)
+        notes["late"] *= self.stream.is_pipe  # files have no window to fall outside of
+        return notes | {"no_time": sum(account.untimed for account in self.packets.accounts)}
 
-    def _count(self, batch: FlowBatch) -> FlowBatch:
-        self.packets_in_flows += int(batch.flows["packets"].sum())
-        return batch
+    def _pieces(self, arrivals: Iterable[Arrived], pool: ThreadPool) -> Iterator[Piece]:
+        tasks = starmap(partial(partial, self.assembler.deal), pieces_of(arrivals))
+        return pool.in_order(tasks, lambda: 0)
 
-    def _finish(self, finish: Callable[[Measured], T], number: int, batch: FlowBatch) -> T:
-        return finish(self.measure(number, batch))
+    def _on_the_way(self, pieces: Iterable[Piece], pool: ThreadPool) -> Iterator[FlowBatch]:
+        """The flows that can be taken out before the stream ends."""
+        swept = 0
+        for piece in pieces:
+            if piece.earliest < swept and not self.stream.is_pipe:
+                raise OutOfOrder
+            self.assembler.hold(piece)
+            horizon = piece.horizon
+            del piece
+            if self.assembler.is_worth_sweeping(horizon) and self._may_sweep(pool):
+                swept = max(swept, horizon)
+                yield from self.assembler.sweep(pool, horizon)
 
+    def _may_sweep(self, pool: ThreadPool) -> bool:
+        if self._order == "checked" and not self.stream.is_pipe:
+            self._order = "hoped for" if self.packets.is_in_order(pool) else "lacking"
+        return self._order != "lacking"
 
-def warn_of_flaws(entry: dict[str, Any]) -> None:
-    """`entry` is one of `Meter.inputs`."""
-    kept = f"The {entry['packets']:,} packets before that were kept."
-    if "damage" in entry:
-        log.warning(f"{entry['name']} is damaged {entry['damage']}. {kept}")
-    elif "cut_short" in entry:
-        log.warning(f"{entry['name']} is cut short: it ends in mid-record. {kept}")
+    def _as_first_defined(self, arrivals: Iterable[Arrived], pool: ThreadPool) -> Iterator[FlowBatch]:
+        batches = with_restarts(each.packets for each in arrivals)
+        for first in batches:
+            until_restart = chain([first], takewhile(lambda packets: packets is not None, batches))
+            for piece in self._pieces((Arrived(packets, 0) for packets in until_restart if packets), pool):
+                self.assembler.hold(piece)
+            yield from self.assembler.sweep(pool)
+
+    def _captures(self, flow_ids: Array) -> tuple[Array, list[str]]:
+        return self.packets.files_of(flow_ids - (self.stream.number << POSITION_BITS))

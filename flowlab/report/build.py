@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from flowlab.building.flaws import describe_gap
 from flowlab.dataset.manifest import Manifest
 from flowlab.report.labels import coverage_notice, label_summary
 
-_MANY_DUPLICATES = 0.005  # of all packets
 _LISTED_FILES = 10
 _TIME_NOTES = {
     "no_time": "packets without a usable time, given that of the packet before",
-    "late": "packets more than 5 s late",
+    "late": "packets more than 5 s late, outside a pipe's window",
     "backward_jumps": "jumps back in time of more than 5 s",
     "forward_jumps": "jumps forward in time of a year or more",
-    "clock_restarts": "places where time went back for good, which ended the open flows",
 }
 
 
@@ -28,10 +27,16 @@ def build_summary(manifest: Manifest, out: Path) -> Iterator[str]:
 
 
 def _captures(manifest: Manifest) -> Iterator[str]:
-    inputs, passed_over = manifest["inputs"], manifest["passed_over"]
+    inputs, passed_over, gaps = manifest["inputs"], manifest["passed_over"], manifest["missing_slices"]
     streams = len({entry["stream"] for entry in inputs})
     apart = f", assembled as {streams:,} separate streams" if streams > 1 else ""
     yield f"Captures: {len(inputs):,} ({sum(entry['size'] for entry in inputs) / 1e6:,.1f} MB){apart}"
+    if joined := len({entry["stream"] for entry in inputs if entry["tap"]}):
+        yield f"  captures of the same time were joined as one link, in {joined:,} of the streams"
+    for gap in gaps[:_LISTED_FILES]:
+        yield f"  {describe_gap(gap)}"
+    if len(gaps) > _LISTED_FILES:
+        yield f"  {len(gaps) - _LISTED_FILES:,} more gaps between slices; the manifest lists them"
     for entry in passed_over[:_LISTED_FILES]:
         yield f"  passed over {entry['name']!r}: {entry['reason']}"
     if len(passed_over) > _LISTED_FILES:
@@ -48,9 +53,7 @@ def _packets(manifest: Manifest) -> Iterator[str]:
         if notes[name]:
             yield f"  {words}: {notes[name]:,}"
     if notes["duplicates"] and not manifest["settings"]["drop_duplicates"]:
-        are_many = notes["duplicates"] >= _MANY_DUPLICATES * packets["read"]
-        advice = ". If a mirror port copied them, build with --drop-duplicates" if are_many else ""
-        yield f"  duplicates, kept: {notes['duplicates']:,}{advice}"
+        yield f"  duplicates, kept: {notes['duplicates']:,}"
 
 
 def _why_empty(manifest: Manifest) -> str:

@@ -9,7 +9,9 @@ from flowlab.base.errors import FlowlabError
 SECOND = 1_000_000_000
 LONGEST_TIMEOUT = 1e9  # seconds; keeps sums of times inside 64-bit nanoseconds
 
-# Packets, and consecutive files, may be this far out of order and still give the sorted capture's rows.
+END_OF_TIME = 2**63 - 1
+
+# Packets from a pipe may be this far out of order, and consecutive slices may overlap by as much.
 REORDER_WINDOW = 5 * SECOND
 # A live TCP connection is remembered through a silence this long.
 CONNECTION_MEMORY = 15 * 60 * SECOND

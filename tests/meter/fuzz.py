@@ -14,10 +14,11 @@ import numpy as np
 
 from fixtures.files import Frame, pcap, pcapng
 from fixtures.frames import ethernet
+from flowlab.base.parallel import ThreadPool
 from flowlab.meter.assemble.assembler import Assembler
+from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.formats import is_capture
 from flowlab.meter.capture.reader import Chunk
-from flowlab.meter.capture.streams import Stream
 from flowlab.meter.capture.walker import Walker
 from flowlab.meter.decode.decoder import decode
 from flowlab.meter.decode.fragments import FragmentMatcher
@@ -117,9 +118,11 @@ def packets_of(captures, count, rng, outcomes):
 def fuzz(inputs, seed=0):
     captures, rng, outcomes = seed_captures(), Random(seed), Counter()
     for start in range(0, inputs, INPUTS_PER_STREAM):
-        assembler = Assembler(Stream(0, (), is_followed=False), FlowSettings())
+        assembler, pool = Assembler(FlowSettings(drop_duplicates=False), Storage()), ThreadPool(1)
         packets = packets_of(captures, min(INPUTS_PER_STREAM, inputs - start), rng, outcomes)
-        for batch in assembler.flows(packets, lambda: 0):
+        piece = assembler.deal(list(packets))
+        assembler.hold(piece)
+        for batch in [*assembler.sweep(pool, piece.horizon), *assembler.sweep(pool)]:
             columns = measure(batch)
             assert all(np.isfinite(column).all() and (column >= 0).all() for column in columns.values())
             outcomes["in flows"] += int(columns["pkt_count"].sum())

@@ -16,9 +16,8 @@ def checked_python(*arguments):
 def test_the_checks_are_really_on():
     result = checked_python(
         "-c",
-        "import numpy as np; from flowlab.meter.assemble import clock\n"
-        "from flowlab.meter.decode.records import PACKET\n"
-        "clock.follow(np.zeros(1, clock.CLOCK), np.zeros(64, 'i8'), np.zeros(2, PACKET), 3, True)",
+        "import numpy as np; from flowlab.meter.decode import clock\n"
+        "clock._follow(np.zeros(0, clock.CLOCK), np.zeros(2, 'i8'))",
     )
     assert "IndexError" in result.stderr
 

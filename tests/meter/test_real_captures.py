@@ -8,13 +8,12 @@ import struct
 from collections import Counter, defaultdict
 from datetime import datetime
 from ipaddress import ip_address
-from itertools import accumulate
 
 import pytest
 
 from tests.meter.support import assert_agree, column, flows_of
-from tests.reference import captures, packets
 from tests.reference import flows as reference
+from tests.reference import packets
 from tests.support import REAL_DATA, needs_real_data
 
 pytestmark = needs_real_data
@@ -55,7 +54,7 @@ def test_all_86_answers_are_found():
 @each(ANSWERED)
 def test_flows_sum_to_tsharks_conversations(lab, path):
     answer = json.loads(path.with_name(f"{path.name}.expected.json").read_bytes())
-    built = lab.build_files([path])
+    built = lab.build_files([path], keep_duplicates=True)
     assert by_five_tuple(built.rows) == {five_tuple(each): each for each in answer["conversations"]}
     counted = built.manifest["packets"]
     assert counted["read"] == answer["frames"]
@@ -65,24 +64,20 @@ def test_flows_sum_to_tsharks_conversations(lab, path):
         assert max(column(built.rows, "end_time")) == answer["last_ts_ns"]
 
 
-def is_within_five_seconds_of_sorted(path):
-    times = [record.time for record in captures.read(path)]
-    return all(
-        latest - time <= 5 * captures.SECOND
-        for time, latest in zip(times, accumulate(times, max), strict=True)
-    )
-
-
 @each([*DECODABLE, CIC / "sql-injection.pcap", CIC / "friday-opening-retimed.pcap"])
 def test_the_reference_agrees(lab, path):
     built = lab.build_files([path], tunnels=False)
-    if is_within_five_seconds_of_sorted(path):
-        assert_agree(built.rows, reference.rows(path))
-        assert built.manifest["notes"]["duplicates"] == reference.count_duplicates(path)
-    else:  # late packets may be cut into flows differently, but none may be lost
-        decoded = list(packets.decode(captures.read(path)))
-        assert sum(column(built.rows, "pkt_count")) == len(decoded)
-        assert sum(column(built.rows, "byte_count")) == sum(packet.length for packet in decoded)
+    assert_agree(built.rows, reference.rows(path))
+    assert built.manifest["notes"]["duplicates"] == reference.count_duplicates(path)
+
+
+def test_a_published_capture_with_every_packet_twice(lab):
+    built = lab.build_files([REAL_DATA / "other" / "cic-ddos2019-web-retimed.pcap"])
+    assert built.manifest["packets"] == {"read": 3104, "in_flows": 1552, "skipped": {"duplicate": 1552}}
+
+
+def test_zeeks_capture_of_one_connection_in_three_vlans():
+    assert column(flows_of([FOLDER / "vlan-same-tuple-different-tags.pcap"]), "pkt_count") == [14, 14, 14]
 
 
 def community_id(row):

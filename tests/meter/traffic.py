@@ -129,3 +129,29 @@ def steady(count, *, gap=10 * MILLISECOND, start=START, network=1):
     conversations = [(TCP, Endpoint(f"10.{network}.0.{host}", 50000), B) for host in range(10)]
     steps = [Step(gap, conversations[n % 10], n % 3 == 2 and n > 10, ACK, n % 90) for n in range(count)]
     return wrapped(play(steps, start))
+
+
+def tagged(frame, vlan):
+    return frame[:12] + b"\x81\0" + vlan.to_bytes(2) + frame[12:]
+
+
+def one_hop_on(frame):
+    """As a router sends an untagged frame on."""
+    at = 21 if frame[14] >> 4 == 6 else 22
+    return b"\2\0\0\0\0\3\2\0\0\0\0\4" + frame[12:at] + bytes([frame[at] - 1]) + frame[at + 1 :]
+
+
+def with_copies(capture, delay, copy=bytes):
+    return by_time([*capture, *(Frame(time + delay, copy(data)) for time, data in capture)])
+
+
+def by_time(capture):
+    return sorted(capture, key=lambda frame: frame.time)
+
+
+def is_outbound(frame):
+    """One of the two directions, for an untagged Ethernet frame."""
+    data = frame.data
+    addresses, ports = (data[22:54], data[54:58]) if data[14] >> 4 == 6 else (data[26:34], data[34:38])
+    half = len(addresses) // 2
+    return addresses[:half] + ports[:2] < addresses[half:] + ports[2:]

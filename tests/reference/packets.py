@@ -31,6 +31,9 @@ class Packet(NamedTuple):
     header: int
     flags: int
     fingerprint: tuple  # what a duplicate repeats, besides endpoints, length and flags
+    network: tuple = ()  # its VLAN ids
+    place: tuple = ()  # where it was seen
+    to_group: bool = False
 
 
 class Datagram(NamedTuple):
@@ -42,48 +45,61 @@ class Datagram(NamedTuple):
     more_fragments: bool
     size: int  # of the IP payload, by the headers
     payload: bytes  # as much of it as was captured
+    ttl: int
 
 
 def decode(records):
-    first_fragments = {}
+    first_fragments, early = {}, {}
     for number, record in enumerate(records):
-        start = _ip_start(record)
+        start, network = _ip_start(record)
         if start is None:
             continue
         ip = _datagram(record.data[start:], record.wire_length - start)
         key = (ip.src, ip.dst, ip.id, None if ":" in ip.src else ip.protocol)
+        sighting = {
+            "network": network,
+            "place": (ip.ttl, record.data[:12] if record.link in (1, 113, 276) else None),
+            "to_group": record.link == 1 and record.data[0] % 2 == 1,
+        }
         if ip.offset == 0:
-            packet = _packet(number, record.time, ip)
+            packet = _packet(number, record.time, ip)._replace(**sighting)
             if ip.more_fragments:
                 first_fragments[key] = packet
+                yield from (_joined(each, packet) for each in early.pop(key, ()) if _are_near(each, packet))
             yield packet
-        elif (first := first_fragments.get(key)) and record.time - first.time <= 30 * SECOND:
-            yield first._replace(
-                number=number,
-                time=record.time,
-                length=ip.size,
-                header=0,
-                flags=0,
-                fingerprint=(ip.id, ip.offset),
-            )
+            continue
+        later = Packet(number, record.time, 0, (), (), False, ip.size, 0, 0, (ip.id, ip.offset), **sighting)
+        if key in first_fragments and _are_near(later, first_fragments[key]):
+            yield _joined(later, first_fragments[key])
+        else:
+            early.setdefault(key, []).append(later)
+
+
+def _are_near(fragment, first):
+    return abs(fragment.time - first.time) <= 30 * SECOND
+
+
+def _joined(fragment, first):
+    return fragment._replace(protocol=first.protocol, src=first.src, dst=first.dst, one_way=first.one_way)
 
 
 def _ip_start(record):
     data, (type_at, start) = record.data, LINKS[record.link]
     if type_at is None:
-        return start
-    kind = int.from_bytes(data[type_at : type_at + 2])
+        return start, ()
+    kind, network = int.from_bytes(data[type_at : type_at + 2]), ()
     while True:
         if kind in (0x8100, 0x88A8, 0x9100):
+            network += (vlan,) if (vlan := int.from_bytes(data[start : start + 2]) % 4096) else ()
             kind, start = int.from_bytes(data[start + 2 : start + 4]), start + 4
         elif kind <= 1500 and data.startswith(b"\xaa\xaa\x03\0\0\0", start):
             kind, start = int.from_bytes(data[start + 6 : start + 8]), start + 8
         elif kind == 0x8847:
             kind, start = 0x0800 if data[start + 2] & 1 else kind, start + 4
         elif kind == 0x8864 and data[start + 6 : start + 8] in (b"\0\x21", b"\0\x57"):
-            return start + 8
+            return start + 8, network
         else:
-            return start if kind in (0x0800, 0x86DD) else None
+            return start if kind in (0x0800, 0x86DD) else None, network
 
 
 def _datagram(data, wire_length):
@@ -91,7 +107,7 @@ def _datagram(data, wire_length):
         ip = dpkt.ip.IP(data)
         header, size = ip.hl * 4, ip.len or wire_length
         ends = socket.inet_ntoa(ip.src), socket.inet_ntoa(ip.dst)
-        return Datagram(*ends, ip.p, ip.id, ip.offset, bool(ip.mf), size - header, data[header:])
+        return Datagram(*ends, ip.p, ip.id, ip.offset, bool(ip.mf), size - header, data[header:], ip.ttl)
     ip = dpkt.ip6.IP6()
     dpkt.Packet.unpack(ip, data)  # the fixed header alone
     protocol, header, fragment = ip.nxt, 40, dpkt.ip6.IP6FragmentHeader()
@@ -102,7 +118,7 @@ def _datagram(data, wire_length):
     ends = (socket.inet_ntop(socket.AF_INET6, address) for address in (ip.src, ip.dst))
     size = (ip.plen + 40 if ip.plen else wire_length) - header
     return Datagram(
-        *ends, protocol, fragment.id, fragment.frag_off, bool(fragment.m_flag), size, data[header:]
+        *ends, protocol, fragment.id, fragment.frag_off, bool(fragment.m_flag), size, data[header:], ip.hlim
     )
 
 

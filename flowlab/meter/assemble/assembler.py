@@ -1,138 +1,181 @@
-"""One stream's packets become batches of finished flows.
+"""Holds a stream's packets by shard, and sweeps the shards side by side for finished flows.
 
-Sweeps and batches are counted out in packets and flows, so neither depends on how the input was read.
+Pieces, sweeps and batches are counted out in packets, so none depends on threads or on memory.
 """
 
-from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.kernels.memory import Recycler, Scratch
-from flowlab.meter.assemble import clock
-from flowlab.meter.assemble.conversations import Conversations
-from flowlab.meter.assemble.cutting import Timeouts
-from flowlab.meter.assemble.flows import FLOW, NO_FLOWS, POSITION_BITS, FlowBatch
-from flowlab.meter.assemble.giants import Giants
-from flowlab.meter.assemble.order import DuplicateSearch
-from flowlab.meter.assemble.sweep import END_OF_TIME, SWEEP, SweepSettings, sweep_on
-from flowlab.meter.capture.span import EDGE_PACKETS, last_time
-from flowlab.meter.capture.streams import Stream
-from flowlab.meter.decode.records import NO_PACKETS, PACKET, Packets, hash_secret
-from flowlab.schema.settings import REORDER_WINDOW, FlowSettings
+from flowlab.base.parallel import ThreadPool
+from flowlab.kernels.compiled import Array
+from flowlab.meter.assemble.bundles import SHARDS, Bundle, Dealt, gathered
+from flowlab.meter.assemble.connections import CONNECTION
+from flowlab.meter.assemble.flows import POSITION_BITS, FlowBatch, Timeouts
+from flowlab.meter.assemble.storage import Storage
+from flowlab.meter.assemble.sweep import Sweep, Swept, sweep_shards
+from flowlab.meter.decode.clock import RECENT, progress_of
+from flowlab.meter.decode.records import KEY, PACKET, Packets
+from flowlab.meter.decode.stream import Arrived
+from flowlab.schema.settings import END_OF_TIME, FIRST_DEFINITIONS, REORDER_WINDOW, SECOND, FlowSettings
 
-SWEEP_PACKETS = 2**16
-BATCH_FLOWS = 2**15
-BATCH_PACKETS = 2**19
+PIECE_PACKETS = 2**18
+TASK_PACKETS, TASK_KEYS = 2**17, 2**16  # about what one thread sweeps at a time
 
-_newest, _older = Scratch(np.int32), Scratch(np.int32)
+NO_PACKETS_HELD, NO_CONNECTIONS = (
+    Bundle(np.empty(0, KEY), np.empty(0, np.uint32), np.empty(0, kind)) for kind in (PACKET, CONNECTION)
+)
+
+
+class Piece(NamedTuple):
+    """Some of the input, dealt into shards."""
+
+    packets: Dealt
+    earliest: int
+    horizon: int  # no later packet is earlier than this, if disorder stays within the window
+
+
+def pieces_of(arrivals: Iterable[Arrived]) -> Iterator[tuple[list[Packets], int]]:
+    """Exactly `PIECE_PACKETS` at a time, however they were read, and the time that they lag at."""
+    parts: list[Packets] = []
+    room, lagging = PIECE_PACKETS, END_OF_TIME
+    for packets, lagging_after in arrivals:
+        while len(packets.keys) >= room:
+            rest = packets.part(room)
+            # The rest of this batch is still to come.
+            yield [*parts, packets.part(0, room)], min(lagging, lagging_after)
+            parts, packets, room = [], rest, PIECE_PACKETS
+        if len(packets.keys):
+            parts.append(packets)
+        room, lagging = room - len(packets.keys), lagging_after
+    if parts:
+        yield parts, 0  # the last sweep follows anyway
 
 
 class Assembler:
-    def __init__(self, stream: Stream, settings: FlowSettings) -> None:
-        timeouts = Timeouts(settings.idle_ns, settings.active_ns)
-        self._policy = SweepSettings(
-            timeouts,
+    def __init__(self, settings: FlowSettings, storage: Storage, stream: int = 0, taps: int = 1) -> None:
+        is_first = settings.definitions == FIRST_DEFINITIONS
+        self._sweep = Sweep(
+            Timeouts(settings.idle_ns, settings.active_ns),
             bool(settings.drop_duplicates),
-            stream.number << POSITION_BITS,
-            BATCH_FLOWS,
-            BATCH_PACKETS,
+            is_first,
+            1 if is_first else taps,
+            stream << POSITION_BITS,
         )
-        self._is_followed = stream.is_followed
-        self._conversations, self._giants = Conversations(), Giants()
-        self._clock = np.zeros((), clock.CLOCK)
-        self._clock["previous"] = -1
-        self._block = np.empty(clock.BLOCK, np.int64)
-        self._closing_times: list[int] = []
-        self._until_sweep = SWEEP_PACKETS
-        self._sweep = np.zeros((), SWEEP)
-        self._secret = int(hash_secret()[0]) | 1
-        self._flow_memory, self._packet_memory = Recycler(FLOW), Recycler(PACKET)
-        self._start_batch(is_for_giant=False)
-
-    def flows(self, batches: Iterable[Packets], last_frame_time: Callable[[], int]) -> Iterator[FlowBatch]:
-        """Frames without IP also show that the capture went on, hence `last_frame_time`."""
-        undecided = NO_PACKETS
-        for packets in batches:
-            undecided = yield from self._take(undecided.then(packets), is_final=False)
-        yield from self._take(undecided, is_final=True)
-        yield from self._end_all(END_OF_TIME if self._is_followed else last_frame_time())
-        if self._sweep["flows"]:
-            yield self._finished_batch()
+        self._storage = storage
+        self._packets: list[Dealt] = []
+        self._connections: list[Dealt] = []
+        self._new_packets = self._left_over = 0  # since the last sweep; by it
+        self.earliest = END_OF_TIME  # of the packets held
+        self.copies = self.packets_in_flows = 0
 
     @property
-    def notes(self) -> Counter[str]:
-        """What was odd about the packets so far."""
-        counts = {name: int(self._clock[name]) for name in clock.COUNTERS}
-        return Counter(duplicates=int(self._sweep["duplicates"]), **counts)
+    def packets(self) -> list[Bundle]:
+        return [each.bundle for each in self._packets]
 
-    def _take(self, packets: Packets, *, is_final: bool) -> Generator[FlowBatch, None, Packets]:
-        """Returns the packets that must wait until more is known about a jump back in time."""
-        while len(packets.keys):
-            limit = min(len(packets.keys), self._until_sweep)
-            count, outcome = clock.follow(self._clock[None], self._block, packets.records, limit, is_final)
-            taken, packets = packets.part(0, count), packets.part(count)
-            self._conversations.add(taken)
-            self._closing_times += taken.records["time"][-EDGE_PACKETS:].tolist()
-            del self._closing_times[:-EDGE_PACKETS]
-            self._until_sweep -= count
-            if outcome == clock.UNDECIDED:
-                break
-            if outcome == clock.WENT_BACK:
-                yield from self._end_all(0)
-                self._clock["now"] = self._clock["filled"] = 0
-                self._clock["clock_restarts"] += 1
-            elif self._until_sweep == 0:
-                yield from self._sweep_up_to(int(self._clock["now"]) - REORDER_WINDOW, END_OF_TIME)
-        return packets
+    @property
+    def connections(self) -> list[Bundle]:
+        return [each.bundle for each in self._connections]
 
-    def _end_all(self, lasted_until: int) -> Iterator[FlowBatch]:
-        if not self._closing_times:
-            return
-        # The latest time of all, strays aside: the last packets need not be in order.
-        closing = last_time(self._closing_times)
-        latest = self._conversations.records["latest"]
-        stream_end = int(latest.max(initial=closing, where=latest - closing <= REORDER_WINDOW))
-        yield from self._sweep_up_to(END_OF_TIME, max(stream_end, lasted_until))
-        self._conversations = Conversations()
-        self._closing_times = []
+    def deal(self, parts: Sequence[Packets], lagging: int = END_OF_TIME) -> Piece:
+        """Threads may do this side by side."""
+        ones = np.ones(max(len(part.keys) for part in parts), np.uint32)
+        recent = _last_times(parts)
+        dealt = self._dealt([Bundle(keys, ones[: len(keys)], records) for keys, records in parts])
+        return Piece(dealt, _earliest(dealt.bundle), min(progress_of(recent), lagging) - REORDER_WINDOW)
 
-    def _sweep_up_to(self, horizon: int, stream_end: int) -> Iterator[FlowBatch]:
-        sweep, records = self._sweep, self._conversations.records
-        sweep["horizon"], sweep["stream_end"] = horizon, stream_end
-        sweep["next"] = sweep["put_back"] = sweep["forgotten"] = sweep["giants"] = 0
-        while True:
-            room = 2 * len(self._batch.packets) + 16
-            search = DuplicateSearch(_newest.take(room), _older.take(room), self._secret)
-            met_giant = sweep_on(
-                sweep[None], records, self._conversations.pool, self._policy, self._batch, search
-            )
-            if sweep["next"] == len(records):
-                break
-            if sweep["flows"]:
-                yield self._finished_batch()
-            self._start_batch(is_for_giant=met_giant)
-        if sweep["giants"]:
-            for number in np.flatnonzero(records["held"] >= BATCH_PACKETS).tolist():
-                self._giants.move_in(self._conversations, number)
-        if horizon != END_OF_TIME and 2 * sweep["forgotten"] > len(records):
-            self._conversations.drop_forgotten()
-        # Sweeps grow rarer as they grow dearer, which keeps their cost per packet constant.
-        self._until_sweep = max(SWEEP_PACKETS, len(records) // 2, int(sweep["put_back"]))
+    def hold(self, piece: Piece) -> None:
+        self._packets.append(piece.packets)
+        self._new_packets += len(piece.packets.bundle.records)
+        self.earliest = min(self.earliest, piece.earliest)
 
-    def _start_batch(self, *, is_for_giant: bool) -> None:
-        self._batch = NO_FLOWS  # lets go of the last one first
-        if is_for_giant:
-            packets, self._sweep["in_place"] = self._giants.hand_over(
-                self._conversations, self._sweep["next"].item()
-            )
-        else:
-            packets = self._packet_memory.take(BATCH_PACKETS)
-        # Room for the worst case of one packet a flow; pages that stay unused cost nothing.
-        self._batch = FlowBatch(self._flow_memory.take(len(packets)), packets)
-        self._sweep["flows"], self._sweep["packets"], self._sweep["is_giants_turn"] = 0, 0, is_for_giant
+    def restore(self, packets: Bundle, connections: Bundle) -> None:
+        self.hold(Piece(self._dealt([packets]), _earliest(packets), 0))
+        self._connections.append(self._dealt([connections]))
 
-    def _finished_batch(self) -> FlowBatch:
-        return FlowBatch(
-            self._batch.flows[: self._sweep["flows"]], self._batch.packets[: self._sweep["packets"]]
+    def has_flows_due(self, horizon: int) -> bool:
+        return horizon - self.earliest > min(self._sweep.timeouts)
+
+    def is_worth_sweeping(self, horizon: int) -> bool:
+        """A sweep copies all that it leaves. So it waits until most of what is held is new, and over."""
+        idle, active = self._sweep.timeouts
+        is_mostly_new = self._new_packets >= max(self._left_over, PIECE_PACKETS)
+        return is_mostly_new and horizon - self.earliest > min(4 * idle, active) + SECOND
+
+    def sweep(
+        self, pool: ThreadPool, horizon: int = END_OF_TIME, stream_end: int = END_OF_TIME
+    ) -> Iterator[FlowBatch]:
+        """Take out the flows that no packet from `horizon` on can change; by default all of them."""
+        sweep = self._sweep._replace(horizon=horizon, stream_end=stream_end)
+        tasks = (
+            partial(self._sweep_shards, *shards, sweep)
+            for shards in _by_shards(self._packets, self._connections)
         )
+        self._packets, self._connections = [], []
+        self._new_packets, self._left_over, self.earliest = 0, 0, END_OF_TIME
+        yield from filter(
+            lambda batch: len(batch.flows) or len(batch.copies),
+            map(self._keep, pool.in_order(tasks, lambda: 0)),
+        )
+
+    def _dealt(self, parts: Sequence[Bundle]) -> Dealt:
+        with self._storage.in_use():
+            return Dealt.of(*gathered([parts], self._storage.lasting))
+
+    def _sweep_shards(self, packets: list[Bundle], connections: list[Bundle], sweep: Sweep) -> Swept:
+        return sweep_shards([NO_PACKETS_HELD, *packets], [NO_CONNECTIONS, *connections], sweep, self._storage)
+
+    def _keep(self, swept: Swept) -> FlowBatch:
+        for held, left in ((self._packets, swept.packets), (self._connections, swept.connections)):
+            if len(left.keys):
+                held.append(Dealt.of(left))
+                self._left_over += len(left.records)
+        self.earliest = min(self.earliest, _earliest(swept.packets))
+        self.copies += swept.copies_kept + len(swept.batch.copies)
+        self.packets_in_flows += int(swept.batch.flows["packets"].sum())
+        return swept.batch
+
+
+def _last_times(parts: Sequence[Packets]) -> Array:
+    times: list[Array] = []
+    for part in reversed(parts):
+        times.insert(0, part.records["time"][-RECENT:])
+        if sum(map(len, times)) >= RECENT:
+            break
+    return np.concatenate(times)
+
+
+def _earliest(packets: Bundle) -> int:
+    return int(packets.records["time"].min(initial=END_OF_TIME))
+
+
+def _by_shards(packets: list[Dealt], connections: list[Dealt]) -> Iterator[tuple[list[Bundle], list[Bundle]]]:
+    """One task's worth of consecutive shards at a time. Each bundle is let go after its last shard."""
+    held, kinds = dict(enumerate(packets + connections)), len(packets)
+    if not held:
+        return
+    key_starts = np.array([each.key_starts for each in held.values()])
+    load = np.maximum(
+        np.diff(key_starts.sum(axis=0)) / TASK_KEYS,
+        np.diff(sum(each.record_starts for each in held.values())) / TASK_PACKETS,
+    )
+    del packets, connections
+    for start, stop in _ranges(load.tolist()):
+        parts: tuple[list[Bundle], list[Bundle]] = [], []
+        for number in np.flatnonzero(key_starts[:, stop] > key_starts[:, start]).tolist():
+            parts[number >= kinds].append(held[number].shards(start, stop))
+            if key_starts[number, stop] == key_starts[number, SHARDS]:
+                del held[number]
+        yield parts
+
+
+def _ranges(loads: list[float]) -> Iterator[tuple[int, int]]:
+    start, total = 0, 0.0
+    for shard, load in enumerate(loads):
+        if total and total + load > 1:
+            yield start, shard
+            start, total = shard, 0.0
+        total += load
+    yield start, len(loads)

@@ -1,92 +1,75 @@
-"""Where a conversation divides into flows, which connection each belongs to, and who the client is."""
+"""Where a conversation divides into flows, and who the client is."""
 
 from typing import NamedTuple
 
-from flowlab.kernels.compiled import Array, Record, helper, inlined
-from flowlab.meter.assemble.conversations import NONE
-from flowlab.meter.assemble.flows import ACTIVE, CAPTURE_END, IDLE, REUSED
-from flowlab.meter.decode.layers import TCP
+import numpy as np
+
+from flowlab.kernels.compiled import Array, inlined
+from flowlab.meter.assemble.flows import ACTIVE, CAPTURE_END, IDLE, REUSED, Timeouts
+from flowlab.meter.assemble.networks import ANY, UNSEEN, Networks
 from flowlab.meter.decode.records import ACK, FIN, RST, SYN
-from flowlab.schema.settings import CONNECTION_MEMORY
 
 # What a flow or a connection has shown of TCP's life cycle.
-_FIN_FROM_A, _FIN_FROM_B, _RESET, _PAST_SYN, _OPENING, _ANSWER = (1 << bit for bit in range(6))
+_FIN_FROM_A, _FIN_FROM_B, _RESET, PAST_SYN, OPENING, _ANSWER = (1 << bit for bit in range(6))
 _BOTH_FINS = _FIN_FROM_A | _FIN_FROM_B
 
-
-class Timeouts(NamedTuple):
-    idle: int
-    active: int
+OTHER_NETWORK = -1  # in place of a reason
 
 
 class Cut(NamedTuple):
     """The first flow among some packets."""
 
     packets: int
+    length: int  # up to its last packet, with those of other networks that lie between
     reason: int  # why the next packet is not in it; CAPTURE_END if there is none
     seen: int
     client: int  # its side, as far as this flow alone can tell
+    networks: Networks  # those that its packets have
 
 
 @inlined
-def first_flow(packets: Array, timeouts: Timeouts) -> Cut:
+def first_flow(packets: Array, timeouts: Timeouts, networks: Networks, stops_at_others: bool) -> Cut:
     start = previous = packets[0].time
-    seen, client = 0, packets[0].side + 0
+    seen, client, reason = 0, np.int64(packets[0].side), CAPTURE_END
+    count = length = from_b = 0
+    a, b = networks.a, networks.b
     for index in range(len(packets)):
         packet = packets[index]
+        side, flags = np.int64(packet.side), np.int64(packet.flags)
         if packet.time - previous > timeouts.idle:
-            return Cut(index, IDLE, seen, client)
+            reason = IDLE
+            break
+        network = a + (b - a) * side
+        is_foreign = network != packet.network and network >= 0
+        if is_foreign and stops_at_others:
+            reason = OTHER_NETWORK
+            break
+        if is_foreign:
+            continue
         if packet.time - start > timeouts.active:
-            return Cut(index, ACTIVE, seen, client)
-        previous = packet.time
-        if not packet.flags & SYN:
-            seen |= _PAST_SYN
-        elif packet.flags & ACK:
-            client = client if seen & (_OPENING | _ANSWER) else 1 - packet.side
+            reason = ACTIVE
+            break
+        if not flags & SYN:
+            seen |= PAST_SYN
+        elif flags & ACK:
+            client = client if seen & (OPENING | _ANSWER) else 1 - side
             seen |= _ANSWER
         elif seen & (_BOTH_FINS | _RESET):
-            return Cut(index, REUSED, seen, client)
+            reason = REUSED
+            break
         else:
-            client = client if seen & _OPENING else packet.side + 0
-            seen |= _OPENING
-        if packet.flags & (FIN | RST):
-            seen |= (_FIN_FROM_A << packet.side if packet.flags & FIN else 0) | (
-                _RESET if packet.flags & RST else 0
-            )
-    return Cut(len(packets), CAPTURE_END, seen, client)
+            client = client if seen & OPENING else side
+            seen |= OPENING
+        if flags & (FIN | RST):
+            seen |= (_FIN_FROM_A << side if flags & FIN else 0) | (_RESET if flags & RST else 0)
+        if network == UNSEEN:
+            a, b = (a, np.int64(packet.network)) if side else (np.int64(packet.network), b)
+        previous, count, length, from_b = packet.time, count + 1, index + 1, from_b + side
+    if a != ANY:
+        a, b = a if from_b < count else UNSEEN, b if from_b else UNSEEN
+    return Cut(count, length, reason, seen, client, Networks(a, b, networks.is_alone))  # type: ignore[arg-type]
 
 
 @inlined
 def is_closed(seen: int) -> bool:
     return seen & _RESET != 0 or seen & _BOTH_FINS == _BOTH_FINS
-
-
-@inlined
-def connection_memory(conversation: Record, timeouts: Timeouts) -> int:
-    """How long a silence the conversation's latest connection outlasts."""
-    is_alive = (
-        conversation.protocol == TCP and conversation.seen & _PAST_SYN and not is_closed(conversation.seen)
-    )
-    return max(CONNECTION_MEMORY, timeouts.idle) if is_alive else timeouts.idle
-
-
-@helper
-def join_connection(conversation: Record, flow: Record, cut: Cut, timeouts: Timeouts) -> int:
-    """Give the flow its connection and piece, and return its client's side."""
-    is_remembered = conversation.piece != NONE
-    gap = abs(flow.start_time - conversation.connection_end)
-    if is_remembered and not cut.seen & _OPENING and gap <= connection_memory(conversation, timeouts):
-        conversation.piece += 1
-        conversation.seen |= cut.seen
-        conversation.connection_end = max(conversation.connection_end, flow.end_time)
-        flow.connection_id, flow.piece = conversation.connection_id, conversation.piece
-        return int(conversation.client)
-    flow.connection_id, flow.piece = flow.flow_id, 0
-    if not is_remembered or flow.end_time >= conversation.connection_end:  # a stray must not displace it
-        conversation.connection_id, conversation.piece = flow.flow_id, 0
-        conversation.client, conversation.seen, conversation.connection_end = (
-            cut.client,
-            cut.seen,
-            flow.end_time,
-        )
-    return cut.client

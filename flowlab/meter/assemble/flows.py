@@ -1,10 +1,12 @@
 """What the assembler hands on."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array
+from flowlab.kernels.compiled import Array, kernel
+from flowlab.kernels.memory import Recycler, joined
 from flowlab.meter.decode.records import KEY_FIELDS, PACKET
 
 END_REASONS = ("closed", "active", "idle", "reused", "capture_end")
@@ -24,18 +26,82 @@ FLOW = np.dtype(
         ("piece", "i8"),
         ("start_time", "i8"),
         ("end_time", "i8"),
-        ("first_packet", "i4"),
-        ("packets", "i4"),
+        ("first_packet", "i8"),
+        ("packets", "i8"),
     ],
     align=True,
 )
 
 
+BATCH_FLOWS, BATCH_PACKETS = 2**15, 2**19  # the most that are measured together, unless one flow is larger
+
+_packets = Recycler(PACKET, keep=1)
+
+
+class Timeouts(NamedTuple):
+    idle: int
+    active: int
+
+
 class FlowBatch(NamedTuple):
-    """Finished flows. Each is a contiguous, time-ordered slice of `packets`."""
+    """Finished flows. Each is a contiguous, time-ordered slice of `packets`, which may hold others too."""
 
     flows: Array
     packets: Array
+    copies: Array = np.empty(0, np.int64)  # the positions of copies that were dropped, each told once
 
 
 NO_FLOWS = FlowBatch(np.empty(0, FLOW), np.empty(0, PACKET))
+
+
+def in_parts(batches: Iterable[FlowBatch]) -> Iterator[list[FlowBatch]]:
+    """Groups of batches of a size worth measuring together. Large batches are divided."""
+    part: list[FlowBatch] = []
+    flows = packets = 0
+    for whole in batches:
+        for batch in _divided(whole):
+            if part and (
+                flows + len(batch.flows) > BATCH_FLOWS or packets + len(batch.packets) > BATCH_PACKETS
+            ):
+                yield part
+                part, flows, packets = [], 0, 0
+            part.append(batch)
+            flows, packets = flows + len(batch.flows), packets + len(batch.packets)
+        del whole, batch
+        if packets >= BATCH_PACKETS:  # nothing more fits, and a very long flow should not wait in memory
+            yield part
+            part, flows, packets = [], 0, 0
+    if part:
+        yield part
+
+
+def _divided(batch: FlowBatch) -> Iterator[FlowBatch]:
+    count = -(-len(batch.flows) // BATCH_FLOWS)
+    if count <= 1:
+        yield batch if count else NO_FLOWS._replace(copies=batch.copies)
+        return
+    for number, flows in enumerate(np.array_split(batch.flows, count)):
+        start, stop = flows["first_packet"][0], flows["first_packet"][-1] + flows["packets"][-1]
+        flows["first_packet"] -= start
+        yield FlowBatch(flows, batch.packets[start:stop], NO_FLOWS.copies if number else batch.copies)
+
+
+def as_one(part: list[FlowBatch]) -> FlowBatch:
+    """In order of `flow_id`."""
+    flows, packets = joined(*(batch.flows for batch in part)), part[0].packets
+    if len(part) > 1:
+        packets, first_flow, filled = _packets.take(int(flows["packets"].sum())), 0, 0
+        for batch in part:
+            filled = _move(flows[first_flow : first_flow + len(batch.flows)], batch.packets, packets, filled)
+            first_flow += len(batch.flows)
+    copies = np.concatenate([batch.copies for batch in part]) if len(part) > 1 else part[0].copies
+    return FlowBatch(flows.take(np.argsort(flows["flow_id"])), packets, copies)
+
+
+@kernel
+def _move(flows: Array, source: Array, target: Array, filled: int) -> int:
+    for flow in flows:
+        for index in range(flow.packets):
+            target[np.uint64(filled + index)] = source[np.uint64(flow.first_packet + index)]
+        flow.first_packet, filled = filled, filled + flow.packets
+    return filled

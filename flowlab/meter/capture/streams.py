@@ -1,11 +1,14 @@
 """Sorts files into streams: each stream is assembled as one capture, apart from the others."""
 
 import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
 from flowlab.base.errors import FlowlabError
 from flowlab.meter.capture.files import CaptureFile
+from flowlab.meter.capture.gaps import place_in_series
 from flowlab.meter.capture.runs import consecutive_runs
 from flowlab.meter.capture.survey import Span
 from flowlab.schema.settings import CONNECTION_MEMORY, FlowSettings
@@ -16,25 +19,32 @@ MAX_TAPS = 64
 @dataclass(frozen=True)
 class Stream:
     number: int
-    taps: tuple[tuple[CaptureFile, ...], ...]  # consecutive files; more than one tap only with --merge
+    taps: tuple[tuple[CaptureFile, ...], ...]  # consecutive files; several taps are views of one link
     is_followed: bool  # later captures exist, so a flow that is open at its end went idle
 
     @property
     def files(self) -> list[CaptureFile]:
         return [file for tap in self.taps for file in tap]
 
+    @property
+    def is_pipe(self) -> bool:
+        return any(file.size is None for tap in self.taps for file in tap[:1])
 
-def plan_streams(spans: list[Span], settings: FlowSettings) -> list[Stream]:
+
+# Given runs of consecutive files in order of their start, the pairs of them that belong in one stream.
+Relations = Callable[[list[list[Span]]], Iterable[tuple[int, int]]]
+
+
+def plan_streams(spans: list[Span], settings: FlowSettings, related: Relations | None) -> list[Stream]:
+    """Without `related`, only the numbered slices of one name share a stream."""
     # No flow or connection outlasts this silence, so what comes after it can be built on its own.
     silence = max(CONNECTION_MEMORY, settings.idle_ns)
     ordered = _with_guessed_ends(sorted((span for span in spans if span.has_packets), key=_order))
-    groups: list[list[list[Span]]] = []
-    for run in consecutive_runs(ordered, silence):
-        if settings.merge and groups and run[0].start.outer - _end(groups[-1]) <= silence:
-            groups[-1].append(run)
-            _check_taps(groups[-1])
-        else:
-            groups.append([run])
+    runs = consecutive_runs(ordered, silence) if related else _runs_by_name(ordered, silence)
+    if settings.merge:
+        groups = _all_that_overlap(runs, silence)
+    else:
+        groups = _joined(runs, related(runs) if related else ())
     groups = groups or [[[]]]
     groups[0][0] += [span for span in spans if not span.has_packets]  # they need no stream of their own
     latest_start = ordered[-1].start.inner if ordered else 0
@@ -46,6 +56,44 @@ def plan_streams(spans: list[Span], settings: FlowSettings) -> list[Stream]:
         )
         for number, runs in enumerate(groups)
     ]
+
+
+def _runs_by_name(spans: list[Span], silence: int) -> list[list[Span]]:
+    series = defaultdict(list)
+    for span in spans:
+        series[place_in_series(span.file.name)[0]].append(span)
+    runs = (run for slices in series.values() for run in consecutive_runs(slices, silence))
+    return sorted(runs, key=lambda run: _order(run[0]))
+
+
+def _all_that_overlap(runs: list[list[Span]], silence: int) -> list[list[list[Span]]]:
+    groups: list[list[list[Span]]] = []
+    for run in runs:
+        if groups and run[0].start.outer - _end(groups[-1]) <= silence:
+            groups[-1].append(run)
+            _check_taps(groups[-1])
+        else:
+            groups.append([run])
+    return groups
+
+
+def _joined(runs: list[list[Span]], pairs: Iterable[tuple[int, int]]) -> list[list[list[Span]]]:
+    """Of a packet that two taps share, the first one's counts. So the fullest tap comes first."""
+    group_of = [[number] for number in range(len(runs))]
+    for one, other in pairs:
+        if group_of[one] is not group_of[other]:
+            both = sorted(group_of[one] + group_of[other])
+            for number in both:
+                group_of[number] = both
+    return [
+        sorted((runs[number] for number in group), key=_fullness, reverse=True)
+        for first, group in enumerate(group_of)
+        if group[0] == first
+    ]
+
+
+def _fullness(run: list[Span]) -> int:
+    return max(span.file.size or 0 for span in run)
 
 
 def _order(span: Span) -> tuple[int, int, list[str]]:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.base.progress import log
 from flowlab.kernels.memory import Scratch
 from flowlab.meter.capture.contents import read_into
 from flowlab.meter.capture.files import CaptureFile, PassedOver
@@ -36,14 +35,14 @@ class _Ends(NamedTuple):
     reaches_end: bool
 
 
-def survey(files: list[CaptureFile]) -> tuple[list[Span], list[PassedOver]]:
+def survey(files: list[CaptureFile], *, drops_repeats: bool = True) -> tuple[list[Span], list[PassedOver]]:
     """The span of each distinct file, and the repeats that were left out."""
     if len(files) == 1:
         return [Span(files[0])], []
     alike: dict[tuple[object, ...], list[Span]] = defaultdict(list)
     for file in files:
         span, opening = _look_at(file)
-        alike[opening].append(span)
+        alike[opening if drops_repeats else (file.path,)].append(span)
     spans, repeats = [], []
     for suspects in alike.values():
         originals: dict[str, Span] = {}
@@ -53,17 +52,12 @@ def survey(files: list[CaptureFile]) -> tuple[list[Span], list[PassedOver]]:
                 repeats.append(PassedOver(span.file.name, f"a repeat of {originals[digest].file.name}"))
             else:
                 originals[digest] = span
-        original, *others = originals.values()
-        spans += [original, *others]
-        for other in others if original.has_packets else ():
-            log.warning(
-                f"{other.file.name} begins like {original.file.name}, but is no exact copy. Both are read."
-            )
+        spans += originals.values()
     return spans, repeats
 
 
-def read_to_end(span: Span) -> Span:
-    return span.ending_at(read_through(span.file).end)
+def with_known_end(span: Span) -> Span:
+    return span if span.reaches_end else span.ending_at(read_through(span.file).end)
 
 
 def read_through(file: CaptureFile) -> FileAccount:

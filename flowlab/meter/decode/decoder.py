@@ -7,10 +7,10 @@ import numpy as np
 from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
 from flowlab.kernels.memory import Recycler, Scratch, joined
 from flowlab.kernels.prefetch import prefetch
-from flowlab.kernels.wire import be32
+from flowlab.kernels.wire import be32, be64, u8
 from flowlab.meter.capture.reader import Chunk
 from flowlab.meter.decode.fragments import FRAGMENT, note_fragment
-from flowlab.meter.decode.ip import Datagram, read_datagram, read_endpoints
+from flowlab.meter.decode.ip import Datagram, hop_limit, read_datagram, read_endpoints
 from flowlab.meter.decode.layers import (
     ETHERNET,
     NESTED_TOO_DEEP,
@@ -20,17 +20,20 @@ from flowlab.meter.decode.layers import (
     UNKNOWN_LINK_TYPE,
 )
 from flowlab.meter.decode.links import LINK_ETHERNET, open_link
-from flowlab.meter.decode.records import KEY, PACKET, Endpoint, Packets, set_endpoints
-from flowlab.meter.decode.tags import find_ip
+from flowlab.meter.decode.records import KEY, PACKET, TO_GROUP, Endpoint, Packets, set_endpoints
+from flowlab.meter.decode.tags import find_ip, within
 from flowlab.meter.decode.transport import Segment, read_segment
-from flowlab.meter.decode.tunnels import open_tunnel
+from flowlab.meter.decode.tunnels import open_tunnel, overlay_id
 
 MAX_TUNNEL_DEPTH = 8
 _OPENING_BYTES = 64
+_COOKED_LINKS = (113, 276)
+_STIR = 0x2545F4914F6CDD1D
 _PREFETCH_DISTANCE, _USUAL_HEADERS = 8, 52
 
 _COUNTS = np.dtype([("packets", "i8"), ("fragments", "i8"), ("unknown_link", "i8")])
-PAYLOAD = np.dtype([("start", "u4"), ("end", "u4")])
+# Where a packet's innermost IP header, its transport header and its payload lie in the chunk.
+PAYLOAD = np.dtype([("ip", "u4"), ("transport", "u4"), ("start", "u4"), ("end", "u4")])
 _keys, _records = Recycler(KEY), Recycler(PACKET)
 _fragments = Scratch(FRAGMENT)
 _NO_FRAGMENTS = np.empty(0, FRAGMENT)
@@ -80,6 +83,8 @@ class _Level(NamedTuple):
     at: int
     end: int
     is_whole: bool  # not part of a fragment
+    network: int  # the overlay that it is in
+    link: int  # what the frame's own first header says of where it was seen
 
 
 class _Slot(NamedTuple):
@@ -112,7 +117,7 @@ def _decode(
         if number + _PREFETCH_DISTANCE < len(frames):
             prefetch(data, frames[np.uint64(number + _PREFETCH_DISTANCE)].offset + _USUAL_HEADERS)
         index, fragments_before = np.uint64(counts.packets), counts.fragments
-        slot = _Slot(keys[index], records[index], frame.offset + 0, payloads, fragments, counts)
+        slot = _Slot(keys[index], records[index], np.int64(frame.offset), payloads, fragments, counts)
         outcome = _decode_frame(data[frame.offset : frame.offset + frame.captured], frame, tunnels, slot)
         if outcome == SOUND:
             slot.packet.time, slot.packet.position = frame.time, first_position + number
@@ -130,8 +135,17 @@ def _decode_frame(data: Array, frame: Record, tunnels: bool, slot: _Slot) -> int
     layer, at = (
         (ETHERNET, 0) if frame.link == LINK_ETHERNET else open_link(data, frame.link, frame.big_endian)
     )
-    outcome, inner = _decode_level(data, _Level(layer, at, frame.wire + 0, True), tunnels, slot)
+    level = _Level(layer, at, np.int64(frame.wire), True, 0, _link_digest(data, frame.link))
+    outcome, inner = _decode_level(data, level, tunnels, slot)
     return outcome if inner.layer < 0 else _decode_tunnels(data, inner, slot)
+
+
+@inlined
+def _link_digest(data: Array, link: int) -> int:
+    """Of the MAC addresses, or of the interface and direction that Linux notes."""
+    if len(data) < 12 or (link != LINK_ETHERNET and link not in _COOKED_LINKS):
+        return 0
+    return (be64(data, 0) * _STIR + be32(data, 8)) * _STIR >> 48
 
 
 @helper
@@ -148,8 +162,8 @@ def _decode_tunnels(data: Array, level: _Level, slot: _Slot) -> int:
 @inlined
 def _decode_level(data: Array, level: _Level, tunnels: bool, slot: _Slot) -> tuple[int, _Level]:
     """Record one IP packet. Returns SOUND or why it cannot be read, and what it carries."""
-    nothing = _Level(NOT_IP, 0, 0, False)
-    layer, at = find_ip(data, level.layer, level.at)
+    nothing = _Level(NOT_IP, 0, 0, False, 0, 0)
+    layer, at, network = find_ip(data, level.layer, level.at, level.network)
     if layer < 0:
         return layer, nothing
     datagram = read_datagram(data, layer, at, level.end)
@@ -161,10 +175,17 @@ def _decode_level(data: Array, level: _Level, tunnels: bool, slot: _Slot) -> tup
     if segment.problem:
         return segment.problem, nothing
     _record(data, datagram, segment, slot)
+    is_to_group = level.layer == ETHERNET and u8(data, level.at) & 1 != 0
+    slot.packet.network, slot.packet.marks = network, TO_GROUP if is_to_group else 0
+    slot.packet.place = level.link + (hop_limit(data, datagram) << 8) & 0xFFFF
     if not tunnels or datagram.fragment_offset:
         return SOUND, nothing
     layer, at = open_tunnel(data, datagram, segment)
-    return SOUND, _Level(layer, at, end, is_whole)
+    if layer < 0:
+        return SOUND, nothing
+    # The tags outside a tunnel belong to its path, not to what it carries.
+    overlay = within(level.network, overlay_id(data, datagram, segment) << 12)
+    return SOUND, _Level(layer, at, end, is_whole, overlay, level.link)
 
 
 @inlined
@@ -182,11 +203,14 @@ def _record(data: Array, datagram: Datagram, segment: Segment, slot: _Slot) -> N
     packet.length, packet.header = segment.length, segment.header
     packet.flags, packet.window = segment.flags, segment.window
     packet.signature = segment.signature ^ (datagram.id or _opening_digest(data, datagram))
-    packet.is_duplicate = False
     if len(slot.payloads):
         start = min(datagram.payload + segment.header, len(data))
         end = start if datagram.fragment_offset else min(start + segment.length, len(data))
         payload = slot.payloads[slot.counts.packets]
+        payload.ip, payload.transport = (
+            slot.offset + datagram.start,
+            slot.offset + min(datagram.payload, len(data)),
+        )
         payload.start, payload.end = slot.offset + start, slot.offset + end
 
 
@@ -195,7 +219,7 @@ def _opening_digest(data: Array, datagram: Datagram) -> int:
     """Stands in for a missing IP id. Where the network card fills in checksums, those are all alike too."""
     digest = 0
     for at in range(datagram.payload, min(datagram.payload + _OPENING_BYTES, datagram.end, len(data)) - 3, 4):
-        digest = (digest + be32(data, at)) * 0x2545F4914F6CDD1D
+        digest = (digest + be32(data, at)) * _STIR
     return digest >> 32 & 0xFFFF_FFFF
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from flowlab.kernels.compiled import Array, Record, inlined
 from flowlab.kernels.memory import joined
 
-# A conversation: one protocol between endpoints a and b. An address is two halves, IPv4 as ::ffff:a.b.c.d.
+# A key: one protocol between endpoints a and b. An address is two halves, IPv4 as ::ffff:a.b.c.d.
 KEY_FIELDS = [
     ("a_high", "i8"),
     ("a_low", "i8"),
@@ -19,22 +19,28 @@ KEY_FIELDS = [
     ("protocol", "u1"),
     ("version", "u1"),
 ]
-KEY = np.dtype(KEY_FIELDS, align=True)
+KEY = np.dtype([*KEY_FIELDS, ("shard", "u2")], align=True)
 
-# Not padded, because the packets of open flows are most of a build's memory.
+# The packets of open flows are most of a build's memory.
 PACKET = np.dtype(
     [
         ("time", "i8"),
         ("position", "i8"),  # of its frame in the stream
         ("signature", "i8"),  # what only a copy repeats; for TCP, the upper half mixes the sequence numbers
         ("length", "u4"),
+        ("network", "i4"),  # a hash of its VLAN and overlay ids; 0 without any
+        ("place", "u2"),  # a hash of what a copy from elsewhere differs in: TTL, link addresses and tap
         ("window", "u2"),  # for ICMP, type and code
         ("flags", "u1"),
         ("header", "u1"),
         ("side", "u1"),  # 0 if a sent it, 1 if b did
-        ("is_duplicate", "?"),
-    ]
+        ("marks", "u1"),
+    ],
+    align=True,
 )
+
+# Marks: sent to a broadcast or multicast address; and what the search for copies has found.
+TO_GROUP, JUDGED, COPY, CROSSES_NETWORKS = (1 << bit for bit in range(4))
 
 FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))
 
@@ -69,7 +75,7 @@ def hash_secret() -> Array:
 @inlined
 def key_hash(key: Record, secret: Array) -> int:
     """Thorup's pair-multiply-shift, which is universal, with a last stir against clustering. 31 bits."""
-    rest = key.a_port + (key.b_port << 16) + (key.protocol << 32)
+    rest = np.int64(key.a_port) + (np.int64(key.b_port) << 16) + (np.int64(key.protocol) << 32)
     total = (
         _pair(key.a_high, secret[0], secret[1])
         + _pair(key.a_low, secret[2], secret[3])
@@ -117,4 +123,5 @@ def set_endpoints(key: Record, a: Endpoint, b: Endpoint, swapped: bool) -> None:
 
 @inlined
 def endpoints_of(key: Record) -> tuple[Endpoint, Endpoint]:
-    return Endpoint(key.a_high, key.a_low, key.a_port + 0), Endpoint(key.b_high, key.b_low, key.b_port + 0)
+    a_port, b_port = np.int64(key.a_port), np.int64(key.b_port)
+    return Endpoint(key.a_high, key.a_low, a_port), Endpoint(key.b_high, key.b_low, b_port)  # type: ignore[arg-type]

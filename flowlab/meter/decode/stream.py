@@ -1,63 +1,114 @@
-"""A stream's files become one sequence of packets, with every frame accounted for."""
+"""A stream's files become batches of packets. Of several taps, the one that is behind is read next."""
 
-from collections import Counter
-from collections.abc import Callable, Generator
-from contextlib import closing
+import heapq
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
 from functools import partial
-from itertools import compress
+from itertools import compress, repeat
+from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import ThreadPool
 from flowlab.base.progress import Advance
 from flowlab.kernels.compiled import Array
 from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.reader import Chunk, FileAccount, Reader
-from flowlab.meter.capture.span import last_time
 from flowlab.meter.capture.streams import Stream
-from flowlab.meter.decode.decoder import Decoded, decode
-from flowlab.meter.decode.fragments import FragmentMatcher
-from flowlab.meter.decode.layers import FRAGMENT_WITHOUT_FIRST, SKIP_REASONS
-from flowlab.meter.decode.merge import merged
+from flowlab.meter.decode.clock import progress_of
+from flowlab.meter.decode.decoder import decode
+from flowlab.meter.decode.fragments import FRAGMENT_MEMORY
 from flowlab.meter.decode.records import Packets
-from flowlab.schema.settings import FlowSettings
+from flowlab.meter.decode.tap import DecodedChunk, Inspector, Tap
+from flowlab.schema.settings import END_OF_TIME, FIRST_DEFINITIONS, REORDER_WINDOW, FlowSettings
 
 # Reading ahead keeps the other threads busy while one sweeps or measures.
 _PACKETS_AHEAD, _MOST_CHUNKS_AHEAD = 2**18, 24
+_TAPS_READ_AHEAD = 4
 
-# Sees each chunk while its bytes are at hand, on any thread, before its packets move on.
-Inspector = Callable[[Chunk, Decoded], None]
+
+class Arrived(NamedTuple):
+    packets: Packets
+    lagging: int  # how far the slowest tap, or a fragment that waits for its first, may be behind in time
+
+
+class PeekedPipe(Reader):
+    """A pipe's reader, which gives again what has been peeked at."""
+
+    def __init__(self, file: CaptureFile, settings: FlowSettings) -> None:
+        super().__init__([file], salvage=settings.salvage)
+        self._peeked: deque[Chunk] = deque()
+
+    def peek(self) -> Generator[Packets]:
+        for chunk in filter(None, (read() for read in super().tasks())):
+            self._peeked.append(chunk._replace(data=chunk.data.copy(), frames=chunk.frames.copy()))
+            yield decode(chunk, tunnels=True).packets
+
+    def tasks(self) -> Iterator[Callable[[], Chunk | None]]:
+        yield from repeat(self._peeked.popleft, len(self._peeked))
+        yield from super().tasks()
 
 
 class PacketStream:
-    """A packet's position is its frame's place in its tap, times the number of taps, plus its tap's."""
-
-    def __init__(self, stream: Stream, settings: FlowSettings, inspect: Inspector | None = None) -> None:
-        self._readers = [Reader(tap, salvage=settings.salvage) for tap in stream.taps]
-        self._tunnels = settings.tunnels
-        self._inspect = inspect
-        self._is_pipe = stream.files[0].size is None
-        self._skipped = np.zeros(len(SKIP_REASONS), np.int64)
+    def __init__(
+        self,
+        stream: Stream,
+        settings: FlowSettings,
+        inspect: Inspector | None = None,
+        pipe: PeekedPipe | None = None,
+    ) -> None:
+        self._stream, self._settings = stream, settings
+        self._readers = [pipe or reader_of(files, settings) for files in stream.taps]
+        self.taps = [Tap(settings, inspect, number, len(stream.taps)) for number in range(len(stream.taps))]
         self._latest_frames = _PACKETS_AHEAD
 
-    def batches(self, pool: ThreadPool, advance: Advance) -> Generator[Packets]:
+    def batches(self, pool: ThreadPool, advance: Advance) -> Generator[Arrived]:
         # A thread that waits on a pipe could not be interrupted.
-        pool = ThreadPool(1) if self._is_pipe or len(self._readers) > 1 else pool
-        taps = [self._tap(number, pool, advance) for number in range(len(self._readers))]
-        return taps[0] if len(taps) == 1 else merged(taps)
+        pool = ThreadPool(1) if self._stream.is_pipe or len(self.taps) > _TAPS_READ_AHEAD else pool
+        with ExitStack() as stack:
+            taps = [
+                stack.enter_context(closing(self._read(number, pool, advance)))
+                for number in range(len(self.taps))
+            ]
+            behind = [(0, number) for number in range(len(taps))]
+            may_wait = False
+            while behind:
+                reached, number = heapq.heappop(behind)
+                if (packets := next(taps[number], None)) is None:
+                    continue
+                reached = progress_of(packets.records["time"]) if len(packets.keys) else reached
+                heapq.heappush(behind, (reached, number))
+                may_wait = may_wait or (
+                    self.taps[number].fragments.unmatched > 0 and not self._stream.is_pipe
+                )
+                slowest = behind[0][0] if len(taps) > 1 or may_wait else END_OF_TIME
+                yield Arrived(packets, slowest - FRAGMENT_MEMORY * may_wait)
+
+    def is_in_order(self, pool: ThreadPool) -> bool:
+        """Whether no frame is later than the reordering window allows. This reads the files once more."""
+        for files in self._stream.taps:
+            latest, reader = 0, reader_of(files, self._settings)
+            tasks = (partial(_times_of, read) for read in reader.tasks())
+            with closing(reader):
+                for times in filter(len, pool.in_order(tasks, lambda: 1)):
+                    reached = np.maximum.accumulate(times.clip(min=latest))
+                    if (reached - times).max() > REORDER_WINDOW:
+                        return False
+                    latest = reached[-1]
+        return True
 
     @property
     def accounts(self) -> list[FileAccount]:
         return [account for reader in self._readers for account in reader.accounts]
 
-    def last_frame_time(self) -> int:
-        with_frames = ([account for account in reader.accounts if account.frames] for reader in self._readers)
-        return max((last_time(accounts[-1].closing_times) for accounts in with_frames if accounts), default=0)
+    @property
+    def end(self) -> int:
+        return max(tap.clock.end for tap in self.taps)
 
     @property
     def skipped(self) -> Counter[str]:
-        return +Counter(dict(zip(SKIP_REASONS, self._skipped.tolist(), strict=True)))
+        return sum((tap.skipped for tap in self.taps), Counter[str]())
 
     def files_of(self, positions: Array) -> tuple[Array, list[str]]:
         """For each position, the place of its file among the names returned."""
@@ -69,45 +120,45 @@ class PacketStream:
             starts = [account.first_frame for account in accounts]
             places[in_tap] = len(names) + np.searchsorted(starts, frames[in_tap], side="right") - 1
             names += [account.file.name for account in accounts]
-        # How far the reader has run ahead must not show in the result.
-        is_used = np.bincount(places, minlength=len(names)) > 0
-        return (np.cumsum(is_used) - 1)[places], list(compress(names, is_used))
+        return only_used(places, names)
 
-    def _tap(self, number: int, pool: ThreadPool, advance: Advance) -> Generator[Packets]:
-        reader, matcher = self._readers[number], FragmentMatcher()
-        unknown_links: dict[CaptureFile, int] = {}
-        decoded_files = set()
-        tasks = (partial(self._decode, read, number) for read in reader.tasks())
+    def _read(self, number: int, pool: ThreadPool, advance: Advance) -> Generator[Packets]:
+        reader, tap = self._readers[number], self.taps[number]
+        tasks = (partial(_decode, read, tap) for read in reader.tasks())
         with closing(reader):
-            for chunk, decoded in filter(None, pool.in_order(tasks, self._chunks_ahead)):
-                self._latest_frames = len(chunk.frames)
-                packets = matcher.match(decoded.packets, decoded.fragments)
-                self._skipped += decoded.skipped
-                self._skipped[~FRAGMENT_WITHOUT_FIRST] += len(decoded.packets.keys) - len(packets.keys)
-                if decoded.unknown_link is not None:
-                    unknown_links[chunk.account.file] = decoded.unknown_link
-                if len(packets.keys):
-                    decoded_files.add(chunk.account.file)
-                advance(chunk.disk_bytes)
-                yield packets
+            for each in filter(None, pool.in_order(tasks, self._chunks_ahead)):
+                self._latest_frames = len(each.times)
+                advance(each.chunk.disk_bytes)
+                yield tap.take(each)
         reader.check_complete()
-        for file, link in unknown_links.items():
-            if file not in decoded_files:
-                raise FlowlabError(
-                    f"{file.name} has link type {link} (see tcpdump.org/linktypes.html), which flowlab "
-                    "cannot decode, so it gives no flows. Convert it or leave it out."
-                )
+        tap.check_link_types()
 
     def _chunks_ahead(self) -> int:
-        return min(_PACKETS_AHEAD // max(self._latest_frames, 1), _MOST_CHUNKS_AHEAD)
+        return min(_PACKETS_AHEAD // max(self._latest_frames, 1), _MOST_CHUNKS_AHEAD) // len(self.taps)
 
-    def _decode(self, read: Callable[[], Chunk | None], tap: int) -> tuple[Chunk, Decoded] | None:
-        if (chunk := read()) is None:
-            return None
-        decoded = decode(chunk, tunnels=self._tunnels, finds_payloads=self._inspect is not None)
-        if len(self._readers) > 1:
-            positions = decoded.packets.records["position"]
-            positions[:] = positions * len(self._readers) + tap
-        if self._inspect:
-            self._inspect(chunk, decoded)
-        return chunk, decoded
+
+def reader_of(files: Sequence[CaptureFile], settings: FlowSettings) -> Reader:
+    return Reader(files, salvage=settings.salvage, stops_at_damage=settings.definitions == FIRST_DEFINITIONS)
+
+
+def decoded_packets(
+    file: CaptureFile, *, tunnels: bool = True, chunk_bytes: int | None = None
+) -> Generator[Packets]:
+    """All of one file's packets, copies too, past any damage. A position is a frame's number, from 0."""
+    tap = Tap(FlowSettings(tunnels=tunnels))
+    with closing(Reader([file], salvage=True, chunk_bytes=chunk_bytes).chunks()) as chunks:
+        yield from (tap.take(tap.decode(chunk)) for chunk in chunks)
+
+
+def only_used(places: Array, names: Sequence[str]) -> tuple[Array, list[str]]:
+    """How far a reader has run ahead must not show in the result."""
+    is_used = np.bincount(places, minlength=len(names)) > 0
+    return (np.cumsum(is_used) - 1)[places], list(compress(names, is_used))
+
+
+def _decode(read: Callable[[], Chunk | None], tap: Tap) -> DecodedChunk | None:
+    return tap.decode(chunk) if (chunk := read()) else None
+
+
+def _times_of(read: Callable[[], Chunk | None]) -> Array:
+    return chunk.frames["time"].copy() if (chunk := read()) else np.empty(0, np.int64)

@@ -33,11 +33,33 @@ _PPP_IPV4, _PPP_IPV6, _PPP_MPLS = 0x21, 0x57, 0x0281
 
 
 @inlined
-def find_ip(frame: Array, layer: int, at: int) -> Next:
-    """Step over headers until IPv4, IPv6 or a reason to skip. Each step moves on, so this ends."""
+def find_ip(frame: Array, layer: int, at: int, network: int) -> tuple[int, int, int]:
+    """Step over headers until IPv4, IPv6 or a reason to skip, and add their tags to the network.
+
+    Each step moves on, so this ends.
+    """
     while layer >= 0 and layer != IPV4 and layer != IPV6:
-        layer, at = _ether_type(frame, at + 12) if layer == ETHERNET else _step(frame, layer, at)
-    return layer, at
+        if layer == ETHERNET:
+            layer, at = _ether_type(frame, at + 12)
+        else:
+            network = within(network, _network_id(frame, layer, at))
+            layer, at = _step(frame, layer, at)
+    return layer, at, network
+
+
+@inlined
+def within(network: int, number: int) -> int:
+    """The network of this number inside another, in 31 bits. The number 0 is none, as in a priority tag."""
+    return (network * 0x3779B1 + number) % (2**31 - 1) if number else network
+
+
+@inlined
+def _network_id(frame: Array, layer: int, at: int) -> int:
+    if at + 4 > len(frame):
+        return 0
+    if layer in VLAN_TAGS:
+        return be16(frame, at) & 0xFFF
+    return be32(frame, at) & 0xFFFFFF if layer == BACKBONE_TAG else 0
 
 
 @helper

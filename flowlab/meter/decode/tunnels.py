@@ -1,7 +1,7 @@
 """Tunnels that are opened: IP-in-IP, 6in4, GRE, ERSPAN, VXLAN, Geneve and GTP-U."""
 
 from flowlab.kernels.compiled import Array, helper, inlined
-from flowlab.kernels.wire import be16, u8
+from flowlab.kernels.wire import be16, be32, u8
 from flowlab.meter.decode.ip import Datagram
 from flowlab.meter.decode.layers import (
     ANY_IP,
@@ -27,6 +27,7 @@ _GRE_CHECKSUM, _GRE_ROUTING, _GRE_KEY, _GRE_SEQUENCE, _GRE_ACKNOWLEDGEMENT = (
     0x1000,
     0x80,
 )
+_GRE_VERSION = 7
 _WCCP = 0x883E
 _VXLAN_VALID = 0x08
 _GTP_VERSION_1, _GTP_USER_DATA, _GTP_OPTIONAL_FIELDS, _GTP_EXTENSION = 0x30, 0xFF, 0x07, 0x04
@@ -46,6 +47,22 @@ def open_tunnel(frame: Array, datagram: Datagram, segment: Segment) -> Next:
     elif datagram.protocol == GRE:
         return _gre(frame, at)
     return NOT_IP, at
+
+
+@helper
+def overlay_id(frame: Array, datagram: Datagram, segment: Segment) -> int:
+    """Of a tunnel that was opened: a VNI or a GRE key, or 0. GTP's and PPTP's ids name no network."""
+    at = datagram.payload
+    if datagram.protocol == UDP:
+        port = segment.destination_port if segment.destination_port in _UDP_TUNNELS else segment.source_port
+        return 0 if port == _GTP_U else be32(frame, at + 12) >> 8
+    if datagram.protocol != GRE or be16(frame, at) & (_GRE_KEY | _GRE_VERSION) != _GRE_KEY:
+        return 0
+    key_at = at + (8 if be16(frame, at) & (_GRE_CHECKSUM | _GRE_ROUTING) else 4)
+    if key_at + 4 > len(frame):
+        return 0
+    # RFC 7637: the last byte of NVGRE's key varies by flow.
+    return be32(frame, key_at) >> 8 if be16(frame, at + 2) == ETHERNET else be32(frame, key_at)
 
 
 @helper
@@ -83,7 +100,7 @@ def _gre(frame: Array, at: int) -> Next:
     at += 8 if flags & (_GRE_CHECKSUM | _GRE_ROUTING) else 4
     at += 4 if flags & _GRE_KEY else 0
     at += 4 if flags & _GRE_SEQUENCE else 0
-    at += 4 if flags & _GRE_ACKNOWLEDGEMENT and flags & 7 == 1 else 0
+    at += 4 if flags & _GRE_ACKNOWLEDGEMENT and flags & _GRE_VERSION == 1 else 0
     while flags & _GRE_ROUTING and at + 4 <= len(frame):
         route = u8(frame, at + 3)
         at += 4 + route

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.meter.assemble.flows import FlowBatch
-from flowlab.meter.decode.stream import Inspector
+from flowlab.meter.decode.tap import Inspector
 from flowlab.schema.columns import FEATURE_SETS
 from flowlab.schema.settings import FlowSettings
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from flowlab.kernels.compiled import Array, inlined
-from flowlab.kernels.memory import Scratch
 from flowlab.meter.assemble.flows import FlowBatch
+from flowlab.meter.assemble.storage import WorkSpace
 
-_spans, _lengths = Scratch(np.int64), Scratch(np.uint32)
+_spans, _lengths = WorkSpace(np.int64), WorkSpace(np.uint32)
 
 
 class Work(NamedTuple):

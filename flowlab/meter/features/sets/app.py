@@ -11,8 +11,8 @@ from flowlab.kernels import arrow
 from flowlab.kernels.compiled import Array, Record, inlined, kernel
 from flowlab.kernels.memory import Scratch, joined
 from flowlab.kernels.wire import u8
+from flowlab.meter.assemble.copies import NEAR as DUPLICATE_WINDOW
 from flowlab.meter.assemble.flows import FlowBatch
-from flowlab.meter.assemble.order import DUPLICATE_WINDOW
 from flowlab.meter.capture.reader import Chunk
 from flowlab.meter.decode.decoder import Decoded
 from flowlab.meter.decode.layers import TCP, UDP

@@ -5,8 +5,8 @@ import pyarrow as pa
 
 from flowlab.kernels import arrow
 from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
-from flowlab.kernels.memory import Scratch
 from flowlab.meter.assemble.flows import BACKWARD, FORWARD, FlowBatch
+from flowlab.meter.assemble.storage import WorkSpace
 from flowlab.meter.decode.layers import ICMP, ICMPV6, TCP
 from flowlab.meter.decode.records import PSH, RST, URG, hash_secret
 from flowlab.meter.features.directions import Work, work_for
@@ -19,7 +19,7 @@ from flowlab.schema.settings import SECOND
 _FEATURES = FEATURE_SETS["cic"]
 _ROW = np.dtype([(feature.name, feature.type) for feature in _FEATURES], align=True)
 _SKEW = 8  # keeps the columns, which are written in turn, from sharing cache lines' places
-_slots = Scratch(np.int32)
+_slots = WorkSpace(np.int32)
 
 
 def measure(batch: FlowBatch) -> dict[str, pa.Array]:

@@ -1,0 +1,179 @@
+"""Tells the copies that a mirror port or a second tap made from packets that were really sent again.
+
+A verdict rests on the packets within `REACH` of it alone, so it never depends on when a sweep comes.
+docs/flows.md gives the rules in words.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flowlab.kernels.compiled import Array, Record, helper, inlined
+from flowlab.kernels.memory import Scratch
+from flowlab.meter.decode.records import COPY, CROSSES_NETWORKS, JUDGED, TO_GROUP, hash_secret
+from flowlab.schema.settings import SECOND
+
+REACH, REACH_IN_PACKETS = SECOND // 10, 2**17  # for a copy from another place, as one hop on
+NEAR = SECOND // 2000  # for a copy from the same place
+MOST_SIGHTINGS, MOST_GROUP_SIGHTINGS = 8, 64  # of one packet; a switch sends a broadcast out of every port
+_CLOCK_TICKS = 2000  # gaps that differ by less tell nothing, as most captures count microseconds
+
+_NONE = -1
+_LINK = np.dtype(
+    [
+        ("older", "i4"),  # in the same bucket
+        ("before", "i4"),  # the nearest alike packets
+        ("after", "i4"),
+        ("original", "i4"),  # the latest alike packet that is no copy, this one included
+    ]
+)
+_RING = 4 * REACH_IN_PACKETS
+_links, _buckets = Scratch(_LINK), Scratch(np.int64)
+
+
+class Search(NamedTuple):
+    """Recent packets, chained by hash: coarse clocks put thousands of them at one instant."""
+
+    buckets: Array  # the newest packet of each, by its place among all the packets of a sweep
+    links: Array  # a ring, by place among one key's packets
+    train: Array  # one packet and its alike neighbours
+    secret: int
+    weighs_evidence: bool  # if not, every repeat within NEAR is a copy
+
+
+def search_among(packets: int, *, weighs_evidence: bool) -> Search:
+    buckets = _buckets.take(1 << min(packets, 2 * REACH_IN_PACKETS - 1).bit_length())
+    buckets.fill(_NONE)
+    train = np.empty(2 * MOST_GROUP_SIGHTINGS + 1, np.int64)
+    return Search(buckets, _links.take(_RING), train, int(hash_secret()[0]) | 1, weighs_evidence)
+
+
+@helper
+def mark_copies(packets: Array, offset: int, until: int, search: Search) -> None:
+    """Judge the packets earlier than `until`. They are one key's, sorted, and `offset` into the sweep's."""
+    first = 0
+    while first < len(packets) and packets[first].marks & JUDGED:
+        first += 1
+    if first == len(packets) or packets[first].time >= until:
+        return
+    start = first
+    while start and _is_in_reach(packets, start - 1, first):
+        start -= 1
+    size = 1
+    while size < min(2 * len(packets), len(search.buckets)):
+        size *= 2
+    linked = start
+    for index in range(start, len(packets)):
+        packet = packets[index]
+        if packet.time >= until:
+            break
+        while linked < len(packets) and _is_in_reach(packets, index, linked):
+            _link(packets, linked, offset, start, size - 1, search)
+            linked += 1
+        link = _link_of(index, search)
+        link.original = index
+        if link.before != _NONE:
+            original = _link_of(link.before, search).original
+            if not packet.marks & JUDGED and _is_copy(packets, index, original, search):
+                packet.marks |= COPY
+                if packet.network != packets[original].network:
+                    packets[original].marks |= CROSSES_NETWORKS
+            if packet.marks & COPY:
+                link.original = original
+        packet.marks |= JUDGED
+
+
+@inlined
+def _link_of(index: int, search: Search) -> Record:
+    return search.links[np.uint64(index & _RING - 1)]
+
+
+@inlined
+def _is_in_reach(packets: Array, earlier: int, later: int) -> bool:
+    gap = packets[np.uint64(later)].time - packets[np.uint64(earlier)].time
+    return bool(gap <= REACH and later - earlier <= REACH_IN_PACKETS)
+
+
+@inlined
+def _link(packets: Array, index: int, offset: int, start: int, mask: int, search: Search) -> None:
+    packet, link = packets[np.uint64(index)], _link_of(index, search)
+    likeness = packet.signature + packet.length + (np.int64(packet.window) << 24)
+    bucket = np.uint64((likeness ^ likeness >> 32) * search.secret >> 32 & mask)
+    other = link.older = max(search.buckets[bucket] - offset, _NONE)
+    search.buckets[bucket] = offset + index
+    link.before = link.after = _NONE
+    while other >= start and _is_in_reach(packets, other, index):
+        if _are_alike(packet, packets[other]):
+            link.before, _link_of(other, search).after = other, index
+            return
+        other = np.int64(_link_of(other, search).older)
+
+
+@inlined
+def _are_alike(one: Record, other: Record) -> bool:
+    return bool(
+        one.signature == other.signature
+        and one.length == other.length
+        and one.side == other.side
+        and one.flags == other.flags
+        and one.window == other.window
+    )
+
+
+@helper
+def _is_copy(packets: Array, index: int, original: int, search: Search) -> bool:
+    packet, first = packets[index], packets[original]
+    is_near = packet.time - first.time <= NEAR
+    if not search.weighs_evidence:
+        return bool(is_near)
+    if not _is_in_reach(packets, original, index) or (packet.place == first.place and not is_near):
+        return False
+    most = MOST_GROUP_SIGHTINGS if packet.marks & TO_GROUP else MOST_SIGHTINGS
+    own, length = _find_train(packets, index, most, search)
+    if length <= most:
+        return True
+    train = search.train[:length]
+    if packet.place == first.place and packet.network == first.network:
+        return _comes_in_pairs(packets, train, own)
+    return _count_places(packets, train) <= MOST_SIGHTINGS
+
+
+@inlined
+def _find_train(packets: Array, index: int, most: int, search: Search) -> tuple[int, int]:
+    """List up to `most` alike packets on either side. Returns this one's place among them, and how many."""
+    at, own = index, 0
+    while own < most:
+        before = np.int64(_link_of(at, search).before)
+        if before == _NONE or not _is_in_reach(packets, before, index):
+            break
+        at, own = before, own + 1
+    length = 0
+    while at != _NONE and length <= own + most:
+        search.train[length] = at
+        at, length = np.int64(_link_of(at, search).after), length + 1
+    return own, length
+
+
+@inlined
+def _comes_in_pairs(packets: Array, train: Array, own: int) -> bool:
+    """Whether short and long gaps take turns, a short one before this packet: a flood, mirrored."""
+    longest_short, shortest_long = 0, REACH
+    for place in range(1, len(train)):
+        gap = packets[train[place]].time - packets[train[place - 1]].time
+        if (place - own) % 2:
+            shortest_long = min(shortest_long, gap)
+        else:
+            longest_short = max(longest_short, gap)
+    return 2 * longest_short + _CLOCK_TICKS < shortest_long
+
+
+@inlined
+def _count_places(packets: Array, train: Array) -> int:
+    """A flood that makes up its TTL or its MAC address seems to come from everywhere."""
+    count = 0
+    for place in range(len(train)):
+        packet, first = packets[train[place]], 0
+        while packets[train[first]].place != packet.place or packets[train[first]].network != packet.network:
+            first += 1
+        count += first == place
+    return count

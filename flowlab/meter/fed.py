@@ -1,0 +1,170 @@
+"""The meter for traffic that is still arriving: chunks go in, and flows come out when they are due."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import compress
+
+import numpy as np
+
+from flowlab.base.parallel import ThreadPool
+from flowlab.kernels.compiled import Array
+from flowlab.kernels.memory import joined
+from flowlab.meter.assemble import assembler
+from flowlab.meter.assemble.assembler import NO_CONNECTIONS, NO_PACKETS_HELD, Assembler
+from flowlab.meter.assemble.bundles import Bundle
+from flowlab.meter.assemble.flows import in_parts
+from flowlab.meter.assemble.storage import Storage
+from flowlab.meter.capture.reader import Chunk
+from flowlab.meter.decode.records import Packets
+from flowlab.meter.decode.stream import only_used
+from flowlab.meter.decode.tap import Tap
+from flowlab.meter.features.choice import UserFeatures, extras_for
+from flowlab.meter.rows import Measured, rows_of
+from flowlab.schema.settings import END_OF_TIME, REORDER_WINDOW, FlowSettings
+
+BEAT = 0.2  # the least seconds between two sweeps
+_NAMES_KEPT = 1000  # at least, before those of files with no packet left are let go
+
+
+class FedMeter:
+    """With disorder inside the window, its rows are those of a build. Exhaust each iterator."""
+
+    def __init__(
+        self,
+        settings: FlowSettings,
+        user_features: UserFeatures = (),
+        storage: Storage | None = None,
+        state: Mapping[str, Array] | None = None,
+    ) -> None:
+        self._drops_copies = settings.drop_duplicates
+        self._storage = storage or Storage()
+        self._pool = ThreadPool(self._storage.threads)
+        self._extras = extras_for(settings, user_features)
+        self._tap = Tap(settings, self._extras.inspect)
+        self._assembler = Assembler(settings, self._storage)
+        self._waiting: list[Packets] = []  # to be dealt into shards
+        self._waiting_packets = self._tables = 0
+        self._first_frames: list[int] = []
+        self._names: list[str] = []
+        self._most_names = _NAMES_KEPT
+        self._next_sweep = 0.0
+        self.check_link_types = self._tap.check_link_types
+        if state:
+            self._restore(state)
+
+    def feed(self, chunk: Chunk) -> Iterator[Measured]:
+        """Frames are numbered on from those before, whatever reader they come from."""
+        if len(chunk.frames) and self._names[-1:] != [name := chunk.account.file.name]:
+            self._begin_file(name)
+        packets = self._tap.take(self._tap.decode(chunk._replace(first_frame=self.frames)))
+        if len(packets.keys):
+            self._waiting.append(packets)
+            self._waiting_packets += len(packets.keys)
+        if self._waiting_packets >= assembler.PIECE_PACKETS:
+            self._deal()
+        return self.advance()
+
+    def advance(self, now: int | None = None) -> Iterator[Measured]:
+        """The flows that are due. `now` tells that time has come so far, although no packet shows it."""
+        if now is not None:
+            self._tap.clock.move_on(now)
+        if (start := time.monotonic()) < self._next_sweep:
+            return
+        self._deal()
+        horizon = self._tap.clock.reached - REORDER_WINDOW
+        if self._assembler.has_flows_due(horizon):
+            yield from self._sweep(horizon, END_OF_TIME)
+        self._next_sweep = max(start + BEAT, time.monotonic() + min(time.monotonic() - start, BEAT))
+
+    def finish(self) -> Iterator[Measured]:
+        """All the flows that are left."""
+        self._deal()
+        with self._pool:
+            yield from self._sweep(END_OF_TIME, self._tap.clock.end)
+
+    @property
+    def now(self) -> int:
+        return self._tap.clock.reached
+
+    @property
+    def frames(self) -> int:
+        return int(self._tap.clock.state["frames"][0])
+
+    @property
+    def packets_in_flows(self) -> int:
+        return self._assembler.packets_in_flows
+
+    @property
+    def held_packets(self) -> int:
+        return self._waiting_packets + sum(len(each.records) for each in self._assembler.packets)
+
+    @property
+    def open_conversations(self) -> int:
+        """Too many by those that have had packets both before and after the last sweep."""
+        return sum(len(each.keys) for each in self._assembler.packets)
+
+    @property
+    def skipped(self) -> Counter[str]:
+        return self._tap.skipped + Counter(duplicate=self._assembler.copies * self._drops_copies)
+
+    @property
+    def notes(self) -> dict[str, int]:
+        return {"duplicates": self._assembler.copies, **self._tap.clock.notes}
+
+    def state(self) -> dict[str, Array]:
+        """What a new meter needs to go on from here, except for waiting fragments and notes on payloads."""
+        self._deal()
+        state = {
+            "clock": self._tap.clock.state.copy(),
+            "first_frames": np.array(self._first_frames, np.int64),
+            "names": np.array(self._names, str),
+        }
+        for kind, bundles in (
+            ("packets", [NO_PACKETS_HELD, *self._assembler.packets]),
+            ("connections", [NO_CONNECTIONS, *self._assembler.connections]),
+        ):
+            for field, arrays in zip(Bundle._fields, zip(*bundles, strict=True), strict=True):
+                state[f"{kind}_{field}"] = joined(*arrays)
+        return state
+
+    def _restore(self, state: Mapping[str, Array]) -> None:
+        self._tap.clock.state[:] = state["clock"]
+        self._first_frames, self._names = state["first_frames"].tolist(), state["names"].tolist()
+        packets, connections = (
+            Bundle(*(state[f"{kind}_{field}"].view(array.dtype) for field, array in empty._asdict().items()))
+            for kind, empty in (("packets", NO_PACKETS_HELD), ("connections", NO_CONNECTIONS))
+        )
+        self._assembler.restore(packets, connections)
+
+    def _deal(self) -> None:
+        if self._waiting:
+            self._assembler.hold(self._assembler.deal(self._waiting))
+            self._waiting, self._waiting_packets = [], 0
+
+    def _sweep(self, horizon: int, stream_end: int) -> Iterator[Measured]:
+        parts = in_parts(self._assembler.sweep(self._pool, horizon, stream_end))
+        tasks = (partial(rows_of, 0, part, self._extras, self._captures, self._storage) for part in parts)
+        for measured in self._pool.in_order(tasks, lambda: 0):
+            if len(measured.table):
+                self._tables += 1
+                yield measured._replace(number=self._tables - 1)
+
+    def _begin_file(self, name: str) -> None:
+        if len(self._names) >= self._most_names:
+            self._deal()
+            is_used = np.arange(len(self._names)) >= len(self._names) - _NAMES_KEPT // 2
+            for bundle in self._assembler.packets:
+                is_used[self._places(bundle.records["position"])] = True
+            self._first_frames = list(compress(self._first_frames, is_used))
+            self._names = list(compress(self._names, is_used))
+            self._most_names = max(_NAMES_KEPT, 2 * len(self._names))
+        self._first_frames.append(self.frames)
+        self._names.append(name)
+
+    def _places(self, positions: Array) -> Array:
+        return np.searchsorted(self._first_frames, positions, side="right") - 1
+
+    def _captures(self, flow_ids: Array) -> tuple[Array, list[str]]:
+        return only_used(self._places(flow_ids), self._names)
