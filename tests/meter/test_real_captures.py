@@ -20,8 +20,11 @@ pytestmark = needs_real_data
 
 FOLDER, CIC = REAL_DATA / "captures", REAL_DATA / "cicids2017"
 ANSWERED = sorted(path.with_suffix("").with_suffix("") for path in FOLDER.glob("*.expected.json"))
-LINKS_BEYOND_THE_REFERENCE = ("link-80211", "link-nflog", "link-ppi", "link-ppp", "link-radiotap")
-DECODABLE = [path for path in ANSWERED if not path.name.startswith(LINKS_BEYOND_THE_REFERENCE)]
+BEYOND_THE_REFERENCE = (
+    *("link-80211", "link-nflog", "link-ppi", "link-ppp", "link-radiotap"),
+    "pcapng-mixed-link-types-comments",  # most of its times lie beyond the year 2262
+)
+DECODABLE = [path for path in ANSWERED if not path.name.startswith(BEYOND_THE_REFERENCE)]
 
 
 def each(paths):

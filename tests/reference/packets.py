@@ -55,7 +55,7 @@ def decode(records):
         if start is None:
             continue
         ip = _datagram(record.data[start:], record.wire_length - start)
-        key = (ip.src, ip.dst, ip.id, None if ":" in ip.src else ip.protocol)
+        key = (network, ip.src, ip.dst, ip.id, None if ":" in ip.src else ip.protocol)
         sighting = {
             "network": network,
             "place": (ip.ttl, record.data[:12] if record.link in (1, 113, 276) else None),

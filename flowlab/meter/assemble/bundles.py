@@ -9,7 +9,7 @@ import numpy as np
 from flowlab.kernels.compiled import Array, helper, inlined, kernel
 from flowlab.kernels.prefetch import prefetch
 from flowlab.meter.assemble.storage import WorkSpace
-from flowlab.meter.decode.records import KEY, hash_secret, key_hash, same_key
+from flowlab.meter.decode.records import KEY, hash_secret, key_hash, same_key, wide
 
 SHARDS = 1024
 
@@ -108,7 +108,7 @@ def _number(keys: Array, numbers: Array, table: _Table, distinct: int) -> int:
     for index in range(len(keys)):
         if distinct > _FIT_IN_CACHE and index < len(later):
             prefetch(slots, later[index] & mask)
-            prefetch(table.keys, np.int64(slots[soon[index] & mask].number) - 1)
+            prefetch(table.keys, wide(slots[soon[index] & mask].number) - 1)
         key, hashed = keys[index], numbers[index]
         at = np.uint32(hashed & mask)  # an unsigned index spares numba's test for a negative one
         while slots[at].number and not (
@@ -140,7 +140,7 @@ def _order_by_shard(keys: Array, secret: Array, starts: Array, ranks: Array, ord
 def _to_starts(counts: Array, starts: Array) -> int:
     total = 0
     for index in range(len(counts)):
-        starts[index], total = total, total + np.int64(counts[index])
+        starts[index], total = total, total + wide(counts[index])
     return total
 
 
@@ -167,7 +167,7 @@ def _place(part: Bundle, numbers: Array, cursors: Array, records: Array) -> None
     for index in range(len(numbers)):
         if len(cursors) > _FIT_IN_CACHE and index < len(soon):
             prefetch(records, cursors[soon[index]])
-        target, count = cursors[numbers[index]], np.int64(part.counts[index])
+        target, count = cursors[numbers[index]], wide(part.counts[index])
         _copy(part.records, source, records, target, count)
         cursors[numbers[index]], source = target + count, source + count
 
@@ -176,7 +176,7 @@ def _place(part: Bundle, numbers: Array, cursors: Array, records: Array) -> None
 def _copy_tails(bundle: Bundle, lengths: Array, kept: Bundle) -> None:
     end = keys = records = 0
     for index in range(len(lengths)):
-        end, length = end + np.int64(bundle.counts[index]), np.int64(lengths[index])
+        end, length = end + wide(bundle.counts[index]), wide(lengths[index])
         if length:
             kept.keys[keys], kept.counts[keys] = bundle.keys[index], length
             _copy(bundle.records, end - length, kept.records, records, length)

@@ -7,6 +7,7 @@ from flowlab.meter.assemble.cutting import OPENING, PAST_SYN, Cut, is_closed
 from flowlab.meter.assemble.flows import Timeouts
 from flowlab.meter.assemble.networks import ANY, UNSEEN, Networks
 from flowlab.meter.decode.layers import TCP
+from flowlab.meter.decode.records import wide
 from flowlab.schema.settings import CONNECTION_MEMORY
 
 CONNECTION = np.dtype(
@@ -73,7 +74,7 @@ def join_connection(
         connection.b_network = cut.networks.b
     is_alive = flow.protocol == TCP and connection.seen & PAST_SYN and not is_closed(connection.seen)
     connection.memory = max(CONNECTION_MEMORY, timeouts.idle) if is_alive else timeouts.idle
-    return np.int64(connection.client), max(count, found + 1)  # type: ignore[return-value]
+    return wide(connection.client), max(count, found + 1)
 
 
 @inlined

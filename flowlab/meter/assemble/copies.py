@@ -10,7 +10,7 @@ import numpy as np
 
 from flowlab.kernels.compiled import Array, Record, helper, inlined
 from flowlab.kernels.memory import Scratch
-from flowlab.meter.decode.records import COPY, CROSSES_NETWORKS, JUDGED, TO_GROUP, hash_secret
+from flowlab.meter.decode.records import COPY, CROSSES_NETWORKS, JUDGED, TO_GROUP, hash_secret, wide
 from flowlab.schema.settings import SECOND
 
 REACH, REACH_IN_PACKETS = SECOND // 10, 2**17  # for a copy from another place, as one hop on
@@ -71,15 +71,12 @@ def mark_copies(packets: Array, offset: int, until: int, search: Search) -> None
             _link(packets, linked, offset, start, size - 1, search)
             linked += 1
         link = _link_of(index, search)
-        link.original = index
-        if link.before != _NONE:
-            original = _link_of(link.before, search).original
-            if not packet.marks & JUDGED and _is_copy(packets, index, original, search):
-                packet.marks |= COPY
-                if packet.network != packets[original].network:
-                    packets[original].marks |= CROSSES_NETWORKS
-            if packet.marks & COPY:
-                link.original = original
+        original = _NONE if link.before == _NONE else wide(_link_of(link.before, search).original)
+        if original != _NONE and not packet.marks & JUDGED and _is_copy(packets, index, original, search):
+            packet.marks |= COPY
+            if packet.network != packets[original].network:
+                packets[original].marks |= CROSSES_NETWORKS
+        link.original = original if packet.marks & COPY else index
         packet.marks |= JUDGED
 
 
@@ -97,7 +94,7 @@ def _is_in_reach(packets: Array, earlier: int, later: int) -> bool:
 @inlined
 def _link(packets: Array, index: int, offset: int, start: int, mask: int, search: Search) -> None:
     packet, link = packets[np.uint64(index)], _link_of(index, search)
-    likeness = packet.signature + packet.length + (np.int64(packet.window) << 24)
+    likeness = packet.signature + packet.length + (wide(packet.window) << 24)
     bucket = np.uint64((likeness ^ likeness >> 32) * search.secret >> 32 & mask)
     other = link.older = max(search.buckets[bucket] - offset, _NONE)
     search.buckets[bucket] = offset + index
@@ -106,7 +103,7 @@ def _link(packets: Array, index: int, offset: int, start: int, mask: int, search
         if _are_alike(packet, packets[other]):
             link.before, _link_of(other, search).after = other, index
             return
-        other = np.int64(_link_of(other, search).older)
+        other = wide(_link_of(other, search).older)
 
 
 @inlined
@@ -143,14 +140,14 @@ def _find_train(packets: Array, index: int, most: int, search: Search) -> tuple[
     """List up to `most` alike packets on either side. Returns this one's place among them, and how many."""
     at, own = index, 0
     while own < most:
-        before = np.int64(_link_of(at, search).before)
+        before = wide(_link_of(at, search).before)
         if before == _NONE or not _is_in_reach(packets, before, index):
             break
         at, own = before, own + 1
     length = 0
     while at != _NONE and length <= own + most:
         search.train[length] = at
-        at, length = np.int64(_link_of(at, search).after), length + 1
+        at, length = wide(_link_of(at, search).after), length + 1
     return own, length
 
 

@@ -2,12 +2,10 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from flowlab.kernels.compiled import Array, inlined
 from flowlab.meter.assemble.flows import ACTIVE, CAPTURE_END, IDLE, REUSED, Timeouts
 from flowlab.meter.assemble.networks import ANY, UNSEEN, Networks
-from flowlab.meter.decode.records import ACK, FIN, RST, SYN
+from flowlab.meter.decode.records import ACK, FIN, RST, SYN, wide
 
 # What a flow or a connection has shown of TCP's life cycle.
 _FIN_FROM_A, _FIN_FROM_B, _RESET, PAST_SYN, OPENING, _ANSWER = (1 << bit for bit in range(6))
@@ -30,12 +28,12 @@ class Cut(NamedTuple):
 @inlined
 def first_flow(packets: Array, timeouts: Timeouts, networks: Networks, stops_at_others: bool) -> Cut:
     start = previous = packets[0].time
-    seen, client, reason = 0, np.int64(packets[0].side), CAPTURE_END
+    seen, client, reason = 0, wide(packets[0].side), CAPTURE_END
     count = length = from_b = 0
     a, b = networks.a, networks.b
     for index in range(len(packets)):
         packet = packets[index]
-        side, flags = np.int64(packet.side), np.int64(packet.flags)
+        side, flags = wide(packet.side), wide(packet.flags)
         if packet.time - previous > timeouts.idle:
             reason = IDLE
             break
@@ -63,11 +61,11 @@ def first_flow(packets: Array, timeouts: Timeouts, networks: Networks, stops_at_
         if flags & (FIN | RST):
             seen |= (_FIN_FROM_A << side if flags & FIN else 0) | (_RESET if flags & RST else 0)
         if network == UNSEEN:
-            a, b = (a, np.int64(packet.network)) if side else (np.int64(packet.network), b)
+            a, b = (a, wide(packet.network)) if side else (wide(packet.network), b)
         previous, count, length, from_b = packet.time, count + 1, index + 1, from_b + side
     if a != ANY:
         a, b = a if from_b < count else UNSEEN, b if from_b else UNSEEN
-    return Cut(count, length, reason, seen, client, Networks(a, b, networks.is_alone))  # type: ignore[arg-type]
+    return Cut(count, length, reason, seen, client, Networks(a, b, networks.is_alone))
 
 
 @inlined

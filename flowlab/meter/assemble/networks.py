@@ -2,11 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from flowlab.kernels.compiled import Array, Record, helper, inlined
 from flowlab.meter.assemble.flows import Timeouts
-from flowlab.meter.decode.records import CROSSES_NETWORKS
+from flowlab.meter.decode.records import CROSSES_NETWORKS, wide
 
 UNSEEN, ANY = -1, -2  # in place of a network: that side has sent nothing; networks make no difference
 EVIDENCE_PACKETS = 256
@@ -28,7 +26,7 @@ def network_of(networks: Networks, side: int) -> int:
 @inlined
 def with_network(networks: Networks, side: int, network: int) -> Networks:
     a, b = (networks.a, network) if side else (network, networks.b)
-    return Networks(np.int64(a), np.int64(b), networks.is_alone)  # type: ignore[arg-type]
+    return Networks(wide(a), wide(b), networks.is_alone)
 
 
 @inlined
@@ -50,7 +48,7 @@ def evidence_length(packets: Array, timeouts: Timeouts) -> int:
 @helper
 def pair_networks(evidence: Array) -> Networks:
     """Replies are sought in the first packet's own network, and else in one that has nothing but replies."""
-    side, network = evidence[0].side, np.int64(evidence[0].network)
+    side, network = evidence[0].side, wide(evidence[0].network)
     is_alone, reply = True, UNSEEN
     for packet in evidence:
         if packet.marks & CROSSES_NETWORKS:  # a router between two networks shows it in both
@@ -60,7 +58,7 @@ def pair_networks(evidence: Array) -> Networks:
         elif packet.network != reply:
             is_alone = is_alone and reply == UNSEEN
             if packet.network == network or (reply == UNSEEN and not _sends(evidence, side, packet.network)):
-                reply = np.int64(packet.network)
+                reply = wide(packet.network)
     both = Networks(network, network, is_alone)
     return both if reply == UNSEEN and not is_alone else with_network(both, 1 - side, reply)
 

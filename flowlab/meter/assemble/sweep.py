@@ -14,7 +14,7 @@ from flowlab.meter.assemble.flows import CAPTURE_END, CLOSED, FLOW, IDLE, FlowBa
 from flowlab.meter.assemble.networks import ANY, Networks, evidence_length, move_to_front, pair_networks
 from flowlab.meter.assemble.order import sort_by_time
 from flowlab.meter.assemble.storage import Storage
-from flowlab.meter.decode.records import COPY, PACKET, SYN, endpoints_of, set_endpoints
+from flowlab.meter.decode.records import COPY, PACKET, SYN, endpoints_of, set_endpoints, wide
 from flowlab.schema.settings import END_OF_TIME
 
 
@@ -86,7 +86,7 @@ def _settle(held: Bundle, keys: _Keys, sweep: Sweep, search: Search, spare: Arra
     judged = END_OF_TIME if settled == END_OF_TIME else settled + REACH
     end = most_flows = copies = 0
     for number in range(len(held.keys)):
-        start, end = end, end + np.int64(held.counts[number])
+        start, end = end, end + wide(held.counts[number])
         packets = held.records[start:end]
         if len(packets) > 1:
             sort_by_time(packets, sweep.taps, spare)
@@ -114,12 +114,12 @@ def _cut(
     """Fill the batch, and `kept` with connections. Returns the number of flows, and of copies in them."""
     end = connections_read = connections_kept = flows = copies = copies_kept = 0
     for number in range(len(held.keys)):
-        start, end = end, end + np.int64(held.counts[number])
-        stop = end - np.int64(keys.unsettled[number])
+        start, end = end, end + wide(held.counts[number])
+        stop = end - wide(keys.unsettled[number])
         if len(batch.copies):
             dropped = _drop_copies(held.records[start:stop], batch.copies[copies:])
             start, copies = start + dropped, copies + dropped
-        connections, count = kept.records[connections_kept:], np.int64(remembered.counts[number])
+        connections, count = kept.records[connections_kept:], wide(remembered.counts[number])
         for index in range(count):
             connections[index] = remembered.records[connections_read + index]
         connections_read += count
@@ -163,7 +163,7 @@ def _drop_copies(packets: Array, positions: Array) -> int:
 @inlined
 def _next_flow(packets: Array, connections: Array, sweep: Sweep) -> Cut:
     """The first flow among settled packets. It has no packets if those to come could still change it."""
-    network = ANY if sweep.has_first_definitions else np.int64(packets[0].network)
+    network = ANY if sweep.has_first_definitions else wide(packets[0].network)
     cut = first_flow(packets, sweep.timeouts, Networks(network, network, True), True)
     is_known = True
     if cut.reason == OTHER_NETWORK or not are_all_in(connections, network):

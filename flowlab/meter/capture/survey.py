@@ -43,7 +43,8 @@ def survey(files: list[CaptureFile], *, drops_repeats: bool = True) -> tuple[lis
     for file in files:
         span, opening = _look_at(file)
         alike[opening if drops_repeats else (file.path,)].append(span)
-    spans, repeats = [], []
+    spans: list[Span] = []
+    repeats = []
     for suspects in alike.values():
         originals: dict[str, Span] = {}
         for span in sorted(suspects, key=lambda span: len(span.file.name)):  # copies get the longer names

@@ -2,24 +2,27 @@
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, kernel
-from flowlab.meter.capture.span import EDGE_PACKETS, STRAY_DISTANCE
+from flowlab.kernels.compiled import Array, Record, inlined, kernel
+from flowlab.meter.capture.span import STRAY_DISTANCE
 from flowlab.schema.settings import REORDER_WINDOW
 
 COUNTERS = ("late", "backward_jumps", "forward_jumps")
 CLOCK = np.dtype(
     [
         ("now", "i8"),  # the latest time since the clock was last set, strays aside
-        ("latest", "i8"),  # the same, ever
+        ("latest", "i8"),  # the latest time of all, strays aside
+        ("run", "i8"),  # frames in a row without a stray's leap between them
+        ("run_latest", "i8"),
+        ("longest_run", "i8"),
         ("previous", "i8"),  # the last frame's time
         ("agreed", "i8"),  # frames near `now` since the clock was set
         ("disagreed", "i8"),  # frames in a row that were not
         *((name, "i8") for name in COUNTERS),
-        ("closing", "i8", EDGE_PACKETS),  # a ring of the last times
         ("frames", "i8"),
     ]
 )
 _PATIENCE = 64  # after so many frames in a row far from the clock, it is the clock that is wrong
+_MOST_STRAYS = 8  # in a row; more are an era of their own
 RECENT = 512  # packets by which progress is judged
 
 
@@ -32,7 +35,7 @@ class Clock:
 
     def move_on(self, time: int) -> None:
         """Time has passed without a frame."""
-        self.state["now"] = self.state["latest"] = max(time, self.now)
+        self.state["now"], self.state["latest"] = max(time, self.now), max(time, self.end)
 
     @property
     def now(self) -> int:
@@ -45,12 +48,7 @@ class Clock:
 
     @property
     def end(self) -> int:
-        """The latest time of all, strays aside."""
-        closing = np.sort(self.state["closing"][0, : self.state["frames"][0]]).tolist() or [0]
-        middle = closing[(len(closing) - 1) // 2]
-        return int(
-            max(self.state["latest"][0], *(time for time in closing if time - middle < STRAY_DISTANCE))
-        )
+        return int(self.state["latest"][0])
 
     @property
     def notes(self) -> dict[str, int]:
@@ -66,25 +64,36 @@ def progress_of(times: Array) -> int:
 @kernel
 def _follow(clocks: Array, times: Array) -> None:
     clock = clocks[0]
-    now, latest, previous = clock.now, clock.latest, clock.previous
-    agreed, disagreed = clock.agreed, clock.disagreed
     if not clock.frames and len(times):
-        now = previous = times[0]
+        clock.now = clock.previous = times[0]
     for time in times:
-        if previous - time > REORDER_WINDOW:
-            clock.backward_jumps += 1
-        elif time - previous >= STRAY_DISTANCE:
-            clock.forward_jumps += 1
-        previous = time
-        if now - time <= REORDER_WINDOW and time - now < STRAY_DISTANCE:
-            now, agreed, disagreed = max(now, time), agreed + 1, 0
-            latest = max(latest, now) if agreed >= EDGE_PACKETS else latest
-            continue
-        clock.late += time < now
-        disagreed += 1
-        if disagreed > min(agreed, _PATIENCE):
-            now, agreed, disagreed = time, 0, 0
-    for index in range(max(len(times) - EDGE_PACKETS, 0), len(times)):
-        clock.closing[(clock.frames + index) % EDGE_PACKETS] = times[index]
-    clock.now, clock.latest, clock.previous, clock.frames = now, latest, previous, clock.frames + len(times)
-    clock.agreed, clock.disagreed = agreed, disagreed
+        step, clock.previous = time - clock.previous, time
+        clock.backward_jumps += step < -REORDER_WINDOW
+        clock.forward_jumps += step >= STRAY_DISTANCE
+        _follow_latest(clock, time, abs(step) >= STRAY_DISTANCE)
+        _follow_now(clock, time)
+    clock.frames += len(times)
+
+
+@inlined
+def _follow_now(clock: Record, time: int) -> None:
+    if -REORDER_WINDOW <= time - clock.now < STRAY_DISTANCE:
+        clock.now, clock.agreed, clock.disagreed = max(clock.now, time), clock.agreed + 1, 0
+        return
+    clock.late += time < clock.now
+    clock.disagreed += 1
+    if clock.disagreed > min(clock.agreed, _PATIENCE):
+        clock.now, clock.agreed, clock.disagreed = time, 0, 0
+
+
+@inlined
+def _follow_latest(clock: Record, time: int, has_leapt: bool) -> None:
+    """A time a year or more beyond the rest counts only if its run is long, or the longest."""
+    if has_leapt:
+        clock.run = clock.run_latest = 0
+    clock.run, clock.run_latest = clock.run + 1, max(clock.run_latest, time)
+    if clock.longest_run < min(clock.run, _MOST_STRAYS):
+        is_same_era = abs(clock.run_latest - clock.latest) < STRAY_DISTANCE
+        clock.latest, clock.longest_run = max(clock.run_latest, clock.latest * is_same_era), clock.run
+    elif clock.run > _MOST_STRAYS or time - clock.latest < STRAY_DISTANCE:
+        clock.latest = max(clock.latest, clock.run_latest)

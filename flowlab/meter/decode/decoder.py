@@ -20,7 +20,7 @@ from flowlab.meter.decode.layers import (
     UNKNOWN_LINK_TYPE,
 )
 from flowlab.meter.decode.links import LINK_ETHERNET, open_link
-from flowlab.meter.decode.records import KEY, PACKET, TO_GROUP, Endpoint, Packets, set_endpoints
+from flowlab.meter.decode.records import KEY, PACKET, TO_GROUP, Endpoint, Packets, set_endpoints, wide
 from flowlab.meter.decode.tags import find_ip, within
 from flowlab.meter.decode.transport import Segment, read_segment
 from flowlab.meter.decode.tunnels import open_tunnel, overlay_id
@@ -117,7 +117,7 @@ def _decode(
         if number + _PREFETCH_DISTANCE < len(frames):
             prefetch(data, frames[np.uint64(number + _PREFETCH_DISTANCE)].offset + _USUAL_HEADERS)
         index, fragments_before = np.uint64(counts.packets), counts.fragments
-        slot = _Slot(keys[index], records[index], np.int64(frame.offset), payloads, fragments, counts)
+        slot = _Slot(keys[index], records[index], wide(frame.offset), payloads, fragments, counts)
         outcome = _decode_frame(data[frame.offset : frame.offset + frame.captured], frame, tunnels, slot)
         if outcome == SOUND:
             slot.packet.time, slot.packet.position = frame.time, first_position + number
@@ -135,7 +135,7 @@ def _decode_frame(data: Array, frame: Record, tunnels: bool, slot: _Slot) -> int
     layer, at = (
         (ETHERNET, 0) if frame.link == LINK_ETHERNET else open_link(data, frame.link, frame.big_endian)
     )
-    level = _Level(layer, at, np.int64(frame.wire), True, 0, _link_digest(data, frame.link))
+    level = _Level(layer, at, wide(frame.wire), True, 0, _link_digest(data, frame.link))
     outcome, inner = _decode_level(data, level, tunnels, slot)
     return outcome if inner.layer < 0 else _decode_tunnels(data, inner, slot)
 
@@ -174,10 +174,10 @@ def _decode_level(data: Array, level: _Level, tunnels: bool, slot: _Slot) -> tup
     segment = read_segment(data, datagram, max(end - datagram.payload, 0), is_whole)
     if segment.problem:
         return segment.problem, nothing
-    _record(data, datagram, segment, slot)
     is_to_group = level.layer == ETHERNET and u8(data, level.at) & 1 != 0
     slot.packet.network, slot.packet.marks = network, TO_GROUP if is_to_group else 0
     slot.packet.place = level.link + (hop_limit(data, datagram) << 8) & 0xFFFF
+    _record(data, datagram, segment, slot)
     if not tunnels or datagram.fragment_offset:
         return SOUND, nothing
     layer, at = open_tunnel(data, datagram, segment)
@@ -192,7 +192,9 @@ def _decode_level(data: Array, level: _Level, tunnels: bool, slot: _Slot) -> tup
 def _record(data: Array, datagram: Datagram, segment: Segment, slot: _Slot) -> None:
     key, packet = slot.key, slot.packet
     if datagram.fragment_offset or datagram.has_more_fragments:
-        note_fragment(data, datagram, slot.counts.packets, slot.fragments[slot.counts.fragments])
+        note_fragment(
+            data, datagram, packet.network, slot.counts.packets, slot.fragments[slot.counts.fragments]
+        )
         slot.counts.fragments += 1
 
     # Both directions share one key, whose a is the smaller endpoint.

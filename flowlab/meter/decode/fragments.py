@@ -26,9 +26,12 @@ from flowlab.schema.settings import SECOND
 FRAGMENT_MEMORY = 30 * SECOND
 MAX_PENDING_FRAGMENTS = 2**17
 
-# A fragmented datagram is named like a conversation, with its IP id in place of the ports.
+# A fragmented datagram is named like a conversation, with its IP id in place of the ports, and its
+# network mixed into an address.
 FRAGMENT = np.dtype([*KEY_FIELDS, ("packet", "i4"), ("is_first", "?")], align=True)
-_LINKED = np.dtype([*KEY_FIELDS, ("side", "u1"), ("time", "i8"), ("older", "i8")], align=True)
+_LINKED = np.dtype(
+    [*KEY_FIELDS, ("side", "u1"), ("network", "i4"), ("time", "i8"), ("older", "i8")], align=True
+)
 _ORPHAN = -1
 
 
@@ -102,10 +105,10 @@ def _empty_rings(size: int) -> tuple[_Memory, _Waiting]:
 
 
 @helper
-def note_fragment(frame: Array, datagram: Datagram, packet: int, fragment: Record) -> None:
+def note_fragment(frame: Array, datagram: Datagram, network: int, packet: int, fragment: Record) -> None:
     sender, receiver = read_endpoints(frame, datagram, datagram.id >> 16, datagram.id & 0xFFFF)
     set_endpoints(fragment, sender, receiver, False)
-    fragment.version = datagram.version
+    fragment.version, fragment.a_high = datagram.version, fragment.a_high ^ network
     # RFC 791 matches fragments by protocol too, and RFC 8200 does not.
     fragment.protocol = u8(frame, datagram.start + 9) if datagram.version == 4 else 0
     fragment.packet, fragment.is_first = packet, datagram.fragment_offset == 0
@@ -166,7 +169,7 @@ def _release(
                 waiting.newest[bucket] = held.older
             if abs(waiting.records[number % size].time - packet.time) <= FRAGMENT_MEMORY:
                 released.keys[count], released.records[count] = key, waiting.records[number % size]
-                released.records[count].side = packet.side
+                released.records[count].side, released.records[count].network = packet.side, packet.network
                 count += 1
             waiting.records[number % size].position = _ORPHAN
         number = held.older
@@ -182,7 +185,7 @@ def _remember(fragment: Record, bucket: int, key: Record, packet: Record, memory
         older = memory.firsts[older % size].older  # so that one id, repeated, makes no long chain
     first = memory.firsts[number % size]
     copy_key(fragment, first)
-    first.side, first.time, first.older = packet.side, packet.time, older
+    first.side, first.network, first.time, first.older = packet.side, packet.network, packet.time, older
     memory.conversations[number % size] = key
     memory.newest[bucket] = number
 
@@ -195,7 +198,7 @@ def _recall(fragment: Record, bucket: int, key: Record, packet: Record, memory: 
         first = memory.firsts[number % size]
         if same_key(first, fragment):
             copy_key(memory.conversations[number % size], key)
-            packet.side = first.side
+            packet.side, packet.network = first.side, first.network
             return bool(abs(packet.time - first.time) <= FRAGMENT_MEMORY)
         number = first.older
     return False

@@ -1,12 +1,16 @@
 """The fixed-size records that stand for packets from here on."""
 
 import os
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from flowlab.kernels.compiled import Array, Record, inlined
 from flowlab.kernels.memory import joined
+
+# Sums of narrow or unsigned fields would wrap around. Kernels make them 64-bit signed first.
+wide = cast(Callable[[Any], int], np.int64)
 
 # A key: one protocol between endpoints a and b. An address is two halves, IPv4 as ::ffff:a.b.c.d.
 KEY_FIELDS = [
@@ -75,7 +79,7 @@ def hash_secret() -> Array:
 @inlined
 def key_hash(key: Record, secret: Array) -> int:
     """Thorup's pair-multiply-shift, which is universal, with a last stir against clustering. 31 bits."""
-    rest = np.int64(key.a_port) + (np.int64(key.b_port) << 16) + (np.int64(key.protocol) << 32)
+    rest = wide(key.a_port) + (wide(key.b_port) << 16) + (wide(key.protocol) << 32)
     total = (
         _pair(key.a_high, secret[0], secret[1])
         + _pair(key.a_low, secret[2], secret[3])
@@ -115,7 +119,7 @@ def copy_key(source: Record, target: Record) -> None:
 @inlined
 def set_endpoints(key: Record, a: Endpoint, b: Endpoint, swapped: bool) -> None:
     """Without a branch, since no processor can guess a packet's direction."""
-    mask = -np.int64(swapped)
+    mask = -wide(swapped)
     high, low, port = (a.high ^ b.high) & mask, (a.low ^ b.low) & mask, (a.port ^ b.port) & mask
     key.a_high, key.a_low, key.a_port = a.high ^ high, a.low ^ low, a.port ^ port
     key.b_high, key.b_low, key.b_port = b.high ^ high, b.low ^ low, b.port ^ port
@@ -123,5 +127,5 @@ def set_endpoints(key: Record, a: Endpoint, b: Endpoint, swapped: bool) -> None:
 
 @inlined
 def endpoints_of(key: Record) -> tuple[Endpoint, Endpoint]:
-    a_port, b_port = np.int64(key.a_port), np.int64(key.b_port)
-    return Endpoint(key.a_high, key.a_low, a_port), Endpoint(key.b_high, key.b_low, b_port)  # type: ignore[arg-type]
+    a_port, b_port = wide(key.a_port), wide(key.b_port)
+    return Endpoint(key.a_high, key.a_low, a_port), Endpoint(key.b_high, key.b_low, b_port)

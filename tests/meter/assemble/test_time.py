@@ -146,5 +146,7 @@ def test_a_packet_without_a_usable_time_takes_the_previous_one(lab):
 def test_the_last_representable_times_overflow_nothing(lab):
     blocks = Blocks()
     packets = (blocks.packet(2**63 - 1 - early, STRAY_FRAME) for early in (2 * SECOND, SECOND, 0))
-    built = lab.build(b"".join([blocks.section(), blocks.interface(options={9: b"\x09"}), *packets]))
+    built = lab.build(
+        b"".join([blocks.section(), blocks.interface(options={9: b"\x09"}), *packets]), keep_duplicates=True
+    )
     assert column(built.rows, "pkt_count") == [3]

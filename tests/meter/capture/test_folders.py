@@ -225,7 +225,7 @@ def test_thousands_of_slices_under_a_limit_of_256_open_files(lab):
 
 def test_hundreds_of_vantage_points_under_a_limit_of_256_open_files(lab):
     for number in range(260):
-        lab.save(shifted(steady(3, gap=10 * SECOND), number), f"in/host{number}")
+        lab.save(shifted(steady(3, gap=10 * SECOND), number * MILLISECOND), f"in/host{number}")
     manifest, rows = build_with_256_open_files(lab)
     assert (manifest["packets"]["in_flows"], len(rows)) == (780, 780)
     with pytest.raises(FlowlabError, match=r"--merge.*at most \d+"):

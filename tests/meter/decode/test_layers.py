@@ -47,8 +47,8 @@ def test_tunnels_are_opened_unless_told_otherwise(lab, plain, name):
     assert_agree(lab.rows(capture, tunnels=False), reference.rows(lab.save(capture)))
 
 
-def test_tags_and_tunnels_do_not_divide_a_conversation(lab, plain):
-    wraps = [ethernet, wrappings.tagged("81000005"), lambda packet: ethernet(wrappings.gtp(packet))]
+def test_priority_tags_and_plain_tunnels_do_not_divide_a_conversation(lab, plain):
+    wraps = [ethernet, wrappings.tagged("8100a000"), lambda packet: ethernet(wrappings.gtp(packet))]
     assert_agree(lab.rows([Frame(time, wraps[n % 3](data)) for n, (time, data) in enumerate(PACKETS)]), plain)
 
 

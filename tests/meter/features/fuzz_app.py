@@ -43,7 +43,9 @@ def main(rounds):
         for protocol in (6, 17):
             packets.keys[0]["protocol"], packets.keys[0]["b_port"] = protocol, 53
             page = app._Page(notes, np.zeros(TEXT_PER_BYTE * len(data), np.uint8))
-            count, size = app._take_notes(data, np.array([(0, len(data))], PAYLOAD), packets, page, counts)
+            count, size = app._take_notes(
+                data, np.array([(0, 0, 0, len(data))], PAYLOAD), packets, page, counts
+            )
             assert page.text[:size].tobytes().decode("ascii").isprintable()
             assert not counts.any()
             kinds.update(notes["kind"][:count].tolist())
