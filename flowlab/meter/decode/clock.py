@@ -36,6 +36,7 @@ class Clock:
     def move_on(self, time: int) -> None:
         """Time has passed without a frame."""
         self.state["now"], self.state["latest"] = max(time, self.now), max(time, self.end)
+        self.state["previous"] = max(time, self.state["previous"][0])
 
     @property
     def now(self) -> int:
