@@ -1,0 +1,144 @@
+"""Traffic that is still arriving."""
+
+import io
+import os
+import sys
+import threading
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import flowlab
+from fixtures import frames
+from fixtures.files import SECOND, Frame, pcap
+from flowlab.meter import fed
+from flowlab.meter.capture.files import CaptureFile
+from flowlab.meter.capture.framer import Framer
+from flowlab.meter.fed import FedMeter
+from flowlab.schema.settings import FlowSettings
+from tests.meter.recordings import RECORDINGS, in_two_vlans
+from tests.meter.support import WEEK, assert_agree, column, flows_of, rows_in, without
+from tests.meter.traffic import START, A, B, busy, steady
+from tests.reference import flows as reference
+
+needs_fifos = pytest.mark.skipif(sys.platform == "win32", reason="named pipes are made by mkfifo")
+
+
+@pytest.fixture
+def piped(lab):
+    """A named pipe, and a thread that writes this content into it and closes it once `until` is set."""
+
+    def pipe_of(content, until=None):
+        os.mkfifo(path := lab.folder / f"pipe{next(lab.numbers)}")
+
+        def write():
+            with path.open("wb") as pipe:
+                pipe.write(content)
+                pipe.flush()
+                if until:
+                    until.wait(60)
+                    until.set()
+
+        threading.Thread(target=write, daemon=True).start()
+        return path
+
+    return pipe_of
+
+
+@pytest.fixture
+def no_pause(monkeypatch):
+    monkeypatch.setattr(fed, "BEAT", 0)
+
+
+def chunk_of(capture, name="live"):
+    framer = Framer(salvage=False)
+    framer.begin(CaptureFile(Path(name), name))
+    return framer.push(pcap(capture, nano=True))
+
+
+def rows_of(tables):
+    return rows_in(pa.concat_tables([each.table for each in tables], promote_options="permissive"))
+
+
+def restarted(meter, settings):
+    np.savez(saved := io.BytesIO(), **meter.state())
+    return FedMeter(settings, state=np.load(io.BytesIO(saved.getvalue())))
+
+
+@pytest.mark.parametrize(
+    ("seed", "record"),
+    [*enumerate([list, in_two_vlans, RECORDINGS["routed into another VLAN"], RECORDINGS["one-way tags"]])],
+)
+def test_pushed_chunks_give_the_rows_of_the_file_across_restarts(lab, no_pause, seed, record):
+    rng, settings = Random(seed), FlowSettings()
+    capture = sorted(record(busy(seed, 700)), key=lambda frame: frame.time + rng.randint(0, 5 * SECOND))
+    meter, tables = FedMeter(settings), []
+    for start in range(0, len(capture), 20):
+        tables += meter.feed(chunk_of(capture[start : start + 20]))
+        meter = restarted(meter, settings) if start % 200 == 0 else meter
+    assert (len(tables) > 10, meter.notes["late"]) == (True, 0)
+    assert without(rows_of([*tables, *meter.finish()]), ["capture"]) == without(
+        [{name: row[name] for name in tables[0].table.column_names} for row in lab.rows(capture)], ["capture"]
+    )
+
+
+def test_on_a_silent_link_a_flow_comes_out_after_its_timeout_and_the_window(no_pause):
+    meter = FedMeter(FlowSettings())
+    assert not [*meter.feed(chunk_of([Frame(START, frames.ethernet(frames.udp(A, B)))]))]
+    assert not [*meter.advance(START + 35 * SECOND)]
+    assert (meter.held_packets, meter.open_conversations) == (1, 1)
+    assert column(rows_of(meter.advance(START + 35 * SECOND + SECOND // 4)), "end_reason") == ["idle"]
+    assert (meter.frames, meter.packets_in_flows, meter.held_packets) == (1, 1, 0)
+
+
+def test_the_names_of_old_files_are_let_go(monkeypatch, no_pause):
+    monkeypatch.setattr(fed, "_NAMES_KEPT", 4)
+    meter, tables = FedMeter(FlowSettings()), []
+    for number in range(40):
+        packet = frames.ethernet(frames.udp(A._replace(port=number), B))
+        tables += meter.feed(chunk_of([Frame(START + number * 10 * SECOND, packet)], f"slice{number}"))
+    assert len(meter.state()["names"]) <= 10
+    assert column(rows_of([*tables, *meter.finish()]), "capture") == [
+        f"slice{number}" for number in range(40)
+    ]
+
+
+@needs_fifos
+def test_flows_come_out_while_the_pipe_is_open(piped):
+    closed = threading.Event()
+    batches = flowlab.flows(piped(pcap(steady(20) + steady(1, start=START + 40 * SECOND)), closed))
+    assert (len(next(batches)), closed.is_set()) == (10, False)
+    closed.set()
+    assert sum(map(len, batches)) == 1
+
+
+@needs_fifos
+def test_a_pipe_builds_the_rows_of_the_file(lab, piped, shrink_batches):
+    shrink_batches()
+    rng = Random(0)
+    path = lab.save(sorted(busy(0), key=lambda frame: frame.time + rng.randint(0, 5 * SECOND)))
+    built = lab.build_files([piped(path.read_bytes())])
+    assert_agree(built.rows, reference.rows(path))
+    assert "late" not in built.notes
+
+
+@needs_fifos
+@pytest.mark.parametrize("command", ["build", "flows"])
+def test_what_falls_outside_the_window_is_reported_and_kept(lab, piped, shrink_batches, caplog, command):
+    shrink_batches()
+    capture = steady(3000, gap=SECOND // 10)
+    pipe = piped(pcap([*capture[:100], *capture[103:2900], *capture[100:103], *capture[2900:]]))
+    rows = lab.build_files([pipe]).rows if command == "build" else flows_of([pipe])
+    assert sum(column(rows, "pkt_count")) == 3000
+    assert "3 packets came more than 5 s late" in caplog.text
+
+
+@needs_fifos
+def test_the_pack_is_chosen_from_a_pipes_first_packets(lab, piped):
+    path = WEEK / "Tuesday-WorkingHours.pcap"
+    built = lab.build_files([piped(path.read_bytes())], rules="auto")
+    assert built.manifest["rules"]["name"] == "cicids2017"
+    assert without(built.rows) == without(flows_of([path], rules="cicids2017"))
