@@ -1,25 +1,33 @@
 """`flowlab diff`: what changed between two sets of flows."""
 
+import os
+import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from flowlab.base.paths import StrPath
+from flowlab.base.progress import progress
 from flowlab.dataset.stored import dataset_at
-from flowlab.diffing.changes import pairs_of
+from flowlab.diffing.changes import all_changes, compare_pairs
 from flowlab.diffing.classes import classes_of
-from flowlab.diffing.match import match
-from flowlab.diffing.sides import Sides, open_side
+from flowlab.diffing.match import Sides, match
+from flowlab.diffing.sides import check_matchable, store_side
 from flowlab.diffing.summary import Diff, summarise
 from flowlab.labels.language.load import DEFAULT_PACK, load_pack, require_pack, shipped_packs
-from flowlab.report.diff import write_diff_page
+from flowlab.report.diff import diff_tables, write_diff_page
 from flowlab.report.folder import PAGE, report_folder, write_data
+from flowlab.report.notebook import with_tables
 from flowlab.schema.classes import Taxonomy
+from flowlab.sources.flow_source import Sources, open_flows
+from flowlab.tables.database import database
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
+
+_MEMORY = 800 * 10**6
 
 
 def diff(
-    old: StrPath,
-    new: StrPath,
+    old: Sources,
+    new: Sources,
     *,
     out: StrPath | None = None,
     rules: StrPath | None = None,
@@ -33,19 +41,26 @@ def diff(
     `options.ignore` that starts with `old:` or `new:` holds for that side only.
     """
     taxonomies = _taxonomies(rules)
-    with report_folder(out, "diff", [Path(old), Path(new)], force=force) as folder:
-        sides = Sides(
-            open_side(old, _for_side(options, "old:", old, new)),
-            open_side(new, _for_side(options, "new:", new, old)),
-        )
-        classes = classes_of(sides, taxonomies)
-        matching = match(sides, classes.likenesses())
-        pairs = pairs_of(sides, matching, classes)
-        found = summarise((str(old), str(new)), pairs, matching, classes)
-        if folder:
-            write_data(folder, "diff", asdict(found), pairs.changes())
-            write_diff_page(folder / PAGE, found)
-    return found
+    old_flows = open_flows(old, _for_side(options, "old:", old, new))
+    new_flows = open_flows(new, _for_side(options, "new:", new, old))
+    for source in (old_flows, new_flows):
+        check_matchable(source)
+    with (
+        report_folder(out, "diff", [*old_flows.paths, *new_flows.paths], force=force) as folder,
+        tempfile.TemporaryDirectory(prefix="flowlab-") as scratch,
+        database(_MEMORY, keep_order=False) as db,
+    ):
+        before = store_side(old_flows, Path(scratch, "old.parquet"), first=0)
+        sides = Sides(before, store_side(new_flows, Path(scratch, "new.parquet"), first=before.rows))
+        classes = classes_of(sides.old.labels, sides.new.labels, taxonomies)
+        with progress("Comparing", None):
+            match(db, sides, classes)
+            compare_pairs(db, classes)
+            found = summarise(db, sides, classes)
+            if folder:
+                write_data(folder, "diff", asdict(found), all_changes(db, sides))
+                write_diff_page(folder / PAGE, found)
+    return with_tables(found, diff_tables)
 
 
 def _taxonomies(rules: StrPath | None) -> list[Taxonomy]:
@@ -55,9 +70,9 @@ def _taxonomies(rules: StrPath | None) -> list[Taxonomy]:
     return [pack.taxonomy if pack else Taxonomy()]
 
 
-def _for_side(options: ReadOptions, prefix: str, side: StrPath, other: StrPath) -> ReadOptions:
+def _for_side(options: ReadOptions, prefix: str, side: Sources, other: Sources) -> ReadOptions:
     """Between a table and a dataset, a name without a prefix is the table's."""
-    shares = not dataset_at(Path(side)) or bool(dataset_at(Path(other)))
+    shares = not _is_dataset(side) or _is_dataset(other)
 
     def applies(name: str) -> bool:
         return name.startswith(prefix) or (shares and not name.startswith(("old:", "new:")))
@@ -65,3 +80,7 @@ def _for_side(options: ReadOptions, prefix: str, side: StrPath, other: StrPath) 
     columns = {ours.removeprefix(prefix): theirs for ours, theirs in options.columns.items() if applies(ours)}
     ignore = tuple(name.removeprefix(prefix) for name in options.ignore if applies(name))
     return replace(options, columns=columns, ignore=ignore)
+
+
+def _is_dataset(side: Sources) -> bool:
+    return isinstance(side, str | os.PathLike) and bool(dataset_at(Path(side)))

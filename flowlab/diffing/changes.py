@@ -1,84 +1,79 @@
-"""The pairs of a diff, and their rows in changes.csv."""
+"""What differs in each pair of a diff, and the pairs' rows in changes.csv."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.diffing.classes import DiffClasses
-from flowlab.diffing.kernels import NONE
-from flowlab.diffing.match import Boundary, Matching
-from flowlab.diffing.sides import FIVE_TUPLE, Sides
-from flowlab.kernels.compiled import Array
+from flowlab.diffing.match import Boundary, Sides
+from flowlab.diffing.sides import FIVE_TUPLE
+from flowlab.tables.database import Database
 
 BOUNDARY_NAMES = [boundary.name.lower() for boundary in Boundary]
+CHANGES = ("label_changed", "attempted_changed", "reversed")
+IN_ROW_ORDER = "coalesce(old, new), new"  # so that a split stays together
+
 _BATCH = 50_000
-_OF_EACH_SIDE = ("label", "attempted", "start_time", "end_time", "flow_id")
+_OF_EACH_SIDE = ("label", "attempted", "start_time", "end_time", "flow_id", "file", "row")
+_TIME = pa.timestamp("ns", "UTC")
 
 
-@dataclass(frozen=True)
-class Pairs:
-    """Each row with its partner, once. A row without one is paired with NONE, so that none is left out."""
-
-    sides: Sides
-    old: Array
-    new: Array
-    boundary: Array
-    group: Array
-    changed: dict[str, Array]  # whether the label, the attempted mark and the direction differ
-
-    def has_change(self) -> Array:
-        return np.asarray(np.logical_or.reduce([self.boundary != Boundary.SAME, *self.changed.values()]))
-
-    def table(self, chosen: Array) -> pa.Table:
-        """The 5-tuple is the old flow's, where there is one."""
-        old, new, first_new = self.old[chosen], self.new[chosen], self.sides.first_new
-        halves = {}
-        for prefix, source, rows in (("old", self.sides.old, old), ("new", self.sides.new, new - first_new)):
-            flows = source.table.take(pa.array(rows, mask=rows < 0))
-            places = source.places(rows[rows >= 0]).take(pa.array(np.cumsum(rows >= 0) - 1, mask=rows < 0))
-            halves[prefix] = {
-                name: _plain(each[name]) for each in (flows, places) for name in each.column_names
-            }
-        columns = {
-            "boundary": pa.array(BOUNDARY_NAMES).take(self.boundary[chosen]),
-            **{name: flags[chosen] for name, flags in self.changed.items()},
-            **{
-                name: pc.if_else(old != NONE, halves["old"][name], halves["new"][name]) for name in FIVE_TUPLE
-            },
-        }
-        for name in (*_OF_EACH_SIDE, "file", "row"):
-            columns |= {f"{prefix}_{name}": half[name] for prefix, half in halves.items() if name in half}
-        is_grouped = np.isin(self.boundary[chosen], (Boundary.SPLIT, Boundary.MERGED, Boundary.REGROUPED))
-        return pa.table({**columns, "group": pa.array(self.group[chosen], mask=~is_grouped)})
-
-    def changes(self) -> Iterator[pa.Table]:
-        """Changed labels first. Even with no change there is one table, for the header."""
-        relabelled = self.changed["label_changed"]
-        chosen = np.concatenate([np.flatnonzero(relabelled), np.flatnonzero(self.has_change() & ~relabelled)])
-        for start in range(0, max(len(chosen), 1), _BATCH):
-            yield self.table(chosen[start : start + _BATCH])
+def compare_pairs(db: Database, classes: DiffClasses) -> None:
+    """Make `pairs`, which are the `matches` with their CHANGES, and of those the `changed`."""
+    agreeing = [one << 32 | other for pair in classes.refinements for one, other in (pair, pair[::-1])]
+    db.execute(f"""
+        CREATE VIEW pairs AS
+        SELECT *, class_of(old) AS old_class, class_of(new) AS new_class,
+            old IS NOT NULL AND new IS NOT NULL AS is_matched,
+            is_matched AND {classes.comparable} AND old_class <> new_class
+                AND NOT list_contains({agreeing}::BIGINT[], (old_class::BIGINT << 32) + new_class) AS label_changed,
+            is_matched AND {classes.comparable} AND attempt_of(old) <> attempt_of(new) AS attempted_changed,
+            is_matched AND direction_of(old) <> direction_of(new) AS reversed,
+            label_changed OR attempted_changed OR reversed OR boundary <> {Boundary.SAME} AS has_change
+        FROM matches;
+        CREATE TABLE changed AS SELECT * EXCLUDE (new_start) FROM pairs WHERE has_change""")
 
 
-def pairs_of(sides: Sides, matching: Matching, classes: DiffClasses) -> Pairs:
-    partner, every = matching.partner, np.arange(len(sides), dtype=np.int32)
-    is_old = every < sides.first_new
-    leads = is_old | (partner == NONE)
-    rows = every[leads | (partner[partner] != every)]
-    rows = rows[np.argsort(np.where(leads, every, partner)[rows], kind="stable")]  # a split stays together
-    old, new = np.where(is_old[rows], rows, partner[rows]), np.where(is_old[rows], partner[rows], rows)
-    matched = partner[rows] != NONE
-    labelled = matched & classes.comparable
-    attempted = sides.flags("attempted")
-    changed = {
-        "label_changed": labelled & classes.differ(old, new),
-        "attempted_changed": labelled & (attempted[old] != attempted[new]),
-        "reversed": matched & (matching.ascending[old] != matching.ascending[new]),
-    }
-    return Pairs(sides, old, new, matching.boundary[rows], matching.group[rows], changed)
+def all_changes(db: Database, sides: Sides) -> Iterator[pa.Table]:
+    """Changed labels first. Even with no change there is one table, for the header."""
+    reader = db.sql(_details("changed", f"NOT label_changed, {IN_ROW_ORDER}")).arrow(_BATCH)
+    yield _as_written(reader.schema.empty_table(), sides)
+    for batch in reader:
+        yield _as_written(pa.table(batch), sides)
 
 
-def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return column.cast(pa.string()) if pa.types.is_dictionary(column.type) else column
+def some_changes(db: Database, sides: Sides, chosen: pa.Table) -> pa.Table:
+    """The lines of these rows of `changed`, in the order of their `place`."""
+    db.register("chosen", chosen)
+    return _as_written(pa.table(db.sql(_details("chosen", "place"))), sides)
+
+
+def _details(pairs: str, order: str) -> str:
+    """The 5-tuple is the old flow's, where there is one."""
+    tuples = (f"if(old IS NULL, new_rows.{name}, old_rows.{name}) AS {name}" for name in FIVE_TUPLE)
+    stored = [name.replace("label", "spelling") for name in _OF_EACH_SIDE]
+    halves = (f"{side}_rows.{name} AS {side}_{name}" for name in stored for side in Sides._fields)
+    grouped = f"{Boundary.SPLIT}, {Boundary.MERGED}, {Boundary.REGROUPED}"
+    return f"""
+        SELECT boundary, {", ".join([*CHANGES, *tuples, *halves])},
+            if(boundary IN ({grouped}), chain, NULL) AS "group"
+        FROM {pairs}
+        LEFT JOIN old_rows ON old_rows.number = number_of(old)
+        LEFT JOIN new_rows ON new_rows.number = number_of(new)
+        ORDER BY {order}"""
+
+
+def _as_written(table: pa.Table, sides: Sides) -> pa.Table:
+    """Codes become words again, and numbers times."""
+    columns = {name.replace("spelling", "label"): table[name] for name in table.column_names}
+    columns["boundary"] = pa.array(BOUNDARY_NAMES).take(columns["boundary"])
+    for prefix, side in sides._asdict().items():
+        label, file = f"{prefix}_label", f"{prefix}_file"
+        columns[label] = pa.array([None, *side.labels], pa.string()).take(pc.add(columns[label], 1))
+        columns[file] = pa.array(side.source.files).take(columns[file])
+        for name in (f"{prefix}_start_time", f"{prefix}_end_time"):
+            columns[name] = columns[name].cast(_TIME)
+        if not side.has("flow_id"):
+            del columns[f"{prefix}_flow_id"]
+    return pa.table(columns)

@@ -1,15 +1,21 @@
-"""Which flows of two sources are the same traffic: those of one conversation that overlap in time."""
+"""Which flows of two sources are the same traffic: those of one conversation that overlap in time.
 
-from dataclasses import dataclass
+DuckDB does the work, in bounded memory. No step lists every overlap, so a much repeated 5-tuple costs no more
+than any other.
+"""
+
 from enum import IntEnum
+from typing import NamedTuple
 
-import numpy as np
+import pyarrow as pa
 
-from flowlab.diffing.kernels import NONE, Spans, groups, overlaps, pair_off
-from flowlab.diffing.sides import Sides
-from flowlab.kernels.compiled import Array
+from flowlab.diffing.classes import DiffClasses
+from flowlab.diffing.sides import StoredSide
+from flowlab.schema.protocols import NUMBERS, WITH_PORTS
 from flowlab.schema.settings import SECOND
+from flowlab.tables.database import Database, exact_path
 
+_MICROSECOND, _MILLISECOND = 10**3, 10**6
 _ZONE_STEP = 15 * 60 * SECOND
 _ENOUGH_FOR_A_SHIFT = 5  # conversations
 
@@ -27,90 +33,215 @@ class Boundary(IntEnum):
     UNIDENTIFIED = 7
 
 
-@dataclass(frozen=True)
-class Matching:
-    """By row, the old rows first."""
-
-    boundary: Array
-    partner: Array  # a flow on the other side that overlaps it, or NONE
-    group: Array  # shared by the flows of one split, merge or regrouping
-    ascending: Array  # its direction; partners that differ here are reversed
-    clock_shift_ns: int | None  # new less old, if that is why flows found no partner
+class Sides(NamedTuple):
+    old: StoredSide
+    new: StoredSide
 
 
-def match(sides: Sides, classes: list[Array]) -> Matching:
-    """`classes` holds each row's class, the finest naming first."""
-    conversation, ascending = _conversations(sides)
-    identified = sides.identified()
-    # Among equal candidates, a flow takes one of its own class and direction: no change is made up.
-    likenesses = [(classes[0] * 2 + ascending) * 2 + sides.flags("attempted"), *classes, ascending]
-    partner = _identical_partners(sides, conversation, identified, likenesses)
-    boundary = np.where(identified, Boundary.SAME, Boundary.UNIDENTIFIED).astype(np.int8)
-
-    spans = Spans(sides.starts(), sides.latest_ends(), sides.first_new)
-    rest = np.flatnonzero(identified & (partner == NONE)).astype(np.int32)
-    rest = rest[np.argsort(spans.start[rest], kind="stable")]
-    overlapping, chain = overlaps(conversation, rest, spans)
-    partner[rest] = overlapping[rest]
-    boundary[rest] = _boundaries(rest, chain[rest], sides.first_new)
-    regrouped = rest[boundary[rest] == Boundary.REGROUPED]
-    for likeness in reversed(likenesses):
-        alike, _ = overlaps(_within(regrouped, conversation, likeness), regrouped, spans)
-        partner[alike != NONE] = alike[alike != NONE]
-
-    alone = rest[partner[rest] == NONE]
-    return Matching(boundary, partner, chain, ascending, _clock_shift(alone, conversation, spans))
+# A flow travels through the queries as one number, which sorts in row order and spares joins for the rest.
+_MACROS = """
+    CREATE MACRO flow_of(number, class, ascending, attempted) AS
+        (number << 24) + (class << 2) + 2 * ascending::INT + attempted::INT;
+    CREATE MACRO number_of(flow) AS flow >> 24;
+    CREATE MACRO class_of(flow) AS ((flow & 16777215) >> 2)::INT;
+    CREATE MACRO direction_of(flow) AS flow & 2;
+    CREATE MACRO attempt_of(flow) AS flow & 1;
+    CREATE MACRO traits_of(flow) AS flow & 16777215;
+    CREATE MACRO is_new(flow) AS number_of(flow) >= {first_new};
+    CREATE MACRO timed(time, flow) AS time * 18446744073709551616 + flow;
+    CREATE MACRO time_in(timed) AS (timed >> 64)::BIGINT;
+    CREATE MACRO flow_in(timed) AS (timed & 9223372036854775807)::BIGINT;
+"""
+# Among equal candidates, a flow takes one of its own class and direction: no change is made up.
+_LIKENESSES = ("traits_of(flow)", "class_of(flow)", "broadest", "direction_of(flow)")
 
 
-def _conversations(sides: Sides) -> tuple[Array, Array]:
-    source, destination = sides.endpoints()
-    return groups(np.minimum(source, destination), np.maximum(source, destination)), source <= destination
+def match(db: Database, sides: Sides, classes: DiffClasses) -> None:
+    """Make the view `matches`: each flow with its partner, once, or with null if it has none.
+
+    Its columns are `old`, `new`, `new_start`, `boundary`, and `chain`, which the pairs of one split, merge or
+    regrouping share. `old_rows` and `new_rows` are the stored sides.
+    """
+    db.execute(_MACROS.format(first_new=sides.new.first))
+    likenesses = [each for each in _LIKENESSES if each != "broadest" or classes.refinements]
+    _describe_flows(db, sides, classes)
+    _pair_identical(db, likenesses)
+    _pair_overlapping(db, likenesses)
+    db.execute(f"""
+        CREATE VIEW single AS
+        SELECT flow, if(is_new(flow), {Boundary.ONLY_NEW}, {Boundary.ONLY_OLD}) AS boundary FROM alone
+        UNION ALL SELECT flow, {Boundary.UNIDENTIFIED} FROM unidentified;
+        CREATE VIEW matches AS
+        SELECT old, new, new_start, {Boundary.SAME} AS boundary, NULL::BIGINT AS chain FROM identical
+        UNION ALL FROM overlapping
+        UNION ALL SELECT flow, NULL, NULL, boundary, NULL FROM single WHERE NOT is_new(flow)
+        UNION ALL SELECT NULL, flow, NULL, boundary, NULL FROM single WHERE is_new(flow)""")
 
 
-def _identical_partners(
-    sides: Sides, conversation: Array, identified: Array, likenesses: list[Array]
-) -> Array:
-    """These pair off first, or a coarse clock would chain together flows that only reuse their ports."""
-    slot = groups(groups(conversation, sides.starts() // sides.resolution), sides.extents())
-    partner = np.full(len(sides), NONE, np.int32)
-    rows = np.flatnonzero(identified).astype(np.int32)
-    crowded = rows[np.bincount(slot)[slot[rows]] > 2] if len(rows) else rows
-    for likeness in likenesses:
-        pair_off(_within(crowded, slot, likeness), crowded, sides.first_new, partner)
-        crowded = crowded[partner[crowded] == NONE]
-    pair_off(slot, rows[partner[rows] == NONE], sides.first_new, partner)
-    return partner
-
-
-def _within(rows: Array, group: Array, likeness: Array) -> Array:
-    """The groups of these rows, divided further by likeness."""
-    finer = np.zeros(len(group), np.int32)
-    finer[rows] = groups(group[rows], likeness[rows])
-    return finer
-
-
-def _boundaries(rows: Array, chains: Array, first_new: int) -> Array:
-    size = int(chains.max(initial=0)) + 1
-    old, new = (
-        np.bincount(chains[side], minlength=size).clip(max=2).astype(np.int8)[chains]
-        for side in (rows < first_new, rows >= first_new)
-    )
-    by_counts = [
-        [Boundary.SAME, Boundary.ONLY_NEW, Boundary.ONLY_NEW],
-        [Boundary.ONLY_OLD, Boundary.RESIZED, Boundary.SPLIT],
-        [Boundary.ONLY_OLD, Boundary.MERGED, Boundary.REGROUPED],
-    ]
-    return np.array(by_counts, np.int8)[old, new]
-
-
-def _clock_shift(alone: Array, conversation: Array, spans: Spans) -> int | None:
+def clock_shift_ns(db: Database, sides: Sides) -> int | None:
     """A wrong time zone leaves the same conversations on both sides, all apart by the same whole hours."""
-    partner = np.full(len(conversation), NONE, np.int32)
-    pair_off(conversation, alone, spans.first_new, partner)
-    old = np.flatnonzero(partner[: spans.first_new] != NONE)
-    if len(old) < max(_ENOUGH_FOR_A_SHIFT, min(spans.first_new, len(partner) - spans.first_new) // 10):
+    pairs = _pairs_in_turn("alone", "conversation", order="start, flow")
+    votes = db.sql(f"""
+        SELECT round((new_start - old_start) / {_ZONE_STEP})::BIGINT AS steps, count(*) AS votes
+        FROM ({pairs}) GROUP BY steps ORDER BY votes DESC""").fetchall()
+    total = sum(count for _, count in votes)
+    if (
+        total < max(_ENOUGH_FOR_A_SHIFT, min(sides.old.rows, sides.new.rows) // 10)
+        or 2 * votes[0][1] <= total
+    ):
         return None
-    steps = np.rint((spans.start[partner[old]] - spans.start[old]) / _ZONE_STEP).astype(np.int64)
-    candidates, votes = np.unique(steps, return_counts=True)
-    shift = int(candidates[votes.argmax()]) * _ZONE_STEP
-    return shift if shift and 2 * votes.max() > len(old) else None
+    return int(votes[0][0]) * _ZONE_STEP or None
+
+
+def _describe_flows(db: Database, sides: Sides, classes: DiffClasses) -> None:
+    """Flows with the same `conversation`, `tick` and `extent` are the same as far as both clocks can tell.
+
+    A clock that writes whole minutes may hide almost a minute more, which `latest_end` allows for.
+    """
+    for name, side, codes in zip(Sides._fields, sides, classes.codes, strict=True):
+        db.read_parquet(exact_path(side.path)).create_view(f"{name}_rows")
+        broadest = [classes.broadest[code] for code in codes]
+        db.register(
+            f"{name}_classes",
+            pa.table({"spelling": range(-1, len(codes) - 1), "class": codes, "broadest": broadest}),
+        )
+    resolution = max(side.source.time_resolution_ns() for side in sides)
+    extent = f"coalesce(end_time, 0) // {resolution}"
+    if resolution > _MILLISECOND and all(side.has("duration") for side in sides):
+        seconds = f"if(isnan(duration), 0, least(greatest(duration, 0), {SECOND}))"
+        extent = f"round({seconds} * {SECOND // _MICROSECOND})::BIGINT"
+    db.execute(f"""
+        CREATE VIEW described AS
+        SELECT flow_of(number, class, source <= destination, coalesce(attempted, false)) AS flow,
+            hash(least(source, destination), greatest(source, destination)) AS conversation,
+            start_time // {resolution} AS tick, {extent} AS extent, start_time AS start,
+            greatest(start_time, end_time) + resolution - 1 AS latest_end, broadest,
+            src_ip IS NOT NULL AND dst_ip IS NOT NULL AND start_time IS NOT NULL AS is_identified
+        FROM (
+            SELECT *, {_endpoint("src", sides)} AS source, {_endpoint("dst", sides)} AS destination FROM (
+                SELECT * EXCLUDE (flow_id) FROM old_rows JOIN old_classes USING (spelling)
+                UNION ALL SELECT * EXCLUDE (flow_id) FROM new_rows JOIN new_classes USING (spelling)
+            )
+        );
+        CREATE VIEW flows AS SELECT * EXCLUDE (is_identified) FROM described WHERE is_identified;
+        CREATE TABLE unidentified AS SELECT flow FROM described WHERE NOT is_identified""")
+
+
+def _endpoint(end: str, sides: Sides) -> str:
+    """A hash of address, protocol and port. Two that are equal by chance must still overlap to match."""
+    port = f"if({end}_port BETWEEN 0 AND 65535, {end}_port, -1)"
+    protocol = "if(protocol BETWEEN 0 AND 255, protocol, -1)"
+    # Meters agree on neither the ports nor, in CICFlowMeter's case, the number of other protocols.
+    if sides.old.source.meter != sides.new.source.meter:
+        lumped = any(side.source.format.lumps_protocols for side in sides)
+        has_ports = f"protocol IN {(NUMBERS['tcp'], NUMBERS['udp']) if lumped else tuple(WITH_PORTS)}"
+        port, protocol = (
+            f"if({has_ports}, {port}, 0)",
+            f"if({has_ports}, protocol, {0 if lumped else protocol})",
+        )
+    return f"hash(coalesce({end}_host, {end}_ip), {protocol} * 1048576 + {port})"
+
+
+def _pair_identical(db: Database, likenesses: list[str]) -> None:
+    """These pair off first, or a coarse clock would chain together flows that only reuse their ports.
+
+    Makes `identical` and `rest`. Most flows have one twin or none, which one grouping settles.
+    """
+    slot = "conversation, tick, extent"
+    db.execute(f"""
+        CREATE TABLE slots AS
+        SELECT {slot}, min(flow) AS old, max(flow) AS new, max(start) FILTER (is_new(flow)) AS new_start,
+            is_new(new) AND NOT is_new(old) AS has_both, count(*) = 2 AND has_both AS is_pair
+        FROM flows GROUP BY {slot};
+        CREATE TABLE rest AS
+        SELECT flows.*, has_both FROM flows JOIN (FROM slots WHERE NOT is_pair) USING ({slot});
+        CREATE TABLE twins AS SELECT old, new, new_start FROM slots LIMIT 0;
+        CREATE VIEW identical AS SELECT old, new, new_start FROM slots WHERE is_pair UNION ALL FROM twins""")
+    for likeness in (*likenesses, "has_both"):
+        pairs = _pairs_in_turn("(FROM rest WHERE has_both)", f"{slot}, {likeness}", order="flow")
+        if db.execute(f"INSERT INTO twins SELECT old, new, new_start FROM ({pairs})").fetchall()[0][0]:
+            db.execute("DELETE FROM rest WHERE flow IN (SELECT unnest([old, new]) FROM twins)")
+
+
+def _pairs_in_turn(flows: str, group: str, *, order: str) -> str:
+    """Within each group, the first old flow with the first new one, then the second with the second..."""
+    return f"""
+        SELECT min(flow) AS old, max(flow) AS new,
+            arg_min(start, flow) AS old_start, arg_max(start, flow) AS new_start
+        FROM (
+            SELECT *, row_number() OVER (PARTITION BY {group}, is_new(flow) ORDER BY {order}) AS turn
+            FROM {flows}
+        )
+        GROUP BY {group}, turn HAVING count(*) = 2"""
+
+
+def _pair_overlapping(db: Database, likenesses: list[str]) -> None:
+    """Makes `overlapping` and `alone` of the `rest`."""
+    db.execute(f"""
+        CREATE TABLE met AS {_with_partners("rest", "conversation")};
+        DROP TABLE rest;
+        CREATE TABLE alone AS SELECT flow, conversation, start FROM met WHERE partner IS NULL""")
+    _find_chains(db)
+    regrouped = f"chained SEMI JOIN (FROM chains WHERE boundary = {Boundary.REGROUPED}) USING (head)"
+    for likeness in reversed(likenesses):
+        db.execute(f"""
+            UPDATE chained SET partner = alike.partner
+            FROM ({_with_partners(regrouped, f"conversation, {likeness}")}) alike
+            WHERE chained.flow = alike.flow AND chained.partner <> alike.partner""")
+    db.execute("""
+        CREATE TABLE overlapping AS
+        SELECT old, new, start AS new_start, boundary, chain
+        FROM (SELECT DISTINCT least(flow, partner) AS old, greatest(flow, partner) AS new FROM chained)
+        JOIN (FROM chained WHERE is_new(flow)) ON flow = new
+        JOIN chains USING (head);
+        DROP TABLE chained;
+        DROP TABLE chains""")
+
+
+def _find_chains(db: Database) -> None:
+    """Makes `chained` and `chains`.
+
+    In order of `met`, a flow is the `head` of a new chain of overlaps if all before it have ended by then.
+    """
+    in_order = "PARTITION BY conversation ORDER BY met, flow ROWS BETWEEN UNBOUNDED PRECEDING AND"
+    db.execute(f"""
+        CREATE TABLE chained AS
+        SELECT * EXCLUDE (met, begins), flow_in(max(begins) OVER ({in_order} CURRENT ROW)) AS head
+        FROM (
+            SELECT *, if(max(latest_end) OVER earlier >= met, NULL, timed(met, flow)) AS begins
+            FROM met WHERE partner IS NOT NULL
+            WINDOW earlier AS ({in_order} 1 PRECEDING)
+        );
+        DROP TABLE met;
+        CREATE TABLE chains AS
+        SELECT head, number_of(min(flow)) AS chain,
+            if(count_if(NOT is_new(flow)) = 1,
+                if(count(*) = 2, {Boundary.RESIZED}, {Boundary.SPLIT}),
+                if(count_if(is_new(flow)) = 1, {Boundary.MERGED}, {Boundary.REGROUPED})) AS boundary
+        FROM chained GROUP BY head""")
+
+
+def _with_partners(flows: str, group: str) -> str:
+    """Each flow with a `partner` on the other side that overlaps it, or null, and the time when they `met`.
+
+    That is the earlier flow of its group that ends last, if it is still open, or else the next to start.
+    """
+
+    def of_other_side(aggregate: str, time: str, window: str) -> str:
+        value = f"timed({time}, flow)"
+        old, new = f"if(is_new(flow), NULL, {value})", f"if(is_new(flow), {value}, NULL)"
+        return f"if(is_new(flow), {aggregate}({old}) OVER {window}, {aggregate}({new}) OVER {window})"
+
+    in_order = f"PARTITION BY {group} ORDER BY start, flow ROWS BETWEEN"
+    return f"""
+        SELECT flow, conversation, start, latest_end, broadest,
+            CASE WHEN time_in(longest) >= start THEN flow_in(longest)
+                WHEN time_in(next) <= latest_end THEN flow_in(next) END AS partner,
+            if(time_in(longest) >= start, start, time_in(next)) AS met
+        FROM (
+            SELECT *, {of_other_side("max", "latest_end", "earlier")} AS longest,
+                {of_other_side("min", "start", "later")} AS next
+            FROM {flows}
+            WINDOW earlier AS ({in_order} UNBOUNDED PRECEDING AND CURRENT ROW),
+                later AS ({in_order} CURRENT ROW AND UNBOUNDED FOLLOWING)
+        )"""

@@ -1,17 +1,20 @@
 """What a diff found, as the plain data of diff.json."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import product
 from typing import Any, Literal
 
-import numpy as np
 import pyarrow as pa
 
-from flowlab.diffing.changes import BOUNDARY_NAMES, Pairs
+from flowlab.diffing.changes import BOUNDARY_NAMES, CHANGES, IN_ROW_ORDER, some_changes
 from flowlab.diffing.classes import DiffClasses
-from flowlab.diffing.kernels import NONE, groups
-from flowlab.diffing.match import Boundary, Matching
-from flowlab.kernels.compiled import Array
-from flowlab.sources.source import Source
+from flowlab.diffing.match import Boundary, Sides, clock_shift_ns
+from flowlab.diffing.sides import StoredSide
+from flowlab.schema.settings import SECOND
+from flowlab.tables.database import Database
 
 RECUT = ("resized", "split", "merged", "regrouped")
 UNMATCHED = ("only_old", "only_new", "unidentified")
@@ -90,100 +93,101 @@ class Diff:
         return any(found.values()) if change == "any" else found[change]
 
 
-def summarise(paths: tuple[str, str], pairs: Pairs, matching: Matching, classes: DiffClasses) -> Diff:
-    sides = pairs.sides
+def summarise(db: Database, sides: Sides, classes: DiffClasses) -> Diff:
+    rows = _count_rows(db)
+    names = [*BOUNDARY_NAMES, *CHANGES, "unchanged"]
 
-    def count(flags: Array) -> Count:
-        return Count(int(flags[: sides.first_new].sum()), int(flags[sides.first_new :].sum()))
+    def count(kinds: Iterable[str], codes: Iterable[int] = range(len(classes.names))) -> Count:
+        cells = list(product(kinds, codes))
+        return Count(*(sum(rows[is_new, *cell] for cell in cells) for is_new in (False, True)))
 
-    changed = {name: _rows_in(pairs, flags) for name, flags in pairs.changed.items()}
-    kinds = {
-        name: pairs.boundary == code for code, name in enumerate(BOUNDARY_NAMES) if code != Boundary.SAME
-    }
-    shift = matching.clock_shift_ns
-    matrix = _matrix(pairs, classes) if classes.comparable else []
+    totals = {name: count([name]) for name in names}
+    by_class = (
+        ClassCount(
+            name, count(BOUNDARY_NAMES, [code]), count(["label_changed"], [code]), count(UNMATCHED, [code])
+        )
+        for code, name in enumerate(classes.names)
+    )
+    matrix = _matrix(db, classes) if classes.comparable else []
     refined = {frozenset(classes.names[code] for code in pair) for pair in classes.refinements}
+    shift = clock_shift_ns(db, sides)
     return Diff(
-        old=_side(paths[0], sides.old),
-        new=_side(paths[1], sides.new),
-        unchanged=count(~_rows_in(pairs, pairs.has_change())),
-        boundaries={name: count(matching.boundary == code) for code, name in enumerate(BOUNDARY_NAMES)},
-        changes={name: count(flags) for name, flags in changed.items()},
+        old=_side(sides.old),
+        new=_side(sides.new),
+        unchanged=totals["unchanged"],
+        boundaries={name: totals[name] for name in BOUNDARY_NAMES},
+        changes={name: totals[name] for name in CHANGES},
         matrix=matrix,
-        classes=_by_class(classes, sides.first_new, changed["label_changed"], matching.partner == NONE),
+        classes=[each for each in by_class if each.rows],
         spellings=classes.spellings,
         agreeing=[(move.old, move.new) for move in matrix if {move.old, move.new} in refined],
         clock_shift_hours=shift / 3.6e12 if shift else None,
         examples={
-            name: _examples(pairs, flags, classes)
-            for name, flags in (pairs.changed | kinds).items()
-            if flags.any()
+            kind: _examples(db, sides, kind) for kind in (*CHANGES, *RECUT, *UNMATCHED) if totals[kind]
         },
     )
 
 
-def _side(path: str, source: Source) -> Side:
-    idle, active = source.timeouts or (None, None)
+def _side(side: StoredSide) -> Side:
+    idle, active = side.source.timeouts or (None, None)
     return Side(
-        path=path,
-        meter=source.meter,
-        rows=len(source.table),
-        has_labels=source.table["label"].null_count < len(source.table),
-        skipped_rows=source.skipped_rows,
+        path=side.source.name,
+        meter=side.source.meter,
+        rows=side.rows,
+        has_labels=bool(side.labels),
+        skipped_rows=side.source.skipped_rows,
         idle_timeout=idle,
         active_timeout=active,
-        time_resolution_ns=source.time_resolution_ns,
+        time_resolution_ns=side.source.time_resolution_ns(),
     )
 
 
-def _rows_in(pairs: Pairs, chosen: Array) -> Array:
-    flags = np.zeros(len(pairs.sides) + 1, np.bool_)  # NONE marks the spare last place
-    flags[pairs.old[chosen]] = flags[pairs.new[chosen]] = True
-    return flags[:-1]
+def _count_rows(db: Database) -> Counter[tuple[bool, str, int]]:
+    """By whether they are new, by boundary, change or "unchanged", and by class."""
+    rows = Counter[tuple[bool, str, int]]()
+    unchanged = "SELECT old_class, new_class, count(*) FROM pairs WHERE NOT has_change GROUP BY ALL"
+    for old, new, count in db.sql(unchanged).fetchall():
+        for kind in ("same", "unchanged"):
+            rows.update({(False, kind, old): count, (True, kind, new): count})
+    changed = f"""
+        SELECT is_new(flow), class_of(flow), boundary, count(*),
+            {", ".join(f"count_if({each})" for each in CHANGES)}
+        FROM (
+            SELECT flow, boundary, {", ".join(f"bool_or({each}) AS {each}" for each in CHANGES)}
+            FROM changed UNPIVOT (flow FOR side IN (old, new)) GROUP BY flow, boundary
+        ) GROUP BY ALL"""
+    for is_new, code, boundary, *counts in db.sql(changed).fetchall():
+        for kind, count in zip((BOUNDARY_NAMES[boundary], *CHANGES), counts, strict=True):
+            rows[is_new, kind, code] += count
+    return rows
 
 
-def _matrix(pairs: Pairs, classes: DiffClasses) -> list[Move]:
-    matched = (pairs.old != NONE) & (pairs.new != NONE)
-    old, new = pairs.old[matched], pairs.new[matched]
-    starts = pairs.sides.new.table["start_time"].take(new - pairs.sides.first_new)
-    table = pa.table({"old": classes.codes[old], "new": classes.codes[new], "start": starts})
-    cells = table.group_by(["old", "new"]).aggregate([("start", each) for each in ("count", "min", "max")])
+def _matrix(db: Database, classes: DiffClasses) -> list[Move]:
+    cells = db.sql("""
+        SELECT old_class, new_class, count(*), min(new_start), max(new_start)
+        FROM pairs WHERE is_matched GROUP BY ALL ORDER BY ALL""")
     return [
-        Move(
-            old=classes.names[cell["old"]],
-            new=classes.names[cell["new"]],
-            pairs=cell["start_count"],
-            first_start=f"{cell['start_min']:%Y-%m-%d %H:%M:%S}",
-            last_start=f"{cell['start_max']:%Y-%m-%d %H:%M:%S}",
-        )
-        for cell in cells.sort_by([("old", "ascending"), ("new", "ascending")]).to_pylist()
+        Move(classes.names[old], classes.names[new], pairs, _to_the_second(first), _to_the_second(last))
+        for old, new, pairs, first, last in cells.fetchall()
     ]
 
 
-def _by_class(classes: DiffClasses, first_new: int, relabelled: Array, unmatched: Array) -> list[ClassCount]:
-    def counts(flags: Array) -> list[Count]:
-        old, new = (
-            np.bincount(classes.codes[side][flags[side]], minlength=len(classes.names)).tolist()
-            for side in (slice(first_new), slice(first_new, None))
-        )
-        return list(map(Count, old, new))
-
-    every = np.ones(len(classes.codes), np.bool_)
-    rows = map(ClassCount, classes.names, counts(every), counts(relabelled), counts(unmatched))
-    return [row for row in rows if row.rows]
+def _to_the_second(time_ns: int) -> str:
+    return f"{datetime.fromtimestamp(0, UTC) + timedelta(seconds=time_ns // SECOND):%Y-%m-%d %H:%M:%S}"
 
 
-def _examples(pairs: Pairs, flags: Array, classes: DiffClasses) -> list[dict[str, Any]]:
+def _examples(db: Database, sides: Sides, kind: str) -> list[dict[str, Any]]:
     """The first pair of each combination of classes, the commonest first, and then the first of the rest."""
-    chosen = np.flatnonzero(flags)
-    old, new = (
-        np.where(rows == NONE, NONE, classes.codes[rows]) for rows in (pairs.old[chosen], pairs.new[chosen])
-    )
-    sizes = np.bincount(groups(old, new))
-    firsts = np.flatnonzero(sizes)
-    commonest = firsts[np.argsort(-sizes[firsts], kind="stable")][:_EXAMPLES]
-    picks = list(dict.fromkeys([*commonest.tolist(), *range(min(len(chosen), _EXAMPLES))]))[:_EXAMPLES]
-    table = pairs.table(chosen[picks])
+    is_of_kind = kind if kind in CHANGES else f"boundary = {Boundary[kind.upper()]}"
+    pairs = f"(SELECT changed AS pair, ({IN_ROW_ORDER}) AS position FROM changed WHERE {is_of_kind})"
+    commonest = f"""
+        SELECT unnest(arg_min(pair, position)) FROM {pairs} GROUP BY pair.old_class, pair.new_class
+        ORDER BY count(*) DESC, min(position) LIMIT {_EXAMPLES}"""
+    first = f"FROM changed WHERE {is_of_kind} ORDER BY {IN_ROW_ORDER} LIMIT {_EXAMPLES}"
+    found = pa.concat_tables(pa.table(db.sql(query)) for query in (commonest, first))
+    distinct = list({(pair["old"], pair["new"]): pair for pair in found.to_pylist()}.values())[:_EXAMPLES]
+    chosen = pa.Table.from_pylist(distinct, found.schema).append_column("place", [range(len(distinct))])
+    table = some_changes(db, sides, chosen)
     kinds = [pa.string() if pa.types.is_timestamp(field.type) else field.type for field in table.schema]
     rows: list[dict[str, Any]] = table.cast(
         pa.schema(zip(table.column_names, kinds, strict=True))

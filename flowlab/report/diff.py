@@ -9,12 +9,14 @@ from flowlab.auditing.finding import counted, endpoint_text
 from flowlab.diffing.classes import UNLABELLED
 from flowlab.diffing.summary import RECUT, UNMATCHED, Diff, Move, Side
 from flowlab.report import terminal
+from flowlab.report.notebook import Table
 from flowlab.report.page import write_page
 from flowlab.schema.protocols import NAMES
 
 _MATRIX_CLASSES = 30
 _LISTED_CLASSES = 200
 _TERMINAL_MOVES = 10
+_COUNT_HEADINGS = ("Rows", "Old", "New")
 _MOVE_HEADINGS = ("Old label", "New label", "Pairs", "First start (UTC)", "Last start (UTC)")
 _CLOCKS = {60 * 10**9: "1 minute", 10**9: "1 s", 10**6: "1 ms", 10**3: "1 microsecond", 1: "1 ns"}
 
@@ -40,6 +42,23 @@ KINDS = {
 
 
 def diff_summary(diff: Diff) -> str:
+    parts = ["\n".join([_headline(diff), *_cautions(diff)]), terminal.table(_COUNT_HEADINGS, _counts(diff))]
+    if moves := _moves(diff):
+        listed = [astuple(move) for move in moves[:_TERMINAL_MOVES]]
+        parts.append(terminal.table(_MOVE_HEADINGS, listed))
+        if len(moves) > _TERMINAL_MOVES:
+            parts[-1] += f"\n... and {len(moves) - _TERMINAL_MOVES:,} more in the report."
+    return "\n\n".join(parts)
+
+
+def diff_tables(diff: Diff) -> list[Table]:
+    return [
+        Table(" ".join([_headline(diff), *_cautions(diff)]), _COUNT_HEADINGS, _counts(diff)),
+        Table("", _MOVE_HEADINGS, list(map(astuple, _moves(diff)))),
+    ]
+
+
+def _counts(diff: Diff) -> list[tuple[object, ...]]:
     counts = {name: count for name, count in (diff.boundaries | diff.changes).items() if count}
     rows: list[tuple[object, ...]] = [
         (KINDS[name].title, count.old, count.new) for name, count in counts.items() if name in diff.boundaries
@@ -50,13 +69,7 @@ def diff_summary(diff: Diff) -> str:
         for name, count in counts.items()
         if name in diff.changes
     ]
-    parts = ["\n".join([_headline(diff), *_cautions(diff)]), terminal.table(["Rows", "Old", "New"], rows)]
-    if moves := _moves(diff):
-        listed = [astuple(move) for move in moves[:_TERMINAL_MOVES]]
-        parts.append(terminal.table(_MOVE_HEADINGS, listed))
-        if len(moves) > _TERMINAL_MOVES:
-            parts[-1] += f"\n... and {len(moves) - _TERMINAL_MOVES:,} more in the report."
-    return "\n\n".join(parts)
+    return rows
 
 
 def write_diff_page(path: Path, diff: Diff) -> None:

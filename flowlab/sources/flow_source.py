@@ -18,7 +18,7 @@ from flowlab.dataset.stored import dataset_at
 from flowlab.kernels.compiled import Array
 from flowlab.schema.classes import is_benign
 from flowlab.sources.frames import Frame, MeterRecord, to_arrow
-from flowlab.sources.members import DatasetMember, Member, TableMember, Timeouts
+from flowlab.sources.members import DatasetMember, Member, TableMember, Timeouts, as_text
 from flowlab.tables.files import table_files
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
@@ -53,7 +53,10 @@ class FlowSource:
         self.members, self.paths = tuple(members), tuple(paths)  # a frame has no path
         self.files = tuple(member.name for member in members)  # a dataset or a frame counts as one file
         self.short_names = _short_names(members)
-        self.name = first.name + (f" and {len(members) - 1:,} more" if len(members) > 1 else "")
+        self.name = first.name
+        if len(members) > 1:
+            is_one_folder = len(paths) == 1 and all(each.path for each in members)
+            self.name = as_text(paths[0]) if is_one_folder else f"{first.name} and {len(members) - 1:,} more"
         self.format, self.meter = first.format, first.format.meter
         self.column_names = tuple(dict.fromkeys(name for each in members for name in each.column_names))
         self.roles = {name: role for each in reversed(members) for name, role in each.roles.items()}

@@ -66,7 +66,7 @@ class Member(Protocol):
 class DatasetMember:
     def __init__(self, path: Path, ignored: Collection[str]) -> None:
         self.folder, self.manifest = open_dataset(path)
-        self.name, self.format = _as_text(self.folder), _dataset_format(self.manifest)
+        self.name, self.format = as_text(self.folder), _dataset_format(self.manifest)
         self.path: Path | None = self.folder
         self.settings: Mapping[str, Any] = self.manifest["settings"]
         self.row_count: int | None = self.manifest["flows"]
@@ -102,7 +102,7 @@ class TableMember:
 
     def __init__(self, table: TableFile | MemoryTable, options: ReadOptions) -> None:
         self._file = file = FlowFile(table, options)
-        self.name, self.format, self.label_title = _as_text(table), file.format, file.label_title
+        self.name, self.format, self.label_title = as_text(table), file.format, file.label_title
         self.path = Path(str(table)) if isinstance(table, TableFile) else None
         self.column_names, self.feature_names, self.roles = file.column_names, file.feature_names, file.roles
         self.settings: Mapping[str, Any] = {}
@@ -133,7 +133,7 @@ class TableMember:
         self._skipped = skipped
 
 
-def _as_text(place: object) -> str:
+def as_text(place: object) -> str:
     """A path may hold bytes that are no UTF-8, which Arrow and terminals refuse."""
     return os.fsencode(str(place)).decode(errors="backslashreplace")
 
