@@ -277,11 +277,11 @@ def test_a_wrong_zone_is_pointed_out(compare):
 
 def test_columns_named_for_one_side(tmp_path):
     old = save(tmp_path / "old.csv", [Flow(0, 1)])
-    (tmp_path / "new.csv").write_text(old.read_text().replace("src_ip", "Client"))
+    (tmp_path / "new.csv").write_text(old.read_text().replace("src_ip", "Asker"))
     with pytest.raises(FlowlabError, match=r"new.csv has no src_ip.*--column"):
         flowlab.diff(old, tmp_path / "new.csv", out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
-    assert not flowlab.diff(old, tmp_path / "new.csv", options=ReadOptions({"new:src_ip": "Client"})).has(
+    assert not flowlab.diff(old, tmp_path / "new.csv", options=ReadOptions({"new:src_ip": "Asker"})).has(
         "any"
     )
 
