@@ -27,7 +27,8 @@ def compare_pairs(db: Database, classes: DiffClasses) -> None:
         SELECT *, class_of(old) AS old_class, class_of(new) AS new_class,
             old IS NOT NULL AND new IS NOT NULL AS is_matched,
             is_matched AND {classes.comparable} AND old_class <> new_class
-                AND NOT list_contains({agreeing}::BIGINT[], (old_class::BIGINT << 32) + new_class) AS label_changed,
+                AND NOT list_contains({agreeing}::BIGINT[], (old_class::BIGINT << 32) + new_class)
+                AS label_changed,
             is_matched AND {classes.comparable} AND attempt_of(old) <> attempt_of(new) AS attempted_changed,
             is_matched AND direction_of(old) <> direction_of(new) AS reversed,
             label_changed OR attempted_changed OR reversed OR boundary <> {Boundary.SAME} AS has_change

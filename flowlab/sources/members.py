@@ -108,11 +108,15 @@ class TableMember:
         self.settings: Mapping[str, Any] = {}
         self.row_count: int | None = None
         self.doubts, self._skipped = file.doubts, Counter[str]()
-        if file.format.meter in (FLOWLAB.meter, OWN_TABLE.meter) and (record := record_of(table)):
+        if (record := record_of(table)) and file.format.meter in (
+            FLOWLAB.meter,
+            OWN_TABLE.meter,
+            record["meter"],
+        ):
             self._follow(record)
 
     def _follow(self, record: MeterRecord) -> None:
-        """The columns already have our names, which no longer tell the meter."""
+        """The columns already have our names, which may no longer tell the meter."""
         self.format, self.settings = _recorded_format(record), record["settings"]
         self.feature_names = [name for name in self.feature_names if name not in record["not_features"]]
         for name in set(record["not_features"]).intersection(self.roles):
