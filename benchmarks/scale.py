@@ -114,7 +114,16 @@ class Case:
 
 COMMANDS: dict[str, Callable[[Case], Run]] = {
     each.__name__: each
-    for each in (Case.label, Case.audit, Case.diff, Case.explain, Case.evaluate, Case.predict, Case.export, Case.train)
+    for each in (
+        Case.label,
+        Case.audit,
+        Case.diff,
+        Case.explain,
+        Case.evaluate,
+        Case.predict,
+        Case.export,
+        Case.train,
+    )
 }
 
 
@@ -138,7 +147,9 @@ def score(board: Scoreboard, name: str, kind: str, tenth: Case, whole: Case) -> 
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--work", type=Path, required=True, help="where the inputs are kept")
     parser.add_argument("--flows", type=float, default=6e7, help="in the dataset (default: 6e7)")
     parser.add_argument("--csv-rows", type=float, default=1e7, help="in the CSV (default: 1e7)")

@@ -18,7 +18,7 @@ from flowlab.kernels.compiled import Array
 from flowlab.sources.frames import MeterRecord, record_of
 from flowlab.tables.files import MemoryTable, TableFile
 from flowlab.tables.flow_table import FlowFile
-from flowlab.tables.formats import FLOWLAB, OWN_TABLE, Format, format_of
+from flowlab.tables.formats import FLOWLAB, Format, format_of
 from flowlab.tables.layout import tidy
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.plan import existing_column
@@ -108,11 +108,7 @@ class TableMember:
         self.settings: Mapping[str, Any] = {}
         self.row_count: int | None = None
         self.doubts, self._skipped = file.doubts, Counter[str]()
-        if (record := record_of(table)) and file.format.meter in (
-            FLOWLAB.meter,
-            OWN_TABLE.meter,
-            record["meter"],
-        ):
+        if file.has_our_names and (record := record_of(table)):
             self._follow(record)
 
     def _follow(self, record: MeterRecord) -> None:
