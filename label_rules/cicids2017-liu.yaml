@@ -9,6 +9,7 @@ checked: >
 timezone: -03:00  # the testbed's clock; the times below are UTC, as in the source
 covers: {start: 2017-07-03, end: 2017-07-07}
 timeouts: {idle: 120, active: 120}
+keep_duplicates: true
 
 hosts:
   attacker: 172.16.0.1
@@ -46,7 +47,7 @@ rules:
   - label: FTP-Patator
     reason: Password guessing with Patator.
     start: 2017-07-04 12:17:52.838272Z
-    end: 2017-07-04 13:20:16.931403Z
+    end: 2017-07-04 13:20:16.931403000Z
     src: attacker
     dst: server
     dst_port: 21
@@ -58,7 +59,7 @@ rules:
   - label: SSH-Patator
     reason: Password guessing with Patator.
     start: 2017-07-04 17:09:01.049616Z
-    end: 2017-07-04 19:04:19.018486Z
+    end: 2017-07-04 19:04:19.018486000Z
     src: attacker
     dst: server
     dst_port: 22
@@ -71,7 +72,7 @@ rules:
   - label: DoS Slowloris
     reason: Denial of service against the web server.
     start: 2017-07-05 12:48:54.539220Z
-    end: 2017-07-05 13:11:18.500956Z
+    end: 2017-07-05 13:11:18.500956000Z
     src: attacker
     dst: server
     dst_port: 80
@@ -93,12 +94,12 @@ rules:
       - id: slowloris-faulty
         attempted: faulty
         start: 2017-07-05 12:48:46.211817Z
-        end: 2017-07-05 12:48:47Z
+        end: 2017-07-05 12:48:47.000000000Z
 
   - label: DoS Slowhttptest
     reason: Denial of service against the web server.
     start: 2017-07-05 13:15:37.936810Z
-    end: 2017-07-05 13:37:49.331517Z
+    end: 2017-07-05 13:37:49.331517000Z
     src: attacker
     dst: server
     dst_port: 80
@@ -127,13 +128,13 @@ rules:
     rules:
       - id: hulk-harmless
         attempted: harmless
-        end: 2017-07-05 14:07:21.326171Z
+        end: 2017-07-05 14:07:21.326171000Z
         where: src_port not in [48678, 43664] and fwd_byte_count > 0 and fwd_byte_count < 282
       - id: hulk-no-payload
         attempted: no-payload
-        end: 2017-07-05 14:07:21.326171Z
+        end: 2017-07-05 14:07:21.326171000Z
         where: fwd_byte_count == 0 and src_port not in [48678, 43664]
-      - {id: hulk-2, start: 2017-07-05 13:45:00Z, end: 2017-07-05 14:07:21.326171Z}
+      - {id: hulk-2, start: 2017-07-05 13:45:00Z, end: 2017-07-05 14:07:21.326171000Z}
       - {id: hulk-artefact, attempted: artefact, src_port: [48678, 43664]}
       - id: hulk
         where: src_port not in [48678, 43664]
@@ -141,7 +142,7 @@ rules:
   - label: DoS GoldenEye
     reason: Denial of service against the web server.
     start: 2017-07-05 14:10:03.231753Z
-    end: 2017-07-05 14:20:08.915718Z
+    end: 2017-07-05 14:20:08.915718000Z
     src: attacker
     dst: server
     dst_port: 80
@@ -152,7 +153,7 @@ rules:
   - label: Heartbleed
     reason: The one connection that read the server's memory.
     start: 2017-07-05 18:12:15.650811Z
-    end: 2017-07-05 18:32:43.294455Z
+    end: 2017-07-05 18:32:43.294455000Z
     src: attacker
     dst: ubuntu
     src_port: 45022
@@ -165,7 +166,7 @@ rules:
   - label: Web Attack - Brute Force
     reason: An attack on the web application.
     start: 2017-07-06 12:19:27.660566Z
-    end: 2017-07-06 13:00:11.622209Z
+    end: 2017-07-06 13:00:11.622209000Z
     src: attacker
     dst: server
     dst_port: 80
@@ -180,12 +181,12 @@ rules:
       - id: web-brute-force-startup
         attempted: startup
         start: 2017-07-06 12:15:54.880049Z
-        end: 2017-07-06 12:18:51.179279Z
+        end: 2017-07-06 12:18:51.179279000Z
 
   - label: Web Attack - XSS
     reason: An attack on the web application.
     start: 2017-07-06 13:15:35.283859Z
-    end: 2017-07-06 13:35:21.341704Z
+    end: 2017-07-06 13:35:21.341704000Z
     src: attacker
     dst: server
     dst_port: 80
@@ -205,7 +206,7 @@ rules:
   - label: Web Attack - SQL Injection
     reason: An attack on the web application.
     start: 2017-07-06 13:35:27.852814Z
-    end: 2017-07-06 13:35:45.720612Z
+    end: 2017-07-06 13:35:45.720612000Z
     src: attacker
     dst: server
     dst_port: 80
@@ -213,28 +214,28 @@ rules:
       - {id: web-sql-injection-no-payload, attempted: no-payload, where: fwd_byte_count == 0}
       - id: web-sql-injection
         start: 2017-07-06 13:35:45.732950Z
-        end: 2017-07-06 13:42:55.320284Z
+        end: 2017-07-06 13:42:55.320284000Z
         where: src_port not in [36180, 36182, 36184, 36186, 36188]
       - {id: web-sql-injection-startup, attempted: startup, src_port: [36180, 36182, 36184, 36186, 36188]}
 
   - label: Infiltration
     reason: A victim calls back to the attacker.
     start: 2017-07-06 17:19:02.547210Z
-    end: 2017-07-06 18:46:09.364731Z
+    end: 2017-07-06 18:46:09.364731000Z
     src: vista
     dst: attacker-public
     rules:
       - id: infiltration-no-payload-2
         attempted: no-payload
         start: 2017-07-06 17:53:36.453990Z
-        end: 2017-07-06 20:02:19.347892Z
+        end: 2017-07-06 20:02:19.347892000Z
         src: mac
         where: fwd_byte_count == 0
-      - {id: infiltration-2, start: 2017-07-06 17:53:36.453990Z, end: 2017-07-06 20:02:19.347892Z, src: mac}
+      - {id: infiltration-2, start: 2017-07-06 17:53:36.453990Z, end: 2017-07-06 20:02:19.347892000Z, src: mac}
       - id: infiltration-startup
         attempted: startup
         start: 2017-07-06 17:13:48.830533Z
-        end: 2017-07-06 17:15:01.251276Z
+        end: 2017-07-06 17:15:01.251276000Z
         src: 192.168.10.9
       - {id: infiltration-no-payload, attempted: no-payload, where: fwd_byte_count == 0}
       - {id: infiltration}
@@ -245,18 +246,18 @@ rules:
     rules:
       - id: infiltration-portscan-3
         start: 2017-07-06 18:05:14.425162Z
-        end: 2017-07-06 18:46:04.331875Z
+        end: 2017-07-06 18:46:04.331875000Z
         dst: scanned
         where:
           - not (fwd_pkt_len_max == 408 and dst_ip == server)
           - not (fwd_byte_count in [176, 20514] and dst_ip == server)
       - id: infiltration-portscan-2
         start: 2017-07-06 17:33:30.884008Z
-        end: 2017-07-06 17:34:04.285175Z
+        end: 2017-07-06 17:34:04.285175000Z
         dst: 192.168.10.5
       - id: infiltration-portscan
         start: 2017-07-06 17:00:31.706755Z
-        end: 2017-07-06 17:00:45.728887Z
+        end: 2017-07-06 17:00:45.728887000Z
         src: attacker
         dst: ubuntu
         where: src_port == 50122 or src_port == 50133
@@ -267,27 +268,27 @@ rules:
     src: attacker
     dst: server
     rules:
-      - {id: portscan-2, start: 2017-07-07 17:51:45.450532Z, end: 2017-07-07 18:24:01.699238Z}
-      - {id: portscan, start: 2017-07-07 16:55:32.117090Z, end: 2017-07-07 17:19:08.582083Z}
+      - {id: portscan-2, start: 2017-07-07 17:51:45.450532Z, end: 2017-07-07 18:24:01.699238000Z}
+      - {id: portscan, start: 2017-07-07 16:55:32.117090Z, end: 2017-07-07 17:19:08.582083000Z}
 
   - label: Botnet
     reason: An Ares bot calls its controller.
     start: 2017-07-07 13:04:13.990571Z
-    end: 2017-07-07 14:02:02.903736Z
+    end: 2017-07-07 14:02:02.903736000Z
     src: bots
     dst: attacker-public
     rules:
       - id: botnet-port-closed
         attempted: port-closed
         start: 2017-07-07 14:03:00Z
-        end: 2017-07-07 20:01:24.606663Z
+        end: 2017-07-07 20:01:24.606663000Z
       - {id: botnet-no-payload, attempted: no-payload, where: fwd_byte_count == 0}
       - {id: botnet}
 
   - label: DDoS
     reason: A flood from LOIC.
     start: 2017-07-07 18:56:31.796937Z
-    end: 2017-07-07 19:16:12.216560Z
+    end: 2017-07-07 19:16:12.216560000Z
     src: attacker
     dst: server
     rules:

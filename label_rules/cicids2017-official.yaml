@@ -37,27 +37,27 @@ rules:
   dst: server
   reason: The schedule names these machines at this time.
   rules:
-  - {id: ftp-patator, label: FTP-Patator, start: 2017-07-04 09:20, end: 2017-07-04 10:20}
-  - {id: ssh-patator, label: SSH-Patator, start: 2017-07-04 14:00, end: 2017-07-04 15:00}
+  - {id: ftp-patator, label: FTP-Patator, start: 2017-07-04 09:20, end: 2017-07-04 10:20:00.000000000}
+  - {id: ssh-patator, label: SSH-Patator, start: 2017-07-04 14:00, end: 2017-07-04 15:00:00.000000000}
 
-  - {id: slowloris, label: DoS slowloris, start: 2017-07-05 09:47, end: 2017-07-05 10:10}
-  - {id: slowhttptest, label: DoS Slowhttptest, start: 2017-07-05 10:14, end: 2017-07-05 10:35}
-  - {id: hulk, label: DoS Hulk, start: 2017-07-05 10:43, end: 2017-07-05 11:00}
-  - {id: goldeneye, label: DoS GoldenEye, start: 2017-07-05 11:10, end: 2017-07-05 11:23}
+  - {id: slowloris, label: DoS slowloris, start: 2017-07-05 09:47, end: 2017-07-05 10:10:00.000000000}
+  - {id: slowhttptest, label: DoS Slowhttptest, start: 2017-07-05 10:14, end: 2017-07-05 10:35:00.000000000}
+  - {id: hulk, label: DoS Hulk, start: 2017-07-05 10:43, end: 2017-07-05 11:00:00.000000000}
+  - {id: goldeneye, label: DoS GoldenEye, start: 2017-07-05 11:10, end: 2017-07-05 11:23:00.000000000}
   - {id: heartbleed, label: Heartbleed, dst: ubuntu, dst_port: 444,
-     start: 2017-07-05 15:12, end: 2017-07-05 15:32}
+     start: 2017-07-05 15:12, end: 2017-07-05 15:32:00.000000000}
 
-  - {id: web-brute-force, label: Web Attack - Brute Force, start: 2017-07-06 09:20, end: 2017-07-06 10:00}
-  - {id: web-xss, label: Web Attack - XSS, start: 2017-07-06 10:15, end: 2017-07-06 10:35}
-  - {id: web-sql-injection, label: Web Attack - SQL Injection, start: 2017-07-06 10:40, end: 2017-07-06 10:42}
+  - {id: web-brute-force, label: Web Attack - Brute Force, start: 2017-07-06 09:20, end: 2017-07-06 10:00:00.000000000}
+  - {id: web-xss, label: Web Attack - XSS, start: 2017-07-06 10:15, end: 2017-07-06 10:35:00.000000000}
+  - {id: web-sql-injection, label: Web Attack - SQL Injection, start: 2017-07-06 10:40, end: 2017-07-06 10:42:00.000000000}
   - label: Infiltration
     rules:
-      - {id: infiltration-vista-1, dst: vista, start: 2017-07-06 14:19, end: 2017-07-06 14:21}
-      - {id: infiltration-vista-2, dst: vista, start: 2017-07-06 14:33, end: 2017-07-06 14:35}
-      - {id: infiltration-mac, dst: mac, start: 2017-07-06 14:53, end: 2017-07-06 15:00}
-      - {id: infiltration-vista-3, dst: vista, start: 2017-07-06 15:04, end: 2017-07-06 15:45}
+      - {id: infiltration-vista-1, dst: vista, start: 2017-07-06 14:19, end: 2017-07-06 14:21:00.000000000}
+      - {id: infiltration-vista-2, dst: vista, start: 2017-07-06 14:33, end: 2017-07-06 14:35:00.000000000}
+      - {id: infiltration-mac, dst: mac, start: 2017-07-06 14:53, end: 2017-07-06 15:00:00.000000000}
+      - {id: infiltration-vista-3, dst: vista, start: 2017-07-06 15:04, end: 2017-07-06 15:45:00.000000000}
 
-  - {id: bot, label: Bot, dst: bots, start: 2017-07-07 10:02, end: 2017-07-07 11:02}
-  - {id: portscan-firewall-on, label: PortScan, start: 2017-07-07 13:55, end: 2017-07-07 14:35}
-  - {id: portscan-firewall-off, label: PortScan, start: 2017-07-07 14:51, end: 2017-07-07 15:29}
-  - {id: ddos, label: DDoS, src: flooders, start: 2017-07-07 15:56, end: 2017-07-07 16:16}
+  - {id: bot, label: Bot, dst: bots, start: 2017-07-07 10:02, end: 2017-07-07 11:02:00.000000000}
+  - {id: portscan-firewall-on, label: PortScan, start: 2017-07-07 13:55, end: 2017-07-07 14:35:00.000000000}
+  - {id: portscan-firewall-off, label: PortScan, start: 2017-07-07 14:51, end: 2017-07-07 15:29:00.000000000}
+  - {id: ddos, label: DDoS, src: flooders, start: 2017-07-07 15:56, end: 2017-07-07 16:16:00.000000000}

@@ -42,7 +42,7 @@ rules:
   # Tuesday. Correction 2: Patator has no port test.
   - label: FTP-Patator
     start: 2017-07-04 12:17:52.838272Z
-    end: 2017-07-04 13:20:16.931403Z
+    end: 2017-07-04 13:20:16.931403000Z
     src: attacker
     dst: server
     reason: Password guessing with Patator.
@@ -57,7 +57,7 @@ rules:
 
   - label: SSH-Patator
     start: 2017-07-04 17:09:01.049616Z
-    end: 2017-07-04 19:04:19.018486Z
+    end: 2017-07-04 19:04:19.018486000Z
     src: attacker
     dst: server
     reason: Password guessing with Patator.
@@ -78,28 +78,28 @@ rules:
     rules:
       - label: DoS slowloris
         start: 2017-07-05 12:48:46.211817Z
-        end: 2017-07-05 13:11:18.500956Z
+        end: 2017-07-05 13:11:18.500956000Z
         rules:
-          - {id: slowloris-false-start, attempted: faulty, end: 2017-07-05 12:48:47Z}
+          - {id: slowloris-false-start, attempted: faulty, end: 2017-07-05 12:48:47.000000000Z}
           - {id: slowloris-empty, <<: *empty}
           - {id: slowloris}
       - label: DoS Slowhttptest
         start: 2017-07-05 13:15:37.936810Z
-        end: 2017-07-05 13:37:49.331517Z
+        end: 2017-07-05 13:37:49.331517000Z
         rules: [{id: slowhttptest-empty, <<: *empty}, {id: slowhttptest}]
       - label: DoS Hulk
         start: 2017-07-05 13:43:23.194704Z
-        end: 2017-07-05 14:07:21.326171Z
+        end: 2017-07-05 14:07:21.326171000Z
         rules: [{id: hulk-empty, <<: *empty}, {id: hulk}]
       - label: DoS GoldenEye
         start: 2017-07-05 14:10:03.231753Z
-        end: 2017-07-05 14:20:08.915718Z
+        end: 2017-07-05 14:20:08.915718000Z
         rules: [{id: goldeneye-empty, <<: *empty}, {id: goldeneye}]
 
   # Correction 3: Heartbleed is one connection, from port 45022.
   - label: Heartbleed
     start: 2017-07-05 18:12:15.650811Z
-    end: 2017-07-05 18:32:43.294455Z
+    end: 2017-07-05 18:32:43.294455000Z
     src: attacker
     src_port: 45022
     dst: ubuntu
@@ -116,9 +116,9 @@ rules:
     rules:
       - label: Web Attack - Brute Force
         start: 2017-07-06 12:15:54.880049Z
-        end: 2017-07-06 13:00:11.622209Z
+        end: 2017-07-06 13:00:11.622209000Z
         rules:
-          - {id: web-brute-force-startup, attempted: startup, dst_port: 80, end: 2017-07-06 12:18:51.179279Z}
+          - {id: web-brute-force-startup, attempted: startup, dst_port: 80, end: 2017-07-06 12:18:51.179279000Z}
           - id: web-brute-force-artefact
             attempted: artefact
             start: 2017-07-06 12:19:27.660566Z
@@ -129,7 +129,7 @@ rules:
           - {id: web-brute-force}
       - label: Web Attack - XSS
         start: 2017-07-06 13:15:35.283859Z
-        end: 2017-07-06 13:35:21.341704Z
+        end: 2017-07-06 13:35:21.341704000Z
         rules:
           - id: web-xss-startup
             attempted: startup
@@ -142,11 +142,11 @@ rules:
           - {id: web-xss}
       - label: Web Attack - SQL Injection
         start: 2017-07-06 13:35:27.852814Z
-        end: 2017-07-06 13:42:55.320284Z
+        end: 2017-07-06 13:42:55.320284000Z
         rules:
           - id: web-sql-injection-startup
             attempted: startup
-            end: 2017-07-06 13:35:45.720612Z
+            end: 2017-07-06 13:35:45.720612000Z
             src_port: [36180, 36182, 36184, 36186, 36188]
             dst_port: 80
           - {id: web-sql-injection-empty, <<: *empty}
@@ -164,23 +164,23 @@ rules:
     reason: A call-back to the attacker that opened no shell.
     rules:
       - {id: infiltration-trial, attempted: startup, src: 192.168.10.9,
-         start: 2017-07-06 17:13:48.830533Z, end: 2017-07-06 17:15:01.251276Z}
+         start: 2017-07-06 17:13:48.830533Z, end: 2017-07-06 17:15:01.251276000Z}
       - {id: infiltration-vista-callback, src: vista,
-         start: 2017-07-06 17:19:02.547210Z, end: 2017-07-06 18:46:09.364731Z}
+         start: 2017-07-06 17:19:02.547210Z, end: 2017-07-06 18:46:09.364731000Z}
       - {id: infiltration-mac-callback, src: mac,
-         start: 2017-07-06 17:53:36.453990Z, end: 2017-07-06 20:02:19.347892Z}
+         start: 2017-07-06 17:53:36.453990Z, end: 2017-07-06 20:02:19.347892000Z}
 
   - label: PortScan
     direction: forward
     reason: A scan during the infiltration. The original labels call it benign.
     rules:
       - {id: thursday-scan-ubuntu, src: attacker, src_port: [50122, 50133], dst: ubuntu,
-         start: 2017-07-06 17:00:31.706755Z, end: 2017-07-06 17:00:45.728887Z}
+         start: 2017-07-06 17:00:31.706755Z, end: 2017-07-06 17:00:45.728887000Z}
       - {id: thursday-scan-first, src: vista, dst: 192.168.10.5,
-         start: 2017-07-06 17:33:30.884008Z, end: 2017-07-06 17:34:04.285175Z}
+         start: 2017-07-06 17:33:30.884008Z, end: 2017-07-06 17:34:04.285175000Z}
       - id: thursday-scan-network
         start: 2017-07-06 18:05:14.425162Z
-        end: 2017-07-06 18:46:04.331875Z
+        end: 2017-07-06 18:46:04.331875000Z
         src: vista
         dst: scanned
         where: not (dst_ip == server and (fwd_pkt_len_max == 408 or fwd_byte_count in [176, 20514]))
@@ -188,7 +188,7 @@ rules:
   # Friday
   - label: Bot
     start: 2017-07-07 13:04:13.990571Z
-    end: 2017-07-07 14:02:02.903736Z
+    end: 2017-07-07 14:02:02.903736000Z
     src: bots
     dst: attacker-public
     reason: An Ares bot calls its controller.
@@ -198,7 +198,7 @@ rules:
       - id: bot-controller-gone
         attempted: port-closed
         start: 2017-07-07 14:02:02.903736001Z
-        end: 2017-07-07 20:01:24.606663Z
+        end: 2017-07-07 20:01:24.606663000Z
         reason: The bots keep calling after their controller has stopped.
 
   - src: attacker
@@ -207,10 +207,10 @@ rules:
       - label: PortScan
         reason: Nmap scans. A scan needs no payload, so none is attempted.
         rules:
-          - {id: portscan-firewall-on, start: 2017-07-07 16:55:32.117090Z, end: 2017-07-07 17:19:08.582083Z}
-          - {id: portscan-firewall-off, start: 2017-07-07 17:51:45.450532Z, end: 2017-07-07 18:24:01.699238Z}
+          - {id: portscan-firewall-on, start: 2017-07-07 16:55:32.117090Z, end: 2017-07-07 17:19:08.582083000Z}
+          - {id: portscan-firewall-off, start: 2017-07-07 17:51:45.450532Z, end: 2017-07-07 18:24:01.699238000Z}
       - label: DDoS
         start: 2017-07-07 18:56:31.796937Z
-        end: 2017-07-07 19:16:12.216560Z
+        end: 2017-07-07 19:16:12.216560000Z
         reason: A flood from LOIC.
         rules: [{id: ddos-empty, <<: *empty}, {id: ddos}]

@@ -14,6 +14,7 @@ covers:
   - {start: 2018-02-20, end: 2018-02-23}
   - {start: 2018-02-28, end: 2018-03-02}
 timeouts: {idle: 120, active: 120}
+keep_duplicates: true
 
 hosts:
   server-1: 172.31.69.25
@@ -66,19 +67,19 @@ rules:
       - id: ftp-bruteforce-02-14-artefact
         attempted: artefact
         start: 2018-02-14 18:01:21.199541Z
-        end: 2018-02-14 18:01:21.502585Z
+        end: 2018-02-14 18:01:21.502585000Z
         src: 13.58.98.64
         dst_port: 21
       - id: ftp-bruteforce-02-14-port-closed
         attempted: port-closed
         start: 2018-02-14 14:33:26Z
-        end: 2018-02-14 16:10:31Z
+        end: 2018-02-14 16:10:31.000000000Z
         src: 18.221.219.4
 
   - label: SSH-BruteForce
     reason: Password guessing.
     start: 2018-02-14 18:01:50Z
-    end: 2018-02-14 19:32:30Z
+    end: 2018-02-14 19:32:30.000000000Z
     src: 13.58.98.64
     dst: server-1
     dst_port: 22
@@ -90,7 +91,7 @@ rules:
   - label: DoS GoldenEye
     reason: Denial of service against the web server.
     start: 2018-02-15 13:27:42Z
-    end: 2018-02-15 14:11:45Z
+    end: 2018-02-15 14:11:45.000000000Z
     src: 18.219.211.138
     dst: server-1
     rules:
@@ -104,7 +105,7 @@ rules:
   - label: DoS Slowloris
     reason: Denial of service against the web server.
     start: 2018-02-15 15:00:12Z
-    end: 2018-02-15 15:42:01Z
+    end: 2018-02-15 15:42:01.000000000Z
     src: 18.217.165.70
     dst: server-1
     rules:
@@ -115,7 +116,7 @@ rules:
   - label: FTP-BruteForce
     reason: Password guessing that failed, nearly always at a closed port.
     start: 2018-02-16 14:12:14Z
-    end: 2018-02-16 15:05:13Z
+    end: 2018-02-16 15:05:13.000000000Z
     src: 13.59.126.31
     dst: server-1
     rules:
@@ -124,7 +125,7 @@ rules:
   - label: DoS Hulk
     reason: Denial of service against the web server.
     start: 2018-02-16 17:45:27Z
-    end: 2018-02-16 17:58:23Z
+    end: 2018-02-16 17:58:23.000000000Z
     src: 18.219.193.20
     dst: server-1
     rules:
@@ -135,7 +136,7 @@ rules:
   - label: DDoS-LOIC-HTTP
     reason: A flood from ten machines.
     start: 2018-02-20 14:13:54Z
-    end: 2018-02-20 15:16:49Z
+    end: 2018-02-20 15:16:49.000000000Z
     src: flooders
     dst: server-1
     protocol: tcp
@@ -146,7 +147,7 @@ rules:
   - label: DDoS-LOIC-UDP
     reason: A flood from ten machines.
     start: 2018-02-20 17:14:17Z
-    end: 2018-02-20 17:29:16Z
+    end: 2018-02-20 17:29:16.000000000Z
     src: flooders
     dst: server-1
     protocol: udp
@@ -163,7 +164,7 @@ rules:
   - label: DDoS-LOIC-UDP
     reason: A flood from ten machines.
     start: 2018-02-21 14:08:51Z
-    end: 2018-02-21 14:43:39Z
+    end: 2018-02-21 14:43:39.000000000Z
     src: flooders
     dst: server-2
     protocol: udp
@@ -179,7 +180,7 @@ rules:
   - label: DDoS-HOIC
     reason: A flood from ten machines.
     start: 2018-02-21 18:11:08Z
-    end: 2018-02-21 19:05:55Z
+    end: 2018-02-21 19:05:55.000000000Z
     src: flooders
     dst: server-2
     protocol: tcp
@@ -191,7 +192,7 @@ rules:
   - label: Web Attack - SQL
     reason: An attack on the web application.
     start: 2018-02-22 20:16:30.418906Z
-    end: 2018-02-22 20:27:56.022793Z
+    end: 2018-02-22 20:27:56.022793000Z
     src: web-attacker
     dst: server-2
     rules:
@@ -199,13 +200,13 @@ rules:
       - id: web-sql-02-22-startup
         attempted: startup
         start: 2018-02-22 20:14:30.169342Z
-        end: 2018-02-22 20:14:58.599986Z
+        end: 2018-02-22 20:14:58.599986000Z
       - {id: web-sql-02-22, where: fwd_byte_count > 0 and bwd_byte_count > 0}
 
   - label: Web Attack - XSS
     reason: An attack on the web application.
     start: 2018-02-22 17:51:39.783923Z
-    end: 2018-02-22 18:29:41.827037Z
+    end: 2018-02-22 18:29:41.827037000Z
     src: web-attacker
     dst: server-2
     rules:
@@ -220,7 +221,7 @@ rules:
   - label: Web Attack - Brute Force
     reason: An attack on the web application.
     start: 2018-02-22 14:17:51.336902Z
-    end: 2018-02-22 15:23:59.858533Z
+    end: 2018-02-22 15:23:59.858533000Z
     src: web-attacker
     dst: server-2
     rules:
@@ -228,7 +229,7 @@ rules:
       - id: web-brute-force-02-22-startup
         attempted: startup
         start: 2018-02-22 14:13:44.965705Z
-        end: 2018-02-22 14:15:47.920399Z
+        end: 2018-02-22 14:15:47.920399000Z
       - id: web-brute-force-02-22-faulty
         attempted: faulty
         where: fwd_pkt_count <= 20 and fwd_byte_count > 0
@@ -238,7 +239,7 @@ rules:
   - label: Web Attack - SQL
     reason: An attack on the web application.
     start: 2018-02-23 19:06:32.126122Z
-    end: 2018-02-23 19:17:24.947957Z
+    end: 2018-02-23 19:17:24.947957000Z
     src: web-attacker
     dst: server-2
     rules:
@@ -246,13 +247,13 @@ rules:
       - id: web-sql-02-23-startup
         attempted: startup
         start: 2018-02-23 19:05:22.675686Z
-        end: 2018-02-23 19:06:27.879296Z
+        end: 2018-02-23 19:06:27.879296000Z
       - {id: web-sql-02-23, where: fwd_byte_count > 0 and bwd_byte_count > 0}
 
   - label: Web Attack - XSS
     reason: An attack on the web application.
     start: 2018-02-23 17:01:04.559707Z
-    end: 2018-02-23 18:10:28.237472Z
+    end: 2018-02-23 18:10:28.237472000Z
     src: web-attacker
     dst: server-2
     rules:
@@ -263,7 +264,7 @@ rules:
   - label: Web Attack - Brute Force
     reason: An attack on the web application.
     start: 2018-02-23 14:04:30.193975Z
-    end: 2018-02-23 15:03:06.406294Z
+    end: 2018-02-23 15:03:06.406294000Z
     src: web-attacker
     dst: server-2
     rules:
@@ -277,45 +278,45 @@ rules:
   - label: Infiltration - Dropbox Download
     reason: The victim downloads the malicious file.
     start: 2018-02-28 14:33:24Z
-    end: 2018-02-28 14:46:12Z
+    end: 2018-02-28 14:46:12.000000000Z
     src: victim-1
     dst: dropbox-1
     rules:
       - id: dropbox-02-28-artefact-2
         attempted: artefact
         start: 2018-02-28 17:42:51Z
-        end: 2018-02-28 17:43:44Z
+        end: 2018-02-28 17:43:44.000000000Z
         dst: dropbox-extras-1
       - {id: dropbox-02-28-artefact, attempted: artefact, dst: dropbox-extras-1}
       - id: dropbox-02-28-no-payload-2
         attempted: no-payload
         start: 2018-02-28 17:42:51Z
-        end: 2018-02-28 17:43:44Z
+        end: 2018-02-28 17:43:44.000000000Z
         where: fwd_byte_count == 0
       - {id: dropbox-02-28-no-payload, attempted: no-payload, where: fwd_byte_count == 0}
-      - {id: dropbox-02-28-2, start: 2018-02-28 17:42:51Z, end: 2018-02-28 17:43:44Z}
+      - {id: dropbox-02-28-2, start: 2018-02-28 17:42:51Z, end: 2018-02-28 17:43:44.000000000Z}
       - {id: dropbox-02-28}
 
   - label: Infiltration - Communication Victim Attacker
     reason: The victim calls back to the attacker.
     start: 2018-02-28 14:45:40Z
-    end: 2018-02-28 16:08:55Z
+    end: 2018-02-28 16:08:55.000000000Z
     src: victim-1
     dst: infiltrator
     rules:
       - id: callback-02-28-no-payload-2
         attempted: no-payload
         start: 2018-02-28 17:43:59Z
-        end: 2018-02-28 18:40:00Z
+        end: 2018-02-28 18:40:00.000000000Z
         where: fwd_byte_count == 0
       - {id: callback-02-28-no-payload, attempted: no-payload, where: fwd_byte_count == 0}
-      - {id: callback-02-28-2, start: 2018-02-28 17:43:59Z, end: 2018-02-28 18:40:00Z}
+      - {id: callback-02-28-2, start: 2018-02-28 17:43:59Z, end: 2018-02-28 18:40:00.000000000Z}
       - {id: callback-02-28}
 
   - label: Infiltration - NMAP Portscan
     reason: The victim scans its own network.
     start: 2018-02-28 14:46:22Z
-    end: 2018-02-28 18:39:00.746247Z
+    end: 2018-02-28 18:39:00.746247000Z
     src: victim-1
     dst: scanned-1
     rules:
@@ -325,51 +326,51 @@ rules:
   - label: Infiltration - Dropbox Download
     reason: The victim downloads the malicious file.
     start: 2018-03-01 13:53:10Z
-    end: 2018-03-01 13:59:20Z
+    end: 2018-03-01 13:59:20.000000000Z
     src: victim-2
     dst: dropbox-2
     rules:
       - id: dropbox-03-01-artefact-2
         attempted: artefact
         start: 2018-03-01 14:03:52Z
-        end: 2018-03-01 15:34:14Z
+        end: 2018-03-01 15:34:14.000000000Z
         dst: dropbox-extras-2
       - {id: dropbox-03-01-artefact, attempted: artefact, dst: dropbox-extras-2}
       - id: dropbox-03-01-no-payload-2
         attempted: no-payload
         start: 2018-03-01 14:03:52Z
-        end: 2018-03-01 15:34:14Z
+        end: 2018-03-01 15:34:14.000000000Z
         where: fwd_byte_count == 0
       - {id: dropbox-03-01-no-payload, attempted: no-payload, where: fwd_byte_count == 0}
-      - {id: dropbox-03-01-2, start: 2018-03-01 14:03:52Z, end: 2018-03-01 15:34:14Z}
+      - {id: dropbox-03-01-2, start: 2018-03-01 14:03:52Z, end: 2018-03-01 15:34:14.000000000Z}
       - {id: dropbox-03-01}
 
   - label: Infiltration - Communication Victim Attacker
     reason: The victim calls back to the attacker.
     start: 2018-03-01 13:57:54Z
-    end: 2018-03-01 13:59:05Z
+    end: 2018-03-01 13:59:05.000000000Z
     src: victim-2
     dst: infiltrator
     rules:
       - id: callback-03-01-no-payload-3
         attempted: no-payload
         start: 2018-03-01 18:18:15Z
-        end: 2018-03-01 19:37:21Z
+        end: 2018-03-01 19:37:21.000000000Z
         where: fwd_byte_count == 0
       - id: callback-03-01-no-payload-2
         attempted: no-payload
         start: 2018-03-01 14:04:35Z
-        end: 2018-03-01 18:17:25Z
+        end: 2018-03-01 18:17:25.000000000Z
         where: fwd_byte_count == 0
       - {id: callback-03-01-no-payload, attempted: no-payload, where: fwd_byte_count == 0}
-      - {id: callback-03-01-3, start: 2018-03-01 18:18:15Z, end: 2018-03-01 19:37:21Z}
-      - {id: callback-03-01-2, start: 2018-03-01 14:04:35Z, end: 2018-03-01 18:17:25Z}
+      - {id: callback-03-01-3, start: 2018-03-01 18:18:15Z, end: 2018-03-01 19:37:21.000000000Z}
+      - {id: callback-03-01-2, start: 2018-03-01 14:04:35Z, end: 2018-03-01 18:17:25.000000000Z}
       - {id: callback-03-01}
 
   - label: Infiltration - NMAP Portscan
     reason: The victim scans its own network.
     start: 2018-03-01 14:09:48.354333Z
-    end: 2018-03-01 19:38:12.182726Z
+    end: 2018-03-01 19:38:12.182726000Z
     src: victim-2
     dst: scanned-2
     rules:
@@ -379,7 +380,7 @@ rules:
   - label: Botnet Ares
     reason: An Ares bot and its controller.
     start: 2018-03-02 14:13:28Z
-    end: 2018-03-02 19:54:52Z
+    end: 2018-03-02 19:54:52.000000000Z
     rules:
       - id: botnet-no-payload
         attempted: no-payload

@@ -6,7 +6,8 @@ from flowlab.labels.language.keys import PACK_KEYS, RULE_KEYS
 from flowlab.labels.language.pack import ATTEMPT_CATEGORIES
 from flowlab.labels.language.rule_reader import MAX_CONDITION, MAX_RULES
 from flowlab.labels.language.values import MAX_HOSTS, MAX_TEXT
-from flowlab.labels.truth.ground_truth import HEADERS, MAX_KINDS
+from flowlab.labels.truth.headers import HEADERS, LOOSER_HEADERS
+from flowlab.labels.truth.rows import MAX_KINDS
 
 LIMITS = {
     "Size of a pack file": f"{yaml_reader.MAX_BYTES >> 20} MiB",
@@ -16,8 +17,8 @@ LIMITS = {
     "Characters in one `where`": f"{MAX_CONDITION:,}",
     "Nesting of YAML": yaml_reader.MAX_DEPTH,
     "Nesting of a condition": conditions.MAX_DEPTH,
-    "Rules in a pack": f"{MAX_RULES:,}",
-    "Different labels in a CSV": f"{MAX_KINDS:,}",
+    "Rules in a pack, or rows in an attack log": f"{MAX_RULES:,}",
+    "Different labels in a table": f"{MAX_KINDS:,}",
     "Characters in a label, a family or an id": MAX_TEXT,
 }
 
@@ -33,7 +34,9 @@ def current(page):
 
     categories = [(number, *row) for number, row in enumerate(keyed(ATTEMPT_CATEGORIES))]
     spellings = {
-        name: ", ".join(f"`{other}`" for other in others) for name, others in HEADERS.items() if others
+        name: ", ".join(f"`{other}`" for other in others if other != name)
+        for name in HEADERS | LOOSER_HEADERS
+        if (others := HEADERS.get(name, ()) + LOOSER_HEADERS.get(name, ()))
     }
     sections = [
         section("Keys of a pack", ("Key", "Meaning"), keyed(PACK_KEYS)),
@@ -44,7 +47,9 @@ def current(page):
             categories,
         ),
         section(
-            "Headers of a ground-truth CSV", ("Column", "Also, in any case or punctuation"), keyed(spellings)
+            "Headers of an attack log or a ground-truth CSV",
+            ("Column", "Also, in any case or punctuation"),
+            keyed(spellings),
         ),
         section("Limits", ("What", "At most"), LIMITS.items()),
     ]

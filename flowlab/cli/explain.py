@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 import flowlab
 from flowlab.cli import options as shared
 from flowlab.cli.console import show
+from flowlab.cli.rule_options import ClockOffset, Rules, Slack
 from flowlab.cli.source_options import reads_sources
 from flowlab.tables.options import ReadOptions
 
@@ -21,10 +22,9 @@ def explain(
             metavar="FLOW_ID", help="In another tool's files: a row number, FILE:ROW, or that tool's own id."
         ),
     ],
-    rules: Annotated[
-        str | None,
-        Option(metavar="PACK", help="By default, a dataset's own pack, or the shipped one that fits."),
-    ] = None,
+    rules: Rules = "auto",
+    slack: Slack = 0.0,
+    clock_offset: ClockOffset = "0",
     *,
     options: ReadOptions,
 ) -> None:
@@ -36,4 +36,7 @@ def explain(
     """
     from flowlab.report.rules import explanation_text
 
-    show(explanation_text(flowlab.explain(source, flow_id, rules=rules, options=options)))
+    why = flowlab.explain(
+        source, flow_id, rules=rules, slack=slack, clock_offset=clock_offset, options=options
+    )
+    show(explanation_text(why))

@@ -8,8 +8,12 @@ from typer import Argument, Option
 
 import flowlab
 from flowlab.cli import console
+from flowlab.cli.rule_options import Slack, Timezone
 
-_Pack = Annotated[str, Argument(metavar="PACK", help="A shipped pack, a pack file or a ground-truth CSV.")]
+_Pack = Annotated[str, Argument(metavar="PACK", help="A shipped pack, or anything else that --rules takes.")]
+_Captures = Annotated[
+    list[Path] | None, Argument(metavar="CAPTURE", help="For by-folder, by-file and labels by packet number.")
+]
 
 app = typer.Typer(name="rules", no_args_is_help=True)
 
@@ -38,7 +42,9 @@ def list_packs() -> None:
 
 
 @app.command()
-def show(pack: _Pack = "cicids2017") -> None:
+def show(
+    pack: _Pack = "cicids2017", captures: _Captures = None, timezone: Timezone = None, slack: Slack = 0.0
+) -> None:
     """Print a pack as a schedule.
 
     \b
@@ -47,12 +53,18 @@ def show(pack: _Pack = "cicids2017") -> None:
     """
     from flowlab.report.rules import schedule
 
-    console.show(schedule(flowlab.rules("show", pack)))
+    console.show(
+        schedule(flowlab.rules("show", pack, captures=captures or (), timezone=timezone, slack=slack))
+    )
 
 
 @app.command()
 def check(
-    pack: _Pack, strict: Annotated[bool, Option("--strict", help="Exit with 1 on warnings too.")] = False
+    pack: _Pack,
+    captures: _Captures = None,
+    timezone: Timezone = None,
+    slack: Slack = 0.0,
+    strict: Annotated[bool, Option("--strict", help="Exit with 1 on warnings too.")] = False,
 ) -> None:
     """Find mistakes, and rules that are shadowed or overlap. Exits with 1 if a rule can never apply.
 
@@ -62,7 +74,7 @@ def check(
     """
     from flowlab.report.rules import problem_list
 
-    checked = flowlab.rules("check", pack)
+    checked = flowlab.rules("check", pack, captures=captures or (), timezone=timezone, slack=slack)
     console.show(problem_list(*checked))
     if any(strict or problem.severity == "error" for problem in checked.problems):
         console.fail_check()

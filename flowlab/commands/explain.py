@@ -1,70 +1,87 @@
 """`flowlab.explain`: why a flow has its label."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
-from flowlab.base.paths import StrPath
-from flowlab.dataset.labelled import stored_pack
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.explain import Explanation, explain_flow
-from flowlab.labels.language.load import DEFAULT_PACK, require_pack
-from flowlab.labels.language.pack import Pack
-from flowlab.sources.source import Source, open_source
+from flowlab.labels.options import RuleOptions, Rules
+from flowlab.sources.flow_source import Batch, FlowSource, Sources, open_flows
+from flowlab.sources.packs import pack_for
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
 _SHOWN = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol", "start_time", "label", "attempted", "rule")
+_IDS = ("flow_id", "uid", "cic_flow_id", "lycos_flow_id")
+_NAMED_PLACES = 3
+
+
+class _Hit(NamedTuple):
+    place: str  # FILE:ROW
+    flow: Flows
 
 
 def explain(
-    source: StrPath, flow_id: int | str, *, rules: StrPath | None = None, options: ReadOptions = NO_OPTIONS
+    source: Sources,
+    flow_id: int | str,
+    *,
+    rules: Rules = None,
+    timezone: str | None = None,
+    slack: float = 0.0,
+    clock_offset: float | str = 0.0,
+    options: ReadOptions = NO_OPTIONS,
 ) -> Explanation:
     """The rule that decides a flow, and the condition on which each near miss failed.
 
     In another tool's files, `flow_id` is a row number, "FILE:ROW", or that tool's own id. Without `rules`,
-    a dataset is explained by the pack that labelled it, and anything else by the default pack.
+    a dataset is explained by the pack that labelled it, and anything else by the shipped pack that fits.
     """
-    outline = open_source(source, options, columns=()) if rules is None and Path(source).is_dir() else None
-    pack = require_pack(rules) if rules is not None else _own_pack(outline)
-    ids = ("flow_id", "uid", "cic_flow_id", "lycos_flow_id")
-    opened = open_source(source, options, columns={*ids, *_SHOWN, *pack.columns})
-    rows = _rows_named(opened, str(flow_id).strip(), [name for name in ids if name in opened.column_names])
-    if not len(rows):
+    opened = open_flows(source, options)
+    pack = pack_for(opened, RuleOptions(rules, timezone or options.timezone, slack, clock_offset)).pack
+    if pack is None:
         raise FlowlabError(
-            f"{source} has no flow {flow_id}. Give a flow_id, or the row number in another tool's file."
+            f"{opened.name} has no pack of its own, and no shipped one fits. Name one with --rules."
         )
-    if len(rows) > 1:
-        places = (f"{Path(each['file']).name}:{each['row']}" for each in opened.places(rows[:3]).to_pylist())
+    hits: list[_Hit] = []
+    count = 0
+    for batch in opened.batches({*_IDS, *_SHOWN, *pack.columns}, "Looking for the flow"):
+        rows = _rows_named(opened, batch, str(flow_id).strip())
+        hits += _hits(opened, batch, rows[: _NAMED_PLACES - len(hits)])
+        count += len(rows)
+        if hits and opened.manifest and str(flow_id).isdecimal():  # a dataset's numbers are unique
+            break
+    if not hits:
         raise FlowlabError(
-            f"{len(rows):,} flows of {source} are {flow_id}. Name one, as in {' or '.join(places)}."
+            f"{opened.name} has no flow {flow_id}. Give a flow_id, or the row number in another tool's file."
         )
-    row = int(rows[0])
-    return explain_flow(pack, Flows(opened.table.slice(row, 1), int(opened.row_resolutions_ns()[row])))
+    if count > 1:
+        places = " or ".join(hit.place for hit in hits)
+        raise FlowlabError(f"{count:,} flows of {opened.name} are {flow_id}. Name one, as in {places}.")
+    return explain_flow(pack, hits[0].flow)
 
 
-def _own_pack(outline: Source | None) -> Pack:
-    own = outline and outline.manifest and stored_pack(Path(outline.files[0]), outline.manifest)
-    return own or require_pack(DEFAULT_PACK)
+def _hits(source: FlowSource, batch: Batch, rows: Array) -> Iterator[_Hit]:
+    for row in rows:
+        place = f"{Path(source.files[batch.file]).name}:{batch.rows[row]}"
+        yield _Hit(place, Flows(batch.table.take([row]), batch.resolution_ns))
 
 
-def _rows_named(source: Source, name: str, id_columns: list[str]) -> Array:
+def _rows_named(source: FlowSource, batch: Batch, name: str) -> Array:
     file, _, number = name.rpartition(":")
-    is_number = number.isdecimal() and len(number) <= 19 and int(number) < 2**63
-    if (
-        is_number
-        and not file
-        and "flow_id" in id_columns
-        and pa.types.is_integer(source.table["flow_id"].type)
-    ):
-        return _rows_equal(source.table["flow_id"], int(number))
-    in_file = np.array([not file or file in (each, Path(each).name) for each in source.files])
-    if is_number and in_file.any():
-        return np.flatnonzero(np.repeat(in_file, source.file_sizes) & (source.row_numbers == int(number)))
-    by_text = (_rows_equal(source.table[column].cast(pa.string()), name) for column in id_columns)
+    ids = {column: batch.table[column] for column in _IDS if column in batch.table.column_names}
+    if number.isdecimal() and len(number) <= 19 and int(number) < 2**63:
+        if not file and "flow_id" in ids and pa.types.is_integer(ids["flow_id"].type):
+            return _rows_equal(ids["flow_id"], int(number))
+        is_named = [not file or file in (each, Path(each).name) for each in source.files]
+        if any(is_named):
+            return np.flatnonzero((batch.rows == int(number)) & is_named[batch.file])
+    by_text = (_rows_equal(column.cast(pa.string()), name) for column in ids.values())
     return np.unique(np.concatenate([np.zeros(0, np.intp), *by_text]))
 
 

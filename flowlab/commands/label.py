@@ -1,6 +1,7 @@
 """`flowlab.label`: label flows again, without reading packets."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -49,7 +50,7 @@ def label(
     with at_most(job_count(jobs)):
         source = open_flows(sources, options)
         in_place = _is_in_place(source, out, options)
-        pack = pack_for(source, rule_options.rules or "none").pack
+        pack = pack_for(source, replace(rule_options, rules=rule_options.rules or "none")).pack
         if pack is None and rules == AUTO:
             _warn_of_no_fit(source, in_place=in_place)
         with whole_folder(out, "dataset", force=force, rereads=True) as folder:
@@ -113,5 +114,5 @@ def _warn_of_gaps(source: FlowSource, dropped: Counter[str], pack: Pack | None) 
         others = f" and {len(unchecked) - 1} more" if len(unchecked) > 1 else ""
         log.warning(
             f"The source lacks {', '.join(columns)}, needed by rule '{next(iter(unchecked))}'{others}. "
-            "No label depends on that; where `attempted` does, it is null."
+            "A label that depends on that is left undecided, and so is `attempted`."
         )

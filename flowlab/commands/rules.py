@@ -2,14 +2,19 @@
 
 from importlib import resources
 from pathlib import Path
-from typing import Literal, NamedTuple, overload
+from typing import Literal, NamedTuple, TypedDict, Unpack, overload
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.output import whole_file
-from flowlab.base.paths import StrPath
+from flowlab.base.paths import Paths, StrPath, path_list
+from flowlab.labels.choose import choose_pack
 from flowlab.labels.engine.check import Problem, check_pack
 from flowlab.labels.language.load import DEFAULT_PACK, require_pack, shipped_packs
 from flowlab.labels.language.pack import Pack
+from flowlab.labels.options import AUTO, RuleOptions
+from flowlab.labels.traffic import Traffic
+from flowlab.meter.capture.files import find_captures
+from flowlab.sources.truth import read_source
 
 
 class Checked(NamedTuple):
@@ -17,34 +22,54 @@ class Checked(NamedTuple):
     problems: list[Problem]
 
 
+class Context(TypedDict, total=False):
+    timezone: str | None
+    slack: float
+    captures: Paths
+
+
 @overload
 def rules(action: Literal["list"] = "list") -> list[Pack]: ...
 @overload
-def rules(action: Literal["show"], pack: StrPath | None = None) -> Pack: ...
+def rules(action: Literal["show"], pack: StrPath | None = None, **context: Unpack[Context]) -> Pack: ...
 @overload
-def rules(action: Literal["check"], pack: StrPath | None = None) -> Checked: ...
+def rules(action: Literal["check"], pack: StrPath | None = None, **context: Unpack[Context]) -> Checked: ...
 @overload
 def rules(action: Literal["init"], pack: StrPath | None = None, *, force: bool = False) -> Path: ...
-def rules(action: str = "list", pack: StrPath | None = None, *, force: bool = False) -> object:
-    """Work with packs. `pack` is a shipped pack's name, a pack file or a ground-truth CSV.
+def rules(
+    action: str = "list", pack: StrPath | None = None, *, force: bool = False, **context: Unpack[Context]
+) -> object:
+    """Work with packs. `pack` is anything that `--rules` takes.
 
     - "list" returns the shipped packs, and "show" returns one, parsed.
     - "check" finds rules that are shadowed, overlap or can never match. An invalid pack raises.
     - "init" writes a commented pack to the file `pack`, and returns its path.
+
+    `timezone` and `slack` are as for `build`. Labels by name or by packet number need their `captures`.
     """
     match action:
         case "list":
             return [require_pack(name) for name in shipped_packs()]
         case "show":
-            return require_pack(pack or DEFAULT_PACK)
+            return _load(pack or DEFAULT_PACK, context)
         case "check":
-            loaded = require_pack(pack or DEFAULT_PACK)
+            loaded = _load(pack or DEFAULT_PACK, context)
             return Checked(loaded, check_pack(loaded))
         case "init":
             return _init(Path(pack or "my-rules.yaml"), force)
     raise FlowlabError(
         f"There is no action {action!r}. {did_you_mean(action, ('list', 'show', 'check', 'init'))}"
     )
+
+
+def _load(pack: StrPath, context: Context) -> Pack:
+    paths = path_list(context.get("captures", ()))
+    captures = find_captures(paths)[0] if paths else []
+    traffic = Traffic({file.name: file.path for file in captures}, captures=captures)
+    options = RuleOptions(pack, context.get("timezone"), context.get("slack", 0.0))
+    if pack == AUTO or (loaded := choose_pack(options, traffic, read_source)) is None:
+        raise FlowlabError(f"This needs a pack, not '{pack}'. {did_you_mean('', shipped_packs())}")
+    return loaded
 
 
 def _init(path: Path, force: bool) -> Path:

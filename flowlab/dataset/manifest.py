@@ -86,6 +86,8 @@ class StoredRules(TypedDict):
     keep_duplicates: NotRequired[bool | None]
     slack: NotRequired[float]
     clock_offset: NotRequired[float]
+    timezone: NotRequired[str | None]
+    foreign_files: NotRequired[list[str]]
 
 
 class Labelling(TypedDict):

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.times import parse_time
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.verdicts import NO, YES
 from flowlab.labels.language.clauses import AnyOf, Hosts, Window
-from flowlab.labels.language.times import parse_time
 from flowlab.labels.traffic import Traffic
 from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.reader import Reader

@@ -4,11 +4,11 @@ import textwrap
 from datetime import tzinfo
 
 from flowlab.auditing.finding import counted
+from flowlab.base.times import EARLIEST, LATEST, format_time
 from flowlab.labels.engine.check import Problem
 from flowlab.labels.engine.explain import Explanation, Trial
 from flowlab.labels.language.clauses import Window
 from flowlab.labels.language.pack import Pack, Rule
-from flowlab.labels.language.times import EARLIEST, LATEST, format_time
 from flowlab.report.terminal import table
 from flowlab.report.wording import printable
 from flowlab.schema.protocols import NAMES
@@ -26,18 +26,26 @@ def pack_list(packs: list[Pack]) -> str:
 def schedule(pack: Pack) -> str:
     """The rules by their start. Where two match a flow, the lower number wins."""
     zone = pack.timezone
+    tuning = [f"{kind} timeout {seconds:g} s" for kind, seconds in pack.timeouts.items()]
     facts = {
         "Source": pack.source,
         "Checked": pack.checked,
         "Covers": _covers(pack),
-        "Tuned for": ", ".join(f"{kind} timeout {seconds:g} s" for kind, seconds in pack.timeouts.items()),
+        "Tuned for": ", ".join(tuning + ["flows that count copies of packets"] * bool(pack.keep_duplicates)),
+        "Opinion of": pack.opinion,
+        "Slack": pack.slack and f"{pack.slack:g} s",
+        "Clock offset": pack.clock_offset and f"{pack.clock_offset:+} s",
     }
     for name, networks in pack.hosts.items():
         hosts = [str(each if each.num_addresses > 1 else each[0]) for each in networks[:_LISTED_HOSTS]]
         facts[f"Hosts {name}"] = ", ".join(hosts) + (", ..." if len(networks) > _LISTED_HOSTS else "")
-    numbered = sorted(enumerate(pack.rules, 1), key=lambda each: each[1].span.start)
+    numbered = sorted(
+        enumerate(pack.rules, 1),
+        key=lambda each: (each[1].is_unknown and not each[1].clauses, _times_of(each[1]).start),
+    )
     rows = [
-        (number, *_bounds(rule.span, zone), rule.id, _effect(rule), _tests(rule)) for number, rule in numbered
+        (number, *_bounds(_times_of(rule), zone), rule.id, _effect(rule), _tests(rule))
+        for number, rule in numbered
     ]
     return "\n".join(
         [
@@ -94,9 +102,14 @@ def _verdict(why: Explanation) -> str:
         return f"Label: none. The flow starts outside the time that {pack} covers: {_covers(why.pack)}."
     if why.outcome == "undecidable":
         return f"Label: undecidable. {pack} needs a column, a value or a finer time that the source lacks."
+    if why.outcome == "unknown":
+        return f"Label: none. {pack} does not know what the flow is."
     if why.deciding is None:
         return f"Label: {why.label}. {pack} covers the flow's time, and no rule claims it."
-    return f"Label: {_effect(why.deciding.rule)}, by {pack}."
+    opinion = why.deciding.rule.exact and why.deciding.rule.exact.table.opinion
+    return (
+        f"Label: {_effect(why.deciding.rule)}, by {pack}{f', in the opinion of {opinion}' * bool(opinion)}."
+    )
 
 
 def _stored_label(why: Explanation) -> list[str]:
@@ -104,8 +117,15 @@ def _stored_label(why: Explanation) -> list[str]:
         return []
     attempted = ", attempted" if why.flow.get("attempted") else ""
     is_set_aside = why.deciding and why.deciding.rule.attempted and attempted  # by --attempted benign
-    differs = why.pack.taxonomy.canonical(str(stored)) != why.label and not is_set_aside
+    differs = not _agrees(str(stored), why) and not is_set_aside
     return [f"Stored label: {stored}{attempted}{', which differs' if differs and why.label else ''}."]
+
+
+def _agrees(stored: str, why: Explanation) -> bool:
+    """As for the audit, a family or plain "attack" agrees with the classes that it takes in."""
+    taxonomy = why.pack.taxonomy
+    names = [taxonomy.classes_of([stored])[0] or "", why.label or ""]
+    return names[0] == names[1] or any(taxonomy.refinements(names))
 
 
 def _trial_lines(heading: str, trial: Trial, *, in_full: bool) -> list[str]:
@@ -123,23 +143,34 @@ def _trial_lines(heading: str, trial: Trial, *, in_full: bool) -> list[str]:
 
 
 def _effect(rule: Rule) -> str:
-    return (rule.label or "drop") + (f", attempted: {rule.attempted}" if rule.attempted else "")
+    return ("unknown" if rule.is_unknown else rule.label or "drop") + (
+        f", attempted: {rule.attempted}" if rule.attempted else ""
+    )
 
 
 def _tests(rule: Rule) -> str:
     def endpoint(side: str) -> str:
         hosts, ports = rule.clauses.get(side), getattr(rule, f"{side}_port")
-        return getattr(hosts, "written", "any") + (f" port {ports.listed}" if ports else "")
+        macs = getattr(rule, f"{side}_mac")
+        names = filter(None, [getattr(hosts, "written", ""), macs and ", ".join(macs.addresses)])
+        return (" at ".join(names) or "any") + (f" port {ports.listed}" if ports else "")
 
     arrow = "->" if rule.forward_only else "<->"
-    has_ends = rule.src or rule.dst or rule.src_port or rule.dst_port or not rule.exact
+    has_ends = rule.src or rule.dst or rule.src_port or rule.dst_port or rule.src_mac or rule.dst_mac
     parts = [
         rule.exact and f"{counted(len(rule.exact.rows), 'row')} of {rule.exact.table.path.name}",
-        has_ends and f"{endpoint('src')} {arrow} {endpoint('dst')}",
+        rule.capture,
+        (has_ends or not (rule.exact or rule.capture)) and f"{endpoint('src')} {arrow} {endpoint('dst')}",
         rule.protocol and rule.protocol.listed,
         rule.where,
     ]
     return "; ".join(str(part) for part in parts if part)
+
+
+def _times_of(rule: Rule) -> Window:
+    if rule.exact and not rule.window:
+        return rule.exact.table.bounds_by_kind[rule.exact.kind]
+    return rule.span
 
 
 def _bounds(window: Window, zone: tzinfo) -> tuple[str, str]:

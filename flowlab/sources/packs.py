@@ -1,19 +1,28 @@
 """Which pack a SOURCE gets. Every command asks here."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
 from typing import Literal, NamedTuple
 
-from flowlab.base.errors import FlowlabError
-from flowlab.base.paths import StrPath
-from flowlab.dataset.labelled import stored_pack
-from flowlab.labels.engine.columns import Flows
-from flowlab.labels.engine.verdicts import YES
-from flowlab.labels.language.clauses import AnyOf
-from flowlab.labels.language.load import load_pack, require_pack
-from flowlab.labels.language.pack import Pack
-from flowlab.sources.flow_source import FlowSource
-from flowlab.tables.formats import CICIDS2017, CICIDS2018
+import pyarrow as pa
+import pyarrow.compute as pc
 
-_PUBLISHED = {"cicids2017": CICIDS2017.meter, "cicids2018-liu": CICIDS2018.meter}
+from flowlab.base.errors import FlowlabError
+from flowlab.dataset.labelled import stored_pack
+from flowlab.labels.choose import choose_pack
+from flowlab.labels.engine.columns import PATH_OF_TABLE, Flows
+from flowlab.labels.language.pack import Pack
+from flowlab.labels.options import AUTO, RuleOptions, Rules
+from flowlab.labels.traffic import Traffic
+from flowlab.labels.truth.exact import KEY_COLUMNS
+from flowlab.sources.flow_source import FlowSource
+from flowlab.sources.truth import read_source
+
+_SAMPLED_COLUMNS = ("src_ip", "dst_ip", "src_mac", "dst_mac", "start_time", "capture", PATH_OF_TABLE)
+_SAMPLED_BATCHES = 2
 
 
 class ChosenPack(NamedTuple):
@@ -21,15 +30,16 @@ class ChosenPack(NamedTuple):
     origin: Literal["named", "stored", "recognised"] | None
 
 
-def pack_for(source: FlowSource, rules: StrPath | None = None) -> ChosenPack:
+def pack_for(source: FlowSource, rules: "Rules | RuleOptions" = None) -> ChosenPack:
     """The pack that `rules` names. For None or "auto": the datasets' own, or a shipped one that fits."""
-    if rules not in (None, "auto"):
-        pack = load_pack(rules)
-        return ChosenPack(pack, "named" if pack else None)
-    if pack := _stored(source):
-        return ChosenPack(pack, "stored")
-    pack = next((each for each in map(require_pack, _PUBLISHED) if _fits(source, each)), None)
-    return ChosenPack(pack, "recognised" if pack else None)
+    options = rules if isinstance(rules, RuleOptions) else RuleOptions(rules)
+    origin: Literal["named", "stored", "recognised"] = "named"
+    if options.rules is None or options.rules == AUTO:
+        own = _stored(source)
+        options, origin = replace(options, rules=own or AUTO), "stored" if own else "recognised"
+    traffic = Traffic(_files(source), partial(_samples, source), partial(_flows, source), meter=source.meter)
+    pack = choose_pack(options, traffic, read_source)
+    return ChosenPack(pack, origin if pack else None)
 
 
 def attempted_mode(source: FlowSource) -> str:
@@ -47,17 +57,35 @@ def _stored(source: FlowSource) -> Pack | None:
     if len(source.datasets) < len(source.members):
         return None
     packs = [stored_pack(each.folder, each.manifest) for each in source.datasets]
-    if len({pack and tuple(pack.files.values()) for pack in packs}) > 1:
+    if len(packs) > 1 and len({pack and pack.digest for pack in packs}) > 1:
         raise FlowlabError("These datasets were labelled with different packs. Choose one with --rules.")
     return packs[0]
 
 
-def _fits(source: FlowSource, pack: Pack) -> bool:
-    """Most flows lie in the published dataset's days or, if there are no times, its meter made them."""
-    if "start_time" not in source.column_names:
-        return source.meter == _PUBLISHED[pack.name]
-    days = AnyOf(pack.covers)
-    covered = sum(
-        int((days.test(Flows(batch.table)) == YES).sum()) for batch in source.batches(["start_time"])
-    )
-    return 2 * covered > source.row_count()
+def _files(source: FlowSource) -> dict[str, Path]:
+    """A dataset remembers only the ends of its inputs' paths."""
+    files = {
+        entry["name"]: Path("/", entry["name"])
+        for each in source.datasets
+        for entry in each.manifest["inputs"]
+    }
+    tables = zip(source.short_names, source.members, strict=True)
+    return files | {name: each.path for name, each in tables if each.path and each not in source.datasets}
+
+
+def _samples(source: FlowSource) -> Iterator[tuple[str, Flows]]:
+    for short_name, file in zip(source.short_names, source.each_file(), strict=True):
+        columns = [name for name in _SAMPLED_COLUMNS if name in file.column_names]
+        for batch in islice(file.batches(columns, "Looking for a pack"), _SAMPLED_BATCHES):
+            flows = Flows(batch.table)
+            if "capture" not in flows:
+                yield short_name, flows
+                continue
+            names = flows.table["capture"].cast(pa.string())
+            for name in names.unique().drop_null().to_pylist():
+                yield name, Flows(flows.table.filter(pc.equal(names, name)))
+
+
+def _flows(source: FlowSource) -> Iterator[Flows]:
+    for batch in source.batches(KEY_COLUMNS, "Comparing the clocks"):
+        yield Flows(batch.table, batch.resolution_ns)

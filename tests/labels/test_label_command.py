@@ -113,10 +113,11 @@ def test_another_tools_rows_are_labelled_as_far_as_they_can_be(tmp_path):
     assert (again["undecidable"], again["unlabelled"]) == (1, 2)
 
 
-def test_a_source_without_the_columns_that_decide_is_refused(tmp_path):
+def test_a_source_without_the_columns_that_decide_is_counted(tmp_path):
     source = written(tmp_path, "dst_port,protocol,start_time\n80,6,2017-07-05 13:51Z\n", "flows.csv")
-    with pytest.raises(FlowlabError, match=r"Rule 'hulk\S*' of cicids2017 needs .*src_ip"):
-        flowlab.label(source, rules="cicids2017", out=tmp_path / "out")
+    manifest = flowlab.label(source, rules="cicids2017", out=tmp_path / "out")
+    assert (manifest["undecidable"], manifest["rules"]["lacking"]["src_ip"]) == (1, 1)
+    assert "the flows lack" in "".join(label_summary(manifest))
 
 
 def test_the_summary_says_when_the_pack_covers_nothing(week, tmp_path):

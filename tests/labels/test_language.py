@@ -6,14 +6,13 @@ import sys
 import pyarrow as pa
 import pytest
 
-from flowlab import FlowlabError
+from flowlab.base.times import format_time, parse_time
 from flowlab.base.zones import parse_zone
 from flowlab.labels.engine.apply import label_table
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.decide import decide, match
 from flowlab.labels.engine.verdicts import MAYBE, NO, YES
 from flowlab.labels.language.load import load_pack
-from flowlab.labels.language.times import format_time, parse_time
 from flowlab.schema.addresses import from_text
 from tests.labels.support import column, nanoseconds, pack_of, table
 
@@ -83,7 +82,7 @@ def test_a_label_may_be_any_spelling_of_its_class(tmp_path):
         ("protocol == icmp and src_port == 8", {"protocol": 1, "src_port": 8}),
         ("src_port in {1-79}", {"src_port": 22}),
         ("dst_ip in [::ffff:10.9.0.0/112]", {"dst_ip": "10.9.1.1"}),
-        ("start_time > '2020-01-01 10:00'", {"start_time": "2020-01-01T10:00:00.000000001"}),
+        ("start_time > '2020-01-01 10:00'", {"start_time": "2020-01-01T10:01"}),
     ],
 )
 def test_conditions_on_every_kind_of_column(tmp_path, condition, matching):
@@ -106,7 +105,7 @@ def test_a_missing_value_leaves_a_flow_unlabelled_only_where_it_matters(tmp_path
     assert labelled.tally.undecidable == labelled.tally.unlabelled == 3
 
 
-def test_a_missing_column_is_an_error_when_a_label_hangs_on_it(tmp_path):
+def test_a_missing_column_leaves_undecided_the_labels_that_hang_on_it(tmp_path):
     pack = pack_of(
         tmp_path, "id: empty, label: A, attempted: 0, where: fwd_byte_count == 0", "id: all, label: A"
     )
@@ -115,13 +114,17 @@ def test_a_missing_column_is_an_error_when_a_label_hangs_on_it(tmp_path):
     assert label_table(flows, pack).table.select(["label", "attempted"]).to_pylist() == [
         {"label": "A", "attempted": None}
     ]
-    with pytest.raises(FlowlabError, match="Rule 'empty' of pack needs fwd_byte_count"):
-        label_table(flows, pack, attempted="benign")
+    labelled, tally = label_table(flows, pack, attempted="benign")
+    assert (labelled["label"].to_pylist(), tally.undecidable, tally.lacking) == (
+        [None],
+        1,
+        {"fwd_byte_count": 1},
+    )
 
 
 def test_a_minute_at_a_windows_edge_is_undecidable(tmp_path):
     pack = pack_of(
-        tmp_path, "id: a, label: A, dst: 10.0.0.1, start: 2020-01-01 10:00:30, end: 2020-01-01 10:02"
+        tmp_path, "id: a, label: A, dst: 10.0.0.1, start: 2020-01-01 10:00:30, end: 2020-01-01 10:02:00"
     )
     flows = Flows(table(*({"start_time": f"2020-01-01T10:0{minute}"} for minute in range(4))), MINUTE)
     assert decide(pack, flows).certain.tolist() == [False, True, False, True]

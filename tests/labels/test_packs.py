@@ -13,7 +13,7 @@ from tests.labels.support import column, written
 from tests.support import REAL_DATA, needs_real_data
 
 ATTACKER, PUBLIC, SERVER, VISTA = "172.16.0.1", "205.174.165.73", "192.168.10.50", "192.168.10.8"
-FTP_RULE = "    end: 2017-07-04 13:20:16.931403Z\n"
+FTP_RULE = "    end: 2017-07-04 13:20:16.931403000Z\n"
 WEB_RULE = "    protocol: tcp\n    reason: An attack on the web"
 EXACT_RULE = "    exact: cicids2017-infiltration.csv\n"
 

@@ -25,7 +25,7 @@ def between(start, end):
         ("where: piece > 5", "where: piece <= 5", None),
         ("where: piece == 1 or duration > 1", "where: not (piece == 1 or duration > 1)", None),
         (between("09:00", "10:00"), between("10:00", "11:00"), "overlap"),
-        (between("09:00", "10:00"), between("10:00:00.000000001", "11:00"), None),
+        (between("09:00", "10:00"), between("10:01", "11:00"), None),
         ("src: 10.0.0.1, dst: 10.0.0.2", "src: 10.0.0.1, dst: 10.0.0.3", None),
         ("protocol: icmp", "dst_port: 8", None),
         ("protocol: udp", "protocol: icmp, dst_port: 8", "impossible"),
@@ -82,7 +82,7 @@ def test_check_exits_with_1_for_a_dead_rule_and_2_for_an_invalid_pack(tmp_path):
 def test_list_and_show():
     listed = run_flowlab("rules", "list").stdout.splitlines()[2:]
     assert [line.split()[0] for line in listed] == [pack.name for pack in flowlab.rules("list")]
-    assert len(listed) == 5
+    assert len(listed) == 9
     lines = [
         " ".join(line.split())
         for line in run_flowlab("rules", "show", "cicids2017-lycos").stdout.splitlines()

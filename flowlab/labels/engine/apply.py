@@ -1,5 +1,7 @@
 """A pack's decisions become the five label columns."""
 
+from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.kernels import arrow
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
-from flowlab.labels.engine.decide import NO_RULE, decide, match
+from flowlab.labels.engine.decide import NO_RULE, Decision, decide, match
 from flowlab.labels.engine.tally import Tally
 from flowlab.labels.engine.verdicts import MAYBE, NO
 from flowlab.labels.language.pack import Pack, Rule
@@ -51,19 +53,21 @@ def label_table(
 ) -> Labelled:
     """The table with new label columns at its end, and without the flows that are dropped.
 
-    A flow that the pack does not cover, or cannot decide, is unlabelled, but a label that hangs on a missing
-    column is an error. Threads may share a pack.
+    A flow that the pack does not cover, or cannot decide, is unlabelled. Threads may share a pack.
     """
     check_attempted_mode(attempted)
     flows = Flows(table, time_resolution_ns, addresses)
-    if pack is None:
+    decision = decide(pack, flows) if pack else None
+    if decision is None:
         picks, attempt_known = np.full(len(table), _UNCOVERED), np.ones(len(table), np.bool_)
     else:
-        picks, attempt_known = _picks(pack, flows, attempted)
+        picks, attempt_known = _picks(decision, attempted)
     outcomes = [*(_outcome(rule, attempted) for rule in (pack.rules if pack else ())), *_WITHOUT_RULE]
     counts = np.roll(np.bincount(picks - _UNDECIDABLE, minlength=len(outcomes)), _UNDECIDABLE)
     tally = _tally(outcomes, counts.tolist(), len(table) - int(np.count_nonzero(attempt_known)))
-    if pack:
+    if pack and decision:
+        lacking = _lacking(pack, flows, decision.doubt(attempted)[picks == _UNDECIDABLE])
+        tally = replace(tally, lacking=lacking, contested=int(np.count_nonzero(decision.contested)))
         _note_idle_rules(pack, flows, tally)
 
     table = table.drop_columns([name for name in LABEL_COLUMNS if name in table.schema.names])
@@ -75,16 +79,13 @@ def label_table(
     return Labelled(table, tally)
 
 
-def _picks(pack: Pack, flows: Flows, attempted: str) -> tuple[Array, Array]:
+def _picks(decision: Decision, attempted: str) -> tuple[Array, Array]:
     """Each flow's outcome, and whether its `attempted` is known."""
-    decision = decide(pack, flows)
     picks = decision.rule.astype(np.intp)
-    picks[decision.covered == NO] = _UNCOVERED
+    picks[(decision.covered == NO) & (picks == NO_RULE)] = _UNCOVERED
     doubts = decision.doubt(attempted)
     undecidable = (decision.covered == MAYBE) | (doubts != NO_RULE)
-    if undecidable.any():
-        _require_columns(pack, flows, doubts[undecidable])
-        picks[undecidable] = _UNDECIDABLE
+    picks[undecidable] = _UNDECIDABLE
     return picks, undecidable | (decision.attempt_doubt == NO_RULE)
 
 
@@ -101,27 +102,28 @@ def _is_due(rule: Rule, flows: Flows) -> bool:
     return rule.span.overlaps(*flows.span) and bool(rule.span.test(flows).any())
 
 
-def _require_columns(pack: Pack, flows: Flows, doubts: Array) -> None:
-    """`doubts` holds the rules that leave some flow without a label."""
-    cure = "Use a source that has what the pack needs; 'flowlab audit' still runs its other checks."
-    for index in np.unique(doubts[doubts != NO_RULE]):
-        rule = pack.rules[index]
-        if missing := rule.missing_columns(flows):
-            raise FlowlabError(
-                f"Rule '{rule.id}' of {pack.name} needs {', '.join(missing)}, which the flows lack. {cure}"
-            )
-    if pack.covers and "start_time" not in flows:
-        raise FlowlabError(f"{pack.name} covers a stretch of time, and the flows have no start_time. {cure}")
+def _lacking(pack: Pack, flows: Flows, doubts: Array) -> Counter[str]:
+    """`doubts` holds, for each undecidable flow, the rule that may match it."""
+    lacking: Counter[str] = Counter()
+    for index, count in zip(*np.unique(doubts, return_counts=True), strict=True):
+        missing = set() if index == NO_RULE else set(pack.rules[index].missing_columns(flows))
+        missing |= {"start_time"} if pack.covers and "start_time" not in flows else set()
+        lacking.update(dict.fromkeys(sorted(missing), int(count)))
+    return lacking
 
 
 def _outcome(rule: Rule, attempted: str) -> _Outcome:
     label = rule.label_under(attempted)
-    return _Outcome(label, rule, dropped=label is None)
+    return _Outcome(None if rule.is_unknown else label, rule, dropped=label is None)
 
 
 def _tally(outcomes: list[_Outcome], counts: list[int], attempt_unknown: int) -> Tally:
+    unknown = sum(
+        count for (_, rule, _), count in zip(outcomes, counts, strict=True) if rule and rule.is_unknown
+    )
     tally = Tally(
-        unlabelled=counts[_UNCOVERED] + counts[_UNDECIDABLE],
+        unlabelled=counts[_UNCOVERED] + counts[_UNDECIDABLE] + unknown,
+        unknown=unknown,
         undecidable=counts[_UNDECIDABLE],
         attempt_unknown=attempt_unknown,
     )

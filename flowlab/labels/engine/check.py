@@ -1,18 +1,30 @@
 """Mistakes that leave a pack valid: rules that can never decide, and rules that compete for flows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from flowlab.base.times import EARLIEST, LATEST
+from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.decide import match
-from flowlab.labels.engine.regions import EVERYTHING, Region, common, contains, region
+from flowlab.labels.engine.regions import (
+    EVERYTHING,
+    Outlines,
+    Region,
+    Spans,
+    common,
+    complement,
+    contains,
+    region,
+)
 from flowlab.labels.engine.verdicts import YES
 from flowlab.labels.language.clauses import Window, merged
 from flowlab.labels.language.pack import Pack, Rule
-from flowlab.labels.language.times import EARLIEST, LATEST
 from flowlab.labels.truth.exact import TupleTable
+from flowlab.labels.truth.join import BLOCK
+from flowlab.schema.classes import BENIGN
 
 _TIME = "start_time"
 _OVERLAPS_PER_RULE = 3
@@ -29,24 +41,29 @@ class Problem(NamedTuple):
 
 def check_pack(pack: Pack) -> list[Problem]:
     regions = {rule.id: [region(side) for side in rule.sides] for rule in pack.rules}
+    outlines = Outlines(list(regions.values()))
+    covered = merged((each.start, each.end + 1) for each in pack.covers) or EVERYTHING
     problems: list[Problem] = []
     for index, rule in enumerate(pack.rules):
-        earlier = [
-            other for other in pack.rules[:index] if other.span.overlaps(rule.span.start, rule.span.end)
-        ]
-        found = [*_alone(rule, regions[rule.id][0], pack), *_shadowed(rule, earlier, regions)]
+        shadowing = _in_time_of(rule, pack, outlines.shadowing(index))
+        found = [*_alone(rule, regions[rule.id][0], covered), *_shadowed(rule, shadowing, regions)]
         if not any(problem.severity == "error" for problem in found):
-            found += islice(_overlaps(rule, earlier, regions), _OVERLAPS_PER_RULE)
+            meeting = _in_time_of(rule, pack, outlines.meeting(index))
+            found += islice(_overlaps(rule, meeting, regions), _OVERLAPS_PER_RULE)
         problems += found
-    tables = {rule.exact.table: rule for rule in reversed(pack.rules) if rule.exact}
-    by_file = {table.path: (table, rule) for table, rule in tables.items()}
-    return problems + [
-        problem for table, rule in by_file.values() for problem in _contradictions(table, rule)
-    ]
+    tables = {rule.exact.table.path: (rule.exact.table, rule) for rule in reversed(pack.rules) if rule.exact}
+    return problems + [problem for table, rule in tables.values() for problem in _contradictions(table, rule)]
 
 
-def _alone(rule: Rule, accepted: Region, pack: Pack) -> Iterator[Problem]:
-    covered = merged((each.start, each.end + 1) for each in pack.covers) or EVERYTHING
+def _in_time_of(rule: Rule, pack: Pack, indices: Array) -> Iterator[Rule]:
+    """The rules of one table never compete: it gives each flow to one of them."""
+    for other in (pack.rules[index] for index in indices):
+        is_sibling = rule.exact and other.exact and rule.exact.table is other.exact.table
+        if not is_sibling and other.span.overlaps(rule.span.start, rule.span.end):
+            yield other
+
+
+def _alone(rule: Rule, accepted: Region, covered: Spans) -> Iterator[Problem]:
     bounds = [(time, time + 1) for time in (rule.span.start, rule.span.end) if EARLIEST < time < LATEST]
     if accepted.is_empty:
         column = next(column for column, spans in accepted.spans.items() if not spans)
@@ -63,30 +80,34 @@ def _alone(rule: Rule, accepted: Region, pack: Pack) -> Iterator[Problem]:
         yield Problem("warning", "uncovered", rule, "reaches outside 'covers', where flows stay unlabelled.")
 
 
-def _shadowed(rule: Rule, earlier: list[Rule], regions: dict[str, list[Region]]) -> Iterator[Problem]:
+def _shadowed(rule: Rule, earlier: Iterable[Rule], regions: dict[str, list[Region]]) -> Iterator[Problem]:
     """Several earlier rules may share the work, by time or by direction."""
+    sides = regions[rule.id]
+    if any(side.is_empty for side in sides):
+        return
     shadows: dict[str, None] = {}
-    for side in regions[rule.id]:
-        times = []
-        for other in earlier:
+    left = [side.of(_TIME) for side in sides]
+    for other in earlier:
+        for number, side in enumerate(sides):
             for wider in regions[other.id]:
                 if wider.holds(side, apart_from=_TIME):
-                    times += wider.of(_TIME)
+                    left[number] = common(left[number], complement(wider.of(_TIME)))
                     shadows[f"'{other.id}'"] = None
-        if side.is_empty or not contains(merged(times), side.of(_TIME)):
+        if not any(left):
+            names = " and ".join(islice(shadows, 4))
+            message = f"is shadowed: every flow that it matches goes to {names}. Move it up, or remove it."
+            yield Problem("error", "shadowed", rule, message)
             return
-    names = " and ".join(islice(shadows, 4))
-    message = f"is shadowed: every flow that it matches goes to {names}. Move it up, or remove it."
-    yield Problem("error", "shadowed", rule, message)
 
 
-def _overlaps(rule: Rule, earlier: list[Rule], regions: dict[str, list[Region]]) -> Iterator[Problem]:
-    for other in earlier:
+def _overlaps(rule: Rule, earlier: Iterable[Rule], regions: dict[str, list[Region]]) -> Iterator[Problem]:
+    takes_the_rest = rule.is_unknown or (rule.label == BENIGN and rule.clauses.keys() <= {"capture"})
+    for other in () if takes_the_rest else earlier:
         refines = other.label == rule.label and other.attempted != rule.attempted
         is_exception = not other.is_attack and any(
             side.holds(regions[other.id][0]) for side in regions[rule.id]
         )
-        if refines or is_exception:
+        if refines or is_exception or other.is_unknown:
             continue
         if rule.exact or other.exact:
             shared = _shared_rows(rule, other)
@@ -114,19 +135,36 @@ def _shared_rows(rule: Rule, other: Rule) -> str | None:
     table = owner.exact.table
     if rival.label == owner.label or (rival.exact and rival.exact.table.path == table.path):
         return None
-    rows = owner.exact.rows
-    flows = table.as_flows(rows, np.clip(rival.span.start, table.starts[rows], table.ends[rows]))
-    shared = rows[match(rival, flows).verdict == YES]
-    return f" on {_rows(table, shared)}" if len(shared) else None
+    shared = []
+    for rows in _blocks(owner.exact.rows):
+        flows = table.as_flows(rows, np.clip(rival.span.start, table.starts[rows], table.ends[rows]))
+        shared.append(rows[match(rival, flows).verdict == YES])
+    return f" on {_rows(table, np.concatenate(shared))}" if any(map(len, shared)) else None
 
 
 def _contradictions(table: TupleTable, rule: Rule) -> Iterator[Problem]:
-    first = table.first_overlapping_rows()
-    losers = np.flatnonzero(table.kind_of_row[first] != table.kind_of_row)
-    if len(losers):
-        winner = table.row_numbers[first[losers[0]]]
-        message = f"has {_rows(table, losers)} whose 5-tuple and time an earlier row labels otherwise "
-        yield Problem("warning", "overlap", rule, f"{message}(first: row {winner}). The earlier row wins.")
+    losers, winners = [], []
+    for rows in _blocks(np.arange(len(table))) if len(table.kinds) > 1 else ():
+        best = table.index.search(table.tuples.take(rows), table.starts[rows], table.ends[rows]).row
+        loses = table.kind_of_row[best] != table.kind_of_row[rows]
+        losers.append(rows[loses])
+        winners += best[loses][:1].tolist()
+    if winners:
+        other, verdict = (
+            ("another", "An attack wins over benign")
+            if table.by_overlap
+            else ("an earlier", "The earlier row wins")
+        )
+        message = (
+            f"has {_rows(table, np.concatenate(losers))} whose 5-tuple and time {other} row labels otherwise"
+        )
+        yield Problem(
+            "warning", "overlap", rule, f"{message} (first: row {table.row_numbers[winners[0]]}). {verdict}."
+        )
+
+
+def _blocks(rows: Array) -> list[Array]:
+    return np.split(rows, range(BLOCK, len(rows), BLOCK))
 
 
 def _rows(table: TupleTable, rows: np.ndarray) -> str:

@@ -8,16 +8,19 @@ import numpy as np
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.times import EARLIEST, LATEST
 from flowlab.kernels import arrow_views
 from flowlab.kernels.compiled import Array
-from flowlab.labels.language.times import EARLIEST, LATEST
 from flowlab.schema import addresses
 
 # Other tools do not cut connections into pieces, so each of their rows is a first piece.
 ZERO_WHEN_ABSENT = frozenset({"piece"})
+# Where flows have no `capture`, the name of their table stands in for it.
+PATH_OF_TABLE = "source_file"
 
 _TICK = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _CAPTURE_TICK = _TICK["us"]  # most captures know no finer time, so such a time hides nothing
+_LONGEST_SECONDS = 1e9
 _IPV4_BLOCK = np.uint64(addresses.IPV4_PREFIX)
 
 
@@ -51,6 +54,8 @@ class Flows:
     def __init__(
         self, table: pa.Table, time_resolution_ns: int = 1, packed: tuple[Array, Array] | None = None
     ) -> None:
+        if "capture" not in table.schema.names and PATH_OF_TABLE in table.schema.names:
+            table = table.append_column("capture", table[PATH_OF_TABLE])
         self.table = table
         self.time_resolution_ns = time_resolution_ns
         self.blur_ns = 0 if time_resolution_ns == _CAPTURE_TICK else time_resolution_ns - 1
@@ -90,7 +95,9 @@ class Flows:
 
     def look_up(self, column: str, meaning: Callable[[str], int | bool]) -> Numbers:
         """What each row's text means. `meaning` is called once for each distinct text."""
-        coded = self.array(column).cast(pa.string()).dictionary_encode()
+        coded = self.array(column)
+        if not (pa.types.is_dictionary(coded.type) and coded.type.value_type == pa.string()):
+            coded = coded.cast(pa.string()).dictionary_encode()
         meanings = np.array([meaning(text) for text in (*coded.dictionary.to_pylist(), "")])
         return Numbers(
             meanings.take(arrow_views.values(coded.indices), mode="clip"), arrow_views.present(coded)
@@ -99,6 +106,19 @@ class Flows:
     def array(self, column: str) -> pa.Array:
         chunked = self.table[column]
         return chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
+
+    @cached_property
+    def end_times(self) -> Array:
+        """From `end_time` or else `duration`. A flow with neither ends as it starts."""
+        starts = self.numbers("start_time").values
+        if "end_time" in self:
+            ends, known = self.numbers("end_time")
+        elif "duration" in self:
+            seconds, known = self.numbers("duration")
+            ends = starts + np.rint(np.nan_to_num(seconds).clip(0, _LONGEST_SECONDS) * 1e9).astype(np.int64)
+        else:
+            return starts
+        return np.asarray(np.maximum(starts, ends if known is None else np.where(known, ends, starts)))
 
     @cached_property
     def span(self) -> tuple[int, int]:

@@ -9,6 +9,7 @@ from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.verdicts import MAYBE, NO, YES, everywhere
 from flowlab.labels.language.clauses import AnyOf
 from flowlab.labels.language.pack import Pack, Rule
+from flowlab.labels.truth.join import NOT_LISTED
 from flowlab.schema.classes import BENIGN
 
 NO_RULE = -1
@@ -23,11 +24,12 @@ class Match(NamedTuple):
 class Decision(NamedTuple):
     """One value per flow. Rules are indices into `pack.rules`, or NO_RULE."""
 
-    covered: Array  # NO, MAYBE or YES; no rule applies where it is NO
+    covered: Array  # NO, MAYBE or YES; NO also where `rule` says that the label is unknown
     rule: Array  # the first rule that surely matches
     reversed: Array  # that rule matched backwards
     label_doubt: Array  # an earlier rule that may match, and would give another label
     attempt_doubt: Array  # one that may match, and would change only `attempted`
+    contested: Array  # rows of truth disagree on the flow
 
     @classmethod
     def joined(cls, blocks: list["Decision"]) -> "Decision":
@@ -64,7 +66,8 @@ def decide(pack: Pack, flows: Flows) -> Decision:
 def _decide_block(pack: Pack, flows: Flows) -> Decision:
     covered = AnyOf(pack.covers).test(flows) if pack.covers else everywhere(YES, flows)
     deciding, label_doubt, attempt_doubt = np.full((3, len(flows)), NO_RULE, np.int16)
-    decision = Decision(covered, deciding, np.zeros(len(flows), np.bool_), label_doubt, attempt_doubt)
+    is_reversed, contested = np.zeros((2, len(flows)), np.bool_)
+    decision = Decision(covered.copy(), deciding, is_reversed, label_doubt, attempt_doubt, contested)
     unclaimed = covered != NO
     doubts = []
     for index, rule in enumerate(pack.rules):
@@ -79,6 +82,10 @@ def _decide_block(pack: Pack, flows: Flows) -> Decision:
         np.add(deciding, claimed * np.int16(index - NO_RULE), out=deciding)
         np.logical_or(decision.reversed, claimed & backwards, out=decision.reversed)
         unclaimed ^= claimed
+        if rule.is_unknown:
+            decision.covered[claimed] = NO
+        if rule.exact and claimed.any():
+            contested |= claimed & (rule.exact.table.find(flows).rival_kind != NOT_LISTED)
     # A rule that has its columns is the better explanation: supplying the others' would not settle the flow.
     doubts.sort(key=lambda doubt: bool(pack.rules[doubt[0]].missing_columns(flows)))
     for index, maybe in reversed(doubts):

@@ -6,18 +6,19 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from flowlab.base.times import format_time
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.decide import NO_RULE, decide
 from flowlab.labels.engine.verdicts import MAYBE, NO, YES, Clause
 from flowlab.labels.language.clauses import AllOf, Window
 from flowlab.labels.language.pack import Pack, Rule
-from flowlab.labels.language.times import format_time
 from flowlab.labels.truth.exact import Listed
+from flowlab.labels.truth.join import NOT_LISTED
 from flowlab.schema.classes import BENIGN
 
 _MISSES_ON_TIME, _MISSES_BY_TIME = 5, 2
 
-Outcome = Literal["labelled", "dropped", "uncovered", "undecidable"]
+Outcome = Literal["labelled", "dropped", "uncovered", "undecidable", "unknown"]
 
 
 class Check(NamedTuple):
@@ -60,6 +61,9 @@ def explain_flow(pack: Pack, flows: Flows) -> Explanation:
     outcome: Outcome = "labelled" if label else "dropped"
     if not decision.certain[0]:
         label, outcome = None, "undecidable" if is_covered else "uncovered"
+    if deciding and deciding.rule.is_unknown:
+        is_covered = True
+        outcome = "unknown" if decision.label_doubt[0] == NO_RULE else "undecidable"
     earlier, later = (trials[:index], trials[index + 1 :]) if deciding else (trials, [])
     return Explanation(
         flow={name: _value(flows, name) for name in flows.table.schema.names},
@@ -68,7 +72,11 @@ def explain_flow(pack: Pack, flows: Flows) -> Explanation:
         label=label,
         deciding=deciding,
         doubts=[trial for trial in earlier if is_covered and not trial.failed],
-        overruled=[trial for trial in later if all(check.holds for check in trial.checks)],
+        overruled=[
+            trial
+            for trial in later
+            if not trial.rule.is_unknown and all(check.holds for check in trial.checks)
+        ],
         near_misses=_near_misses(trials, flows),
     )
 
@@ -126,8 +134,13 @@ def _listing(clause: Listed, flows: Flows) -> str:
     table = clause.table
     bounds = Window(int(table.starts[row]), int(table.ends[row]))
     place = f"row {table.row_numbers[row]} has this 5-tuple"
-    if not _distance(bounds, flows) and (found := table.find(flows).row[0]) != row:
-        return f"{place} and time, but {'an earlier row wins' if found >= 0 else 'the other way round'}"
+    found = table.find(flows)
+    if found.row[0] == row and found.in_bounds[0]:
+        return f"{place} and time{', but the other way round' * bool(found.backwards[0] != clause.backwards)}"
+    if found.row[0] not in (row, NOT_LISTED) and (
+        found.rival_kind[0] == clause.kind or not _distance(bounds, flows)
+    ):
+        return f"{place} and time, but row {table.row_numbers[found.row[0]]} wins"
     return f"{place}; {_timing(bounds, flows)}"
 
 
@@ -135,7 +148,10 @@ def _nearest_row(clause: Listed, flows: Flows) -> int | None:
     if not all(column in flows for column in clause.columns):
         return None
     table = clause.table
-    rows = np.intersect1d(table.rows_with_tuple_of(flows), clause.rows)
+    if (found := table.find(flows)).kind[0] == clause.kind:
+        return int(found.row[0])
+    rows = table.rows_with_tuple_of(flows)
+    rows = rows[table.kind_of_row[rows] == clause.kind]
     start = float(flows.span[0])
     gaps = np.maximum(table.starts[rows] - start, start - table.ends[rows]).clip(0)
     return int(rows[gaps.argmin()]) if len(rows) else None

@@ -4,14 +4,19 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
+from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.verdicts import Clause
 from flowlab.labels.language.clauses import (
     HAS_PORTS,
     AllOf,
     Comparison,
     Hosts,
+    Macs,
     Not,
     OneOf,
+    Paths,
     Ports,
     Range,
     Window,
@@ -39,9 +44,12 @@ class Region:
         return self.spans.get(column, EVERYTHING)
 
     def meets(self, other: "Region") -> bool:
-        """Some flow may lie in both. `other_tests` count only where one is the other's opposite."""
+        """Some flow may lie in both. `other_tests` count only where they plainly exclude each other."""
         tests = self.other_tests | other.other_tests
         if any(Not((test,)) in tests for test in tests):
+            return False
+        paths = [test for test in tests if isinstance(test, Paths)]
+        if len(paths) == 2 and not any(map(_matches_a_pattern_of, paths, reversed(paths))):
             return False
         return all(common(self.of(column), other.of(column)) for column in self.spans.keys() | other.spans)
 
@@ -51,6 +59,42 @@ class Region:
         return self.other_tests <= other.other_tests and all(
             contains(self.spans[column], other.of(column)) for column in columns
         )
+
+
+class Outlines:
+    """The least and greatest value that each rule accepts in each column, to compare many rules at once.
+
+    Rounding can only make the answers more generous, so the regions themselves have the last word.
+    """
+
+    def __init__(self, rules: list[list[Region]]) -> None:
+        self.columns = sorted({"start_time"}.union(*(side.spans for sides in rules for side in sides)))
+        bounds = [[self._bounds(sides[at]) for sides in rules] for at in (0, -1)]
+        shaped = np.array(bounds, np.float64).reshape(2, len(rules), len(self.columns), 2)
+        self._lows, self._highs = shaped[..., 0], shaped[..., 1]  # by side, rule and column
+
+    def meeting(self, rule: int) -> Array:
+        """The earlier rules that may share a flow with this one."""
+        lows, highs = self._lows[:, np.newaxis, :rule], self._highs[:, np.newaxis, :rule]
+        meets = (lows <= self._highs[:, rule, np.newaxis]) & (self._lows[:, rule, np.newaxis] <= highs)
+        return np.flatnonzero(np.any(meets.all(axis=-1), axis=(0, 1)))
+
+    def shadowing(self, rule: int) -> Array:
+        """The earlier rules that may each take this one's flows for a while, if they may for all its time."""
+        lows, highs = self._lows[:, :rule], self._highs[:, :rule]
+        own_lows, own_highs = self._lows[:, rule, None, None], self._highs[:, rule, None, None]
+        time = self.columns.index("start_time")
+        holds = (lows <= own_lows) & (own_highs <= highs)
+        holds[..., time] = ((lows <= own_highs) & (own_lows <= highs))[..., time]
+        picks = np.flatnonzero(np.any(holds.all(axis=-1), axis=(0, 1)))
+        first, last = lows[0, picks, time].min(initial=math.inf), highs[0, picks, time].max(initial=-math.inf)
+        return (
+            picks if first <= self._lows[0, rule, time] and self._highs[0, rule, time] <= last else picks[:0]
+        )
+
+    def _bounds(self, side: Region) -> list[Range]:
+        spans = (side.of(column) or EVERYTHING for column in self.columns)
+        return [(each[0][0], each[-1][1]) for each in spans]
 
 
 def region(clause: Clause) -> Region:
@@ -78,6 +122,10 @@ def complement(spans: Spans) -> Spans:
     return [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end]
 
 
+def _matches_a_pattern_of(one: Paths, other: Paths) -> bool:
+    return any(map(one.matches, other.patterns))
+
+
 def _conjuncts(clause: Clause) -> Iterator[Clause]:
     if isinstance(clause, AllOf):
         for part in clause.parts:
@@ -94,6 +142,9 @@ def _spans(clause: Clause) -> tuple[str, Spans] | None:
             offsets = {4: IPV4_PREFIX << 32, 6: 1 << 128}  # the versions never meet
             ranges = ((offsets[version], each) for version in offsets for each in clause.ranges[version])
             return column, merged((offset + low, offset + high + 1) for offset, (low, high) in ranges)
+        case Macs(column, addresses):
+            numbers = (int(address.replace(":", ""), 16) for address in addresses)
+            return column, merged((number, number + 1) for number in numbers)
         case OneOf(column, listed):
             return column, merged((_at_least(column, low), _above(column, high)) for low, high in listed)
         case Comparison(column, sign, int() | float() as number):

@@ -14,6 +14,9 @@ class Tally:
     dropped: Counter[str] = field(default_factory=Counter)  # by rule
     unlabelled: int = 0
     undecidable: int = 0  # those of the unlabelled that the pack may cover
+    unknown: int = 0  # those of the unlabelled that a rule calls unknown
+    lacking: Counter[str] = field(default_factory=Counter)  # the undecidable, by a column that is missing
+    contested: int = 0  # flows on which rows of truth disagree
     attempt_unknown: int = 0  # labelled, with `attempted` null
     # By attack rule, the batches in which it decided no flow: those with a flow in its window, and those
     # with a flow that it matches, or may match, even so.

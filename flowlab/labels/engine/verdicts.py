@@ -36,6 +36,10 @@ class Clause(ABC):
     def mirrored(self) -> "Clause":
         """The same test for a flow that was recorded from the other side."""
 
+    def moved(self, nanoseconds: int) -> "Clause":
+        """The same test with every time in it this much later."""
+        return self
+
     def test(self, flows: Flows) -> Array:
         """NO, MAYBE or YES for each flow. Do not write to the result: rules that share a clause share it."""
         if self not in flows.answers:

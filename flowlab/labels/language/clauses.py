@@ -4,16 +4,17 @@ import operator
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from fnmatch import translate
 from functools import cached_property, reduce
 from ipaddress import IPv4Network, IPv6Network
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from flowlab.base.times import EARLIEST, LATEST, format_time
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.verdicts import YES, Clause, everywhere, mirror, verdicts
-from flowlab.labels.language.times import EARLIEST, LATEST, format_time
 from flowlab.schema.protocols import WITH_PORTS
 
 Network = IPv4Network | IPv6Network
@@ -27,6 +28,7 @@ COMPARISONS = {
     "<": operator.lt,
     ">": operator.gt,
 }
+_MAC = re.compile(r"[0-9a-f]{2}([:-][0-9a-f]{2}){5}|[0-9a-f]{4}(\.[0-9a-f]{4}){2}")
 _FEW_RANGES = 12  # more than these are quicker to search than to try in turn
 
 
@@ -56,6 +58,13 @@ class Window(Clause):
 
     def mirrored(self) -> Self:
         return self
+
+    def widened(self, before: int, after: int) -> Self:
+        """An open end stays open."""
+        return replace(self, start=_later(self.start, -before), end=_later(self.end, after))
+
+    def moved(self, nanoseconds: int) -> Self:
+        return self.widened(-nanoseconds, nanoseconds)
 
     def overlaps(self, start: int, end: int) -> bool:
         return max(self.start, start) <= min(self.end, end)
@@ -152,6 +161,59 @@ class TextIn(_OnColumn):
 
 
 @dataclass(frozen=True)
+class Macs(_OnColumn):
+    addresses: tuple[str, ...]  # as `plain_mac` gives them
+
+    def _test(self, flows: Flows) -> Array:
+        wanted = frozenset(self.addresses)
+        return verdicts(*flows.look_up(self.column, lambda text: plain_mac(text) in wanted))
+
+    def __str__(self) -> str:
+        return _membership(self.column, ", ".join(self.addresses))
+
+
+@dataclass(frozen=True)
+class Paths(Clause):
+    """The path of the flow's capture, or else of its table, ends like one of some wildcard patterns.
+
+    A pattern that starts with a slash must match the whole path.
+    """
+
+    patterns: tuple[str, ...]
+
+    @property
+    def columns(self) -> frozenset[str]:
+        return frozenset({"capture"})
+
+    def mirrored(self) -> Self:
+        return self
+
+    def matches(self, path: str) -> bool:
+        return self._expression.match("/" + path.replace("\\", "/").lstrip("/")) is not None
+
+    @cached_property
+    def _expression(self) -> re.Pattern[str]:
+        return re.compile(
+            "|".join(translate(each if each[0] == "/" else f"*/{each}") for each in self.patterns)
+        )
+
+    def _test(self, flows: Flows) -> Array:
+        return verdicts(*flows.look_up("capture", self.matches))
+
+    def __str__(self) -> str:
+        more = f" and {len(self.patterns) - _FEW_RANGES:,} more" if len(self.patterns) > _FEW_RANGES else ""
+        return f"capture is like {', '.join(self.patterns[:_FEW_RANGES])}{more}"
+
+
+class IsNull(_OnColumn):
+    def _test(self, flows: Flows) -> Array:
+        return verdicts(np.asarray(flows.array(self.column).is_null(nan_is_null=True)))
+
+    def __str__(self) -> str:
+        return f"{self.column} is null"
+
+
+@dataclass(frozen=True)
 class Comparison(Clause):
     """A column against a number, or against the column that `other` names."""
 
@@ -192,6 +254,9 @@ class _Compound(Clause):
     def mirrored(self) -> Self:
         return replace(self, parts=tuple(part.mirrored() for part in self.parts))
 
+    def moved(self, nanoseconds: int) -> Self:
+        return replace(self, parts=tuple(part.moved(nanoseconds) for part in self.parts))
+
     def _can_test(self, flows: Flows) -> bool:
         return True  # the parts that have their columns may settle it
 
@@ -226,10 +291,21 @@ class Not(_Compound):
 
     def __str__(self) -> str:
         part = self.parts[0]
-        if isinstance(part, Hosts | OneOf | TextIn):
+        if isinstance(part, Hosts | OneOf | TextIn | Macs):
             test = str(part).removeprefix(part.column)
             return part.column + (test.replace("==", "!=", 1) if test.startswith(" ==") else f" not{test}")
         return f"not ({part})"
+
+
+def plain_mac(text: str) -> str | None:
+    """aa:bb:cc:dd:ee:ff, from that or its spellings with dashes or dots. None for any other text."""
+    if not _MAC.fullmatch(text := text.strip().lower()):
+        return None
+    return bytes.fromhex(re.sub(r"\W", "", text)).hex(":")
+
+
+def _later(time: int, nanoseconds: int) -> int:
+    return min(max(time + nanoseconds, EARLIEST), LATEST) if EARLIEST < time < LATEST else time
 
 
 def merged(ranges: Iterable[Range]) -> list[Range]:

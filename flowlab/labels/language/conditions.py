@@ -6,6 +6,7 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from flowlab.base.errors import did_you_mean
+from flowlab.base.times import EARLIEST, LATEST, MINUTE, Time, parse_time
 from flowlab.labels.engine.verdicts import Clause
 from flowlab.labels.language.clauses import (
     COMPARISONS,
@@ -13,14 +14,16 @@ from flowlab.labels.language.clauses import (
     AnyOf,
     Comparison,
     Hosts,
+    IsNull,
+    Macs,
     Not,
     OneOf,
     Range,
     TextIn,
     Window,
 )
-from flowlab.labels.language.times import EARLIEST, LATEST, Time, parse_time
-from flowlab.labels.language.values import HostSets, parse_column, parse_port_range, union
+from flowlab.labels.language.keys import FIRST_LANGUAGE
+from flowlab.labels.language.values import HostSets, parse_column, parse_mac, parse_port_range, union
 from flowlab.schema.protocols import protocol_number
 
 MAX_DEPTH = 32
@@ -29,7 +32,8 @@ _TOKEN = re.compile(r""""[^"]*"|'[^']*'|[<>=!]=|[^\s<>=!()\[\]{},"']+|\S""")
 _NUMBER = re.compile(r"[+-]?(\d{1,18}(\.\d*)?|\.\d+)(e[+-]?\d{1,2})?", re.ASCII | re.IGNORECASE)
 _BRACKETS = {"[": "]", "(": ")", "{": "}"}
 _ADDRESSES, _PORTS = ("src_ip", "dst_ip"), ("src_port", "dst_port")
-_TIMES, _TEXTS = ("start_time", "end_time"), ("end_reason", "capture")
+_TIMES, _TEXTS = ("start_time", "end_time"), ("end_reason", "capture", "src_mac", "dst_mac")
+_MACS = ("src_mac", "dst_mac")
 _END_REASONS = ("closed", "active", "idle", "reused", "capture_end")
 
 
@@ -40,6 +44,13 @@ class Vocabulary(NamedTuple):
     extra_columns: Collection[str]  # those of `columns` whose type only the source knows
     hosts: HostSets
     zone: tzinfo | None
+    language: int
+
+    def time(self, text: str) -> Time:
+        """In the first language, a time of day was one instant."""
+        time = parse_time(text, self.zone)
+        is_instant = self.language == FIRST_LANGUAGE and time.last - time.first < MINUTE
+        return Time(time.first, time.first) if is_instant else time
 
 
 def parse_condition(text: str, vocabulary: Vocabulary) -> Clause:
@@ -79,6 +90,9 @@ class _Parser:
         return self._test(parse_column(self._word("a column"), self._vocabulary.columns))
 
     def _test(self, column: str) -> Clause:
+        if self._skip("is"):
+            self._require("null")
+            return IsNull(column)
         if self._skip("not"):
             self._require("in")
             return Not((self._membership(column, self._list()),))
@@ -91,7 +105,7 @@ class _Parser:
 
     def _comparison(self, column: str, sign: str, value: str) -> Clause:
         if column in _TIMES:
-            return _time_comparison(column, sign, parse_time(_unquoted(value), self._vocabulary.zone))
+            return _time_comparison(column, sign, self._vocabulary.time(_unquoted(value)))
         is_number = column not in (*_ADDRESSES, *_TEXTS)
         if is_number and value in self._vocabulary.columns and value not in (*_ADDRESSES, *_TEXTS, *_TIMES):
             return Comparison(column, sign, value)
@@ -109,6 +123,8 @@ class _Parser:
             raise ValueError(
                 f"end_reason is never {min(unknown)!r}. {did_you_mean(min(unknown), _END_REASONS)}"
             )
+        if column in _MACS:
+            return Macs(column, tuple(map(parse_mac, texts)))
         if column in _TEXTS or is_text:
             return TextIn(column, texts)
         if column in _TIMES:
@@ -166,10 +182,10 @@ def _time_comparison(column: str, sign: str, time: Time) -> Clause:
     if sign == "!=":
         return Not((_time_comparison(column, "==", time),))
     bounds = {
-        "==": (time.first, time.as_end),
+        "==": (time.first, time.last),
         "<": (EARLIEST, time.first - 1),
-        "<=": (EARLIEST, time.as_end),
-        ">": (time.as_end + 1, LATEST),
+        "<=": (EARLIEST, time.last),
+        ">": (time.last + 1, LATEST),
         ">=": (time.first, LATEST),
     }
     return Window(*bounds[sign], column)

@@ -1,8 +1,8 @@
 """Find a pack by name or path, and read it."""
 
 import re
-from datetime import UTC
-from functools import partial
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
 from pathlib import Path
 
 from flowlab.base.errors import FlowlabError, did_you_mean
@@ -10,48 +10,69 @@ from flowlab.base.paths import StrPath
 from flowlab.base.yaml_nodes import Node
 from flowlab.base.yaml_reader import read_yaml
 from flowlab.base.zones import parse_zone
+from flowlab.labels.language.adjust import adjusted
 from flowlab.labels.language.clauses import Window
 from flowlab.labels.language.conditions import Vocabulary
-from flowlab.labels.language.keys import PACK_KEYS
+from flowlab.labels.language.keys import LANGUAGE, PACK_KEYS
 from flowlab.labels.language.pack import Pack, Rule
 from flowlab.labels.language.rule_reader import RuleReader, listed, prose, window
-from flowlab.labels.language.times import parse_time
 from flowlab.labels.language.values import NAME, HostSets, parse_name, union
+from flowlab.labels.options import MAX_OFFSET, MAX_SLACK
+from flowlab.labels.traffic import SourceReader
+from flowlab.labels.truth.exact import TupleTable
 from flowlab.labels.truth.ground_truth import read_ground_truth
+from flowlab.labels.truth.stored import ROWS_SUFFIX, Contents, contents_of, read_rows
 from flowlab.schema import columns as catalogue
 from flowlab.schema.classes import BENIGN, Taxonomy
 
 DEFAULT_PACK = "cicids2017"
 SHIPPED = Path(__file__).parents[3] / "label_rules"
 
-_TABLE_NAME = re.compile(r".*\.(csv|tsv|txt)(\.gz)?", re.IGNORECASE)
+_TABLE_NAME = re.compile(r".*\.(csv|tsv|txt|log|jsonl|ndjson)(\.gz)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a pack's own file leaves open."""
+
+    timezone: str | None = None
+    language: int = LANGUAGE
+    read_source: SourceReader | None = None
+    tables: dict[str, TupleTable] = field(default_factory=dict)  # already read, by their name in the pack
+
+    @property
+    def zone(self) -> tzinfo | None:
+        return parse_zone(self.timezone) if self.timezone else None
 
 
 def shipped_packs() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.yaml"))
 
 
-def load_pack(name_or_path: StrPath) -> Pack | None:
+def load_pack(name_or_path: StrPath, reading: Reading | None = None) -> Pack | None:
     """A shipped pack by its name, a pack file or a ground-truth CSV. "none" gives None."""
     if name_or_path == "none":
         return None
     path = SHIPPED / f"{name_or_path}.yaml" if name_or_path in shipped_packs() else Path(name_or_path)
     if not path.is_file():
-        cure = did_you_mean(str(name_or_path), [*shipped_packs(), "none"])
+        cure = did_you_mean(str(name_or_path), [*shipped_packs(), "auto", "by-folder", "by-file", "none"])
         raise FlowlabError(f"{name_or_path} is neither a file nor the name of a pack. {cure}")
-    return _ground_truth_pack(path) if _TABLE_NAME.fullmatch(path.name) else _file_pack(path)
+    if _TABLE_NAME.fullmatch(path.name):
+        return ground_truth_pack(path, reading or Reading())
+    return pack_of(read_yaml(path), {path.name: path.read_bytes()}, reading or Reading())
 
 
-def require_pack(name_or_path: StrPath) -> Pack:
-    if (pack := load_pack(name_or_path)) is None:
+def require_pack(name_or_path: StrPath, reading: Reading | None = None) -> Pack:
+    if (pack := load_pack(name_or_path, reading)) is None:
         raise FlowlabError(f"This needs a pack, not 'none'. {did_you_mean('', shipped_packs())}")
     return pack
 
 
-def _ground_truth_pack(path: Path) -> Pack:
+def ground_truth_pack(path: Path, reading: Reading) -> Pack:
     name, taxonomy = Path(path.name.removesuffix(".gz")).stem, Taxonomy()
-    table = read_ground_truth(path, None)
-    reader = RuleReader(Vocabulary((), (), HostSets(), None), taxonomy, open_taxonomy=True)
+    table = read_ground_truth(path, reading.zone)
+    vocabulary = Vocabulary((), (), HostSets(), None, reading.language)
+    reader = RuleReader(vocabulary, taxonomy, lambda *_: None, open_taxonomy=True)
     template = Rule(
         id=name, label=None, reason="The ground truth lists its 5-tuple and time.", source=path.name
     )
@@ -61,27 +82,31 @@ def _ground_truth_pack(path: Path) -> Pack:
         title=f"Ground truth of {len(table):,} rows",
         rules=tuple(reader.exact_rules(template, table)),
         taxonomy=taxonomy,
-        files={path.name: path.read_bytes()},
+        timezone=reading.zone or UTC,
+        given_timezone=reading.timezone,
+        language=reading.language,
+        files={path.name: contents_of(path)},
     )
 
 
-def _file_pack(path: Path) -> Pack:
-    root = read_yaml(path)
+def pack_of(root: Node, own_files: dict[str, Contents], reading: Reading) -> Pack:
+    """`own_files` starts with the text of `root`."""
     entries = root.mapping(PACK_KEYS, required=["rules"])
     if "covers" not in entries:
         raise root.error(
             "the pack does not say what time it covers. "
             "Add 'covers: {start: ..., end: ...}' or 'covers: always'."
         )
-    vocabulary = _vocabulary(entries)
+    vocabulary = _vocabulary(entries, reading)
     covers = _covers(entries["covers"], vocabulary)
     taxonomy = _taxonomy(entries["classes"]) if "classes" in entries else Taxonomy()
-    reader = RuleReader(vocabulary, taxonomy, open_taxonomy="classes" not in entries)
+    tables = _Tables(reading, entries["timezone"].text() if "timezone" in entries else reading.timezone)
+    reader = RuleReader(vocabulary, taxonomy, tables.read, open_taxonomy="classes" not in entries)
     rules = reader.read(entries["rules"], prose(entries.get("source")))
     timeouts = entries["timeouts"].mapping(["idle", "active"]) if "timeouts" in entries else {}
-    return Pack(
-        name=path.stem,
-        path=path,
+    pack = Pack(
+        name=Path(next(iter(own_files))).stem,
+        path=root.path,
         title=prose(entries.get("title")),
         source=prose(entries.get("source")),
         checked=prose(entries.get("checked")),
@@ -89,21 +114,61 @@ def _file_pack(path: Path) -> Pack:
         taxonomy=taxonomy,
         covers=covers,
         timezone=vocabulary.zone or UTC,
+        given_timezone=reading.timezone,
         hosts=dict(vocabulary.hosts),
         timeouts={name: node.number() for name, node in timeouts.items()},
-        files={name: (path.parent / name).read_bytes() for name in (path.name, *reader.tables)},
+        keep_duplicates=entries["keep_duplicates"].boolean() if "keep_duplicates" in entries else None,
+        language=vocabulary.language,
+        files=own_files | tables.files,
     )
+    slack = _seconds(entries.get("slack"), 0, MAX_SLACK)
+    return adjusted(pack, slack, _seconds(entries.get("clock_offset"), -MAX_OFFSET, MAX_OFFSET))
 
 
-def _vocabulary(entries: dict[str, Node]) -> Vocabulary:
-    ours = {*catalogue.IDENTIFIERS, *catalogue.FEATURE_NAMES}
+class _Tables:
+    """Reads each table of a pack once, and lists what a dataset stores of it."""
+
+    def __init__(self, reading: Reading, timezone: str | None) -> None:
+        self._reading, self._timezone = reading, timezone
+        self._tables = {("truth", name): table for name, table in reading.tables.items()}
+        self.files: dict[str, Contents] = {}
+
+    def read(self, key: str, name: str, path: Path) -> TupleTable | None:
+        stored = path.with_name(path.name + ROWS_SUFFIX)
+        if (key, name) in self._tables:
+            table = self._tables[key, name]
+        elif key == "exact" and path.is_file():
+            table = read_ground_truth(path, parse_zone(self._timezone) if self._timezone else None)
+        elif key == "truth" and stored.is_file():
+            table = read_rows(stored)
+        elif key == "truth" and path.exists():
+            from flowlab.labels.truth.forms import read_truth  # a default build has no use for the readers
+
+            table = read_truth(path, self._timezone, self._reading.read_source)
+        else:
+            return None
+        self._tables[key, name] = table
+        self.files |= {name: contents_of(path)} if key == "exact" else {name + ROWS_SUFFIX: table}
+        return table
+
+
+def _seconds(node: Node | None, least: float, most: float) -> float:
+    if node and not least <= node.number() <= most:
+        raise node.error(f"{node.name} is {node.text()}; give seconds from {least:,} to {most:,}.")
+    return node.number() if node else 0.0
+
+
+def _vocabulary(entries: dict[str, Node], reading: Reading) -> Vocabulary:
+    ours = {*catalogue.IDENTIFIERS, *catalogue.FEATURE_NAMES, "src_mac", "dst_mac"}
     ours |= {feature.name for features in catalogue.FEATURE_SETS.values() for feature in features}
     extra = set(listed(entries["extra_columns"], _extra_column)) if "extra_columns" in entries else set()
+    versions = [str(number) for number in range(1, LANGUAGE + 1)]
     return Vocabulary(
         columns=sorted(ours | extra),
         extra_columns=extra - ours,
         hosts=_host_sets(entries["hosts"]) if "hosts" in entries else HostSets(),
-        zone=entries["timezone"].parsed(parse_zone) if "timezone" in entries else None,
+        zone=entries["timezone"].parsed(parse_zone) if "timezone" in entries else reading.zone,
+        language=int(entries["version"].choice(versions)) if "version" in entries else reading.language,
     )
 
 
@@ -129,7 +194,7 @@ def _covers(node: Node, vocabulary: Vocabulary) -> tuple[Window, ...]:
         raise node.error(
             "'covers' must be 'always', or '{start: 2017-07-03, end: 2017-07-07}', or a list of those."
         )
-    parse = partial(parse_time, zone=vocabulary.zone)
+    parse = vocabulary.time
     windows = []
     for item in node.sequence():
         bounds = item.mapping(["start", "end"], required=["start", "end"])

@@ -6,14 +6,16 @@ from datetime import UTC, tzinfo
 from functools import cached_property
 from pathlib import Path
 
-import xxhash
-
-from flowlab.labels.engine.columns import ZERO_WHEN_ABSENT
+from flowlab.labels.engine.columns import PATH_OF_TABLE, ZERO_WHEN_ABSENT
 from flowlab.labels.engine.verdicts import Clause
-from flowlab.labels.language.clauses import AllOf, Hosts, Network, OneOf, Ports, Window
+from flowlab.labels.language.clauses import AllOf, Hosts, Macs, Network, OneOf, Paths, Ports, Window
+from flowlab.labels.language.keys import LANGUAGE
 from flowlab.labels.truth import argus
-from flowlab.labels.truth.exact import Listed
+from flowlab.labels.truth.exact import END_COLUMNS, Listed, TupleTable
+from flowlab.labels.truth.stored import Contents, digest_of
 from flowlab.schema.classes import BENIGN, Taxonomy
+
+UNKNOWN = "(unknown)"  # the label of a rule that leaves its flows unlabelled
 
 # The first seven are categories 0 to 6 of Liu et al.
 ATTEMPT_CATEGORIES = {
@@ -40,8 +42,12 @@ class Rule:
     line: int = 0
     forward_only: bool = False
     window: Window | None = None
+    widened_by: tuple[int, int] = (0, 0)  # the nanoseconds of slack in `window`, before and after
+    capture: Paths | None = None
     src: Hosts | None = None
     dst: Hosts | None = None
+    src_mac: Macs | None = None
+    dst_mac: Macs | None = None
     protocol: OneOf | None = None
     src_port: Ports | None = None
     dst_port: Ports | None = None
@@ -50,7 +56,11 @@ class Rule:
 
     @property
     def is_attack(self) -> bool:
-        return self.label not in (None, BENIGN)
+        return self.label not in (None, BENIGN, UNKNOWN)
+
+    @property
+    def is_unknown(self) -> bool:
+        return self.label == UNKNOWN
 
     def label_under(self, attempted: str) -> str | None:
         """The label once `attempted` says what becomes of attempts. None drops the flow."""
@@ -61,7 +71,8 @@ class Rule:
     @cached_property
     def clauses(self) -> dict[str, Clause]:
         """The clauses that the rule has, by field name."""
-        names = ("window", "src", "dst", "protocol", "src_port", "dst_port", "exact", "where")
+        ends = ("src", "dst", "src_mac", "dst_mac", "protocol", "src_port", "dst_port")
+        names = ("window", "capture", *ends, "exact", "where")
         return {name: clause for name in names if (clause := getattr(self, name)) is not None}
 
     @cached_property
@@ -99,23 +110,47 @@ class Pack:
     timezone: tzinfo = UTC
     hosts: dict[str, tuple[Network, ...]] = field(default_factory=dict)
     timeouts: dict[str, float] = field(default_factory=dict)  # "idle" and "active", in seconds
-    files: dict[str, bytes] = field(default_factory=dict, repr=False)  # as read, the pack's own file first
+    keep_duplicates: bool | None = None  # whether its conditions were tuned on flows with copies
+    language: int = LANGUAGE
+    # These three are already applied to `rules` and `covers`.
+    slack: float = 0.0
+    clock_offset: float = 0.0
+    foreign_files: tuple[str, ...] = ()  # captures that share only the pack's dates
+    given_timezone: str | None = None  # --timezone
+    files: dict[str, Contents] = field(default_factory=dict, repr=False)  # to store; the pack's own is first
+
+    @cached_property
+    def tables(self) -> tuple[TupleTable, ...]:
+        return tuple(dict.fromkeys(rule.exact.table for rule in self.rules if rule.exact))
+
+    @property
+    def opinion(self) -> str:
+        """The detectors whose alerts give labels, if any do."""
+        return " and ".join(dict.fromkeys(table.opinion for table in self.tables if table.opinion))
 
     @property
     def reads_paths(self) -> bool:
-        return "capture" in self.columns
+        return any(rule.capture for rule in self.rules)
 
     @cached_property
     def digest(self) -> str:
-        return xxhash.xxh3_128_hexdigest(ascii(self.files).encode())
+        """Of everything that decides the labels."""
+        files = {name: digest_of(contents) for name, contents in self.files.items()}
+        reading = (self.language, str(self.timezone), self.slack, self.clock_offset, self.foreign_files)
+        return digest_of(ascii((files, reading)).encode())
 
     @cached_property
     def columns(self) -> frozenset[str]:
-        """Every column that labelling reads. Only `piece` and the protocol's name may be absent."""
+        """Every column that labelling reads, if the flows have it."""
         tests: tuple[Window | Rule, ...] = (*self.covers, *self.rules)
-        reads_names = any(rule.exact and rule.exact.table.has_argus_names for rule in self.rules)
-        return frozenset([argus.NAME_COLUMN] * reads_names).union(*(test.columns for test in tests))
+        optional = {PATH_OF_TABLE} if self.reads_paths else set()
+        for table in self.tables:
+            optional |= {*END_COLUMNS} if table.by_overlap else set()
+            optional |= {argus.NAME_COLUMN} if table.has_argus_names else set()
+        return frozenset(optional).union(*(test.columns for test in tests))
 
     def unchecked_rules(self, available: Container[str]) -> dict[str, list[str]]:
         """The columns that each rule needs and a source lacks, by rule id."""
+        names = {name for name in self.columns if name in available}
+        available = names | {"capture"} if PATH_OF_TABLE in names else names
         return {rule.id: missing for rule in self.rules if (missing := rule.missing_columns(available))}

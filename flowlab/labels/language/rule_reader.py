@@ -7,18 +7,19 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
+import numpy as np
+
 from flowlab.base.errors import FlowlabError, did_you_mean
+from flowlab.base.times import EARLIEST, LATEST, Time, format_time
 from flowlab.base.yaml_nodes import Node
 from flowlab.labels.engine.verdicts import mirror
-from flowlab.labels.language.clauses import AllOf, Hosts, OneOf, Ports, Window
+from flowlab.labels.language.clauses import AllOf, Hosts, Macs, OneOf, Paths, Ports, Window
 from flowlab.labels.language.conditions import Vocabulary, parse_condition
-from flowlab.labels.language.keys import RULE_KEYS
-from flowlab.labels.language.pack import Rule
-from flowlab.labels.language.times import EARLIEST, LATEST, Time, format_time, parse_time
-from flowlab.labels.language.values import parse_attempted, parse_name, parse_port_range, union
+from flowlab.labels.language.keys import FIRST_LANGUAGE, RULE_KEYS
+from flowlab.labels.language.pack import UNKNOWN, Rule
+from flowlab.labels.language.values import parse_attempted, parse_mac, parse_name, parse_port_range, union
 from flowlab.labels.truth.exact import Kind, Listed, TupleTable
-from flowlab.labels.truth.ground_truth import read_ground_truth
-from flowlab.schema.classes import BENIGN, NOT_A_CLASS, Taxonomy, folded
+from flowlab.schema.classes import BENIGN, NOT_A_CLASS, Taxonomy, folded, is_unlabelled
 from flowlab.schema.protocols import protocol_number
 
 T = TypeVar("T")
@@ -26,6 +27,10 @@ T = TypeVar("T")
 MAX_RULES = 2000
 MAX_CONDITION = 4000
 
+# Given the key that names a file, the file's name in the pack, and its path; None if there is no such file.
+TableReader = Callable[[str, str, Path], TupleTable | None]
+
+_TESTS = ("capture", "src", "dst", "src_mac", "dst_mac", "src_port", "dst_port", "protocol")
 _ATTEMPTED_SUFFIX = re.compile(r"\s*[-\u2013]\s*attempted$", re.IGNORECASE)
 
 
@@ -42,8 +47,14 @@ def prose(node: Node | None) -> str:
     return "" if node is None or node.is_null or node.value == "" else " ".join(node.text().split())
 
 
+def split_attempted(label: str) -> tuple[str, str | None]:
+    """The class and the category of attempt, for a label such as 'DoS Hulk - Attempted'."""
+    name, is_marked = _ATTEMPTED_SUFFIX.subn("", label)
+    return name, "unspecified" if is_marked else None
+
+
 def window(start: Time | None, end: Time | None, place: Node) -> Window:
-    bounds = Window(start.first if start else EARLIEST, end.as_end if end else LATEST)
+    bounds = Window(start.first if start else EARLIEST, end.last if end else LATEST)
     if bounds.end < bounds.start:
         raise place.error(
             f"the end, {format_time(bounds.end)}, is before the start, {format_time(bounds.start)}. "
@@ -53,13 +64,15 @@ def window(start: Time | None, end: Time | None, place: Node) -> Window:
 
 
 class RuleReader:
-    """With `open_taxonomy`, a new label becomes a class. `tables` collects the CSVs by their written name."""
+    """With `open_taxonomy`, a new label becomes a class."""
 
-    def __init__(self, vocabulary: Vocabulary, taxonomy: Taxonomy, *, open_taxonomy: bool) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, taxonomy: Taxonomy, read_table: TableReader, *, open_taxonomy: bool
+    ) -> None:
         self._vocabulary = vocabulary
         self._taxonomy = taxonomy
         self._open_taxonomy = open_taxonomy
-        self.tables: dict[str, TupleTable] = {}
+        self._read_table = read_table
 
     def read(self, node: Node, source: str) -> tuple[Rule, ...]:
         rules: dict[str, Rule] = {}
@@ -77,30 +90,56 @@ class RuleReader:
 
     def exact_rules(self, template: Rule, table: TupleTable, *, drop: bool = False) -> Iterator[Rule]:
         """One rule for each thing that the rows say, so that every rule has one label."""
+        says = [template] * len(table.kinds) if drop else list(self._said_by_rows(template, table))
         table = replace(table, forward_only=template.forward_only)
+        if self._vocabulary.language > FIRST_LANGUAGE:
+            table, says = _one_kind_for_each_label(table, says)
         taken: set[str] = set()
-        for index, kind in enumerate(table.kinds):
-            rule = replace(template, exact=Listed(table, index))
-            try:
-                rule = rule if drop else self._labelled_by_row(rule, kind)
-            except ValueError as error:
-                raise FlowlabError(f"{table.path}, row {kind.first_row}: {error}") from error
-            name = ":".join(filter(None, (rule.id, rule.label, rule.attempted)))
+        for index, rule in enumerate(says):
+            name = ":".join(
+                filter(None, (rule.id, "unknown" if rule.is_unknown else rule.label, rule.attempted))
+            )
             name = f"{name}:{index + 1}" if name in taken else name
             taken.add(name)
-            yield replace(rule, id=name) if len(table.kinds) > 1 else rule
+            yield replace(rule, id=name if len(says) > 1 else rule.id, exact=Listed(table, index))
 
-    def _labelled_by_row(self, rule: Rule, kind: Kind) -> Rule:
-        spelling, is_marked = _ATTEMPTED_SUFFIX.subn("", kind.label or rule.label or "")
+    def _said_by_rows(self, template: Rule, table: TupleTable) -> Iterator[Rule]:
+        spellings = [split_attempted(kind.label or template.label or "")[0] for kind in table.kinds]
+        if self._vocabulary.language > FIRST_LANGUAGE:
+            classes = self._taxonomy.classes_of(spellings)
+            is_stated = (bool(spelling) or table.by_overlap for spelling in spellings)
+            spellings = [name or UNKNOWN * stated for name, stated in zip(classes, is_stated, strict=True)]
+        for kind, spelling in zip(table.kinds, spellings, strict=True):
+            try:
+                yield self._labelled_by_row(template, kind, spelling, table.by_overlap)
+            except ValueError as error:
+                raise FlowlabError(f"{table.path}, row {kind.first_row}: {error}") from error
+
+    def _labelled_by_row(self, rule: Rule, kind: Kind, spelling: str, is_other_tools: bool) -> Rule:
         if not spelling:
             raise ValueError("it has no label. Give it one, in a column called label.")
+        if spelling == UNKNOWN:
+            return replace(rule, label=UNKNOWN, attempted=None)
         label = self._class_of(spelling, kind.family)
         if rule.label not in (None, label):
             raise ValueError(f"its label is {label!r}, but rule {rule.id!r} says {rule.label!r}. Remove one.")
-        attempted = kind.attempted or rule.attempted or ("unspecified" if is_marked else None)
+        attempted = kind.attempted or rule.attempted or split_attempted(kind.label or rule.label or "")[1]
+        if label == BENIGN and is_other_tools:
+            attempted = None  # an attempt that was made benign, as by --attempted benign
         if attempted and label == BENIGN:
             raise ValueError(f"only an attack can be attempted, and this is {BENIGN}.")
         return replace(rule, label=label, attempted=attempted)
+
+    def _label(self, spelling: str) -> str:
+        """Only the bare words count here, so that a pack can name a class 'Normal-rate flood'."""
+        word = folded(spelling).strip("()")
+        if (
+            self._vocabulary.language > FIRST_LANGUAGE
+            and word.isalpha()
+            and not self._taxonomy.canonical(word)
+        ):
+            return UNKNOWN if is_unlabelled(word) else self._class_of(spelling)
+        return self._class_of(spelling)
 
     def _class_of(self, spelling: str, family: str | None = None) -> str:
         label = self._taxonomy.canonical(spelling)
@@ -137,14 +176,22 @@ class RuleReader:
                 yield from self._leaves(entries["rules"], fields)
 
     def _value(self, key: str, node: Node) -> object:
-        if key in ("src", "dst", "src_port", "dst_port", "protocol") and node.value == "any":
+        if key in _TESTS and node.value == "any":
             return None
         match key:
             case "start" | "end":
-                return node.parsed(partial(parse_time, zone=self._vocabulary.zone))
+                return node.parsed(self._vocabulary.time)
             case "src" | "dst":
                 hosts = listed(node, self._vocabulary.hosts.parse)
                 return Hosts(f"{key}_ip", union(hosts.values()), ", ".join(hosts))
+            case "src_mac" | "dst_mac":
+                return Macs(key, tuple(listed(node, parse_mac).values()))
+            case "capture":
+                if not node.sequence():
+                    raise node.error(
+                        "'capture' is an empty list, which nothing matches. Fill it or remove it."
+                    )
+                return Paths(tuple(item.text().replace("\\", "/") for item in node.sequence()))
             case "src_port" | "dst_port":
                 return Ports(key, tuple(listed(node, parse_port_range).values()))
             case "protocol":
@@ -159,16 +206,16 @@ class RuleReader:
                 return node.choice(("either", "forward"))
             case "drop":
                 return node.boolean()
-            case "exact":
-                return self._table(node)
+            case "exact" | "truth":
+                return self._table(key, node)
         parsers: dict[str, Callable[[str], object]] = {
             "id": parse_name,
-            "label": self._class_of,
+            "label": self._label,
             "attempted": parse_attempted,
         }
         return node.parsed(parsers[key]) if key in parsers else prose(node)
 
-    def _table(self, node: Node) -> TupleTable:
+    def _table(self, key: str, node: Node) -> TupleTable:
         """A dataset keeps a copy of the file, so a pack may not reach outside its folder."""
         name = PurePosixPath(node.text().replace("\\", "/"))
         path = node.path.parent / name
@@ -176,17 +223,18 @@ class RuleReader:
             raise node.error(
                 f"{name} is outside the pack's folder. Put the file beside the pack, or below it."
             )
-        if not path.is_file():
+        if (table := self._read_table(key, str(name), path)) is None:
             raise node.error(f"{path} does not exist. The path is relative to the pack.")
-        if str(name) not in self.tables:
-            self.tables[str(name)] = read_ground_truth(path, self._vocabulary.zone)
-        return self.tables[str(name)]
+        return table
 
     def _rules(self, place: Node, fields: dict[str, Any]) -> Iterator[Rule]:
         place.mapping(required=["id"])
-        drop, table, conditions = fields.get("drop", False), fields.get("exact"), fields["where"]
+        if "exact" in fields and "truth" in fields:
+            raise place.error("a rule has either 'exact' or 'truth'. Remove one.")
+        drop, conditions = fields.get("drop", False), fields["where"]
+        table = fields.get("exact") or fields.get("truth")
         start, end = fields.get("start"), fields.get("end")
-        plain = ("id", "attempted", "reason", "source", "src", "dst", "src_port", "dst_port", "protocol")
+        plain = ("id", "attempted", "reason", "source", *_TESTS)
         rule = Rule(
             label=None if drop else fields.get("label"),
             line=place.line,
@@ -197,7 +245,7 @@ class RuleReader:
         )
         if not (rule.label or drop or table):
             raise place.error(f"rule {rule.id!r} has no 'label'. Add one, or 'drop: true'.")
-        if rule.attempted and (drop or rule.label == BENIGN):
+        if rule.attempted and (drop or rule.label in (BENIGN, UNKNOWN)):
             raise place.error(
                 f"rule {rule.id!r} labels no attack, so it cannot be 'attempted'. Remove that key."
             )
@@ -208,3 +256,17 @@ class RuleReader:
                     "and there is no such column. Add 'direction: forward'."
                 )
         yield from self.exact_rules(rule, table, drop=drop) if table else [rule]
+
+
+def _one_kind_for_each_label(table: TupleTable, says: list[Rule]) -> tuple[TupleTable, list[Rule]]:
+    """Spellings of one class do not disagree. Among overlapping rows, an attack wins and unknown loses."""
+    numbers: dict[tuple[str | None, str | None], int] = {}
+    renumbered = [numbers.setdefault((rule.label, rule.attempted), len(numbers)) for rule in says]
+    firsts = [renumbered.index(number) for number in numbers.values()]
+    last_rank = max(kind.rank for kind in table.kinds)
+    ranks: dict[str | None, int] = {BENIGN: last_rank + 1, UNKNOWN: last_rank + 2} if table.by_overlap else {}
+    kinds = tuple(
+        table.kinds[at]._replace(rank=ranks.get(says[at].label, table.kinds[at].rank)) for at in firsts
+    )
+    kind_of_row = np.array(renumbered, np.int16)[table.kind_of_row]
+    return replace(table, kinds=kinds, kind_of_row=kind_of_row), [says[at] for at in firsts]

@@ -35,8 +35,8 @@ rules:
 
   # A group: its rules inherit the keys above "rules".
   - label: SSH brute force
-    start: 2025-01-07 09:20:00  # a window is on the flow's start, and includes both ends
-    end: 2025-01-07 10:20:00
+    start: 2025-01-07 09:20:00  # a window is on the flow's start
+    end: 2025-01-07 10:20  # includes all of its last unit, here the minute
     src: attacker
     dst: servers
     dst_port: 22  # or [22, 2222], or 1024-65535

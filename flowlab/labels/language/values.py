@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from ipaddress import IPv4Network, IPv6Network, ip_interface
 
 from flowlab.base.errors import did_you_mean
-from flowlab.labels.language.clauses import Network
+from flowlab.labels.language.clauses import Network, plain_mac
 from flowlab.labels.language.pack import ATTEMPT_CATEGORIES
 
 NAME = r"[A-Za-z_][\w-]*"
@@ -44,7 +44,7 @@ class HostSets(dict[str, tuple[Network, ...]]):
         if text not in self and re.fullmatch(NAME, text):
             cure = did_you_mean(text, self) if self else "Define it under 'hosts'."
             raise ValueError(f"there is no host set {text!r}. {cure}")
-        networks = self[text] if text in self else (_parse_network(text),)
+        networks = self[text] if text in self else (parse_network(text),)
         self._hosts_used += len(networks)
         if self._hosts_used > MAX_HOSTS:
             raise ValueError(f"with its sets written out, the pack is over the limit of {MAX_HOSTS:,} hosts.")
@@ -55,7 +55,7 @@ def union(sets: Iterable[tuple[Network, ...]]) -> tuple[Network, ...]:
     return tuple(dict.fromkeys(network for networks in sets for network in networks))
 
 
-def _parse_network(text: str) -> Network:
+def parse_network(text: str) -> Network:
     try:
         written = ip_interface(text)
     except ValueError:
@@ -68,6 +68,12 @@ def _parse_network(text: str) -> Network:
     if isinstance(network, IPv6Network) and (mapped := network.network_address.ipv4_mapped):
         return IPv4Network((mapped, network.prefixlen - 96))
     return network
+
+
+def parse_mac(text: str) -> str:
+    if (address := plain_mac(text)) is None:
+        raise ValueError(f"{text!r} is not a MAC address. Write it like dc:a6:32:c9:e4:90.")
+    return address
 
 
 def parse_column(name: str, known: Collection[str]) -> str:

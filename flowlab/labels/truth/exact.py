@@ -1,4 +1,4 @@
-"""Exact-match rules: a flow is listed in a table of 5-tuples with time bounds."""
+"""Rows of truth: a flow is listed in a table of 5-tuples with time bounds."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,40 +8,46 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base.times import EARLIEST, LATEST, SECOND
 from flowlab.kernels import arrow
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows, Numbers
 from flowlab.labels.engine.verdicts import MAYBE, Clause, verdicts
 from flowlab.labels.language.clauses import Window
 from flowlab.labels.truth import argus
-from flowlab.labels.truth.join import NOT_LISTED, Index, Keys, Tuples
+from flowlab.labels.truth.join import NOT_LISTED, Hits, Index, Rows, Tuples
 from flowlab.schema.protocols import WITH_PORTS
 
-_COLUMNS = frozenset({"src_ip", "dst_ip", "src_port", "dst_port", "protocol", "start_time"})
+KEY_COLUMNS = frozenset({"src_ip", "dst_ip", "src_port", "dst_port", "protocol", "start_time"})
+END_COLUMNS = frozenset({"end_time", "duration"})
+LEAST_TOLERANCE = SECOND  # between two meters, which round times and count the last packets differently
 
 
 class Kind(NamedTuple):
     """What some rows say of their flows. A field is None where the table is silent."""
 
     label: str | None
-    family: str | None
-    attempted: str | None
-    first_row: int
+    family: str | None = None
+    attempted: str | None = None
+    rank: int = 0  # where rows disagree, the lowest wins, and then the first row
+    first_row: int = 0
 
 
 class Found(NamedTuple):
-    """For each flow, the first row that it may belong to."""
+    """For each flow, the row that it may belong to."""
 
     row: Array  # or NOT_LISTED
     kind: Array  # or NOT_LISTED
+    rival_kind: Array  # of a row that holds the flow too, and loses; or NOT_LISTED
     backwards: Array
     in_bounds: Array  # false where a coarse time lies partly outside the row's bounds
     known: Array | None  # false where a null value may hide a match
-    rivals: Array  # pairs of a flow and a kind, whose row holds another part of the flow's coarse time
 
 
 @dataclass(frozen=True, eq=False)
 class TupleTable:
+    """A row holds the flows that start within its bounds or, `by_overlap`, that share any time with it."""
+
     path: Path
     tuples: Tuples
     starts: Array
@@ -49,11 +55,33 @@ class TupleTable:
     kinds: tuple[Kind, ...]
     kind_of_row: Array
     row_numbers: Array  # in the file
+    by_overlap: bool = False
+    opinion: str = ""  # the detector, if the rows are its alerts
+    resolution_ns: int = 1
     forward_only: bool = False
     has_argus_names: bool = False
+    slack_ns: int = 0
 
     def __len__(self) -> int:
         return len(self.starts)
+
+    @property
+    def tolerance_ns(self) -> int:
+        """A flow that no row holds takes one that misses it by no more than this."""
+        return max(self.slack_ns, LEAST_TOLERANCE * self.by_overlap)
+
+    @cached_property
+    def index(self) -> Index:
+        ranks = np.array([kind.rank for kind in self.kinds])
+        rows = Rows(self.tuples, self.starts, self.ends, self.kind_of_row, ranks)
+        return Index(rows, forward_only=self.forward_only)
+
+    @cached_property
+    def bounds_by_kind(self) -> list[Window]:
+        starts, ends = np.full(len(self.kinds), LATEST), np.full(len(self.kinds), EARLIEST)
+        np.minimum.at(starts, self.kind_of_row, self.starts)
+        np.maximum.at(ends, self.kind_of_row, self.ends)
+        return list(map(Window, starts.tolist(), ends.tolist()))
 
     def find(self, flows: Flows) -> Found:
         if self not in flows.answers:
@@ -62,14 +90,9 @@ class TupleTable:
         return found
 
     def rows_with_tuple_of(self, flow: Flows) -> Array:
-        """At any time, and in either direction."""
-        return np.flatnonzero(
-            (self._index.keys.words == self._index.keys_of(self._tuples_of(flow)).words).all(axis=1)
-        )
-
-    def first_overlapping_rows(self) -> Array:
-        """For each row, the first with its 5-tuple and some of its time, which may be itself."""
-        return self._index.first_rows(self._index.keys, self.starts, self.ends)
+        """At any time."""
+        starts, stops = self.index.places_of(self.index.hashes_of(self.tuples_of(flow)))
+        return np.sort(self.index.order[starts[0] : stops[0]])
 
     def as_flows(self, rows: Array, times: Array) -> Flows:
         src, dst, *numbers = self.tuples.take(rows)
@@ -77,62 +100,48 @@ class TupleTable:
         table = pa.Table.from_arrays(columns, ["src_port", "dst_port", "protocol", "start_time"])
         return Flows(table, packed=(src, dst))
 
-    @cached_property
-    def _index(self) -> Index:
-        return Index(self.tuples, self.starts, self.ends, forward_only=self.forward_only)
+    def tuples_of(self, flows: Flows) -> Tuples:
+        src, dst = (flows.addresses(name).packed for name in ("src_ip", "dst_ip"))
+        src_port, dst_port = (flows.numbers(name).values for name in ("src_port", "dst_port"))
+        return Tuples.of(src, dst, src_port, dst_port, self._protocols(flows).values)
 
     def _protocols(self, flows: Flows) -> Numbers:
         return argus.protocols(flows) if self.has_argus_names else flows.numbers("protocol")
 
-    def _tuples_of(self, flows: Flows) -> Tuples:
-        hosts = (flows.addresses(name).packed for name in ("src_ip", "dst_ip"))
-        ports = (flows.numbers(name).values for name in ("src_port", "dst_port"))
-        return Tuples._make((*hosts, *ports, self._protocols(flows).values))
-
     def _find(self, flows: Flows) -> Found:
-        tuples = self._tuples_of(flows)
-        times, blur = flows.numbers("start_time").values, flows.blur_ns
-        keys = self._index.keys_of(tuples)
-        rows = self._first_rows(tuples, keys, times, times + blur)
+        tuples, firsts = self.tuples_of(flows), flows.numbers("start_time").values
+        lasts = (flows.end_times if self.by_overlap else firsts) + flows.blur_ns
+        rows, rivals = self._search(tuples, firsts, lasts)
+        if tolerance := self.tolerance_ns:
+            missed = np.flatnonzero(rows == NOT_LISTED)
+            near = self._search(tuples.take(missed), firsts[missed] - tolerance, lasts[missed] + tolerance)
+            rows[missed], rivals[missed] = near
 
         hits = np.flatnonzero(rows != NOT_LISTED)
         row = rows[hits]
-        kind = np.full(len(rows), NOT_LISTED, np.int16)
         backwards, in_bounds = np.zeros((2, len(rows)), np.bool_)
-        kind[hits] = self.kind_of_row[row]
-        backwards[hits] = keys.flipped[hits] != self._index.keys.flipped[row]
-        in_bounds[hits] = (
-            True if not blur else (times[hits] >= self.starts[row]) & (times[hits] + blur <= self.ends[row])
+        sought, listed = tuples.take(hits), self.tuples.take(row)
+        backwards[hits] = ~sought._replace(protocol=listed.protocol).equals(listed)
+        in_bounds[hits] = self.by_overlap or (
+            (firsts[hits] + tolerance >= self.starts[row]) & (lasts[hits] - tolerance <= self.ends[row])
         )
-        straddling = hits[~in_bounds[hits]]
-        rivals = self._rivals(
-            tuples, straddling, rows[straddling], (times[straddling], times[straddling] + blur)
-        )
-        return Found(rows, kind, backwards, in_bounds, self._known(flows), rivals)
+        return Found(rows, self._kinds(rows), self._kinds(rivals), backwards, in_bounds, self._known(flows))
 
-    def _first_rows(self, tuples: Tuples, keys: Keys, firsts: Array, lasts: Array) -> Array:
-        rows = self._index.first_rows(keys, firsts, lasts)
+    def _kinds(self, rows: Array) -> Array:
+        return np.where(rows == NOT_LISTED, np.int16(NOT_LISTED), self.kind_of_row[rows])
+
+    def _search(self, tuples: Tuples, firsts: Array, lasts: Array) -> Hits:
+        hits = self.index.search(tuples, firsts, lasts)
         if self.has_argus_names:
-            shared = argus.shared_numbers(tuples.protocol)
+            shared = argus.shared_numbers(tuples.protocol).astype(np.uint16)
             picks = np.flatnonzero(shared != tuples.protocol)
-            renamed = self._index.keys_of(tuples._replace(protocol=shared).take(picks))
-            others = self._index.first_rows(renamed, firsts[picks], lasts[picks])
-            rows[picks] = np.minimum(rows[picks].view(np.uint64), others.view(np.uint64)).view(np.int64)
-        return rows
-
-    def _rivals(self, tuples: Tuples, flows: Array, rows: Array, times: tuple[Array, Array]) -> Array:
-        """Search what each flow's row leaves of its time, before and after, until no row is left."""
-        firsts, lasts = times
-        rivals = [np.zeros((0, 2), np.int64)]
-        while len(flows):
-            firsts, lasts = np.append(firsts, self.ends[rows] + 1), np.append(self.starts[rows] - 1, lasts)
-            is_left = firsts <= lasts
-            flows, firsts, lasts = np.tile(flows, 2)[is_left], firsts[is_left], lasts[is_left]
-            sought = tuples.take(flows)
-            rows = self._first_rows(sought, self._index.keys_of(sought), firsts, lasts)
-            flows, firsts, lasts, rows = (each[rows != NOT_LISTED] for each in (flows, firsts, lasts, rows))
-            rivals.append(np.column_stack([flows, self.kind_of_row[rows]]))
-        return np.concatenate(rivals)
+            others = self.index.search(
+                tuples._replace(protocol=shared).take(picks), firsts[picks], lasts[picks]
+            )
+            is_earlier = others.row.view(np.uint64) < hits.row[picks].view(np.uint64)  # NOT_LISTED is last
+            for own, other in zip(hits, others, strict=True):
+                own[picks[is_earlier]] = other[is_earlier]
+        return hits
 
     def _known(self, flows: Flows) -> Array | None:
         """A null port, protocol or time can hide a match only between two hosts that some row names."""
@@ -141,8 +150,9 @@ class TupleTable:
         if known is not None:
             known |= ~np.isin(self._protocols(flows).values, WITH_PORTS)
         known = _all_known([known, self._protocols(flows).known, flows.numbers("start_time").known])
-        if known is not None:
-            known |= ~np.isin(_host_pairs(src.packed, dst.packed), self._listed_pairs)
+        if known is not None and not known.all():
+            pairs = _host_pairs(src.packed, dst.packed)
+            known |= self._listed_pairs.take(np.searchsorted(self._listed_pairs, pairs), mode="clip") != pairs
         return _all_known([known, src.known, dst.known])
 
     @cached_property
@@ -163,7 +173,7 @@ def _all_known(masks: list[Array | None]) -> Array | None:
 
 @dataclass(frozen=True)
 class Listed(Clause):
-    """The first row of `table` that holds the flow is of the kind with this index."""
+    """The row of `table` that wins the flow is of the kind with this index."""
 
     table: TupleTable
     kind: int
@@ -171,7 +181,7 @@ class Listed(Clause):
 
     @property
     def columns(self) -> frozenset[str]:
-        return _COLUMNS
+        return KEY_COLUMNS
 
     @cached_property
     def rows(self) -> Array:
@@ -179,21 +189,22 @@ class Listed(Clause):
 
     @cached_property
     def span(self) -> Window:
-        return Window(int(self.table.starts[self.rows].min()), int(self.table.ends[self.rows].max()))
+        """Of the starts of the flows that the rows can hold."""
+        span = self.table.bounds_by_kind[self.kind].widened(self.table.tolerance_ns, self.table.tolerance_ns)
+        return replace(span, start=EARLIEST) if self.table.by_overlap else span
 
     def mirrored(self) -> "Listed":
         return replace(self, backwards=not self.backwards)
 
-    def _can_test(self, flows: Flows) -> bool:
-        return True  # without its other columns, the time may settle it
+    def test(self, flows: Flows) -> Array:
+        """Even without its other columns, the time may settle it. No other rule shares the answer."""
+        return self._test(flows) if self._can_test(flows) else self._doubts(flows)
 
     def _test(self, flows: Flows) -> Array:
-        if not super()._can_test(flows):
-            return self._doubts(flows)
         found = self.table.find(flows)
         holds = (found.kind == self.kind) & (found.backwards == self.backwards)
         answers = verdicts(holds, found.in_bounds | ~holds)
-        answers[found.rivals[found.rivals[:, 1] == self.kind, 0]] = MAYBE
+        answers[(found.rival_kind == self.kind) & ~found.in_bounds] = MAYBE
         if found.known is not None:
             answers[~found.known] = self._doubts(flows)[~found.known]
         return answers

@@ -1,21 +1,19 @@
-"""Find flows among many 5-tuples with time bounds, at a cost that does not grow with their number."""
+"""Find flows among many 5-tuples with time bounds, at a cost that hardly grows with their number."""
 
 import os
 from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
+from flowlab.kernels.compiled import Array, inlined, kernel
 from flowlab.schema.protocols import WITH_PORTS
 
 NOT_LISTED = -1
+BLOCK = 1 << 17  # rows at a time, where a whole table's temporaries would be too large
 
-_SEED = np.uint64(int.from_bytes(os.urandom(8)))  # so that no file can aim at one bucket
-_WORDS = 5  # two addresses, then the ports and the protocol
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-_ENTRY = np.dtype(
-    [("hash", "u8"), ("start", "i8"), ("end", "i8"), ("row", "i8"), ("outlasting", "i8")], align=True
-)
+_SEED = np.uint64(int.from_bytes(os.urandom(8)) | 1)  # so that no file can aim at one bucket
+_MULTIPLIER, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+_NO_ROW = 2**31 - 1
 
 
 class Tuples(NamedTuple):
@@ -25,147 +23,197 @@ class Tuples(NamedTuple):
     dst_port: Array
     protocol: Array
 
-    def take(self, rows: Array) -> "Tuples":
+    @classmethod
+    def of(cls, src: Array, dst: Array, src_port: Array, dst_port: Array, protocol: Array) -> "Tuples":
+        """In small types, and with port 0 for the protocols that have none."""
+        with np.errstate(invalid="ignore"):  # the caller knows which rows are NaN
+            has_ports = np.logical_or.reduce([protocol == number for number in WITH_PORTS])
+            ports = (each.astype(np.uint16) * has_ports for each in (src_port, dst_port))
+            return cls._make((src, dst, *ports, protocol.astype(np.uint16)))
+
+    def take(self, rows: Array | slice) -> "Tuples":
         return Tuples._make(column[rows] for column in self)
 
+    def backwards(self) -> "Tuples":
+        return Tuples(self.dst, self.src, self.dst_port, self.src_port, self.protocol)
 
-class Keys(NamedTuple):
-    """Tuples with the lower endpoint first, so that both directions have one key."""
+    def equals(self, other: "Tuples") -> Array:
+        same = (self.src == other.src).all(axis=1) & (self.dst == other.dst).all(axis=1)
+        return np.asarray(same & np.logical_and.reduce([self[at] == other[at] for at in (2, 3, 4)]))
 
-    words: Array
-    flipped: Array
-    hashes: Array
+
+class Rows(NamedTuple):
+    """The lowest of `ranks`, which is by kind, wins, and then the first row."""
+
+    tuples: Tuples
+    starts: Array
+    ends: Array
+    kinds: Array
+    ranks: Array
+
+
+class Hits(NamedTuple):
+    """For each flow, rows or NOT_LISTED."""
+
+    row: Array
+    rival: Array  # the best row of another kind
 
 
 class Index:
-    """Rows sorted by hash and start, behind a directory of the hashes' first bits.
+    """Rows sorted by hash, kind and start, behind a directory of the hashes' first bits.
 
-    Each bucket also has a byte, with a bit for each value of the next three bits. Those bytes fit in the
-    processor's cache, and turn most flows away.
+    The rows of one hash and kind form a Fenwick tree: the nth also sums up the `n & -n` rows that end with
+    it, by their latest end and their first row. So a search passes over most rows, however they overlap.
     """
 
-    def __init__(self, tuples: Tuples, starts: Array, ends: Array, *, forward_only: bool) -> None:
+    def __init__(self, rows: Rows, *, forward_only: bool) -> None:
         self._seed = _SEED  # kept, because an index may be sent to another process
         self._forward_only = forward_only
-        self.keys = self.keys_of(tuples)
-        order = np.lexsort((starts, self.keys.hashes))
-        self._entries = entries = np.empty(len(order), _ENTRY)
-        entries["hash"], entries["row"] = self.keys.hashes[order], order
-        entries["start"], entries["end"] = starts[order], ends[order]
-        _link(entries)
-        bits = max(len(order).bit_length() + 1, 10)
+        self._listed = (rows.starts, rows.ends, rows.kinds, rows.ranks)
+        self._tuples = rows.tuples
+        hashes = np.empty(len(rows.starts), np.uint64)
+        for start in range(0, len(hashes), BLOCK):
+            hashes[start : start + BLOCK] = self.hashes_of(rows.tuples.take(slice(start, start + BLOCK)))
+        self.order = np.lexsort((rows.starts, rows.kinds, hashes)).astype(np.int32)
+        self._hashes = hashes = hashes[self.order]
+        bits = max(len(hashes).bit_length() - 1, 12)
         self._shift = np.uint64(64 - bits)
-        buckets, marks = self._places(self.keys)
-        sizes = np.bincount(buckets, minlength=1 << bits)
-        self._directory = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
-        self._marks = np.zeros(1 << bits, np.uint8)
-        np.bitwise_or.at(self._marks, buckets, marks)
+        firsts = np.searchsorted(hashes, np.arange(1 << bits, dtype=np.uint64) << self._shift)
+        self._directory = np.append(firsts, len(hashes)).astype(np.int32)
+        self._tree = (hashes, self.order, rows.ends[self.order], self.order.copy())
+        _sum_up(self._tree, _constant(rows.kinds))
 
-    def keys_of(self, tuples: Tuples) -> Keys:
-        count = len(tuples.src)
-        keys = Keys(
-            np.empty((count, _WORDS), np.uint64), np.empty(count, np.bool_), np.empty(count, np.uint64)
+    def hashes_of(self, tuples: Tuples) -> Array:
+        """Both directions have one hash, unless the index is forward only."""
+        one, other = (
+            _mixed(_mixed(host[:, 0] * self._seed + host[:, 1] + self._seed) + port)
+            for host, port in ((tuples.src, tuples.src_port), (tuples.dst, tuples.dst_port))
         )
-        pairs = (_constant(addresses, np.uint64) for addresses in tuples[:2])
-        _make_keys((*pairs, *(_constant(each, np.int64) for each in tuples[2:])), self._seed, tuple(keys))
-        return keys
+        return _mixed((_mixed(one) if self._forward_only else one) + other + tuples.protocol)
 
-    def first_rows(self, keys: Keys, firsts: Array, lasts: Array) -> Array:
-        """For each key, the first row whose bounds meet the time from `firsts` to `lasts`."""
-        buckets, marks = self._places(keys)
-        # Looking up every bucket before any search lets the processor wait for many at once.
-        likely = np.flatnonzero((self._marks[buckets] & marks) > 0)
-        bounds = (likely, self._directory[buckets[likely]], self._directory[buckets[likely] + 1])
-        rows = np.full(len(firsts), NOT_LISTED, np.int64)
-        listed = (self._entries, self.keys.words, self.keys.flipped, self._forward_only)
+    def places_of(self, hashes: Array) -> tuple[Array, Array]:
+        """Where in `order` the rows with each hash start and stop."""
+        return np.searchsorted(self._hashes, hashes), np.searchsorted(self._hashes, hashes, "right")
+
+    def search(self, tuples: Tuples, firsts: Array, lasts: Array) -> Hits:
+        """The rows with these tuples whose bounds meet the time from `firsts` to `lasts`."""
+        hashes = self.hashes_of(tuples)
+        buckets = (hashes >> self._shift).view(np.int64)
+        hits = Hits(*np.full((2, len(hashes)), NOT_LISTED, np.int64))
+        bounds = (self._directory[buckets].astype(np.int64), self._directory[buckets + 1].astype(np.int64))
         times = (_constant(firsts, np.int64), _constant(lasts, np.int64))
-        _probe(listed, tuple(keys), bounds, times, rows)
-        return rows
+        _probe(self._tree, tuple(map(_constant, self._listed)), hashes, bounds, times, tuple(hits))
+        found = np.flatnonzero(hits.row != NOT_LISTED)
+        sought, listed = tuples.take(found), self._tuples.take(hits.row[found])
+        collisions = found[~(sought.equals(listed) | sought.equals(listed.backwards()))]
+        hits.row[collisions] = hits.rival[collisions] = NOT_LISTED
+        return hits
 
-    def _places(self, keys: Keys) -> tuple[Array, Array]:
-        bits = (keys.hashes >> (self._shift - np.uint64(3))).view(np.int64)
-        return bits >> 3, np.uint8(1) << (bits.astype(np.uint8) & np.uint8(7))
+
+def _mixed(words: Array) -> Array:
+    words = (words ^ words >> _HALF) * _MULTIPLIER
+    return np.asarray((words ^ words >> _HALF) * _MULTIPLIER)
 
 
-def _constant(values: Array, dtype: type[np.integer]) -> Array:
+def _constant(values: Array, dtype: type[np.integer] | None = None) -> Array:
     """One type for the kernels, wherever the column came from."""
-    with np.errstate(invalid="ignore"):  # the caller knows which rows are NaN
-        view = np.ascontiguousarray(values, dtype).view()
+    view = np.ascontiguousarray(values, dtype).view()
     view.flags.writeable = False
     return view
 
 
 @kernel
-def _make_keys(tuples: tuple[Array, ...], seed: np.uint64, keys: tuple[Array, ...]) -> None:
-    src, dst, src_ports, dst_ports, protocols = tuples
-    words, flipped, hashes = keys
-    for row in range(len(src)):
-        has_ports = protocols[row] in WITH_PORTS
-        one = (src[row, 0], src[row, 1], src_ports[row] if has_ports else 0)
-        other = (dst[row, 0], dst[row, 1], dst_ports[row] if has_ports else 0)
-        flipped[row] = one > other
-        if flipped[row]:
-            one, other = other, one
-        words[row, 0], words[row, 1], words[row, 2], words[row, 3] = one[0], one[1], other[0], other[1]
-        words[row, 4] = one[2] << 40 | other[2] << 16 | protocols[row]
-        mixed = seed
-        for word in range(_WORDS):
-            mixed = (mixed ^ mixed >> np.uint64(32) ^ words[row, word]) * _MULTIPLIER
-        hashes[row] = mixed
-
-
-@kernel
-def _link(entries: Array) -> None:
-    """Point each entry to the nearest earlier one of its hash that ends later, or to -1."""
-    for at in range(len(entries)):
-        earlier = at - 1 if at and entries[at - 1]["hash"] == entries[at]["hash"] else -1
-        while earlier >= 0 and entries[earlier]["end"] <= entries[at]["end"]:
-            earlier = entries[earlier]["outlasting"]
-        entries[at]["outlasting"] = earlier
+def _sum_up(tree: tuple[Array, ...], kinds: Array) -> None:
+    hashes, order, latest_ends, first_rows = tree
+    low = np.int64(0)
+    while low < len(order):
+        size = np.int64(1)
+        while low + size < len(order) and hashes[low + size] == hashes[low]:
+            if kinds[order[low + size]] != kinds[order[low]]:
+                break
+            size += 1
+        for child in range(1, size):
+            parent = child + (child & -child)
+            if parent <= size:
+                latest_ends[low + parent - 1] = max(
+                    latest_ends[low + parent - 1], latest_ends[low + child - 1]
+                )
+                first_rows[low + parent - 1] = min(first_rows[low + parent - 1], first_rows[low + child - 1])
+        low += size
 
 
 @kernel
 def _probe(
-    listed: tuple[Array, Array, Array, bool],
-    keys: tuple[Array, ...],
-    bounds: tuple[Array, Array, Array],
+    tree: tuple[Array, Array, Array, Array],
+    listed: tuple[Array, ...],
+    hashes: Array,
+    bounds: tuple[Array, Array],
     times: tuple[Array, Array],
-    rows: Array,
+    hits: tuple[Array, ...],
 ) -> None:
-    entries, listed_words, listed_flipped, forward_only = listed
-    words, flipped, hashes = keys
-    firsts, lasts = times
-    for pick, flow in enumerate(bounds[0]):
-        low, high = bounds[1][pick], bounds[2][pick]
-        at = low + _count_up_to(entries[low:high], hashes[flow], lasts[flow]) - 1
-        while at >= low and entries[at]["hash"] == hashes[flow]:
-            if entries[at]["end"] < firsts[flow]:
-                at = entries[at]["outlasting"]
-                continue
-            row = entries[at]["row"]
-            is_earlier = rows[flow] == NOT_LISTED or row < rows[flow]
-            faces_right = not forward_only or listed_flipped[row] == flipped[flow]
-            if is_earlier and faces_right and _same(listed_words[row], words[flow]):
-                rows[flow] = row
-            at -= 1
+    listed_hashes, order = tree[0], tree[1]
+    starts, ends, kinds, ranks = listed
+    rows, rivals = hits
+    for flow in range(len(hashes)):
+        low, high = bounds[0][flow], bounds[1][flow]
+        low += _count_below(listed_hashes[low:high], hashes[flow], False)
+        high = low + _count_below(listed_hashes[low:high], hashes[flow], True)
+        while low < high:
+            size = _count_up_to(kinds, order[low:high], kinds[order[low]])
+            begun = _count_up_to(starts, order[low : low + size], times[1][flow])
+            row = _first_lasting(tree, ends, low, begun, times[0][flow])
+            if row != _NO_ROW and _beats(row, rows[flow], kinds, ranks):
+                rows[flow], rivals[flow] = row, rows[flow]
+            elif row != _NO_ROW and _beats(row, rivals[flow], kinds, ranks):
+                rivals[flow] = row
+            low += size
 
 
 @inlined
-def _count_up_to(entries: Array, key_hash: np.uint64, time: int) -> int:
-    low, high = 0, len(entries)
+def _count_below(values: Array, limit: np.uint64, or_equal: bool) -> int:
+    """numba's own `searchsorted` needs its reference counting."""
+    low, high = 0, len(values)
     while low < high:
         middle = (low + high) // 2
-        entry: Record = entries[middle]
-        if entry["hash"] < key_hash or (entry["hash"] == key_hash and entry["start"] <= time):
+        if values[middle] < limit or (or_equal and values[middle] == limit):
             low = middle + 1
         else:
             high = middle
     return low
 
 
-@helper
-def _same(one: Array, other: Array) -> bool:
-    same = True
-    for word in range(_WORDS):
-        same &= one[word] == other[word]
-    return same
+@inlined
+def _count_up_to(values: Array, rows: Array, limit: int) -> int:
+    """`rows` are in the order of their values."""
+    low, high = 0, len(rows)
+    while low < high:
+        middle = (low + high) // 2
+        if values[rows[middle]] <= limit:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inlined
+def _first_lasting(
+    tree: tuple[Array, Array, Array, Array], ends: Array, low: int, count: int, time: int
+) -> int:
+    """Of the `count` entries from `low`, the first row that lasts until `time`."""
+    _, order, latest_ends, first_rows = tree
+    best = _NO_ROW
+    while count:
+        at = low + count - 1
+        if latest_ends[at] < time or first_rows[at] >= best:
+            count -= count & -count
+        elif ends[first_rows[at]] >= time:
+            best = int(first_rows[at])
+        else:
+            best = min(best, int(order[at])) if ends[order[at]] >= time else best
+            count -= 1
+    return best
+
+
+@inlined
+def _beats(row: int, other: int, kinds: Array, ranks: Array) -> bool:
+    return other == NOT_LISTED or (ranks[kinds[row]], row) < (ranks[kinds[other]], other)

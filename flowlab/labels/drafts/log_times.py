@@ -1,0 +1,108 @@
+"""The times of an attack log: a date in its own column or not, an end or a duration, a local date order."""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import UTC, tzinfo
+from typing import NamedTuple
+
+from flowlab.base.times import (
+    MINUTE,
+    SECOND,
+    CalendarTime,
+    Time,
+    Written,
+    read_written,
+    shown_day_first,
+    time_of,
+)
+from flowlab.labels.truth.headers import SECONDS_IN
+
+_HOUR = 60 * MINUTE
+_LONGEST_NIGHT = 12 * _HOUR  # 11:00 to 1:00 is a 12-hour clock, not a night's work
+_NEAR = 10 * 24 * _HOUR  # swapping day and month moves a date by four weeks at least
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d|\d\d? ?[ap]\.?m\b", re.IGNORECASE)
+_AMOUNT = re.compile(r"(\d{1,9}(?:[.,]\d+)?) *([a-z]*) *")
+
+
+class RowTimes(NamedTuple):
+    """As the cells have them. Empty for any time."""
+
+    start: str = ""
+    end: str = ""
+    date: str = ""
+    end_date: str = ""
+
+    def dated(self) -> tuple[str, str]:
+        """An end that is only a time of day has the start's date, and a date alone is its whole day."""
+        date = _date_in(self.date)
+        start = _on(date, self.start) or date
+        return start, _on(_date_in(self.end_date or start), self.end) or self.end_date or date * (
+            not self.start
+        )
+
+    def written(self) -> list[Written]:
+        return [read_written(text) for text in self.dated() if text]
+
+    def bounds(self, zone: tzinfo | None, day_first: bool | None) -> tuple[Time | None, Time | None]:
+        """Raises ValueError."""
+        start, end = (_time(text, zone, day_first) if text else None for text in self.dated())
+        if start and end and end.last < start.first:
+            passes_midnight = _TIME_OF_DAY.match(self.end) and not self.end_date
+            if not passes_midnight or end.first + 24 * _HOUR - start.first >= _LONGEST_NIGHT:
+                raise ValueError("it ends before it starts. Check the dates and the 24-hour clock.")
+            end = Time(end.first + 24 * _HOUR, end.last + 24 * _HOUR)
+        return start, end
+
+
+def date_order(rows: list[RowTimes], traffic_times: Callable[[], Iterable[int]]) -> bool | None:
+    """Whether the day comes first: a 13 or more shows it, as do dots, or the dates of the traffic."""
+    texts = [text for row in rows for text in row.dated() if text]
+    dates = [
+        each for each in map(read_written, texts) if isinstance(each, CalendarTime) and each.is_order_open
+    ]
+    if (shown := shown_day_first(dates)) is not None or all(each.day == each.month for each in dates):
+        return shown
+    if all(re.match(r"\d\d?\.\d\d?\.\d{4}", text) for text in texts):
+        return True
+    seen = list(traffic_times())
+
+    def is_near(day_first: bool) -> bool:
+        try:
+            times = [time_of(each, "", UTC, day_first).first for each in dates if each.day != each.month]
+        except ValueError:
+            return False
+        return any(abs(time - other) < _NEAR for time in times for other in seen)
+
+    orders = list(filter(is_near, (True, False)))
+    return orders[0] if len(orders) == 1 else None
+
+
+def parse_duration(text: str, unit: str) -> int:
+    """Nanoseconds, from 1:30:00, 1h 30m, or a number in the header's `unit`. Raises ValueError."""
+    if clock := re.fullmatch(r"(\d{1,4}):([0-5]\d):([0-5]\d)", text):
+        return (int(clock[1]) * 3600 + int(clock[2]) * 60 + int(clock[3])) * SECOND
+    amounts = [(number, name or unit) for number, name in _AMOUNT.findall(text.lower())]
+    seconds = [SECONDS_IN.get(name) or SECONDS_IN.get(name[:-1] * (len(name) > 2), 0) for _, name in amounts]
+    if _AMOUNT.sub("", text.lower()) or not all(seconds):
+        raise ValueError(
+            f"the duration {text!r} has no unit that is known. Write it like 90 s, 15 min or 1:30:00."
+        )
+    numbers = (float(number.replace(",", ".")) for number, _ in amounts)
+    return round(sum(number * size for number, size in zip(numbers, seconds, strict=True)) * SECOND)
+
+
+def _date_in(text: str) -> str:
+    return re.sub(r"[T ,_]+\d\d?(:\d\d| ?[apAP]\.?[mM]\b).*", "", text)
+
+
+def _on(date: str, text: str) -> str:
+    if not (date and _TIME_OF_DAY.match(text)):
+        return text
+    return date + " " + (text if ":" in text else re.sub(r"^\d+", r"\g<0>:00", text))
+
+
+def _time(text: str, zone: tzinfo | None, day_first: bool | None) -> Time:
+    written = read_written(text)
+    if isinstance(written, CalendarTime) and not (written.zone or zone):
+        raise ValueError(f"{text!r} has no time zone. Give the log's, as in --timezone Europe/Paris.")
+    return time_of(written, text, zone, day_first)

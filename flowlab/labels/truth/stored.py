@@ -1,0 +1,114 @@
+"""What a dataset keeps of its truth. Another tool's rows are kept as Parquet, under flowlab's names."""
+
+import hashlib
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+
+from flowlab.base.errors import FlowlabError
+from flowlab.kernels import arrow, arrow_views
+from flowlab.labels.engine.columns import Flows
+from flowlab.labels.truth.exact import Kind, TupleTable
+from flowlab.labels.truth.join import BLOCK, Tuples
+from flowlab.labels.truth.rows import RowCollector
+from flowlab.schema import addresses
+
+ROWS_SUFFIX = ".rows.parquet"
+
+Contents = bytes | Path | TupleTable  # a file as read, a file too large to hold, or rows to write
+
+_LARGEST_HELD = 1 << 24
+_FACTS = ("opinion", "resolution_ns", "has_argus_names")
+_METADATA = b"flowlab"
+_TIMESTAMP = pa.timestamp("ns", "UTC")
+
+
+def contents_of(path: Path) -> Contents:
+    return path.read_bytes() if path.stat().st_size <= _LARGEST_HELD else path.absolute()
+
+
+def digest_of(contents: Contents) -> str:
+    if isinstance(contents, bytes):
+        return xxhash.xxh3_128_hexdigest(contents)
+    if isinstance(contents, Path):
+        with contents.open("rb") as file:
+            return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+    digest = xxhash.xxh3_128(ascii(contents.kinds).encode())
+    for column in (*contents.tuples, contents.starts, contents.ends, contents.kind_of_row):
+        digest.update(column.data)
+    return digest.hexdigest()
+
+
+def save_files(files: dict[str, Contents], folder: Path) -> None:
+    for name, contents in files.items():
+        (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(contents, bytes):
+            path.write_bytes(contents)
+        elif isinstance(contents, Path):
+            shutil.copyfile(contents, path)
+        else:
+            _write_rows(contents, path)
+
+
+def read_rows(path: Path) -> TupleTable:
+    original = path.with_name(path.name.removesuffix(ROWS_SUFFIX))
+    rows = RowCollector(original)
+    try:
+        with path.open("rb") as file:
+            parquet = pq.ParquetFile(file, page_checksum_verification=True)
+            facts = json.loads(parquet.schema_arrow.metadata[_METADATA])
+            kinds = tuple(Kind(*kind) for kind in facts["kinds"])
+            for group in range(parquet.num_row_groups):
+                _add_stored(rows, Flows(parquet.read_row_group(group, use_threads=False)), len(kinds))
+        return replace(rows.table(), kinds=kinds, by_overlap=True, **{name: facts[name] for name in _FACTS})
+    except (pa.ArrowInvalid, OSError, LookupError, TypeError, ValueError) as error:
+        raise FlowlabError(
+            f"{path} is damaged ({error}). Name {original.name} with --rules instead."
+        ) from error
+
+
+def _add_stored(rows: RowCollector, flows: Flows, kind_count: int) -> None:
+    src, dst = (flows.addresses(name).packed for name in ("src_ip", "dst_ip"))
+    src_port, dst_port, protocol, starts, ends, kinds, numbers = (
+        arrow_views.values(flows.array(name))
+        for name in ("src_port", "dst_port", "protocol", "start_time", "end_time", "kind", "row")
+    )
+    if not 0 <= kinds.min() <= kinds.max() < kind_count:
+        raise ValueError("a row has no label")
+    rows.add(Tuples.of(src, dst, src_port, dst_port, protocol), (starts, ends), kinds, numbers)
+
+
+def _write_rows(table: TupleTable, path: Path) -> None:
+    facts = {"kinds": table.kinds, **{name: getattr(table, name) for name in _FACTS}}
+    schema = _block(table, slice(0)).schema.with_metadata({_METADATA: json.dumps(facts)})
+    with (
+        path.open("wb") as file,
+        pq.ParquetWriter(
+            file, schema, compression="zstd", use_dictionary=["label"], write_page_checksum=True
+        ) as writer,
+    ):
+        for start in range(0, len(table), BLOCK):
+            writer.write_table(_block(table, slice(start, start + BLOCK)))
+
+
+def _block(table: TupleTable, rows: slice) -> pa.Table:
+    tuples, kinds = table.tuples.take(rows), table.kind_of_row[rows]
+    columns = {
+        "src_ip": addresses.to_text(tuples.src),
+        "src_port": arrow.from_numpy(tuples.src_port),
+        "dst_ip": addresses.to_text(tuples.dst),
+        "dst_port": arrow.from_numpy(tuples.dst_port),
+        "protocol": arrow.from_numpy(tuples.protocol),
+        "start_time": arrow.from_numpy(table.starts[rows], _TIMESTAMP),
+        "end_time": arrow.from_numpy(table.ends[rows], _TIMESTAMP),
+        "label": arrow.from_codes(kinds.astype(np.int32), [kind.label or "" for kind in table.kinds]),
+        "kind": arrow.from_numpy(kinds),
+        "row": arrow.from_numpy(table.row_numbers[rows]),
+    }
+    return pa.Table.from_arrays([*columns.values()], [*columns])
