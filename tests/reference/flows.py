@@ -51,7 +51,8 @@ def _rows_of_key(packets, routed, idle, active, last_time):
             client, connection = before
         else:
             client, connection = _client(flow), []
-            connections = [each for each in connections if each is not before] + [(client, connection)]
+            place = next((n for n, each in enumerate(connections) if each is before), len(connections))
+            connections[place : place + 1] = [(client, connection)]
         connection.append(flow)
         reason = reason or ("idle" if last_time - flow[-1].time > idle else "capture_end")
         server = flow[0].dst if flow[0].src == client else flow[0].src

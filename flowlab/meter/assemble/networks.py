@@ -32,7 +32,7 @@ def with_network(networks: Networks, side: int, network: int) -> Networks:
 @inlined
 def belongs(packet: Record, networks: Networks) -> bool:
     network = network_of(networks, packet.side)
-    return bool(network < 0 or network == packet.network)
+    return bool(network == ANY or network == packet.network)
 
 
 @helper
