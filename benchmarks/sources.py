@@ -1,4 +1,4 @@
-"""Reading a published CSV against pandas, and `flowlab diff`: python -m benchmarks.sources [--flows N]
+"""Streaming a published CSV, and `flowlab diff`: python -m benchmarks.sources [--rows N] [--flows N]
 
 The input is synthetic. The CSV has the header of the improved CIC-IDS2017 and cells of similar length.
 """
@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from benchmarks.timing import FLOWLAB, Run, Scoreboard, measure, median, run, warm
+from benchmarks.timing import FLOWLAB, Run, Scoreboard, measure, run, warm
 from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import write_part
 from flowlab.schema import addresses
@@ -26,7 +26,9 @@ WEEK = 5 * 86_400 * 10**9
 LABELS = pa.array(["BENIGN", "DoS Hulk", "PortScan", "DDoS"])
 Columns = dict[str, np.ndarray]
 
-READERS = {"pandas": "from pandas import read_csv as read", "flowlab": "from flowlab import read"}
+DISTINCT_ROWS = 100_000  # the CSV repeats these
+STREAM = """import sys; from flowlab.sources.flow_source import open_flows
+print(sum(map(len, open_flows(sys.argv[1]).batches())))"""
 
 
 def flows(count: int) -> Columns:
@@ -108,19 +110,13 @@ def write_published(path: Path, rows: pa.Buffer, copies: int) -> None:
     warm([path])
 
 
-def time_reading(path: Path, rows: pa.Buffer, copies: int, count: int) -> dict[str, Run]:
-    """The readers take turns, each in a process of its own."""
+def time_streaming(path: Path, rows: pa.Buffer, copies: int, count: int) -> Run:
     write_published(path, rows, copies)
-    runs: dict[str, list[Run]] = {name: [] for name in READERS}
-    for name in [*READERS] * 3:
-        done = run(
-            [sys.executable, "-c", f"import sys; {READERS[name]}; print(len(read(sys.argv[1])))", path]
-        )
-        if int(done.stdout) != count:
-            sys.exit(f"{name} read {done.stdout.strip()} rows of {count}.")
-        runs[name].append(done)
+    done = run([sys.executable, "-c", STREAM, path])
+    if int(done.stdout) != count:
+        sys.exit(f"{done.stdout.strip()} rows of {count} were read.")
     path.unlink()
-    return {name: median(each) for name, each in runs.items()}
+    return done
 
 
 def time_diff(scratch: Path, count: int, split_every: int) -> Run:
@@ -135,17 +131,17 @@ def time_diff(scratch: Path, count: int, split_every: int) -> Run:
     return done
 
 
-def score_reading(board: Scoreboard, scratch: Path, tenth: int) -> None:
-    rows = published_rows(tenth)
-    small, large = (time_reading(scratch / "flows.csv", rows, copies, copies * tenth) for copies in (1, 10))
-    for count, runs in {tenth: small, 10 * tenth: large}.items():
-        for name, done in runs.items():
-            board.note(f"read {count:,} rows of CSV: {name}", done.seconds, "s")
-            board.note("  processor time", done.cpu_seconds, "s")
-    board.at_least(
-        "flowlab.read against pandas.read_csv", large["pandas"].seconds / large["flowlab"].seconds, 2, "x"
+def score_reading(board: Scoreboard, scratch: Path, count: int) -> None:
+    distinct = min(DISTINCT_ROWS, count // 10)
+    rows, tenth = published_rows(distinct), count // 10 // distinct
+    small, large = (
+        time_streaming(scratch / "flows.csv", rows, copies, copies * distinct)
+        for copies in (tenth, 10 * tenth)
     )
-    board.at_most("reading ten times the rows", large["flowlab"].seconds / small["flowlab"].seconds, 12, "x")
+    board.note(f"stream all columns of {10 * tenth * distinct:,} rows of CSV", large.seconds, "s")
+    board.note("  processor time", large.cpu_seconds, "s")
+    board.at_most("  peak memory", large.peak_mb, 1000, "MB")
+    board.at_most("streaming ten times the rows", large.seconds / small.seconds, 12, "x")
 
 
 def score_diff(board: Scoreboard, scratch: Path, count: int) -> None:
@@ -159,12 +155,13 @@ def score_diff(board: Scoreboard, scratch: Path, count: int) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--flows", type=int, default=3_000_000)
+    parser.add_argument("--rows", type=int, default=10_000_000, help="of CSV, 565 bytes each")
+    parser.add_argument("--flows", type=int, default=3_000_000, help="on each side of the diff")
     parser.add_argument("--only", choices=["read", "diff"])
     arguments, board = parser.parse_args(), Scoreboard()
     with tempfile.TemporaryDirectory() as scratch:
         if arguments.only != "diff":
-            score_reading(board, Path(scratch), arguments.flows // 10)
+            score_reading(board, Path(scratch), arguments.rows)
         if arguments.only != "read":
             score_diff(board, Path(scratch), arguments.flows)
     return board.exit_code

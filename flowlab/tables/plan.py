@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from flowlab.base.times import PER_SECOND
 from flowlab.tables import roles
 from flowlab.tables.cells import BadRow, Reader
 from flowlab.tables.files import MemoryTable, TableFile
-from flowlab.tables.formats import FORMATS, OWN_TABLE, recognise
+from flowlab.tables.formats import FLOWLAB, FORMATS, OWN_TABLE, recognise
 from flowlab.tables.layout import tidy
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.roles import NOT_INPUTS, OUR_FEATURES, OUR_NAMES, Role, role_of
@@ -21,12 +22,13 @@ from flowlab.tables.sample import Sample
 from flowlab.tables.times import TimeReader
 from flowlab.tables.usual_names import unit_in_name, usual_columns
 
-__all__ = ["ADDRESSES", "NOT_INPUTS", "TIMES", "Origin", "Plan", "existing_column"]
+__all__ = ["ADDRESSES", "NOT_INPUTS", "TIMES", "Origin", "Plan", "existing_column"]  # SHIM
 
 TIMES = ("start_time", "end_time")
 ADDRESSES = ("src_ip", "dst_ip")
 
 _ROW_INDEX = re.compile(r"|unnamed_\d+|index_level_\d+")  # what pandas and spreadsheets leave behind
+_TIMEOUTS = ("idle_timeout", "active_timeout")
 _SMALLEST_TIME = 10**8  # in seconds, 1973
 
 
@@ -60,6 +62,9 @@ class Plan:
         self._positions = _positions(reader.file, self._header)
         self.format = recognise(self._positions)
         self._sample = Sample(reader, self.format.no_values)
+        self.format = (
+            replace(self.format, timeouts=self._timeouts()) if self.format is FLOWLAB else self.format
+        )
         self._categories = set(self.format.categories.split())
         self._displaced: dict[str, Role] = {}  # columns that would have been ours, by their tidy name
 
@@ -87,6 +92,13 @@ class Plan:
     @property
     def _finer(self) -> list[str]:
         return self.format.labels.split()
+
+    def _timeouts(self) -> tuple[float, float | None] | None:
+        """The records of `flowlab watch` state theirs."""
+        with suppress(KeyError, ValueError):
+            [idle], [active] = (set(self._sample.cells(self._positions[name])) for name in _TIMEOUTS)
+            return float(idle), float(active) or None
+        return None
 
     def _title(self, name: str) -> str:
         return self._header[self._positions[name]]
@@ -146,6 +158,8 @@ class Plan:
         position, clock = self._positions[theirs.name], self.format.clock
         if ours in ADDRESSES and not self.has_our_names:
             return not self._sample.holds_codes(position, below=1 << 24)
+        if ours == "protocol" and theirs.name != "ip_proto":
+            return self._accepts_protocol(theirs.name)
         if ours not in TIMES or theirs.name == ours:
             return True
         if not (theirs.unit or clock.small_unit) and self._sample.holds_codes(position, _SMALLEST_TIME):
@@ -160,6 +174,16 @@ class Plan:
                 if ours == "start_time":
                     self.doubts.append(f"{self._reader.file} is read without its times: {bad.problem}")
                 return False
+        return True
+
+    def _accepts_protocol(self, name: str) -> bool:
+        """One unknown name is a slip. Several, or arp, show that the column holds more than IP protocols."""
+        others = self._sample.other_protocols(self._positions[name])
+        if len(others) < 2 and "arp" not in others:
+            return True
+        if self._sample.holds_numbers(self._positions[name]):  # as in a scaled copy
+            return False
+        self._categories.add(name)
         return True
 
     def _displace(self, ours: str, name: str) -> None:

@@ -9,6 +9,7 @@ from datetime import UTC
 from flowlab.base.times import PER_SECOND, SECOND, parse_time
 from flowlab.tables.cells import MISSING, Reader
 from flowlab.tables.layout import is_number
+from flowlab.tables.values import protocol_or_none
 
 _VOTERS = 50
 _FEWEST_WITNESSES, _AGREEMENT, _TOLERANCE = 3, 0.8, 0.02
@@ -47,6 +48,10 @@ class Sample:
         """Small numbers, as a label encoder or a scaler leaves in place of addresses and times."""
         numbers = [_number(cell) for cell in self.cells(position)]
         return bool(numbers) and all(abs(number) < below for number in numbers)
+
+    def other_protocols(self, position: int) -> set[str]:
+        """The cells that are no IP protocol's name or number."""
+        return {cell.lower() for cell in self.cells(position) if protocol_or_none(cell) is None}
 
     def shown_unit(self, name: str, positions: Mapping[str, int]) -> str | None:
         """The unit of `duration` or `flow_iat_mean`, if packets and their rate, or else the times, show it.

@@ -6,9 +6,9 @@ from functools import partial
 
 from flowlab.base.times import read_written
 from flowlab.schema.classes import is_benign
-from flowlab.schema.protocols import protocol_number
 from flowlab.tables.roles import DESTINATION, SOURCE
 from flowlab.tables.sample import Sample
+from flowlab.tables.values import protocol_or_none
 
 
 def _address(end: str) -> str:
@@ -52,7 +52,7 @@ def usual_columns(lacking: Collection[str], free: Mapping[str, int], sample: Sam
         **dict.fromkeys(("src_ip", "dst_ip"), sample.holds_addresses),
         **dict.fromkeys(("src_port", "dst_port"), partial(sample.mostly, test=_is_port)),
         **dict.fromkeys(("start_time", "end_time"), partial(sample.mostly, test=read_written)),
-        "protocol": partial(sample.mostly, test=lambda cell: protocol_number(cell.removesuffix(".0")) >= 0),
+        "protocol": partial(sample.mostly, test=lambda cell: protocol_or_none(cell) is not None),
         "duration": sample.holds_numbers,
         "label": lambda position: bool(sample.cells(position)),
     }
@@ -65,6 +65,7 @@ def usual_columns(lacking: Collection[str], free: Mapping[str, int], sample: Sam
         if ours == "label":  # names of classes say more than 0 and 1, and 'Normal' shows them under any title
             worded = [name for name, position in free.items() if not sample.holds_numbers(position)]
             with_benign = [name for name in worded if any(map(_is_benign_word, sample.cells(free[name])))]
+            with_benign = [name for name in with_benign if "pred" not in name]  # a verdict is no label
             named = [[name for name in rank if name in worded] for rank in ranks]
             ranks = [*named, [name for name in with_benign if name == "type"], *ranks, with_benign]
         if names := next(filter(None, ranks), None):

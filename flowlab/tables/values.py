@@ -74,15 +74,15 @@ def counts(column: Column) -> Column:
     return column
 
 
+def protocol_or_none(cell: object) -> int | None:
+    with suppress(ValueError):
+        return protocol_number(str(cell).strip().removesuffix(".0"))
+    return None
+
+
 def protocols(column: Column, title: str, *, strict: bool) -> Column:
     """Unless strict, a name that stands for no one IP protocol, such as Argus's 'arp' and 'unas', is null."""
-
-    def number(cell: object) -> int | None:
-        with suppress(ValueError):
-            return protocol_number(str(cell).strip().removesuffix(".0"))
-        return None
-
-    found = each_distinct(column, number, pa.int64())
+    found = each_distinct(column, protocol_or_none, pa.int64())
     if strict and found.null_count:
         problem = f"in {title} is not an IP protocol's name or number. Correct it, or empty the cell."
         refuse(pc.and_(found.is_null(), present(column).is_valid()), column, problem)

@@ -1,0 +1,305 @@
+"""Tables as they are published, resaved or never seen before: synthetic ones, and real rows where at hand."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from flowlab import FlowlabError, ReadOptions
+from flowlab.tables.files import MemoryTable, TableFile
+from flowlab.tables.flow_table import FlowFile
+from flowlab.tables.formats import FORMATS
+from flowlab.tables.sheets import read_sheet, sheet_batches
+from tests.support import REAL_DATA, needs_real_data
+from tests.tables import headers
+
+CASES, OTHER = Path(__file__).with_name("cases"), REAL_DATA / "other"
+
+
+def read(path, **options):
+    file = FlowFile(TableFile(path) if isinstance(path, Path) else path, ReadOptions(**options))
+    return file, pa.concat_tables(batch.table for batch in file.batches())
+
+
+@pytest.fixture
+def typed(tmp_path):
+    def write_and_read(text, **options):
+        (tmp_path / "t.csv").write_text(text)
+        return read(tmp_path / "t.csv", **options)
+
+    return write_and_read
+
+
+def inputs(file):
+    return {name for name, role in file.roles.items() if role.kind == "input"}
+
+
+def first(table, *names):
+    return [table[name][0].as_py() for name in names]
+
+
+def utc(time):
+    return pd.Timestamp(time, tz="UTC")
+
+
+@pytest.mark.parametrize(
+    ("name", "meter", "label", "no_inputs", "some_inputs"),
+    [
+        ("ton-iot.csv", "Zeek of ToN-IoT", "ddos", "start_time is_attack src_port", "proto src_bytes"),
+        ("bot-iot.csv", "Argus of Bot-IoT", "DoS", "subcategory end_time pkseqid seq src_ip", "duration"),
+        ("resave-attack-number.csv", "CICFlowMeter of CIC-IDS2017", "BENIGN", "attack_number", "dst_port"),
+        ("resave-index-reset.csv", "CICFlowMeter of CIC-IDS2017", "BENIGN", "index", "duration"),
+        ("resave-attack-type.csv", "CICFlowMeter of CIC-IDS2017", "Normal Traffic", "label", "duration"),
+        ("resave-coded-times.csv", "CICFlowMeter of CIC-IDS2017", "XSS", "timestamp source_ip", "protocol"),
+        ("resave-alphabetic-codes.csv", "UNSW-NB15 training and testing sets", "0", "is_attack", "sttl"),
+        ("cic-fork.csv", "unknown", "1", "timestamp src_ip dst_ip src_port", "dst_port flow_duration"),
+        ("ciciot2023.csv", "CICIoT2023", "BenignTraffic", "label", "ciciot_duration protocol_type"),
+        ("rustiflow.csv", "RustiFlow", "1", "category subcategory src_ip dst_ip", "fwd_pkt_count"),
+        ("cidds.csv", "NetFlow of CIDDS", "victim", "attacktype attackid date_first_seen", "bytes flags"),
+        ("ntlflowlyzer.csv", "NTLFlowLyzer", "DDoS_LOIT", "timestamp ntl_flow_id", "handshake_duration"),
+    ],
+)
+def test_meter_label_and_inputs_need_no_option(name, meter, label, no_inputs, some_inputs):
+    file, table = read(CASES / name)
+    assert (file.format.meter, *first(table, "label")) == (meter, label)
+    assert set(no_inputs.split()) <= set(table.column_names) - inputs(file)
+    assert set(some_inputs.split()) <= inputs(file)
+
+
+def test_times_that_need_an_option_say_which():
+    file, table = read(CASES / "cic-fork.csv")
+    assert "--date-order dmy or mdy, and --timezone" in file.doubts[0]
+    file, table = read(CASES / "cic-fork.csv", date_order="dmy", timezone="+02:00")
+    assert (file.doubts, *first(table, "start_time")) == ([], utc("2020-09-01 04:12"))
+
+
+@pytest.mark.parametrize("language", ["es", "zh"])
+def test_the_local_word_for_pm(language):
+    _, table = read(CASES / f"cicflowmeter-{language}.csv", timezone="UTC")
+    assert first(table, "start_time") == [utc("2021-07-24 16:10:48")]
+
+
+def test_nfdump():
+    file, table = read(CASES / "nfdump.csv", timezone="UTC")
+    assert table["src_port"].to_pylist() == [40000, 40001, 40002]
+    assert first(table, "src_ip", "protocol", "start_time") == ["192.0.2.1", 6, utc("2025-01-14 13:32:01")]
+    assert next(file.batches()).skipped == {"summary": 3}
+    with pytest.raises(FlowlabError, match="-o csv"):
+        read(CASES / "nfdump-text.txt")
+
+
+def test_nfdump_1_7(typed):
+    file, table = typed(
+        "firstSeen,duration,proto,srcAddr,srcPort,dstAddr,dstPort,packets,bytes,flows\n"
+        "2024-01-02 03:04:05.678,1.500,17,192.0.2.1,5,192.0.2.2,53,2,100,1\n",
+        timezone="UTC",
+    )
+    assert file.format.meter == "nfdump"
+    assert first(table, "end_time", "pkt_count", "protocol") == [utc("2024-01-02 03:04:07.178"), 2, 17]
+
+
+def test_zeek_in_1970():
+    _, table = read(CASES / "zeek-1970-conn.log")
+    assert table["start_time"].to_pylist() == [utc(f"1970-01-01 00:00:{each}.5") for each in (11, 12, 13)]
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "written", "value"),
+    [
+        ("cidds.csv", "Bytes", "1.2 M", 1_200_000),
+        ("cidds.csv", "attackID", "---", None),
+        ("ntlflowlyzer.csv", "handshake_duration", "not a complete handshake", None),
+    ],
+)
+def test_words_in_columns_of_numbers(name, column, written, value):
+    rows = pd.read_csv(CASES / name, dtype=str)[column].str.strip() == written
+    found = read(CASES / name)[1][column.lower()]
+    assert set(found.filter(rows.to_numpy()).to_pylist()) == {value}
+    assert not pa.types.is_string(found.type)
+
+
+def test_either_of_two_labels():
+    file, table = read(CASES / "darknet2020.csv", timezone="UTC")
+    assert (first(table, "label"), file.roles["label_1"].kind) == (["VPN"], "label")
+    assert "--column label=Label.1" in file.doubts[0]
+    file, table = read(CASES / "darknet2020.csv", timezone="UTC", columns={"label": "Label.1"})
+    assert (first(table, "label"), file.roles["cic_label"].kind, file.doubts) == (["P2P"], "label", [])
+
+
+def test_a_finer_label_falls_back_on_the_coarser():
+    _, table = read(CASES / "cidds.csv", columns={"label": "attackType"})
+    written = pd.read_csv(CASES / "cidds.csv")
+    expected = written["attackType"].where(written["attackType"] != "---", written["class"])
+    assert table["label"].to_pylist() == expected.tolist()
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Source IP,Source Port,Destination IP,Destination Port,Proto,Timestamp,Attack Type",
+        "sIP,sPort,dIP,dPort,protocol,sTime,class",
+        "client_addr,client_port,server_addr,server_port,ip_proto,first_seen,Verdict",
+        "ip.src,srcport,ip.dst,dstport,l4_proto,flow_start_ms,type",
+    ],
+)
+def test_usual_names_in_an_unknown_table(typed, header):
+    file, table = typed(f"{header},size\n192.0.2.1,1234,::1,80,tcp,1499188205250,Normal,3\n")
+    names = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol", "start_time", "label")
+    assert first(table, *names) == ["192.0.2.1", 1234, "::1", 80, 6, utc("2017-07-04 17:10:05.25"), "Normal"]
+    assert (file.format.meter, file.doubts) == ("unknown", [])
+
+
+def test_a_usual_name_needs_fitting_values(typed):
+    file, _ = typed("source,time,sport,predicted\nsensor-1,0.25,tennis,BENIGN\n")
+    assert file.column_names == ["source", "time", "sport", "predicted"]
+
+
+@pytest.mark.parametrize(
+    ("text", "option"),
+    [
+        ("a,b,n\n192.0.2.1,192.0.2.2,1\n", '--column "src_ip=a" --column "dst_ip=b"'),
+        ("first,second,n\nNormal,benign,1\n", '--column "label=first" or --column "label=second"'),
+    ],
+)
+def test_real_ambiguity_names_the_option(typed, text, option):
+    file, _ = typed(text)
+    assert option in file.doubts[0]
+    assert inputs(file) == {"n"}
+
+
+def test_protocols_beyond_ip_stay_words(typed):
+    _, table = typed("protocol,n\nTCP,1\nDNS,2\nTLSv1.2,3\n")
+    assert table.select(["protocol", "table_protocol"]).to_pydict() == {
+        "protocol": [6, None, None],
+        "table_protocol": ["TCP", "DNS", "TLSv1.2"],
+    }
+
+
+def test_a_renamed_column_can_be_kept_as_written(typed):
+    _, table = typed("dport,dur_ms\n80,1500\n", keep=("dport", "dur_ms"))
+    assert table.to_pylist() == [{"dst_port": 80, "dport": 80, "duration": 1.5, "dur_ms": 1500}]
+
+
+@pytest.mark.parametrize("per_second", [1, 10**6])
+def test_the_data_show_the_unit(typed, per_second):
+    rows = "".join(f"{n * per_second / 4},1,{8 * 4 / n},1,1,5,3,9\n" for n in range(1, 6))
+    python = "flow_duration,flow_byts_s,flow_pkts_s,fwd_pkts_s,bwd_pkts_s,tot_fwd_pkts,tot_bwd_pkts,x\n"
+    java = "Flow Duration,a,Flow Pkts/s,b,c,Tot Fwd Pkts,Tot Bwd Pkts,x\n"
+    for header, meter in {python: "Python cicflowmeter", java: "CICFlowMeter of CSE-CIC-IDS2018"}.items():
+        file, table = typed(header + rows)
+        assert (file.format.meter, table["duration"].to_pylist()) == (meter, [0.25, 0.5, 0.75, 1, 1.25])
+
+
+@pytest.mark.parametrize("format", [each for each in FORMATS if each.header], ids=lambda each: each.meter)
+def test_a_file_without_a_header_is_known_by_its_width_and_its_words(typed, format):
+    names = format.header.split()
+    file, _ = typed(",".join("tcp" if name == format.columns["protocol"] else "1" for name in names) + "\n")
+    assert file.format.meter == format.meter
+    with pytest.raises(FlowlabError, match="has no header"):
+        typed(",".join("1" * len(names)) + "\n")
+
+
+@pytest.mark.parametrize(
+    "header", ["IMPROVED", "CICFLOWMETER_4", "CICIDS2017", "CICIDS2018", "LYCOS", "UNSW_SETS", "CTU13"]
+)
+def test_a_copy_under_our_names_is_still_its_meters(typed, header):
+    header = getattr(headers, header)
+    times = {"Timestamp": "2017-07-06 15:00:00Z", "timestamp": 1499188205250000, "StartTime": 1499188205}
+    cells = {name: times.get(name, 7) for name in map(str.strip, header.split(","))}
+    cells |= {name: 1 for name in cells if name == "label"}
+    file, table = typed(headers.csv_text(header, cells, cells))
+    frame = table.to_pandas().iloc[1:]
+    for again, copy in (typed(frame.to_csv()), read(MemoryTable(pa.Table.from_pandas(frame)))):
+        assert (again.format.meter, again.feature_names) == (file.format.meter, file.feature_names)
+        numbers = [name for name in file.feature_names if not pa.types.is_string(table[name].type)]
+        assert copy.select(numbers).to_pylist() == table.select(numbers).to_pylist()[1:]
+
+
+EVENTS = [
+    {"event_type": "stats", "stats": {"uptime": 1}},
+    {"event_type": "alert", "src_ip": "192.0.2.9", "alert": {"signature": "a/b 'c'"}, "flow": {"start": 1}},
+    {
+        "timestamp": "2021-06-06T15:00:00.000000+0200",
+        "event_type": "flow",
+        "src_ip": "192.0.2.1",
+        "dest_ip": "192.0.2.2",
+        "proto": "IPv6-ICMP",
+        "flow": {
+            "pkts_toserver": 2,
+            "pkts_toclient": 1,
+            "start": "2021-06-06T16:00:00.250000+0200",
+            "end": "2021-06-06T16:00:01.750000+0200",
+        },
+    },
+]
+
+
+def test_eve_as_flows_and_as_a_sheet(typed, tmp_path):
+    file, table = typed("\n\n".join(map(json.dumps, EVENTS)))
+    found = first(table, "start_time", "duration", "pkt_count", "protocol")
+    assert found == [utc("2021-06-06 14:00:00.25"), 1.5, 3, 58]
+    [batch] = file.batches(["src_ip"])
+    assert (batch.rows.tolist(), batch.skipped) == ([5], {"blank": 2, "other event": 2})
+    assert read_sheet(tmp_path / "t.csv").columns["alert_signature"].to_pylist() == ["", "a/b 'c'", ""]
+    assert list(next(sheet_batches(tmp_path / "t.csv", ["src_ip", "absent"])).columns) == ["src_ip"]
+    with pytest.raises(FlowlabError, match="row 3: it is not one whole JSON record"):
+        typed("\n".join(map(json.dumps, EVENTS))[:-9])
+
+
+def test_the_records_of_watch_are_our_flows(typed):
+    row = {"flow_id": 2**60 + 1, "connection_id": 1, "piece": 0, "duration": 1 / 3, "pkt_count": 3}
+    timeouts = {"start_time": "2021-06-06T14:00:00.123456789Z", "idle_timeout": 30.0, "active_timeout": 0}
+    file, table = typed("\n".join(map(json.dumps, [*EVENTS[:2], EVENTS[2] | {"flowlab": row | timeouts}])))
+    assert (file.format.meter, file.format.timeouts) == ("flowlab", (30, None))
+    assert first(table, *row, "start_time") == [*row.values(), utc("2021-06-06 14:00:00.123456789")]
+    assert file.feature_names == ["duration", "pkt_count"]
+
+
+@needs_real_data
+def test_real_python_cicflowmeter():
+    file, table = read(OTHER / "python-cicflowmeter.csv", timezone="UTC")
+    written = pd.read_csv(OTHER / "python-cicflowmeter.csv", float_precision="round_trip")
+    assert (file.format.meter, "fwd_byte_count" in file.column_names) == ("Python cicflowmeter", False)
+    assert table["duration"].to_pylist() == written["flow_duration"].tolist()
+
+
+@needs_real_data
+def test_real_cic_ddos2019_either_side_of_the_change_of_clocks():
+    file, december = read(OTHER / "cic-ddos2019" / "DrDoS_NTP.csv")
+    assert first(december, "start_time") == [utc("2018-12-01 13:17:11.183810")]
+    assert december["simillarhttp"].type == pa.string()
+    assert {file.roles[name].kind for name in ("simillarhttp", "inbound")} == {"added"}
+    _, november = read(OTHER / "cic-ddos2019" / "UDP.csv")
+    assert first(november, "start_time") == [utc("2018-11-03 13:42:57.176671")]
+
+
+@needs_real_data
+def test_real_iot23_by_its_detailed_label():
+    file, table = read(OTHER / "iot23-34-1-conn.log.labeled", columns={"label": "detailed-label"})
+    counts = {"DDoS": 14_394, "C&C": 6_706, "Benign": 1_923, "PartOfAHorizontalPortScan": 122}
+    assert table["label"].to_pandas().value_counts().to_dict() == counts
+    assert (file.roles["zeek_label"].kind, file.roles["proto"].kind) == ("label", "input")
+
+
+@needs_real_data
+def test_real_nsl_kdd_suricata_and_bot_iot():
+    file, table = read(OTHER / "nsl-kdd-test.txt")
+    assert (len(table), len(inputs(file)), file.roles["difficulty"].kind) == (2000, 41, "added")
+    records = map(json.loads, (OTHER / "suricata-eve.json").read_text().splitlines())
+    starts = [pd.Timestamp(each["flow"]["start"]) for each in records if each["event_type"] == "flow"]
+    assert read(OTHER / "suricata-eve.json")[1]["start_time"].to_pylist() == starts
+    _, table = read(OTHER / "bot-iot-ground-truth.csv")
+    assert table["label"].to_pandas().value_counts().to_dict() == {"Theft": 118, "Normal": 24}
+
+
+@needs_real_data
+def test_real_zeek_and_nfstream_agree_on_icmpv6():
+    def senders(name):
+        frame = read(OTHER / name)[1].to_pandas()
+        return set(frame[frame.protocol == 58].src_ip)
+
+    assert senders("zeek-conn.log") == senders("nfstream-same-capture.csv") != set()
+    fingerprints = read(OTHER / "nfstream-dhcp.csv")[1]["client_fingerprint"].to_pylist()
+    assert any(each.startswith("1,28,2,3") for each in filter(None, fingerprints))
