@@ -28,6 +28,7 @@ from flowlab.tables.layout import find_layout, spaces_to_tabs, tidy
 _WORTH_DUCKDB = 1 << 16  # bytes; less is sifted sooner than DuckDB loads
 _LONGEST_CELL = 1000  # lines
 _SUMMARY = re.compile(r"Summary(:|$)|flows,bytes,packets,")  # what nfdump writes below its flows
+_TOTALS = re.compile(r'"?(grand )?totals?:?"?[,;|\t]', re.I)
 _END = "\0"  # a last line, which a quote that never closes would swallow
 
 
@@ -65,8 +66,9 @@ class DelimitedReader:
                 block += stream.readline()
                 is_in_quotes = not self._layout.is_zeek and b'"' in block and block.count(b'"') % 2 == 1
                 for _ in range(_LONGEST_CELL):
-                    last_line = block[block.rfind(b"\n", 0, -1) + 1 :].decode(errors="replace").strip()
-                    if not (is_in_quotes or _SUMMARY.match(last_line)) or not (line := stream.readline()):
+                    if not (is_in_quotes or _SUMMARY.match(_last_line(block))) or not (
+                        line := stream.readline()
+                    ):
                         break
                     block += line
                     is_in_quotes ^= line.count(b'"') % 2 == 1
@@ -87,7 +89,8 @@ class DelimitedReader:
         numbers = set(request.numbers) - self._not_plain
         try:
             found = self._parse(block, request._replace(numbers=numbers), db)
-            if len(found[self._witness]) == lines and self._is_all_data(found[self._witness]):
+            is_whole = len(found[self._witness]) == lines and not _TOTALS.match(_last_line(block))
+            if is_whole and self._is_all_data(found[self._witness]):
                 return Cells({each: found[each] for each in request.positions}, np.arange(lines), Counter())
         except (duckdb.ConversionException, duckdb.InvalidInputException):
             pass
@@ -152,6 +155,8 @@ class DelimitedReader:
                         problem = f"it has {len(row)} cells where the header has {len(self.header)}"
                         raise BadRow(index, f"{problem}. Repair or remove the row.")
                     reason = "summary"
+                if not reason and _TOTALS.match(lines[line - 1]) and not all(row):
+                    raise BadRow(index, "it holds totals. Remove it.")
                 if reason:
                     sifted[reason] += 1
                 else:
@@ -179,6 +184,10 @@ class DelimitedReader:
             breaks = cell.count("\n")
             if breaks and cell.count(self.delimiter) == breaks * (len(self.header) - 1):
                 raise BadRow(index, "it opens a quote that swallows the rows below. Remove the quote.")
+
+
+def _last_line(block: bytes) -> str:
+    return block[block.rfind(b"\n", 0, -1) + 1 :].decode(errors="replace").strip()
 
 
 def _is_title(cell: str, title: str) -> bool:

@@ -376,12 +376,13 @@ TON_IOT = Format(
     signature="src_ip_bytes dst_ip_bytes conn_state",
     columns={
         **_SHORT_TUPLE,
-        **_pairs("protocol=proto start_time=ts:s duration=duration:s label=type is_attack=label"),
+        **_pairs("protocol=proto start_time=ts duration=duration:s label=type is_attack=label"),
         **_pairs("fwd_pkt_count=src_pkts bwd_pkt_count=dst_pkts"),
     },
     identifiers="ssl_subject ssl_issuer http_uri http_referrer http_user_agent",
     categories="""proto service conn_state dns_aa dns_rd dns_ra dns_rejected ssl_version ssl_cipher
     ssl_resumed ssl_established weird_name""",
+    clock=Clock(small_unit="s"),
     no_values=("0.0.0.0",),  # in `src_bytes` of some files
     has_one_icmp=True,
 )

@@ -41,8 +41,9 @@ class JsonReader:
     def sample(self, position: int) -> list[str]:
         return self._sample[position]
 
-    def is_numeric(self, position: int) -> bool:
-        return bool(self._kinds[position]) and self._kinds[position] <= _NUMBERS
+    def is_numeric(self, position: int) -> bool | None:
+        kinds = self._kinds[position]
+        return True if kinds and kinds <= _NUMBERS else None
 
     def tasks(self, request: Request, database: Callable[[], Database]) -> Iterator[Callable[[], Cells]]:
         return (partial(self._cells, block, list(request.positions), database()) for block in self._blocks())

@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 
 import pyarrow as pa
 
+from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.kernels.compiled import Array
 from flowlab.tables.cells import BadRow, Cells, Reader, Request
@@ -39,6 +40,8 @@ def open_reader(file: TableFile | MemoryTable, *, only_flows: bool) -> Reader:
             from flowlab.tables.json_lines import JsonReader
 
             return JsonReader(file, only_flows=only_flows)
+        if re.match(rb"\s*\[\s*\{", start):
+            raise FlowlabError(f"{file} is a JSON array. Put one record on each line, as jq -c '.[]' does.")
         if not start.startswith(b"PAR1"):
             return DelimitedReader(file)
     from flowlab.tables.typed import TypedReader

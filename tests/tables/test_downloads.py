@@ -303,3 +303,16 @@ def test_real_zeek_and_nfstream_agree_on_icmpv6():
     assert senders("zeek-conn.log") == senders("nfstream-same-capture.csv") != set()
     fingerprints = read(OTHER / "nfstream-dhcp.csv")[1]["client_fingerprint"].to_pylist()
     assert any(each.startswith("1,28,2,3") for each in filter(None, fingerprints))
+
+
+@needs_real_data
+def test_real_argus_and_unsw_raw_rows():
+    _, argus = read(OTHER / "argus.binetflow", timezone="UTC")
+    assert first(argus, "start_time", "dst_port", "pkt_count") == [utc("2019-04-04 16:23:00.32501"), 53, 2]
+    file, unsw = read(OTHER / "unsw-nb15-raw.csv")
+    assert (file.format.meter, len(unsw)) == ("UNSW-NB15 raw files", 300)
+    assert first(unsw, "src_ip", "start_time", "label") == [
+        "59.166.0.0",
+        utc("2015-01-22 11:50:14"),
+        "Normal",
+    ]
