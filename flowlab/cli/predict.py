@@ -18,7 +18,9 @@ def predict(
     sources: Annotated[
         list[Path], Argument(metavar="SOURCE|CAPTURE", help="Flows or captures, or folders of them.")
     ],
-    out: Annotated[Path, Option(metavar="FILE.parquet", help="The file to write, a row for each flow.")],
+    out: Annotated[
+        Path, Option(metavar="FILE", help="The Parquet or CSV file to write, a row for each flow.")
+    ],
     explain: Annotated[int, Option(metavar="N", help="Add each alert's top N SHAP features.")] = 0,
     force: shared.Force = False,
     *,

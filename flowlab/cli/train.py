@@ -10,6 +10,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.cli import options as shared
 from flowlab.cli.console import show
 from flowlab.cli.source_options import reads_sources
+from flowlab.cli.thresholds import BenignTraffic
 from flowlab.tables.options import ReadOptions
 
 
@@ -31,6 +32,7 @@ def train(
     benign: Annotated[
         list[str] | None, Option(metavar="LABEL", help="A further label that means benign. Repeatable.")
     ] = None,
+    benign_traffic: BenignTraffic = None,
     fn_cost: shared.FnCost = None,
     fp_cost: shared.FpCost = None,
     costs: shared.Costs = None,
@@ -58,6 +60,7 @@ def train(
         split=split,
         smote=smote or None,
         benign=benign,
+        benign_traffic=benign_traffic or (),
         fn_cost=fn_cost,
         fp_cost=fp_cost,
         costs=costs,

@@ -1,36 +1,35 @@
 """Every model of a recipe on every seed, and the one that is kept."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
-from flowlab.learn.data.parts import Part, Parts
+from flowlab.learn.data.parts import Parts
+from flowlab.learn.models.benign_traffic import BenignTraffic
 from flowlab.learn.models.scores import Scored
 from flowlab.learn.models.trainer import Trained, Trainer
-from flowlab.learn.papers.grid import paper_tables
 from flowlab.learn.recipe import Recipe
-from flowlab.learn.scoring.assessment import describe_tuning, staged_tiers
-from flowlab.learn.scoring.metrics import classification, detection, over_seeds
+from flowlab.learn.scoring.metrics import over_seeds
+from flowlab.learn.scoring.results import Ablation, AblationRow, Failure, Figures, Run
+from flowlab.learn.scoring.runs import Judge, demerit
 from flowlab.learn.thresholds.costs import Costs
-
-Run = dict[str, Any]
 
 
 class Kept(NamedTuple):
     run: Run
     trained: Trained
     test: Scored
+    judge: Judge
 
 
 @dataclass
 class Study:
     parts: Parts  # of the first seed
     costs: Costs
+    benign_traffic: BenignTraffic | None = None
     runs: list[Run] = field(default_factory=list)
-    failures: list[dict[str, Any]] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
 
     @property
     def recipe(self) -> Recipe:
@@ -52,15 +51,15 @@ class Study:
                 ]
         return kept
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Figures]:
         """Each model's test figures over the seeds."""
-        by_model: dict[str, list[Run]] = {}
+        by_model: dict[str, list[Figures]] = {}
         for run in self.runs:
-            figures: Run = {key: run[key] for key in ("seconds", "test", "paper") if key in run}
+            figures = {key: value for key, value in run.items() if key in ("seconds", "test", "paper")}
             by_model.setdefault(run["model"], []).append(figures)
         return {model: {"seeds": len(runs), **over_seeds(runs)} for model, runs in by_model.items()}
 
-    def ablation(self) -> dict[str, Any] | None:
+    def ablation(self) -> Ablation | None:
         """Train again without the least important features, for the best model that can rank them."""
         seed, features = self.parts.seed, self.parts.features
         ranking = [run for run in self.runs if run["seed"] == seed and "namer" in run["importance"]]
@@ -70,13 +69,13 @@ class Study:
         best = min(ranking, key=self._demerit)
         shares = best["importance"]["namer"]
         least_first = sorted(features, key=shares.__getitem__)
-        rows = [{"dropped": [], "seconds": best["seconds"], "test": best["test"]}]
+        rows: list[AblationRow] = [{"dropped": [], "seconds": best["seconds"], "test": best["test"]}]
         examples, split = self.parts.to_fit()
         for dropped in (least_first[:count] for count in counts):
             log.info(f"Training {best['model']} without the {len(dropped)} least important features.")
             fewer = replace(examples, matrix=examples.matrix.without(dropped))
             trainer = Trainer(fewer, split, self.recipe, seed)
-            if result := self._attempt(trainer, best["model"], self.parts):
+            if result := self._attempt(trainer, best["model"], Judge(self.parts)):
                 rows.append(
                     {"dropped": dropped, "seconds": result.run["seconds"], "test": result.run["test"]}
                 )
@@ -85,61 +84,30 @@ class Study:
     def _run_seed(self, parts: Parts) -> Kept | None:
         recipe, seed = self.recipe, parts.seed
         examples, split = parts.to_fit()
-        trainer = Trainer(examples, split, recipe, seed)
+        judge = Judge(parts)
+        trainer = Trainer(
+            examples, split, recipe, seed, self.benign_traffic and judge.apart(self.benign_traffic)
+        )
         best = None
         for place, kind in enumerate(recipe.models, recipe.seeds.index(seed) * len(recipe.models) + 1):
             count = f"{place} of {len(recipe.seeds) * len(recipe.models)}"
             log.info(f"Training {kind} on {len(split.train):,} flows, seed {seed} ({count}).")
-            if result := self._attempt(trainer, kind, parts):
+            if result := self._attempt(trainer, kind, judge):
                 self.runs.append(result.run)
                 if best is None or self._demerit(result.run) < self._demerit(best.run):
                     best = result
         return best
 
-    def _attempt(self, trainer: Trainer, kind: str, parts: Parts) -> Kept | None:
-        seed = parts.seed
+    def _attempt(self, trainer: Trainer, kind: str, judge: Judge) -> Kept | None:
         try:
-            trained = trainer.train(kind, self.costs)
-            test = parts.test.examples().scored(trained.detector)
-            return Kept({"model": kind, "seed": seed, **self._figures(trained, parts, test)}, trained, test)
+            trained = trainer.train(kind, self.costs, judge.validation)
+            test = judge.test(trained)
+            return Kept(judge.run(kind, trained, test, self.costs), trained, test, judge)
         except Exception as error:  # each library has its own; none may cost the other models' work
             reason = str(error).strip().partition("\n")[0] or type(error).__name__
             log.warning(f"{kind} is left out. {reason}")
-            self.failures.append({"model": kind, "seed": seed, "reason": reason})
+            self.failures.append({"model": kind, "seed": judge.parts.seed, "reason": reason})
             return None
 
-    def _figures(self, trained: Trained, parts: Parts, test: Scored) -> Run:
-        classes, costs, policy = self.parts.corpus.classes, self.costs, trained.tuning.policy
-        validation_tiers = self._tiers(trained, parts.validation, trained.validation)
-        figures = {
-            "seconds": trained.seconds,
-            "tuning": describe_tuning(trained.tuning, trained.validation, classes, costs),
-            "validation_macro_f1": validation_tiers["fine"]["macro_f1"],
-            "test": {
-                "detection": detection(policy.alerts(test.scores), test.truth, classes, costs),
-                "tiers": self._tiers(trained, parts.test, test),
-            },
-            "importance": trained.detector.importance(),
-        }
-        if self.recipe.search == "grid":
-            figures["paper"] = paper_tables(trained.validation, test, classes, costs)
-        return figures
-
-    def _tiers(self, trained: Trained, part: Part, flows: Scored) -> dict[str, Any]:
-        """With separate tiers, each is scored by its own model's likeliest answer, as the paper does."""
-        classes = self.parts.corpus.classes
-        if self.recipe.tiers != "separate":
-            predicted = flows.scores.route * trained.tuning.policy.alerts(flows.scores)
-            return staged_tiers(predicted, flows.truth, classes)
-        inputs, scores = trained.detector.encoder.encode(part.examples().matrix, np.arange(len(part))), {}
-        for name, classifier in trained.tiers.items():
-            tier = classes.tier(name)
-            answers = np.argmax(classifier.probabilities(inputs), axis=1)
-            scores[name] = classification(answers, tier.of_class[flows.truth], tier.names)
-        return scores
-
     def _demerit(self, run: Run) -> float:
-        if self.recipe.choose_by == "macro-f1":
-            return float(-run["validation_macro_f1"])
-        trial = run["tuning"]["trials"][run["tuning"]["policy"]]
-        return float(trial["cost" if self.costs.max_false_alarms is None else "missed_cost"])
+        return demerit(run, self.recipe, self.costs)

@@ -1,6 +1,8 @@
 """The equivalents of the threshold paper's Tables 1 to 5, as mean and deviation over the seeds."""
 
-from flowlab.report.model_tables import Metrics, Section, spread
+from flowlab.learn.scoring.results import Figures, Metrics
+from flowlab.report.model_tables import spread
+from flowlab.report.sections import Section
 
 
 def cost_sections(metrics: Metrics) -> list[Section]:
@@ -18,11 +20,11 @@ def cost_sections(metrics: Metrics) -> list[Section]:
     ]
 
 
-def _reduction(before: Metrics, after: Metrics) -> str:
+def _reduction(before: Figures, after: Figures) -> str:
     return f"{1 - after['mean'] / before['mean'] if before['mean'] else 0:.2%}"
 
 
-def _fixed_and_best(models: dict[str, Metrics]) -> Section:
+def _fixed_and_best(models: dict[str, Figures]) -> Section:
     rows: list[list[object]] = []
     for name, each in models.items():
         fixed, best, seeds = each["paper"]["fixed"], each["paper"]["global"], each["seeds"]
@@ -36,7 +38,7 @@ def _fixed_and_best(models: dict[str, Metrics]) -> Section:
     return Section("Table 1: a fixed threshold against the best on the grid", headings, rows)
 
 
-def _detectors(models: dict[str, Metrics], booster: str) -> Section:
+def _detectors(models: dict[str, Figures], booster: str) -> Section:
     rows: list[list[object]] = []
     for name, each in models.items():
         paper, seeds = each["paper"], each["seeds"]
@@ -50,7 +52,7 @@ def _detectors(models: dict[str, Metrics], booster: str) -> Section:
     return Section("Table 3: total test cost of each detector", headings, rows)
 
 
-def _by_class(name: str, paper: Metrics, seeds: int) -> Section:
+def _by_class(name: str, paper: Figures, seeds: int) -> Section:
     rows: list[list[object]] = []
     for attack, row in paper["classes"].items():
         stated = row["paper_global_cost"], row["paper_per_class_cost"]
@@ -80,7 +82,7 @@ def _by_class(name: str, paper: Metrics, seeds: int) -> Section:
     return Section(f"Tables 2 and 4: cost by class, {name}", headings, rows, note)
 
 
-def _by_ratio(name: str, paper: Metrics, seeds: int) -> Section:
+def _by_ratio(name: str, paper: Figures, seeds: int) -> Section:
     rows: list[list[object]] = [
         [
             ratio,

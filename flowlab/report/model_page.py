@@ -1,100 +1,81 @@
-"""The pages of `train` and `evaluate`."""
+"""The report folders of `train`, `thresholds` and `evaluate`."""
 
 from pathlib import Path
 
-import numpy as np
-from markupsafe import Markup
-from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator, StrMethodFormatter
-
+from flowlab.learn.scoring.results import Assessment, Evaluation, Metrics
+from flowlab.report import model_charts as charts
 from flowlab.report import model_tables as tables
-from flowlab.report.charts import MUTED, chart
+from flowlab.report import model_verdict as verdicts
+from flowlab.report.charts import Chart
 from flowlab.report.cost_tables import cost_sections
-from flowlab.report.model_tables import Metrics
-from flowlab.report.page import write_page
-from flowlab.report.wording import printable
-
-_TOP_INPUTS = 15
-_TICKS = (0.0001, 0.001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999, 0.9999)
-_ROLES = {"gate": "the gate, which raises alerts", "namer": "the namer, which tells classes apart"}
+from flowlab.report.data_tables import data_sections, data_warnings
+from flowlab.report.document import write_report
+from flowlab.report.sections import Section
 
 
-def write_model_page(path: Path, metrics: Metrics) -> None:
-    tuning, runs = metrics["tuning"], tables.first_seed(metrics)
-    write_page(
-        path,
-        "model.html",
-        metrics=metrics,
-        tables=tables,
-        cost_sections=cost_sections(metrics),
-        cost_curve=_cost_curves({metrics["model"]: tuning["curve"]}, tuning["elkan"]),
-        all_curves=len(runs) > 1
-        and _cost_curves({run["model"]: run["tuning"]["curve"] for run in runs}, runs[0]["tuning"]["elkan"]),
-        f1_chart=_f1_chart(metrics["test"]),
-        importances={
-            _ROLES[role]: _bars(
-                dict(list(shares.items())[:_TOP_INPUTS]), "Share of the model's own importance"
-            )
-            for role, shares in metrics["importance"].items()
-        },
+def write_model_page(folder: Path, metrics: Metrics) -> None:
+    test, tuning, runs = metrics["test"], metrics["tuning"], tables.first_seed(metrics)
+    origin = "These are the test rows, which shaped neither the model nor its thresholds."
+    warnings = data_warnings(metrics)
+    verdict = verdicts.verdict_of(
+        test,
+        [
+            *warnings,
+            origin,
+            tables.objective(tuning),
+            *verdicts.tuning_notes(tuning),
+            *verdicts.training_notes(test),
+        ],
+    )
+    curves = {run["model"]: run["tuning"]["curve"] for run in runs}
+    title = "Cost curves on the first seed's validation rows, as trained"
+    write_report(
+        folder,
+        title="Model report",
+        subtitle=f"{metrics['model']}, recipe {metrics['recipe']['extends']}, "
+        f"trained on {', '.join(metrics['data']['sources'])}",
+        verdict=verdict._replace(tone="warning") if warnings and verdict.tone == "good" else verdict,
+        figures=verdicts.key_figures(test),
+        parts=[
+            *assessment_parts(test),
+            tables.thresholds_section(tuning),
+            charts.cost_chart(
+                "Cost curve on those flows", "cost", {metrics["model"]: tuning["curve"]}, tuning["elkan"]
+            ),
+            tables.models_section(metrics),
+            charts.cost_chart(title, "costs", curves, runs[0]["tuning"]["elkan"]) if len(runs) > 1 else None,
+            tables.failures_section(metrics),
+            tables.class_scores_section(metrics),
+            *cost_sections(metrics),
+            *charts.importance_charts(metrics["importance"]),
+            tables.ablation_section(metrics),
+            *data_sections(metrics),
+        ],
     )
 
 
-def write_evaluation_page(path: Path, metrics: Metrics) -> None:
-    write_page(path, "evaluation.html", metrics=metrics, tables=tables, f1_chart=_f1_chart(metrics["test"]))
-
-
-def _f1_chart(test: Metrics) -> Markup:
-    classes = test["tiers"]["fine"]["classes"].items()
-    return _bars(
-        {f"{name} ({each['support']:,})": each["f1"] for name, each in classes if each["support"]}, "F1"
+def write_evaluation_page(folder: Path, metrics: Evaluation) -> None:
+    test, against = metrics["test"], metrics["against"]
+    notes = [*([verdicts.against_verdict(against)] if against else ()), *verdicts.evaluation_notes(metrics)]
+    verdict = verdicts.verdict_of(test, notes)
+    write_report(
+        folder,
+        title="Model evaluation",
+        subtitle=f"{metrics['model']} on {', '.join(metrics['sources'])}",
+        verdict=verdict._replace(tone="error") if against and against["worse"] else verdict,
+        figures=verdicts.key_figures(test),
+        parts=[tables.against_section(against), *assessment_parts(test), tables.drift_section(metrics, 25)],
     )
 
 
-def _bars(values: dict[str, float], quantity: str) -> Markup:
-    def draw(figure: Figure) -> None:
-        axes = figure.subplots()
-        labels = [printable(name)[:60] for name in values]
-        axes.bar_label(
-            axes.barh(range(len(values)), list(values.values()), tick_label=labels), fmt="%.3f", padding=3
-        )
-        axes.set(xlabel=quantity, ylim=(len(values) - 0.4, -0.6))
-
-    return chart(draw, f"Bars of {quantity}", height=0.8 + 0.24 * len(values))
-
-
-def _cost_curves(curves: dict[str, Metrics], elkan: float) -> Markup:
-    """Both axes are stretched: the minimum lies at small thresholds and far below the extremes."""
-
-    def draw(figure: Figure) -> None:
-        axes = figure.subplots()
-        for name, curve in curves.items():
-            best = curve["best"]
-            label = f"{name}: {tables.amount(best['cost']):,} at {tables.threshold_text(best['threshold'])}"
-            [line] = axes.plot(_on_axis(curve["thresholds"]), curve["costs"], label=label)
-            axes.plot(
-                _on_axis([best["threshold"]]),
-                [best["cost"]],
-                "*",
-                color=line.get_color(),
-                markersize=13,
-                clip_on=False,
-            )
-        axes.axvline(
-            _on_axis([elkan])[0], color=MUTED, linestyle=":", label=f"Elkan's threshold: {elkan:.3g}"
-        )
-        axes.set(xscale="logit", xlabel="Global threshold on P(attack)", ylabel="Total cost")
-        axes.set_yscale("symlog", linthresh=10)
-        axes.set_ylim(bottom=0.7 * min(curve["best"]["cost"] for curve in curves.values()))
-        axes.set_xticks(_TICKS)
-        axes.xaxis.set_minor_locator(NullLocator())
-        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        axes.grid()
-        figure.legend(loc="outside right upper")
-
-    return chart(draw, "Total cost by threshold, with a star at the tuned threshold")
-
-
-def _on_axis(thresholds: list[float]) -> list[float]:
-    return list(np.clip(thresholds, 1e-6, 1 - 1e-6))
+def assessment_parts(test: Assessment) -> list[Section | Chart]:
+    return [
+        tables.detection_section(test),
+        tables.unseen_section(test),
+        *charts.ranking_charts(test),
+        tables.tiers_section(test),
+        tables.classes_section(test),
+        charts.f1_chart(test),
+        tables.attempted_section(test),
+        *tables.confusion_sections(test),
+    ]

@@ -1,20 +1,15 @@
 """A model's metrics as titled tables, for the terminal and the page alike."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
-
 from flowlab.learn.data.classes import TIERS
-from flowlab.learn.scoring.assessment import FEW_FLOWS
 from flowlab.learn.scoring.drift import LARGE
+from flowlab.learn.scoring.metrics import interval
+from flowlab.learn.scoring.results import Against, Assessment, Evaluation, Metrics, Run, TuningResult
+from flowlab.report.sections import Section
+from flowlab.report.wording import Percent, percent
+from flowlab.schema.classes import BENIGN
 
-Metrics = dict[str, Any]
-
-
-class Section(NamedTuple):
-    title: str
-    headings: Sequence[str]
-    rows: list[list[object]]
-    note: str = ""
+_UNNAMED = "(unnamed)"
+_INTERVAL = ("From", "To")
 
 
 def amount(cost: float) -> float:
@@ -35,7 +30,7 @@ def spread(figure: dict[str, float] | None, digits: int, seeds: int) -> str | No
     return f"{figure['mean']:,.{digits}f}" + f" \u00b1 {figure['std']:,.{digits}f}" * (seeds > 1)
 
 
-def objective(tuning: Metrics) -> str:
+def objective(tuning: TuningResult) -> str:
     costs = tuning["costs"]
     own = ", ".join(f"{name} {cost:g}" for name, cost in costs["by_class"].items())
     prices = (
@@ -46,49 +41,53 @@ def objective(tuning: Metrics) -> str:
     return f"At most {100 * costs['max_false_alarms']:g}% of the tuning benign flows may alert. {prices}"
 
 
-def headline(test: Metrics) -> str:
-    found = test["detection"]
-    return (
-        f"{test['flows']:,} flows: {found['missed']:,} missed, {found['false_alarms']:,} falsely alerted, "
-        f"total cost {amount(found['cost']):,}."
-    )
+def span(bounds: list[float] | None) -> str:
+    return " to ".join(str(Percent(each)) for each in bounds) if bounds else "no flows"
 
 
-def training_caveats(metrics: Metrics) -> Iterator[str]:
-    if unscored := metrics["test"]["unscored"]:
-        yield f"Too small to score, with no flow to spare for the test: {', '.join(unscored)}."
-    yield from _few_flows(metrics["test"])
+def detection_section(test: Assessment) -> Section:
+    found, benign = test["detection"], test["alerts"].get(BENIGN, {"flows": 0})["flows"]
+    attacks = test["flows"] - benign
+    rows = [
+        ["Detection rate", *_share(attacks - found["missed"], attacks)],
+        ["False-alarm rate", *_share(found["false_alarms"], benign)],
+    ]
+    for each in test.get("precision", ()):
+        title = f"Precision if {100 * each['attack_share']:g}% of flows are attacks"
+        rows.append([title, None, None, *map(percent, (each["precision"], *each["interval"]))])
+    note = "The 95% intervals take flows as independent. Where few connections made them, expect more spread."
+    return Section("Detection", ("Figure", "Flows", "Alerts", "Value", *_INTERVAL), rows, note)
 
 
-def evaluation_caveats(metrics: Metrics) -> Iterator[str]:
-    if metrics["new_classes"]:
-        yield f"The model may alert on these, but cannot name them: {', '.join(metrics['new_classes'])}."
-    if metrics["unlabelled"]:
-        yield f"{metrics['unlabelled']:,} unlabelled flows are left out."
-    yield from _few_flows(metrics["test"])
+def unseen_section(test: Assessment) -> Section:
+    rows = [
+        [name, *_share(each["alerts"], each["flows"]), each["misnamed"]]
+        for name, each in test.get("unseen_classes", {}).items()
+    ]
+    headings = ("Class", "Flows", "Alerts", "Detection rate", *_INTERVAL, "Given a known name")
+    return Section("Classes that the model never saw", headings, rows, name="unseen-classes")
 
 
-def _few_flows(test: Metrics) -> Iterator[str]:
-    if test["few_flows"]:
-        yield f"Scored on fewer than {FEW_FLOWS} flows, so roughly: {', '.join(test['few_flows'])}."
-
-
-def thresholds_section(tuning: Metrics) -> Section:
+def thresholds_section(tuning: TuningResult) -> Section:
     trials = ", ".join(
         f"{kind} {amount(trial['cost']):,} with {trial['false_alarms']:,} false alarms"
         for kind, trial in tuning["trials"].items()
     )
-    how = "Cross-validated cost" if tuning["search"] == "exact" else "Cost"
+    rows = [[name, threshold_text(threshold)] for name, threshold in tuning["thresholds"].items()]
+    if (suspicion := tuning.get("suspicion")) is not None:
+        rows.append(["unseen attacks", f"suspicion {suspicion:.4g}"])
+    how = "Cost" if tuning.get("search") == "grid" else "Cross-validated cost"
     return Section(
         f"Thresholds: {tuning['policy']}, tuned on {tuning['tuned_on']} ({tuning['flows']:,} flows)",
         ("Class", "Threshold"),
-        [[name, threshold_text(threshold)] for name, threshold in tuning["thresholds"].items()],
+        rows,
         f"{objective(tuning)} {how} there: {trials}.",
+        "thresholds",
     )
 
 
-def tiers_section(test: Metrics) -> Section:
-    rows: list[list[object]] = [
+def tiers_section(test: Assessment) -> Section:
+    rows = [
         [
             name,
             tier["macro_f1"],
@@ -97,47 +96,51 @@ def tiers_section(test: Metrics) -> Section:
         ]
         for name, tier in test["tiers"].items()
     ]
-    naming, note = test["naming"], ""
+    naming, note = test["naming"], "An alert that is not named counts as wrong."
     if naming["named_accuracy"] is not None:
-        note = (
-            f"The fine tier scores each alert's likeliest class. Prediction names it from a confidence of "
-            f"{naming['min_confidence']:g}: for {naming['named_share']:.1%} of alerts, "
-            f"{naming['named_accuracy']:.1%} of them rightly."
+        note += (
+            f" {percent(naming['named_share'])} of alerts have a class, "
+            f"and {percent(naming['named_accuracy'])} of those are right."
         )
     return Section("Tiers", ("Tier", "Macro-F1", "Weighted F1", "Classes scored"), rows, note)
 
 
-def classes_section(test: Metrics) -> Section:
+def classes_section(test: Assessment) -> Section:
+    fine = test["tiers"]["fine"]["classes"]
     rows = [
-        [name, each["support"], test["alerts"][name]["alerts"], each["precision"], each["recall"], each["f1"]]
-        for name, each in test["tiers"]["fine"]["classes"].items()
-        if each["support"]
+        [
+            name,
+            *_share(count["alerts"], count["flows"])[:3],
+            fine[name]["precision"],
+            fine[name]["recall"],
+            fine[name]["f1"],
+        ]
+        for name, count in test["alerts"].items()
     ]
-    return Section("Classes", ("Class", "Support", "Alerts", "Precision", "Recall", "F1"), rows)
+    return Section("Classes", ("Class", "Support", "Alerts", "Alerting", "Precision", "Recall", "F1"), rows)
 
 
-def attempted_section(test: Metrics) -> Section:
+def attempted_section(test: Assessment) -> Section:
     rows = [[name, count["flows"], count["alerts"]] for name, count in test["attempted"].items()]
     note = "They carry no attack, so they count in no other figure."
     return Section("Attempted flows", ("Class", "Flows", "Alerts"), rows, note)
 
 
-def split_section(metrics: Metrics) -> Section:
-    data = metrics["data"]
-    rows = [[name, *each.values()] for name, each in data["classes"].items()]
-    return Section("Split", ("Class", "Family", "Training", "Validation", "Test"), rows, split_text(metrics))
-
-
-def split_text(metrics: Metrics) -> str:
-    data, recipe = metrics["data"], metrics["recipe"]
-    parts = ", ".join(f"{count:,} {part}" for part, count in data["parts"].items())
-    left_out = ", ".join(f"{count:,} {reason}" for reason, count in data["left_out"].items() if count)
-    text = f"Split {recipe['split']}, seed {recipe['seeds'][0]}: {parts}."
-    if left_out:
-        text += f" Left out: {left_out}."
-    if recipe["split"] == "random":
-        text += " A random split lets repeated flows flatter the scores."
-    return text
+def confusion_sections(test: Assessment) -> list[Section]:
+    """Without the rows and columns that hold no flow."""
+    sections = []
+    for title, tier in test["tiers"].items():
+        names = [*tier["classes"], _UNNAMED]
+        counts = [[*row, unnamed] for row, unnamed in zip(tier["confusion"], tier["unnamed"], strict=True)]
+        columns = [place for place in range(len(names)) if any(row[place] for row in counts)]
+        rows = [
+            [name, *(row[place] for place in columns)]
+            for name, row in zip(names, counts, strict=False)
+            if any(row)
+        ]
+        headings = ("True", *(names[place] for place in columns))
+        sections.append(Section(f"Confusion, {title} tier", headings, rows, is_matrix=True))
+    return sections
 
 
 def models_section(metrics: Metrics) -> Section:
@@ -146,7 +149,10 @@ def models_section(metrics: Metrics) -> Section:
         tiers, seeds = each["test"]["tiers"], each["seeds"]
         scores = [spread(tiers[tier][key], 3, seeds) for key in ("macro_f1", "weighted_f1") for tier in TIERS]
         cost = spread(each["test"]["detection"]["cost"], 1, seeds)
-        rows.append([name, *scores, cost, each["seconds"]["mean"]])
+        rates = [each["test"]["detection"][key] for key in ("recall", "false_alarm_rate")]
+        rows.append(
+            [name, *(spread(rate, 4, seeds) for rate in rates), *scores, cost, each["seconds"]["mean"]]
+        )
     headings = [f"{tier} {kind}" for kind in ("macro-F1", "weighted") for tier in TIERS]
     note = f"Validation rows chose {metrics['model']}, which is saved."
     if metrics["recipe"]["tiers"] == "separate":
@@ -155,7 +161,8 @@ def models_section(metrics: Metrics) -> Section:
             " hyperparameters, so these are flowlab's own."
         )
     title = f"Models on the test rows, as trained (seeds {', '.join(map(str, metrics['recipe']['seeds']))})"
-    return Section(title, ("Model", *headings, "Cost", "Seconds"), rows * (len(metrics["runs"]) > 1), note)
+    headings = ["Model", "Detection rate", "False-alarm rate", *headings, "Cost", "Seconds"]
+    return Section(title, headings, rows * (len(metrics["runs"]) > 1), note, "models")
 
 
 def failures_section(metrics: Metrics) -> Section:
@@ -180,10 +187,10 @@ def ablation_section(metrics: Metrics) -> Section:
     dropped: list[str] = max((row["dropped"] for row in ablation["rows"]), key=len, default=[])
     headings = ("Dropped", *(f"{tier} macro-F1" for tier in TIERS), "Seconds")
     title = f"Ablation: {ablation['model']} without its least important features"
-    return Section(title, headings, rows, f"Least important first: {', '.join(dropped)}.")
+    return Section(title, headings, rows, f"Least important first: {', '.join(dropped)}.", "ablation")
 
 
-def drift_section(metrics: Metrics, most: int) -> Section:
+def drift_section(metrics: Evaluation, most: int) -> Section:
     drift = metrics["drift"]
     leading = next(iter(drift.values()))
     rows = [[name, *(each[name] for each in drift.values())] for name in list(leading)[:most]]
@@ -195,8 +202,8 @@ def drift_section(metrics: Metrics, most: int) -> Section:
     return Section("Drift since training", ("Feature", *(f"PSI, {name} flows" for name in drift)), rows, note)
 
 
-def against_section(metrics: Metrics) -> Section:
-    against = metrics["against"] or {"model": "", "classes": {}}
+def against_section(against: Against | None) -> Section:
+    against = against or {"model": "", "tolerance": 0, "classes": {}, "worse": []}
     rows = [
         [
             name,
@@ -205,16 +212,15 @@ def against_section(metrics: Metrics) -> Section:
         ]
         for name, pair in against["classes"].items()
     ]
-    headings = ("Class", "Old F1", "New F1", "Old gate", "New gate", "")
+    headings = ("Class", "Old F1", "New F1", "Old gate", "New gate", "Verdict")
     note = "Gate is the share of a class's flows that rightly alert or stay quiet."
-    return Section(f"Against {against['model']}", headings, rows, note)
+    return Section(f"Against {against['model']}", headings, rows, note, "against")
 
 
-def against_verdict(against: Metrics) -> str:
-    if against["worse"]:
-        return f"Worse than {against['model']}: {', '.join(against['worse'])}."
-    return f"No class is worse than with {against['model']}."
-
-
-def first_seed(metrics: Metrics) -> list[Metrics]:
+def first_seed(metrics: Metrics) -> list[Run]:
     return [run for run in metrics["runs"] if run["seed"] == metrics["recipe"]["seeds"][0]]
+
+
+def _share(alerts: int, flows: int) -> list[object]:
+    bounds = interval(alerts, flows)
+    return [flows, alerts, *(map(Percent, (alerts / flows, *bounds)) if bounds else [None] * 3)]

@@ -28,4 +28,6 @@ def model(trained, tmp_path):
 def no_page(monkeypatch):
     """Charts take longer than these small trainings."""
     for command in ("train", "thresholds"):
-        monkeypatch.setattr(f"flowlab.commands.{command}.write_model_page", lambda path, _: path.touch())
+        monkeypatch.setattr(
+            f"flowlab.commands.{command}.write_model_page", lambda folder, _: (folder / "report.html").touch()
+        )

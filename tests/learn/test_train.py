@@ -39,7 +39,7 @@ def test_the_default_recipe_learns_and_reports(trained):
     assert metrics["test"]["tiers"]["fine"]["macro_f1"] > 0.8
     assert [next(iter(shares)) for shares in metrics["importance"].values()] == ["size", "gap"]
     page = (trained / "report.html").read_text()
-    assert page.count("<svg") == 4
+    assert page.count("<svg") == 6
     assert page.count('class="matrix"') == 3
 
 

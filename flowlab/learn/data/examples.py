@@ -11,6 +11,8 @@ from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.models.detector import Detector
 from flowlab.learn.models.scores import Scored
 
+_BY_ROW = ("truth", "rows", "groups", "fingerprints", "weights")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Examples:
@@ -26,9 +28,18 @@ class Examples:
     def __len__(self) -> int:
         return len(self.truth)
 
-    def scored(self, detector: Detector, rows: Array | None = None) -> Scored:
+    def only(self, rows: Array) -> "Examples":
+        arrays = {name: getattr(self, name)[rows] for name in _BY_ROW}
+        return Examples(matrix=self.matrix.only(rows), classes=self.classes, **arrays)
+
+    def followed_by(self, other: "Examples") -> "Examples":
+        matrix = Matrix.joined([self.matrix, other.matrix], self.matrix.names, len(self) + len(other))
+        arrays = {name: np.concatenate([getattr(each, name) for each in (self, other)]) for name in _BY_ROW}
+        return Examples(matrix=matrix, classes=self.classes, **arrays)
+
+    def scored(self, detector: Detector, rows: Array | None = None, floor: float = 0.0) -> Scored:
         rows = np.arange(len(self)) if rows is None else rows
-        return Scored(detector.score(self.matrix, rows), self.truth[rows], self.groups[rows])
+        return Scored(detector.score(self.matrix, rows, floor), self.truth[rows], self.groups[rows])
 
 
 @dataclass(frozen=True, kw_only=True)

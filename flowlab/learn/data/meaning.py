@@ -1,21 +1,24 @@
 """What a model's features mean. The same name from another meter or timeout is another quantity."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
-from flowlab.dataset.manifest import is_dataset, read_manifest
 from flowlab.learn.data.encoder import Encoder
 from flowlab.learn.data.matrix import is_learnable, is_text
-from flowlab.sources.source import Source
+from flowlab.schema.columns import FEATURE_SETS
+from flowlab.sources.flow_source import FlowSource
+from flowlab.sources.timeouts import fitting_timeouts
 from flowlab.tables.formats import FLOWLAB
+from flowlab.tables.options import ReadOptions
 
 _BUILD_SETTINGS = ("features", "tunnels", "drop_duplicates")
+_SWITCHES = {"tunnels": "--no-tunnels", "drop_duplicates": "--keep-duplicates"}  # each turns its setting off
 
 
 @dataclass(frozen=True)
@@ -23,43 +26,66 @@ class Meaning:
     meter: str
     timeouts: list[float | None] | None  # idle and active; None if the source did not record them
     settings: dict[str, Any]  # the other options of `flowlab build` that change features
+    # For flowlab's flows without a record: the options that would have given them, as read off the rows.
+    assumed: dict[str, Any] | None = None
+    # Release 0.1.0 knew fewer meters, so a table that it called unknown may now have one.
+    knew_few_meters: bool = True
 
     def __post_init__(self) -> None:
         timeouts = [0, 0] if self.timeouts is None else self.timeouts
         if len(timeouts) != 2 or not all(isinstance(each, float | int | None) for each in timeouts):
             raise ValueError("the timeouts are not two numbers")
-        if unknown := self.settings.keys() - set(_BUILD_SETTINGS):
+        if unknown := {*self.settings, *(self.assumed or ())} - {
+            *_BUILD_SETTINGS,
+            "idle_timeout",
+            "active_timeout",
+        }:
             raise ValueError(f"no setting is called {min(unknown)!r}")
 
     @classmethod
-    def of(cls, source: Source) -> "Meaning":
-        first = Path(source.files[0])
-        settings = read_manifest(first).get("settings", {}) if is_dataset(first) else {}
+    def of(cls, source: FlowSource) -> "Meaning":
+        settings = source.members[0].settings
         kept = {name: settings[name] for name in _BUILD_SETTINGS if settings.get(name, []) != []}
-        return cls(source.meter, list(source.timeouts) if source.timeouts else None, kept)
+        return cls(
+            source.meter, list(source.timeouts) if source.timeouts else None, kept, knew_few_meters=False
+        )
 
-    def check(self, source: Source) -> None:
-        """Refuse a source whose features mean something else."""
-        other = Meaning.of(source)
-        if other.meter != self.meter:
-            raise FlowlabError(
-                f"The model learnt from flows of {_meter(self)}, and {source.files[0]} holds flows of "
-                f"{_meter(other)}, whose features mean something else. Train a model on flows of that meter."
+    @classmethod
+    def for_training(cls, source: FlowSource, features: Collection[str]) -> "Meaning":
+        meaning = cls.of(source)
+        if source.meter != FLOWLAB.meter or source.timeouts:
+            return meaning
+        if (timeouts := fitting_timeouts(source)) is None:
+            log.warning(
+                "The flows' timeouts differ or are not on record, so this model cannot take captures."
             )
-        if self.timeouts and other.timeouts and other.timeouts != self.timeouts:
-            raise FlowlabError(
-                f"The model learnt from flows cut with {_options(self.timeouts)}, and {source.files[0]} was "
-                f"cut with {_options(other.timeouts)}. Build it again with the model's timeouts."
-            )
-        if (self.timeouts is None) != (other.timeouts is None):
-            unknown = source.files[0] if self.timeouts else "the training flows"
-            log.warning(f"The timeouts of {unknown} are not on record, so they could not be compared.")
-        for name in ("tunnels", "drop_duplicates"):
-            if {self.settings.get(name), other.settings.get(name)} == {True, False}:
-                log.warning(f"{source.files[0]} and the training flows were built with different '{name}'.")
+            return meaning
+        log.info(
+            f"The flows record no timeouts. They fit {_options(list(timeouts))}, so captures will be cut so."
+        )
+        sets = [
+            name for name, columns in FEATURE_SETS.items() if any(each.name in features for each in columns)
+        ]
+        options = {"idle_timeout": timeouts.idle, "active_timeout": timeouts.active or 0, "features": sets}
+        return replace(meaning, assumed=options)
+
+    def read_options(self, options: ReadOptions, encoder: Encoder) -> ReadOptions:
+        """So that a table's columns have the names that the model learnt."""
+        return replace(options, keep=(*options.keep, *encoder.features)) if self._may_be_any else options
+
+    def check(self, source: FlowSource, encoder: Encoder) -> None:
+        """Refuse a source whose features mean something else, or that lacks one."""
+        warnings: dict[str, str] = {}
+        for each in source.each_file():  # together, files of different timeouts have none on record
+            warnings |= self._compare(Meaning.of(each), each.name)
+            _check_has(each.column_names, encoder, each.name)
+        for warning in warnings.values():
+            log.warning(warning)
 
     def build_options(self) -> dict[str, Any]:
-        """The options with which captures give such flows."""
+        """The options of `flowlab.flows` with which captures give such flows, after `converter`."""
+        if self.assumed:
+            return self.assumed | self.settings
         if self.meter != FLOWLAB.meter or self.timeouts is None:
             origin = "an export that records no timeouts" if self.meter == FLOWLAB.meter else _meter(self)
             raise FlowlabError(
@@ -69,14 +95,45 @@ class Meaning:
         idle, active = self.timeouts
         return {"idle_timeout": idle, "active_timeout": active or 0, **self.settings}
 
+    def converter(self, encoder: Encoder, origin: str) -> Callable[[pa.Table], pa.Table]:
+        """Gives freshly measured flows the model's features. It takes one run's tables, in their order."""
+        return partial(conformed, encoder=encoder, origin=origin)
+
+    @property
+    def _may_be_any(self) -> bool:
+        return self.knew_few_meters and self.meter == "unknown"
+
+    def _compare(self, other: "Meaning", name: str) -> dict[str, str]:
+        """Returns warnings, by what they are about."""
+        if other.meter != self.meter and not (self._may_be_any and other.meter != FLOWLAB.meter):
+            raise FlowlabError(
+                f"The model learnt from flows of {_meter(self)}, and {name} holds flows of "
+                f"{_meter(other)}, whose features mean something else. Train a model on flows of that meter."
+            )
+        if self.timeouts and other.timeouts and other.timeouts != self.timeouts:
+            raise FlowlabError(
+                f"The model learnt from flows cut with {_options(self.timeouts)}, and {name} was "
+                f"cut with {_options(other.timeouts)}. Build it again with the model's timeouts."
+            )
+        warnings = {}
+        if (self.timeouts is None) != (other.timeouts is None):
+            unknown = name if self.timeouts else "the training flows"
+            warnings["timeouts"] = (
+                f"The timeouts of {unknown} are not on record, so they could not be compared."
+            )
+        for setting, option in _SWITCHES.items():
+            if {self.settings.get(setting), other.settings.get(setting)} == {True, False}:
+                had, has = ("without", "with") if self.settings[setting] else ("with", "without")
+                warnings[setting] = (
+                    f"The model was made for flows built {had} {option}, and {name} was built {has} it. "
+                    f"Build it {had} {option} to get the same features."
+                )
+        return warnings
+
 
 def conformed(table: pa.Table, encoder: Encoder, origin: str) -> pa.Table:
     """The table, with the model's features in the types that it learnt."""
-    if missing := [name for name in encoder.features if name not in table.column_names]:
-        raise FlowlabError(
-            f"{origin} lacks {len(missing)} of the model's features: {_some(missing)}. "
-            "Give it the columns, or the --features, that the model was trained with."
-        )
+    _check_has(table.column_names, encoder, origin)
     for name in encoder.features:
         kind, title = table[name].type, f"Column '{name}' of {origin}"
         if not (is_learnable(kind) or pa.types.is_null(kind)):
@@ -85,6 +142,14 @@ def conformed(table: pa.Table, encoder: Encoder, origin: str) -> pa.Table:
             column = _retyped(table[name], encoder.words.get(name), title)
             table = table.set_column(table.column_names.index(name), name, column)
     return table
+
+
+def _check_has(columns: Collection[str], encoder: Encoder, origin: str) -> None:
+    if missing := [name for name in encoder.features if name not in columns]:
+        raise FlowlabError(
+            f"{origin} lacks {len(missing)} of the model's features: {_some(missing)}. "
+            "Give it the columns, or the --features, that the model was trained with."
+        )
 
 
 def _retyped(column: pa.ChunkedArray, words: list[str] | None, title: str) -> pa.ChunkedArray:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
@@ -13,6 +13,13 @@ from flowlab.learn.models.learners.task import Learner
 
 CONSTANT = "constant"  # stands in for any kind when the training rows hold one target
 STACKER = "logistic-regression"
+
+
+class ClassifierEntry(TypedDict):
+    kind: str
+    width: int
+    targets: list[int]
+    cutoff: NotRequired[float]  # a sieve's
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,7 @@ class Classifier:
         learners = [self.learner, *(member.learner for member in self.members)]
         return next((each for each in learners if isinstance(each, XGBoost | LightGBM)), None)
 
-    def save(self, folder: Path, role: str) -> dict[str, Any]:
+    def save(self, folder: Path, role: str) -> ClassifierEntry:
         """Write the files, and return the entry for model.json."""
         for member in self.members:
             member.save(folder, f"{role}-{member.kind}")
@@ -56,7 +63,7 @@ class Classifier:
         return {"kind": self.kind, "width": self.width, "targets": self.targets}
 
     @classmethod
-    def load(cls, folder: Path, role: str, entry: dict[str, Any]) -> "Classifier":
+    def load(cls, folder: Path, role: str, entry: ClassifierEntry) -> "Classifier":
         """File names come from the role and the kind, never from the folder's contents."""
         kind, width, targets = entry["kind"], entry["width"], entry["targets"]
         if not targets or targets != sorted(set(targets) & set(range(width))):

@@ -1,17 +1,17 @@
 """A gate that says how likely an attack is, and a namer that says which."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
-from flowlab.base.parallel import in_order
+from flowlab.base.parallel import in_order, job_count
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.encoder import Encoder
 from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.models.classifier import Classifier
+from flowlab.learn.models.novelty import RARE_CLASS_CONFIDENCE, Novelty
 from flowlab.learn.models.scores import Scores
 from flowlab.learn.models.sieve import Sieve
 
@@ -25,19 +25,27 @@ class Detector:
     gate: Classifier | None  # None when the namer knows benign flows too, and serves as both
     namer: Classifier
     sieve: Sieve | None = None
+    novelty: Novelty | None = None
+
+    @property
+    def rare_classes(self) -> tuple[int, ...]:
+        return self.novelty.rare_classes if self.novelty else ()
 
     def score(self, matrix: Matrix, rows: Array, floor: float = 0.0) -> Scores:
-        """Flows with a P(attack) below `floor` are spared the namer, and their route means nothing."""
+        """Flows with a P(attack) below `floor` may be spared the namer. Their route then means nothing."""
         batches = np.split(rows, range(BATCH_ROWS, len(rows), BATCH_ROWS))
         tasks = [partial(self._score_batch, matrix, batch, floor) for batch in batches]
-        return Scores.joined(list(in_order(tasks, min(len(tasks), pa.cpu_count()))))
+        return Scores.joined(list(in_order(tasks, min(len(tasks), job_count(None)))))
 
     def _score_batch(self, matrix: Matrix, rows: Array, floor: float) -> Scores:
+        if self.novelty:  # suspicion alerts below any threshold, and such an alert may still be named
+            floor = min(floor, RARE_CLASS_CONFIDENCE)
+        plain = self.encoder.plain.encode(matrix, rows if self.sieve or self.novelty else rows[:0])
         if self.gate is None:
             by_class = self.namer.probabilities(self.encoder.encode(matrix, rows))
             attack, named = 1 - by_class[:, 0], np.arange(len(rows))
         else:
-            attack = self._attack(self.gate, matrix, rows)
+            attack = self._attack(self.gate, matrix, rows, plain)
             named = np.flatnonzero(attack >= floor)
             by_class = self.namer.probabilities(self.encoder.encode(matrix, rows[named]))
         attacks = by_class[:, 1:] + np.finfo(np.float64).tiny
@@ -45,12 +53,17 @@ class Detector:
         given_attack[named] = attacks / attacks.sum(axis=1, keepdims=True)
         route = np.ones(len(rows), np.intp)
         route[named] = self.classes.route(given_attack[named])
-        return Scores(attack.clip(0, 1), given_attack, route)
+        scores = Scores(attack.clip(0, 1), given_attack, route)
+        if self.novelty is None:
+            return scores
+        unfamiliar = np.ones(len(rows), np.bool_)
+        unfamiliar[named] = self.novelty.unfamiliar(plain[named], scores[named], self.classes)
+        return replace(scores, suspicion=self.novelty.suspicion(plain, scores.attack), unfamiliar=unfamiliar)
 
-    def _attack(self, gate: Classifier, matrix: Matrix, rows: Array) -> Array:
+    def _attack(self, gate: Classifier, matrix: Matrix, rows: Array, plain: Array) -> Array:
         if self.sieve is None:
             return gate.probabilities(self.encoder.encode(matrix, rows))[:, 1]
-        attack = self.sieve.classifier.probabilities(self.encoder.plain.encode(matrix, rows))[:, 1]
+        attack = self.sieve.classifier.probabilities(plain)[:, 1]
         doubtful = attack >= self.sieve.cutoff
         attack[doubtful] = gate.probabilities(self.encoder.encode(matrix, rows[doubtful]))[:, 1]
         return attack

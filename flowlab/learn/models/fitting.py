@@ -25,6 +25,7 @@ class Question:
     width: int
     train: Rows
     groups: Array  # of the training rows
+    weights: Array | None = None  # how many flows each of them stands for, if they are a sample
     validation: Rows
     settings: dict[str, Settings]
     seed: int
@@ -59,8 +60,9 @@ class Question:
     def _learn(self, kind: str) -> Learner:
         learner, settings = KINDS[kind].installed_learner(), self.settings[kind]
         train = self._dense(self.train)
-        if self.smote:
-            train = Rows(*smote(*train, self.text_inputs, self.seed))
+        sample_weights = self.weights
+        if self.smote:  # it evens the classes out, as class weights do
+            train, sample_weights = Rows(*smote(*train, self.text_inputs, self.seed)), None
         balanced = len(train.targets) / (len(self._targets) * np.bincount(train.targets))
         if len(train.targets) >= _SLOW_ROWS:
             log.info(f"  Fitting {kind} ({self.name}) on {len(train.targets):,} flows.")
@@ -72,7 +74,7 @@ class Question:
                 seed=self.seed,
                 width=len(self._targets),
                 train=train,
-                weights=balanced[train.targets] if self.class_weights else None,
+                weights=balanced[train.targets] if self.class_weights else sample_weights,
                 validation=self._dense(self.validation),
                 advance=advance,
             )
@@ -89,7 +91,8 @@ class Question:
         opinions = side_by_side(members, self.train.inputs)
         for fold in np.unique(folds[folds >= 0]):
             held = folds == fold
-            rest = replace(self, train=self.train.only(~held), groups=self.groups[~held])
+            weights = None if self.weights is None else self.weights[~held]
+            rest = replace(self, train=self.train.only(~held), groups=self.groups[~held], weights=weights)
             opinions[held] = side_by_side(tuple(map(rest.fit, MEMBERS)), self.train.inputs[held])
         validation = Rows(side_by_side(members, self.validation.inputs), self.validation.targets)
         train = Rows(opinions, self.train.targets)

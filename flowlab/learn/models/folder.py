@@ -1,53 +1,81 @@
-"""The model folder. Nothing in it is a pickle, and what is loaded is checked."""
+"""The model folder. Nothing in it is a pickle, and what is loaded is checked.
+
+All that `thresholds` changes of a model's predictions is in model.json, which is replaced in one step.
+"""
 
 import json
 import math
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from importlib.metadata import distributions
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+import msgspec
 import numpy as np
 import xxhash
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.inventory import file_hash
 from flowlab.base.version import __version__
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.encoder import Encoder
-from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.data.meaning import Meaning
-from flowlab.learn.models.classifier import Classifier
+from flowlab.learn.models.classifier import Classifier, ClassifierEntry
 from flowlab.learn.models.detector import Detector
 from flowlab.learn.models.model import HeldOut, Model
+from flowlab.learn.models.novelty import Novelty
+from flowlab.learn.models.probe import check_predicts_as_saved, probe
 from flowlab.learn.models.scores import Scored, Scores
+from flowlab.learn.models.seen import Seen
 from flowlab.learn.models.sieve import Sieve
-from flowlab.learn.scoring.drift import drift, populations
+from flowlab.learn.scoring.drift import Profile
+from flowlab.learn.scoring.results import Metrics
 from flowlab.learn.thresholds.costs import Costs
+from flowlab.learn.thresholds.own_flows import OwnFlows
 from flowlab.learn.thresholds.policy import ANY_CLASS, GLOBAL, PER_CLASS, Policy
 
-FORMAT_VERSION = 1
-MODEL, METRICS, RECIPE, REPORT = "model.json", "metrics.json", "recipe.yaml", "report.html"
+FORMAT_VERSION = 2
+MODEL, METRICS, RECIPE = "model.json", "metrics.json", "recipe.yaml"
 WEIGHTS, HELD_OUT = "weights", "held-out"
 
-_SECTIONS = (
-    "recipe",
-    "data",
-    "model",
-    "tuning",
-    "test",
-    "importance",
-    "ablation",
-    "summary",
-    "failures",
-    "runs",
-)
+_SEEN, _OWN = "fingerprints.npz", "own-flows.npz"
+_SCORED_PARTS = ("validation", "test", "attempted")
 _LIBRARIES = ("numpy", "scikit-learn", "skops", "xgboost", "xgboost-cpu", "lightgbm", "catboost", "torch")
 
 
-def write_json(path: Path, contents: dict[str, Any]) -> None:
+class _OwnEntry(msgspec.Struct):
+    name: str
+    classes: dict[str, str]
+
+
+class _Description(msgspec.Struct):
+    """model.json. Format 1 lacks the fields that have a default."""
+
+    format_version: int
+    versions: dict[str, str]
+    policy: Policy
+    costs: Costs
+    min_confidence: float
+    meaning: Meaning
+    benign: tuple[str, ...]
+    attempted_apart: bool
+    classes: dict[str, str]  # each one's family
+    sieve: ClassifierEntry | None
+    gate: ClassifierEntry | None
+    namer: ClassifierEntry
+    xxh3_128: dict[str, str]
+    encoder: Encoder
+    profiles: dict[str, Profile]
+    novelty: bool = False
+    remembers_rows: bool = False
+    own_flows: _OwnEntry | None = None
+    probe: list[float] | None = None
+
+
+def write_json(path: Path, contents: Mapping[str, Any]) -> None:
     path.write_bytes(json.dumps(contents, indent=1, allow_nan=False).encode() + b"\n")
 
 
@@ -55,143 +83,185 @@ def save_model(folder: Path, model: Model, held_out: HeldOut) -> None:
     detector, sieve, weights = model.detector, model.detector.sieve, folder / WEIGHTS
     weights.mkdir()
     (folder / HELD_OUT).mkdir()
-    for part, flows in held_out._asdict().items():
-        np.savez(
-            folder / HELD_OUT / f"{part}.npz", truth=flows.truth, groups=flows.groups, **vars(flows.scores)
-        )
+    for part in _SCORED_PARTS:
+        np.savez(folder / HELD_OUT / f"{part}.npz", **_arrays(getattr(held_out, part)))
+    if held_out.seen:
+        np.savez(folder / HELD_OUT / _SEEN, **held_out.seen._asdict())
+    if detector.novelty:
+        detector.novelty.save(weights)
     installed = {each.name: each.version for name in _LIBRARIES for each in distributions(name=name)}
-    description = {
-        "format_version": FORMAT_VERSION,
-        "versions": {"flowlab": __version__, "python": platform.python_version(), **installed},
-        **_thresholds(model),
-        "min_confidence": model.min_confidence,
-        "meaning": asdict(model.meaning),
-        "benign": model.benign,
-        "attempted_apart": model.attempted_apart,
-        "classes": dict(zip(model.classes.names, model.classes.families, strict=True)),
-        "sieve": sieve and {**sieve.classifier.save(weights, "sieve"), "cutoff": sieve.cutoff},
-        "gate": detector.gate and detector.gate.save(weights, "gate"),
-        "namer": detector.namer.save(weights, "namer"),
-        "xxh3_128": {path.name: _digest(path) for path in sorted(weights.iterdir())},
-        "encoder": asdict(detector.encoder),
-        "profiles": model.profiles,
-    }
-    write_json(folder / MODEL, description)
+    description = _Description(
+        format_version=FORMAT_VERSION,
+        versions={"flowlab": __version__, "python": platform.python_version(), **installed},
+        policy=model.policy,
+        costs=model.costs,
+        min_confidence=model.min_confidence,
+        meaning=model.meaning,
+        benign=model.benign,
+        attempted_apart=model.attempted_apart,
+        classes=_families(model.classes),
+        sieve=sieve and {**sieve.classifier.save(weights, "sieve"), "cutoff": sieve.cutoff},
+        gate=detector.gate.save(weights, "gate") if detector.gate else None,
+        namer=detector.namer.save(weights, "namer"),
+        xxh3_128={path.name: file_hash(path) for path in sorted(weights.iterdir())},
+        encoder=detector.encoder,
+        profiles=model.profiles,
+        novelty=detector.novelty is not None,
+        remembers_rows=held_out.seen is not None,
+    )
+    _save_tuning(folder, description, model, held_out.own)
 
 
-def retuned_description(folder: Path, model: Model) -> dict[str, Any]:
-    """The folder's model.json, with this model's thresholds and costs."""
-    return _description(folder) | _thresholds(model)
+def save_retuned(draft: Path, folder: Path, model: Model, own: OwnFlows | None) -> None:
+    """Write into `draft` the files of `folder` that this model's thresholds and costs change."""
+    _save_tuning(draft, _description(folder), model, own)
 
 
 def load_model(folder: Path) -> Model:
     stored = _description(folder)
     with _reading(folder / MODEL):
-        classes = Classes(tuple(stored["classes"]), tuple(stored["classes"].values()))
+        classes = _classes(stored.classes)
         model = Model(
             detector=_load_detector(folder / WEIGHTS, stored, classes),
-            policy=_policy(stored["policy"], classes),
-            costs=Costs(**stored["costs"]),
-            min_confidence=float(stored["min_confidence"]),
-            meaning=Meaning(**stored["meaning"]),
-            benign=tuple(map(str, stored["benign"])),
-            attempted_apart=bool(stored["attempted_apart"]),
-            profiles=stored["profiles"],
+            policy=stored.policy,
+            costs=stored.costs,
+            min_confidence=stored.min_confidence,
+            meaning=stored.meaning,
+            benign=stored.benign,
+            attempted_apart=stored.attempted_apart,
+            profiles=stored.profiles,
         )
-        _try_out(model)
+        _check_policy(model)
+        check_predicts_as_saved(model, stored.probe, stored.versions, folder)
     return model
 
 
 def load_held_out(folder: Path, classes: Classes) -> HeldOut:
-    return HeldOut(*(_load_scored(folder / HELD_OUT / f"{part}.npz", classes) for part in HeldOut._fields))
+    stored, held_out = _description(folder), folder / HELD_OUT
+    validation, test, attempted = (
+        _load_scored(held_out / f"{part}.npz", classes, classes) for part in _SCORED_PARTS
+    )
+    seen = own = None
+    if stored.remembers_rows:
+        seen = Seen(*_load_fingerprints(held_out / _SEEN, *Seen._fields))
+    if stored.own_flows:
+        own_classes = _classes(stored.own_flows.classes)
+        flows = _load_scored(held_out / _OWN, classes, own_classes)
+        own = OwnFlows(
+            stored.own_flows.name, flows, own_classes, *_load_fingerprints(held_out / _OWN, "seen")
+        )
+    return HeldOut(validation, test, attempted, seen, own)
 
 
-def load_metrics(folder: Path) -> dict[str, Any]:
+def load_metrics(folder: Path) -> Metrics:
     with _reading(folder / METRICS):
         stored = json.loads((folder / METRICS).read_bytes())
-        return {section: stored[section] for section in _SECTIONS}
+        msgspec.convert(stored, Metrics)
+    return cast(Metrics, stored)
 
 
-def _thresholds(model: Model) -> dict[str, Any]:
-    return {"policy": asdict(model.policy), "costs": asdict(model.costs)}
+def _save_tuning(folder: Path, description: _Description, model: Model, own: OwnFlows | None) -> None:
+    if own:
+        (folder / HELD_OUT).mkdir(exist_ok=True)
+        np.savez(folder / HELD_OUT / _OWN, seen=own.fingerprints, **_arrays(own.flows))
+    entries = msgspec.to_builtins(description, enc_hook=lambda number: number.item()) | {
+        "format_version": FORMAT_VERSION,
+        "policy": asdict(model.policy),
+        "costs": asdict(model.costs),
+        "own_flows": own and {"name": own.name, "classes": _families(own.classes)},
+        "probe": probe(model).tolist(),
+    }
+    write_json(folder / MODEL, {**entries, "checksum": _checksum(entries)})
 
 
-def _description(folder: Path) -> dict[str, Any]:
+def _description(folder: Path) -> _Description:
     if not (folder / MODEL).is_file():
         raise FlowlabError(f"{folder} is not a model: it has no {MODEL}. `flowlab train` makes one.")
     with _reading(folder / MODEL):
-        stored: dict[str, Any] = json.loads((folder / MODEL).read_bytes())
+        stored = json.loads((folder / MODEL).read_bytes())
         if stored["format_version"] > FORMAT_VERSION:
             raise FlowlabError(
                 f"{folder} has model format version {stored['format_version']}, and this flowlab reads up "
                 f"to {FORMAT_VERSION}. Upgrade flowlab."
             )
-    return stored
+        if (stored["format_version"] != 1 or "checksum" in stored) and (
+            stored.pop("checksum") != _checksum(stored)
+        ):
+            raise ValueError("its checksum differs")
+        return msgspec.convert(stored, _Description)
 
 
-def _load_detector(weights: Path, stored: dict[str, Any], classes: Classes) -> Detector:
+def _checksum(entries: dict[str, Any]) -> str:
+    """Of the values, so that other line ends do no harm."""
+    return xxhash.xxh3_128_hexdigest(json.dumps(entries).encode())
+
+
+def _load_detector(weights: Path, stored: _Description, classes: Classes) -> Detector:
     """The libraries' parsers are not built for damaged files, so compare checksums first."""
-    for name, digest in stored["xxh3_128"].items():
+    for name, digest in stored.xxh3_128.items():
         with _reading(path := weights / Path(name).name):
-            if _digest(path) != digest:
+            if file_hash(path) != digest:
                 raise ValueError("its checksum differs")
-    if stored["namer"]["width"] != len(classes) or any(
-        stored[role] and stored[role]["width"] != 2 for role in ("sieve", "gate")
+    if stored.namer["width"] != len(classes) or any(
+        entry and entry["width"] != 2 for entry in (stored.sieve, stored.gate)
     ):
         raise ValueError("the classifiers do not fit the classes")
-    if not stored["gate"] and 0 not in stored["namer"]["targets"]:
+    if not stored.gate and 0 not in stored.namer["targets"]:
         raise ValueError("no classifier knows benign flows")
     with _reading(weights):
-        gate = Classifier.load(weights, "gate", stored["gate"]) if stored["gate"] else None
-        namer = Classifier.load(weights, "namer", stored["namer"])
-        entry = stored["sieve"]
-        sieve = Sieve(Classifier.load(weights, "sieve", entry), float(entry["cutoff"])) if entry else None
-    return Detector(classes, Encoder(**stored["encoder"]), gate, namer, sieve)
+        gate = Classifier.load(weights, "gate", stored.gate) if stored.gate else None
+        namer, entry = Classifier.load(weights, "namer", stored.namer), stored.sieve
+        sieve = Sieve(Classifier.load(weights, "sieve", entry), entry["cutoff"]) if entry else None
+        novelty = Novelty.load(weights) if stored.novelty else None
+    return Detector(classes, stored.encoder, gate, namer, sieve, novelty)
 
 
-def _policy(stored: dict[str, Any], classes: Classes) -> Policy:
-    policy = Policy(stored["kind"], tuple(map(float, stored["thresholds"])))
-    counts = {GLOBAL: 1, PER_CLASS: len(classes.attacks), ANY_CLASS: len(classes.attacks)}
-    if len(policy.thresholds) != counts[policy.kind] or not all(map(math.isfinite, policy.thresholds)):
+def _check_policy(model: Model) -> None:
+    policy, attacks = model.policy, len(model.classes.attacks)
+    count = {GLOBAL: 1, PER_CLASS: attacks, ANY_CLASS: attacks}[policy.kind]
+    if len(policy.thresholds) != count or not all(map(math.isfinite, policy.thresholds)):
         raise ValueError("the thresholds do not fit the classes")
-    return policy
 
 
-def _try_out(model: Model) -> None:
-    """Parts that do not fit each other fail here, and not halfway through a prediction."""
-    encoder = model.detector.encoder
-    zeros = np.zeros((len(encoder.features), 1), np.float32)
-    matrix, rows = Matrix(encoder.features, zeros, {name: [""] for name in encoder.words}), np.arange(1)
-    for detector in (model.detector, replace(model.detector, sieve=None)):
-        detector.score(matrix, rows)
-    for name in populations(rows, rows):
-        drift(model.profiles[name], matrix, rows)
+def _families(classes: Classes) -> dict[str, str]:
+    return dict(zip(classes.names, classes.families, strict=True))
 
 
-def _load_scored(path: Path, classes: Classes) -> Scored:
+def _classes(families: dict[str, str]) -> Classes:
+    return Classes(tuple(families), tuple(families.values()))
+
+
+def _arrays(flows: Scored) -> dict[str, Any]:
+    weights = {} if flows.weights is None else {"weights": flows.weights}
+    return {"truth": flows.truth, "groups": flows.groups, **weights, **flows.scores.arrays}
+
+
+def _load_scored(path: Path, known: Classes, classes: Classes) -> Scored:
     with _reading(path), np.load(path, allow_pickle=False) as stored:
-        scores = Scores(stored["attack"], stored["given_attack"], stored["route"])
-        flows = Scored(scores, stored["truth"], stored["groups"])
-        if scores.given_attack.shape != (len(flows.truth), len(classes.attacks)):
+        required = (stored[name] for name in ("attack", "given_attack", "route"))
+        scores = Scores(*required, *(stored.get(name) for name in ("suspicion", "unfamiliar")))
+        flows = Scored(scores, stored["truth"], stored["groups"], stored.get("weights"))
+        if scores.given_attack.shape != (len(flows.truth), len(known.attacks)):
             raise ValueError("the scores do not fit the classes")
         if not (
-            scores.attack.shape == scores.route.shape == flows.groups.shape == flows.truth.shape
+            len(set(map(len, _arrays(flows).values()))) == 1
             and np.isin(flows.truth, range(len(classes))).all()
-            and np.isin(scores.route, range(1, len(classes))).all()
+            and np.isin(scores.route, range(1, len(known))).all()
         ):
             raise ValueError("the scores do not fit their flows")
     return flows
 
 
-def _digest(path: Path) -> str:
-    return xxhash.xxh3_128_hexdigest(path.read_bytes())
+def _load_fingerprints(path: Path, *names: str) -> list[Any]:
+    with _reading(path), np.load(path, allow_pickle=False) as stored:
+        return [stored[name] for name in names]
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except FlowlabError:
+    except (FlowlabError, MemoryError):
         raise
     except Exception as error:  # each library has its own
         reason = f"no entry {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0][:200]

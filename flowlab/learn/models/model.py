@@ -3,13 +3,19 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.meaning import Meaning
 from flowlab.learn.models.detector import Detector
 from flowlab.learn.models.scores import Scored
+from flowlab.learn.models.seen import Seen
 from flowlab.learn.scoring.drift import Profile
 from flowlab.learn.thresholds.costs import Costs
+from flowlab.learn.thresholds.own_flows import OwnFlows
 from flowlab.learn.thresholds.policy import Policy
+from flowlab.learn.thresholds.rule import Rule
+from flowlab.sources.flow_source import FlowSource, Sources, open_flows
+from flowlab.tables.options import ReadOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +23,7 @@ class Model:
     detector: Detector
     policy: Policy
     costs: Costs
-    min_confidence: float  # an alert with less is routed to a family, but its class is not named
+    min_confidence: float
     meaning: Meaning
     benign: tuple[str, ...]  # the training source's own words for benign
     attempted_apart: bool
@@ -27,10 +33,27 @@ class Model:
     def classes(self) -> Classes:
         return self.detector.classes
 
+    def open(self, sources: Sources, options: ReadOptions) -> FlowSource:
+        return open_flows(
+            sources, self.meaning.read_options(options, self.detector.encoder), benign=self.benign
+        )
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(self.policy, self.min_confidence, self.detector.rare_classes)
+
 
 class HeldOut(NamedTuple):
-    """Scores that a model keeps, so that tuning again needs neither the data nor training."""
+    """What a model keeps of its flows, so that tuning again needs neither the data nor training."""
 
     validation: Scored
     test: Scored
     attempted: Scored
+    seen: Seen | None  # release 0.1.0 kept none
+    own: OwnFlows | None = None  # what the thresholds are tuned on, if not the validation rows
+
+    def shaped_by(self) -> list[Array]:
+        """The fingerprints of the rows that fitted the model or tuned it. Empty if it remembers no rows."""
+        if self.seen is None:
+            return []
+        return [self.seen.train, self.seen.validation, *([self.own.fingerprints] if self.own else ())]

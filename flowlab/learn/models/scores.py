@@ -1,5 +1,6 @@
 """What a detector says of flows before any threshold, in a form whose tiers cannot disagree."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,19 +8,30 @@ import numpy as np
 
 from flowlab.kernels.compiled import Array
 
+FOLDS = 5  # of cross-validation, by group
+_MOST_BYTES = 96 << 20  # of scores that are held row by row
+_SUREST = 1e-7  # a float32 cannot come closer to 1
+
 
 @dataclass(frozen=True)
 class Scores:
     attack: Array  # P(attack), as float64 so that it compares exactly with a threshold
     given_attack: Array  # P(class | attack), with a column for each attack class
     route: Array  # the code of the likeliest class within the likeliest family
+    # Only a detector that looks for unseen attacks gives these two.
+    suspicion: Array | None = None  # how unlike benign traffic each flow is, from 0
+    unfamiliar: Array | None = None  # whether it is unlike the class that it was routed to
 
     @classmethod
-    def joined(cls, parts: list["Scores"]) -> "Scores":
-        return cls(*(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])))
+    def joined(cls, parts: Sequence["Scores"]) -> "Scores":
+        return cls(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in parts[0].arrays})
 
     def __getitem__(self, rows: Array) -> "Scores":
-        return Scores(self.attack[rows], self.given_attack[rows], self.route[rows])
+        return Scores(**{name: array[rows] for name, array in self.arrays.items()})
+
+    @property
+    def arrays(self) -> dict[str, Array]:
+        return {name: array for name, array in vars(self).items() if array is not None}
 
     @property
     def width(self) -> int:
@@ -44,10 +56,74 @@ class Scored(NamedTuple):
     scores: Scores
     truth: Array  # class codes
     groups: Array  # flows that share a number are not independent
+    weights: Array | None = None  # how many flows each row stands for, if not one
+
+    @classmethod
+    def joined(cls, parts: Sequence["Scored"]) -> "Scored":
+        is_weighted = any(part.weights is not None for part in parts)
+        return cls(
+            Scores.joined([part.scores for part in parts]),
+            np.concatenate([part.truth for part in parts]),
+            np.concatenate([part.groups.astype(np.int64) for part in parts]),
+            np.concatenate([part.counts for part in parts]) if is_weighted else None,
+        )
+
+    @property
+    def counts(self) -> Array:
+        return np.ones(len(self.truth), np.int64) if self.weights is None else self.weights
+
+    def count(self, rows: Array | None = None) -> int:
+        """The flows that these rows, or all, stand for."""
+        return int((self.counts if rows is None else self.counts[rows]).sum())
 
     def only(self, rows: Array) -> "Scored":
-        return Scored(self.scores[rows], self.truth[rows], self.groups[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return Scored(self.scores[rows], self.truth[rows], self.groups[rows], weights)
 
-    def followed_by(self, other: "Scored") -> "Scored":
-        groups = np.concatenate([self.groups, self.groups.max() + 1 + other.groups])
-        return Scored(Scores.joined([self.scores, other.scores]), np.append(self.truth, other.truth), groups)
+
+class Gathering:
+    """Takes any number of scored flows in bounded memory.
+
+    When there are too many, flows of one class and nearly the same scores become one row with a weight.
+    Flows that `outcome` tells apart stay apart, so that counts of its outcomes are exact.
+    """
+
+    def __init__(self, outcome: Callable[[Scores], Array] | None = None) -> None:
+        self._outcome, self._parts, self._bytes = outcome, list[Scored](), 0
+
+    def add(self, flows: Scored) -> None:
+        self._parts.append(flows)
+        self._bytes += sum(each.nbytes for each in (flows.truth, flows.groups, *flows.scores.arrays.values()))
+        if self._bytes > _MOST_BYTES:
+            self._parts, self._bytes = [self._merged()], 0
+
+    def flows(self) -> Scored:
+        return Scored.joined(self._parts) if self._parts[0].weights is None else self._merged()
+
+    def _merged(self) -> Scored:
+        flows = Scored.joined(self._parts)
+        scores, folds = flows.scores, flows.groups % FOLDS
+        traits = [flows.truth, scores.route, folds, 32 * log_odds(scores.attack), 10 * scores.confidence]
+        if scores.suspicion is not None and scores.unfamiliar is not None:
+            traits += [8 * scores.suspicion, scores.unfamiliar]
+        if self._outcome:
+            traits.append(self._outcome(scores))
+        keys = np.zeros(len(folds), np.int64)
+        for trait in traits:
+            steps = (trait - trait.min() // 1 if trait.dtype.kind == "f" else trait).astype(np.int64)
+            keys = keys * (steps.max() + 1) + steps
+        _, first, kind = np.unique(keys, return_index=True, return_inverse=True)
+        weights = np.bincount(kind, flows.counts).astype(np.int64)
+        return Scored(scores[first], flows.truth[first], folds[first], weights)
+
+
+def gathered(batches: Iterable[Scored], outcome: Callable[[Scores], Array] | None = None) -> Scored:
+    gathering = Gathering(outcome)
+    for flows in batches:
+        gathering.add(flows)
+    return gathering.flows()
+
+
+def log_odds(probability: Array) -> Array:
+    odds: Array = (probability + _SUREST) / (1 - probability + _SUREST)
+    return np.log(odds)

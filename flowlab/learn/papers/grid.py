@@ -7,6 +7,7 @@ import numpy as np
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.models.scores import Scored
 from flowlab.learn.scoring.metrics import detection
+from flowlab.learn.scoring.results import Detection
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.learn.thresholds.policy import ANY_CLASS, GLOBAL, Policy, Tuning, gate_curve, trial
 from flowlab.learn.thresholds.search import Curve
@@ -18,7 +19,7 @@ FIXED = Policy(GLOBAL, (0.5,))
 
 def tune_on_grid(flows: Scored, classes: Classes, costs: Costs) -> Tuning:
     policies = grid_policies(flows, classes, costs)
-    trials = {each.kind: trial(each.alerts(flows.scores), flows.truth, classes, costs) for each in policies}
+    trials = {each.kind: trial(each.alerts(flows.scores), flows, classes, costs) for each in policies}
     return Tuning(min(policies, key=lambda policy: trials[policy.kind].cost), trials, policies[0].floor)
 
 
@@ -52,12 +53,12 @@ def _cheapest(curve: Curve, costs: Costs) -> float:
 
 def _class_curve(code: int, flows: Scored, classes: Classes, costs: Costs) -> Curve:
     """Errors on P(class) alone. Flows of other attack classes count for nothing."""
-    miss_cost = costs.of_miss(classes)[code] * (flows.truth == code)
-    return Curve.of(flows.scores.of_class(code), flows.truth == 0, miss_cost)
+    miss_cost = costs.of_miss(classes)[code] * (flows.truth == code) * flows.counts
+    return Curve.of(flows.scores.of_class(code), (flows.truth == 0) * flows.counts, miss_cost)
 
 
-def _outcome(policy: Policy, flows: Scored, classes: Classes, costs: Costs) -> dict[str, Any]:
-    return detection(policy.alerts(flows.scores), flows.truth, classes, costs)
+def _outcome(policy: Policy, flows: Scored, classes: Classes, costs: Costs) -> Detection:
+    return detection(policy.alerts(flows.scores), flows, classes, costs)
 
 
 def _class_row(

@@ -3,6 +3,7 @@ models: [xgboost]
 tiers: staged
 namer: extra-trees
 sieve: true
+novelty: true
 split: grouped
 shares: [60, 20, 20]
 seeds: [42]

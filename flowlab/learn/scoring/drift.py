@@ -1,18 +1,26 @@
 """How far features have moved since training, by the population stability index (PSI)."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from flowlab.kernels.compiled import Array
+from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.matrix import Matrix
 
 LARGE = 0.25  # the usual rule of thumb for a PSI that calls for action
 _BINS = 10
 _COMMON_WORDS = 20
 _SAMPLE = 200_000
+_LATER_SAMPLE = 2048  # of each batch after that many
 
-Profile = dict[str, dict[str, list[Any]]]
+
+class FeatureProfile(TypedDict):
+    bins: list[Any]  # deciles, or the commonest words
+    counts: list[int]
+
+
+Profile = dict[str, FeatureProfile]
 
 
 def populations(rows: Array, truth: Array) -> dict[str, Array]:
@@ -20,11 +28,19 @@ def populations(rows: Array, truth: Array) -> dict[str, Array]:
     return {"benign": rows[truth[rows] == 0], "all": rows}
 
 
+def profiles(training: Examples) -> dict[str, Profile]:
+    result = {}
+    for name, rows in populations(np.arange(len(training)), training.truth).items():
+        ends = training.weights[rows].cumsum()  # a sampled row is drawn as often as its flows would be
+        drawn = np.searchsorted(ends, np.arange(0, ends[-1], -(-ends[-1] // _SAMPLE)), side="right")
+        result[name] = profile(training.matrix, rows[drawn])
+    return result
+
+
 def profile(matrix: Matrix, rows: Array) -> Profile:
-    """Each feature's bins, which are deciles or its commonest words, and the rows in each."""
     result: Profile = {}
     for name in matrix.names:
-        column = _sample(matrix, name, rows)
+        column = matrix.column(name)[rows]
         if name in matrix.words:
             codes, counts = np.unique(column, return_counts=True)
             common = sorted(zip(-counts, (matrix.words[name][int(code)] for code in codes), strict=True))
@@ -36,19 +52,31 @@ def profile(matrix: Matrix, rows: Array) -> Profile:
     return result
 
 
-def drift(before: Profile, matrix: Matrix, rows: Array) -> dict[str, float]:
-    """Each feature's PSI, largest first."""
-    indices = {}
-    for name, stored in before.items():
-        counts = _counts(matrix, name, _sample(matrix, name, rows), stored["bins"])
-        old, new = (np.maximum(each / each.sum(), 1e-4) for each in (np.array(stored["counts"]), counts))
-        indices[name] = float(((new - old) * np.log(new / old)).sum())
-    return dict(sorted(indices.items(), key=lambda item: -item[1]))
+class Drift:
+    """Compares a growing sample of flows with a profile, in constant memory."""
 
+    def __init__(self, before: Profile) -> None:
+        self.flows = 0
+        self._before = before
+        self._counts = {name: np.zeros(len(each["counts"])) for name, each in before.items()}
 
-def _sample(matrix: Matrix, name: str, rows: Array) -> Array:
-    column: Array = matrix.column(name)[rows[:: -(-len(rows) // _SAMPLE)]]
-    return column
+    def add(self, matrix: Matrix, rows: Array) -> None:
+        if not len(rows):
+            return
+        drawn = rows[:: -(-len(rows) // max(_SAMPLE - self.flows, _LATER_SAMPLE))]
+        for name, each in self._before.items():
+            counts = _counts(matrix, name, matrix.column(name)[drawn], each["bins"])
+            self._counts[name] += counts * len(rows) / len(drawn)
+        self.flows += len(rows)
+
+    def indices(self) -> dict[str, float]:
+        """Each feature's PSI, largest first. Some flows must have been added."""
+        indices = {}
+        for name, counts in self._counts.items():
+            before = np.array(self._before[name]["counts"])
+            old, new = (np.maximum(each / each.sum(), 1e-4) for each in (before, counts))
+            indices[name] = float(((new - old) * np.log(new / old)).sum())
+        return dict(sorted(indices.items(), key=lambda item: -item[1]))
 
 
 def _counts(matrix: Matrix, name: str, column: Array, bins: list[Any]) -> Array:

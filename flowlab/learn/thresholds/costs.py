@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +14,9 @@ from flowlab.base.yaml_reader import read_yaml
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.truth import default_taxonomy
+from flowlab.learn.models.scores import Scored
 from flowlab.schema.classes import BENIGN, folded
-from flowlab.tables.delimited import read_text_table
+from flowlab.tables.sheets import read_sheet
 
 LARGEST_COST = 1e12
 _NAME_COLUMNS = ("class", "label", "family", "attack", "name")
@@ -54,10 +55,14 @@ class Costs:
         """By flow."""
         return np.where(alerts, self.fp_cost * (truth == 0), self.of_miss(classes)[truth])
 
-    def allowed_false_alarms(self, truth: Array) -> int | None:
+    def allowed_false_alarms(self, flows: Scored) -> int | None:
         if self.max_false_alarms is None:
             return None
-        return math.floor(round(self.max_false_alarms * int((truth == 0).sum()), 6))
+        return math.floor(round(self.max_false_alarms * flows.count(flows.truth == 0), 6))
+
+    def within(self, false_alarms: int, flows: Scored) -> "Costs":
+        """With the budget that allows this many among these flows."""
+        return replace(self, max_false_alarms=false_alarms / flows.count(flows.truth == 0))
 
 
 class _Entry(NamedTuple):
@@ -97,7 +102,7 @@ def _yaml_entries(path: Path) -> Iterator[_Entry]:
 
 
 def _csv_entries(path: Path) -> Iterator[_Entry]:
-    table = read_text_table(path)
+    table = read_sheet(path)
     names, costs = (
         [table.columns[heading].to_pylist() for heading in headings if heading in table.columns]
         for headings in (_NAME_COLUMNS, _COST_COLUMNS)
@@ -106,7 +111,7 @@ def _csv_entries(path: Path) -> Iterator[_Entry]:
         raise FlowlabError(f"{path} needs one column headed 'class' and one headed 'cost'.")
     for row, name, cost in zip(table.rows, names[0], costs[0], strict=True):
         entry = _Entry(f"{path}, row {row}", name.strip(), cost.strip())
-        yield _with_decimal_point(entry, table.layout.delimiter)
+        yield _with_decimal_point(entry, table.delimiter)
 
 
 def _with_decimal_point(entry: _Entry, delimiter: str) -> _Entry:

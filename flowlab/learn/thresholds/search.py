@@ -19,9 +19,10 @@ class Curve:
 
     @classmethod
     def of(cls, scores: Array, benign: Array, miss_cost: Array) -> "Curve":
+        """For each score, the benign flows that have it, and what it costs to miss the attacks that do."""
         distinct, place = np.unique(scores, return_inverse=True)
-        missed = np.bincount(place, miss_cost * ~benign, len(distinct))
-        silenced = np.bincount(place[benign], minlength=len(distinct))
+        missed = np.bincount(place, miss_cost, len(distinct))
+        silenced = np.bincount(place, benign, len(distinct)).astype(np.int64)
         below = np.append(0, silenced.cumsum())
         return cls(distinct, np.append(0.0, missed.cumsum()), below[-1] - below)
 
@@ -53,12 +54,25 @@ def cheapest(curve: Curve, fp_cost: float, anchor: float) -> float:
     return curve.threshold(int(cuts[np.abs(cuts - curve.cut_at(anchor)).argmin()]), anchor)
 
 
+def lowest_within(scores: Array, counts: Array, false_alarms: int) -> float:
+    """The middle of the lowest gap above which at most so many of these benign flows lie.
+
+    The scores have no upper limit, and the gap above them all is taken to be 1 wide.
+    """
+    curve = Curve.of(scores, counts, np.zeros(len(scores)))
+    cut = max(1, int(np.argmax(curve.false_alarms <= false_alarms)))
+    below, above = np.append(curve.scores, curve.scores[-1] + 1)[cut - 1 : cut + 1]
+    return max(float(below + above) / 2, math.nextafter(below, math.inf))
+
+
 def within_budget(curves: Sequence[Curve], budget: int, anchors: Sequence[float]) -> list[float]:
     """A threshold for each curve, so that together they miss least with at most `budget` false alarms.
 
     This is a multiple-choice knapsack, solved exactly. Of equal misses, the fewest false alarms win.
     """
     choices = [_useful_cuts(curve, budget) for curve in curves]
+    if len(curves) == 1:
+        return [curves[0].threshold(int(choices[0][0]), anchors[0])]
     most = sum(int(curve.false_alarms[cuts[0]]) for curve, cuts in zip(curves, choices, strict=True))
     least_missed = np.zeros(min(budget, most) + 1)  # by false alarms allowed
     picks = []

@@ -23,8 +23,8 @@ def edit(model, change):
 
 
 def test_a_newer_format_is_refused(model):
-    edit(model, lambda stored: stored.update(format_version=2, gate="of another shape"))
-    with pytest.raises(FlowlabError, match=r"format version 2.*Upgrade flowlab"):
+    edit(model, lambda stored: stored.update(format_version=3, gate="of another shape"))
+    with pytest.raises(FlowlabError, match=r"format version 3.*Upgrade flowlab"):
         load_model(model)
 
 

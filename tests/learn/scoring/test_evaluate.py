@@ -19,9 +19,17 @@ def test_scores_are_those_of_the_predictions_and_a_new_class_counts(trained, tmp
 
     assert test["detection"]["cost"] == 10 * (attack & ~rows["alert"]).sum() + (rows["alert"] & ~attack).sum()
     family = rows["label"].str.replace(r"DoS .*", "DoS", regex=True)
-    assert test["tiers"]["family"]["macro_f1"] == pytest.approx(
-        f1_score(family, rows["predicted_family"], average="macro")
-    )
+    for tier, truth, written in (
+        ("family", family, "predicted_family"),
+        ("fine", rows["label"], "predicted_label"),
+    ):
+        expected = f1_score(truth, rows[written].fillna("none"), labels=truth.unique(), average="macro")
+        assert test["tiers"][tier]["macro_f1"] == pytest.approx(expected)
+    novel = rows[rows["label"] == "Novel"]
+    misnamed = (novel["alert"] & novel["predicted_label"].notna()).sum()
+    assert test["unseen_classes"] == {
+        "Novel": {"flows": len(novel), "alerts": novel["alert"].sum(), "misnamed": misnamed}
+    }
     assert (metrics["unlabelled"], metrics["new_classes"]) == (10, ["Novel"])
     assert "cannot name them: Novel" in (tmp_path / "evaluation/report.html").read_text()
 
@@ -60,6 +68,7 @@ def test_against_compares_every_class_however_the_old_model_spelt_it(tmp_path, n
         source = saved(traffic(classes={benign: 200, worm: 100}), tmp_path / "flows.parquet")
         flowlab.train(source, tmp_path / name, recipe=quick_recipe(tmp_path), benign=[benign])
     flowlab.thresholds(tmp_path / "new", fn_cost=1, fp_cost=1000)
+    source = traffic(1, {"legit": 200, "Worm": 200})
     against = flowlab.evaluate(tmp_path / "new", source, tmp_path / "out", against=tmp_path / "old")[
         "against"
     ]

@@ -30,13 +30,15 @@ def test_new_costs_move_the_threshold_and_touch_no_weight(model, flows):
     assert done.returncode == 0, done.stderr
     assert "A miss costs 1 and a false alarm 50." in done.stdout
     changed = {name for name, data in contents(model).items() if data != before[name]}
-    assert changed == {"model.json", "metrics.json", "report.html"}
+    assert {"model.json", "metrics.json", "report.html", "tables/detection.csv", "figures/roc.svg"} <= changed
+    assert not any(name.startswith(("weights", "held-out")) for name in changed)
     assert alerts(model, flows).sum() < alerts_before
 
 
 def test_the_same_costs_give_the_trained_thresholds_and_a_dry_run_saves_nothing(model):
     before = contents(model)
-    assert flowlab.thresholds(model, dry_run=True)["tuning"] == json.loads(before["metrics.json"])["tuning"]
+    trained = json.loads(before["metrics.json"])["tuning"]
+    assert flowlab.thresholds(model, dry_run=True)["tuning"] == trained | {"lost": {}, "seen": 0}
     flowlab.thresholds(model, fn_cost=500, dry_run=True)
     assert contents(model) == before
 

@@ -27,8 +27,16 @@ class Forest:
 
     @classmethod
     def fit(cls, task: Task) -> Self:
-        fitted = _estimator(task).fit(*task.train, sample_weight=task.weights)
+        return cls.of(_estimator(task).fit(*task.train, sample_weight=task.weights))
+
+    @classmethod
+    def of(cls, fitted: Any) -> Self:
+        """From scikit-learn's fitted tree or forest."""
         trees = [each.tree_ for each in getattr(fitted, "estimators_", [fitted])]
+        return cls.of_trees(trees, fitted.feature_importances_)
+
+    @classmethod
+    def of_trees(cls, trees: list[Any], shares: Array) -> Self:
         sizes = [tree.node_count for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
         children = np.vstack([np.column_stack([tree.children_left, tree.children_right]) for tree in trees])
@@ -41,7 +49,7 @@ class Forest:
             features=np.concatenate([tree.feature for tree in trees]).astype(np.int32),
             thresholds=np.concatenate([tree.threshold for tree in trees]),
             votes=np.vstack([tree.value[tree.children_left == LEAF, 0] for tree in trees]),
-            shares=fitted.feature_importances_,
+            shares=shares,
         )
 
     @classmethod

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
-import pyarrow as pa
-
+from flowlab.base.parallel import job_count
 from flowlab.base.progress import Advance
 from flowlab.kernels.compiled import Array
 
@@ -42,8 +41,11 @@ class Task:
 
     @property
     def threads(self) -> int:
-        """Arrow's count heeds OMP_NUM_THREADS."""
-        return int(pa.cpu_count()) if len(self.train.inputs) >= _WORTH_THREADS else 1
+        return threads_for(len(self.train.inputs))
+
+
+def threads_for(rows: int) -> int:
+    return job_count(None) if rows >= _WORTH_THREADS else 1
 
 
 class Learner(Protocol):

@@ -1,0 +1,91 @@
+"""Reading `--benign-traffic`: captures or flows that the user vouches for, with no pack."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from flowlab.base.errors import FlowlabError
+from flowlab.base.progress import log
+from flowlab.commands.model_inputs import holds_captures, listed, measured_tables, source_tables
+from flowlab.kernels.compiled import Array
+from flowlab.learn.data.encoder import Encoder
+from flowlab.learn.data.leakage_groups import fingerprints
+from flowlab.learn.data.matrix import Matrix, coded
+from flowlab.learn.data.meaning import Meaning
+from flowlab.learn.data.truth import default_taxonomy
+from flowlab.learn.models.benign_traffic import BenignTraffic
+from flowlab.schema.classes import BENIGN
+from flowlab.sources.flow_source import Sources, open_flows
+from flowlab.sources.frames import Frame
+from flowlab.tables.options import ReadOptions
+
+MOST_FLOWS = 300_000
+_COLUMNS = ("capture", "source_file", "src_ip", "label", "is_attack")
+
+
+def read_benign_traffic(
+    traffic: Sources, meaning: Meaning, encoder: Encoder, options: ReadOptions
+) -> BenignTraffic:
+    """All its flows, or an even sample of at most MOST_FLOWS."""
+    given = listed(traffic)
+    name = ", ".join(each.name if isinstance(each, Path) else "a table" for each in given[:3])
+    name += f" and {len(given) - 3:,} more" * (len(given) > 3)
+    rng, share, pieces, total, attacks = np.random.default_rng(0), 1.0, list[BenignTraffic](), 0, 0
+    for number, table in _tables(given, meaning, encoder, options):
+        is_attack = _is_attack(table)
+        total, attacks = total + len(table), attacks + int(is_attack.sum())
+        table = table.filter(~is_attack & (rng.random(len(table)) < share))
+        matrix = Matrix.of(table, encoder.features)
+        origins = _hashes(table, "capture") + _hashes(table, "source_file") + np.uint64(number)
+        pieces.append(BenignTraffic(name, matrix, fingerprints(matrix), origins, _hashes(table, "src_ip")))
+        while sum(len(piece.matrix) for piece in pieces) > MOST_FLOWS:
+            share, pieces = share / 2, [piece.only(rng.random(len(piece.matrix)) < 0.5) for piece in pieces]
+    if total == attacks:
+        raise FlowlabError(
+            f"--benign-traffic {name} holds no benign flow. Give ordinary traffic of your network."
+        )
+    if attacks:
+        log.warning(f"{attacks:,} flows of {name} are labelled as attacks, and are left out.")
+    joined = BenignTraffic.joined(pieces)
+    sampled = f", of which a sample of {len(joined.matrix):,} is used" * (share < 1)
+    log.info(f"Taking the {total - attacks:,} flows of {name} as benign{sampled}.")
+    return joined
+
+
+def _tables(
+    given: list[Path | Frame], meaning: Meaning, encoder: Encoder, options: ReadOptions
+) -> Iterator[tuple[int, pa.Table]]:
+    """With a number for each source. Captures are measured together, as they may be slices of one."""
+    captures = [each for each in given if isinstance(each, Path) and holds_captures(each)]
+    for table in measured_tables(captures, meaning, encoder) if captures else ():
+        yield 0, table
+    for number, each in enumerate(given, 1):
+        if not (isinstance(each, Path) and each in captures):
+            for table in source_tables(
+                open_flows(each, meaning.read_options(options, encoder)), meaning, encoder, _COLUMNS
+            ):
+                yield number, table
+
+
+def _is_attack(table: pa.Table) -> Array:
+    """Only a plain statement counts: other tools fill their label column with placeholders."""
+    is_attack = np.zeros(len(table), np.bool_)
+    if "is_attack" in table.column_names:
+        is_attack |= pc.fill_null(table["is_attack"].cast(pa.bool_()), False).to_numpy()
+    if "label" in table.column_names:
+        places, words = coded(table["label"])
+        is_attack |= np.array(
+            [default_taxonomy().canonical(word) not in (None, BENIGN) for word in words], bool
+        )[places]
+    return is_attack
+
+
+def _hashes(table: pa.Table, name: str) -> Array:
+    if name not in table.column_names:
+        return np.zeros(len(table), np.uint64)
+    places, words = coded(table[name])
+    return np.array([xxhash.xxh3_64_intdigest(word.encode()) for word in words], np.uint64)[places]

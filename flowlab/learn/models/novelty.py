@@ -1,0 +1,100 @@
+"""Looking for unseen attacks: how unlike benign traffic a flow is, and whether it is like its class.
+
+Each sign of an unseen attack is strong on other families, so suspicion is their sum. The weights and
+floors were chosen on validation rows, with each family left out in turn; docs/detectors.md has the trial.
+"""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from flowlab.kernels.compiled import Array
+from flowlab.learn.data.classes import Classes
+from flowlab.learn.models.learners.forests import Forest
+from flowlab.learn.models.learners.task import threads_for
+from flowlab.learn.models.ranges import Ranges
+from flowlab.learn.models.rarity import Rarity
+from flowlab.learn.models.scores import Scores, log_odds
+
+RARE_CLASS_ROWS = 100  # with fewer to learn from, a forest's votes for a class stay low even when right
+RARE_CLASS_CONFIDENCE = 0.3
+_FAMILY_CONFIDENCE = 0.5
+
+_BENIGN_ROWS, _ATTACK_ROWS, _BLENDS = 10_000, 400, 3000  # the first two for each kind of flow
+_TREES, _FIRST_TREES = 48, 8
+
+
+@dataclass(frozen=True)
+class Novelty:
+    forest: Forest  # benign flows against attacks and blends of the two
+    rarity: Rarity
+    ranges: Ranges
+
+    @classmethod
+    def fit(cls, inputs: Array, truth: Array, groups: Array, is_own: Array, width: int, seed: int) -> Self:
+        """`is_own` marks the user's benign traffic, which a larger source must not crowd out."""
+        rng = np.random.default_rng(seed)
+        kinds = np.where(is_own, width, truth)
+        most = np.where(truth == 0, _BENIGN_ROWS, _ATTACK_ROWS)
+        drawn = rng.random(len(kinds)) * np.bincount(kinds)[kinds] < most
+        benign, attacks = inputs[drawn & (truth == 0)], inputs[drawn & (truth > 0)]
+        ranges = Ranges.fit(inputs, truth, groups, width)
+        return cls(_fit_forest(benign, attacks, rng), Rarity.fit(benign), ranges)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(Forest.load(folder / "novelty.npz"), Rarity.load(folder), Ranges.load(folder))
+
+    def save(self, folder: Path) -> None:
+        self.forest.save(folder / "novelty.npz")
+        self.rarity.save(folder)
+        self.ranges.save(folder)
+
+    @property
+    def rare_classes(self) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(self.ranges.rows < RARE_CLASS_ROWS).tolist())
+
+    def suspicion(self, inputs: Array, attack: Array) -> Array:
+        """0 for an ordinary flow. A sign counts from its floor, which few benign flows reach."""
+        rarest, newest = self.rarity.surprises(inputs)
+        signs = (
+            0.5 * np.maximum(log_odds(attack) + 4.5, 0),
+            10 * self._votes(inputs),
+            np.maximum(rarest - 3.5, 0),
+            2 * np.maximum(newest - 4.5, 0),
+        )
+        return np.asarray(sum(signs))
+
+    def unfamiliar(self, inputs: Array, scores: Scores, classes: Classes) -> Array:
+        """Whether a flow's family is in doubt, or the flow lies outside all that its class has shown."""
+        family_of = classes.tier("family").of_class
+        in_family = family_of[1:] == family_of[scores.route, None]
+        probability = scores.attack * (scores.given_attack * in_family).sum(axis=1)
+        least = np.where(np.isin(scores.route, self.rare_classes), RARE_CLASS_CONFIDENCE, _FAMILY_CONFIDENCE)
+        return np.asarray((probability < least) | self.ranges.excludes(inputs, scores.route))
+
+    def _votes(self, inputs: Array) -> Array:
+        """A flow that the first few trees all take for benign is spared the others."""
+        first, others = (
+            replace(self.forest, roots=roots) for roots in np.split(self.forest.roots, [_FIRST_TREES])
+        )
+        votes = first.probabilities(inputs)[:, 1] * len(first.roots)
+        doubtful = np.flatnonzero(votes)
+        votes[doubtful] += others.probabilities(inputs[doubtful])[:, 1] * len(others.roots)
+        return np.asarray(votes / len(self.forest.roots))
+
+
+def _fit_forest(benign: Array, attacks: Array, rng: np.random.Generator) -> Forest:
+    """Blends take each feature from a benign flow or an attack at random. They fence benign traffic in."""
+    from sklearn.ensemble import ExtraTreesClassifier
+
+    count = max(_BLENDS, len(benign))
+    from_attack = rng.random((count, benign.shape[1])) < 0.5
+    blends = np.where(from_attack, rng.choice(attacks, count), rng.choice(benign, count))
+    inputs = np.vstack([benign, attacks, blends])
+    trees = ExtraTreesClassifier(_TREES, random_state=rng.integers(2**31), n_jobs=threads_for(len(inputs)))
+    # Features span many orders of magnitude, so cuts are drawn evenly over their logarithms.
+    forest = Forest.of(trees.fit(np.arcsinh(inputs), np.arange(len(inputs)) >= len(benign)))
+    return replace(forest, thresholds=np.sinh(forest.thresholds))
