@@ -113,7 +113,7 @@ def _meter_columns(source: FlowSource, format: str) -> Layout:
         raise FlowlabError(
             f"{source.name} was labelled from tables. Build it from its captures with --features cic."
         )
-    return MeterColumns(dataset.folder, dataset.manifest, as_published=format.endswith("2022")).convert
+    return MeterColumns(dataset, as_published=format.endswith("2022")).convert
 
 
 def _converted(

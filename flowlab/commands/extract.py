@@ -2,22 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
-from flowlab.base.output import whole_file
-from flowlab.base.parallel import job_count
+from flowlab.base.output import whole_file, whole_folder
+from flowlab.base.parallel import at_most, job_count
 from flowlab.base.paths import Paths, StrPath, path_list
-from flowlab.base.progress import progress
+from flowlab.base.progress import Advance, progress
 from flowlab.dataset.inputs import Shelf, inputs_of
 from flowlab.dataset.manifest import Input
 from flowlab.dataset.stored import check_spares_inputs, open_dataset
 from flowlab.exports.extraction import StreamExtract
+from flowlab.exports.flow_files import class_folders, write_flow_files
 from flowlab.exports.pcapng import Writer
-from flowlab.exports.selection import select_flows
+from flowlab.exports.selection import class_names, select_flows
 from flowlab.kernels import arrow_views
 from flowlab.meter.assemble.flows import POSITION_BITS
 from flowlab.schema.settings import FlowSettings
@@ -36,12 +39,14 @@ def extract(
     label: str | Iterable[str] = (),
     rule: str | Iterable[str] = (),
     flow_id: int | Iterable[int] = (),
+    per_flow: bool = False,
     jobs: int | None = None,
     force: bool = False,
 ) -> Extracted:
     """Write as pcapng the packets of every flow that has one of these labels, rules or ids.
 
-    `pcap_dir` names the dataset's captures, or folders that hold them.
+    `pcap_dir` names the dataset's captures, or folders that hold them. With `per_flow`, `out` is a folder
+    that gets a pcap file for each flow, in a folder for each class; if none are chosen, all are.
     """
     threads = job_count(jobs)
     folder, manifest = open_dataset(dataset)
@@ -49,17 +54,38 @@ def extract(
     labels, rules = ([each] if isinstance(each, str) else list(each) for each in (label, rule))
     flow_ids = [int(each) for each in (flow_id if isinstance(flow_id, Iterable) else [flow_id])]
     check_spares_inputs(out, [folder])
+    if not (labels or rules or flow_ids or per_flow):
+        raise FlowlabError("Choose flows with --label, --rule or --flow.")
+    if shelf.holds_one_of(inputs, out):
+        raise FlowlabError(f"{out} is one of the dataset's captures. Choose another --out.")
+    settings = FlowSettings.stored(manifest["settings"])
 
-    with whole_file(out, force=force) as draft, draft.open("wb") as file:
-        if shelf.holds_one_of(inputs, out):
-            raise FlowlabError(f"{out} is one of the dataset's captures. Choose another --out.")
-        settings = FlowSettings.stored(manifest["settings"])
+    with (
+        at_most(threads),
+        whole_folder(out, "extract", force=force) if per_flow else whole_file(out, force=force) as draft,
+    ):
         flows = select_flows(folder, manifest, labels, rules, flow_ids)
         streams = [StreamExtract(*each, shelf, settings) for each in _by_stream(inputs, flows)]
-        writer = Writer(file)
         with progress("Extracting", sum(stream.size for stream in streams), in_bytes=True) as advance:
-            packets = sum(stream.write(writer, threads, advance) for stream in streams)
+            (_write_per_flow if per_flow else _write_pcapng)(draft, streams, threads, advance)
+    packets = int(arrow_views.values(flows["pkt_count"].combine_chunks()).sum())
     return Extracted(flows=len(flows), packets=packets)
+
+
+def _write_pcapng(out: Path, streams: list[StreamExtract], jobs: int, advance: Advance) -> None:
+    with out.open("wb") as file:
+        writer = Writer(file)
+        for stream in streams:
+            stream.write(writer, jobs, advance)
+
+
+def _write_per_flow(out: Path, streams: list[StreamExtract], jobs: int, advance: Advance) -> None:
+    classes = [class_names(stream.flows, "unlabelled").to_pylist() for stream in streams]
+    folders = class_folders(chain(*classes))
+    for stream, names in zip(streams, classes, strict=True):
+        write_flow_files(
+            out, stream.flows, [folders[name] for name in names], chain(*stream.taps(jobs, advance))
+        )
 
 
 def _by_stream(inputs: list[Input], flows: pa.Table) -> Iterator[tuple[list[Input], pa.Table]]:

@@ -3,9 +3,9 @@
 The tool has changed since Liu et al. published its rows in 2022, so there are two layouts.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,16 +13,23 @@ import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
 from flowlab.dataset.labelled import stored_pack
-from flowlab.dataset.manifest import Manifest
-from flowlab.dataset.stored import read_part
+from flowlab.exports.connection_starts import ConnectionStarts, RememberedStarts, stored_starts
+from flowlab.exports.selection import class_names
 from flowlab.kernels import arrow, arrow_views
 from flowlab.kernels.compiled import Array
 from flowlab.labels.language.pack import ATTEMPT_CATEGORIES
 from flowlab.meter.decode.layers import ICMP, TCP, UDP
+from flowlab.schema.columns import IDENTIFIERS, LABEL_COLUMNS
 from flowlab.schema.protocols import WITH_PORTS
+from flowlab.schema.settings import FlowOptions
+from flowlab.sources.members import DatasetMember
+from flowlab.tables.files import MemoryTable
+from flowlab.tables.flow_table import FlowFile
+from flowlab.tables.options import NO_OPTIONS
 
 _IGMP = 2
 _MICROSECONDS = 1e6
+_NEWER_COLUMNS = ("first_pkt_direction", "first_pkt_rst")  # datasets of release 0.1.0 lack them
 _SIDES = {"Fwd": "fwd", "Bwd": "bwd"}
 _Cells = Iterator[tuple[str, Array | pa.ChunkedArray]]
 
@@ -30,19 +37,29 @@ _Cells = Iterator[tuple[str, Array | pa.ChunkedArray]]
 class _Rows:
     """One part's columns, as CICFlowMeter would have seen the packets."""
 
-    def __init__(self, table: pa.Table) -> None:
-        self.table = table
+    def __init__(self, table: pa.Table, as_published: bool) -> None:
+        self.table, self.as_published = table, as_published
 
     def __getitem__(self, name: str) -> Array:
+        if name in _NEWER_COLUMNS and name not in self.table.column_names:
+            return np.zeros(len(self.table), np.int64)
         return arrow_views.values(self.table[name].combine_chunks())
 
     @cached_property
     def has_ports(self) -> Array:
-        return np.isin(self["protocol"], WITH_PORTS)
+        return np.isin(self["protocol"], (TCP, UDP) if self.as_published else WITH_PORTS)
 
     def transport(self, name: str) -> Array:
         """It reads no ports, headers or payload of other protocols."""
         return np.where(self.has_ports, self[name], 0)
+
+    def began(self, side: str) -> Array:
+        """Whether the flow's first packet went this way."""
+        return np.asarray(self["first_pkt_direction"] == (side == "bwd"))
+
+    def least_header(self, side: str) -> Array:
+        """Only a flow's first packet lifts this minimum from 0."""
+        return np.asarray(self.transport(f"{side}_header_min") * self.began(side))
 
     def microseconds(self, name: str) -> Array:
         value: Array = self[name] * _MICROSECONDS
@@ -52,47 +69,31 @@ class _Rows:
 class MeterColumns:
     """Converts the parts of one dataset. Threads may share it."""
 
-    def __init__(self, dataset: Path, manifest: Manifest, *, as_published: bool) -> None:
-        if "cic" not in manifest.get("settings", {}).get("features", ()):
+    def __init__(self, dataset: DatasetMember, *, as_published: bool) -> None:
+        if "cic" not in dataset.settings.get("features", ()):
             raise FlowlabError(
-                f"{dataset} lacks the columns that CICFlowMeter has. Build it from its captures with "
+                f"{dataset.folder} lacks the columns that CICFlowMeter has. Build it from its captures with "
                 "--features cic."
             )
         self._as_published = as_published
-        self._long_connections = _long_connections(dataset, manifest)
-        pack = stored_pack(dataset, manifest) if as_published else None
+        self._starts = stored_starts(dataset)
+        pack = stored_pack(dataset.folder, dataset.manifest) if as_published else None
         numbers = {name: number for number, name in enumerate(ATTEMPT_CATEGORIES) if name != "unspecified"}
         self._categories = {
             rule.id: numbers.get(rule.attempted) for rule in (pack.rules if pack else ()) if rule.attempted
         }
 
     def convert(self, table: pa.Table, rows_before: int) -> pa.Table:
-        rows, as_published = _Rows(table), self._as_published
-        cells = [
-            *([("id", np.arange(len(table)) + rows_before + 1)] if as_published else ()),
-            *_identity(rows),
-            *_volume_and_timing(rows),
-            *_flags_and_lengths(rows),
-            *_bulks_and_subflows(rows, as_published),
-            *(_published_tail(rows) if as_published else _tail(rows)),
-            self._connection_time(rows),
-            ("Label", _labels(table)),
-            *([("Attempted Category", self._category(table))] if as_published else ()),
-        ]
-        return pa.table(
-            {title: arrow.from_numpy(cell) if isinstance(cell, np.ndarray) else cell for title, cell in cells}
+        rows = _Rows(table, self._as_published)
+        return _table(
+            [
+                *([("id", np.arange(len(table)) + rows_before + 1)] if rows.as_published else ()),
+                *_identity(rows),
+                *_features(rows, self._starts),
+                ("Label", class_names(table, "NeedManualLabel")),
+                *([("Attempted Category", self._category(table))] if rows.as_published else ()),
+            ]
         )
-
-    def _connection_time(self, rows: _Rows) -> tuple[str, Array]:
-        """Today the sum of the connection's flows so far; in 2022 the time since it began."""
-        flow_ids, summed, elapsed = self._long_connections
-        total, is_later = rows["end_time"] - rows["start_time"], rows["piece"] > 0
-        places = np.searchsorted(flow_ids, rows["flow_id"][is_later])
-        total[is_later] = (elapsed if self._as_published else summed)[places]
-        total = _whole((total / 1000).round())
-        if self._as_published:
-            return "Total TCP Flow Time", total * (rows["protocol"] == TCP)
-        return "Total Connection Flow Time", total * np.isin(rows["protocol"], (TCP, UDP))
 
     def _category(self, table: pa.Table) -> pa.ChunkedArray:
         places = pc.index_in(table["rule"], pa.array(self._categories, pa.string()))
@@ -101,27 +102,59 @@ class MeterColumns:
         )
 
 
-def _long_connections(dataset: Path, manifest: Manifest) -> tuple[Array, Array, Array]:
-    """For the flows of connections that have several: sorted ids, summed durations and time elapsed."""
+class MeterFeatures:
+    """Converts flows as they are measured, for a model that was trained on CICFlowMeter's files.
 
-    def parts(*names: str) -> Iterator[pa.Table]:
-        return (read_part(dataset, part, ("connection_id", "piece", *names)) for part in manifest["parts"])
+    The flows need `FEATURES` and `OPTIONS`, and must come in the order in which they were measured.
+    """
 
-    later = pa.concat_tables(table.filter(pc.greater(table["piece"], 0)) for table in parts())
-    is_long = pc.field("connection_id").isin(later["connection_id"].unique())
-    table = pa.concat_tables(table.filter(is_long) for table in parts("flow_id", "start_time", "end_time"))
-    rows = _Rows(table.sort_by([("connection_id", "ascending"), ("piece", "ascending")]))
-    heads = np.searchsorted(rows["connection_id"], rows["connection_id"])
-    durations = rows["end_time"] - rows["start_time"]
-    running, order = np.cumsum(durations), np.argsort(rows["flow_id"])
-    summed, elapsed = running - (running - durations)[heads], rows["end_time"] - rows["start_time"][heads]
-    return rows["flow_id"][order], summed[order], elapsed[order]
+    FEATURES = ("cic",)
+    # It has no idle timeout, but a silence this long outlasts the active one. It counts every copy.
+    OPTIONS: ClassVar[FlowOptions] = {"idle_timeout": 120, "active_timeout": 120, "keep_duplicates": True}
+
+    def __init__(self, *, as_published: bool) -> None:
+        self._as_published, self._starts = as_published, RememberedStarts()
+
+    def convert(self, table: pa.Table) -> pa.Table:
+        """The features as `flowlab.read` gives them from that tool's files, and our identifiers."""
+        rows = _Rows(table, self._as_published)
+        theirs = FlowFile(
+            MemoryTable(_table([*_numbers(rows).items(), *_features(rows, self._starts)])), NO_OPTIONS
+        )
+        read = pa.concat_tables(batch.table for batch in theirs.batches())
+        ours = [name for name in table.column_names if name in IDENTIFIERS or name in LABEL_COLUMNS]
+        return pa.table(
+            {name: table[name] for name in ours} | {name: read[name] for name in read.column_names}
+        )
+
+
+def _table(cells: Iterable[tuple[str, Array | pa.ChunkedArray]]) -> pa.Table:
+    return pa.table(
+        {title: arrow.from_numpy(cell) if isinstance(cell, np.ndarray) else cell for title, cell in cells}
+    )
+
+
+def _features(rows: _Rows, starts: ConnectionStarts) -> _Cells:
+    yield from _volume_and_timing(rows)
+    yield from _flags_and_lengths(rows)
+    yield from _bulks_and_subflows(rows)
+    yield from _published_tail(rows) if rows.as_published else _tail(rows)
+    elapsed = _whole(((rows["end_time"] - starts(rows.table)) / 1000).round())
+    if rows.as_published:
+        yield "Total TCP Flow Time", elapsed * (rows["protocol"] == TCP)
+    else:
+        yield "Total Connection Flow Time", elapsed * np.isin(rows["protocol"], (TCP, UDP))
+
+
+def _numbers(rows: _Rows) -> dict[str, Array]:
+    is_known = rows.has_ports | np.isin(rows["protocol"], (ICMP,) if rows.as_published else (ICMP, _IGMP))
+    ports = {"Src Port": rows.transport("src_port"), "Dst Port": rows.transport("dst_port")}
+    return ports | {"Protocol": rows["protocol"] * is_known}
 
 
 def _identity(rows: _Rows) -> _Cells:
     source, destination = rows.table["src_ip"], rows.table["dst_ip"]
-    protocol = rows["protocol"] * (rows.has_ports | np.isin(rows["protocol"], (ICMP, _IGMP)))
-    numbers = rows.transport("src_port"), rows.transport("dst_port"), protocol
+    numbers = [*_numbers(rows).values()]
     words = (arrow.from_numpy(each).cast(pa.string()) for each in numbers)
     yield "Flow ID", pc.binary_join_element_wise(source, destination, *words, "-")
     yield from (
@@ -130,7 +163,7 @@ def _identity(rows: _Rows) -> _Cells:
         ("Dst IP", destination),
         ("Dst Port", numbers[1]),
     )
-    yield "Protocol", protocol
+    yield "Protocol", numbers[2]
     yield "Timestamp", arrow.from_numpy(rows["start_time"] // 1000, pa.timestamp("us"))
 
 
@@ -143,8 +176,13 @@ def _volume_and_timing(rows: _Rows) -> _Cells:
     for title, side in _SIDES.items():
         for statistic in ("Max", "Min", "Mean", "Std"):
             yield f"{title} Packet Length {statistic}", rows.transport(f"{side}_pkt_len_{statistic.lower()}")
-    yield "Flow Bytes/s", np.where(rows["duration"], rows.transport("bytes_per_s"), -1)
-    yield "Flow Packets/s", np.where(rows["duration"], rows["pkts_per_s"], -1)
+    # Without a duration, it now writes -1. In 2022 it divided by zero.
+    no_byte_rate = np.where(rows.transport("byte_count"), np.inf, np.nan) if rows.as_published else -1
+    yield "Flow Bytes/s", np.where(rows["duration"], rows.transport("bytes_per_s"), no_byte_rate)
+    yield (
+        "Flow Packets/s",
+        np.where(rows["duration"], rows["pkts_per_s"], np.inf if rows.as_published else -1),
+    )
     yield from _times(rows, "Flow IAT", "flow_iat")
     for title, side in _SIDES.items():
         yield f"{title} IAT Total", rows.microseconds(f"{side}_iat_total")
@@ -152,12 +190,14 @@ def _volume_and_timing(rows: _Rows) -> _Cells:
 
 
 def _flags_and_lengths(rows: _Rows) -> _Cells:
+    """In 2022 a first packet's RST counted for neither direction, and header lengths had 16 bits."""
     for flag in ("PSH", "URG", "RST"):
         for title, side in _SIDES.items():
-            yield f"{title} {flag} Flags", rows[f"{side}_{flag.lower()}_flag_count"]
-    yield from (
-        (f"{title} Header Length", rows.transport(f"{side}_header_bytes")) for title, side in _SIDES.items()
-    )
+            missed = rows["first_pkt_rst"] * rows.began(side) if flag == "RST" and rows.as_published else 0
+            yield f"{title} {flag} Flags", rows[f"{side}_{flag.lower()}_flag_count"] - missed
+    for title, side in _SIDES.items():
+        total = rows.transport(f"{side}_header_bytes")
+        yield f"{title} Header Length", _whole(total.astype(np.int16)) if rows.as_published else total
     yield from ((f"{title} Packets/s", rows[f"{side}_pkts_per_s"]) for title, side in _SIDES.items())
     for statistic in ("Min", "Max", "Mean", "Std"):
         yield f"Packet Length {statistic}", rows.transport(f"pkt_len_{statistic.lower()}")
@@ -172,32 +212,30 @@ def _flags_and_lengths(rows: _Rows) -> _Cells:
     )
 
 
-def _bulks_and_subflows(rows: _Rows, as_published: bool) -> _Cells:
+def _bulks_and_subflows(rows: _Rows) -> _Cells:
     """In 2022 these were whole numbers, and every packet counted as a subflow."""
 
     def per(amount: Array, divisor: Array) -> Array:
-        return _whole(_ratio(amount, divisor)) if as_published else _ratio(amount, divisor)
+        return _whole(_ratio(amount, divisor)) if rows.as_published else _ratio(amount, divisor)
 
     for title, side in _SIDES.items():
         payload, bulks = rows.transport(f"{side}_bulk_bytes"), rows[f"{side}_bulk_count"]
         yield f"{title} Bytes/Bulk Avg", per(payload, bulks)
         yield f"{title} Packet/Bulk Avg", per(rows.transport(f"{side}_bulk_pkts"), bulks)
         yield f"{title} Bulk Rate Avg", per(payload, rows[f"{side}_bulk_duration"])
-    subflows = rows["pkt_count"] if as_published else rows["subflow_count"] - 1
+    subflows = rows["pkt_count"] if rows.as_published else rows["subflow_count"] - 1
     for title, side in _SIDES.items():
         yield f"Subflow {title} Packets", per(rows[f"{side}_pkt_count"], subflows)
         yield f"Subflow {title} Bytes", per(rows.transport(f"{side}_byte_count"), subflows)
 
 
 def _tail(rows: _Rows) -> _Cells:
-    yield "FWD Init Win Bytes", rows["fwd_init_win_bytes"]
+    yield "FWD Init Win Bytes", rows["fwd_init_win_bytes"] * rows.began("fwd")
     yield "Bwd Init Win Bytes", rows["bwd_init_win_bytes"]
     yield from (
         (f"{title} Act Data Pkts", rows.transport(f"{side}_data_pkt_count")) for title, side in _SIDES.items()
     )
-    yield from (
-        (f"{title} Seg Size Min", rows.transport(f"{side}_header_min")) for title, side in _SIDES.items()
-    )
+    yield from ((f"{title} Seg Size Min", rows.least_header(side)) for title, side in _SIDES.items())
     yield from _activity_and_icmp(rows)
     yield from (
         (f"{title} TCP Retrans. Count", rows[f"{side}_retrans_count"]) for title, side in _SIDES.items()
@@ -207,10 +245,11 @@ def _tail(rows: _Rows) -> _Cells:
 
 def _published_tail(rows: _Rows) -> _Cells:
     """In 2022 each reply overwrote the backward window, and a flow's first packet was no data packet."""
-    yield "FWD Init Win Bytes", rows["fwd_init_win_bytes"]
+    yield "FWD Init Win Bytes", rows["fwd_init_win_bytes"] * rows.began("fwd")
     yield "Bwd Init Win Bytes", rows["bwd_last_win_bytes"]
-    yield "Fwd Act Data Pkts", rows.transport("fwd_data_pkt_count") - (rows.transport("first_pkt_len") > 0)
-    yield "Fwd Seg Size Min", rows.transport("fwd_header_min")
+    missed = (rows.transport("first_pkt_len") > 0) & rows.began("fwd")
+    yield "Fwd Act Data Pkts", rows.transport("fwd_data_pkt_count") - missed
+    yield "Fwd Seg Size Min", rows.least_header("fwd")
     yield from _activity_and_icmp(rows)
 
 
@@ -224,12 +263,6 @@ def _activity_and_icmp(rows: _Rows) -> _Cells:
 def _times(rows: _Rows, title: str, name: str) -> _Cells:
     for statistic in ("Mean", "Std", "Max", "Min"):
         yield f"{title} {statistic}", rows.microseconds(f"{name}_{statistic.lower()}")
-
-
-def _labels(table: pa.Table) -> pa.ChunkedArray:
-    is_attempt = pc.and_(table["attempted"], table["is_attack"]).fill_null(False)
-    labels = pc.binary_join_element_wise(table["label"], pc.if_else(is_attempt, " - Attempted", ""), "")
-    return labels.fill_null("NeedManualLabel")
 
 
 def _ratio(amount: Array, divisor: Array) -> Array:

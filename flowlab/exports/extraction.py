@@ -10,7 +10,8 @@ import pyarrow as pa
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import ThreadPool
 from flowlab.base.progress import Advance
-from flowlab.dataset.inputs import Input, Shelf
+from flowlab.dataset.inputs import Shelf
+from flowlab.dataset.manifest import Input
 from flowlab.exports.pcapng import Writer
 from flowlab.exports.selection import comments
 from flowlab.kernels import arrow, arrow_views
@@ -30,6 +31,14 @@ class _Wanted(NamedTuple):
     rows: Array
 
 
+class Frames(NamedTuple):
+    """Some of a chunk's frames, and the row of each one's flow. As short-lived as the chunk."""
+
+    data: Array
+    frames: Array
+    rows: Array
+
+
 class _Blocks(NamedTuple):
     turns: Array  # times that never go back
     blocks: pa.Array
@@ -39,7 +48,7 @@ class StreamExtract:
     """`inputs` are one stream's, and `flows` its chosen flows in order of `flow_id`."""
 
     def __init__(self, inputs: list[Input], flows: pa.Table, shelf: Shelf, settings: FlowSettings) -> None:
-        self._inputs, self._flows, self._shelf, self._settings = inputs, flows, shelf, settings
+        self._inputs, self.flows, self._shelf, self._settings = inputs, flows, shelf, settings
         taps: dict[int, list[CaptureFile]] = {}
         for entry in inputs:
             taps.setdefault(entry["tap"], []).append(shelf.likeliest(entry))
@@ -47,28 +56,31 @@ class StreamExtract:
 
     @property
     def size(self) -> int:
-        """The bytes that `write` reads, at most."""
+        """The bytes that are read, at most."""
         return 2 * sum(file.size or 0 for file in self._stream.files)
 
-    def write(self, writer: Writer, jobs: int, advance: Advance) -> int:
-        """Returns the number of packets."""
+    def write(self, writer: Writer, jobs: int, advance: Advance) -> None:
+        texts = comments(self.flows)
+        for blocks in _interleaved([_as_blocks(tap, texts, writer) for tap in self.taps(jobs, advance)]):
+            writer.write(blocks)
+
+    def taps(self, jobs: int, advance: Advance) -> list[Iterator[Frames]]:
+        """The flows' frames in each tap, in the order of its files."""
         positions, rows = self._find_packets(jobs, advance)
         frames, taps = np.divmod(positions, len(self._stream.taps))
-        texts = comments(self._flows)
-
-        def blocks_of(number: int) -> Iterator[_Blocks]:
-            wanted = _Wanted(frames[taps == number], rows[taps == number])
-            stops = self._settings.definitions == FIRST_DEFINITIONS
-            reader = Reader(self._stream.taps[number], salvage=self._settings.salvage, stops_at_damage=stops)
-            return _copied(reader, wanted, texts, writer, advance)
-
-        for blocks in _interleaved([blocks_of(number) for number in range(len(self._stream.taps))]):
-            writer.write(blocks)
-        return len(positions)
+        stops = self._settings.definitions == FIRST_DEFINITIONS
+        return [
+            _read(
+                Reader(files, salvage=self._settings.salvage, stops_at_damage=stops),
+                _Wanted(frames[taps == number], rows[taps == number]),
+                advance,
+            )
+            for number, files in enumerate(self._stream.taps)
+        ]
 
     def _find_packets(self, jobs: int, advance: Advance) -> _Wanted:
         flow_ids, counts, starts = (
-            arrow_views.values(self._flows[name].combine_chunks())
+            arrow_views.values(self.flows[name].combine_chunks())
             for name in ("flow_id", "pkt_count", "start_time")
         )
         meter, found = (
@@ -97,10 +109,8 @@ def _packets_of(batch: FlowBatch, flow_ids: Array, starts: Array) -> _Wanted:
     return _Wanted(batch.packets["position"][places], np.repeat(rows[is_chosen].astype(np.int32), counts))
 
 
-def _copied(
-    reader: Reader, wanted: _Wanted, texts: pa.Array, writer: Writer, advance: Advance
-) -> Iterator[_Blocks]:
-    start = latest = 0
+def _read(reader: Reader, wanted: _Wanted, advance: Advance) -> Iterator[Frames]:
+    start = 0
     with closing(reader.chunks()) as chunks:
         while start < len(wanted.frames):
             if (chunk := next(chunks, None)) is None:
@@ -109,10 +119,16 @@ def _copied(
             advance(chunk.disk_bytes)
             if start < stop:
                 frames = chunk.frames.take(wanted.frames[start:stop] - chunk.first_frame)
-                turns = np.maximum.accumulate(frames["time"].clip(min=latest))
-                its_texts = texts.take(arrow.from_numpy(wanted.rows[start:stop]))
-                yield _Blocks(turns, writer.blocks(chunk.data, frames, its_texts))
-                start, latest = stop, turns[-1]
+                yield Frames(chunk.data, frames, wanted.rows[start:stop])
+                start = stop
+
+
+def _as_blocks(tap: Iterator[Frames], texts: pa.Array, writer: Writer) -> Iterator[_Blocks]:
+    latest = 0
+    for data, frames, rows in tap:
+        turns = np.maximum.accumulate(frames["time"].clip(min=latest))
+        yield _Blocks(turns, writer.blocks(data, frames, texts.take(arrow.from_numpy(rows))))
+        latest = turns[-1]
 
 
 def _interleaved(taps: list[Iterator[_Blocks]]) -> Iterator[pa.Array]:

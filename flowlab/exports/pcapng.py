@@ -8,8 +8,10 @@ import pyarrow as pa
 
 from flowlab.base.version import __version__
 from flowlab.kernels import arrow_views
-from flowlab.kernels.compiled import Array, inlined, kernel
+from flowlab.kernels.compiled import Array, Record, inlined, kernel
 from flowlab.kernels.wire import be16
+from flowlab.meter.decode.records import wide
+from flowlab.meter.features.logbook import copy_bytes
 
 LONGEST_COMMENT = 0xFFFF  # bytes
 
@@ -71,7 +73,7 @@ def _fill(
     bounds, text = comments
     for index in range(len(frames)):
         frame, block = frames[index], out[offsets[index] : offsets[index + 1]]
-        comment, captured = text[bounds[index] : bounds[index + 1]], frame.captured + 0
+        comment, captured = text[bounds[index] : bounds[index + 1]], wide(frame.captured)
         header = (
             _PACKET,
             len(block),
@@ -79,17 +81,23 @@ def _fill(
             frame.time >> 32,
             frame.time,
             captured,
-            frame.wire + 0,
+            wide(frame.wire),
         )
         for place in range(len(header)):
-            _put(block, 4 * place, header[place])
-        _copy(data[frame.offset : frame.offset + captured], block[_PACKET_HEADER:])
-        if frame.link == _NFLOG and frame.big_endian:
-            _swap_nflog(block[_PACKET_HEADER : _PACKET_HEADER + captured])
+            put_word(block, 4 * place, header[place])
+        copy_frame(data, frame, block[_PACKET_HEADER:])
         options = _PACKET_HEADER + (captured + 3 & ~3)
-        _put(block, options, _COMMENT | len(comment) << 16)
-        _copy(comment, block[options + 4 :])
-        _put(block, len(block) - 4, len(block))
+        put_word(block, options, _COMMENT | len(comment) << 16)
+        copy_bytes(comment, block[options + 4 :])
+        put_word(block, len(block) - 4, len(block))
+
+
+@inlined
+def copy_frame(data: Array, frame: Record, target: Array) -> None:
+    """As a little-endian file holds it."""
+    copy_bytes(data[frame.offset : frame.offset + frame.captured], target)
+    if frame.link == _NFLOG and frame.big_endian:
+        _swap_nflog(target[: frame.captured])
 
 
 @inlined
@@ -98,17 +106,11 @@ def _swap_nflog(frame: Array) -> None:
     at = 4
     while at + 4 <= len(frame):
         length = be16(frame, at)
-        _put(frame, at, length | be16(frame, at + 2) << 16)
+        put_word(frame, at, length | be16(frame, at + 2) << 16)
         at += max(length + 3 & ~3, 4)
 
 
 @inlined
-def _put(block: Array, at: int, word: int) -> None:
+def put_word(block: Array, at: int, word: int) -> None:
     for place in range(4):
         block[at + place] = word >> 8 * place & 0xFF
-
-
-@inlined
-def _copy(source: Array, target: Array) -> None:
-    for index in range(len(source)):
-        target[index] = source[index]

@@ -13,16 +13,14 @@ from flowlab.dataset.stored import read_part
 from flowlab.exports.pcapng import LONGEST_COMMENT
 from flowlab.schema.classes import folded
 
-_COLUMNS = ("flow_id", "pkt_count", "start_time", "label", "attempted", "rule")
+_COLUMNS = ("flow_id", "pkt_count", "start_time", "end_time", "label", "is_attack", "attempted", "rule")
 _LONGEST_LETTER = 4  # in UTF-8
 
 
 def select_flows(
     dataset: Path, manifest: Manifest, labels: Sequence[str], rules: Sequence[str], flow_ids: Sequence[int]
 ) -> pa.Table:
-    """The flows that any of the three picks, in order of `flow_id`."""
-    if not (labels or rules or flow_ids):
-        raise FlowlabError("Choose flows with --label, --rule or --flow.")
+    """The flows that any of the three picks, or all if none is given, in order of `flow_id`."""
     if (labels or rules) and not manifest["rules"]:
         raise FlowlabError(f"{dataset} is unlabelled. Choose flows with --flow, or run 'flowlab label'.")
     wanted = {
@@ -33,13 +31,22 @@ def select_flows(
 
     def chosen(table: pa.Table) -> pa.Table:
         by_label, by_rule, by_id = (pc.is_in(table[name], values) for name, values in wanted.items())
-        return table.filter(pc.or_(pc.or_(by_label, by_rule), by_id))
+        return (
+            table.filter(pc.or_(pc.or_(by_label, by_rule), by_id)) if labels or rules or flow_ids else table
+        )
 
     flows = pa.concat_tables(chosen(read_part(dataset, part, _COLUMNS)) for part in manifest["parts"])
     found = flows["flow_id"].filter(pc.is_in(flows["flow_id"], wanted["flow_id"]))
     if missing := set(flow_ids) - set(found.to_pylist()):
         raise FlowlabError(f"{dataset} has no flow {min(missing)}. Take the number from its flow_id column.")
     return flows.sort_by("flow_id")
+
+
+def class_names(flows: pa.Table, unlabelled: str) -> pa.ChunkedArray:
+    """Attempts are a class of their own, spelt as Liu et al. do."""
+    is_attempt = pc.and_(flows["attempted"], flows["is_attack"]).fill_null(False)
+    labels = pc.binary_join_element_wise(flows["label"], pc.if_else(is_attempt, " - Attempted", ""), "")
+    return labels.fill_null(unlabelled)
 
 
 def comments(flows: pa.Table) -> pa.Array:
@@ -67,7 +74,7 @@ def _label(dataset: Path, manifest: Manifest, spelling: str) -> str:
 
 
 def _rule(dataset: Path, manifest: Manifest, rule: str) -> str:
-    counts = manifest["rules"]["flows_by_rule"]
+    counts = manifest["rules"]["flows_by_rule"] if manifest["rules"] else {}
     if rule not in counts:
         raise FlowlabError(f"The pack of {dataset} has no rule {rule!r}. {did_you_mean(rule, counts)}")
     if counts[rule] == manifest["dropped"].get(rule, 0):

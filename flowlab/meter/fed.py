@@ -41,7 +41,7 @@ class FedMeter:
         self._drops_copies = settings.drop_duplicates
         self._storage = storage or Storage()
         self._pool = ThreadPool(self._storage.threads)
-        self._extras = extras_for(settings, user_features)
+        self._extras = extras_for(settings, user_features, self._storage)
         self._tap = Tap(settings, self._extras.inspect)
         self._assembler = Assembler(settings, self._storage)
         self._waiting: list[Packets] = []  # to be dealt into shards

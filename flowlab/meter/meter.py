@@ -48,7 +48,7 @@ class Meter:
     ) -> None:
         self.stream, self._settings, self._order = stream, settings, order
         self._storage = storage or Storage()
-        self._extras = extras_for(settings, user_features)
+        self._extras = extras_for(settings, user_features, self._storage, len(stream.taps))
         self.packets = PacketStream(stream, settings, self._extras.inspect, pipe)
         self.assembler = Assembler(settings, self._storage, stream.number, len(stream.taps))
 

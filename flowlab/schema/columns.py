@@ -128,6 +128,8 @@ def _cic() -> Iterator[_Row]:
         kind = _INT if statistic in ("min", "max") else _REAL
         yield f"pkt_len_{statistic}", kind, "bytes", f"{title} of payload lengths in both directions"
     yield "first_pkt_len", _INT, "bytes", "Payload of the first packet"
+    yield "first_pkt_direction", _INT, "", "0 if the first packet is forward, and 1 if it is backward"
+    yield "first_pkt_rst", _INT, "", "1 if the first packet has RST set"
     yield "subflow_count", _INT, "subflows", "Gaps over 1 s, plus one"
     for statistic, title in _STATISTICS.items():
         yield f"burst_{statistic}", _REAL, "s", f"{title} of the active periods above 0 s, less the last"
@@ -139,6 +141,31 @@ def _sequence() -> Iterator[_Row]:
     yield "pkt_lens", "list<int64>", "bytes", "Payload of each of the first N packets"
     yield "pkt_directions", "list<int8>", "", "For each, 0 if it is forward and 1 if backward"
     yield "pkt_gaps", "list<double>", "s", "For each, the time since the packet before; 0 for the first"
+
+
+def _bytes() -> Iterator[_Row]:
+    yield (
+        "pkt_headers",
+        "list<binary>",
+        "",
+        "The IP and transport headers of each of the first packets, masked",
+    )
+    yield "pkt_payloads", "list<binary>", "", "For each, the start of its payload"
+
+
+def _mac() -> Iterator[_Row]:
+    yield "src_mac", _TEXT, "", "The client's MAC address in the first packet, or that of its router"
+    yield "dst_mac", _TEXT, "", "The server's"
+
+
+def _tcp_flags() -> Iterator[_Row]:
+    for side, word in _SIDES.items():
+        yield (
+            f"{side}_tcp_flags",
+            _INT,
+            "",
+            f"The flags of all {word} TCP packets, joined by OR: 1 is FIN, 2 is SYN",
+        )
 
 
 def _community_id() -> Iterator[_Row]:
@@ -166,10 +193,15 @@ def _features(*groups: Callable[[], Iterator[_Row]]) -> tuple[Feature, ...]:
 FEATURES = _features(_volume, _timing, _length, _flags, _rates, _header, _bulk, _subflow, _activity)
 FEATURE_NAMES = tuple(feature.name for feature in FEATURES)
 
-_EXTRAS = _features(_cic, _sequence, _community_id, _app)
+_EXTRAS = _features(_cic, _sequence, _community_id, _app, _bytes, _mac, _tcp_flags)
 FEATURE_SETS = {name: tuple(group) for name, group in groupby(_EXTRAS, lambda feature: feature.group)}
 
-IDENTIFIERS = (*BASE_IDENTIFIERS, *(feature.name for feature in _EXTRAS if feature.type == _TEXT))
+# Flows that `watch` keeps have an `incident_id`.
+IDENTIFIERS = (
+    *BASE_IDENTIFIERS,
+    "incident_id",
+    *(feature.name for feature in _EXTRAS if feature.type == _TEXT),
+)
 COLUMN_NAMES = frozenset(
     {*IDENTIFIERS, *FEATURE_NAMES, *(feature.name for feature in _EXTRAS), *LABEL_COLUMNS}
 )

@@ -63,6 +63,7 @@ def test_cicflowmeter_reads_back_with_the_same_labels_and_meanings(week, tmp_pat
     again, ours = open_flows(tmp_path / "out.csv"), pq.read_table(week / "flows").to_pandas()
     assert again.meter == "corrected CICFlowMeter"
     keep = ours["protocol"].isin([6, 17]) & (ours["duration"] > 0)
+    keep &= (ours["first_pkt_direction"] == 0) & (ours["first_pkt_rst"] == 0)  # where it has no quirk
     shared = [name for name in again.column_names if name in ours and name != "flow_id"]
     assert {"label", "attempted", "start_time", "idle_max", "bwd_rst_flag_count"} < set(shared)
     assert ours["attempted"][keep].any()
@@ -117,7 +118,7 @@ def test_cicflowmeters_own_definitions(lab):
         features="cic",
     )
     today = exported(dataset, lab.folder, format="cicflowmeter").sort_values("Timestamp").to_dict("list")
-    assert today["Total Connection Flow Time"] == [4e6, 5e6, 5e6, 0]
+    assert today["Total Connection Flow Time"] == [4e6, 51e6, 100e6, 0]
     assert today["Subflow Fwd Bytes"] == [15, 0, 0, 0]
     assert today["Flow Packets/s"] == [0.75, 2, -1, -1]
     assert today["Flow ID"][3] == "10.0.0.9-10.0.0.2-0-0-1"

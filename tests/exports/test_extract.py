@@ -1,18 +1,29 @@
 import gzip
+import json
+import re
 import shutil
 import struct
+import zipfile
 from collections import Counter
 
+import dpkt
+import pyarrow as pa
 import pytest
 
 import flowlab
 from fixtures.files import SECOND, Frame, pcap
+from fixtures.frames import ethernet, udp
 from flowlab import FlowlabError
+from flowlab.dataset.inputs import Shelf
+from flowlab.exports.extraction import StreamExtract
+from flowlab.exports.flow_files import class_folders
+from flowlab.schema.settings import FlowSettings
 from tests.exports.support import CAPTURES, needs_tshark, tshark
 from tests.meter.support import PLACE, WEEK, flows_of, rows_in, without
-from tests.meter.traffic import busy, busy_packets, shifted, steady
+from tests.meter.traffic import START, A, B, busy, busy_packets, shifted, steady
+from tests.meter.wrappings import fragments
 from tests.reference import captures
-from tests.support import needs_real_data, run_flowlab
+from tests.support import ROOT, needs_real_data, run_flowlab
 
 FRAME = ("frame.time_epoch", "frame.len", "frame.cap_len", "frame.encap_type", "frame.md5_hash")
 HASHES = ("-o", "frame.generate_md5_hash:TRUE")
@@ -127,3 +138,83 @@ def test_nflog_attributes_take_the_byte_order_of_the_new_file(lab):
     frames = [Frame(time, nflog(packet)) for time, packet in busy_packets(2, 50)]
     path = lab.save(pcap(frames, link=239, order=">"), "big-endian.pcap")
     assert without(flows_of(extract_all(lab, [path])), PLACE) == without(flows_of(path), PLACE) != []
+
+
+def test_each_flow_gets_a_pcap_in_the_folder_of_its_class(week, tmp_path):
+    chosen = [row for row in rows_in(flowlab.read(week)) if row["label"] in ("DoS Hulk", "Bot")]
+    flowlab.extract(week, pcap_dir=WEEK, label=["DoS Hulk", "Bot"], per_flow=True, out=tmp_path / "out")
+    wanted = {
+        f"{row['label']}{' - Attempted' * row['attempted']}/{row['flow_id']}.pcap": (
+            row["pkt_count"],
+            row["start_time"],
+        )
+        for row in chosen
+    }
+    found = {}
+    for path in (tmp_path / "out").rglob("*.pcap"):
+        with path.open("rb") as file:
+            found[path.relative_to(tmp_path / "out").as_posix()] = (
+                len(list(dpkt.pcap.Reader(file))),
+                captures.read(path)[0].time,
+            )
+    assert found == wanted
+
+
+def test_a_flows_file_is_in_order_of_time_even_from_an_archive(lab, shrink_batches):
+    shrink_batches()
+    packets = shifted(steady(300, gap=SECOND // 10), 7)
+    with zipfile.ZipFile(path := lab.folder / "download.zip", "w") as archive:
+        archive.writestr("day", pcap(packets[150:] + packets[:150], nano=True))
+    flowlab.build(path, out=lab.folder / "dataset", rules="none")
+    assert flowlab.verify(lab.folder / "dataset", pcap_dir=path)["ok"]
+    for force in (False, True):
+        flowlab.extract(
+            lab.folder / "dataset", pcap_dir=path, per_flow=True, out=lab.folder / "out", force=force
+        )
+    files = [
+        [Frame(each.time, each.data) for each in captures.read(file)]
+        for file in lab.folder.glob("out/unlabelled/*")
+    ]
+    assert all(frames == sorted(frames) for frames in files)
+    assert sorted(frame for frames in files for frame in frames) == packets
+
+
+def test_a_label_never_becomes_a_path():
+    labels = [
+        "../up",
+        "/etc",
+        "..",
+        ".",
+        "a/b",
+        "a_b",
+        "A_B",
+        "C:\\x",
+        "nul",
+        "",
+        "x" * 999,
+        "x" * 998,
+        "Bot",
+        "é\0",
+    ]
+    folders = class_folders(labels)
+    assert len({name.casefold() for name in folders.values()}) == len(labels)
+    assert all(re.fullmatch(r"\w[\w .()]{0,70}", name) for name in folders.values())
+    assert (folders["Bot"], folders["nul"]) == ("Bot", "_nul")
+
+
+def test_a_dataset_of_the_first_release_is_extracted_with_its_own_settings(lab):
+    """That release kept copies, stopped at damage, and skipped a fragment that came before its first."""
+    first, last = map(ethernet, fragments(udp(A, B, bytes(1000)), 800))
+    sound = [Frame(START + n * 1000, data) for n, data in enumerate([last, first, first])]
+    path = lab.save(pcap(sound) + b"\xff" * 50 + pcap(shifted(sound, 10**6))[24:])
+    flowlab.build(path, out=lab.folder / "dataset", rules="none", salvage=True)
+    manifest = json.loads((lab.folder / "dataset" / "manifest.json").read_bytes())
+    old = json.loads((ROOT / "tests" / "dataset" / "version-1" / "manifest.json").read_bytes())["settings"]
+    flow = pa.table(
+        {"flow_id": [1], "pkt_count": [2], "start_time": pa.array([START + 1000], pa.timestamp("ns"))}
+    )
+    stream = StreamExtract(
+        manifest["inputs"], flow, Shelf([path]), FlowSettings.stored(old | {"salvage": True})
+    )
+    [tap] = stream.taps(1, lambda _bytes: None)
+    assert [time for found in tap for time in found.frames["time"].tolist()] == [START + 1000, START + 2000]

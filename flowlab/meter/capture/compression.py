@@ -4,9 +4,12 @@ import bz2
 import lzma
 import sys
 from collections.abc import Callable, Generator, Iterator
-from io import BufferedIOBase
+from io import BufferedIOBase, BufferedReader
 from itertools import chain, repeat
 from typing import Protocol
+
+from flowlab.base.parallel import job_count
+from flowlab.meter.capture import bzip2
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -53,7 +56,7 @@ _CODECS: dict[bytes, Callable[[], _Decompressor]] = {
     b"\x1f\x8b": _gzip,
     b"\x28\xb5\x2f\xfd": _zstd,
     b"\x50\x2a\x4d\x18": _zstd,  # pzstd starts with a skippable frame
-    b"BZh": bz2.BZ2Decompressor,
+    bzip2.MAGIC: bz2.BZ2Decompressor,
     b"\xfd7zXZ\x00": lzma.LZMADecompressor,
     b"\x04\x22\x4d\x18": _lz4,
 }
@@ -82,6 +85,17 @@ def _whole_pieces(file: BufferedIOBase, data: bytes) -> Iterator[bytes]:
             yield data
             data = yield from _read(file, PIECE_BYTES)
         return
+    serial, jobs = _unpacked(codec, data, file), job_count(None)
+    if data.startswith(bzip2.MAGIC) and jobs > 1 and isinstance(file, BufferedReader) and _has_path(file):
+        serial = bzip2.in_parallel(serial, file, jobs)
+    yield from serial
+
+
+def _has_path(file: BufferedReader) -> bool:
+    return file.seekable() and file.fileno() != 0  # standard input has none
+
+
+def _unpacked(codec: Callable[[], _Decompressor], data: bytes, file: BufferedIOBase) -> Iterator[bytes]:
     sizes = chain(_FIRST_PIECES, repeat(PIECE_BYTES))
     # Files are often several compressed members in a row, and tapes pad them with zeros.
     while data or (data := (yield from _read(file, PIECE_BYTES))):

@@ -14,7 +14,6 @@ from flowlab.meter.capture.walker import Walker
 _CAPTURE_NAME = re.compile(r"\.(pcapng|pcap|cap)\d*(\.(gz|zst|bz2|xz|lz4))?$", re.IGNORECASE)
 _ETHERNET = 1
 _USUAL_ETHER_TYPES = (b"\x08\x00", b"\x86\xdd", b"\x08\x06", b"\x81\x00")
-_PACKET_BLOCK_HEADER = 28
 
 
 def _pcap_header(order: str, magic: int) -> bytes:
@@ -50,9 +49,9 @@ def has_lost_its_start(path: PurePath, opening: bytes) -> bool:
 def header_of(opening: bytes) -> bytes:
     """All that precedes a sound capture's first record."""
     frames, _ = Walker().walk(_array(opening))
-    if not opening.startswith(pcapng.SECTION_BLOCK.to_bytes(4)):
+    if not opening.startswith(pcapng.SECTION_START):
         return opening[: pcap.FILE_HEADER]
-    return opening[: frames["offset"][0] - _PACKET_BLOCK_HEADER] if len(frames) else b""
+    return opening[: frames["offset"][0] - pcapng.PACKET_BLOCK_HEADER] if len(frames) else b""
 
 
 def guessed_header(opening: bytes) -> bytes:
@@ -61,8 +60,8 @@ def guessed_header(opening: bytes) -> bytes:
     for header in _USUAL_HEADERS:
         walker = Walker()
         walker.walk(_array(header))
-        start, is_found = walker.find_record(data, 0, is_last=True)
-        frames = walker.walk(data, start=start)[0] if is_found else []
+        start, _ = walker.find_record(data, 0, is_last=True)
+        frames, _ = walker.walk(data, start=start)
         usual = (opening[frame["offset"] + 12 :].startswith(_USUAL_ETHER_TYPES) for frame in frames[:20])
         if 2 * sum(usual) > len(frames[:20]) and frames[0]["time"] >= PLAUSIBLE_DATES:
             return header

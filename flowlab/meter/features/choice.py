@@ -1,14 +1,19 @@
 """What `--features` asks for, and the code that measures it."""
 
+import re
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, Union
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Union
 
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.meter.assemble.flows import FlowBatch
+from flowlab.meter.assemble.storage import Storage
+from flowlab.meter.capture.reader import Chunk
+from flowlab.meter.decode.decoder import Decoded
 from flowlab.meter.decode.tap import Inspector
+from flowlab.meter.features.spellings import parse_bytes, parse_sequence
 from flowlab.schema.columns import FEATURE_SETS
 from flowlab.schema.settings import FlowSettings
 
@@ -19,14 +24,19 @@ FeatureChoice = Union[str, "UserFeature", Iterable[Union[str, "UserFeature"]]]
 UserFeatures = tuple["UserFeature", ...]
 Columns = dict[str, pa.Array]
 
-DEFAULT_SEQUENCE, LONGEST_SEQUENCE = 20, 10_000
-
 
 class Extras(NamedTuple):
     """The chosen features, ready for one stream."""
 
     measures: list[Callable[[FlowBatch], Columns]]
     inspect: Inspector | None
+
+
+class _NoteTaker(Protocol):
+    """A set that needs more of a packet than its record holds."""
+
+    def inspect(self, chunk: Chunk, decoded: Decoded) -> None: ...
+    def measure(self, batch: FlowBatch) -> Columns: ...
 
 
 def choose(asked: FeatureChoice, needed_columns: Collection[str]) -> tuple[tuple[str, ...], UserFeatures]:
@@ -47,10 +57,13 @@ def choose(asked: FeatureChoice, needed_columns: Collection[str]) -> tuple[tuple
     return tuple(chosen[name] for name in FEATURE_SETS if name in chosen), _checked(own) if own else ()
 
 
-def extras_for(settings: FlowSettings, user_features: UserFeatures) -> Extras:
+def extras_for(
+    settings: FlowSettings, user_features: UserFeatures, storage: Storage | None = None, taps: int = 1
+) -> Extras:
     measures: list[Callable[[FlowBatch], Columns]] = []
-    inspect = None
-    for name, _, packets in (spelling.partition(":") for spelling in settings.features):
+    takers: list[_NoteTaker] = []
+    for spelling in settings.features:
+        name = spelling.partition(":")[0]
         if name == "cic":
             from flowlab.meter.features.sets import cic
 
@@ -58,37 +71,53 @@ def extras_for(settings: FlowSettings, user_features: UserFeatures) -> Extras:
         elif name == "sequence":
             from flowlab.meter.features.sets import sequence
 
-            measures.append(partial(sequence.measure, int(packets)))
+            measures.append(partial(sequence.measure, parse_sequence(spelling)))
         elif name == "community-id":
             from flowlab.meter.features.sets import community_id
 
             measures.append(community_id.measure)
-        else:
-            from flowlab.meter.features.sets.app import Logbook
+        elif name == "tcp-flags":
+            from flowlab.meter.features.sets import tcp_flags
 
-            logbook = Logbook(drops_duplicates=settings.drop_duplicates)
-            measures.append(logbook.measure)
-            inspect = logbook.inspect
+            measures.append(tcp_flags.measure)
+        else:
+            takers.append(_note_taker(spelling, storage or Storage(), taps))
+            measures.append(takers[-1].measure)
     if user_features:
         from flowlab.meter.features.sets import user
 
         measures.append(partial(user.measure, user_features))
-    return Extras(measures, inspect)
+
+    def inspect(chunk: Chunk, decoded: Decoded) -> None:
+        for taker in takers:
+            taker.inspect(chunk, decoded)
+
+    return Extras(measures, inspect if takers else None)
+
+
+def _note_taker(spelling: str, storage: Storage, taps: int) -> _NoteTaker:
+    from flowlab.meter.features.sets import app, mac, packet_bytes
+
+    if spelling == "app":
+        return app.Applications(storage, taps)
+    if spelling == "mac":
+        return mac.MacAddresses(storage, taps)
+    return packet_bytes.PacketBytes(parse_bytes(spelling), storage, taps)
 
 
 def _parse(word: str) -> tuple[str, str]:
     """A set's name, and its spelling in the manifest."""
-    name, has_number, number = word.lower().replace("_", "-").replace("=", ":").partition(":")
+    tidy = word.lower().replace("_", "-").replace("=", ":")
+    name = re.split("[:+]", tidy)[0].strip()
     if word.lower().endswith(".py"):
         raise FlowlabError(f"{word!r} is not a feature set. To run a file, pass flowlab.load_features(path).")
-    if name not in FEATURE_SETS or (has_number and name != "sequence"):
+    if name == "sequence" and "+" not in tidy:
+        return name, f"{name}:{parse_sequence(tidy)}"
+    if name == "bytes":
+        return name, str(parse_bytes(tidy))
+    if tidy not in FEATURE_SETS:
         raise FlowlabError(f"--features has no set {word!r}. {did_you_mean(name, FEATURE_SETS)}")
-    if name != "sequence":
-        return name, name
-    number = number.strip() if has_number else str(DEFAULT_SEQUENCE)
-    if not (number.isdecimal() and len(number) < 9 and 1 <= int(number) <= LONGEST_SEQUENCE):
-        raise FlowlabError(f"--features {word}: give 1 to {LONGEST_SEQUENCE} packets, as in sequence:32.")
-    return name, f"{name}:{int(number)}"
+    return name, name
 
 
 def _checked(own: Iterable[object]) -> UserFeatures:

@@ -42,7 +42,7 @@ def main(rounds):
         data = np.frombuffer(bytearray(message), np.uint8)
         for protocol in (6, 17):
             packets.keys[0]["protocol"], packets.keys[0]["b_port"] = protocol, 53
-            page = app._Page(notes, np.zeros(TEXT_PER_BYTE * len(data), np.uint8))
+            page = app.Notes(notes, np.zeros(TEXT_PER_BYTE * len(data), np.uint8))
             count, size = app._take_notes(
                 data, np.array([(0, 0, 0, len(data))], PAYLOAD), packets, page, counts
             )

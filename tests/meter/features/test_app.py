@@ -9,7 +9,7 @@ import pytest
 
 import flowlab
 from fixtures.files import SECOND, Frame, pcap
-from flowlab.meter.features.sets import app
+from flowlab.meter.features.logbook import Logbook
 from tests.exports.support import (
     CAPTURES,
     client_hello,
@@ -122,25 +122,24 @@ def test_notes_find_their_flows_across_chunks_batches_and_taps(lab, shrink_batch
     )
 
 
-@pytest.mark.parametrize("drop_duplicates", [False, True])
-def test_notes_are_let_go(lab, shrink_batches, monkeypatch, drop_duplicates):
-    held, measure = [], app.Logbook.measure
+@pytest.mark.parametrize("keep_duplicates", [False, True])
+def test_notes_are_let_go(lab, shrink_batches, monkeypatch, keep_duplicates):
+    held, claim = [], Logbook.claim
 
     def watched(logbook, batch):
-        columns = measure(logbook, batch)
-        held.append(sum(len(page.notes) for page in logbook._pages))
-        return columns
+        found = claim(logbook, batch)
+        held.append(sum(len(page.content.notes) for page in logbook._pages.values()))
+        return found
 
-    monkeypatch.setattr(app.Logbook, "measure", watched)
-    monkeypatch.setattr(app, "DUPLICATES_REMEMBERED", 20)
+    monkeypatch.setattr(Logbook, "claim", watched)
     shrink_batches()
     queries = [
         exchange(n, 53, dns_question(b"n%d" % n), udp=True, start=START + n * SECOND)[0] for n in range(2000)
     ]
     mirrored = [copy for time, data in queries for copy in (Frame(time, data), Frame(time + 1000, data))]
-    rows = lab.rows(mirrored, features="app", drop_duplicates=drop_duplicates, jobs=1)
+    rows = lab.rows(mirrored, features="app", keep_duplicates=keep_duplicates, jobs=1)
     assert column(rows, "dns_query") == [f"n{number}" for number in range(2000)]
-    assert max(held) < 400
+    assert (max(held) < 1000, held[-1]) == (True, 0)
 
 
 def test_a_snap_length_never_gives_part_of_a_name(lab):

@@ -15,7 +15,7 @@ import flowlab
 from fixtures import frames
 from fixtures.files import SECOND, Frame
 from fixtures.frames import ACK, PSH, RST, SYN, URG
-from flowlab.sources.source import open_source
+from flowlab.sources.flow_source import open_flows
 from tests.exports.support import CAPTURES
 from tests.meter.support import WEEK, column, flows_of
 from tests.meter.traffic import START, A, B, busy, wrapped
@@ -25,7 +25,8 @@ ALL = "cic,sequence:4,community-id,app"
 EXTRAS = [feature for features in flowlab.FEATURE_SETS.values() for feature in features]
 
 
-def test_the_catalogue_describes_the_columns_and_the_model_inputs(week):
+def test_the_catalogue_describes_the_columns_and_the_model_inputs(lab):
+    flowlab.build(lab.save(busy(0, 50)), out=(week := lab.folder / "all"), features=flowlab.FEATURE_SETS)
     table = pq.read_table(week / "flows")
     stored = [
         (field.name, str(field.type).replace("element: ", "").replace(" not null", ""))
@@ -33,7 +34,7 @@ def test_the_catalogue_describes_the_columns_and_the_model_inputs(week):
     ]
     assert stored[9 + 71 : -5] == [(feature.name, feature.type) for feature in EXTRAS]
     inputs = tuple(feature.name for feature in (*flowlab.FEATURES, *EXTRAS) if feature.is_model_input)
-    assert open_source(week).feature_names == inputs
+    assert open_flows(week).feature_names == inputs
     assert not {"dns_query", "tls_server_name", "http_host", "community_id", "pkt_lens"} & set(inputs)
 
 
@@ -153,6 +154,8 @@ def test_cic_and_sequence_of_a_worked_example(lab):
         "pkt_len_min": 0,
         "pkt_len_max": 90,
         "first_pkt_len": 0,
+        "first_pkt_direction": 0,
+        "first_pkt_rst": 0,
         "subflow_count": 5,
         "pkt_len_mean": statistics.mean(sizes),
         "pkt_len_std": statistics.stdev(sizes),

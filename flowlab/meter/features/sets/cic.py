@@ -48,7 +48,7 @@ def _measure(
             _windows(packets, row)
             _retransmissions(packets, slots, secret, row)
         elif flow.protocol == ICMP or flow.protocol == ICMPV6:
-            row.icmp_type, row.icmp_code = packets[0].window >> 8, packets[0].window & 0xFF
+            _icmp(packets, row)
         for feature in range(len(cells)):
             columns[feature, index] = cells[feature]
 
@@ -87,12 +87,21 @@ def _whole_flow(packets: Array, work: Work, row: Record) -> None:
         lengths, total_of(lengths)
     )
     row.first_pkt_len, row.subflow_count = packets[0].length, count_subflows(packets)
+    row.first_pkt_direction, row.first_pkt_rst = packets[0].side, packets[0].flags & RST != 0
     bursts = 0
     for period in range(list_periods(packets, work.values, work.spare)):
         work.values[bursts] = work.values[period]
         bursts += work.values[period] > 0
     summary = summarise(work.values[:bursts], total_of(work.values[:bursts]))
     row.burst_mean, row.burst_std, row.burst_min, row.burst_max = in_seconds(summary)
+
+
+@inlined
+def _icmp(packets: Array, row: Record) -> None:
+    for packet in packets:
+        if packet.header:  # which a later fragment lacks
+            row.icmp_type, row.icmp_code = packet.window >> 8, packet.window & 0xFF
+            return
 
 
 @inlined

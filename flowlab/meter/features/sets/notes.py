@@ -8,6 +8,7 @@ import numpy as np
 
 from flowlab.kernels.compiled import Array, Record, helper
 from flowlab.kernels.wire import u8
+from flowlab.meter.features.logbook import NOTE_FIELDS
 
 KINDS = DNS_QUESTION, CLIENT_HELLO, HELLO_REST, SERVER_HELLO, HTTP_REQUEST, HTTP_RESPONSE = tuple(range(6))
 NOTHING = -1
@@ -16,21 +17,18 @@ TEXT_PER_BYTE = 8
 
 NOTE = np.dtype(
     [
-        ("position", "i8"),
-        ("time", "i8"),
-        ("likeness", "i8"),  # equal for a packet and its duplicates
+        *NOTE_FIELDS,
         ("entropy", "f8"),
         ("number", "i4"),
         ("name_size", "i4"),  # in the text, where the word follows the name
         ("word_size", "i4"),
         ("kind", "i1"),
-        ("is_duplicate", "?"),
     ],
     align=True,
 )
 
 _BACKSLASH, _X, _SPACE, _TILDE = b"\\x ~"
-_HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
+HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 
 @helper
@@ -45,8 +43,8 @@ def write_text(raw: Array, text: Array, at: int, separator: int) -> int:
             text[at], text[at + 1], text[at + 2], text[at + 3] = (
                 _BACKSLASH,
                 _X,
-                _HEX[byte >> 4],
-                _HEX[byte & 15],
+                HEX_DIGITS[byte >> 4],
+                HEX_DIGITS[byte & 15],
             )
             at += 4
     return at

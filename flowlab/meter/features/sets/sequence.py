@@ -15,10 +15,10 @@ def measure(longest: int, batch: FlowBatch) -> dict[str, pa.Array]:
     lengths, directions, gaps = (np.empty(offsets[-1], kind) for kind in (np.int64, np.int8, np.float64))
     _measure(batch, offsets, lengths, directions, gaps)
     columns = {"pkt_lens": lengths, "pkt_directions": directions, "pkt_gaps": gaps}
-    return {name: _lists(offsets, arrow.from_numpy(values)) for name, values in columns.items()}
+    return {name: lists(offsets, arrow.from_numpy(values)) for name, values in columns.items()}
 
 
-def _lists(offsets: Array, values: pa.Array) -> pa.Array:
+def lists(offsets: Array, values: pa.Array) -> pa.Array:
     kind = pa.list_(pa.field("element", values.type, nullable=False))  # as Parquet reads it back
     return pa.Array.from_buffers(kind, len(offsets) - 1, [None, pa.py_buffer(offsets)], children=[values])
 

@@ -1,0 +1,111 @@
+"""`flowlab.arrays`: flows as padded arrays, for deep models."""
+
+from collections.abc import Iterable, Iterator
+from typing import Protocol, overload, runtime_checkable
+
+import numpy as np
+import pyarrow as pa
+
+from flowlab.base.errors import FlowlabError, did_you_mean
+from flowlab.exports.arrays import SETS, Arrays, Padder
+from flowlab.kernels.compiled import Array
+from flowlab.sources.flow_source import FlowSource, Sources, open_flows
+
+
+@runtime_checkable
+class Part(Protocol):
+    """A part of `flowlab.split`."""
+
+    @property
+    def source(self) -> FlowSource: ...
+    @property
+    def rows(self) -> Array: ...
+    @property
+    def label(self) -> Iterable[str]: ...
+    @property
+    def family(self) -> Iterable[str]: ...
+    @property
+    def is_attack(self) -> Iterable[bool]: ...
+
+
+@overload
+def arrays(dataset: "Sources | Part", *, only: str | None = None, batch_size: None = None) -> Arrays: ...
+@overload
+def arrays(dataset: "Sources | Part", *, only: str | None = None, batch_size: int) -> Iterator[Arrays]: ...
+def arrays(
+    dataset: "Sources | Part", *, only: str | None = None, batch_size: int | None = None
+) -> Arrays | Iterator[Arrays]:
+    """The flows of a dataset, or of a part of a split, as NumPy arrays by name, in the dataset's order.
+
+    "bytes" is uint8 (flows, packets, header + payload), and "sequence" is float32 (flows, packets, 3):
+    length, direction and gap. "bytes_lengths" and "sequence_lengths" count the packets before the padding.
+    `only` names one of the two sets. There are also "flow_id", "label", "family", "is_attack" and
+    "attempted".
+
+    With `batch_size`, this yields such dictionaries of that many flows, and holds little in memory.
+    """
+    if only is not None and only not in SETS:
+        raise FlowlabError(f"only= cannot be {only!r}. {did_you_mean(only, SETS)}")
+    if batch_size is not None and batch_size < 1:
+        raise FlowlabError(f"batch_size is {batch_size}; give 1 or more.")
+    part, source = (dataset, dataset.source) if isinstance(dataset, Part) else (None, open_flows(dataset))
+    padder = _padder(source, [only] if only else [*SETS])
+    tables = _tables(source, padder.columns, part)
+    if batch_size:
+        return map(padder.arrays, _in_batches(tables, batch_size))
+    return _whole(map(padder.arrays, tables), len(part.rows) if part else source.row_count())
+
+
+def _padder(source: FlowSource, sets: list[str]) -> Padder:
+    if len(source.datasets) < len(source.members):
+        raise FlowlabError(f"{source.name} is not a dataset. Give the folder that 'flowlab build' wrote.")
+    if len({tuple(each.settings.get("features", ())) for each in source.datasets}) > 1:
+        raise FlowlabError(f"{source.name} were built with different --features. Take them one at a time.")
+    padder = Padder(source.settings.get("features", ()), sets)
+    if not padder.sets or not set(padder.columns) <= set(source.column_names):
+        raise FlowlabError(
+            f"{source.name} has no {' or '.join(sets)}. Build it with --features {','.join(sets)}."
+        )
+    return padder
+
+
+def _tables(source: FlowSource, columns: list[str], part: Part | None) -> Iterator[pa.Table]:
+    """A part's flows take its classes, which may have been merged or renamed."""
+    batches = source.batches(columns)
+    if part is None:
+        yield from (batch.table for batch in batches)
+        return
+    rows, classes = (
+        part.rows,
+        {name: np.asarray(getattr(part, name)) for name in ("label", "family", "is_attack")},
+    )
+    for batch in batches:
+        start, stop = np.searchsorted(rows, [batch.offset, batch.offset + len(batch)])
+        table = batch.table.take(rows[start:stop] - batch.offset)
+        for name, values in classes.items():
+            place = table.schema.get_field_index(name)
+            table = table.set_column(place, name, pa.array(values[start:stop], table.schema[place].type))
+        yield table
+
+
+def _in_batches(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
+    waiting = None
+    for table in tables:
+        waiting = pa.concat_tables([waiting, table]) if waiting else table
+        while len(waiting) >= size:
+            yield waiting.slice(0, size)
+            waiting = waiting.slice(size)
+    if waiting:
+        yield waiting
+
+
+def _whole(parts: Iterable[Arrays], rows: int) -> Arrays:
+    """Filled in place, since joining the parts would take twice the memory."""
+    whole: Arrays = {}
+    filled = 0
+    for part in parts:
+        whole = whole or {name: np.empty((rows, *each.shape[1:]), each.dtype) for name, each in part.items()}
+        for name, each in part.items():
+            whole[name][filled : filled + len(each)] = each
+        filled += len(part["flow_id"])
+    return whole

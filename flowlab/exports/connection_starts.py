@@ -1,0 +1,63 @@
+"""When the connection of each flow began."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flowlab.kernels import arrow_views
+from flowlab.kernels.compiled import Array
+from flowlab.sources.members import DatasetMember
+
+ConnectionStarts = Callable[[pa.Table], Array]  # nanoseconds, for each flow of a table
+_REMEMBERED = 2**19  # connections; up to twice as many are
+
+
+def stored_starts(dataset: DatasetMember) -> ConnectionStarts:
+    """For any parts of this dataset, in any order."""
+
+    def parts(*names: str) -> Iterator[pa.Table]:
+        return (
+            dataset.reader.read(part, ("connection_id", "piece", *names))
+            for part in dataset.manifest["parts"]
+        )
+
+    later = pa.concat_tables(table.filter(pc.field("piece") > 0) for table in parts())
+    is_long = pc.field("connection_id").isin(later["connection_id"].unique())
+    flows = pa.concat_tables(table.filter(is_long) for table in parts("start_time"))
+    flows = flows.sort_by([("connection_id", "ascending"), ("piece", "ascending")])
+    ids, beginnings = _values(flows, "connection_id"), _values(flows, "start_time")
+
+    def starts(table: pa.Table) -> Array:
+        times, is_later = _values(table, "start_time").copy(), _values(table, "piece") > 0
+        times[is_later] = beginnings[np.searchsorted(ids, _values(table, "connection_id")[is_later])]
+        return times
+
+    return starts
+
+
+class RememberedStarts:
+    """For tables in the order in which they are measured. A forgotten connection begins anew."""
+
+    def __init__(self) -> None:
+        self._newer: dict[int, int] = {}
+        self._older: dict[int, int] = {}
+
+    def __call__(self, table: pa.Table) -> Array:
+        ids, times = _values(table, "connection_id"), _values(table, "start_time").copy()
+        is_later = _values(table, "piece") > 0
+        is_over = pc.is_in(table["end_reason"].cast(pa.string()), pa.array(["reused", "capture_end"]))
+        if len(self._newer) > _REMEMBERED:
+            self._older, self._newer = self._newer, {}
+        heads = ~is_over.to_numpy() & ~is_later
+        self._newer.update(zip(ids[heads].tolist(), times[heads].tolist(), strict=True))
+        times[is_later] = [
+            self._newer.setdefault(each, self._older.get(each, time))
+            for each, time in zip(ids[is_later].tolist(), times[is_later].tolist(), strict=True)
+        ]
+        return times
+
+
+def _values(table: pa.Table, name: str) -> Array:
+    return arrow_views.values(table[name].combine_chunks())
