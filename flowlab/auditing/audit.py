@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from flowlab.auditing.audited_flows import Selection
 from flowlab.auditing.changes import Cell, matrix_of
 from flowlab.auditing.checks import agreement, claims, columns, contents, narrow, repeats, wrong_labels
 from flowlab.auditing.checks.edges import WindowEdges
 from flowlab.auditing.checks.silent import SilentRules
 from flowlab.auditing.comparison import Outcome, PackComparison
-from flowlab.auditing.corrections import Correction
 from flowlab.auditing.features.judgement import judge_features
 from flowlab.auditing.finding import Check, Finding
+from flowlab.auditing.mending.corrections import Correction
 from flowlab.auditing.reading import Reading
 from flowlab.auditing.timeline import Timeline, timeline_of
 from flowlab.base.progress import progress
@@ -20,7 +22,7 @@ from flowlab.base.progress import progress
 
 @dataclass(frozen=True)
 class Audit:
-    """audit.json holds all of this but the timeline."""
+    """audit.json holds all of this but the timeline and the suspects."""
 
     sources: list[str]
     meter: str
@@ -33,6 +35,9 @@ class Audit:
     findings: list[Finding]  # the gravest first
     matrix: list[Cell]
     timeline: Timeline = field(repr=False)
+    suspects: pa.Table = field(repr=False)  # the first rows of suspects.csv
+    opinion: str  # the detector, if the pack's labels are its alerts
+    corrections: int = 0  # in mended.yaml, if that was written
 
     def failures(self, *fail_on: str) -> list[Finding]:
         """The findings of these checks, or of these severities and graver ones."""
@@ -81,6 +86,8 @@ def run_checks(reading: Reading, pack_origin: str | None) -> Results:
         findings=sorted(findings, key=lambda each: (each.severity.rank, list(Check).index(each.check))),
         matrix=matrix_of(comparison) if comparison else [],
         timeline=timeline_of(audited, comparison),
+        suspects=wrong_labels.first_suspects(suspects),
+        opinion=comparison.pack.opinion if comparison else "",
     )
     return Results(audit, suspects, corrections)
 

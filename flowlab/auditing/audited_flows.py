@@ -15,15 +15,14 @@ import pyarrow as pa
 from flowlab.auditing.classes import BENIGN_CLASS, NO_CLASS, StoredLabels
 from flowlab.auditing.finding import Row, endpoint_text
 from flowlab.auditing.flow_store import IDENTITY, Block, FlowStore
+from flowlab.base.times import MINUTE, format_time
 from flowlab.kernels.compiled import Array
 from flowlab.labels.language.pack import Pack
-from flowlab.labels.language.times import format_time
 from flowlab.schema import protocols
-from flowlab.schema.settings import SECOND
 from flowlab.sources.flow_source import FlowSource
 from flowlab.tables.database import Database
 
-MINUTE, QUARTER_HOUR = 60 * SECOND, 900 * SECOND
+QUARTER_HOUR = 15 * MINUTE
 EXAMPLES = 5
 
 Describe = Callable[[int], Row]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flowlab.auditing.audited_flows import QUARTER_HOUR
-from flowlab.auditing.clocks import Clocks
+from flowlab.auditing.clocks import Clocks, table_clocks
 from flowlab.auditing.comparison import PackComparison
 from flowlab.auditing.evidence import Cause, Evidence, count_support, evidence_of, evidence_rows, supporting
 from flowlab.auditing.features.hashing import row_hashes
@@ -43,12 +43,13 @@ class _Talkers(NamedTuple):
 
 def find_causes(comparison: PackComparison, suspects: list[Rule]) -> dict[str, Cause]:
     """Each suspect's best-supported cause, by rule id. A wrong zone names other rules too."""
-    if not suspects:
-        return {}
+    found = {cause.corrected.id: cause for cause in table_clocks(comparison)}
+    if not (suspects := [rule for rule in suspects if rule.id not in found]):
+        return found
     clocks = Clocks(comparison, suspects)
-    found = clocks.of_whole_pack()
+    found |= (of_whole_pack := clocks.of_whole_pack())
     suspects = [rule for rule in suspects if rule.id not in found]
-    slips = [] if found else list(clocks.of_suspects().values())
+    slips = [] if of_whole_pack else list(clocks.of_suspects().values())
     directions = _tried(comparison, [guess for rule in suspects for guess in _directions(rule)])
     services = _tried(comparison, [guess for rule in suspects for guess in _services(rule)])
     for cause in [*slips, *directions, *_other_addresses(comparison, suspects), *services]:

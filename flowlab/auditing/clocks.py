@@ -1,5 +1,6 @@
 """Whether rules would fit the flows better at another time."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from enum import IntEnum
 from functools import partial
@@ -8,20 +9,23 @@ import numpy as np
 
 from flowlab.auditing.audited_flows import QUARTER_HOUR
 from flowlab.auditing.classes import BENIGN_CLASS
-from flowlab.auditing.comparison import Outcome, PackComparison, hits, widened
-from flowlab.auditing.evidence import Cause, Evidence, supporting
+from flowlab.auditing.comparison import Outcome, PackComparison, hits
+from flowlab.auditing.evidence import Cause, Evidence, count_support, evidence_of, evidence_rows, supporting
 from flowlab.auditing.finding import Check, duration_text
 from flowlab.auditing.flow_store import Block
+from flowlab.base.errors import FlowlabError
+from flowlab.base.times import SECOND
 from flowlab.kernels.compiled import Array
-from flowlab.labels.language.clauses import Window
-from flowlab.labels.language.pack import Rule
-from flowlab.labels.language.times import EARLIEST, LATEST
+from flowlab.labels.language.adjust import adjusted
+from flowlab.labels.language.pack import Pack, Rule
+from flowlab.labels.truth.clock import measure_offset
 
 # Up to 16 hours: any zone, or a 12-hour clock on top of a small offset. No shift comes first.
 _REACH = 16 * 4
 _QUARTERS = np.array(sorted(range(-_REACH, _REACH + 1), key=abs))
 _PREFERENCE = 1 + 0.02 * (_QUARTERS % 4 == 0) + 0.01 * (_QUARTERS % 2 == 0)  # most zones are whole hours
 _CLEAR_GAIN = 1.5  # times as many flows
+_JITTER = 2 * SECOND  # between two tools' starts of one connection
 
 
 class _Counted(IntEnum):
@@ -34,21 +38,17 @@ class _Counted(IntEnum):
 
 
 class Clocks:
-    """Counts what the attack rules would match after each shift. Both searches give causes by rule id."""
+    """Counts what attack rules would match in shifted windows. Both searches give causes by rule id."""
 
     def __init__(self, comparison: PackComparison, suspects: list[Rule]) -> None:
         self._comparison, self._suspects = comparison, {rule.id for rule in suspects}
         rules = [
             rule
             for rule in comparison.pack.rules
-            if rule.is_attack and (rule.window or rule.exact) and (not rule.attempted or rule in suspects)
+            if rule.is_attack and rule.window and not rule.exact and (not rule.attempted or rule in suspects)
         ]
         self._rules = {rule.id: rule for rule in rules}
-        self._timeless = {
-            table: replace(table, starts=np.full(len(table), EARLIEST), ends=np.full(len(table), LATEST))
-            for table in {rule.exact.table for rule in rules if rule.exact}
-        }
-        trials = [(self._nearby(rule), partial(self._count, rule)) for rule in rules]
+        trials = [(_nearby(rule), partial(self._count, rule)) for rule in rules]
         totals = comparison.try_out(trials, "Trying other clocks")
         self._counts = {rule.id: each for rule, each in zip(rules, totals, strict=True) if each is not None}
 
@@ -96,31 +96,26 @@ class Clocks:
         shift = quarters * QUARTER_HOUR
 
         def rows_of(block: Block) -> Array:
-            rows = hits(self._nearby(rule), block)
+            rows = hits(_nearby(rule), block)
             if not len(rows):
                 return rows
-            least, most = self._lags(rule, block, rows)
+            least, most = _lags(rule, block, rows)
             is_matched = (least <= quarters) & (quarters <= most)
             return np.compress(is_matched & self._kinds(rule, block, rows)[counted], rows)
 
         is_stored = counted in (_Counted.STORED, _Counted.OPEN_AND_STORED)
         return Cause(
             Check.RULE_CLOCK,
-            f"{duration_text(shift)} {'later' if shift > 0 else 'earlier'}",
+            _shift_text(shift),
             Evidence(int(self._counts[name][counted, place]), is_stored),
-            replace(rule, window=rule.window and moved(rule.window, shift)),
+            replace(rule, window=rule.window and rule.window.moved(shift)),
             rows_of,
             shift,
         )
 
-    def _nearby(self, rule: Rule) -> Rule:
-        """The rule as it would be if any of the shifts might apply."""
-        exact = rule.exact and replace(rule.exact, table=self._timeless[rule.exact.table])
-        return replace(rule, window=widened(rule.span, _REACH * QUARTER_HOUR), exact=exact)
-
     def _count(self, rule: Rule, block: Block, rows: Array) -> Array:
         """By `_Counted` and shift."""
-        least, most = self._lags(rule, block, rows)
+        least, most = _lags(rule, block, rows)
         count = partial(np.bincount, minlength=2 * _REACH + 2)
         steps = [
             count(least[chosen] + _REACH) - count(most[chosen] + _REACH + 1)
@@ -134,20 +129,56 @@ class Clocks:
             [np.ones_like(is_stored), is_stored, *supporting(self._comparison, rule, block, rows)]
         )
 
-    def _lags(self, rule: Rule, block: Block, rows: Array) -> tuple[Array, Array]:
-        """For each flow, the least and the most quarter hours that the rule could move to match it."""
-        starts, ends = np.array([rule.span.start]), np.array([rule.span.end])
-        if rule.exact:
-            listed = self._timeless[rule.exact.table].find(block.flows).row[rows]
-            starts, ends = rule.exact.table.starts[listed], rule.exact.table.ends[listed]
-        times, beyond = block.times[rows], (_REACH + 1) * QUARTER_HOUR
-        starts, ends = (
-            np.clip(each, times - beyond, times + beyond) for each in (starts, ends)
-        )  # may be open
-        least, most = -((ends - times) // QUARTER_HOUR), (times - starts) // QUARTER_HOUR
-        return np.maximum(least, -_REACH), np.minimum(most, _REACH)
+
+def _nearby(rule: Rule) -> Rule:
+    """The rule as it would be if any of the shifts might apply."""
+    return replace(rule, window=rule.span.widened(_REACH * QUARTER_HOUR, _REACH * QUARTER_HOUR))
 
 
-def moved(window: Window, shift: int) -> Window:
-    start, end = (edge + shift * (EARLIEST < edge < LATEST) for edge in (window.start, window.end))
-    return Window(start, end)
+def _lags(rule: Rule, block: Block, rows: Array) -> tuple[Array, Array]:
+    """For each flow, the least and the most quarter hours that the rule could move to match it."""
+    times, beyond = block.times[rows], (_REACH + 1) * QUARTER_HOUR
+    start, end = (np.clip(edge, times - beyond, times + beyond) for edge in (rule.span.start, rule.span.end))
+    least, most = -((end - times) // QUARTER_HOUR), (times - start) // QUARTER_HOUR
+    return np.maximum(least, -_REACH), np.minimum(most, _REACH)
+
+
+def table_clocks(comparison: PackComparison) -> Iterator[Cause]:
+    """Rows of truth name connections, so their clock can be measured, however little it is off."""
+    pack, audited = comparison.pack, comparison.audited
+    for table in pack.tables:
+        try:
+            shift = measure_offset([table], (Block(file).flows for file in audited.store.files))
+        except FlowlabError:  # they share too few connections
+            continue
+        to_quarter = (shift + QUARTER_HOUR // 2) // QUARTER_HOUR * QUARTER_HOUR
+        if not (shift := to_quarter if abs(shift - to_quarter) <= _JITTER else shift):
+            continue
+        variants = {
+            index: variant
+            for index, (rule, variant) in enumerate(
+                zip(pack.rules, moved_pack(pack, shift).rules, strict=True)
+            )
+            if rule.is_attack and rule.exact and rule.exact.table is table
+        }
+        trials = [(variant, partial(count_support, comparison, variant)) for variant in variants.values()]
+        found = list(map(evidence_of, comparison.try_out(trials, "Trying another clock")))
+        if sum(each.flows for each in found) <= sum(
+            comparison.rule_counts.matching[each] for each in variants
+        ):
+            continue
+        is_whole = len(pack.tables) == 1 and not any(rule.window for rule in pack.rules)
+        for variant, evidence in zip(variants.values(), found, strict=True):
+            if evidence.flows:  # the measurement vouches for even a few
+                rows = partial(evidence_rows, comparison, variant, evidence.is_stored)
+                yield Cause(Check.RULE_CLOCK, _shift_text(shift), evidence, variant, rows, shift, is_whole)
+
+
+def moved_pack(pack: Pack, shift: int) -> Pack:
+    """A shift that was measured, and is no zone's, is not exact: so it comes with some slack."""
+    slack = max(pack.slack, _JITTER / SECOND) if shift % QUARTER_HOUR else pack.slack
+    return adjusted(pack, slack, pack.clock_offset + shift / SECOND)
+
+
+def _shift_text(shift: int) -> str:
+    return f"{duration_text(shift)} {'later' if shift > 0 else 'earlier'}"

@@ -17,9 +17,7 @@ from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.decide import NO_RULE, decide, match
 from flowlab.labels.engine.verdicts import NO, YES
-from flowlab.labels.language.clauses import Window
 from flowlab.labels.language.pack import Pack, Rule
-from flowlab.labels.language.times import EARLIEST, LATEST
 
 Total = TypeVar("Total")  # anything that adds up with +
 
@@ -186,7 +184,3 @@ def hits(rule: Rule, block: Block) -> Array:
     if not rule.span.overlaps(*block.file.span):
         return np.zeros(0, np.intp)
     return np.flatnonzero(match(rule, block.flows).verdict == YES)
-
-
-def widened(window: Window, margin: int) -> Window:
-    return Window(max(window.start - margin, EARLIEST), min(window.end + margin, LATEST))

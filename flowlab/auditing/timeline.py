@@ -9,9 +9,9 @@ import numpy as np
 
 from flowlab.auditing.audited_flows import QUARTER_HOUR, AuditedFlows, floored
 from flowlab.auditing.comparison import Outcome, PackComparison
+from flowlab.base.times import SECOND
 from flowlab.labels.language.clauses import merged
 from flowlab.labels.language.pack import Rule
-from flowlab.schema.settings import SECOND
 
 MOST_DAYS, MOST_LANES = 14, 20
 

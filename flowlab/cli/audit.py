@@ -8,6 +8,7 @@ from typer import Option
 import flowlab
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.cli import options as shared
+from flowlab.cli import rule_options
 from flowlab.cli.console import fail_check, show
 from flowlab.cli.source_options import reads_sources
 from flowlab.tables.options import ReadOptions
@@ -16,14 +17,10 @@ from flowlab.tables.options import ReadOptions
 @reads_sources
 def audit(
     sources: shared.Sources,
-    out: Annotated[Path, Option(metavar="DIR", help="Folder for report.html, audit.json and changes.csv.")],
-    rules: Annotated[
-        str | None,
-        Option(
-            metavar="PACK",
-            help=f"{shared.ANY_PACK} By default, a dataset's own pack, or the shipped one that fits.",
-        ),
-    ] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="Folder for report.html, mended.yaml and the lists.")],
+    rules: rule_options.Rules = "auto",
+    slack: rule_options.Slack = 0.0,
+    clock_offset: rule_options.ClockOffset = "0",
     attempted: Annotated[
         shared.AttemptedMode | None,
         Option(help="What the stored labels make of attempted flows. By default, as recorded, or keep."),
@@ -39,7 +36,7 @@ def audit(
     *,
     options: ReadOptions,
 ) -> None:
-    """Check labels against a rule pack, and find what would mislead a model.
+    """Find wrong labels, mend the rules, and find what would mislead a model.
 
     \b
     Example:
@@ -52,7 +49,16 @@ def audit(
     for gate in gates:
         if gate not in (known := [*Severity, *Check]):
             raise FlowlabError(f"--fail-on cannot be {gate!r}. {did_you_mean(gate, known)}")
-    found = flowlab.audit(sources, rules=rules, out=out, attempted=attempted, options=options, force=force)
+    found = flowlab.audit(
+        sources,
+        rules=rules,
+        slack=slack,
+        clock_offset=clock_offset,
+        out=out,
+        attempted=attempted,
+        options=options,
+        force=force,
+    )
     show(audit_summary(found), f"\nReport: {out / 'report.html'}")
     if failures := found.failures(*gates):
         fail_check(f"--fail-on found {', '.join(each.check for each in failures)}.")

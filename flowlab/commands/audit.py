@@ -1,13 +1,17 @@
 """`flowlab.audit`: are these labels right, and what else would mislead a model?"""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from pathlib import Path
 
-from flowlab.auditing.audit import Audit, run_checks
+from flowlab.auditing.audit import Audit, Results, run_checks
 from flowlab.auditing.changes import changed_rows
-from flowlab.auditing.checks.wrong_labels import suspect_rows
-from flowlab.auditing.reading import read_for_audit
+from flowlab.auditing.checks.wrong_labels import SUSPECTS, suspect_rows
+from flowlab.auditing.mending.mended_pack import write_mended_pack
+from flowlab.auditing.reading import Reading, read_for_audit
 from flowlab.base.paths import StrPath
 from flowlab.labels.engine.apply import check_attempted_mode
+from flowlab.labels.language.pack import Pack
+from flowlab.labels.options import RuleOptions, Rules
 from flowlab.report.audit_page import write_audit_page
 from flowlab.report.audit_text import audit_tables
 from flowlab.report.folder import PAGE, report_folder, write_data
@@ -21,7 +25,10 @@ from flowlab.tables.write import write_csv
 def audit(
     sources: Sources,
     *,
-    rules: StrPath | None = None,
+    rules: Rules = None,
+    timezone: str | None = None,
+    slack: float = 0.0,
+    clock_offset: float | str = 0.0,
     out: StrPath | None = None,
     attempted: str | None = None,
     options: ReadOptions = NO_OPTIONS,
@@ -29,23 +36,38 @@ def audit(
 ) -> Audit:
     """Compare the stored labels of `sources` with a pack, and look for faults in the pack and the flows.
 
-    Without `rules`, a dataset is audited against its own pack, and flows of CIC-IDS2017 or CSE-CIC-IDS2018
-    against the shipped one. `attempted` says what the stored labels make of attempted flows: by default
-    what the dataset records, or else "keep". `out` receives report.html, audit.json and changes.csv.
+    `rules` is any form of truth that `label` takes. Without it, a dataset is audited against its own pack,
+    and other flows against the shipped pack that fits. `attempted` says what the stored labels make of
+    attempts: by default what the dataset records, or else "keep". `out` receives report.html, audit.json,
+    changes.csv, suspects.csv and, with a pack, mended.yaml.
     """
     check_attempted_mode(attempted or "keep")
+    rule_options = RuleOptions(rules, timezone or options.timezone, slack, clock_offset)
     source = open_flows(sources, options)
-    pack, origin = pack_for(source, rules)
+    pack, origin = pack_for(source, rule_options)
     mode = attempted or (attempted_mode(source) if pack else "keep")
-    inputs = [*source.paths, *([pack.path] if pack else [])]
     with (
-        report_folder(out, "audit", inputs, force=force) as folder,
+        report_folder(out, "audit", [*source.paths, *_files_of(pack)], force=force) as folder,
         read_for_audit(source, pack, mode) as reading,
     ):
-        found, suspects, _ = run_checks(reading, origin)
-        if folder:
-            contents = {name: value for name, value in asdict(found).items() if name != "timeline"}
-            write_data(folder, "audit", contents, changed_rows(reading.audited, reading.comparison))
-            write_csv(suspect_rows(reading.audited, suspects), folder / "suspects.csv")
-            write_audit_page(folder / PAGE, found)
+        results = run_checks(reading, origin)
+        found = _write_report(folder, reading, results) if folder else results.audit
     return with_tables(found, audit_tables)
+
+
+def _files_of(pack: Pack | None) -> list[Path]:
+    """A pack made from folders' names has no file."""
+    return [pack.path] if pack and pack.path.is_file() else []
+
+
+def _write_report(folder: Path, reading: Reading, results: Results) -> Audit:
+    found = results.audit
+    if reading.comparison:
+        corrections = write_mended_pack(folder, reading.comparison.pack, results.corrections)
+        found = replace(found, corrections=corrections)
+    contents = {name: value for name, value in asdict(found).items() if name not in ("timeline", "suspects")}
+    write_data(folder, "audit", contents, changed_rows(reading.audited, reading.comparison))
+    holds_all = len(found.suspects) == results.suspects.count
+    write_csv(found.suspects if holds_all else suspect_rows(results.suspects), folder / SUSPECTS)
+    write_audit_page(folder / PAGE, found)
+    return found

@@ -54,6 +54,12 @@ def remarks(audit: Audit) -> list[str]:
         f"{audit.outcomes[name]:,} {words}" for name, words in _NOT_COMPARED.items() if audit.outcomes[name]
     ]
     lines += [f"Not compared: {', '.join(others)}."] if others else []
+    if audit.opinion:
+        lines.append(
+            f"The pack's labels are the opinion of {audit.opinion}, which may be the side that is wrong."
+        )
+    if audit.corrections:
+        lines.append(f"mended.yaml is the pack with {counted(audit.corrections, 'correction')}.")
     return [*lines, _ORIGINS[audit.pack_origin]] if audit.pack_origin in _ORIGINS else lines
 
 

@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 
 from flowlab.auditing.changes import NO_LABEL
 from flowlab.auditing.timeline import Day, Lane
+from flowlab.base.times import SECOND
 from flowlab.report.charts import GRID, chart
 from flowlab.report.wording import printable
-from flowlab.schema.settings import SECOND
 
 # The page's key uses the same three.
 FLOWS, DISAGREEING, WINDOW = "#2f6c9e", "#d7301f", "#fbe9b7"

@@ -15,13 +15,6 @@ WEEK = ROOT / "fixtures" / "week"
 CIC = REAL_DATA / "cicids2017"
 
 
-@pytest.fixture(scope="module")
-def week(tmp_path_factory):
-    out = tmp_path_factory.mktemp("audit") / "week"
-    flowlab.build(WEEK, out=out)
-    return out
-
-
 def test_files_summary_and_exit_codes(bed, tmp_path):
     bed.set("Flood", 2, label="=1+1")
     source, pack = bed.write()
@@ -124,15 +117,15 @@ def test_lycos_ends_goldeneye_and_ssh_early():
 
 
 @needs_real_data
-def test_the_official_schedule_is_blamed_on_nat():
-    first = flowlab.audit(CIC / "improved", rules="cicids2017-official").findings[0]
+def test_the_official_schedule_is_blamed_on_nat(cicids2017):
+    first = flowlab.audit(cicids2017, rules="cicids2017-official").findings[0]
     assert first.check == "rule-nat"
     assert picked(first.details, "correction") == [("src 172.16.0.1",)] * 13
 
 
 @needs_real_data
-def test_lius_own_rules_raise_no_error():
-    audit = flowlab.audit(CIC / "improved", rules="cicids2017-liu")
+def test_lius_own_rules_raise_no_error(cicids2017):
+    audit = flowlab.audit(cicids2017, rules="cicids2017-liu")
     assert (audit.outcomes["agree"], audit.failures("error")) == (21_786, [])
 
 

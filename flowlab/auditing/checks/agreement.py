@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from flowlab.auditing.comparison import Outcome, PackComparison
 from flowlab.auditing.finding import Check, Finding, Row, counted, duration_text
 from flowlab.auditing.guide import finding
+from flowlab.base.times import SECOND
 from flowlab.labels.engine.decide import NO_RULE
-from flowlab.schema.settings import SECOND
 
 
 def disagreements(comparison: PackComparison) -> Iterator[Finding]:

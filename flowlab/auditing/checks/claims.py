@@ -8,11 +8,11 @@ import numpy as np
 
 from flowlab.auditing.audited_flows import QUARTER_HOUR, AuditedFlows, Selection, floored
 from flowlab.auditing.comparison import PackComparison
-from flowlab.auditing.corrections import Correction
 from flowlab.auditing.finding import Check, Finding, Row, counted
 from flowlab.auditing.guide import finding
+from flowlab.auditing.mending.corrections import Correction
+from flowlab.base.times import SECOND
 from flowlab.labels.engine.decide import NO_RULE
-from flowlab.schema.settings import SECOND
 
 _MOST_PAIRS = 100
 _MOST_PORTS = 4  # that are named

@@ -10,17 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from flowlab.auditing.classes import BENIGN_CLASS
-from flowlab.auditing.comparison import PackComparison, hits, widened
-from flowlab.auditing.corrections import Correction
+from flowlab.auditing.comparison import PackComparison, hits
 from flowlab.auditing.finding import Check, Finding, Row, counted, duration_text
 from flowlab.auditing.flow_store import Block
 from flowlab.auditing.guide import finding
+from flowlab.auditing.mending.corrections import Correction
+from flowlab.base.times import LATEST, SECOND
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.decide import NO_RULE
 from flowlab.labels.language.clauses import Window
 from flowlab.labels.language.pack import Rule
-from flowlab.labels.language.times import LATEST
-from flowlab.schema.settings import SECOND
 
 REACH = 2 * 3600 * SECOND  # how far from a window its attack is sought
 _PAUSE_IN_GAPS = 10  # an attack has stopped after a pause of this many of its mean gaps,
@@ -229,7 +228,7 @@ class WindowEdges:
 
 
 def _nearby(rule: Rule) -> Rule:
-    return replace(rule, window=widened(rule.window or Window(), REACH))
+    return replace(rule, window=(rule.window or Window()).widened(REACH, REACH))
 
 
 def _run_end(start: int, later: _Seconds, pause: int) -> int:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from flowlab.auditing.audited_flows import MINUTE, AuditedFlows, floored, one_of
+from flowlab.auditing.audited_flows import AuditedFlows, floored, one_of
 from flowlab.auditing.finding import Check, Finding, Row, counted
 from flowlab.auditing.guide import finding
+from flowlab.base.times import MINUTE
 
 _NEARLY_ALL = 0.9  # of a class
 _PAUSE = 10  # minutes without a flow that end a window
@@ -54,7 +55,7 @@ def _largest_shares(audited: AuditedFlows, key: str, condition: str) -> dict[int
 
 def _window_shares(audited: AuditedFlows, attacks: str) -> dict[int, float]:
     """A window that lasts for most of the source does not count: there was no other time to choose."""
-    [(busy_minutes,)] = audited.query(f"SELECT count(DISTINCT {floored(MINUTE)}) FROM flows")
+    busy = np.ravel(audited.query(f"SELECT DISTINCT {floored(MINUTE)} FROM flows WHERE start_time NOT NULL"))
     by_minute = f"""
         SELECT label, {floored(MINUTE)} AS minute, count(*) AS size FROM flows
         WHERE {attacks} AND start_time NOT NULL GROUP BY ALL"""
@@ -63,6 +64,7 @@ def _window_shares(audited: AuditedFlows, attacks: str) -> dict[int, float]:
     for label, minutes, sizes in audited.query(f"SELECT label, {lists} FROM ({by_minute}) GROUP BY ALL"):
         windows = np.cumsum(np.diff(minutes, prepend=minutes[0]) > _PAUSE)
         flows = np.bincount(windows, sizes)
-        if 2 * np.count_nonzero(windows == flows.argmax()) < busy_minutes:
+        fullest = np.compress(windows == flows.argmax(), minutes)
+        if 2 * np.count_nonzero((busy >= fullest[0]) & (busy <= fullest[-1])) < len(busy):
             shares[label] = flows.max() / audited.sizes[label]
     return shares

@@ -13,6 +13,9 @@ from flowlab.auditing.flow_store import Block
 from flowlab.auditing.guide import finding
 from flowlab.kernels.arrow import from_codes
 
+SUSPECTS = "suspects.csv"
+MOST_SUSPECTS_HELD = 100_000
+
 _TCP, _UDP, _ICMP = {6}, {17}, {1, 58}
 # Words in a class's name, and the protocols that can carry what they name.
 _CARRIERS = {
@@ -66,8 +69,9 @@ def suspect_labels(audited: AuditedFlows, suspects: Selection) -> Iterator[Findi
     )
 
 
-def suspect_rows(audited: AuditedFlows, suspects: Selection) -> Iterator[pa.Table]:
+def suspect_rows(suspects: Selection) -> Iterator[pa.Table]:
     """The rows of suspects.csv, in the source's order. With none, there is still a table for the header."""
+    audited = suspects.audited
     names = partial(from_codes, names=audited.classes.names)
     for file in audited.store.files if suspects else audited.store.files[:1]:
         found = audited.database.execute(f"""
@@ -78,6 +82,15 @@ def suspect_rows(audited: AuditedFlows, suspects: Selection) -> Iterator[pa.Tabl
             table = audited.identities(Block(file), rows)
             table = table.append_column("label", names(labels)).append_column("looks_like", names(rivals))
             yield table.append_column("votes", pa.array(np.round(votes.astype(np.float64), 3)))
+
+
+def first_suspects(suspects: Selection) -> pa.Table:
+    tables, count = [], 0
+    for table in suspect_rows(suspects):
+        tables.append(table)
+        if (count := count + len(table)) >= MOST_SUSPECTS_HELD:
+            break
+    return pa.concat_tables(tables).slice(0, MOST_SUSPECTS_HELD)
 
 
 def protocol_misfits(audited: AuditedFlows) -> Iterator[Finding]:

@@ -1,0 +1,1 @@
+"""mended.yaml: the pack with the corrections that the flows speak for."""

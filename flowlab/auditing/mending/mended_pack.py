@@ -1,0 +1,103 @@
+"""Write mended.yaml, and beside it the tables that it names."""
+
+import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import yaml
+
+from flowlab.auditing.checks.wrong_labels import SUSPECTS
+from flowlab.auditing.clocks import moved_pack
+from flowlab.auditing.finding import Check, counted
+from flowlab.auditing.mending.corrections import CORRECTABLE, Correction, mend_rules
+from flowlab.auditing.mending.yaml_edits import TOP, Edit, comment, edited
+from flowlab.base.errors import FlowlabError
+from flowlab.base.times import format_time
+from flowlab.labels.language.adjust import FOREIGN_RULE
+from flowlab.labels.language.clauses import Hosts
+from flowlab.labels.language.keys import LANGUAGE
+from flowlab.labels.language.pack import UNKNOWN, Pack, Rule
+from flowlab.labels.truth.stored import save_files
+from flowlab.tables.files import CHANGES
+
+MENDED = "mended.yaml"
+
+
+def write_mended_pack(folder: Path, pack: Pack, corrections: Sequence[Correction]) -> int:
+    """Returns how many corrections it holds."""
+    of_clock = [each for each in corrections if each.is_of_whole_pack]
+    # What else was found was judged by the wrong clock.
+    mending = mend_rules(pack, [] if of_clock else _one_cause_each(corrections))
+    edits = {
+        name: Edit(dict(_keys(pack, mending.written[name], mending.mended[name])), evidence)
+        for name, evidence in mending.evidence.items()
+    }
+    settings = _settings(pack)
+    if of_clock:
+        moved = moved_pack(pack, of_clock[0].shift)
+        settings = _settings(moved) | {"clock_offset": _seconds(moved.clock_offset)}
+    edits[TOP] = Edit(settings, [f"{each.check}: {each.evidence}" for each in of_clock])
+    count = 1 if of_clock else len(_one_cause_each(corrections)) - len(mending.refused)
+    advice = "Read the evidence beside each, then audit with this pack: one fault can hide another."
+    header = [
+        f"{pack.name} with {counted(count, 'correction')} by flowlab audit. {advice * bool(count)}",
+        *(f"Not corrected: {reason}" for reason in mending.refused),
+    ]
+    foreign = [{"id": FOREIGN_RULE, "label": UNKNOWN, "capture": list(pack.foreign_files)}]
+    text, tables = _text_and_tables(pack)
+    if taken := {CHANGES, SUSPECTS} & {name.lower() for name in tables}:
+        raise FlowlabError(f"{pack.name} has a table called {min(taken)}, as the report does. Rename it.")
+    save_files({name: pack.files[name] for name in tables}, folder)
+    mended = "".join(map(comment, header)) + edited(text, edits, foreign if pack.foreign_files else [])
+    (folder / MENDED).write_bytes(mended.encode())
+    return count
+
+
+def _one_cause_each(corrections: Sequence[Correction]) -> list[Correction]:
+    """The edges of a rule that catches the wrong flows are those of the wrong flows."""
+    astray = {
+        each.rule.id for each in corrections if each.check not in (Check.WINDOW_EDGE, Check.MISSED_BACKWARDS)
+    }
+    return [each for each in corrections if each.check != Check.WINDOW_EDGE or each.rule.id not in astray]
+
+
+def _text_and_tables(pack: Pack) -> tuple[str, list[str]]:
+    own, *others = pack.files
+    if pack.tables and not others:  # the pack is one CSV
+        return yaml.safe_dump({"covers": "always", "rules": [{"id": pack.name, "exact": own}]}), [own]
+    contents = pack.files[own]
+    assert isinstance(contents, bytes)
+    text = contents.decode("utf-16" if contents.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
+    return text.replace("\r\n", "\n"), others if pack.tables else []
+
+
+def _settings(pack: Pack) -> dict[str, str]:
+    """What options, or a dataset's manifest, said about the pack."""
+    settings = {
+        "version": pack.language != LANGUAGE and str(pack.language),
+        "timezone": pack.given_timezone and str(pack.timezone),
+        "slack": pack.slack and _seconds(pack.slack),
+        "clock_offset": pack.clock_offset and _seconds(pack.clock_offset),
+    }
+    return {key: str(value) for key, value in settings.items() if value}
+
+
+def _seconds(value: float) -> str:
+    return f"{value:.6f}".rstrip("0").rstrip(".")
+
+
+def _keys(pack: Pack, written: Rule, mended: Rule) -> Iterator[tuple[str, str]]:
+    if mended.span.start != written.span.start:
+        yield "start", format_time(mended.span.start, pack.timezone)
+    if mended.span.end != written.span.end:
+        # With all its decimals, an end means the same in every version of the language.
+        text = format_time(mended.span.end, pack.timezone)
+        yield "end", re.sub(r"(?<=^.{19})\.?(\d*)", lambda digits: f".{digits[1]:0<9}", text, count=1)
+    for name in CORRECTABLE:
+        if (value := getattr(mended, name)) == getattr(written, name):
+            continue
+        if name == "forward_only":
+            yield "direction", "either"
+        else:
+            yield name, value.written if isinstance(value, Hosts) else "any"
