@@ -10,8 +10,8 @@ from tests.auditing.testbed import FEATURES, by_check, picked
 
 def test_copies_of_rows(bed):
     bed.flows = pd.concat([bed.flows, bed.flows.iloc[[600, 600, 601]]])
-    found = bed.findings(rules="none")
-    assert set(found) == {"duplicate-rows"}
+    found = by_check(flowlab.audit(bed.write()[0]))
+    assert set(found) == {"duplicate-rows", "narrow-classes"}
     assert picked(found["duplicate-rows"].examples, "flow", "same_as") == [
         ("flows.csv:842", "flows.csv:602"),
         ("flows.csv:843", "flows.csv:602"),

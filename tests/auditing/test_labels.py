@@ -21,7 +21,7 @@ def test_disagreements_come_with_matrix_and_rule(bed):
         ("BENIGN", "Flood", "flood", 7),
         ("Guessing", "BENIGN", None, 2),
     ]
-    assert found.examples[0]["flow"] == "flows.csv:602"
+    assert found.examples[0]["flow"] == "<DataFrame>:601"
     cells = {(cell.stored_label, cell.pack_label): (cell.flows, cell.disagrees) for cell in audit.matrix}
     assert cells == {
         ("BENIGN", "BENIGN"): (598, False),

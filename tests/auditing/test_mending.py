@@ -46,7 +46,7 @@ def test_a_fault_is_mended_with_its_evidence(bed, check, is_labelled):
     bed.flood |= FAULTS[check]
     if not is_labelled:
         bed.forget_labels()
-    source, pack = bed.write()
+    source, pack = bed.flows, bed.write_pack()
     before = pack.read_bytes()
     text, labels = mend(source, pack, bed.folder)
     assert labels == truth
@@ -56,7 +56,7 @@ def test_a_fault_is_mended_with_its_evidence(bed, check, is_labelled):
 
 def test_a_wrong_zone_moves_the_whole_pack(bed):
     bed.pack |= {"timezone": "+03:00", "covers": "always"}
-    text, labels = mend(*bed.write(), bed.folder)
+    text, labels = mend(bed.flows, bed.write_pack(), bed.folder)
     assert labels == bed.flows.label.tolist()
     assert "clock_offset: 10800\n" in text
 
@@ -64,20 +64,20 @@ def test_a_wrong_zone_moves_the_whole_pack(bed):
 def test_backward_flows_that_are_stored_as_the_attack(bed):
     bed.add(3, "10:05", "10:06", "Flood", src_ip=SERVER, dst_ip=ATTACKER, src_port=80, dst_port=40000)
     bed.flood["direction"] = "forward"
-    assert mend(*bed.write(), bed.folder)[1] == bed.flows.label.tolist()
+    assert mend(bed.flows, bed.write_pack(), bed.folder)[1] == bed.flows.label.tolist()
 
 
 def test_a_stray_label_does_not_stretch_a_window_over_other_traffic(bed):
     bed.flood["end"] = "2024-03-05 10:14:59"
     bed.add(20, "10:40", "10:50", "BENIGN")
     bed.add(1, "11:00", "11:00", "Flood")
-    assert mend(*bed.write(), bed.folder)[1] == [*bed.flows.label[:-1], "BENIGN"]
+    assert mend(bed.flows, bed.write_pack(), bed.folder)[1] == [*bed.flows.label[:-1], "BENIGN"]
 
 
 def test_a_correction_that_would_break_the_pack_is_only_named(bed):
     bed.pack["covers"] = {"start": "2024-03-05 12:00", "end": "2024-03-05"}
     bed.flood |= FAULTS["rule-clock"]
-    text, _ = mend(*bed.write(), bed.folder)
+    text, _ = mend(bed.flows, bed.write_pack(), bed.folder)
     assert "# Not corrected: Corrected (12 h earlier)" in text
     assert "22:00:00" in text
 
@@ -97,7 +97,7 @@ def test_only_the_corrected_lines_change_and_attempts_follow(bed):
         "      - id: flood",
     ]
     (pack := bed.folder / "mine.yaml").write_bytes("\r\n".join(lines).encode("utf-16"))
-    text, labels = mend(bed.write()[0], pack, bed.folder)
+    text, labels = mend(bed.flows, pack, bed.folder)
     assert labels.count("Flood") == 120
     end = "end: 2024-03-05 10:19:50.000001999Z"
     changes = [line for line in difflib.ndiff(lines, text.splitlines()) if line[0] in "+-"]
@@ -114,7 +114,7 @@ def test_a_value_that_other_rules_refer_to_stays_theirs(bed):
         f"{HEAD}rules:\n- {{id: flood, {FLOOD}, end: &end 2024-03-05 10:14}}\n"
         "- {id: early, label: Early, protocol: udp, end: *end}\n"
     )
-    labels = pd.Series(mend(bed.write()[0], pack, bed.folder)[1])
+    labels = pd.Series(mend(bed.flows, pack, bed.folder)[1])
     assert (labels == "Flood").sum() == 120
     assert bed.flows.start_time[labels == "Early"].max() < pd.Timestamp("2024-03-05 10:15Z")
 
@@ -128,7 +128,7 @@ def test_an_attack_log_is_mended_with_its_options_and_its_text_stays_text(bed):
         f"{ATTACKER},{SERVER},2024-03-05 10:50,2024-03-05 11:00,{name}\n"
         f"198.51.100.7,{SERVER},2024-03-05 14:50,2024-03-05 15:10,Guessing\n"
     )
-    text, labels = mend(bed.write()[0], log, bed.folder, timezone="Europe/Paris", slack=5, clock_offset=600)
+    text, labels = mend(bed.flows, log, bed.folder, timezone="Europe/Paris", slack=5, clock_offset=600)
     assert labels == bed.flows.label.tolist()
     assert {"slack: 5", "clock_offset: 600"} <= set(text.splitlines())
 
@@ -141,7 +141,7 @@ def test_the_clock_of_a_table_is_measured(bed, form):
         truth.assign(end_time=truth.start_time).to_csv(path := bed.folder / "truth.csv", index=False)
     else:
         truth.to_parquet(path := bed.folder / "truth.parquet")
-    text, labels = mend(bed.write()[0], path, bed.folder)
+    text, labels = mend(bed.flows, path, bed.folder)
     assert labels == bed.flows.label.tolist()
     assert "1 min 37 s later" in text
 

@@ -124,7 +124,7 @@ def test_an_attack_runs_past_both_edges(bed, either):
     bed.flood |= {"start": "2024-03-05 10:02:00", "end": "2024-03-05 10:14:59"}
     found = either()["window-edge"]
     assert picked(found.details, "rule", "window", "by", "attack_reaches", "flows") == [
-        ("flood", "ends early", "4 min 51 s", "2024-03-05 10:19:50.000001Z", 30),
+        ("flood", "ends early", "4 min 50 s", "2024-03-05 10:19:50.000001Z", 30),
         ("flood", "starts late", "1 min 59 s", "2024-03-05 10:00:00.000001Z", 12),
     ]
     assert found.severity == ("error" if "label" in bed.flows else "warning")

@@ -77,12 +77,14 @@ class Testbed:
 
     def write(self):
         self.flows.to_csv(self.folder / "flows.csv", index=False)
+        return self.folder / "flows.csv", self.write_pack()
+
+    def write_pack(self):
         (self.folder / "pack.yaml").write_text(yaml.safe_dump(self.pack), encoding="utf-8")
-        return self.folder / "flows.csv", self.folder / "pack.yaml"
+        return self.folder / "pack.yaml"
 
     def audit(self, **options):
-        source, pack = self.write()
-        return flowlab.audit(source, **{"rules": pack, **options})
+        return flowlab.audit(self.flows, **{"rules": self.write_pack(), **options})
 
     def findings(self, **options):
         """Apart from the note that each attack here is one host's single run."""
