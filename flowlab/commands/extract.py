@@ -23,6 +23,7 @@ from flowlab.exports.pcapng import Writer
 from flowlab.exports.selection import class_names, select_flows
 from flowlab.kernels import arrow_views
 from flowlab.meter.assemble.flows import POSITION_BITS
+from flowlab.report.notebook import with_tables
 from flowlab.schema.settings import FlowSettings
 
 
@@ -69,7 +70,7 @@ def extract(
         with progress("Extracting", sum(stream.size for stream in streams), in_bytes=True) as advance:
             (_write_per_flow if per_flow else _write_pcapng)(draft, streams, threads, advance)
     packets = int(arrow_views.values(flows["pkt_count"].combine_chunks()).sum())
-    return Extracted(flows=len(flows), packets=packets)
+    return with_tables(Extracted(flows=len(flows), packets=packets))
 
 
 def _write_pcapng(out: Path, streams: list[StreamExtract], jobs: int, advance: Advance) -> None:

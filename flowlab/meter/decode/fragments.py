@@ -77,20 +77,6 @@ class FragmentMatcher:
         order = np.argsort(records["position"], kind="stable")
         return Packets(keys.take(order), records.take(order))
 
-    @property
-    def earliest_held(self) -> int | None:
-        """The least time among the fragments that are waiting."""
-        if not self._rings or not self.unmatched:
-            return None
-        waiting = self._rings[1]
-        records = (
-            waiting.records[1 : waiting.total[0] + 1]
-            if waiting.total[0] < MAX_PENDING_FRAGMENTS
-            else waiting.records
-        )
-        times = records["time"][records["position"] != _ORPHAN]
-        return int(times.min()) if len(times) else None
-
 
 def _empty_rings(size: int) -> tuple[_Memory, _Waiting]:
     def ring(details: np.dtype) -> tuple[Array, Array, Array, Array]:
@@ -171,7 +157,6 @@ def _release(
                 released.keys[count], released.records[count] = key, waiting.records[number % size]
                 released.records[count].side, released.records[count].network = packet.side, packet.network
                 count += 1
-            waiting.records[number % size].position = _ORPHAN
         number = held.older
     return count
 

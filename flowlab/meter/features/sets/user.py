@@ -19,6 +19,7 @@ from flowlab.base.paths import StrPath
 from flowlab.kernels import arrow
 from flowlab.kernels.compiled import Array, kernel
 from flowlab.meter.assemble.flows import FORWARD, FlowBatch
+from flowlab.meter.assemble.storage import WorkSpace
 from flowlab.meter.features.sets.fingerprint import fingerprint, names_in
 from flowlab.schema.columns import COLUMN_NAMES
 from flowlab.schema.settings import SECOND
@@ -26,6 +27,7 @@ from flowlab.schema.settings import SECOND
 _NAME = re.compile("[a-z][a-z0-9]*(_[a-z0-9]+)*")
 _compiled: dict[str, tuple[Callable[..., None], type]] = {}  # by fingerprint
 _compiling = threading.Lock()
+_spaces = [WorkSpace(np.dtype(kind)) for kind in ("f8", "i8", "?", "i8", "i8", "i8")]
 
 
 class Flow(NamedTuple):
@@ -138,7 +140,7 @@ def measure(features: tuple[UserFeature, ...], batch: FlowBatch) -> dict[str, pa
 
 def _arrays(packets: int) -> tuple[Array, ...]:
     """Wide integers, so that sums and differences do not wrap."""
-    return tuple(np.empty(packets, kind) for kind in ("f8", "i8", "?", "i8", "i8", "i8"))
+    return tuple(space.take(packets) for space in _spaces)
 
 
 def _read_only(arrays: tuple[Array, ...]) -> tuple[Array, ...]:
