@@ -89,8 +89,7 @@ class DelimitedReader:
         numbers = set(request.numbers) - self._not_plain
         try:
             found = self._parse(block, request._replace(numbers=numbers), db)
-            is_whole = len(found[self._witness]) == lines and not _TOTALS.match(_last_line(block))
-            if is_whole and self._is_all_data(found[self._witness]):
+            if len(found[self._witness]) == lines and self._is_all_data(block, found[self._witness]):
                 return Cells({each: found[each] for each in request.positions}, np.arange(lines), Counter())
         except (duckdb.ConversionException, duckdb.InvalidInputException):
             pass
@@ -129,9 +128,13 @@ class DelimitedReader:
             table = cursor.sql(f"SELECT {names} FROM read_csv({literal(exact_path(path))}, {settings})")
             return dict(zip(positions, table.to_arrow_table().columns, strict=True))
 
-    def _is_all_data(self, witness: pa.ChunkedArray) -> bool:
+    def _is_all_data(self, block: bytes, witness: pa.ChunkedArray) -> bool:
         import pyarrow.compute as pc
 
+        # DuckDB lets an empty cell pass beyond the last column, though the others may have slipped.
+        extra = block.count(self.delimiter.encode()) - len(witness) * (len(self.header) - 1)
+        if (extra and b'"' not in block) or _TOTALS.match(_last_line(block)):
+            return False
         if not pa.types.is_string(witness.type):
             return not witness.null_count
         suspects = pa.array(["", self.header[self._witness].lower()])

@@ -181,7 +181,7 @@ RUSTIFLOW = Format(
     meter="RustiFlow",
     prefix="rustiflow",
     signature="""ip_source port_source ip_destination | flow_expire_cause | flow_end_of_flow_ack
-    | source_ip first_timestamp last_timestamp""",
+    | source_ip first_timestamp last_timestamp | rustiflow_flow_id""",
     columns={
         **_pairs("src_ip=ip_source|source_ip src_port=port_source|source_port protocol=protocol label=label"),
         **_pairs("dst_ip=ip_destination|destination_ip dst_port=port_destination|destination_port"),

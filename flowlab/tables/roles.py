@@ -50,7 +50,7 @@ _USUAL_NAMES = {
     ADDRESS: rf"(id_|ipv[46]_)?{_END}_?{_ADDRESS}(_(int|num|dec|decimal))?|{_ADDRESS}_{_END}",
     SOURCE_PORT: rf"(l4_|tcp_|udp_)?{SOURCE}_?(port|pt)|port_{SOURCE}",
     ID: r"""id|idx|index|level_0|uu?id|no|(source_)?(row|file)|file_?name|dataset
-        |(row|record|flow|conn|connection|session|community)_?(id|no|number|key)""",
+        |\w+_flow_id|(row|record|flow|conn|connection|session|community)_?(id|no|number|key)""",
 }
 _PATTERNS = {role: re.compile(pattern, re.VERBOSE) for role, pattern in _USUAL_NAMES.items()}
 

@@ -4,6 +4,7 @@ What a cell leaves open, such as the order of day and month, is settled by the w
 or by an option. So a column is read in two steps: `take_apart` and `note` each block, then `finish` each.
 """
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -71,7 +72,7 @@ class TimeCells(NamedTuple):
 
     times: TimeColumn | Column  # the latter if they came with their zone
     hours: Counter[Written]  # the times without their minutes and seconds
-    step: int
+    step: int  # the largest that divides them all; 0 if there are none
     first_text: str
 
 
@@ -86,7 +87,7 @@ class _Settled(NamedTuple):
 class TimeReader:
     def __init__(self, title: str, unit: str | None, clock: Clock, options: ReadOptions) -> None:
         self._title, self._unit, self._clock, self._options = title, unit, clock, options
-        self._hours, self._step, self._first_text = Counter[Written](), MINUTE, ""
+        self._hours, self._step, self._first_text = Counter[Written](), 0, ""
         remembered = lru_cache(1 << 15)
         self._roughly, self._exactly = remembered(self._read_roughly), remembered(self._read_exactly)
 
@@ -111,7 +112,7 @@ class TimeReader:
 
     def note(self, cells: TimeCells) -> None:
         self._hours += cells.hours
-        self._step, self._first_text = min(self._step, cells.step), self._first_text or cells.first_text
+        self._step, self._first_text = math.gcd(self._step, cells.step), self._first_text or cells.first_text
 
     def finish(self, cells: TimeCells) -> Column:
         if not isinstance(cells.times, TimeColumn):
@@ -124,7 +125,7 @@ class TimeReader:
         """The step of the clock: 9:15 and 09:15:00 alike may hide the rest of a minute."""
         fraction = re.search(r"(:\d\d|^\d{1,10})[.,](\d+)", self._first_text)
         if self._hours.total() >= _TOO_MANY_FOR_CHANCE or not fraction:
-            return self._step
+            return self._step or 1
         return next(step for step in _STEPS if step <= min(self._step, SECOND // 10 ** len(fraction[2]) or 1))
 
     def _written(self, text: str, small_unit: str) -> Written | None:
@@ -256,6 +257,8 @@ def _is_recording(recording: Recording, dates: Counter[CalendarTime], *, day_fir
 
 
 def _step_of(times: Array) -> int:
+    if not len(times):
+        return 0
     return next(step for step in _STEPS if not (times[:100] % step).any() and not (times % step).any())
 
 

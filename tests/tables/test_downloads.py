@@ -260,9 +260,9 @@ def test_the_records_of_watch_are_our_flows(typed):
 @needs_real_data
 def test_real_python_cicflowmeter():
     file, table = read(OTHER / "python-cicflowmeter.csv", timezone="UTC")
-    written = pd.read_csv(OTHER / "python-cicflowmeter.csv", float_precision="round_trip")
+    written = pd.read_csv(OTHER / "python-cicflowmeter.csv", dtype=str)
     assert (file.format.meter, "fwd_byte_count" in file.column_names) == ("Python cicflowmeter", False)
-    assert table["duration"].to_pylist() == written["flow_duration"].tolist()
+    assert table["duration"].to_pylist() == list(map(float, written["flow_duration"]))
 
 
 @needs_real_data

@@ -96,6 +96,7 @@ def test_a_resaved_table_reads_the_same(tmp_path, way):
         (CLEAN.replace("tcp", "tpc"), "row 2: 'tpc' in 'protocol'"),
         (CLEAN + ",,,,12.25,1234567,3.5,\n", "row 4: it has neither a time nor a label"),
         ("src_ip,duration\n10.0.0.1,1\nTotal,\n", "row 3: it holds totals"),
+        ("duration,label\n1,a\n2,b\n1,5,\n", "row 4: it has 3 cells"),
         ('[\n {"duration": 1}]', "one record on each line"),
         ("duration;label\n0,5;DoS\n1.5;DoS\n", "row 3: '1.5' in 'duration'"),
         (CLEAN.replace("score", "Label"), "two columns called 'label'"),
