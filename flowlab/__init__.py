@@ -19,9 +19,11 @@ if TYPE_CHECKING:
     from flowlab.commands.predict import predict as predict
     from flowlab.commands.read import read as read
     from flowlab.commands.rules import rules as rules
+    from flowlab.commands.split import split as split
     from flowlab.commands.thresholds import thresholds as thresholds
     from flowlab.commands.train import train as train
     from flowlab.commands.verify import verify as verify
+    from flowlab.commands.watch import watch as watch
     from flowlab.meter.features.sets.user import Flow as Flow
     from flowlab.meter.features.sets.user import feature as feature
     from flowlab.meter.features.sets.user import load_features as load_features
@@ -50,6 +52,8 @@ _HOMES = {
     "predict": "commands.predict",
     "thresholds": "commands.thresholds",
     "train": "commands.train",
+    "watch": "commands.watch",
+    "split": "commands.split",
     "rules": "commands.rules",
     "ReadOptions": "tables.options",
 }

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -28,8 +29,8 @@ class Inventory:
     def write(self, folder: Path) -> None:
         (folder / INVENTORY).write_text(json.dumps(asdict(self), indent=1, sort_keys=True), encoding="utf-8")
 
-    def edited(self, folder: Path) -> set[str]:
-        present = self.files.keys() & files_in(folder)
+    def edited(self, folder: Path, among: Iterable[str] | None = None) -> set[str]:
+        present = self.files.keys() & (files_in(folder) if among is None else among)
         return {
             name for name in present if self.files[name] and not _has_hash(folder / name, self.files[name])
         }

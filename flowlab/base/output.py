@@ -63,7 +63,8 @@ def amended_folder(out: StrPath) -> Iterator[Path]:
         yield draft
         hashes = {name: file_hash(draft / name) for name in files_in(draft)}
         if inventory := read_inventory(target):
-            _refuse_to_replace(target, _users_files(target) & hashes.keys())
+            replaced = {name for name in hashes if (target / name).exists()}
+            _refuse_to_replace(target, replaced - inventory.files.keys() | inventory.edited(target, replaced))
         for name in sorted(hashes):
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).replace(target / name)
@@ -72,15 +73,15 @@ def amended_folder(out: StrPath) -> Iterator[Path]:
 
 
 @contextmanager
-def claimed(out: StrPath) -> Iterator[None]:
-    """Keep other runs from writing `out`. The system lets go of the claim if this one is killed."""
+def claimed(out: StrPath, role: str, refusal: str) -> Iterator[None]:
+    """Keep other runs from having `out` in this role. The system ends the claim if this run is killed."""
     target = Path(out).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(_hidden_sibling(target, "lock"), blocking=False)
+    lock = filelock.FileLock(_hidden_sibling(target, role), blocking=False)
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise FlowlabError(f"Another run is writing {out}. Wait for it, or choose another --out.") from None
+        raise FlowlabError(refusal) from None
     try:
         yield
     finally:
@@ -92,7 +93,8 @@ def claimed(out: StrPath) -> Iterator[None]:
 @contextmanager
 def _draft_of(out: StrPath) -> Iterator[Path]:
     target = Path(out).resolve()
-    with _errors_naming(out), claimed(out):
+    refusal = f"Another run is writing {out}. Wait for it, or choose another --out."
+    with _errors_naming(out), claimed(out, "lock", refusal):
         for left_by_a_killed_run in _hidden_siblings(target, "partial"):
             _remove(left_by_a_killed_run)
         draft = _hidden_sibling(target, "partial")

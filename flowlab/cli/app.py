@@ -20,6 +20,7 @@ from flowlab.cli.predict import predict
 from flowlab.cli.thresholds import thresholds
 from flowlab.cli.train import train
 from flowlab.cli.verify import verify
+from flowlab.cli.watch import watch
 
 COMMANDS = (
     build,
@@ -30,6 +31,7 @@ COMMANDS = (
     thresholds,
     evaluate,
     predict,
+    watch,
     explain,
     extract,
     export,

@@ -33,3 +33,6 @@ MaxFalseAlarms = Annotated[
     float | None,
     Option(metavar="SHARE", help="Miss least while at most this share of benign flows alert, as in 0.001."),
 ]
+MaxAlerts = Annotated[
+    int, Option(metavar="N", help="Single alerts to write for each incident; 0 writes all.")
+]

@@ -38,3 +38,19 @@ def unwinding_on_signals() -> Iterator[None]:
     finally:
         for each in STOP_SIGNALS:  # the work is over, and the interpreter's exit would print a traceback
             signal.signal(each, signal.SIG_IGN if received else signal.SIG_DFL)
+
+
+@contextmanager
+def stop_on_signals() -> Iterator[threading.Event]:
+    """For a command that runs until it is told to stop. A second signal stops it at once."""
+    stop, usual = threading.Event(), {each: signal.getsignal(each) for each in STOP_SIGNALS}
+
+    def ask_to_stop(number: int, _frame: object) -> None:
+        stop.set()
+        signal.signal(number, usual[signal.Signals(number)])
+
+    for each in STOP_SIGNALS:
+        signal.signal(each, ask_to_stop)
+    if hasattr(signal, "SIGHUP"):  # logrotate's scripts send it, and the log is opened again without it
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    yield stop

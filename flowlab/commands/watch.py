@@ -1,0 +1,167 @@
+"""`flowlab.watch`: the flows of `build` and the alerts of `predict`, as the packets arrive."""
+
+import threading
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from flowlab.base.errors import FlowlabError
+from flowlab.base.output import claimed
+from flowlab.base.parallel import at_most, job_count
+from flowlab.base.paths import StrPath
+from flowlab.base.progress import log
+from flowlab.learn.extras import require_train
+from flowlab.live.checkpoint import Place, beside, in_home, load_checkpoint
+from flowlab.live.eve import FEATURE_SETS, Event
+from flowlab.live.event_log import EventLog
+from flowlab.live.feed import Feed, PipeFeed
+from flowlab.live.folder import FolderFeed
+from flowlab.live.incidents import SHOWN
+from flowlab.live.interface import InterfaceFeed
+from flowlab.live.kept import KeptFlows
+from flowlab.live.watcher import Watcher
+from flowlab.meter.assemble.storage import DEFAULT_MEMORY, Storage, parse_size
+from flowlab.meter.capture.files import STDIN
+from flowlab.meter.features.choice import choose
+from flowlab.schema.settings import FlowSettings
+
+if TYPE_CHECKING:
+    from flowlab.live.detection import Detection
+
+STDOUT = "-"
+_MODEL_BYTES = 400_000_000  # of --memory, for a model, its libraries and scoring
+
+
+def watch(
+    source: StrPath | None = None,
+    *,
+    interface: str | None = None,
+    filter: str | None = None,
+    model: StrPath | None = None,
+    out: StrPath | None = None,
+    keep: StrPath | None = None,
+    idle_timeout: float | None = None,
+    active_timeout: float | None = None,
+    features: str | Iterable[str] = (),
+    keep_duplicates: bool | None = None,
+    explain: int = 3,
+    max_alerts: int = SHOWN,
+    status_every: float = 10,
+    state: StrPath | None = None,
+    memory: str | float = DEFAULT_MEMORY,
+    jobs: int | None = None,
+    stop: threading.Event | None = None,
+) -> Generator[Event]:
+    """Yield EVE events as dicts, from "-", a named pipe, a folder of rotating captures, or an `interface`.
+
+    They are flows, or with a `model` alerts and incidents, and are also appended to `out`. It ends when a pipe
+    closes or `stop` is set, with the flows that are still open.
+    """
+    _check_usage(source, interface, filter, explain, max_alerts, status_every)
+    detection = _detection(Path(model), explain) if model else None
+    given = {
+        "idle_timeout": idle_timeout,
+        "active_timeout": active_timeout,
+        "keep_duplicates": keep_duplicates,
+    }
+    settings = _settings(
+        {name: value for name, value in given.items() if value is not None},
+        features,
+        detection and detection.settings,
+    )
+    state_file = Path(state) if state else _usual_state(source, model, out, keep)
+
+    with ExitStack() as stack:
+        if state_file:
+            stack.enter_context(claimed(state_file, "in-use", f"Another watcher is using {state_file}."))
+        start = load_checkpoint(state_file, settings)
+        feed = InterfaceFeed(interface, filter) if interface else _feed(Path(source or ""), start.place)
+        is_folder = isinstance(feed, FolderFeed)
+        if start.meter and not is_folder:
+            raise FlowlabError(f"{state_file} is the state of a watcher of a folder. Choose another --state.")
+        if start.place.files:
+            log.info(
+                f"Going on where the last run stopped. To start from the beginning, delete {state_file}."
+            )
+        watcher = Watcher(
+            feed,
+            start,
+            storage=Storage(max(parse_size(memory) - _MODEL_BYTES * bool(model), 1), jobs),
+            detection=detection,
+            shown_alerts=max_alerts,
+            kept=KeptFlows(Path(keep), settings, start.place.kept, repeats=is_folder) if keep else None,
+            state=state_file,
+        )
+        event_log = out and stack.enter_context(closing(EventLog(None if out == STDOUT else Path(out))))
+        batches = stack.enter_context(closing(watcher.events(stop or threading.Event(), status_every)))
+        while (events := _next_events(batches, job_count(jobs))) is not None:
+            if event_log and not event_log.write(events):
+                return
+            yield from events
+
+
+def _next_events(batches: Iterator[list[Event]], jobs: int) -> list[Event] | None:
+    with at_most(jobs):  # and not around the yields, where the limit would reach the caller's own work
+        return next(batches, None)
+
+
+def _check_usage(
+    source: StrPath | None,
+    interface: str | None,
+    filter: str | None,
+    explain: int,
+    shown: int,
+    seconds: float,
+) -> None:
+    if (source is None) == (interface is None):
+        raise FlowlabError("Name one thing to watch: - for stdin, a folder, or --interface NAME.")
+    if filter and not interface:
+        raise FlowlabError("--filter is for --interface. Give it to the program that captures instead.")
+    if explain < 0 or shown < 0 or not seconds > 0:
+        raise FlowlabError("Give --explain and --max-alerts 0 or more, and --status-every more than 0.")
+
+
+def _detection(model: Path, explain: int) -> "Detection":
+    require_train()
+    from flowlab.live.detection import Detection
+
+    return Detection(model, explain)
+
+
+def _settings(
+    given: dict[str, Any], features: str | Iterable[str], models: FlowSettings | None
+) -> FlowSettings:
+    needed = models or FlowSettings.of(**given)
+    for name, value in given.items():
+        wanted = not needed.drop_duplicates if name == "keep_duplicates" else getattr(needed, name)
+        if value != wanted:
+            raise FlowlabError(
+                f"The model learnt from flows with {name}={wanted}. Leave --{name.replace('_', '-')} out, "
+                "or train on flows that were built with it."
+            )
+    asked = [features] if isinstance(features, str) else features
+    return replace(needed, features=choose([*needed.features, *asked, *FEATURE_SETS], ())[0])
+
+
+def _usual_state(
+    source: StrPath | None, model: StrPath | None, out: StrPath | None, keep: StrPath | None
+) -> Path | None:
+    if keep:
+        return beside(Path(keep))
+    if out and out != STDOUT and (Path(out).is_file() or not Path(out).exists()):
+        return beside(Path(out))
+    if out and source and Path(source).is_dir():
+        return in_home(Path(source).resolve(), model and Path(model).resolve())
+    return None
+
+
+def _feed(source: Path, place: Place) -> Feed:
+    if source == STDIN:
+        return PipeFeed(STDIN, "stdin")
+    if not source.exists():
+        raise FlowlabError(f"{source} does not exist.")
+    if source.is_file():
+        raise FlowlabError(f"{source} is a file. Watch its folder, or replay it: flowlab watch - < {source}")
+    return FolderFeed(source, place.files) if source.is_dir() else PipeFeed(source, source.name)

@@ -1,0 +1,1 @@
+"""Following a pipe, a folder or an interface, and what comes out: events and incidents."""

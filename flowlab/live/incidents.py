@@ -1,0 +1,153 @@
+"""Alerts are grouped into incidents, so that a flood is a few lines and not a million.
+
+An incident has one family, and the attacker and the victim of its first alert. A later alert of that family
+joins it if it shares either host: a flood has many sources and one victim, and a scan is the reverse.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from flowlab.kernels.compiled import Array
+from flowlab.live.eve import Event, event, timestamp
+from flowlab.schema.settings import SECOND
+
+SHOWN = 10  # single alerts of an incident, by default
+CLOSES_AFTER = 300 * SECOND
+UPDATES_EVERY = 60 * SECOND
+MOST_OPEN = 1000  # of one family; beyond that, further hosts share one mixed incident
+HOSTS_LISTED = 10
+
+_MIXED = "*"
+
+
+class Alert(NamedTuple):
+    flow_id: int
+    family: str
+    label: str | None
+    attacker: str
+    victim: str
+    start: int
+    end: int
+
+
+@dataclass
+class Incident:
+    id: int  # the flow_id of its first alert
+    family: str
+    attacker: str
+    victim: str
+    start: int
+    end: int
+    alerts: int = 0
+    labels: dict[str, int] = field(default_factory=dict)
+    attackers: list[str] = field(default_factory=list)
+    victims: list[str] = field(default_factory=list)
+    alerts_reported: int = 0
+    reported_at: int = 0
+
+    def add(self, alert: Alert) -> None:
+        self.alerts += 1
+        self.start, self.end = min(self.start, alert.start), max(self.end, alert.end)
+        if alert.label:
+            self.labels[alert.label] = self.labels.get(alert.label, 0) + 1
+        # One more than is listed shows that there are more.
+        if len(self.attackers) <= HOSTS_LISTED and alert.attacker not in self.attackers:
+            self.attackers.append(alert.attacker)
+        if len(self.victims) <= HOSTS_LISTED and alert.victim not in self.victims:
+            self.victims.append(alert.victim)
+
+
+class Grouped(NamedTuple):
+    incident_ids: Array  # of each alert
+    is_shown: Array  # whether it is among the first of its incident
+
+
+class Incidents:
+    """`shown` caps the single alerts of each incident; 0 shows them all."""
+
+    def __init__(self, shown: int, already_open: list[Incident] | None = None) -> None:
+        self._shown = shown
+        self._by_victim: dict[tuple[str, str], Incident] = {}
+        self._by_attacker: dict[tuple[str, str], Incident] = {}
+        self._open_by_family: Counter[str] = Counter()
+        self._ended: list[Incident] = []
+        for incident in already_open or ():
+            self._remember(incident)
+
+    @property
+    def open(self) -> list[Incident]:
+        return list(self._by_victim.values())
+
+    def group(self, alerts: pa.Table) -> Grouped:
+        """`alerts` are in order of time, with a column for each field of `Alert`."""
+        ids, counts = [], []
+        for alert in map(Alert._make, zip(*(column.to_pylist() for column in alerts.columns), strict=True)):
+            incident = self._incident_of(alert)
+            incident.add(alert)
+            ids.append(incident.id)
+            counts.append(incident.alerts)
+        return Grouped(np.array(ids, np.int64), np.array(counts) <= (self._shown or np.inf))
+
+    def openings(self, now: int) -> Iterator[Event]:
+        for incident in [*self._ended, *self.open]:
+            if not incident.alerts_reported:
+                yield self._report(incident, "open", now)
+
+    def changes(self, now: int, *, close_all: bool = False) -> Iterator[Event]:
+        for incident in self.open:
+            if close_all or now - incident.end > CLOSES_AFTER:
+                self._end(incident)
+            elif incident.alerts > incident.alerts_reported and now - incident.reported_at >= UPDATES_EVERY:
+                yield self._report(incident, "update", now)
+        ended, self._ended = self._ended, []
+        yield from (self._report(incident, "close", now) for incident in ended)
+
+    def _incident_of(self, alert: Alert) -> Incident:
+        family, hosts = alert.family, (alert.attacker, alert.victim)
+        found = self._by_victim.get((family, alert.victim)) or self._by_attacker.get((family, alert.attacker))
+        if found is None and self._open_by_family[family] >= MOST_OPEN:
+            found, hosts = self._by_victim.get((family, _MIXED)), (_MIXED, _MIXED)
+        if found is None:
+            return self._remember(Incident(alert.flow_id, family, *hosts, alert.start, alert.end))
+        if alert.start - found.end > CLOSES_AFTER:
+            self._end(found)
+            return self._incident_of(alert)
+        return found
+
+    def _remember(self, incident: Incident) -> Incident:
+        self._by_victim[incident.family, incident.victim] = incident
+        self._by_attacker[incident.family, incident.attacker] = incident
+        self._open_by_family[incident.family] += 1
+        return incident
+
+    def _end(self, incident: Incident) -> None:
+        del (
+            self._by_victim[incident.family, incident.victim],
+            self._by_attacker[incident.family, incident.attacker],
+        )
+        self._open_by_family[incident.family] -= 1
+        self._ended.append(incident)
+
+    def _report(self, incident: Incident, state: str, now: int) -> Event:
+        incident.alerts_reported, incident.reported_at = incident.alerts, now
+        details = {
+            "incident_id": incident.id,
+            "state": state,
+            "family": incident.family,
+            "labels": dict(incident.labels),
+            "start": timestamp(incident.start),
+            "end": timestamp(incident.end),
+            "attackers": incident.attackers[:HOSTS_LISTED],
+            "more_attackers": len(incident.attackers) > HOSTS_LISTED,
+            "victims": incident.victims[:HOSTS_LISTED],
+            "more_victims": len(incident.victims) > HOSTS_LISTED,
+            "mixed": incident.victim == _MIXED,
+            "alerts": incident.alerts,
+            "alerts_not_shown": max(incident.alerts - self._shown, 0) if self._shown else 0,
+        }
+        return event("incident", now, details)

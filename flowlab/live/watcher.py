@@ -1,0 +1,166 @@
+"""The loop of `flowlab watch`: a feed's packets go through the meter and the detector, and events come out."""
+
+import threading
+import time
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flowlab.base.errors import FlowlabError
+from flowlab.live.checkpoint import Checkpoint, save_checkpoint
+from flowlab.live.eve import Event, event, flow_events
+from flowlab.live.feed import Feed
+from flowlab.live.folder import FolderFeed
+from flowlab.live.incidents import Incidents
+from flowlab.live.kept import KeptFlows
+from flowlab.meter.assemble.storage import Storage
+from flowlab.meter.capture.framer import Chunk
+from flowlab.meter.fed import FedMeter
+from flowlab.meter.rows import Measured
+from flowlab.schema.settings import SECOND
+
+if TYPE_CHECKING:  # it needs the train extra
+    from flowlab.live.detection import Detection
+
+CHECKPOINT_SECONDS = 60.0
+_CHORE_SECONDS = 1.0  # between looks at the model's folder and at the open incidents
+_EVENTS_AT_ONCE = 4096
+_IDS_RESERVED = 10**9  # more than a pipe's packets between two checkpoints
+
+
+class Every:
+    """True once in so many seconds."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._next = seconds, time.monotonic() + seconds
+
+    def is_due(self) -> bool:
+        if is_due := (now := time.monotonic()) >= self._next:
+            self._next = now + self._seconds
+        return is_due
+
+
+class Watcher:
+    def __init__(
+        self,
+        feed: Feed,
+        start: Checkpoint,
+        *,
+        storage: Storage,
+        detection: "Detection | None",
+        shown_alerts: int,
+        kept: KeptFlows | None,
+        state: Path | None,
+    ) -> None:
+        self._feed, self._place, self._storage = feed, start.place, storage
+        self._detection, self._kept, self._state = detection, kept, state
+        self._meter = FedMeter(start.place.settings, storage=storage, state=start.meter)
+        self._first_id, self._first_frame = start.place.first_id, self._meter.frames
+        self._incidents = Incidents(shown_alerts, start.place.incidents)
+        self._flows = 0
+        self._saved_at = (-1, -1)  # frames and flows
+        self._last_packet = (self._meter.now, time.monotonic_ns())  # its own time, and when it came
+
+    def events(self, stop: threading.Event, status_seconds: float) -> Generator[list[Event]]:
+        """A checkpoint is saved only after the events before it have been taken."""
+        chores, status, checkpoint = Every(_CHORE_SECONDS), Every(status_seconds), Every(CHECKPOINT_SECONDS)
+        self._save()
+        try:
+            with closing(self._feed.chunks(stop)) as chunks:
+                for chunk in chunks:
+                    yield from self._events_of(self._take(chunk))
+                    if self._detection and chores.is_due():
+                        now = self._meter.now
+                        yield self._detection.changed_model(self._place.settings, now)
+                        yield [*self._incidents.changes(now), *self._detection.drift(now)]
+                    if status.is_due():
+                        yield [self._status()]
+                    if checkpoint.is_due():
+                        self._save()
+        except FlowlabError:
+            yield from self._last_events()  # a capture program that dies takes no open flow with it
+            raise
+        yield from self._last_events()
+        self._meter.check_link_types()
+
+    def _take(self, chunk: Chunk | None) -> Iterator[Measured]:
+        """On a silent link, the capture's clock goes on at the pace of the wall clock."""
+        if chunk and len(chunk.frames):
+            newest = int(chunk.frames["time"].max())
+            due = self._meter.feed(chunk)
+            self._last_packet = min(newest, self._meter.now), time.monotonic_ns()
+            return due
+        packet_time, arrival = self._last_packet
+        is_silent = chunk is None and self._meter.frames
+        return self._meter.advance(packet_time + time.monotonic_ns() - arrival if is_silent else None)
+
+    def _events_of(self, finished: Iterable[Measured]) -> Iterator[list[Event]]:
+        for measured in finished:
+            flows = _renumbered(measured.table, self._first_id)
+            self._flows += len(flows)
+            if self._detection:
+                events, incident_ids = self._detection.judge(flows, self._incidents, self._meter.now)
+                yield events
+            else:
+                incident_ids = pa.nulls(len(flows), pa.int64())
+                for start in range(0, len(flows), _EVENTS_AT_ONCE):
+                    yield flow_events(flows.slice(start, _EVENTS_AT_ONCE), self._place.settings)
+            if self._kept:
+                self._kept.add(flows.append_column("incident_id", incident_ids))
+
+    def _last_events(self) -> Iterator[list[Event]]:
+        is_folder = isinstance(self._feed, FolderFeed)
+        if is_folder:  # the next run takes up the open flows again
+            self._save()
+        yield from self._events_of(self._meter.finish())
+        if self._detection:
+            now = self._meter.now
+            yield [*self._incidents.changes(now, close_all=True), *self._detection.drift(now, is_last=True)]
+        if self._kept:
+            self._kept.flush()
+        if not is_folder:
+            self._save(reserve=0)
+        yield [self._status()]
+
+    def _status(self) -> Event:
+        meter, now = self._meter, time.time_ns()
+        details = {
+            "packets": meter.frames - self._first_frame,
+            "flows": self._flows,
+            "alerts": self._detection.alerts if self._detection else 0,
+            "lag": round(max(now - meter.now, 0) / SECOND, 3) if meter.frames else 0.0,
+            **self._feed.losses(),
+            "late": meter.notes["late"],
+            "skipped": dict(meter.skipped),
+            "packets_held": meter.held_packets,
+            "bytes_on_disk": self._storage.bytes_on_disk,
+        }
+        return event("status", now, details)
+
+    def _save(self, reserve: int = _IDS_RESERVED) -> None:
+        if self._kept:
+            self._kept.flush()
+        if not self._state or (reserve and self._saved_at == (self._meter.frames, self._flows)):
+            return
+        place, open_flows = self._place, {}
+        if not isinstance(self._feed, FolderFeed):
+            place.first_id = self._first_id + self._meter.frames + reserve
+        elif self._storage.bytes_on_disk:
+            return  # too many open flows to copy; a restart reads on from the last checkpoint
+        else:
+            open_flows = self._meter.state()
+            place.incidents = self._incidents.open
+        place.kept = self._kept.parts if self._kept else place.kept
+        save_checkpoint(self._state, Checkpoint(place, open_flows))
+        self._saved_at = self._meter.frames, self._flows
+
+
+def _renumbered(flows: pa.Table, first_id: int) -> pa.Table:
+    for name in ("flow_id", "connection_id") if first_id else ():
+        place = flows.schema.get_field_index(name)
+        flows = flows.set_column(place, flows.field(name), pc.add(flows[name], first_id))
+    return flows

@@ -1,0 +1,62 @@
+"""How alerts become incidents."""
+
+import pyarrow as pa
+
+from flowlab.live import incidents as module
+from flowlab.live.incidents import CLOSES_AFTER, UPDATES_EVERY, Alert, Incidents
+
+
+def alerts(*rows, first_id=0):
+    """Each row is a family, an attacker, a victim and a time."""
+    full = (
+        Alert(first_id + n, family, None, a, b, time, time) for n, (family, a, b, time) in enumerate(rows)
+    )
+    return pa.Table.from_pylist([alert._asdict() for alert in full])
+
+
+def states(events):
+    return [(each["incident"]["state"], each["incident"]["alerts"]) for each in events]
+
+
+def test_a_spoofed_flood_and_a_scan_are_one_incident_each():
+    flood = [("DoS", f"source{n}", "server", n) for n in range(500)]
+    scan = [("Scan", "source0", f"host{n}", n) for n in range(500)]
+    incidents = Incidents(shown=3)
+    ids, is_shown = incidents.group(alerts(*flood, *scan))
+    assert (ids.tolist(), is_shown.nonzero()[0].tolist()) == (
+        [0] * 500 + [500] * 500,
+        [0, 1, 2, 500, 501, 502],
+    )
+    first, second = (each["incident"] for each in incidents.openings(0))
+    assert (first["more_attackers"], first["victims"], first["alerts_not_shown"]) == (True, ["server"], 497)
+    assert (second["attackers"], second["more_victims"]) == (["source0"], True)
+
+
+def test_unrelated_hosts_and_later_attacks_are_other_incidents():
+    rows = [
+        ("DoS", "a", "b", 0),
+        ("DoS", "c", "d", 0),
+        ("DoS", "a", "b", CLOSES_AFTER),
+        ("DoS", "c", "d", CLOSES_AFTER + 1),
+    ]
+    assert Incidents(0).group(alerts(*rows)).incident_ids.tolist() == [0, 1, 0, 3]
+
+
+def test_an_incident_opens_is_updated_when_it_has_grown_and_closes():
+    incidents = Incidents(0)
+    incidents.group(alerts(("DoS", "a", "b", 0)))
+    assert states(incidents.openings(0)) == [("open", 1)]
+    assert states(incidents.changes(UPDATES_EVERY)) == []
+    incidents.group(alerts(("DoS", "a", "b", 5), first_id=1))
+    assert states([*incidents.openings(5), *incidents.changes(5)]) == []
+    assert states(incidents.changes(UPDATES_EVERY)) == [("update", 2)]
+    assert states(incidents.changes(CLOSES_AFTER + 6)) == [("close", 2)]
+    assert incidents.open == []
+
+
+def test_hosts_beyond_the_limit_share_an_incident_that_says_so(monkeypatch):
+    monkeypatch.setattr(module, "MOST_OPEN", 2)
+    incidents = Incidents(0)
+    ids, _ = incidents.group(alerts(*[("DoS", f"a{n}", f"b{n}", 0) for n in range(5)]))
+    assert ids.tolist() == [0, 1, 2, 2, 2]
+    assert [each["incident"]["mixed"] for each in incidents.openings(0)] == [False, False, True]

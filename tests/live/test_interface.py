@@ -1,0 +1,95 @@
+"""The capture programs. Real ones see only this test's own traffic, on loopback."""
+
+import shutil
+import socket
+import time
+from datetime import datetime
+
+import pytest
+
+import flowlab
+from fixtures.files import SECOND, pcap
+from flowlab import FlowlabError
+from flowlab.schema.settings import REORDER_WINDOW
+from tests.live.support import of_type, watching
+from tests.meter.traffic import steady
+
+LOOPBACK = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+IDLE_TIMEOUT = 0.5
+
+
+@pytest.fixture
+def programs(tmp_path, monkeypatch):
+    """The only folder on the PATH."""
+    found = {name: shutil.which(name) for name in ("tcpdump", "dumpcap", "cat")}
+    monkeypatch.setenv("PATH", str(tmp_path))
+    return found
+
+
+@pytest.mark.parametrize("program", ["tcpdump", "dumpcap"])
+def test_the_flows_of_a_real_capture_come_within_the_bound(program, programs, tmp_path, week):
+    if not programs[program]:
+        pytest.skip(f"{program} is not installed")
+    (tmp_path / program).symlink_to(programs[program])
+    with socket.socket(type=socket.SOCK_DGRAM) as server, socket.socket(type=socket.SOCK_DGRAM) as client:
+        server.bind(("127.0.0.1", 0))
+        only_ours = f"udp port {server.getsockname()[1]} and host 127.0.0.1"
+        with watching(interface=LOOPBACK, filter=only_ours, idle_timeout=IDLE_TIMEOUT) as watcher:
+            try:
+                while not watcher.until_read(0)["status"]["packets"]:  # until it listens
+                    with socket.socket(type=socket.SOCK_DGRAM) as knock:
+                        knock.sendto(b"", server.getsockname())
+            except FlowlabError as error:
+                if "may not capture" not in str(error):
+                    raise
+                pytest.skip(str(error))
+            for size in (10, 20, 30):
+                client.sendto(bytes(size), server.getsockname())
+            port = client.getsockname()[1]
+            flow = watcher.until(lambda event: event.get("src_port") == port)
+            seen = time.time()
+            events = watcher.stop()
+    assert (flow["flow"]["pkts_toserver"], flow["flow"]["bytes_toserver"]) == (3, 60)
+    due = datetime.fromisoformat(flow["flow"]["end"]).timestamp() + IDLE_TIMEOUT + REORDER_WINDOW / SECOND
+    assert due - 0.1 < seen < due + 1
+    assert events[-1]["status"]["dropped"] == 0
+
+
+def imitate_tcpdump(folder, script):
+    (folder / "tcpdump").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "tcpdump").chmod(0o755)
+
+
+def test_a_missing_program_is_named(programs):
+    with pytest.raises(FlowlabError, match="needs tcpdump or dumpcap"):
+        next(flowlab.watch(interface=LOOPBACK))
+
+
+def test_a_name_that_is_no_interface_reaches_no_program(programs):
+    with pytest.raises(FlowlabError, match="no interface 'no-such-0'"):
+        next(flowlab.watch(interface="no-such-0"))
+
+
+@pytest.mark.parametrize(
+    ("complaint", "message"),
+    [
+        ("lo: You don't have permission to perform this capture on that device", "may not capture"),
+        ("can't parse filter expression: syntax error", "exit code 1.*syntax error"),
+    ],
+)
+def test_a_program_that_cannot_start_gives_its_reason(programs, tmp_path, complaint, message):
+    imitate_tcpdump(tmp_path, f'echo "tcpdump: {complaint}" >&2; exit 1')
+    with pytest.raises(FlowlabError, match=message):
+        list(flowlab.watch(interface=LOOPBACK))
+
+
+def test_a_program_that_dies_costs_no_open_flow_and_its_drops_are_told(programs, tmp_path):
+    (tmp_path / "sent").write_bytes(pcap(steady(20)))
+    imitate_tcpdump(
+        tmp_path, f"{programs['cat']} {tmp_path}/sent; echo '7 packets dropped by kernel' >&2; kill -9 $$"
+    )
+    events = []
+    with pytest.raises(FlowlabError, match="killed by SIGKILL"):
+        events.extend(flowlab.watch(interface=LOOPBACK))
+    assert sum(each["flowlab"]["pkt_count"] for each in of_type("flow", events)) == 20
+    assert events[-1]["status"]["dropped"] == 7
