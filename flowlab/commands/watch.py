@@ -56,8 +56,8 @@ def watch(
 ) -> Generator[Event]:
     """Yield EVE events as dicts, from "-", a named pipe, a folder of rotating captures, or an `interface`.
 
-    They are flows, or with a `model` alerts and incidents, and are also appended to `out`. It ends when a pipe
-    closes or `stop` is set, with the flows that are still open.
+    They are flows, or with a `model` alerts and incidents, and are also appended to `out`. It ends when a
+    pipe closes or `stop` is set, with the flows that are still open.
     """
     _check_usage(source, interface, filter, explain, max_alerts, status_every)
     detection = _detection(Path(model), explain) if model else None

@@ -44,7 +44,7 @@ class Detection:
         return raised
 
     def changed_model(self, measured: FlowSettings, now: int) -> list[Event]:
-        """Takes up a model that was tuned or trained anew, unless it needs other flows than those `measured`."""
+        """Takes up a model that was tuned or trained anew, unless it needs other flows than `measured`."""
         if (version := _version_of(self._folder)) in (None, self._version):
             return []
         self._version = version

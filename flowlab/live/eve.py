@@ -27,8 +27,8 @@ _SEVERITY = 2  # of 1, the gravest, to 3
 FEATURE_SETS = ("community-id", "flags")  # what these records need beyond the 71 features
 # What an alert quotes of its flow, where the source has it.
 ALERT_COLUMNS = (
-    "flow_id", "community_id", "src_ip", "src_port", "dst_ip", "dst_port", "protocol", "start_time", "end_time",
-    "fwd_pkt_count", "bwd_pkt_count", "fwd_byte_count", "bwd_byte_count",
+    "flow_id", "community_id", "src_ip", "src_port", "dst_ip", "dst_port", "protocol", "start_time",
+    "end_time", "fwd_pkt_count", "bwd_pkt_count", "fwd_byte_count", "bwd_byte_count",
 )  # fmt: skip
 
 

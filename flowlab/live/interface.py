@@ -107,7 +107,7 @@ class InterfaceFeed:
     def _failure(self, code: int) -> FlowlabError:
         if _FORBIDDEN.search(self._messages):
             return FlowlabError(
-                f"{self._program} may not capture on {self._interface}. Give it the capabilities CAP_NET_RAW and "
+                f"{self._program} may not capture on {self._interface}. Give it CAP_NET_RAW and "
                 f"CAP_NET_ADMIN, or run: sudo tcpdump -i {self._interface} -U -w - | flowlab watch -"
             )
         how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"ended with exit code {code}"

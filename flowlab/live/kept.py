@@ -16,7 +16,7 @@ PART_ROWS = 2**17
 
 
 class KeptFlows:
-    """`parts` are those of the last checkpoint. With `repeats`, the flows of any later ones will come again."""
+    """`parts` are those of the last checkpoint. With `repeats`, the flows of later ones come again."""
 
     def __init__(
         self, folder: Path, settings: FlowSettings, parts: list[Part] | None, *, repeats: bool

@@ -1,4 +1,4 @@
-"""The loop of `flowlab watch`: a feed's packets go through the meter and the detector, and events come out."""
+"""The loop of `flowlab watch`: packets go through the meter and the detector, and events come out."""
 
 import threading
 import time
