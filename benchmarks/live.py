@@ -68,7 +68,7 @@ def measure(options: argparse.Namespace, scratch: Path) -> int:
     board.at_least("  new flows a second", status["flows"] / result.seconds, 2e5, "")
 
     print("\na simulated day, and a tenth of it")
-    generator = [sys.executable, "-m", "benchmarks.captures.extremes", "many"]
+    generator = [sys.executable, "-m", "benchmarks.extremes", "many"]
     flows = DAY_OF_FLOWS * options.scale
     tenth, day = (watch([*generator, flows * share, 86_400 * share], model)[0].peak_mb for share in (0.1, 1))
     board.note("  peak memory over the day", day, "MB")
