@@ -1,4 +1,4 @@
-"""Time `flowlab watch` with a model: how much it keeps up with, its memory over a day, and its cost when idle."""
+"""Time `flowlab watch` with a model: what it keeps up with, its memory over a day, and its idle cost."""
 
 import argparse
 import json
@@ -20,7 +20,9 @@ DAY_OF_FLOWS = 10_000_000
 
 def watch(producer: list[object], model: Path) -> tuple[Run, dict]:
     """The producer shares the cores. Start-up is included. Also returns the last status."""
-    pipeline = " | ".join(shlex.join(map(str, each)) for each in (producer, [*FLOWLAB, "watch", "-", "--model", model]))
+    pipeline = " | ".join(
+        shlex.join(map(str, each)) for each in (producer, [*FLOWLAB, "watch", "-", "--model", model])
+    )
     result = run(["sh", "-c", pipeline])
     return result, json.loads(result.stdout.splitlines()[-1])["status"]
 
@@ -29,7 +31,8 @@ def replay(board: Scoreboard, name: str, options: argparse.Namespace, model: Pat
     source = capture(name, options.work, options.scale)
     warm(source.files)
     result, status = watch(["cat", source.path], model)
-    print(f"\n{name}: {status['alerts']:,} alerts in {result.stdout.count(chr(10)):,} lines, {result.seconds:.1f} s")
+    lines = len(result.stdout.splitlines())
+    print(f"\n{name}: {status['alerts']:,} alerts in {lines:,} lines, {result.seconds:.1f} s")
     board.exactly("  flows", status["flows"], source.counts.flows)
     board.at_most("  peak memory", result.peak_mb, 2000, "MB")
     return result, status
@@ -85,7 +88,9 @@ def measure(options: argparse.Namespace, scratch: Path) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.live", description=__doc__)
-    parser.add_argument("--work", type=Path, required=True, help="keeps the captures, 12 GB, for the next run")
+    parser.add_argument(
+        "--work", type=Path, required=True, help="keeps the captures, 12 GB, for the next run"
+    )
     parser.add_argument("--scale", type=float, default=1, help="share of each workload (default: 1)")
     with tempfile.TemporaryDirectory() as scratch:
         return measure(parser.parse_args(), Path(scratch))

@@ -7,6 +7,7 @@ from flowlab.base.errors import FlowlabError as FlowlabError
 from flowlab.base.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from flowlab.commands.arrays import arrays as arrays
     from flowlab.commands.audit import audit as audit
     from flowlab.commands.build import build as build
     from flowlab.commands.diff import diff as diff
@@ -54,6 +55,7 @@ _HOMES = {
     "train": "commands.train",
     "watch": "commands.watch",
     "split": "commands.split",
+    "arrays": "commands.arrays",
     "rules": "commands.rules",
     "ReadOptions": "tables.options",
 }

@@ -19,9 +19,11 @@ def predict(
         list[Path], Argument(metavar="SOURCE|CAPTURE", help="Flows or captures, or folders of them.")
     ],
     out: Annotated[
-        Path, Option(metavar="FILE", help="The Parquet or CSV file to write, a row for each flow.")
+        Path,
+        Option(metavar="FILE", help="Parquet or CSV, with a row for each flow; or .json, for EVE alerts."),
     ],
     explain: Annotated[int, Option(metavar="N", help="Add each alert's top N SHAP features.")] = 0,
+    max_alerts: shared.MaxAlerts = 10,
     force: shared.Force = False,
     *,
     options: ReadOptions,
@@ -34,5 +36,7 @@ def predict(
     """
     from flowlab.report.model_text import prediction_text
 
-    counts = flowlab.predict(model, sources, out, explain=explain, options=options, force=force)
+    counts = flowlab.predict(
+        model, sources, out, explain=explain, max_alerts=max_alerts, options=options, force=force
+    )
     show(prediction_text(counts), f"Predictions: {out}")

@@ -36,13 +36,17 @@ def holds_captures(given: Path) -> bool:
         return given.is_dir() and any(map(is_capture, given.rglob("*")))
 
 
-def measured_tables(captures: list[Path], meaning: Meaning, encoder: Encoder) -> Iterator[pa.Table]:
+def measured_tables(
+    captures: list[Path], meaning: Meaning, encoder: Encoder, more_sets: Collection[str] = ()
+) -> Iterator[pa.Table]:
     """None for captures without a flow."""
     from flowlab.commands.flows import flows  # slow to load, and tables do not need it
 
     as_learnt = meaning.converter(encoder, f"What flowlab measures in {captures[0]}")
+    options = meaning.build_options()
+    options = options | {"features": [*options.get("features", ()), *more_sets]}
     with progress("Measuring flows", None) as advance:
-        for batch in flows(captures, rules="none", **meaning.build_options()):
+        for batch in flows(captures, rules="none", **options):
             yield as_learnt(pa.table(batch))
             advance(len(batch))
 

@@ -19,6 +19,9 @@ from flowlab.learn.models.detector import BATCH_ROWS
 from flowlab.learn.models.folder import load_model
 from flowlab.learn.models.model import Model
 from flowlab.learn.scoring.results import PredictionCounts
+from flowlab.live.alerts import SUFFIXES, Scored, write_alerts
+from flowlab.live.eve import ALERT_COLUMNS
+from flowlab.live.incidents import SHOWN
 from flowlab.report.notebook import with_tables
 from flowlab.schema.classes import BENIGN
 from flowlab.schema.columns import BASE_IDENTIFIERS, FEATURE_SETS, IDENTIFIERS
@@ -33,32 +36,50 @@ def predict(
     out: StrPath,
     *,
     explain: int = 0,
+    max_alerts: int = SHOWN,
     options: ReadOptions = NO_OPTIONS,
     force: bool = False,
 ) -> PredictionCounts:
     """Write a row for each flow of some sources or captures, with `explain` SHAP features an alert.
 
+    To a name that ends in .json, write the EVE events of `watch` instead, with `max_alerts` an incident.
     Returns the numbers of `flows` and `alerts`, and the alerts by family.
     """
     require_train()
     loaded = load_model(Path(model))
-    write = writer_for(out)
+    as_events = Path(out).suffix.lower() in SUFFIXES
+    write = None if as_events else writer_for(out)
+    if max_alerts < 0:
+        raise FlowlabError(f"--max-alerts is {max_alerts}; give 0 or more.")
     if explain < 0:
         raise FlowlabError(f"--explain is {explain}; give the number of features to name for each alert.")
     if explain:
         check_explainable(loaded)
-    tables = _flow_tables(loaded, sources, options, out)
+    tables = _flow_tables(loaded, sources, options, out, as_events)
     families = Counter[str]()
     with whole_file(out, force=force) as draft:
-        tasks = (partial(predictions, loaded, flows, explain) for flows in _in_batches(tables, loaded))
-        write((_counted(rows, families) for rows in in_order(tasks, job_count(None))), draft)
+        for_every_alert = 0 if as_events else explain
+        tasks = (partial(_score, loaded, flows, for_every_alert) for flows in _in_batches(tables, loaded))
+        batches = (
+            Scored(flows, _counted(rows, families)) for flows, rows in in_order(tasks, job_count(None))
+        )
+        if write:
+            write((each.predictions for each in batches), draft)
+        else:
+            write_alerts(batches, loaded, draft, explain=explain, shown=max_alerts)
     total = families.total()
     del families[BENIGN]
     counts = PredictionCounts(flows=total, alerts=families.total(), families=dict(families.most_common()))
     return with_tables(counts)
 
 
-def _flow_tables(model: Model, sources: Sources, options: ReadOptions, out: StrPath) -> Iterator[pa.Table]:
+def _score(model: Model, flows: pa.Table, explain: int) -> Scored:
+    return Scored(flows, predictions(model, flows, explain))
+
+
+def _flow_tables(
+    model: Model, sources: Sources, options: ReadOptions, out: StrPath, as_events: bool
+) -> Iterator[pa.Table]:
     given, encoder = listed(sources), model.detector.encoder
     paths = [each for each in given if isinstance(each, Path)]
     check_spares_inputs(out, paths)
@@ -67,10 +88,10 @@ def _flow_tables(model: Model, sources: Sources, options: ReadOptions, out: StrP
             raise FlowlabError(
                 f"{captures[0]} holds packets, and not every input does. Give one kind at a time."
             )
-        return measured_tables(captures, model.meaning, encoder)
+        return measured_tables(captures, model.meaning, encoder, ["community-id"] * as_events)
     source = model.open(given, options)
     check_spares_inputs(out, source.files)  # the files of a folder are known only now
-    return source_tables(source, model.meaning, encoder, KEPT_COLUMNS)
+    return source_tables(source, model.meaning, encoder, KEPT_COLUMNS + ALERT_COLUMNS * as_events)
 
 
 def _in_batches(tables: Iterator[pa.Table], model: Model) -> Iterator[pa.Table]:

@@ -16,7 +16,7 @@ import flowlab
 from tests.meter.support import WEEK
 
 WEDNESDAY = WEEK / "Wednesday-workingHours.pcap"
-FEATURES = "community-id,flags"
+FEATURES = "community-id,tcp-flags"
 PATIENCE = 120  # seconds; the first run compiles
 
 
