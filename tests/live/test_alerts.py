@@ -130,8 +130,7 @@ def test_the_guide_to_a_sensor(trained, model, tmp_path):
         if language == "python":
             subprocess.run([sys.executable, "-c", block], cwd=tmp_path, check=True)
             sheet = pd.read_csv(tmp_path / "verdicts.csv").assign(verdict="confirmed")
-            sheet.loc[len(sheet), ["incident_id", "verdict"]] = "none", "benign"
-            sheet.to_csv(tmp_path / "verdicts.csv", index=False)
+            (tmp_path / "verdicts.csv").write_text(sheet.to_csv(index=False) + "none,,,,,benign\n")
             continue
         with (tmp_path / "today.pcap").open("rb") as capture:
             done = run_flowlab(*shlex.split(block.partition(" < ")[0])[1:], cwd=tmp_path, stdin=capture)
