@@ -53,14 +53,29 @@ def _as_plain_python(function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         with np.errstate(all="ignore"):
-            return function(*map(_with_attributes, arguments))  # type: ignore[call-arg]
+            result: Any = function(*map(_with_attributes, arguments))  # type: ignore[call-arg]
+        return tuple(map(_plain, result)) if isinstance(result, tuple) else _plain(result)
 
     return cast(Callable[P, R], call)
 
 
+def _plain(number: Any) -> Any:
+    return number.item() if isinstance(number, np.generic) else number
+
+
+class _Fields(np.record):
+    """As in compiled code, a field wins over numpy's `flags` or `size`, and arithmetic on it has 64 bits."""
+
+    def __getattribute__(self, name: str) -> Any:
+        if name not in np.void.__getattribute__(self, "dtype").names:
+            return super().__getattribute__(name)
+        value = np.void.__getitem__(self, name)
+        return np.int64(value) if isinstance(value, np.integer) else value
+
+
 def _with_attributes(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.void) and value.dtype.names:
-        return value.view((np.record, value.dtype))
+        return value.view((_Fields, value.dtype))
     if isinstance(value, tuple):
         return tuple.__new__(type(value), map(_with_attributes, value))
     return value
