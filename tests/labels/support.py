@@ -1,10 +1,19 @@
 """Small packs and flows for the tests of rules."""
 
+from ipaddress import ip_address
+
+import dpkt
 import numpy as np
 import pyarrow as pa
 
+import flowlab
+from flowlab.labels.choose import choose_pack
 from flowlab.labels.engine.apply import label_table
+from flowlab.labels.engine.columns import Flows
 from flowlab.labels.language.load import load_pack
+from flowlab.labels.options import RuleOptions
+from flowlab.labels.traffic import Traffic
+from flowlab.sources.truth import read_source
 
 FLOW = {
     "src_ip": "10.0.0.1",
@@ -47,3 +56,34 @@ def pack_of(folder, *rules, head="covers: always\ntimezone: UTC"):
 
 def column(name, pack, *flows, **options):
     return label_table(table(*flows), pack, **options).table[name].to_pylist()
+
+
+def chosen(rules, *flows, **options):
+    """The pack that --rules gives, for these flows."""
+    rows = [Flows(table(*flows))] if flows else []
+    traffic = Traffic(samples=lambda: [("a.pcap", each) for each in rows], flows=lambda: rows)
+    return choose_pack(RuleOptions(rules, **options), traffic, read_source)
+
+
+def at(*times, **changes):
+    return [{"start_time": f"2020-01-01T{time}", **changes} for time in times]
+
+
+def capture(path, *flows):
+    """A UDP packet for each flow, which is FLOW with some changes and may have a `src_mac`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        writer = dpkt.pcap.Writer(file)
+        for number, flow in enumerate(FLOW | each for each in flows):
+            udp = dpkt.udp.UDP(sport=flow["src_port"], dport=flow["dst_port"], ulen=9, data=bytes([number]))
+            hosts = {end: ip_address(flow[f"{end}_ip"]).packed for end in ("src", "dst")}
+            sender = bytes.fromhex(flow.get("src_mac", "020000000001").replace(":", ""))
+            frame = dpkt.ethernet.Ethernet(src=sender, data=dpkt.ip.IP(p=17, id=number, data=udp, **hosts))
+            writer.writepkt(bytes(frame), nanoseconds(flow["start_time"]) / 1e9)
+    return path
+
+
+def stored(dataset, *columns):
+    """A column of a dataset, or tuples of several."""
+    rows = [tuple(row.values()) for row in flowlab.read(dataset).select(columns or ["label"]).to_pylist()]
+    return rows if len(columns) > 1 else [value for (value,) in rows]

@@ -5,7 +5,7 @@ import pytest
 import flowlab
 from flowlab import FlowlabError
 from flowlab.labels.language.load import load_pack
-from tests.labels.support import column, nanoseconds, pack_of, written
+from tests.labels.support import at, column, nanoseconds, pack_of, written
 from tests.tables.headers import UNSW_RAW, csv_text
 
 HEADER = "src_ip,src_port,dst_ip,dst_port,protocol,start_time,end_time,label\n"
@@ -23,10 +23,6 @@ Destination Port,Attack Name,Attack Reference,.
 
 def truth(folder, text):
     return load_pack(written(folder, text, "truth.csv"))
-
-
-def at(*times):
-    return [{"start_time": f"2020-01-01T{time}"} for time in times]
 
 
 @pytest.mark.parametrize("copies", [1, 1000], ids=["read in Python", "read by the kernel"])

@@ -1,0 +1,38 @@
+"""An end includes its last unit, except in the first version of the language."""
+
+import json
+
+import pytest
+
+import flowlab
+from flowlab.labels.language.load import Reading, load_pack, shipped_packs
+from tests.labels.support import at, capture, column, pack_of, stored
+
+RULE = "id: a, label: A, start: 2020-01-01 10:00, end: 2020-01-01 10:20"
+
+
+def test_an_end_includes_its_last_unit(tmp_path):
+    flows = at("10:20", "10:20:59.999999999", "10:21")
+    assert column("label", pack_of(tmp_path, RULE), *flows) == ["A", "A", "BENIGN"]
+    first = pack_of(tmp_path, RULE, head="version: 1\ncovers: always\ntimezone: UTC")
+    assert column("label", first, *flows) == ["A", "BENIGN", "BENIGN"]
+
+
+@pytest.mark.parametrize("name", [name for name in shipped_packs() if name.startswith("cicids")])
+def test_the_packs_of_the_first_release_mean_the_same_in_both_versions(name):
+    def windows(pack):
+        return pack.covers, [(rule.id, rule.window, rule.where) for rule in pack.rules]
+
+    assert windows(load_pack(name)) == windows(load_pack(name, Reading(language=1)))
+
+
+def test_an_old_datasets_copy_keeps_its_meaning_wherever_it_goes(tmp_path):
+    old = tmp_path / "old"
+    source = capture(tmp_path / "a.pcap", *at("10:20:30"))
+    manifest = dict(flowlab.build(source, rules=pack_of(tmp_path, RULE).path, out=old))
+    del manifest["rules"]["language"]
+    (old / "manifest.json").write_text(json.dumps(manifest | {"format_version": 1}))
+    flowlab.label(old, out=tmp_path / "new")
+    flowlab.label(tmp_path / "new", out=tmp_path / "newer")
+    flowlab.build(source, rules=old / "rules" / "pack.yaml", out=tmp_path / "rebuilt")
+    assert stored(tmp_path / "newer") == stored(tmp_path / "rebuilt") == ["BENIGN"]
