@@ -1,5 +1,6 @@
 """Labels from paths, hardware addresses and packets, and the pack that is chosen by itself."""
 
+import dpkt
 import pytest
 
 import flowlab
@@ -9,6 +10,7 @@ from flowlab.labels.engine.check import check_pack
 from flowlab.labels.language.load import load_pack
 from flowlab.labels.recognise import IOT_ATTACKERS, IOT_NAMES, TESTBEDS
 from tests.labels.support import at, capture, chosen, column, nanoseconds, pack_of, stored, written
+from tests.meter.support import WEEK
 
 IOT_ATTACKER = "dc:a6:32:c9:e4:90"
 
@@ -106,10 +108,8 @@ def test_labels_that_do_not_fit_the_capture_are_refused(tmp_path, text, message)
 
 
 def test_extracted_packets_carry_their_labels(week, tmp_path):
-    from tests.meter.support import WEEK
-
     extract = tmp_path / "some.pcapng"
-    flowlab.extract(week, pcap_dir=WEEK, labels=["Heartbleed", "FTP-Patator"], out=extract)
+    flowlab.extract(week, pcap_dir=WEEK, label=["Heartbleed", "FTP-Patator"], out=extract)
     flowlab.build(extract, rules=extract, out=tmp_path / "out")
     names = ("src_port", "start_time", "label", "attempted")
     expected = [row for row in stored(week, *names) if row[2] in ("Heartbleed", "FTP-Patator")]
@@ -117,8 +117,6 @@ def test_extracted_packets_carry_their_labels(week, tmp_path):
 
 
 def test_pcapmls_comments(tmp_path):
-    import dpkt
-
     with capture(tmp_path / "a.pcap", *({"src_port": port} for port in (1, 2, 3))).open("rb") as file:
         frames = [frame for _, frame in dpkt.pcap.Reader(file)]
     with (source := tmp_path / "b.pcapng").open("wb") as file:

@@ -2,7 +2,6 @@
 
 import json
 import random
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +14,7 @@ from flowlab.labels.truth.join import NOT_LISTED, Index, Rows, Tuples
 from flowlab.report.labels import label_summary
 from flowlab.report.rules import explanation_text
 from tests.labels.support import at, capture, chosen, column, nanoseconds, stored, table, written
+from tests.meter.support import WEEK
 
 TEN = nanoseconds("2020-01-01T10:00") // 10**9
 TUPLE_FIELDS = "ts uid id.orig_h id.orig_p id.resp_h id.resp_p proto"
@@ -194,11 +194,17 @@ def test_a_pack_may_put_its_own_rules_above_another_tools(tmp_path):
 
 
 def test_a_dataset_is_the_truth_for_flows_that_are_cut_elsewhere(week, tmp_path):
-    tuesday = Path(__file__).parents[2] / "fixtures" / "week" / "Tuesday-WorkingHours.pcap"
-    cut = {"idle_timeout": 1, "active_timeout": 2}
-    manifest = flowlab.build(tuesday, rules=week, out=tmp_path / "joined", clock_offset="auto", **cut)
-    flowlab.build(tuesday, out=tmp_path / "ruled", **cut)
-    assert stored(tmp_path / "joined", "label", "family") == stored(tmp_path / "ruled", "label", "family")
+    tuesday, out = WEEK / "Tuesday-WorkingHours.pcap", tmp_path / "out"
+    manifest = flowlab.build(
+        tuesday, rules=week, out=out, clock_offset="auto", idle_timeout=1, active_timeout=2
+    )
+    truth = [
+        row
+        for row in stored(week, "capture", "src_port", "dst_port", "label", "family")
+        if row[0] == tuesday.name
+    ]
+    assert set(stored(out, "capture", "src_port", "dst_port", "label", "family")) == set(truth)
+    assert manifest["flows"] > len(truth)
     assert (manifest["rules"]["clock_offset"], len(manifest["labels"])) == (0, 3)
 
 

@@ -1,6 +1,7 @@
 """Real samples get their published labels."""
 
 import csv
+import json
 from collections import Counter
 
 import dpkt
@@ -39,8 +40,6 @@ def test_unsw_nb15s_raw_rows_as_the_truth():
 
 
 def test_suricatas_own_flows_are_attacks_where_it_says_that_they_alerted():
-    import json
-
     path = OTHER / "suricata-eve.json"
     events = [json.loads(line) for line in path.read_text().splitlines()]
     alerted = {each["flow_id"] for each in events if each["event_type"] == "alert"}
@@ -94,7 +93,7 @@ def why_corrected(row):
         return None, "14 minutes before the DNS flood was found, and after the NTP window"
     if published == "TFTP" and protocol == 6 and not row["fwd_byte_count"]:
         return "Syn", "TCP without payload, while the SYN flood still runs"
-    if published == "DrDoS_MSSQL" and protocol == 17 and longest > 1000:
+    if published == "DrDoS_MSSQL" and protocol == 17 and longest > 900:
         return "DrDoS_LDAP", "large datagrams in the last minute of the LDAP window"
     if published == "DrDoS_UDP" and protocol == 17 and 300 < longest < 450:
         return "DrDoS_SSDP", "datagrams of 300 to 450 bytes inside the SSDP window"

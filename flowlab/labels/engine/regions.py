@@ -13,6 +13,7 @@ from flowlab.labels.language.clauses import (
     AllOf,
     Comparison,
     Hosts,
+    IsNull,
     Macs,
     Not,
     OneOf,
@@ -47,6 +48,8 @@ class Region:
         """Some flow may lie in both. `other_tests` count only where they plainly exclude each other."""
         tests = self.other_tests | other.other_tests
         if any(Not((test,)) in tests for test in tests):
+            return False
+        if any(isinstance(test, IsNull) and test.column in self.spans | other.spans for test in tests):
             return False
         paths = [test for test in tests if isinstance(test, Paths)]
         if len(paths) == 2 and not any(map(_matches_a_pattern_of, paths, reversed(paths))):
