@@ -24,7 +24,7 @@ classes:
   Menti: {family: Botnet, aliases: [DonBot]}
   Sogou: Botnet
   Murlo: Botnet
-  NSIS.ay: Botnet
+  NSIS-ay: {family: Botnet, aliases: [NSIS.ay]}
 
 # Several scenarios share a date, so the file's name or its folder's selects one. Only the source counts: the
 # bots use the normal DNS server too.
@@ -98,7 +98,7 @@ rules:
   - capture: ["capture20110819.*", "CTU-Malware-Capture-Botnet-53/*", "botnet-capture-20110819-*"]
     direction: forward
     rules:
-      - {id: scenario-12-bot, label: NSIS.ay, src: three-bots, reason: An infected host began it.}
+      - {id: scenario-12-bot, label: NSIS-ay, src: three-bots, reason: An infected host began it.}
       - {id: scenario-12-normal, label: BENIGN, src: normal, reason: A verified host began it.}
 
   - capture: ["capture20110815-3.*", "CTU-Malware-Capture-Botnet-54/*"]

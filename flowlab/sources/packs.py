@@ -77,7 +77,7 @@ def _samples(source: FlowSource) -> Iterator[tuple[str, Flows]]:
     for short_name, file in zip(source.short_names, source.each_file(), strict=True):
         columns = [name for name in _SAMPLED_COLUMNS if name in file.column_names]
         for batch in islice(file.batches(columns, "Looking for a pack"), _SAMPLED_BATCHES):
-            flows = Flows(batch.table)
+            flows = Flows(batch.table if columns else pa.table({"row": batch.rows}))
             if "capture" not in flows:
                 yield short_name, flows
                 continue

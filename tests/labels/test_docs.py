@@ -1,14 +1,15 @@
 import re
 
 from flowlab.labels.engine.check import check_pack
-from flowlab.labels.language.load import load_pack
-from tests.labels.support import written
+from tests.labels.support import chosen, written
 from tests.support import ROOT
 
-PAGE = ROOT / "docs" / "rules.md"
+PAGES = [ROOT / "docs" / name for name in ("rules.md", "truth.md")]
 
 
 def test_the_pages_examples_are_sound(tmp_path):
-    examples = re.findall(r"```(yaml|csv)\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
-    problems = [check_pack(load_pack(written(tmp_path, text, f"example.{kind}"))) for kind, text in examples]
-    assert problems == [[], []]
+    examples = re.findall(
+        r"```(yaml|csv)\n(.*?)```", "".join(page.read_text("utf-8") for page in PAGES), re.DOTALL
+    )
+    packs = [chosen(written(tmp_path, text, f"example.{kind}"), timezone="UTC") for kind, text in examples]
+    assert list(map(check_pack, packs)) == [[], [], []]

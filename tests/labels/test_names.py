@@ -28,6 +28,7 @@ IOT_ATTACKER = "dc:a6:32:c9:e4:90"
         ("by-file", {"Benign/Weibo/Weibo-1.pcap": "BENIGN", "Malware/Zeus.pcap.gz": "Zeus"}),
         ("by-file", {"DoS-SYN_Flood1.pcap": "DoS-SYN_Flood", "DoS-HTTP_Flood-.pcap": "DoS-HTTP_Flood"}),
         ("by-file", {"Benign_test.pcap": "BENIGN", "TCP_IP-DoS-SYN3_train.pcap": "TCP_IP-DoS-SYN"}),
+        ("by-file", {"Attack traffic/XSS attacks.pcap": "XSS attacks", "Normal traffic/a/a.pcap": "BENIGN"}),
         ("by-file", {"CVE-2021-44228_2.pcapng": "CVE-2021-44228", "log4j, again.pcap1": "log4j, again"}),
     ],
 )

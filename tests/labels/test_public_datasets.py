@@ -49,7 +49,8 @@ def test_suricatas_own_flows_are_attacks_where_it_says_that_they_alerted():
 
 
 def test_the_improved_rows_label_the_packets_behind_them(tmp_path):
-    source, rules = REAL_DATA / "cicids2017" / "sql-injection.pcap", REAL_DATA / "cicids2017" / "improved"
+    source = REAL_DATA / "cicids2017" / "sql-injection.pcap"
+    rules = source.parent / "improved" / "web-attack-sql-injection.csv"
     manifest = flowlab.build(source, rules=rules, clock_offset="auto", out=tmp_path / "out")
     assert (manifest["labels"], manifest["rules"]["clock_offset"]) == ({"Web Attack - SQL Injection": 9}, 0)
 

@@ -15,6 +15,7 @@ from flowlab.labels.language.pack import Pack
 from flowlab.labels.traffic import Traffic
 from flowlab.labels.truth.alerts import read_alerts
 from flowlab.labels.truth.forms import Form, form_of, read_truth
+from flowlab.labels.truth.packets import read_comments, read_numbered
 from flowlab.meter.capture.files import find_captures
 
 
@@ -41,12 +42,8 @@ def _draft(form: Form, path: Path, reading: Reading, traffic: Traffic) -> Draft:
         case Form.ALERTS:
             return of_alerts(read_alerts(path, reading.zone))
         case Form.PACKET_NUMBERS:
-            from flowlab.labels.truth.packets import read_numbered
-
             return of_rows(read_numbered(path, traffic.captures), "packets")
         case Form.PACKET_COMMENTS:
-            from flowlab.labels.truth.packets import read_comments
-
             return of_rows(read_comments(path, find_captures([path])[0]), "packets")
         case Form.VERDICTS:
             return of_verdicts(path)

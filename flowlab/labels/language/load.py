@@ -159,7 +159,7 @@ def _seconds(node: Node | None, least: float, most: float) -> float:
 
 
 def _vocabulary(entries: dict[str, Node], reading: Reading) -> Vocabulary:
-    ours = {*catalogue.IDENTIFIERS, *catalogue.FEATURE_NAMES, "src_mac", "dst_mac"}
+    ours = {*catalogue.IDENTIFIERS, *catalogue.FEATURE_NAMES}
     ours |= {feature.name for features in catalogue.FEATURE_SETS.values() for feature in features}
     extra = set(listed(entries["extra_columns"], _extra_column)) if "extra_columns" in entries else set()
     versions = [str(number) for number in range(1, LANGUAGE + 1)]

@@ -77,8 +77,7 @@ def read_comments(path: Path, captures: Sequence[CaptureFile]) -> TupleTable:
     rows, others = RowCollector(path), 0
     for file in captures:
         labels = _FrameLabels.of(file)
-        for frames, comments in packet_comments(file):
-            texts = comments if isinstance(comments, list) else comments.to_pylist()
+        for frames, texts in packet_comments(file):
             try:
                 codes = {text: labels.code_of(_label_in(text)) for text in dict.fromkeys(texts)}
             except ValueError as error:
