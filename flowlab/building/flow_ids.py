@@ -40,7 +40,9 @@ def with_columns(table: pa.Table, columns: Mapping[str, pa.Array | Array]) -> pa
 
 def _survey(source: FlowSource, first_flows: IO[bytes]) -> bool:
     """Whether the ids can stay. If not, and every row has a connection, write each row's first flow."""
-    schema = source.schema(_IDS)
+    if not set(_IDS).intersection(source.column_names):
+        return False
+    schema = source.schema()  # one look through a text file settles every column's type
     is_numbered = "flow_id" in schema.names and schema.field("flow_id").type == pa.int64()
     if not is_numbered and "connection_id" not in schema.names:
         return False

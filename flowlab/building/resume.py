@@ -9,7 +9,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
 from flowlab.building.stream_job import ACCOUNT, read_account
-from flowlab.dataset.stored import part_contents
+from flowlab.dataset.stored import checked_part
 
 
 @contextmanager
@@ -36,7 +36,7 @@ def _is_intact(folder: Path) -> bool:
     """After a power cut, a file may have its name and not its bytes."""
     try:
         for part in read_account(folder)["parts"]:
-            part_contents(folder, part)
+            checked_part(folder, part)
     except (OSError, ValueError, FlowlabError):
         return False
     return True

@@ -56,17 +56,6 @@ def time_resolution_ns(dataset: Path, manifest: Manifest, part: Part) -> int:
     return manifest["inputs"][stream].get("time_resolution_ns", manifest["source"]["time_resolution_ns"])
 
 
-@contextmanager
-def trusting_manifest(dataset: Path) -> Iterator[None]:
-    """Blames the manifest for an entry that is absent or of the wrong kind."""
-    try:
-        yield
-    except (LookupError, TypeError, AttributeError, ValueError) as error:
-        raise FlowlabError(
-            f"{dataset / MANIFEST} is damaged ({error!r}). Copy or build the dataset again."
-        ) from error
-
-
 def check_spares_inputs(out: StrPath, inputs: Iterable[StrPath]) -> None:
     """Not even --force may replace an input, or write among a dataset's own files."""
     target = Path(out).resolve()
@@ -77,7 +66,7 @@ def check_spares_inputs(out: StrPath, inputs: Iterable[StrPath]) -> None:
             raise FlowlabError(f"--out {out} would write over {path}, which is read. Choose another.")
 
 
-def part_contents(dataset: Path, part: Part) -> Path:
+def checked_part(dataset: Path, part: Part) -> Path:
     """The part's file, if it has the size and the hash that the manifest lists."""
     path = _path_of(dataset, part)
     if not path.is_file():
@@ -122,7 +111,7 @@ class PartReader:
     def _open(self, part: Part) -> Iterator[pa.NativeFile]:
         """Only a wrong hash is damage. Any other failure, such as a lack of memory, keeps its name."""
         if part["name"] not in self._checked:
-            part_contents(self._dataset, part)
+            checked_part(self._dataset, part)
             self._checked.add(part["name"])
         with pa.OSFile(os.fsencode(_path_of(self._dataset, part))) as file:
             yield file

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -13,11 +14,12 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
 from flowlab.dataset.manifest import Settings
 from flowlab.exports.cryptopan import KEY_BYTES, pseudonyms
+from flowlab.labels.language.load import require_pack, shipped_packs
 from flowlab.schema import addresses
 from flowlab.schema.columns import BASE_IDENTIFIERS, FEATURE_NAMES, FEATURE_SETS, LABEL_COLUMNS
 
 # Only what is known to be safe stays. A name's length and entropy would pick it out of a list of names.
-_SAFE_SETS = ("cic", "sequence")
+_SAFE_SETS = ("cic", "sequence", "tcp-flags")
 _SAFE_NUMBERS = frozenset(
     {
         *BASE_IDENTIFIERS,
@@ -115,7 +117,7 @@ class Anonymizer:
         """A class is the one free text that must stay, so one that names a machine stops the export."""
         if found := _ADDRESS_IN_TEXT.search(label):
             secret, rename = f"an address, {found[0]}", "the class"
-        elif found := _DOMAIN_IN_TEXT.search(label):
+        elif (found := _DOMAIN_IN_TEXT.search(label)) and not _is_published_class(label):
             secret, rename = f"what may be a host's name, {found[0]}", "the class"
         elif host := next((host for host in self._hosts if _words(host) in _words(label)), None):
             secret, rename = (
@@ -128,6 +130,12 @@ class Anonymizer:
             f"The label {label!r} holds {secret}, which --anonymize would give away. In the pack, rename "
             f"{rename}, and run 'flowlab label'."
         )
+
+
+@cache
+def _is_published_class(label: str) -> bool:
+    """Such as CTU-13's NSIS.ay, which only looks like a host's name."""
+    return any(require_pack(name).taxonomy.canonical(label) for name in shipped_packs())
 
 
 def _words(text: str) -> str:

@@ -17,7 +17,7 @@ from flowlab.dataset.checks import check_rules
 from flowlab.dataset.labelled import RULES
 from flowlab.dataset.manifest import Manifest, Publication, write_manifest
 from flowlab.dataset.parts import FLOWS, Part, write_part
-from flowlab.dataset.stored import part_contents, part_place
+from flowlab.dataset.stored import checked_part, part_place
 from flowlab.exports.anonymity import Anonymizer, safe_settings
 from flowlab.exports.catalogues import write_croissant, write_hugging_face_card
 from flowlab.sources.members import DatasetMember
@@ -41,7 +41,16 @@ _SAFE_KEYS = (
     "attempted",
     "attempt_unknown",
 )
-_SAFE_INPUT_KEYS = ("size", "packets", "stream", "tap", "rows", "time_resolution_ns")
+_SAFE_INPUT_KEYS = (
+    "size",
+    "packets",
+    "stream",
+    "tap",
+    "cut_short",
+    "lost_bytes",
+    "rows",
+    "time_resolution_ns",
+)
 
 
 def publication_of(*, authors: str | Sequence[str], **texts: str | None) -> Publication:
@@ -92,7 +101,7 @@ def _each_part(dataset: DatasetMember, write: Callable[[Part], Part]) -> list[Pa
 
 
 def _copied_part(dataset: DatasetMember, folder: Path, part: Part) -> Part:
-    path = part_contents(dataset.folder, part)
+    path = checked_part(dataset.folder, part)
     (folder / FLOWS).mkdir(exist_ok=True)
     shutil.copyfile(path, folder / FLOWS / path.name)
     return part
@@ -129,7 +138,7 @@ def _anonymous_entries(manifest: Manifest, anonymizer: Anonymizer, kept: Collect
         {
             "name": f"input-{number}",
             **{key: value for key, value in entry.items() if key in _SAFE_INPUT_KEYS},
-            **{key: "withheld" for key in ("xxh3_128", "damage", "cut_short") if key in entry},
+            **{key: "withheld" for key in ("xxh3_128", "damage") if key in entry},
         }
         for number, entry in enumerate(manifest["inputs"], 1)
     ]

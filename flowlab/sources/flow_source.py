@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
@@ -109,29 +109,50 @@ class FlowSource:
             yield alone
 
     def batches(
-        self, columns: Collection[str] | None = None, doing: str = "Reading flows", *, hold: bool = False
+        self, columns: Collection[str] | None = None, doing: str = "Reading flows"
     ) -> Iterator[Batch]:
-        """At least one batch, each with the same columns: these or all, in the source's order.
+        """At least one batch, all of one schema: these columns or all, in the source's order.
 
         A column that the source lacks is left out, for the caller to judge. One that only some files lack is
         null there. `source_file`, if asked for by name, is a table's short name. `doing` titles the bar.
         """
-        names = [name for name in self.column_names if columns is None or name in columns]
-        wanted = {*names} if self._is_announced else {*names, "label"}
-        adds_file = SOURCE_FILE in (columns or ()) and SOURCE_FILE not in names and not self.datasets
+        names = self._names(columns)
         common = self.schema(names) if names and len(self.members) > 1 else None
+        adds_file = SOURCE_FILE in (columns or ()) and SOURCE_FILE not in names and not self.datasets
+        for batch in self._read(names, doing, hold=False):
+            table = _conformed(batch.table, common) if common else batch.table
+            if adds_file:
+                table = table.append_column(SOURCE_FILE, pa.repeat(self.short_names[batch.file], len(batch)))
+            yield replace(batch, table=table)
+
+    def table(self, columns: Collection[str] | None = None) -> pa.Table:
+        """All the rows at once, for a caller who wants them in memory. Text is then parsed only once."""
+        names = self._names(columns)
+        tables = [batch.table for batch in self._read(names, "Reading flows", hold=True)]
+        if names and len(self.members) > 1:
+            common = _common_schema([table.schema for table in tables], names)
+            tables = [_conformed(table, common) for table in tables]
+        return pa.concat_tables(tables)
+
+    def schema(self, columns: Collection[str] | None = None) -> pa.Schema:
+        """That of `batches(columns)`. The first call looks through each text file."""
+        names = self._names(columns)
+        return _common_schema([member.schema(names) for member in self.members], names)
+
+    def _names(self, columns: Collection[str] | None) -> list[str]:
+        return [name for name in self.column_names if columns is None or name in columns]
+
+    def _read(self, names: list[str], doing: str, *, hold: bool) -> Iterator[Batch]:
+        """Each file's own columns and types. The first reading also looks at the labels, to announce them."""
+        wanted = {*names} if self._is_announced else {*names, "label"}
         offset, resolution, labels = 0, 1, set[str]()
         with progress(doing, self.known_row_count) as advance:
             for file, member in enumerate(self.members):
+                own = [name for name in names if name in member.column_names]
                 for table, rows, resolution_ns in member.read(wanted, hold=hold):
                     if not self._is_announced and "label" in table.column_names:
                         labels.update(map(str, table["label"].unique().drop_null().to_pylist()))
-                    table = _conformed(table, common) if common else table.select(names)
-                    if adds_file:
-                        table = table.append_column(
-                            SOURCE_FILE, pa.repeat(self.short_names[file], len(table))
-                        )
-                    yield Batch(table, file, rows, resolution_ns, offset)
+                    yield Batch(table.select(own), file, rows, resolution_ns, offset)
                     offset, resolution = offset + len(rows), max(resolution, resolution_ns)
                     advance(len(rows))
         self._row_count = offset
@@ -139,15 +160,6 @@ class FlowSource:
             self._resolution_ns = resolution
         self.skipped_rows = dict(sum((member.skipped() for member in self.members), Counter[str]()))
         self.announce(labels, names)
-
-    def schema(self, columns: Collection[str] | None = None) -> pa.Schema:
-        """That of `batches(columns)`. The first call looks through each text file."""
-        names = [name for name in self.column_names if columns is None or name in columns]
-        return _common_schema([member.schema(names) for member in self.members], names)
-
-    def table(self, columns: Collection[str] | None = None) -> pa.Table:
-        """All the rows at once, for a caller who wants them in memory."""
-        return pa.concat_tables([batch.table for batch in self.batches(columns, hold=True)])
 
     def meter_record(self, columns: Collection[str]) -> MeterRecord:
         return {

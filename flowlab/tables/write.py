@@ -102,13 +102,24 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return _plain(column.cast(kind.value_type))
     if pa.types.is_timestamp(kind) and kind.tz:  # Arrow formats a time with a zone many times slower
         return pc.binary_join_element_wise(column.cast(pa.timestamp(kind.unit)).cast(pa.string()), "Z", "")
-    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):
-        return pa.chunked_array(
-            [[None if cell is None else cell.hex() for cell in column.to_pylist()]], pa.string()
-        )
+    if _is_bytes(kind):
+        return _hex(column)
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
-        return _as_text(pc.binary_join(column.cast(pa.list_(pa.string())), " "))
+        lists = pa.chunked_array(column).cast(pa.list_(kind.value_type)).combine_chunks()
+        items = _hex(lists.values) if _is_bytes(kind.value_type) else lists.values.cast(pa.string())
+        joined = pc.binary_join(pa.ListArray.from_arrays(lists.offsets, items), " ")
+        return _as_text(pc.if_else(lists.is_valid(), joined, None))
     return _as_text(column) if pa.types.is_string(kind) or pa.types.is_large_string(kind) else column
+
+
+def _is_bytes(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind)
+    )
+
+
+def _hex(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return pa.array([None if cell is None else cell.hex() for cell in cells.to_pylist()], pa.string())
 
 
 def _as_text(text: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -63,6 +63,13 @@ def test_other_names_are_written_as_they_say_or_refused(week, tmp_path):
             flowlab.export(week, out=tmp_path / name)
 
 
+def test_bytes_are_written_in_hex(tmp_path):
+    (tmp_path / "in.pcap").write_bytes(pcap(exchange(1, 80, b"\xff\x00", b"ok")))
+    flowlab.build(tmp_path / "in.pcap", features="bytes", rules=None, out=tmp_path / "dataset")
+    flowlab.export(tmp_path / "dataset", out=tmp_path / "x.csv")
+    assert ',"ff00 6f6b",' in (tmp_path / "x.csv").read_text()
+
+
 @pytest.fixture(scope="module")
 def published(week, tmp_path_factory):
     out = tmp_path_factory.mktemp("published") / "week"
@@ -117,7 +124,7 @@ def test_an_anonymized_dataset_holds_no_address_or_name(tmp_path):
     table = pq.read_table(public / "flows")
     assert table.drop_columns("rule").columns == pq.read_table(tmp_path / "public.parquet").columns
     assert table["label"].to_pylist() == ["Probe"]
-    assert not any(pa.types.is_binary(field.type) for field in table.schema)
+    assert not {"pkt_headers", "pkt_payloads", "src_mac"} & set(table.column_names)
     texts = [contents.decode("latin-1") for contents in files_in(public).values()]
     texts += [str(table.to_pylist()), str(pq.read_schema(tmp_path / "public.parquet").metadata)]
     secrets = rf"secret|10\.7\.0|10\.0\.0\.2|{built['inputs'][0]['xxh3_128']}"

@@ -8,7 +8,7 @@ import pytest
 import flowlab
 from flowlab.labels.engine.apply import label_table
 from flowlab.labels.language.load import SHIPPED, load_pack, shipped_packs
-from flowlab.sources.source import open_source
+from flowlab.sources.flow_source import open_flows
 from tests.labels.support import column, written
 from tests.support import REAL_DATA, needs_real_data
 
@@ -129,7 +129,7 @@ def test_a_shipped_pack_is_sound_and_cites_its_sources(name):
 
 @pytest.fixture(scope="module")
 def improved():
-    table = open_source(REAL_DATA / "cicids2017" / "improved").table
+    table = open_flows(REAL_DATA / "cicids2017" / "improved").table()
     return table.append_column("published", table["label"])
 
 

@@ -18,6 +18,7 @@ from flowlab.base import parallel
 from flowlab.dataset import stored
 from flowlab.sources.flow_source import open_flows
 from flowlab.sources.timeouts import fitting_timeouts
+from tests.meter.support import WEEK
 from tests.meter.traffic import START, A, B, wrapped
 from tests.tables import headers
 
@@ -83,6 +84,19 @@ def test_flows_without_a_record_get_timeouts_that_give_the_same_flows(tmp_path, 
         found = fitting_timeouts(source)
         again = built(tmp_path, idle_timeout=found.idle, active_timeout=found.active or 0, force=True)
         assert flowlab.read(again, to="pandas").equals(frame)
+
+
+def test_a_model_of_a_filtered_frame_accepts_captures(week, tmp_path):
+    frame = flowlab.read(week, to="pandas")
+    frame = frame[frame.protocol == 6]
+    frame.to_csv(tmp_path / "saved.csv", index=False)
+    capture = WEEK / "Tuesday-WorkingHours.pcap"
+    flows = sum(map(len, flowlab.flows(capture)))
+    for each in (frame, tmp_path / "saved.csv"):
+        flowlab.train(each, out=tmp_path / "model", force=True)
+        assert (
+            flowlab.predict(tmp_path / "model", capture, out=tmp_path / "p.csv", force=True)["flows"] == flows
+        )
 
 
 def test_batches_of_unlike_files_have_one_schema(tmp_path, caplog):
