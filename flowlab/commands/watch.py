@@ -69,7 +69,7 @@ def watch(
     settings = _settings(
         {name: value for name, value in given.items() if value is not None},
         features,
-        detection and detection.settings,
+        detection.settings if detection else None,
     )
     state_file = Path(state) if state else _usual_state(source, model, out, keep)
 

@@ -77,7 +77,8 @@ class Detection:
     def _use(self, model: Model) -> None:
         self._model, self._can_explain = model, _is_explainable(model)
         self._as_learnt = model.meaning.converter(model.detector.encoder, "What flowlab measures")
-        self._drift, self._drift_since = Drift(model.profiles["benign"]), 0
+        self._drift: Drift = Drift(model.profiles["benign"])
+        self._drift_since: int = 0
 
     def _sample(self, flows: pa.Table, now: int) -> None:
         self._drift_since = self._drift_since if self._drift.flows else now

@@ -28,6 +28,7 @@ if TYPE_CHECKING:  # it needs the train extra
 
 CHECKPOINT_SECONDS = 60.0
 _CHORE_SECONDS = 1.0  # between looks at the model's folder and at the open incidents
+_DELIVERY = 2 * SECOND  # a packet that is no older on arrival was captured live, by this clock
 _EVENTS_AT_ONCE = 4096
 _IDS_RESERVED = 10**9  # more than a pipe's packets between two checkpoints
 
@@ -63,7 +64,7 @@ class Watcher:
         self._incidents = Incidents(shown_alerts, start.place.incidents)
         self._flows = 0
         self._saved_at = (-1, -1)  # frames and flows
-        self._last_packet = (self._meter.now, time.monotonic_ns())  # its own time, and when it came
+        self._last_packet = (self._meter.now, time.monotonic_ns())  # the capture's time as it came, and ours
 
     def events(self, stop: threading.Event, status_seconds: float) -> Generator[list[Event]]:
         """A checkpoint is saved only after the events before it have been taken."""
@@ -92,7 +93,8 @@ class Watcher:
         if chunk and len(chunk.frames):
             newest = int(chunk.frames["time"].max())
             due = self._meter.feed(chunk)
-            self._last_packet = min(newest, self._meter.now), time.monotonic_ns()
+            newest, wall = min(newest, self._meter.now), time.time_ns()
+            self._last_packet = wall if 0 < wall - newest < _DELIVERY else newest, time.monotonic_ns()
             return due
         packet_time, arrival = self._last_packet
         is_silent = chunk is None and self._meter.frames

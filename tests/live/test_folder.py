@@ -11,7 +11,7 @@ from flowlab import FlowlabError
 from tests.live.support import built_rows, rows_of, watching
 from tests.meter.traffic import busy, by_time
 
-FRAMES = by_time(frame._replace(time=frame.time // 1000 * 1000) for frame in busy(5, 900))
+FRAMES = by_time(frame._replace(time=frame.time // 1000 * 1000) for frame in busy(5, 900))[:900]
 SLICES = [FRAMES[start : start + 300] for start in range(0, 900, 300)]
 # The wall clock may end the last flows, which in a file end with the capture.
 UNSTABLE = ("capture", "end_reason")

@@ -11,7 +11,7 @@ import flowlab
 from fixtures.files import SECOND, pcap
 from flowlab import FlowlabError
 from flowlab.schema.settings import REORDER_WINDOW
-from tests.live.support import of_type, watching
+from tests.live.support import of_type, replayed, watching
 from tests.meter.traffic import steady
 
 LOOPBACK = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
@@ -27,9 +27,10 @@ def programs(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("program", ["tcpdump", "dumpcap"])
-def test_the_flows_of_a_real_capture_come_within_the_bound(program, programs, tmp_path, week):
+def test_the_flows_of_a_real_capture_come_within_the_bound(program, programs, tmp_path):
     if not programs[program]:
         pytest.skip(f"{program} is not installed")
+    replayed(pcap(steady(2)), tmp_path)  # so that nothing is left to compile
     (tmp_path / program).symlink_to(programs[program])
     with socket.socket(type=socket.SOCK_DGRAM) as server, socket.socket(type=socket.SOCK_DGRAM) as client:
         server.bind(("127.0.0.1", 0))
