@@ -19,7 +19,6 @@ import pyarrow as pa
 from flowlab.base.errors import FlowlabError
 from flowlab.kernels import arrow
 from flowlab.tables import cells
-from flowlab.tables.cells import MISSING as MISSING  # SHIM
 from flowlab.tables.cells import BadRow, Cells, Request, decoded
 from flowlab.tables.database import Database, exact_path, literal
 from flowlab.tables.files import MemoryTable, TableFile
@@ -64,7 +63,7 @@ class DelimitedReader:
             block = stream.read(cells.BLOCK_BYTES)
             while True:
                 block += stream.readline()
-                is_in_quotes = not self._layout.is_zeek and b'"' in block and block.count(b'"') % 2 == 1
+                is_in_quotes = not self._layout.is_zeek and b'"' in block and _count(block, '"') % 2 == 1
                 for _ in range(_LONGEST_CELL):
                     if not (is_in_quotes or _SUMMARY.match(_last_line(block))) or not (
                         line := stream.readline()
@@ -85,7 +84,7 @@ class DelimitedReader:
     def _large(self, block: bytes, request: Request, db: Database) -> Cells:
         import duckdb
 
-        lines = block.count(b"\n") + (not block.endswith(b"\n"))
+        lines = _count(block, "\n") + (not block.endswith(b"\n"))
         numbers = set(request.numbers) - self._not_plain
         try:
             found = self._parse(block, request._replace(numbers=numbers), db)
@@ -132,7 +131,7 @@ class DelimitedReader:
         import pyarrow.compute as pc
 
         # DuckDB lets an empty cell pass beyond the last column, though the others may have slipped.
-        extra = block.count(self.delimiter.encode()) - len(witness) * (len(self.header) - 1)
+        extra = _count(block, self.delimiter) - len(witness) * (len(self.header) - 1)
         if (extra and b'"' not in block) or _TOTALS.match(_last_line(block)):
             return False
         if not pa.types.is_string(witness.type):
@@ -189,6 +188,11 @@ class DelimitedReader:
                 raise BadRow(index, "it opens a quote that swallows the rows below. Remove the quote.")
 
 
+def _count(block: bytes, letter: str) -> int:
+    """Several times quicker than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(letter)))
+
+
 def _last_line(block: bytes) -> str:
     return block[block.rfind(b"\n", 0, -1) + 1 :].decode(errors="replace").strip()
 
@@ -211,9 +215,3 @@ def _text_column(texts: list[str]) -> pa.ChunkedArray:
     encoded = [text.encode() for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     return pa.chunked_array([arrow.from_text(offsets, b"".join(encoded))])
-
-
-def read_text_table(path: Path):  # type: ignore[no-untyped-def]  # SHIM
-    from flowlab.tables.sheets import read_sheet
-
-    return read_sheet(path)

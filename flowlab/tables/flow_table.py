@@ -52,13 +52,6 @@ class FlowBatch(NamedTuple):
     skipped: Counter[str]  # rows among them that held no flow, by reason
 
 
-class FlowRows(NamedTuple):  # SHIM
-    table: pa.Table
-    rows: Array
-    skipped: Counter[str]
-    clocks: list[tuple[int, int]]
-
-
 class _Parsed(NamedTuple):
     columns: dict[str, Column]
     times: dict[str, TimeCells]
@@ -112,13 +105,6 @@ class FlowFile:
             except BadRow as bad:
                 raise bad.at(self.file, block.rows[bad.index]) from None
             yield FlowBatch(table, block.rows, resolution, block.skipped)
-
-    def read(self, columns: Collection[str] | None, spool: object = None) -> FlowRows:  # SHIM
-        tables, rows, resolutions, skipped = zip(*self.batches(columns, hold=True), strict=True)
-        whole = np.concatenate(rows)
-        return FlowRows(
-            pa.concat_tables(tables), whole, sum(skipped, Counter()), [(len(whole), resolutions[0])]
-        )
 
     def schema(self, columns: Collection[str]) -> pa.Schema:
         """That of `batches(columns)`."""

@@ -17,12 +17,10 @@ from flowlab.tables.files import MemoryTable, TableFile
 from flowlab.tables.formats import FLOWLAB, FORMATS, OWN_TABLE, recognise
 from flowlab.tables.layout import tidy
 from flowlab.tables.options import ReadOptions
-from flowlab.tables.roles import NOT_INPUTS, OUR_FEATURES, OUR_NAMES, Role, role_of
+from flowlab.tables.roles import OUR_FEATURES, OUR_NAMES, Role, role_of
 from flowlab.tables.sample import Sample
 from flowlab.tables.times import TimeReader
 from flowlab.tables.usual_names import unit_in_name, usual_columns
-
-__all__ = ["ADDRESSES", "NOT_INPUTS", "TIMES", "Origin", "Plan", "existing_column"]  # SHIM
 
 TIMES = ("start_time", "end_time")
 ADDRESSES = ("src_ip", "dst_ip")

@@ -29,10 +29,6 @@ class Sheet(NamedTuple):
     skipped: Counter[str]
     delimiter: str  # empty unless the file is delimited text
 
-    @property
-    def layout(self) -> "Sheet":  # SHIM
-        return self
-
     def parsed(self, name: str, parse: Callable[[str], T]) -> tuple[list[T], Array]:
         """The column's distinct values, and each row's place among them. `parse` may raise ValueError."""
         cells = distinct(self.columns[name])
