@@ -283,6 +283,7 @@ NFSTREAM = Format(
     signature="bidirectional_packets src2dst_packets | bidirectional_bytes src2dst_bytes",
     columns={
         **_SHORT_TUPLE,
+        **_pairs("src_mac=src_mac dst_mac=dst_mac"),
         **_pairs("start_time=bidirectional_first_seen_ms:ms end_time=bidirectional_last_seen_ms:ms"),
         **_pairs("duration=bidirectional_duration_ms:ms pkt_count=bidirectional_packets label=label"),
         **_pairs("fwd_pkt_count=src2dst_packets fwd_rst_flag_count=src2dst_rst_packets"),
@@ -290,7 +291,7 @@ NFSTREAM = Format(
         **_pairs("cwe_flag_count=bidirectional_cwr_packets bwd_urg_flag_count=dst2src_urg_packets"),
         **{f"{flag}_flag_count": f"bidirectional_{flag}_packets" for flag in _FLAGS},
     },
-    identifiers="""id expiration_id src_mac src_oui dst_mac dst_oui vlan_id tunnel_id src2dst_first_seen_ms
+    identifiers="""id expiration_id src_oui dst_oui vlan_id tunnel_id src2dst_first_seen_ms
     src2dst_last_seen_ms dst2src_first_seen_ms dst2src_last_seen_ms requested_server_name client_fingerprint
     server_fingerprint user_agent content_type splt_direction splt_ps splt_piat_ms""",
     categories="application_name application_category_name",

@@ -307,6 +307,7 @@ def test_nfstream(opened):
     )
     [flow] = source.table.to_pylist()
     assert (flow["duration"], flow["fwd_pkt_count"], source.time_resolution_ns) == (5.006, 4, 10**6)
+    assert flow["src_mac"] == "0:1:2:3:4:5"
     assert "fwd_byte_count" not in flow  # its bytes include headers
     assert not {"id", "src_mac"} & set(source.feature_names)
 
