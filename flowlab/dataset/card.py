@@ -26,6 +26,12 @@ def data_card(manifest: "Manifest") -> str:
     return "\n\n".join([opening, *(block for section in sections for block in section(manifest))]) + "\n"
 
 
+def opinion_of(manifest: "Manifest") -> str | None:
+    """The detector whose alerts gave the labels. An anonymized dataset still says so, without its rules."""
+    rules = manifest["rules"]
+    return rules.get("opinion") if rules else manifest.get("publication", {}).get("opinion")
+
+
 def _credit(manifest: "Manifest") -> Iterator[str]:
     credit = manifest.get("publication", {})
     facts = {
@@ -61,7 +67,9 @@ def _sources(manifest: "Manifest") -> Iterator[str]:
     if len(inputs) > _LISTED_INPUTS:
         yield f"The manifest lists {len(inputs) - _LISTED_INPUTS:,} more."
     if flawed := sum("damage" in each or "cut_short" in each for each in inputs):
-        yield f"Captures that are damaged or cut short, and were read up to that point: {flawed:,}."
+        yield f"Captures that are damaged or cut short, and were read in part: {flawed:,}."
+    if gaps := manifest.get("missing_slices"):
+        yield f"Places where numbered slices of a capture are missing: {len(gaps):,}."
 
 
 def _packets(manifest: "Manifest") -> Iterator[str]:
@@ -81,6 +89,8 @@ def _settings(manifest: "Manifest") -> Iterator[str]:
 
 def _rules(manifest: "Manifest") -> Iterator[str]:
     yield "## Rules"
+    if opinion := opinion_of(manifest):
+        yield f"The labels are the opinion of {_prose(opinion)}, and not ground truth."
     if not (rules := manifest["rules"]):
         yield "Not included." if manifest["labels"] else "None: the flows are unlabelled."
         return

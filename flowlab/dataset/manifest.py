@@ -109,6 +109,7 @@ class Publication(TypedDict, total=False):
     url: str
     date: str
     anonymized: bool
+    opinion: str  # as in the rules, which an anonymized dataset lacks
 
 
 class Manifest(Labelling):

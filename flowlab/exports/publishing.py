@@ -13,6 +13,7 @@ import pyarrow as pa
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.progress import log, progress
+from flowlab.dataset.card import opinion_of
 from flowlab.dataset.checks import check_rules
 from flowlab.dataset.labelled import RULES
 from flowlab.dataset.manifest import Manifest, Publication, write_manifest
@@ -76,6 +77,8 @@ def publish(
     if anonymizer:
         entries = _anonymous_entries(dataset.manifest, anonymizer, kept)
         publication["anonymized"] = True
+        if opinion_of(dataset.manifest):
+            publication["opinion"] = "a detector"
         parts = _each_part(dataset, partial(_anonymized_part, dataset, folder, anonymizer, kept))
     else:
         entries = dict(dataset.manifest)
@@ -142,6 +145,8 @@ def _anonymous_entries(manifest: Manifest, anonymizer: Anonymizer, kept: Collect
         }
         for number, entry in enumerate(manifest["inputs"], 1)
     ]
+    if gaps := manifest.get("missing_slices"):
+        entries["missing_slices"] = [{**gap, "after": "withheld", "before": "withheld"} for gap in gaps]
     if source := manifest.get("source"):
         features = [name for name in source["feature_names"] if name in kept]
         entries["source"] = {**source, "feature_names": features}

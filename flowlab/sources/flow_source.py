@@ -19,6 +19,7 @@ from flowlab.kernels.compiled import Array
 from flowlab.schema.classes import is_benign
 from flowlab.sources.frames import Frame, MeterRecord, to_arrow
 from flowlab.sources.members import DatasetMember, Member, TableMember, Timeouts, as_text
+from flowlab.sources.schemas import common_schema, conformed
 from flowlab.tables.files import table_files
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
@@ -120,7 +121,7 @@ class FlowSource:
         common = self.schema(names) if names and len(self.members) > 1 else None
         adds_file = SOURCE_FILE in (columns or ()) and SOURCE_FILE not in names and not self.datasets
         for batch in self._read(names, doing, hold=False):
-            table = _conformed(batch.table, common) if common else batch.table
+            table = conformed(batch.table, common) if common else batch.table
             if adds_file:
                 table = table.append_column(SOURCE_FILE, pa.repeat(self.short_names[batch.file], len(batch)))
             yield replace(batch, table=table)
@@ -130,14 +131,14 @@ class FlowSource:
         names = self._names(columns)
         tables = [batch.table for batch in self._read(names, "Reading flows", hold=True)]
         if names and len(self.members) > 1:
-            common = _common_schema([table.schema for table in tables], names)
-            tables = [_conformed(table, common) for table in tables]
+            common = common_schema([table.schema for table in tables], names)
+            tables = [conformed(table, common) for table in tables]
         return pa.concat_tables(tables)
 
     def schema(self, columns: Collection[str] | None = None) -> pa.Schema:
         """That of `batches(columns)`. The first call looks through each text file."""
         names = self._names(columns)
-        return _common_schema([member.schema(names) for member in self.members], names)
+        return common_schema([member.schema(names) for member in self.members], names)
 
     def _names(self, columns: Collection[str] | None) -> list[str]:
         return [name for name in self.column_names if columns is None or name in columns]
@@ -248,38 +249,6 @@ def _check_one_meter(members: list[Member]) -> None:
                 f"{first.name} ({first.format.meter}) and {other.name} ({other.format.meter}) have different "
                 "meters, so their columns differ in meaning. Name the files of one meter only."
             )
-
-
-def _common_schema(schemas: list[pa.Schema], names: list[str]) -> pa.Schema:
-    """A column that is text in any file is text in all."""
-    words = {field.name for schema in schemas for field in schema if pa.types.is_string(field.type)}
-    alike = [
-        pa.schema(
-            pa.field(each.name, pa.string() if each.name in words else each.type)
-            for each in schema
-            if each.name in names
-        )
-        for schema in schemas
-    ]
-    try:
-        common = pa.unify_schemas(alike, promote_options="permissive")
-    except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
-        raise FlowlabError(
-            f"The files disagree on a column ({error}). Leave it out with --ignore-column."
-        ) from error
-    return pa.schema(map(common.field, names))
-
-
-def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """A column that a file lacks is null there."""
-    present = set(table.column_names)
-    columns = [
-        table[each.name].cast(each.type, safe=False)
-        if each.name in present
-        else pa.nulls(len(table), each.type)
-        for each in schema
-    ]
-    return pa.table(columns, schema=schema)
 
 
 def _short_names(members: Sequence[Member]) -> tuple[str, ...]:

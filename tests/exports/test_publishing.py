@@ -133,6 +133,19 @@ def test_an_anonymized_dataset_holds_no_address_or_name(tmp_path):
     assert flowlab.audit(public).flows == 1
 
 
+def test_an_anonymized_card_still_owns_up_to_flaws(week_copy, tmp_path):
+    manifest = json.loads((week_copy / "manifest.json").read_bytes())
+    manifest["rules"]["opinion"] = "secret-sensor"
+    manifest["missing_slices"] = [
+        {"after": "secret-1", "before": "secret-3", "missing": [2, 2], "seconds": 9.0}
+    ]
+    (week_copy / "manifest.json").write_text(json.dumps(manifest))
+    flowlab.export(week_copy, format="dataset", anonymize=KEY, out=tmp_path / "public")
+    card = (tmp_path / "public" / "DATACARD.md").read_text()
+    assert "opinion of a detector" in card and "are missing: 1." in card
+    assert "secret" not in card + (tmp_path / "public" / "manifest.json").read_text()
+
+
 def run_with(library, script, folder, tmp_path):
     def python(*arguments):
         offline = {
