@@ -9,15 +9,17 @@ import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
+from flowlab.exports.cicflowmeter import MeterFeatures
 from flowlab.learn.data.encoder import Encoder
 from flowlab.learn.data.matrix import is_learnable, is_text
 from flowlab.schema.columns import FEATURE_SETS
 from flowlab.sources.flow_source import FlowSource
 from flowlab.sources.timeouts import fitting_timeouts
-from flowlab.tables.formats import FLOWLAB
+from flowlab.tables.formats import CORRECTED_CICFLOWMETER, FLOWLAB
 from flowlab.tables.options import ReadOptions
 
 _BUILD_SETTINGS = ("features", "tunnels", "drop_duplicates")
+_ONLY_IN_TODAYS_LAYOUT = {"total_connection_flow_time", "bwd_act_data_pkts", "bwd_seg_size_min"}
 _SWITCHES = {"tunnels": "--no-tunnels", "drop_duplicates": "--keep-duplicates"}  # each turns its setting off
 
 
@@ -84,20 +86,26 @@ class Meaning:
 
     def build_options(self) -> dict[str, Any]:
         """The options of `flowlab.flows` with which captures give such flows, after `converter`."""
+        if self.meter == CORRECTED_CICFLOWMETER.meter:
+            return {"features": MeterFeatures.FEATURES, **MeterFeatures.OPTIONS}
         if self.assumed:
             return self.assumed | self.settings
         if self.meter != FLOWLAB.meter or self.timeouts is None:
             origin = "an export that records no timeouts" if self.meter == FLOWLAB.meter else _meter(self)
             raise FlowlabError(
                 f"The model learnt from flows of {origin}, so flowlab cannot measure captures for it. "
-                "Give it flows of that kind, or train on a dataset from `flowlab build`."
+                "Give it flows of that kind, or train on a dataset from `flowlab build` or on the improved "
+                "CIC-IDS2017 or CSE-CIC-IDS2018 files."
             )
         idle, active = self.timeouts
         return {"idle_timeout": idle, "active_timeout": active or 0, **self.settings}
 
     def converter(self, encoder: Encoder, origin: str) -> Callable[[pa.Table], pa.Table]:
         """Gives freshly measured flows the model's features. It takes one run's tables, in their order."""
-        return partial(conformed, encoder=encoder, origin=origin)
+        if self.meter != CORRECTED_CICFLOWMETER.meter:
+            return partial(conformed, encoder=encoder, origin=origin)
+        theirs = MeterFeatures(as_published=_ONLY_IN_TODAYS_LAYOUT.isdisjoint(encoder.features))
+        return lambda flows: conformed(theirs.convert(flows), encoder, origin)
 
     @property
     def _may_be_any(self) -> bool:

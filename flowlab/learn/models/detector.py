@@ -11,7 +11,7 @@ from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.encoder import Encoder
 from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.models.classifier import Classifier
-from flowlab.learn.models.novelty import RARE_CLASS_CONFIDENCE, Novelty
+from flowlab.learn.models.novelty import LEAST_NAMED, Novelty
 from flowlab.learn.models.scores import Scores
 from flowlab.learn.models.sieve import Sieve
 
@@ -39,7 +39,7 @@ class Detector:
 
     def _score_batch(self, matrix: Matrix, rows: Array, floor: float) -> Scores:
         if self.novelty:  # suspicion alerts below any threshold, and such an alert may still be named
-            floor = min(floor, RARE_CLASS_CONFIDENCE)
+            floor = min(floor, LEAST_NAMED)
         plain = self.encoder.plain.encode(matrix, rows if self.sieve or self.novelty else rows[:0])
         if self.gate is None:
             by_class = self.namer.probabilities(self.encoder.encode(matrix, rows))

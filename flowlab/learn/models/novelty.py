@@ -20,6 +20,8 @@ from flowlab.learn.models.scores import Scores, log_odds
 
 RARE_CLASS_ROWS = 100  # with fewer to learn from, a forest's votes for a class stay low even when right
 RARE_CLASS_CONFIDENCE = 0.3
+LEAST_NAMED = 0.1  # an alert with a lower P(attack) is like no known attack
+STRONG_SUSPICION = 16.0  # more than one new value can raise by itself
 _FAMILY_CONFIDENCE = 0.5
 
 _BENIGN_ROWS, _ATTACK_ROWS, _BLENDS = 10_000, 400, 3000  # the first two for each kind of flow
@@ -71,9 +73,13 @@ class Novelty:
         """Whether a flow's family is in doubt, or the flow lies outside all that its class has shown."""
         family_of = classes.tier("family").of_class
         in_family = family_of[1:] == family_of[scores.route, None]
-        probability = scores.attack * (scores.given_attack * in_family).sum(axis=1)
-        least = np.where(np.isin(scores.route, self.rare_classes), RARE_CLASS_CONFIDENCE, _FAMILY_CONFIDENCE)
-        return np.asarray((probability < least) | self.ranges.excludes(inputs, scores.route))
+        given_attack = (scores.given_attack * in_family).sum(axis=1)
+        is_likely = np.where(
+            np.isin(scores.route, self.rare_classes),
+            (given_attack >= RARE_CLASS_CONFIDENCE) & (scores.attack >= LEAST_NAMED),
+            given_attack * scores.attack >= _FAMILY_CONFIDENCE,
+        )
+        return np.asarray(~is_likely | self.ranges.excludes(inputs, scores.route))
 
     def _votes(self, inputs: Array) -> Array:
         """A flow that the first few trees all take for benign is spared the others."""

@@ -44,9 +44,15 @@ class Scores:
         return joint
 
     @property
+    def route_probability(self) -> Array:
+        """P(class | attack) of the class that each flow was routed to."""
+        probability: Array = self.given_attack[np.arange(len(self.route)), self.route - 1]
+        return probability
+
+    @property
     def confidence(self) -> Array:
         """The probability that a flow is an attack, and of the class that it was routed to."""
-        joint: Array = self.attack * self.given_attack[np.arange(len(self.route)), self.route - 1]
+        joint: Array = self.attack * self.route_probability
         return joint
 
 

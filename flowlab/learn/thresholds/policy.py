@@ -8,6 +8,7 @@ import numpy as np
 
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import Classes
+from flowlab.learn.models.novelty import STRONG_SUSPICION
 from flowlab.learn.models.scores import FOLDS, Scored, Scores
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.learn.thresholds.search import Curve, cheapest, lowest_within, within_budget
@@ -68,7 +69,8 @@ def tune(flows: Scored, classes: Classes, costs: Costs) -> Tuning:
     if flows.scores.suspicion is None:
         return _tune_known(flows, classes, costs)
     if budget is None:
-        return _with_suspicion(_tune_known(flows, classes, costs), least_suspicion(flows, 0))
+        strict = max(least_suspicion(flows, 0), STRONG_SUSPICION)
+        return _with_suspicion(_tune_known(flows, classes, costs), strict)
     rest, left = _after_suspicion(flows, classes, costs, budget)
     tuning = _tune_known(rest, classes, costs.within(left, rest))
     spent = budget - left

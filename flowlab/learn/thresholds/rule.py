@@ -20,9 +20,12 @@ class Rule:
     rare_classes: tuple[int, ...] = ()  # the namer has seen too few of these to be confident of any
 
     def outcomes(self, scores: Scores) -> Array:
-        lower = min(self.min_confidence, RARE_CLASS_CONFIDENCE)
-        least = np.where(np.isin(scores.route, self.rare_classes), lower, self.min_confidence)
-        said = np.where(scores.confidence >= least, CLASS, FAMILY)
+        # The gate is as shy of a rare class as the namer is, and has had its say in the alert.
+        is_likeliest = scores.route_probability >= min(self.min_confidence, RARE_CLASS_CONFIDENCE)
+        is_sure = np.where(
+            np.isin(scores.route, self.rare_classes), is_likeliest, scores.confidence >= self.min_confidence
+        )
+        said = np.where(is_sure, CLASS, FAMILY)
         if scores.unfamiliar is not None:
             said[scores.unfamiliar] = ALERT
         return np.where(self.policy.alerts(scores), said, QUIET)
