@@ -1,10 +1,10 @@
 """How the default detector does on new traffic and on attacks that it never saw.
 
 python -m benchmarks.detect SOURCE                      each family left out in turn, and the fine macro-F1
-python -m benchmarks.detect SOURCE --everyday CAPTURES  also half of these as benign traffic, tried on the rest
+python -m benchmarks.detect SOURCE --everyday CAPTURES  also half as benign traffic, tried on the rest
 
-The targets are for a sample of the improved CIC-IDS2017. For other data, add --compare: it leaves each family
-out with and without the search for unseen attacks.
+The targets are for a sample of the improved CIC-IDS2017. For other data, add --compare: it leaves each
+family out with and without the search for unseen attacks.
 """
 
 import argparse
@@ -41,20 +41,28 @@ def everyday(board: Scoreboard, source: pd.DataFrame, seeds: list[int], work: Pa
         counts = flowlab.predict(work / "model", new, work / "alerts.parquet", force=True)
         alerting.append(100 * counts["alerts"] / counts["flows"])
         detected.append(100 * metrics["test"]["detection"]["recall"])
-        print(f"Seed {seed}: {counts['alerts']} of {counts['flows']} new flows alert; {detected[-1]:.2f}% of attacks")
+        print(
+            f"Seed {seed}: {alerting[-1]:.2f}% of {counts['flows']} new flows, {detected[-1]:.2f}% of attacks"
+        )
     board.at_most("Flows of the other captures that alert", np.mean(alerting), 1, "%")
     board.at_least("Test attacks that alert", np.mean(detected), 99.5, "%")
 
 
 def left_out(source: pd.DataFrame, seeds: list[int], work: Path, recipe: str | Path) -> pd.DataFrame:
     """For each family, the mean over the seeds of its detection, its misnaming and the false alarms."""
-    flows = [(part.flows, part.family) for part in flowlab.split(source)]
-    family_of = {label: family for rows, families in flows for label, family in zip(rows["label"], families, strict=True)}
+    family_of = {}
+    for part in flowlab.split(source):
+        family_of |= zip(part.flows["label"].astype(str), part.family, strict=True)
     families, rows = source["label"].astype(str).map(family_of), []
     for family in sorted(set(families.dropna()) - {"BENIGN"}):
         for seed in seeds:
             metrics = flowlab.train(
-                source[families != family], work / "model", recipe=recipe, seeds=[seed], max_false_alarms=0.01, force=True
+                source[families != family],
+                work / "model",
+                recipe=recipe,
+                seeds=[seed],
+                max_false_alarms=0.01,
+                force=True,
             )
             flowlab.predict(work / "model", source[families == family], work / "alerts.parquet", force=True)
             said = pd.read_parquet(work / "alerts.parquet")
@@ -96,7 +104,7 @@ def main() -> int:
     arguments, board = parser.parse_args(), Scoreboard()
     logging.getLogger("flowlab").setLevel(logging.ERROR)
     options = flowlab.ReadOptions(columns={"label": arguments.label} if arguments.label else {})
-    source = flowlab.read(arguments.source, options=options)
+    source = flowlab.read(arguments.source, to="pandas", options=options)
     with tempfile.TemporaryDirectory() as scratch:
         common = board, source, arguments.seeds, Path(scratch)
         if "names" in arguments.only and not arguments.compare:

@@ -18,7 +18,7 @@ def verdict_of(test: Assessment, notes: Iterable[str] = ()) -> Verdict:
 
 
 def key_figures(test: Assessment) -> list[tuple[str, object]]:
-    found = test["detection"]
+    found, tier = test["detection"], list(test["tiers"])[-1]
     figures: list[tuple[str, object]] = [
         (f"Detection rate ({span(found.get('recall_interval'))})", percent(found["recall"])),
         (f"False-alarm rate ({span(found.get('false_alarm_interval'))})", percent(found["false_alarm_rate"])),
@@ -28,7 +28,7 @@ def key_figures(test: Assessment) -> list[tuple[str, object]]:
         figures.append((caption, percent(each["precision"])))
     return [
         *figures,
-        ("Fine macro-F1", test["tiers"]["fine"]["macro_f1"]),
+        (f"{tier.capitalize()} macro-F1", test["tiers"][tier]["macro_f1"]),
         ("Total cost", amount(found["cost"])),
     ]
 

@@ -13,6 +13,8 @@ class Percent(float):
 
     def __str__(self) -> str:
         nearest_end = min(self, 1 - self)  # 99.98% must not read as 100%
+        if 0 < nearest_end < 1e-6:
+            return "<0.0001%" if self < 0.5 else ">99.9999%"
         digits = 0 if nearest_end <= 0 else next((n for n in (1, 2, 3) if nearest_end >= 10 ** -(n + 1)), 4)
         return f"{self:.{digits}%}"
 

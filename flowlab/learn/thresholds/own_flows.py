@@ -1,5 +1,6 @@
 """Tuning on the user's own flows, which a model keeps until they are replaced."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -32,15 +33,18 @@ def tune_on(validation: Scored, classes: Classes, own: OwnFlows | None, costs: C
     if own is None:
         return Tuned(tune(validation, classes, costs), validation, classes, VALIDATION_ROWS)
     flows, share = own.flows, costs.max_false_alarms
-    if not flows.truth.any():
-        # A cost weighs benign flows against attacks, so without a budget their proportion has to stay.
-        borrowed = validation if share is None else validation.only(validation.truth > 0)
-        flows = Scored.joined([flows, borrowed])
-    if share and not costs.allowed_false_alarms(flows):
+    expected = (share or 0) * flows.count(flows.truth == 0)
+    if share and expected < 1:
         log.warning(
-            f"{own.name} has too few benign flows to show a false-alarm rate of {share:g}, so more may alert "
-            f"on new traffic. Give at least {1 / share:,.0f}."
+            f"There are too few benign flows in {own.name} to show a false-alarm rate of {share:g}, so more "
+            f"may alert on new traffic. Give at least {1 / share:,.0f}."
         )
+    if not flows.truth.any() and share is None:
+        flows = Scored.joined([flows, validation])  # a cost needs benign flows and attacks in proportion
+    elif not flows.truth.any():
+        flows = Scored.joined([flows, validation.only(validation.truth > 0)])
+        # The budget is meant for the traffic to come, so stay one standard error below it on this sample.
+        costs = costs.within(max(0, round(expected - math.sqrt(expected))), flows)
     tuning = tune(flows, own.classes, costs)
     if tuning.policy.suspicion is not None:  # a few quiet flows must not make all other traffic suspicious
         floor = least_suspicion(validation, costs.allowed_false_alarms(validation) or 0)

@@ -1,7 +1,9 @@
 """Loading a model runs no code, and a damaged one gets a plain message."""
 
 import json
+import shutil
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,14 +14,21 @@ from sklearn.preprocessing import FunctionTransformer
 import flowlab
 from flowlab import FlowlabError
 from flowlab.learn.models.folder import load_model
+from flowlab.learn.models.learners.boosters import XGBoost
 from flowlab.learn.models.learners.forests import Forest
 from flowlab.learn.models.learners.scikit import Scikit
+from flowlab.learn.models.probe import probe
 
 
-def edit(model, change):
-    stored = json.loads((model / "model.json").read_bytes())
+@pytest.fixture
+def old_model(tmp_path):
+    return shutil.copytree(Path(__file__).parents[1] / "version-1/model", tmp_path / "old")
+
+
+def edit(model, change, name="model.json"):
+    stored = json.loads((model / name).read_bytes())
     change(stored)
-    (model / "model.json").write_text(json.dumps(stored))
+    (model / name).write_text(json.dumps(stored))
 
 
 def test_a_newer_format_is_refused(model):
@@ -34,19 +43,74 @@ def test_a_newer_format_is_refused(model):
         lambda stored: stored.pop("encoder"),
         lambda stored: stored["encoder"]["features"].pop(0),
         lambda stored: stored.update(gate=None),
-        lambda stored: stored["classes"].pop("Bot"),
+        lambda stored: stored["classes"].pop("Heartbleed"),
         lambda stored: stored["policy"].update(thresholds=[0.1, 0.2]),
         lambda stored: stored["policy"].update(thresholds=[float("nan")], kind="global"),
         lambda stored: stored["namer"].update(targets=[1, 2, 3, 99]),
         lambda stored: stored["gate"].update(kind="../../elsewhere"),
         lambda stored: stored["meaning"].update(timeouts="long"),
-        lambda stored: stored["profiles"]["all"].update(size=[]),
+        lambda stored: stored["profiles"]["all"].update(duration=[]),
     ],
 )
-def test_parts_that_do_not_fit_are_refused(model, change):
-    edit(model, change)
+def test_parts_that_do_not_fit_are_refused_without_a_checksum_too(old_model, change):
+    edit(old_model, change)
     with pytest.raises(FlowlabError, match="damaged"):
+        load_model(old_model)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda stored: stored["policy"].update(thresholds=[0.123] * len(stored["policy"]["thresholds"])),
+        lambda stored: stored["encoder"]["features"].reverse(),
+        lambda stored: stored.update(format_version=1),
+        lambda stored: stored.pop("checksum"),
+    ],
+)
+def test_damage_that_still_fits_is_refused(model, change):
+    edit(model, lambda stored: None)  # another layout of the same values is no damage
+    load_model(model)
+    edit(model, change)
+    with pytest.raises(FlowlabError, match=r"model\.json is missing or damaged"):
         load_model(model)
+
+
+def test_a_model_that_would_predict_otherwise_is_refused(trained, monkeypatch):
+    """As by a library that misreads the trees' starting score."""
+    faithful = XGBoost.probabilities
+    monkeypatch.setattr(XGBoost, "probabilities", lambda self, inputs: faithful(self, inputs) ** 1.05)
+    with pytest.raises(FlowlabError, match=r"other probabilities .* xgboost"):
+        load_model(trained)
+
+
+def test_an_old_model_is_refused_by_the_xgboost_that_misreads_it(old_model, monkeypatch):
+    monkeypatch.setattr("xgboost.__version__", "3.0.5")
+    with pytest.raises(FlowlabError, match=r"other probabilities .* xgboost-cpu 3\.2\.0"):
+        load_model(old_model)
+    edit(old_model, lambda stored: stored["versions"].update({"xgboost-cpu": "3.0.2"}))
+    load_model(old_model)
+
+
+def test_an_old_model_keeps_its_copies_and_its_scores_when_tuned_again(old_model):
+    before = load_model(old_model)
+    flowlab.thresholds(old_model, fn_cost=50)
+    after = load_model(old_model)
+    assert probe(after).tolist() == probe(before).tolist()
+    assert after.costs.fn_cost == 50
+    assert after.meaning.build_options()["drop_duplicates"] is False
+
+
+def test_an_old_model_does_not_silently_lose_its_tuning(old_model):
+    edit(old_model, lambda stored: stored["tuning"].update(tuned_on="our-traffic"), "metrics.json")
+    with pytest.raises(FlowlabError, match=r"tuned on our-traffic by flowlab 0\.1\.0"):
+        flowlab.thresholds(old_model)
+    assert flowlab.thresholds(old_model, validation_rows=True, dry_run=True)["tuning"]["flows"]
+
+
+def test_metrics_of_another_shape_are_refused(model):
+    edit(model, lambda stored: stored["runs"][0]["test"].update(tiers=[]), "metrics.json")
+    with pytest.raises(FlowlabError, match=r"metrics\.json is missing or damaged .*runs\[0\]\.test\.tiers"):
+        flowlab.thresholds(model)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,16 @@
+import json
+
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 
 import flowlab
-from flowlab import FlowlabError
+from flowlab import FlowlabError, ReadOptions
+from flowlab.learn.data.intake import example_batches
+from flowlab.learn.models.folder import load_model
+from flowlab.learn.models.scores import gathered
+from flowlab.learn.scoring.assessment import assess
 from tests.learn.traffic import CLASSES, quick_recipe, saved, traffic
 from tests.support import run_flowlab
 
@@ -74,3 +81,28 @@ def test_against_compares_every_class_however_the_old_model_spelt_it(tmp_path, n
     ]
     assert list(against["classes"]) == ["BENIGN", "Worm"]
     assert "Worm" in against["worse"]
+
+
+def test_rows_that_shaped_the_model_are_left_out_and_counted(trained, tmp_path):
+    """In another order and another kind of file."""
+    traffic()[::-1].to_csv(tmp_path / "again.csv", index=False)
+    metrics = flowlab.evaluate(trained, tmp_path / "again.csv", tmp_path / "out")
+    stored = json.loads((trained / "metrics.json").read_bytes())
+    assert metrics["seen"] == stored["data"]["parts"]["train"] + stored["data"]["parts"]["validation"]
+    assert metrics["test"]["tiers"] == stored["test"]["tiers"]
+    assert f"{metrics['seen']} flows are left out" in metrics._repr_html_()
+
+
+def test_counts_stay_exact_when_scores_are_too_many_to_keep(trained, monkeypatch):
+    model = load_model(trained)
+    [batch] = example_batches(
+        model, traffic(8, {"BENIGN": 20_000, "Bot": 4000}), ReadOptions(), attempted_apart=True
+    )
+    flows = batch.scored(model.detector)
+    monkeypatch.setattr("flowlab.learn.models.scores._MOST_BYTES", 100_000)
+    merged = gathered(map(flows.only, np.array_split(np.arange(len(batch)), 20)), model.rule.outcomes)
+    assert len(merged.truth) < len(flows.truth) / 2
+    whole, brief = (assess(model.rule, each, each, batch.classes, model.costs) for each in (flows, merged))
+    areas = [each.pop("rankings")["attack_probability"]["roc_auc"] for each in (whole, brief)]
+    assert brief == whole
+    assert areas[1] == pytest.approx(areas[0], abs=1e-4)

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
-from sklearn.metrics import confusion_matrix, f1_score
+from scipy.stats import binomtest
+from sklearn.metrics import average_precision_score, confusion_matrix, f1_score, roc_auc_score
 
-from flowlab.learn.scoring.metrics import classification, over_seeds
+from flowlab.learn.models.scores import Scored
+from flowlab.learn.scoring.metrics import classification, interval, over_seeds, precision_at, ranking
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -21,3 +23,36 @@ def test_scores_equal_scikit_learns_over_the_classes_that_have_flows(seed):
 def test_the_spread_over_seeds_is_the_population_deviation():
     runs = [{"cost": 1, "recall": None}, {"cost": 3, "recall": None}]
     assert over_seeds(runs) == {"cost": {"mean": 2, "std": 1}, "recall": None}
+
+
+@pytest.mark.parametrize(("part", "whole"), [(0, 50), (6, 500), (3853, 3853)])
+def test_intervals_are_wilsons(part, whole):
+    assert interval(part, whole) == pytest.approx(
+        binomtest(part, whole).proportion_ci(method="wilson"), abs=1e-6
+    )
+
+
+def test_precision_follows_the_share_of_attacks():
+    found = {
+        "recall": 0.9,
+        "false_alarm_rate": 0.01,
+        "recall_interval": [0.8, 1],
+        "false_alarm_interval": [0, 0.02],
+    }
+    # Of 100,000 flows, 100 are attacks: 90 of them alert, and 999 of the others.
+    assert precision_at(0.001, found)["precision"] == pytest.approx(90 / (90 + 999))
+    assert precision_at(0.001, found)["interval"] == pytest.approx([80 / (80 + 1998), 1])
+
+
+def test_the_areas_under_the_curves_equal_scikit_learns():
+    rng = np.random.default_rng(0)
+    truth, weights = rng.integers(0, 2, 2000), rng.integers(1, 9, 2000)
+    scores = rng.normal(truth).round(2)
+    found = ranking(scores, Scored(None, truth, truth, weights))
+    assert found["roc_auc"] == pytest.approx(roc_auc_score(truth, scores, sample_weight=weights))
+    assert found["average_precision"] == pytest.approx(
+        average_precision_score(truth, scores, sample_weight=weights)
+    )
+    assert np.trapezoid(found["recalls"], found["false_alarm_rates"]) == pytest.approx(
+        found["roc_auc"], abs=1e-3
+    )

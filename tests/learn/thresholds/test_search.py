@@ -1,5 +1,6 @@
 """The threshold search against brute force."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -123,3 +124,36 @@ def test_the_papers_tables_follow_its_published_definitions():
 
 def test_the_route_stays_inside_the_likeliest_family():
     assert CLASSES.route(np.array([[0.25, 0.35, 0.4], [0.1, 0.2, 0.7]])).tolist() == [2, 3]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_stray_false_alarm_does_not_cost_a_whole_class(seed):
+    """The first class is told from its route's benign flows only by a threshold of its own."""
+    rng = np.random.default_rng(seed)
+    truth, route = (
+        np.repeat([0, 1, 0, 2, 0, 3], [300, 50, 100, 50, 100, 50]),
+        np.repeat([1, 2, 3], [350, 150, 150]),
+    )
+    attack = rng.normal(np.where(route == 1, 0.1 + 0.2 * (truth > 0), 0.6 + 0.13 * (truth > 0)), 0.03)
+    flows = scored(attack, truth, route)
+    alerts = tune(flows, CLASSES, Costs(max_false_alarms=0.004)).policy.alerts(flows.scores)
+    assert alerts[truth == 1].mean() > 0.95
+    assert alerts[truth == 0].sum() <= 2
+
+
+@seeded
+@given(
+    rows=rows,
+    costs=prices,
+    suspicion=st.lists(st.sampled_from([0.0, 3.0, 20.0, 25.0]), min_size=15, max_size=15),
+)
+def test_suspicion_never_breaks_the_budget(rows, costs, suspicion):
+    attack, codes, benign, route = zip(*rows, (0.3, 0, True, 1), strict=True)
+    flows = scored(attack, np.where(benign, 0, codes), route)
+    flows = flows._replace(scores=replace(flows.scores, suspicion=np.array(suspicion[: len(attack)])))
+    policy = tune(flows, CLASSES, costs).policy
+    both, known = (
+        each.alerts(flows.scores)[flows.truth == 0].sum()
+        for each in (policy, replace(policy, suspicion=None))
+    )
+    assert both == known if costs.max_false_alarms is None else both <= costs.allowed_false_alarms(flows)

@@ -7,6 +7,7 @@ import flowlab
 from flowlab import FlowlabError
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.thresholds.costs import read_class_costs
+from flowlab.report.model_text import thresholds_text
 from tests.learn.traffic import CLASSES, saved, traffic
 from tests.support import run_flowlab
 
@@ -105,3 +106,35 @@ def test_a_doubtful_cost_file_is_refused(text, message, tmp_path):
     (tmp_path / "costs.csv").write_text(text)
     with pytest.raises(FlowlabError, match=message):
         read_class_costs(tmp_path / "costs.csv", KNOWN)
+
+
+def test_the_training_data_tunes_as_the_validation_rows_do(model, flows):
+    trained = json.loads((model / "metrics.json").read_bytes())
+    metrics, parts = flowlab.thresholds(model, flows, dry_run=True), trained["data"]["parts"]
+    assert metrics["tuning"]["seen"] == parts["train"] + parts["test"]
+    assert metrics["tuning"]["flows"] == parts["validation"]
+    assert metrics["tuning"]["curve"] == trained["tuning"]["curve"]
+
+
+def test_what_a_model_was_tuned_on_stays_until_it_is_replaced(model, tmp_path, no_page):
+    trained = flowlab.thresholds(model, dry_run=True)["tuning"]
+    ours = saved(traffic(7, {**CLASSES, "Novel": 30}), tmp_path / "ours.parquet")
+    tuned = flowlab.thresholds(model, ours)["tuning"]
+    with pytest.raises(FlowlabError, match="All 1,020 labelled flows"):
+        flowlab.evaluate(model, ours, tmp_path / "evaluation")
+    ours.unlink()
+    assert flowlab.thresholds(model)["tuning"] == tuned | {"lost": {}} != trained
+    assert flowlab.thresholds(model, fn_cost=3)["tuning"]["tuned_on"] == "ours.parquet"
+    assert flowlab.thresholds(model, validation_rows=True, fn_cost=10)["tuning"]["curve"] == trained["curve"]
+    assert flowlab.thresholds(model)["tuning"]["tuned_on"] == "the validation rows"
+
+
+def test_every_class_that_a_new_threshold_loses_is_named(model):
+    before = flowlab.thresholds(model, dry_run=True)["test"]["alerts"]
+    metrics = flowlab.thresholds(model, fn_cost=1, fp_cost=1000, dry_run=True)
+    fewer = {
+        name for name, count in metrics["test"]["alerts"].items() if count["alerts"] < before[name]["alerts"]
+    }
+    assert fewer - {"BENIGN"}
+    assert all(name in thresholds_text(metrics).partition("lose alerts on")[2] for name in fewer - {"BENIGN"})
+    assert "lose alerts on" in metrics._repr_html_()

@@ -66,7 +66,11 @@ class Forest:
         if inputs.shape[1] != len(self.shares):
             raise ValueError(f"the forest takes {len(self.shares)} inputs")
         totals = np.zeros((len(inputs), self.votes.shape[1]))
-        _add_votes(inputs, self.roots, (self.children, self.features, self.thresholds), self.votes, totals)
+        nodes, scratch = (
+            (self.children, self.features, self.thresholds),
+            np.empty((2, _CACHE_ROWS), np.uint32),
+        )
+        _add_votes(inputs, self.roots, nodes, self.votes, totals, scratch)
         return totals / len(self.roots)
 
     def importance(self) -> Array:
@@ -106,14 +110,33 @@ def _estimator(task: Task) -> Any:
 
 @kernel
 def _add_votes(
-    inputs: Array, roots: Array, nodes: tuple[Array, Array, Array], votes: Array, totals: Array
+    inputs: Array,
+    roots: Array,
+    nodes: tuple[Array, Array, Array],
+    votes: Array,
+    totals: Array,
+    scratch: Array,
 ) -> None:
+    """Many rows go down a tree a step at a time, so that no step waits for the one before.
+
+    Indices are unsigned, which spares each a test for being negative.
+    """
     children, features, thresholds = nodes
+    rows, places = scratch[0], scratch[1]
     for start in range(0, len(inputs), _CACHE_ROWS):
         for root in roots:
-            for row in range(start, min(start + _CACHE_ROWS, len(inputs))):
-                node = root
-                while children[node, 0] != LEAF:
-                    node = children[node, int(inputs[row, features[node]] > thresholds[node])]
-                for target in range(votes.shape[1]):
-                    totals[row, target] += votes[children[node, 1], target]
+            walking = min(_CACHE_ROWS, len(inputs) - start)
+            for each in range(walking):
+                rows[each], places[each] = start + each, root
+            while walking:
+                still = 0
+                for each in range(walking):
+                    row, node = rows[each], places[each]
+                    if children[node, 0] == LEAF:
+                        for target in range(votes.shape[1]):
+                            totals[row, target] += votes[children[node, 1], target]
+                    else:
+                        goes_right = inputs[row, np.uint32(features[node])] > thresholds[node]
+                        rows[still], places[still] = row, children[node, np.uint32(goes_right)]
+                        still += 1
+                walking = still
