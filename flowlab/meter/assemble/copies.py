@@ -59,16 +59,15 @@ def mark_copies(packets: Array, offset: int, until: int, search: Search) -> None
     start = first
     while start and _is_in_reach(packets, start - 1, first):
         start -= 1
-    size = 1
-    while size < min(2 * len(packets), len(search.buckets)):
-        size *= 2
-    linked = start
+    mask, linked, oldest = _bucket_count(packets, len(search.buckets)) - 1, start, start
     for index in range(start, len(packets)):
-        packet = packets[index]
+        packet = packets[np.uint64(index)]
         if packet.time >= until:
             break
         while linked < len(packets) and _is_in_reach(packets, index, linked):
-            _link(packets, linked, offset, start, size - 1, search)
+            while not _is_in_reach(packets, oldest, linked):
+                oldest += 1
+            _link(packets, linked, offset, oldest, mask, search)
             linked += 1
         link = _link_of(index, search)
         original = _NONE if link.before == _NONE else wide(_link_of(link.before, search).original)
@@ -78,6 +77,16 @@ def mark_copies(packets: Array, offset: int, until: int, search: Search) -> None
                 packets[original].marks |= CROSSES_NETWORKS
         link.original = original if packet.marks & COPY else index
         packet.marks |= JUDGED
+
+
+@inlined
+def _bucket_count(packets: Array, most: int) -> int:
+    """Few enough to stay in the cache, and enough that even one great burst makes no long chains."""
+    in_reach = len(packets) // ((packets[len(packets) - 1].time - packets[0].time) // REACH + 1)
+    count = 16
+    while count < max(16 * in_reach, len(packets) // 32):
+        count *= 2
+    return min(count, most)
 
 
 @inlined
@@ -92,14 +101,14 @@ def _is_in_reach(packets: Array, earlier: int, later: int) -> bool:
 
 
 @inlined
-def _link(packets: Array, index: int, offset: int, start: int, mask: int, search: Search) -> None:
+def _link(packets: Array, index: int, offset: int, oldest: int, mask: int, search: Search) -> None:
     packet, link = packets[np.uint64(index)], _link_of(index, search)
     likeness = packet.signature + packet.length + (wide(packet.window) << 24)
     bucket = np.uint64((likeness ^ likeness >> 32) * search.secret >> 32 & mask)
     other = link.older = max(search.buckets[bucket] - offset, _NONE)
     search.buckets[bucket] = offset + index
     link.before = link.after = _NONE
-    while other >= start and _is_in_reach(packets, other, index):
+    while other >= oldest:
         if _are_alike(packet, packets[other]):
             link.before, _link_of(other, search).after = other, index
             return
