@@ -21,7 +21,9 @@ from flowlab.meter.decode.records import KEY, PACKET, Packets
 from flowlab.meter.decode.stream import Arrived
 from flowlab.schema.settings import END_OF_TIME, FIRST_DEFINITIONS, REORDER_WINDOW, SECOND, FlowSettings
 
-PIECE_PACKETS = 2**18
+PIECE_PACKETS = 2**17
+# Dense traffic is held in many pieces at once. Larger ones repeat fewer keys.
+_DENSE_PIECE_SPAN, _MOST_PIECES_JOINED = 10 * SECOND, 4
 TASK_PACKETS, TASK_KEYS = 2**17, 2**16  # about what one thread sweeps at a time
 
 NO_PACKETS_HELD, NO_CONNECTIONS = (
@@ -38,18 +40,22 @@ class Piece(NamedTuple):
 
 
 def pieces_of(arrivals: Iterable[Arrived]) -> Iterator[tuple[list[Packets], int]]:
-    """Exactly `PIECE_PACKETS` at a time, however they were read, and the time that they lag at."""
+    """Multiples of `PIECE_PACKETS`, however they were read, and how far back later packets may lag."""
     parts: list[Packets] = []
-    room, lagging = PIECE_PACKETS, END_OF_TIME
+    size, count, lagging = PIECE_PACKETS, 0, END_OF_TIME
     for packets, lagging_after in arrivals:
-        while len(packets.keys) >= room:
-            rest = packets.part(room)
-            # The rest of this batch is still to come.
-            yield [*parts, packets.part(0, room)], min(lagging, lagging_after)
-            parts, packets, room = [], rest, PIECE_PACKETS
-        if len(packets.keys):
-            parts.append(packets)
-        room, lagging = room - len(packets.keys), lagging_after
+        while len(packets.keys):
+            parts.append(packets.part(0, size - count))
+            packets, count = packets.part(size - count), count + len(parts[-1].keys)
+            if count < size:
+                break
+            span = parts[-1].records["time"][-1] - parts[0].records["time"][0]
+            if span < _DENSE_PIECE_SPAN and size < _MOST_PIECES_JOINED * PIECE_PACKETS:
+                size += PIECE_PACKETS
+            else:
+                yield parts, min(lagging, lagging_after)  # the rest of this batch is still to come
+                parts, size, count = [], PIECE_PACKETS, 0
+        lagging = lagging_after
     if parts:
         yield parts, 0  # the last sweep follows anyway
 

@@ -24,7 +24,7 @@ from flowlab.meter.decode.tap import DecodedChunk, Inspector, Tap
 from flowlab.schema.settings import END_OF_TIME, FIRST_DEFINITIONS, REORDER_WINDOW, FlowSettings
 
 # Reading ahead keeps the other threads busy while one sweeps or measures.
-_PACKETS_AHEAD, _MOST_CHUNKS_AHEAD = 2**18, 24
+_PACKETS_AHEAD, _MOST_CHUNKS_AHEAD = 2**17, 24
 _TAPS_READ_AHEAD = 4
 
 
