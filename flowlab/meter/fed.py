@@ -75,8 +75,13 @@ class FedMeter:
         self._deal()
         horizon = self._tap.clock.reached - REORDER_WINDOW
         if self._assembler.has_flows_due(horizon):
-            yield from self._sweep(horizon, END_OF_TIME)
-        self._next_sweep = max(start + BEAT, time.monotonic() + min(time.monotonic() - start, BEAT))
+            for measured in self._sweep(horizon, END_OF_TIME):
+                handed_over = time.monotonic()
+                yield measured
+                start += time.monotonic() - handed_over
+        # A sweep copies all that is held. However much that is, half the time is left for the input.
+        end = time.monotonic()
+        self._next_sweep = end + max(BEAT, end - start)
 
     def finish(self) -> Iterator[Measured]:
         """All the flows that are left."""

@@ -32,13 +32,50 @@ def related_runs(runs: Sequence[Sequence[Span]], settings: FlowSettings, jobs: i
     later = [range(one + 1, np.searchsorted(starts, end, side="right")) for one, end in enumerate(ends)]
     sought = sorted({other for others in later for other in others})
     heads = in_order((partial(_head, runs[other], settings) for other in sought), jobs)
-    samples = dict(zip(sought, heads, strict=True))
+    marks = {other: head for other, head in zip(sought, heads, strict=True) if len(head)}
+    if not marks:
+        return set()
+    samples = _Samples(marks)
     searches = (
-        partial(_search, one, runs[one], {other: samples[other] for other in others}, settings)
+        partial(_search, one, runs[one], [other for other in others if other in marks], samples, settings)
         for one, others in enumerate(later)
-        if others
     )
     return {pair for pairs in in_order(searches, jobs) for pair in pairs}
+
+
+class _Sought:
+    """Values to look for among many others."""
+
+    def __init__(self, values: Array) -> None:
+        self._values, self._places = np.unique(values, return_inverse=True)
+
+    def find(self, among: Array) -> Array:
+        places = np.searchsorted(self._values, among).clip(max=len(self._values) - 1)
+        return np.unique(places[self._values[places] == among])
+
+    def are_found(self, finds: list[Array]) -> Array:
+        is_found = np.zeros(len(self._values), np.bool_)
+        for places in finds:
+            is_found[places] = True
+        return is_found[self._places]
+
+
+class _Samples:
+    """The first packets of all the runs that start while another is recording."""
+
+    def __init__(self, marks: dict[int, Array]) -> None:
+        packets = np.concatenate([*marks.values()])
+        self.runs = np.repeat([*marks], [*map(len, marks.values())])
+        self.times = {run: (each["time"].min(), each["time"].max()) for run, each in marks.items()}
+        self.sought = {
+            name: _Sought(packets[name]) for name in ("direction", "opposite", "content", "sighting")
+        }
+        self.have_replies = np.concatenate(
+            [np.isin(each["opposite"], each["direction"]) for each in marks.values()]
+        )
+
+    def count(self, chosen: Array) -> Array:
+        return np.bincount(self.runs[chosen], minlength=self.runs[-1] + 1)
 
 
 def _head(run: Sequence[Span], settings: FlowSettings) -> Array:
@@ -50,34 +87,31 @@ def _head(run: Sequence[Span], settings: FlowSettings) -> Array:
 
 
 def _search(
-    number: int, run: Sequence[Span], samples: dict[int, Array], settings: FlowSettings
+    number: int, run: Sequence[Span], others: list[int], samples: _Samples, settings: FlowSettings
 ) -> list[tuple[int, int]]:
-    samples = {other: marks for other, marks in samples.items() if len(marks)}
-    if not samples:
+    if not others:
         return []
-    sought = np.concatenate([*samples.values()])
-    owners = np.repeat([*samples], [*map(len, samples.values())])
-    found = {name: _Found(sought[name]) for name in ("direction", "opposite", "content", "sighting")}
-    for marks in _around(run, [np.sort(marks["time"]) for marks in samples.values()], settings):
-        for name, lookup in found.items():
-            lookup.note(marks["direction" if name == "opposite" else name])
-    same, opposite, alike, shared = (lookup.result() for lookup in found.values())
-
-    def count(chosen: Array) -> Array:
-        return np.bincount(owners[chosen], minlength=owners[-1] + 1)
+    finds: dict[str, list[Array]] = {name: [] for name in samples.sought}
+    for marks in _around(run, [samples.times[other] for other in others], settings):
+        for name, sought in samples.sought.items():
+            finds[name].append(sought.find(marks["direction" if name == "opposite" else name]))
+    same_way, other_way, alike, shared = (
+        sought.are_found(finds[name]) for name, sought in samples.sought.items()
+    )
+    count = samples.count
 
     # Two hosts see the packets between them too, but each by its own clock.
-    enough = np.minimum(_ENOUGH_SHARED, count(alike).clip(min=1))
+    enough = count(alike).clip(1, _ENOUGH_SHARED)
     shares_packets = (count(shared) >= enough) & (2 * count(shared) > count(alike))
-    has_both_ways = np.isin(sought["opposite"] + 2 * owners, sought["direction"] + 2 * owners)
-    is_other_direction = count(opposite & ~same & ~has_both_ways) > count(same | (opposite & has_both_ways))
+    only_other_way = other_way & ~same_way & ~samples.have_replies
+    is_other_direction = count(only_other_way) > count((same_way | other_way) & ~only_other_way)
     is_related = is_other_direction | (shares_packets & settings.drop_duplicates)
-    return [(number, other) for other in np.flatnonzero(is_related).tolist()]
+    return [(number, other) for other in others if is_related[other]]
 
 
-def _around(run: Sequence[Span], samples: list[Array], settings: FlowSettings) -> Iterator[Array]:
-    """The run's packets at the times of the samples. Files of other times are not opened."""
-    starts, ends = (np.array([times[place] for times in samples]) for place in (0, -1))
+def _around(run: Sequence[Span], samples: list[tuple[int, int]], settings: FlowSettings) -> Iterator[Array]:
+    """The run's packets between the samples' first and last times. Files of other times are not opened."""
+    starts, ends = np.array(samples).T
     starts, ends = starts - REORDER_WINDOW, ends.clip(max=2**62) + REORDER_WINDOW
     batches_left = np.full(len(samples), _BATCHES_AFTER_START)
     for span in run:
@@ -93,21 +127,6 @@ def _around(run: Sequence[Span], samples: list[Array], settings: FlowSettings) -
                 batches_left[ends < reached] = 0
                 if not (is_near & (batches_left > 0)).any():
                     break
-
-
-class _Found:
-    """Which of some values have been seen."""
-
-    def __init__(self, sought: Array) -> None:
-        self._values, self._places = np.unique(sought, return_inverse=True)
-        self._is_seen = np.zeros(len(self._values), np.bool_)
-
-    def note(self, values: Array) -> None:
-        places = np.searchsorted(self._values, values).clip(max=len(self._values) - 1)
-        self._is_seen[places[self._values[places] == values]] = True
-
-    def result(self) -> Array:
-        return self._is_seen[self._places]
 
 
 def _marked(run: Sequence[Span], settings: FlowSettings, chunk_bytes: int | None = None) -> Generator[Array]:

@@ -6,6 +6,7 @@ import sys
 import threading
 from pathlib import Path
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -51,6 +52,7 @@ def piped(lab):
 @pytest.fixture
 def no_pause(monkeypatch):
     monkeypatch.setattr(fed, "BEAT", 0)
+    monkeypatch.setattr(fed, "time", SimpleNamespace(monotonic=lambda: 0))
 
 
 def chunk_of(capture, name="live"):

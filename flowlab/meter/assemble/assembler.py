@@ -102,7 +102,9 @@ class Assembler:
         self._connections.append(self._dealt([connections]))
 
     def has_flows_due(self, horizon: int) -> bool:
-        return horizon - self.earliest > min(self._sweep.timeouts)
+        """Or so many small pieces that a sweep should join them."""
+        is_scattered = len(self._packets) > 2 * SHARDS
+        return is_scattered or horizon - self.earliest > min(self._sweep.timeouts)
 
     def is_worth_sweeping(self, horizon: int) -> bool:
         """A sweep copies all that it leaves. So it waits until most of what is held is new, and over."""

@@ -22,7 +22,7 @@ from flowlab.kernels.memory import Scratch
 
 DEFAULT_MEMORY = "2GB"
 PROGRAM_BYTES = 300_000_000  # Python, the libraries and the compiled code, and a margin
-THREAD_BYTES = 100_000_000  # what a thread reads, sorts and measures at a time
+THREAD_BYTES = 150_000_000  # what a thread reads, sorts and measures at a time
 SMALL_ARRAY = 2**25  # bytes; a working array up to this size is part of its thread's share
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}

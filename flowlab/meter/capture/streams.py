@@ -11,7 +11,7 @@ from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.gaps import place_in_series
 from flowlab.meter.capture.runs import consecutive_runs
 from flowlab.meter.capture.survey import Span
-from flowlab.schema.settings import CONNECTION_MEMORY, FlowSettings
+from flowlab.schema.settings import CONNECTION_MEMORY, REORDER_WINDOW, FlowSettings
 
 MAX_TAPS = 64
 
@@ -39,7 +39,7 @@ def plan_streams(spans: list[Span], settings: FlowSettings, related: Relations |
     """Without `related`, only the numbered slices of one name share a stream."""
     # No flow or connection outlasts this silence, so what comes after it can be built on its own.
     silence = max(CONNECTION_MEMORY, settings.idle_ns)
-    ordered = _with_guessed_ends(sorted((span for span in spans if span.has_packets), key=_order))
+    ordered = _with_guessed_ends(sorted((_forwards(span) for span in spans if span.has_packets), key=_order))
     runs = consecutive_runs(ordered, silence) if related else _runs_by_name(ordered, silence)
     if settings.merge:
         groups = _all_that_overlap(runs, silence)
@@ -94,6 +94,12 @@ def _joined(runs: list[list[Span]], pairs: Iterable[tuple[int, int]]) -> list[li
 
 def _fullness(run: list[Span]) -> int:
     return max(span.file.size or 0 for span in run)
+
+
+def _forwards(span: Span) -> Span:
+    """Slices that were joined in the wrong order end before they start."""
+    is_backwards = span.reaches_end and span.start.inner - span.end.inner > REORDER_WINDOW
+    return span._replace(start=span.end, end=span.start) if is_backwards else span
 
 
 def _order(span: Span) -> tuple[int, int, list[str]]:
