@@ -150,13 +150,16 @@ def _pair_identical(db: Database, likenesses: list[str]) -> None:
     slot = "conversation, tick, extent"
     db.execute(f"""
         CREATE TABLE slots AS
-        SELECT {slot}, min(flow) AS old, max(flow) AS new, max(start) FILTER (is_new(flow)) AS new_start,
-            is_new(new) AND NOT is_new(old) AS has_both, count(*) = 2 AND has_both AS is_pair
+        SELECT {slot}, min(flow) AS old, max(flow) AS new, count(*) AS size,
+            arg_max(start, flow) AS start, max(latest_end) AS latest_end, max(broadest) AS broadest,
+            is_new(new) AND NOT is_new(old) AS has_both, size = 2 AND has_both AS is_pair
         FROM flows GROUP BY {slot};
         CREATE TABLE rest AS
-        SELECT flows.*, has_both FROM flows JOIN (FROM slots WHERE NOT is_pair) USING ({slot});
-        CREATE TABLE twins AS SELECT old, new, new_start FROM slots LIMIT 0;
-        CREATE VIEW identical AS SELECT old, new, new_start FROM slots WHERE is_pair UNION ALL FROM twins""")
+        SELECT flows.*, has_both FROM flows JOIN (FROM slots WHERE size > 1 AND NOT is_pair) USING ({slot})
+        UNION ALL BY NAME
+        SELECT old AS flow, {slot}, start, latest_end, broadest, has_both FROM slots WHERE size = 1;
+        CREATE TABLE twins AS SELECT old, new, start AS new_start FROM slots LIMIT 0;
+        CREATE VIEW identical AS FROM twins UNION ALL SELECT old, new, start FROM slots WHERE is_pair""")
     for likeness in (*likenesses, "has_both"):
         pairs = _pairs_in_turn("(FROM rest WHERE has_both)", f"{slot}, {likeness}", order="flow")
         if db.execute(f"INSERT INTO twins SELECT old, new, new_start FROM ({pairs})").fetchall()[0][0]:
@@ -225,10 +228,10 @@ def _with_partners(flows: str, group: str) -> str:
     """Each flow with a `partner` on the other side that overlaps it, or null, and the time when they `met`.
 
     That is the earlier flow of its group that ends last, if it is still open, or else the next to start.
+    Aggregates find both, as `first_value(... IGNORE NULLS)` takes quadratic time on a long run of one side.
     """
 
-    def of_other_side(aggregate: str, time: str, window: str) -> str:
-        value = f"timed({time}, flow)"
+    def of_other_side(aggregate: str, value: str, window: str) -> str:
         old, new = f"if(is_new(flow), NULL, {value})", f"if(is_new(flow), {value}, NULL)"
         return f"if(is_new(flow), {aggregate}({old}) OVER {window}, {aggregate}({new}) OVER {window})"
 
@@ -239,9 +242,9 @@ def _with_partners(flows: str, group: str) -> str:
                 WHEN time_in(next) <= latest_end THEN flow_in(next) END AS partner,
             if(time_in(longest) >= start, start, time_in(next)) AS met
         FROM (
-            SELECT *, {of_other_side("max", "latest_end", "earlier")} AS longest,
-                {of_other_side("min", "start", "later")} AS next
-            FROM {flows}
+            SELECT *, {of_other_side("max", "ending", "earlier")} AS longest,
+                {of_other_side("min", "starting", "later")} AS next
+            FROM (SELECT *, timed(latest_end, flow) AS ending, timed(start, flow) AS starting FROM {flows})
             WINDOW earlier AS ({in_order} UNBOUNDED PRECEDING AND CURRENT ROW),
                 later AS ({in_order} CURRENT ROW AND UNBOUNDED FOLLOWING)
         )"""

@@ -95,6 +95,21 @@ def test_a_newer_or_broken_manifest_is_refused(week_copy, edit, message):
             command(week_copy)
 
 
+def test_no_command_reads_a_part_that_fails_its_hash(week, week_copy, tmp_path):
+    flip_a_bit(max((week_copy / "flows").iterdir()))
+    last_flow = flowlab.read(week, columns=["flow_id"])[0][-1].as_py()
+    for command in (
+        lambda: flowlab.read(week_copy, columns=["label"]),
+        lambda: flowlab.audit(week_copy),
+        lambda: flowlab.diff(week, week_copy),
+        lambda: flowlab.explain(week_copy, last_flow),
+        lambda: flowlab.export(week_copy, format="dataset", out=tmp_path / "out"),
+        lambda: flowlab.train(week_copy, out=tmp_path / "out"),
+    ):
+        with pytest.raises(FlowlabError, match="is not the file that the manifest lists"):
+            command()
+
+
 def test_captures_are_known_by_their_content(week, tmp_path):
     folder = shutil.copytree(WEEK, tmp_path / "captures")
     friday, monday, thursday, tuesday, _ = sorted(folder.iterdir())

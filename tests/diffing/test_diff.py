@@ -291,6 +291,13 @@ def test_a_side_without_labels(compare):
     assert (found(diff), diff.matrix, diff.has("labels")) == ({"same": (1, 1)}, [], True)
 
 
+def test_frames_are_sides_and_the_result_shows_as_a_table(tmp_path):
+    old = flowlab.read(save(tmp_path / "old.csv", [Flow(0, 1), Flow(5, 6)]), to="pandas")
+    diff = flowlab.diff(old, old[1:].assign(label="DDoS"), out=tmp_path / "out")
+    assert found(diff) == {"same": (1, 1), "only_old": (1, 0), "label_changed": (1, 1)}
+    assert "<td>BENIGN</td><td>DDoS</td><td>1</td>" in diff._repr_html_()
+
+
 HOSTILE = "=<img src=x onerror=alert(1)>[red]"
 
 
