@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from flowlab.commands.arrays import arrays as arrays
     from flowlab.commands.audit import audit as audit
     from flowlab.commands.build import build as build
+    from flowlab.commands.challenge import challenge as challenge
     from flowlab.commands.diff import diff as diff
     from flowlab.commands.evaluate import evaluate as evaluate
     from flowlab.commands.explain import explain as explain
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from flowlab.commands.predict import predict as predict
     from flowlab.commands.read import read as read
     from flowlab.commands.rules import rules as rules
+    from flowlab.commands.score import score as score
     from flowlab.commands.split import split as split
     from flowlab.commands.thresholds import thresholds as thresholds
     from flowlab.commands.train import train as train
@@ -56,6 +58,8 @@ _HOMES = {
     "watch": "commands.watch",
     "split": "commands.split",
     "arrays": "commands.arrays",
+    "score": "commands.score",
+    "challenge": "commands.challenge",
     "rules": "commands.rules",
     "ReadOptions": "tables.options",
 }

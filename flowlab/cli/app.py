@@ -9,6 +9,7 @@ from flowlab.base.version import __version__
 from flowlab.cli import rules
 from flowlab.cli.audit import audit
 from flowlab.cli.build import build
+from flowlab.cli.challenge import challenge
 from flowlab.cli.console import show
 from flowlab.cli.diff import diff
 from flowlab.cli.evaluate import evaluate
@@ -30,6 +31,7 @@ COMMANDS = (
     train,
     thresholds,
     evaluate,
+    challenge,
     predict,
     watch,
     explain,

@@ -13,14 +13,19 @@ from flowlab.cli.source_options import reads_sources
 from flowlab.cli.thresholds import BenignTraffic
 from flowlab.tables.options import ReadOptions
 
+Recipe = Annotated[
+    str, Option(metavar="NAME|FILE", help="default, multi-tier, cost, or a YAML file of your own.")
+]
+Benign = Annotated[
+    list[str] | None, Option(metavar="LABEL", help="A further label that means benign. Repeatable.")
+]
+
 
 @reads_sources
 def train(
     sources: shared.LabelledSources,
     out: Annotated[Path, Option(metavar="MODEL", help="The model folder to write.")],
-    recipe: Annotated[
-        str, Option(metavar="NAME|FILE", help="default, multi-tier, cost, or a YAML file of your own.")
-    ] = "default",
+    recipe: Recipe = "default",
     models: Annotated[str | None, Option(metavar="A,B", help="Train these, not the recipe's.")] = None,
     seeds: Annotated[
         str | None, Option(metavar="42,0", help="Repeat with these seeds. The first one's model is saved.")
@@ -29,9 +34,7 @@ def train(
         Literal["grouped", "time", "random"] | None, Option(help="How to cut each class into parts.")
     ] = None,
     smote: Annotated[bool, Option("--smote", help="Oversample rare classes (zoo extra).")] = False,
-    benign: Annotated[
-        list[str] | None, Option(metavar="LABEL", help="A further label that means benign. Repeatable.")
-    ] = None,
+    benign: Benign = None,
     benign_traffic: BenignTraffic = None,
     fn_cost: shared.FnCost = None,
     fp_cost: shared.FpCost = None,

@@ -18,6 +18,8 @@ from flowlab.learn.extras import require, require_train
 from flowlab.learn.models.folder import METRICS, RECIPE, save_model, write_json
 from flowlab.learn.models.model import HeldOut, Model
 from flowlab.learn.models.seen import Seen
+from flowlab.learn.own_models import Models, sorted_out
+from flowlab.learn.own_scores import recipe_entry
 from flowlab.learn.recipe import Recipe, load_recipe
 from flowlab.learn.scoring.assessment import assess
 from flowlab.learn.scoring.drift import profiles
@@ -36,7 +38,7 @@ def train(
     out: StrPath,
     *,
     recipe: StrPath = "default",
-    models: Sequence[str] | None = None,
+    models: Models | None = None,
     seeds: Sequence[int] | None = None,
     split: str | None = None,
     smote: bool | None = None,
@@ -51,11 +53,13 @@ def train(
 ) -> Metrics:
     """Train a recipe's models, tune their thresholds, and save the best as the folder `out`.
 
-    An argument that is None leaves the recipe's value. Returns the contents of `metrics.json`.
+    `models` may also hold scikit-learn-style estimators. An argument that is None leaves the recipe's value.
+    Returns the contents of `metrics.json`.
     """
     require_train()
+    kinds, own_models = sorted_out(models)
     plan = load_recipe(recipe).changed(
-        models=models, seeds=seeds, benign=benign, split=split, smote=smote, fn_cost=fn_cost, fp_cost=fp_cost
+        models=kinds, seeds=seeds, benign=benign, split=split, smote=smote, fn_cost=fn_cost, fp_cost=fp_cost
     )
     prices = Costs(plan.fn_cost, plan.fp_cost, max_false_alarms=max_false_alarms)
     own_traffic = listed(benign_traffic)
@@ -70,17 +74,11 @@ def train(
             traffic = read_benign_traffic(own_traffic, meaning, parts.encoder, options)
         if costs is not None:
             prices = replace(prices, by_class=read_class_costs(Path(costs), parts.corpus.classes))
-        study = Study(parts, prices, traffic)
+        study = Study(parts, prices, traffic, own_models, prefers_own=kinds is None)
         kept = study.conduct()
         model, held_out = _model(study, kept, meaning)
         metrics: Metrics = {
-            "recipe": {
-                "extends": plan.extends,
-                "tiers": plan.tiers,
-                "split": plan.split,
-                "shares": list(plan.shares),
-                "seeds": list(plan.seeds),
-            },
+            "recipe": recipe_entry(plan),
             "data": parts.census,
             "model": kept.run["model"],
             "tuning": kept.run["tuning"],

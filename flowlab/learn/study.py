@@ -1,5 +1,6 @@
 """Every model of a recipe on every seed, and the one that is kept."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -7,8 +8,10 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.learn.data.parts import Parts
 from flowlab.learn.models.benign_traffic import BenignTraffic
+from flowlab.learn.models.learners.estimator import OwnModel
 from flowlab.learn.models.scores import Scored
 from flowlab.learn.models.trainer import Trained, Trainer
+from flowlab.learn.own_models import plain_trainer
 from flowlab.learn.recipe import Recipe
 from flowlab.learn.scoring.metrics import over_seeds
 from flowlab.learn.scoring.results import Ablation, AblationRow, Failure, Figures, Run
@@ -28,12 +31,19 @@ class Study:
     parts: Parts  # of the first seed
     costs: Costs
     benign_traffic: BenignTraffic | None = None
+    own_models: Sequence[OwnModel] = ()
+    prefers_own: bool = False  # the recipe's models are only there to compare with
     runs: list[Run] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
 
     @property
     def recipe(self) -> Recipe:
         return self.parts.recipe
+
+    @property
+    def models(self) -> list[str | OwnModel]:
+        own = (replace(each, features=tuple(self.parts.features)) for each in self.own_models)
+        return [*self.recipe.models, *own]
 
     def conduct(self) -> Kept:
         """The first seed's validation rows pick the model: another seed's would overlap its test rows."""
@@ -47,7 +57,7 @@ class Study:
             except FlowlabError as error:  # its split is unfit, which must not cost the other seeds' work
                 log.warning(f"Seed {seed} is left out. {error}")
                 self.failures += [
-                    {"model": kind, "seed": seed, "reason": str(error)} for kind in self.recipe.models
+                    {"model": str(kind), "seed": seed, "reason": str(error)} for kind in self.models
                 ]
         return kept
 
@@ -63,6 +73,7 @@ class Study:
         """Train again without the least important features, for the best model that can rank them."""
         seed, features = self.parts.seed, self.parts.features
         ranking = [run for run in self.runs if run["seed"] == seed and "namer" in run["importance"]]
+        ranking = [run for run in ranking if run["model"] in self.recipe.models]
         counts = [count for count in self.recipe.ablation if count < len(features)]
         if not (ranking and counts):
             return None
@@ -85,29 +96,38 @@ class Study:
         recipe, seed = self.recipe, parts.seed
         examples, split = parts.to_fit()
         judge = Judge(parts)
-        trainer = Trainer(
-            examples, split, recipe, seed, self.benign_traffic and judge.apart(self.benign_traffic)
-        )
-        best = None
-        for place, kind in enumerate(recipe.models, recipe.seeds.index(seed) * len(recipe.models) + 1):
-            count = f"{place} of {len(recipe.seeds) * len(recipe.models)}"
+        traffic, models = self.benign_traffic and judge.apart(self.benign_traffic), self.models
+        trainer, best = Trainer(examples, split, recipe, seed, traffic), None
+        for place, kind in enumerate(models):
+            count = (
+                f"{recipe.seeds.index(seed) * len(models) + place + 1} of {len(recipe.seeds) * len(models)}"
+            )
             log.info(f"Training {kind} on {len(split.train):,} flows, seed {seed} ({count}).")
-            if result := self._attempt(trainer, kind, judge):
-                self.runs.append(result.run)
-                if best is None or self._demerit(result.run) < self._demerit(best.run):
-                    best = result
-        return best
+            if place == len(recipe.models):
+                trainer = plain_trainer(examples, split, recipe, seed, traffic)
+            if not (result := self._attempt(trainer, kind, judge)):
+                continue
+            self.runs.append(result.run)
+            if parts is self.parts and not result.trained.detector.namer.can_be_saved:
+                log.warning(f"{kind} is compared but not saved, as it could not be loaded without pickle.")
+            elif best is None or self._preference(kind, result) < best[0]:
+                best = self._preference(kind, result), result
+        return best[1] if best else None
 
-    def _attempt(self, trainer: Trainer, kind: str, judge: Judge) -> Kept | None:
+    def _attempt(self, trainer: Trainer, kind: str | OwnModel, judge: Judge) -> Kept | None:
         try:
             trained = trainer.train(kind, self.costs, judge.validation)
             test = judge.test(trained)
-            return Kept(judge.run(kind, trained, test, self.costs), trained, test, judge)
+            return Kept(judge.run(str(kind), trained, test, self.costs), trained, test, judge)
         except Exception as error:  # each library has its own; none may cost the other models' work
             reason = str(error).strip().partition("\n")[0] or type(error).__name__
             log.warning(f"{kind} is left out. {reason}")
-            self.failures.append({"model": kind, "seed": judge.parts.seed, "reason": reason})
+            self.failures.append({"model": str(kind), "seed": judge.parts.seed, "reason": reason})
             return None
+
+    def _preference(self, kind: str | OwnModel, result: Kept) -> tuple[bool, float]:
+        """Less is better."""
+        return self.prefers_own and isinstance(kind, str), self._demerit(result.run)
 
     def _demerit(self, run: Run) -> float:
         return demerit(run, self.recipe, self.costs)

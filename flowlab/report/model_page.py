@@ -75,7 +75,7 @@ def assessment_parts(test: Assessment) -> list[Section | Chart]:
         *charts.ranking_charts(test),
         tables.tiers_section(test),
         tables.classes_section(test),
-        charts.f1_chart(test),
+        *([charts.f1_chart(test)] if "fine" in test["tiers"] else ()),
         tables.attempted_section(test),
         *tables.confusion_sections(test),
     ]

@@ -106,18 +106,15 @@ def tiers_section(test: Assessment) -> Section:
 
 
 def classes_section(test: Assessment) -> Section:
-    fine = test["tiers"]["fine"]["classes"]
-    rows = [
-        [
-            name,
-            *_share(count["alerts"], count["flows"])[:3],
-            fine[name]["precision"],
-            fine[name]["recall"],
-            fine[name]["f1"],
-        ]
-        for name, count in test["alerts"].items()
-    ]
-    return Section("Classes", ("Class", "Support", "Alerts", "Alerting", "Precision", "Recall", "F1"), rows)
+    """A user's own model may have no fine tier."""
+    fine = test["tiers"].get("fine")
+    rows = []
+    for name, count in test["alerts"].items():
+        scores = fine and fine["classes"][name]
+        named = (scores["precision"], scores["recall"], scores["f1"]) if scores else ()
+        rows.append([name, *_share(count["alerts"], count["flows"])[:3], *named])
+    naming = ("Precision", "Recall", "F1") if fine else ()
+    return Section("Classes", ("Class", "Support", "Alerts", "Alerting", *naming), rows)
 
 
 def attempted_section(test: Assessment) -> Section:
@@ -154,7 +151,7 @@ def models_section(metrics: Metrics) -> Section:
             [name, *(spread(rate, 4, seeds) for rate in rates), *scores, cost, each["seconds"]["mean"]]
         )
     headings = [f"{tier} {kind}" for kind in ("macro-F1", "weighted") for tier in TIERS]
-    note = f"Validation rows chose {metrics['model']}, which is saved."
+    note = f"Of the models that may be saved, validation rows chose {metrics['model']}."
     if metrics["recipe"]["tiers"] == "separate":
         note += (
             " Here each tier is scored by a model of its own. The benchmark paper does not publish its"

@@ -7,7 +7,6 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError
-from flowlab.commands.split import split as split_source
 from tests.support import ROOT, run_flowlab
 
 WEEK = ROOT / "fixtures" / "week"
@@ -71,7 +70,7 @@ def test_other_timeouts_are_refused_among_several_datasets_too(week, days, tmp_p
 
 def test_datasets_do_not_share_connections_by_their_numbers(days):
     def connections(sources):
-        return len(set(split_source(sources).corpus.index.connections))
+        return len(set(flowlab.split(sources).corpus.index.connections))
 
     assert connections(days) == sum(map(connections, days))
 

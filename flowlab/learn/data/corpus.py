@@ -26,12 +26,17 @@ from flowlab.tables.roles import Role
 HELD_VALUES = 50_000_000  # up to this many, the features stay in memory: 200 MB
 
 
+class UntrainableError(FlowlabError):
+    """The labels leave nothing to tell apart."""
+
+
 class Features:
     """The inputs of any rows of a source."""
 
     def __init__(self, source: FlowSource, names: list[str], text: set[str]) -> None:
         self.source, self.names, self._text = source, names, text.intersection(names)
         self.has_text = bool(self._text)
+        self.file_starts: list[int] = []  # the row at which each file begins
         self.held: list[tuple[int, Matrix]] = []  # every batch with its offset, or none
 
     def of(self, table: pa.Table, rows: Array | None = None) -> Matrix:
@@ -108,7 +113,7 @@ def read_corpus(source: FlowSource, recipe: Recipe) -> Corpus:
 def check_some_labelled(flows: int, usable: int, attempted: int) -> None:
     if not usable:
         wanted = "labelled and more than attempted" if attempted else "labelled"
-        raise FlowlabError(
+        raise UntrainableError(
             f"Of the source's {flows:,} flows, none is {wanted}. "
             "Label them with `flowlab label` and a rule pack that covers their time."
         )
@@ -116,12 +121,14 @@ def check_some_labelled(flows: int, usable: int, attempted: int) -> None:
 
 def _check_trainable(truth: Array, classes: Classes) -> None:
     if truth.all():
-        raise FlowlabError(
+        raise UntrainableError(
             f"No flow is benign: the labels are {', '.join(map(repr, classes.attacks[:8]))}. "
             "If one of them means benign, name it with --benign."
         )
     if not truth.any():
-        raise FlowlabError("Every labelled flow is benign or only attempted, so there is no attack to learn.")
+        raise UntrainableError(
+            "Every labelled flow is benign or only attempted, so there is no attack to learn."
+        )
 
 
 class _Keys(NamedTuple):
@@ -135,7 +142,7 @@ def _index(features: Features, used: Array, truth: Array, *, with_times: bool) -
     source, count = features.source, len(truth)
     holds_all = len(used) * len(features.names) <= HELD_VALUES
 
-    def read(batch: Batch) -> tuple[int, Matrix, _Keys]:
+    def read(batch: Batch) -> tuple[int, int, Matrix, _Keys]:
         matrix, chosen = features.of(batch.table), used[batch.offset : batch.offset + len(batch)]
         times = start_times(batch.table.filter(chosen)) if with_times else np.zeros(0, np.int64)
         if times is None:
@@ -146,16 +153,18 @@ def _index(features: Features, used: Array, truth: Array, *, with_times: bool) -
             leakage_groups.services(batch.table)[chosen],
             times,
         )
-        return batch.offset, matrix, keys
+        return batch.file, batch.offset, matrix, keys
 
     columns = {*features.names, *leakage_groups.connection_columns(source), "protocol", "dst_port"}
     batches = source.batches(columns | ({"start_time"} if with_times else set()), "Finding repeated flows")
     twins, connections = np.empty(count, np.uint64), np.empty(count, np.uint64)
     services, times, start = np.empty(count, np.uint16), np.empty(count * with_times, np.int64), 0
-    for offset, matrix, keys in in_order((partial(read, batch) for batch in batches), job_count(None)):
+    for file, offset, matrix, keys in in_order((partial(read, batch) for batch in batches), job_count(None)):
         place = slice(start, start + len(keys.services))
         twins[place], connections[place], services[place], times[place] = keys
         start = place.stop
+        if file == len(features.file_starts):
+            features.file_starts.append(offset)
         if holds_all:
             features.held.append((offset, matrix))
     twins = leakage_groups.first_of_kind(twins)

@@ -13,7 +13,7 @@ from flowlab.sources.flow_source import Batch, FlowSource
 
 _ENDPOINTS = ("src_ip", "src_port", "dst_ip", "dst_port")
 _ODD = np.uint64(0x9E3779B97F4A7C15)
-_SLICE_ROWS = 1 << 22  # sorted at once
+_SLICE_ROWS = 1 << 21  # sorted at once
 
 
 def fingerprints(matrix: Matrix) -> Array:

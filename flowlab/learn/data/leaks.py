@@ -21,10 +21,11 @@ WITNESSES = ("src_ip", "dst_ip", "src_port", "start_time")  # a copy of one of t
 _ENOUGH_ROWS = 30
 _ENOUGH_OF_A_CLASS = 10
 _NEARLY_ALL = 0.98  # a copy of the label stays one when a few labels are corrected
+_UNLIKELY_TO_MISS = 8  # where chance gives this many repeats, none at all shows that rows were numbered
 _MOST_WORDS = 1000
 _UNIX_SECONDS = (9e8, 2.2e9)  # 1998 to 2039
 _PRIVATE = [ipaddress.ip_network(each) for each in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")]
-_FLAT = 2.15  # the kurtosis of evenly spread values is 1.8, and of a bell curve 3
+_FLAT = (1.4, 2.15)  # the kurtosis of evenly spread values is 1.8, of a bell curve 3, and of two peaks 1
 
 _MEASUREMENT = re.compile(
     r"""(^|_)[sd]?(pkt|packet|byte|byt|len|length|size|count|cnt|ct|flag|flg|ttl|win|window|dur|duration|iat
@@ -33,7 +34,9 @@ _MEASUREMENT = re.compile(
     |tls|ssh|ftp|syn|ack|fin|rst|psh|urg|dport|de?st(ination)?_port)s?(_|$)""",
     re.VERBOSE,
 )
-_ABOUT_LABELS = re.compile("attack|label|class|categ|malic|benign")
+_SUSPECT = re.compile(
+    r"attack|label|class|categ|malic|benign|(^|_)(id|idx|index|stream|time|start|addr)(_|$)"
+)
 _ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}|[0-9a-f]{1,4}:[0-9a-f:]*:[0-9a-f]|([0-9a-f]{2}-){5}", re.I)
 _TIME = re.compile(
     r"\d{1,4}[-/.]\d\d?[-/.]\d{2}|\b\d\d?:\d\d\b|^(mon|tues|wednes|thurs|fri|satur|sun)day", re.I
@@ -49,11 +52,11 @@ _NAMES_ROWS = Role("id", "it holds a different word for most rows, or over 1,000
 _NUMBERS_ROWS = Role("id", "it numbers the rows")
 _TOO_LARGE = Role("id", "its values are too large for measurements, like addresses, times or ids")
 _RISES = Role("id", "it follows the order of the rows, like a time or a row number")
-_IN_STRETCHES = Role("id", "the classes fill even stretches of it, as they would of a time or a row number")
+_IN_STRETCHES = Role("id", "the classes fill stretches of it, as they would of a time or a row number")
 
 
 def is_measurement(name: str) -> bool:
-    return bool(_MEASUREMENT.search(name)) and not _ABOUT_LABELS.search(name)
+    return bool(_MEASUREMENT.search(name)) and not _SUSPECT.search(name)
 
 
 class LeakFinder:
@@ -157,23 +160,30 @@ class LeakFinder:
         for name, role in (("start_time", _HOLDS_TIMES), ("src_port", _HOLDS_PORTS)):
             if name in self._sample.column_names and _is_rescaled(values, self._sample[name]):
                 return role._replace(reason=f"it follows {name}")
+        chance_repeats = len(values) ** 2 / (2 * np.ptp(values))
+        if _are_whole(values) and distinct == len(values) and chance_repeats > _UNLIKELY_TO_MISS:
+            return _NUMBERS_ROWS
         rises = np.diff(values)[np.diff(values) != 0] > 0
         if _mostly(rises) or _mostly(~rises):
             return _RISES
         are_ports = _are_whole(values) and values.min() >= 0 and 2**15 <= values.max() < 2**16
         if are_ports and _mostly(values >= 1024, 0.7) and distinct >= min(len(values) / 4, 500):
             return _HOLDS_PORTS
-        return _IN_STRETCHES if 2 * distinct >= len(values) and self._lies_in_stretches(values) else None
+        return _IN_STRETCHES if self._lies_in_stretches(values) else None
 
     def _lies_in_stretches(self, values: Array) -> bool:
-        """Neighbours in value share their class, and are spread evenly, where a measurement has humps."""
+        """Neighbouring values share a class, and come evenly or in bursts. A measurement has humps."""
         order = np.lexsort((np.random.default_rng(0).random(len(values)), values))
         values, truth = values[order], self._truth[order]
         changes = truth[1:] != truth[:-1]
         changes_by_chance = 1 - ((np.bincount(truth) / len(truth)) ** 2).sum()
         if changes.mean() >= 0.7 * changes_by_chance:
             return False
-        return _is_flat(values, truth) or _is_flat(values, np.append(0, np.cumsum(changes)))
+        return (
+            _is_flat(values, truth)
+            or _is_flat(values, np.append(0, np.cumsum(changes)))
+            or _has_bursts(values)
+        )
 
 
 def _mostly(holds: Array, share: float = 0.9) -> bool:
@@ -202,7 +212,19 @@ def _is_rescaled(values: Array, other: pa.ChunkedArray) -> bool:
 
 
 def _is_flat(values: Array, groups: Array) -> bool:
-    """Whether the groups of some size, which must hold most values, are each spread evenly."""
+    """Whether most values are in groups of some size that are spread evenly."""
     members = (values[groups == group] for group in np.flatnonzero(np.bincount(groups) >= _ENOUGH_OF_A_CLASS))
-    scores = [(each - each.mean()) / each.std() for each in members if np.ptp(each)]
-    return 2 * sum(map(len, scores)) > len(values) and bool(np.mean(np.concatenate(scores) ** 4) < _FLAT)
+    flat = [len(each) for each in members if np.ptp(each) and _FLAT[0] < _moment(each, 4) < _FLAT[1]]
+    return 2 * sum(flat) > len(values)
+
+
+def _has_bursts(values: Array) -> bool:
+    """Hardly a value recurs, yet many crowd together, and there is no long tail as of a size or a rate."""
+    widths = np.diff(np.quantile(values, np.linspace(0, 1, 21)))
+    is_crowded = np.median(widths) > 100 * widths.min()
+    return bool(is_crowded and len(np.unique(values)) > 0.95 * len(values) and abs(_moment(values, 3)) < 1)
+
+
+def _moment(values: Array, order: int) -> float:
+    """The skewness for 3, and the kurtosis for 4."""
+    return float(np.mean(((values - values.mean()) / values.std()) ** order))

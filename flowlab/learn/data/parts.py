@@ -76,7 +76,7 @@ class Part:
 
     @property
     def truth(self) -> Array:
-        """Their classes, as places in `Parts.classes`."""
+        """Their classes, as codes; 0 is benign."""
         truth: Array = self._index.truth[self._flows]
         return truth
 
@@ -89,6 +89,13 @@ class Part:
         rows, batches = self.rows, self.source.batches(columns)
         tables = [batch.table.take(within(rows, batch.offset, len(batch))) for batch in batches]
         return pa.concat_tables(tables, promote_options="permissive")
+
+    def files(self) -> Array:
+        """Each flow's place in `source.files`."""
+        return np.searchsorted(self._features.file_starts, self.rows, side="right") - 1
+
+    def index(self) -> FlowIndex:
+        return self._index.only(self._flows)
 
     def examples(self) -> Examples:
         return self._examples(self._features.matrix(self.rows), 0)
@@ -122,11 +129,10 @@ class _Sample:
 class Parts:
     """A source's labelled flows as `train`, `validation` and `test`, by a recipe and a seed."""
 
-    def __init__(self, corpus: Corpus, recipe: Recipe, seed: int, split: Split | None = None) -> None:
+    def __init__(self, corpus: Corpus, recipe: Recipe, seed: int) -> None:
         self.corpus, self.recipe, self.seed = corpus, recipe, seed
-        index, labels = corpus.index, corpus.truth.labels
-        spellings = [min(each, default=name) for each, name in zip(labels, corpus.classes.names, strict=True)]
-        split = split or split_rows(index, recipe.split, recipe.shares, seed, spellings)
+        index = corpus.index
+        split = split_rows(index, recipe.split, recipe.shares, seed, corpus.truth.spellings)
         most = recipe.fit_rows * _USUAL_WIDTH // max(len(self.features), _USUAL_WIDTH)
         self._samples = [self._sample(split.train, most), self._sample(split.validation, most // 3)]
         for flows in split:
@@ -151,8 +157,8 @@ class Parts:
 
     @property
     def classes(self) -> list[str]:
-        """Benign comes first."""
-        return list(self.corpus.classes.names)
+        """The training part's labels, sorted as scikit-learn sorts the columns of `predict_proba`."""
+        return sorted(name for name, count in self.census["classes"].items() if count["train"])
 
     @property
     def columns(self) -> pd.DataFrame:
@@ -179,6 +185,10 @@ class Parts:
         both = np.sort(np.concatenate([each.flows for each in self._samples]))
         train, validation = (np.searchsorted(both, each.flows) for each in self._samples)
         return self._part_of(self._samples).examples(), Split(train, validation, train[:0])
+
+    def overview(self, most: int) -> Part:
+        """A sample of all the labelled flows, whatever their part."""
+        return self._part_of([self._sample(np.arange(len(self.corpus.index), dtype=np.uint32), most)])
 
     def _sample(self, flows: Array, most: int) -> _Sample:
         places, weights = sample(self.corpus.index.truth[flows], most, self.seed)

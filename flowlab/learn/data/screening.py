@@ -14,9 +14,9 @@ from flowlab.tables.layout import tidy
 from flowlab.tables.roles import INPUT, OUR_FEATURES, Role, role_of
 
 _KEPT = Role("input", "the recipe keeps it")
-_LEFT_OUT = Role("text", "the recipe leaves it out")
-_PARTIAL = Role("text", "not every file has it")
-_NO_FEATURE = Role("text", "it is not among the meter's numbers and words")
+_LEFT_OUT = Role("unused", "the recipe leaves it out")
+_PARTIAL = Role("unused", "not every file has it")
+_NO_FEATURE = Role("unused", "it is worked out from other columns, or is a list or free text")
 
 
 def columns_to_sample(source: FlowSource, recipe: Recipe) -> set[str]:

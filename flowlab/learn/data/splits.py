@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from flowlab.kernels.compiled import Array
+from flowlab.learn.data.leakage_groups import first_of_kind
 
 SPLITS = ("grouped", "time", "random")
 PARTS = ("train", "validation", "test")
 SMALL_GROUP = 50  # flows. A group up to this size is never too large for a part.
 _TRAIN, _VALIDATION, _TEST = range(3)
 _UNDEALT = -1
+_LEAD = 1 << 30
 _COMMON_SERVICE = 0.01  # of a class's flows
 
 Shares = tuple[float, ...]  # of the three parts, in percent
@@ -31,6 +33,15 @@ class FlowIndex:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def only(self, flows: Array) -> "FlowIndex":
+        return FlowIndex(
+            rows=self.rows[flows],
+            truth=self.truth[flows],
+            connections=first_of_kind(self.connections[flows]),
+            twins=first_of_kind(self.twins[flows]),
+            services=self.services[flows],
+        )
 
     def groups(self, flows: Array | slice = slice(None)) -> Array:
         """Connections that begin with the same feature row.
@@ -59,18 +70,30 @@ def split_rows(index: FlowIndex, method: str, shares: Shares, seed: int, spellin
         # scikit-learn draws class by class in the order of the labels, so sort the source's spellings.
         return _random(np.argsort(np.argsort(spellings)).astype(np.uint8)[index.truth], shares, seed)
     if method == "time":
-        assert index.times is not None
-        rank = np.full(len(index), np.iinfo(np.int64).max)
-        np.minimum.at(rank, index.connections, index.times)
-        part = _deal(index.connections, rank, index.truth, shares)
+        part = _deal(index.connections, _time_ranks(index), index.truth, shares)
     else:
-        rank = np.random.default_rng(seed).random(len(index))
-        part = _deal(index.groups(), rank, index.truth, shares, index.services)
-    del rank
-    return without_repeats(part, index.twins)
+        part = _deal(index.groups(), _random_ranks(len(index), seed), index.truth, shares, index.services)
+    return _without_repeats(part, index.twins)
 
 
-def without_repeats(part: Array, twins: Array) -> Split:
+def _time_ranks(index: FlowIndex) -> Array:
+    """Each connection's, by its earliest flow."""
+    assert index.times is not None
+    of_flow = np.empty(len(index), np.uint32)
+    of_flow[np.argsort(index.times, kind="stable")] = np.arange(len(index), dtype=np.uint32)
+    ranks = of_flow.copy()
+    np.minimum.at(ranks, index.connections, of_flow)
+    return ranks
+
+
+def _random_ranks(count: int, seed: int) -> Array:
+    """Above `3 * _LEAD`, which leaves room to move a group to the front."""
+    draws = np.random.default_rng(seed).random(count)
+    draws *= _LEAD
+    return draws.astype(np.uint32) + np.uint32(3 * _LEAD)
+
+
+def _without_repeats(part: Array, twins: Array) -> Split:
     """From each flow's part, 0 to 2. A flow whose features are also in an earlier part is left out."""
     earliest = np.full(len(part), _TEST, part.dtype)
     np.minimum.at(earliest, twins, part)
@@ -98,19 +121,28 @@ def _deal(groups: Array, rank: Array, truth: Array, shares: Shares, services: Ar
     part_of_group = np.full(len(groups), _UNDEALT, np.int8)
     for in_class in _classes(truth):
         sizes = sizes_of(groups[in_class], len(groups))
-        members = numbers_of((sizes > 0) & (part_of_group == _UNDEALT))
-        sizes = sizes[members]
-        oversized = sizes > _largest_fitting(sizes, shares)
+        sizes[part_of_group != _UNDEALT] = 0
+        members = numbers_of(sizes > 0)
+        oversized = np.flatnonzero(sizes > _largest_fitting(sizes, shares))
         sizes[oversized] = 1
         if services is not None:
-            rank[members[oversized]] -= 2
-            rank[_one_of_each_service(members, sizes, rank, services)] -= 1
-        order = np.argsort(rank[members], kind="stable")
-        members, sizes = members[order], sizes[order]
-        del order
-        part_of_group[members] = _cut(sizes, shares)
+            rank[oversized] %= _LEAD
+            leaders = _one_of_each_service(members, sizes[members], rank, services)
+            rank[leaders] = np.minimum(rank[leaders], rank[leaders] % _LEAD + _LEAD)
+        _sort_by(rank, members)
+        part_of_group[members] = _cut(sizes[members], shares)
     parts: Array = part_of_group[groups]
     return parts
+
+
+def _sort_by(rank: Array, members: Array) -> None:
+    """In place. Both go into one number, which needs half the memory of `np.argsort` and is faster."""
+    keys = np.empty(len(members), np.uint64)
+    keys[:] = rank[members]
+    keys <<= np.uint64(32)
+    keys |= members
+    keys.sort()
+    members[:] = keys
 
 
 def _classes(truth: Array) -> Iterator[Array]:
@@ -157,7 +189,7 @@ def _random(truth: Array, shares: Shares, seed: int) -> Split:
 
     is_rare = (np.bincount(truth) * min(shares) < 2 * 100)[truth]
     rare, common = numbers_of(is_rare), numbers_of(~is_rare)
-    part = _deal(np.arange(len(rare)), np.random.default_rng(seed).random(len(rare)), truth[rare], shares)
+    part = _deal(np.arange(len(rare)), _random_ranks(len(rare), seed), truth[rare], shares)
     parts = [common] * 3
     if len(common):
         held_out = shares[_VALIDATION] + shares[_TEST]

@@ -35,6 +35,11 @@ class Truth:
     codes: dict[Statement, int]  # UNLABELLED where there is no label
     labels: list[dict[str, int]]  # for each class: the source's labels for it, with their numbers of flows
 
+    @property
+    def spellings(self) -> list[str]:
+        """Each class as the source spells it."""
+        return [min(each, default=name) for each, name in zip(self.labels, self.classes.names, strict=True)]
+
     def of(self, table: pa.Table) -> Array:
         places, found = statements(table)
         return np.array([self.codes[each] for each in found], np.intp)[places]

@@ -8,6 +8,7 @@ import numpy as np
 
 from flowlab.kernels.compiled import Array
 from flowlab.learn.models.learners.boosters import LightGBM, XGBoost
+from flowlab.learn.models.learners.estimator import ESTIMATOR, Fitted
 from flowlab.learn.models.learners.kinds import KINDS, MEMBERS, STACKING, VOTE
 from flowlab.learn.models.learners.task import Learner
 
@@ -27,7 +28,7 @@ class Classifier:
     kind: str
     width: int  # how many targets there are
     targets: list[int]  # those that the training rows held; the others get probability 0
-    learner: Learner | None = None  # for stacking, the one that weighs the members
+    learner: Learner | Fitted | None = None  # for stacking, the one that weighs the members
     members: tuple["Classifier", ...] = ()
     seconds: float = 0.0  # spent fitting, members included
 
@@ -48,6 +49,10 @@ class Classifier:
             return np.mean(shares, axis=0) if shares else None
         native = self.learner.importance() if self.learner else None
         return native / native.sum() if native is not None and native.sum() > 0 else None
+
+    @property
+    def can_be_saved(self) -> bool:
+        return not isinstance(self.learner, Fitted) or self.learner.loads_safely()
 
     def booster(self) -> XGBoost | LightGBM | None:
         """The learner that can give SHAP values: this one, or an ensemble's first."""
@@ -74,7 +79,9 @@ class Classifier:
         )
         if kind in (CONSTANT, VOTE):
             return cls(kind, width, targets, members=members)
-        learner = KINDS[STACKER if kind == STACKING else kind].installed_learner()
+        learner = (
+            Fitted if kind == ESTIMATOR else KINDS[STACKER if kind == STACKING else kind].installed_learner()
+        )
         return cls(kind, width, targets, learner.load(folder / f"{role}{learner.suffix}"), members)
 
 

@@ -1,17 +1,22 @@
 """Fit classifiers to one question, such as "attack or not?". Test rows never come here."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from flowlab.base.progress import log, progress
 from flowlab.kernels.compiled import Array
 from flowlab.learn.models.classifier import CONSTANT, STACKER, Classifier, side_by_side
+from flowlab.learn.models.learners.estimator import Fitted, OwnModel
 from flowlab.learn.models.learners.kinds import KINDS, MEMBERS, STACKING, VOTE
 from flowlab.learn.models.learners.task import Learner, Rows, Settings, Task
 from flowlab.learn.models.learners.zoo import smote
+
+_Result = TypeVar("_Result")
 
 _STACKING_FOLDS = 3
 _SLOW_ROWS = 100_000  # from here, a log without bars also wants a line for each fit
@@ -32,24 +37,25 @@ class Question:
     class_weights: bool
     smote: bool = False
     text_inputs: list[int] = field(default_factory=list)
-    _fitted: dict[str, Classifier] = field(default_factory=dict, init=False)
+    _fitted: dict[str | OwnModel, Classifier] = field(default_factory=dict, init=False)
 
-    def fit(self, kind: str) -> Classifier:
+    def fit(self, kind: str | OwnModel) -> Classifier:
         if kind not in self._fitted:
             self._fitted[kind] = self._fit(kind)
         return self._fitted[kind]
 
-    def _fit(self, kind: str) -> Classifier:
+    def _fit(self, kind: str | OwnModel) -> Classifier:
         if len(self._targets) == 1:
             return Classifier(CONSTANT, self.width, self._targets)
         members = tuple(map(self.fit, MEMBERS)) if kind in (VOTE, STACKING) else ()
         start = time.perf_counter()
-        if kind == VOTE:
-            learner = None
+        learner: Learner | Fitted | None = None
+        if isinstance(kind, OwnModel):
+            kind, learner = self._learn(kind.name, {}, kind.fit)
         elif kind == STACKING:
             learner = self._out_of_fold(members).fit(STACKER).learner
-        else:
-            learner = self._learn(kind)
+        elif kind != VOTE:
+            learner = self._learn(kind, self.settings[kind], KINDS[kind].installed_learner().fit)
         seconds = time.perf_counter() - start + sum(member.seconds for member in members)
         return Classifier(kind, self.width, self._targets, learner, members, seconds)
 
@@ -57,8 +63,7 @@ class Question:
     def _targets(self) -> list[int]:
         return np.flatnonzero(np.bincount(self.train.targets)).tolist()
 
-    def _learn(self, kind: str) -> Learner:
-        learner, settings = KINDS[kind].installed_learner(), self.settings[kind]
+    def _learn(self, kind: str, settings: Settings, fit: Callable[[Task], _Result]) -> _Result:
         train = self._dense(self.train)
         sample_weights = self.weights
         if self.smote:  # it evens the classes out, as class weights do
@@ -78,7 +83,7 @@ class Question:
                 validation=self._dense(self.validation),
                 advance=advance,
             )
-            return learner.fit(task)
+            return fit(task)
 
     def _dense(self, rows: Rows) -> Rows:
         """The libraries want targets without gaps."""

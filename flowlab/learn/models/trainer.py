@@ -19,6 +19,7 @@ from flowlab.learn.models.benign_traffic import BenignTraffic
 from flowlab.learn.models.classifier import CONSTANT, Classifier
 from flowlab.learn.models.detector import Detector
 from flowlab.learn.models.fitting import Question
+from flowlab.learn.models.learners.estimator import OwnModel
 from flowlab.learn.models.learners.task import Rows
 from flowlab.learn.models.novelty import Novelty
 from flowlab.learn.models.scores import Scored
@@ -80,7 +81,7 @@ class Trainer:
         self._questions = {tier: self._question(tier) for tier in asked}
 
     def train(
-        self, kind: str, costs: Costs, validation: Callable[[Detector], Scored] | None = None
+        self, kind: str | OwnModel, costs: Costs, validation: Callable[[Detector], Scored] | None = None
     ) -> Trained:
         """`validation` scores all the validation rows, where the examples hold only a sample of them."""
         classes, recipe = self._examples.classes, self._recipe
@@ -103,7 +104,7 @@ class Trainer:
         flows = self._examples.scored(detector, self._validation)
         return flows._replace(weights=self._weights(self._validation))
 
-    def _cross_fitted(self, traffic: BenignTraffic, kind: str, detector: Detector) -> OwnFlows:
+    def _cross_fitted(self, traffic: BenignTraffic, kind: str | OwnModel, detector: Detector) -> OwnFlows:
         """Each part of the traffic, as scored by a detector that was fitted on the other parts."""
         (folds, unit), (examples, split) = traffic.folds(), self._thinned()
         scores, count = detector.score(self._examples.matrix, self._own), folds.max() + 1
@@ -129,7 +130,7 @@ class Trainer:
         train, validation = (np.searchsorted(kept, rows) for rows in parts)
         return replace(examples, weights=weights).only(kept), Split(train, validation, train[:0])
 
-    def _for_alerts(self, kind: str) -> Detector:
+    def _for_alerts(self, kind: str | OwnModel) -> Detector:
         """A detector that cannot name its alerts, where that saves a fit."""
         classes = self._examples.classes
         if "binary" in self._questions:

@@ -6,7 +6,6 @@ import pytest
 from sklearn.model_selection import train_test_split
 
 import flowlab
-from flowlab.commands.split import split as split_source
 from flowlab.learn.data.splits import Split
 from flowlab.learn.recipe import load_recipe
 from tests.learn.traffic import CLASSES, quick_recipe, saved, traffic
@@ -19,7 +18,7 @@ def split_of(frame, method="grouped", seed=0, shares=SHARES):
     """The frame's row numbers in each part."""
     unused = tuple({"dst_port", "connection"}.intersection(frame.columns))
     recipe = replace(load_recipe("default"), shares=shares, leave_out=unused)
-    return Split(*(part.rows for part in split_source(frame, recipe=recipe, split=method, seed=seed)))
+    return Split(*(part.rows for part in flowlab.split(frame, recipe=recipe, split=method, seed=seed)))
 
 
 def tangled(seed):
@@ -80,7 +79,7 @@ def test_a_random_split_is_the_papers():
     labels = frame["label"].to_numpy()
     train, rest = train_test_split(np.arange(len(frame)), test_size=0.4, stratify=labels, random_state=7)
     expected = [train, *train_test_split(rest, test_size=0.5, stratify=labels[rest], random_state=7)]
-    parts = split_source(frame, split="random", seed=7)
+    parts = flowlab.split(frame, split="random", seed=7)
     examples, split = parts.to_fit()
     assert [examples.rows[rows].tolist() for rows in split[:2]] == [rows.tolist() for rows in expected[:2]]
     assert parts.test.rows.tolist() == sorted(expected[2])
@@ -109,7 +108,7 @@ def test_changing_the_test_rows_changes_no_model_and_no_threshold(recipe, tmp_pa
 
 
 def test_what_a_model_is_fitted_on_holds_no_test_flow():
-    parts = split_source(traffic())
+    parts = flowlab.split(traffic())
     examples, split = parts.to_fit()
     assert examples.rows[split.train].tolist() == parts.train.rows.tolist()
     assert examples.rows[split.validation].tolist() == parts.validation.rows.tolist()
@@ -121,7 +120,7 @@ def test_no_test_row_saves_a_column_that_gives_the_answer_away():
     last = split_of(frame, seed=42).test[-1]
     frame["kind"], frame["serial"] = frame["label"].factorize()[0], np.arange(len(frame))
     frame.loc[last, ["kind", "serial"]] = -1
-    assert set(split_source(frame).census["screened_columns"]) == {"kind", "serial"}
+    assert set(flowlab.split(frame).census["screened_columns"]) == {"kind", "serial"}
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -130,10 +129,10 @@ def test_one_huge_connection_neither_fills_a_part_nor_keeps_other_flows_out(seed
     flood = frame.index[frame["label"] == "flood"]
     frame.loc[flood[:900], "src_port"] = 7
     frame.loc[flood[900:910], ["src_port", "dst_port"]] = 8, 6667
-    parts = split_source(frame, seed=seed)
+    parts = flowlab.split(frame, seed=seed)
     train, validation, test = (part.flows.query("label == 'flood'")["src_port"] for part in parts)
     assert {7, 8} <= set(train)
     assert min((train > 8).sum() / 2.5, len(validation), len(test)) > 18
     [warning] = parts.census["unfair"]
     assert warning.startswith("No fair split of flood exists: 900 of its 1,000 flows are one connection")
-    assert split_source(traffic(), seed=seed).census["unfair"] == []
+    assert flowlab.split(traffic(), seed=seed).census["unfair"] == []

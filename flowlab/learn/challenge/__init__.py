@@ -1,0 +1,1 @@
+"""Harder tests of a way to train, which show what its usual score is worth."""

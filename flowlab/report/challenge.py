@@ -1,0 +1,227 @@
+"""What `challenge` prints and writes."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from flowlab.learn.challenge.results import Across, Challenge, Findings, Rates, Trial
+from flowlab.report.charts import Chart, bars
+from flowlab.report.data_tables import columns_section, labels_section
+from flowlab.report.document import write_report
+from flowlab.report.notebook import Table
+from flowlab.report.sections import Section, Tone, Verdict, as_notebook_tables, as_text
+from flowlab.report.wording import percent
+
+_CLOSE = 0.05  # of macro-F1: scores nearer than this count as alike
+_POOR = 0.5  # a detection rate or a macro-F1
+
+
+def challenge_text(result: Challenge) -> str:
+    return as_text(_summary(result))
+
+
+def challenge_tables(result: Challenge) -> Iterator[Table]:
+    return as_notebook_tables(_summary(result))
+
+
+def write_challenge_page(folder: Path, result: Challenge) -> None:
+    first, parts = result["findings"][0], list[Section | Chart | None]()
+    for found in result["findings"]:
+        unseen, splits, simpler = _sections(found)
+        caught = {each["family"]: _rate(each["rates"], "detection_rate") for each in found["unseen"]}
+        scores = {each["name"]: _rate(each["rates"], "macro_f1") for each in _trials(found)}
+        own = [unseen, _chart("Detection of a family that training lacked", caught, "Detection rate")]
+        own += [splits, simpler, _chart("The score under each test", scores, "Macro-F1 of benign and attack")]
+        parts += [part and part._replace(title=_titled(part.title, found, result)) for part in own]
+    parts += _across_sections(result["across"])
+    for found in result["findings"]:
+        parts += [
+            labels_section(found["data"], _titled("Merged and renamed labels", found, result)),
+            columns_section(found["data"], _titled("Columns", found, result)),
+        ]
+    hardest = _hardest(first)
+    write_report(
+        folder,
+        title="Challenge",
+        subtitle=f"{result['model']}, seed {result['seed']}, on "
+        f"{', '.join(found['name'] for found in result['findings'])}",
+        verdict=Verdict(
+            _headline(first), _tone(result), [*_unfair(result), *_notes(result), _objective(result)]
+        ),
+        figures=[
+            ("Detection rate, usual split", percent(first["usual"]["detection_rate"])),
+            ("False-alarm rate, usual split", percent(first["usual"]["false_alarm_rate"])),
+            ("Mean detection of an unseen family", percent(first["unseen_mean"])),
+            ("Macro-F1, usual split", first["usual"]["macro_f1"]),
+            (f"Macro-F1, {hardest['name'].lower()}", _rate(hardest["rates"], "macro_f1")),
+        ],
+        parts=parts,
+    )
+
+
+def _summary(result: Challenge) -> list[Section | str]:
+    sections = [
+        section._replace(title=_titled(section.title, found, result))
+        for found in result["findings"]
+        for section in _sections(found)
+    ]
+    ending = [*_notes(result), _objective(result), _headline(result["findings"][0])]
+    return [*_unfair(result), *sections, *_across_sections(result["across"]), *ending]
+
+
+def _titled(title: str, found: Findings, result: Challenge) -> str:
+    return f"{title}: {found['name']}" if len(result["findings"]) > 1 else title
+
+
+def _sections(found: Findings) -> tuple[Section, Section, Section]:
+    rows: list[list[object]] = [
+        [
+            each["family"],
+            each["rates"] and each["rates"]["attacks"],
+            percent(each["seen"]),
+            percent(_rate(each["rates"], "detection_rate")),
+            percent(_rate(each["rates"], "false_alarm_rate")),
+        ]
+        for each in found["unseen"]
+    ]
+    rows.append(["Mean", None, percent(found["usual"]["family_mean"]), percent(found["unseen_mean"]), None])
+    headings = ("Family", "Flows", "Detected when trained on", "Detected when left out", "False alarms then")
+    note = " ".join(f"Without {each['family']}: {each['note']}" for each in found["unseen"] if each["note"])
+    model: Trial = {"name": "The model", "rates": found["usual"], "note": ""}
+    return (
+        Section("Unseen families", headings, rows, note),
+        _trials_section("Harder splits", "Held out", found["splits"]),
+        _trials_section(
+            "Baselines and fewer features", "Detector", [model, *found["baselines"], *found["ablations"]]
+        ),
+    )
+
+
+def _trials_section(title: str, subject: str, trials: Sequence[Trial]) -> Section:
+    keys = ("detection_rate", "family_mean", "false_alarm_rate")
+    rows = [
+        [
+            each["name"],
+            *(percent(_rate(each["rates"], key)) for key in keys),
+            _rate(each["rates"], "macro_f1"),
+        ]
+        for each in trials
+    ]
+    note = " ".join(f"{each['name']}: {each['note']}" for each in trials if each["note"])
+    return Section(title, (subject, "Detected", "Mean by family", "False alarms", "Macro-F1"), rows, note)
+
+
+def _across_sections(across: Across | None) -> list[Section]:
+    if not across:
+        return []
+    sources, cells = across["sources"], {(cell["train"], cell["test"]): cell for cell in across["cells"]}
+
+    def matrix(title: str, is_shared: bool, key: str, note: str = "") -> Section:
+        rates = {
+            pair: _rate(cell["shared"] if is_shared else cell["others"], key) for pair, cell in cells.items()
+        }
+        rows = [[train, *(percent(rates.get((train, test))) for test in sources)] for train in sources]
+        headings = ("Trained on", *(f"Tested on {test}" for test in sources))
+        return Section(
+            f"Across sources: {title}",
+            headings,
+            rows * any(each is not None for each in rates.values()),
+            note,
+        )
+
+    features = f"With the features that all share: {', '.join(across['features'])}."
+    names = [[source, *pair] for source, own in across["label_map"].items() for pair in own.items()]
+    return [
+        matrix("false alarms", True, "false_alarm_rate", features),
+        matrix("detection of the classes that both have", True, "detection_rate"),
+        matrix("detection of the other classes", False, "detection_rate"),
+        Section("Label map", ("Source", "Class", "Common name"), names),
+    ]
+
+
+def _chart(title: str, values: dict[str, float | None], quantity: str) -> Chart | None:
+    known = {name: value for name, value in values.items() if value is not None}
+    return Chart(title, bars(known, quantity, most=1)) if known else None
+
+
+def _rate(rates: Rates | None, key: str) -> float | None:
+    value = dict(rates or {}).get(key)
+    return value if isinstance(value, float) else None
+
+
+def _trials(found: Findings) -> list[Trial]:
+    return [*found["splits"], *found["baselines"], *found["ablations"]]
+
+
+def _f1(trial: Trial, otherwise: float) -> float:
+    score = _rate(trial["rates"], "macro_f1")
+    return otherwise if score is None else score
+
+
+def _hardest(found: Findings) -> Trial:
+    """The first split, of random rows, is only there to compare with."""
+    return min(found["splits"][1:], key=lambda trial: _f1(trial, 2))
+
+
+def _headline(found: Findings) -> str:
+    usual = f"{percent(found['usual']['family_mean'])} of a family that it was trained on"
+    unseen = (
+        ""
+        if found["unseen_mean"] is None
+        else f", and {percent(found['unseen_mean'])} of one that it was not"
+    )
+    return f"On average the model detects {usual}{unseen}."
+
+
+def _unfair(result: Challenge) -> list[str]:
+    return [warning for found in result["findings"] for warning in found["data"].get("unfair", [])]
+
+
+def _notes(result: Challenge) -> Iterator[str]:
+    for found in result["findings"]:
+        prefix = f"{found['name']}: " * (len(result["findings"]) > 1)
+        yield from (prefix + note for note in _concerns(found))
+        if (total := sum(found["data"]["parts"].values())) > found["flows"]:
+            yield f"{prefix}The rates are estimated from {found['flows']:,} of {total:,} flows."
+    if across := result["across"]:
+        abroad = [cell for cell in across["cells"] if cell["train"] != cell["test"]]
+        if scores := [score for cell in abroad if (score := cell["shared"]["macro_f1"]) is not None]:
+            yield f"On another source's shared classes, macro-F1 is {min(scores):.2f} to {max(scores):.2f}."
+        else:
+            yield (
+                across["note"]
+                or "No two sources share a class. If only the names differ, give a --label-map."
+            )
+
+
+def _concerns(found: Findings) -> Iterator[str]:
+    usual, hardest = found["usual"]["macro_f1"] or 0, _hardest(found)
+    tried = {each["family"]: _rate(each["rates"], "detection_rate") for each in found["unseen"]}
+    if missed := [family for family, rate in tried.items() if rate is not None and rate < _POOR]:
+        yield f"Mostly missed when left out of training: {', '.join(missed)}."
+    if _f1(hardest, usual) < usual - _CLOSE:
+        name, score = hardest["name"].lower(), _f1(hardest, 0)
+        yield f"With {name} held out, macro-F1 falls from {usual:.3f} to {score:.3f}."
+    for each in found["baselines"]:
+        if _f1(each, -1) > usual - _CLOSE:
+            yield f"{each['name']} has a macro-F1 of {_f1(each, 0):.3f}, where the model has {usual:.3f}."
+    for each in found["ablations"]:
+        if _f1(each, usual) < usual - _CLOSE:
+            yield f"{each['name']}, macro-F1 falls from {usual:.3f} to {_f1(each, 0):.3f}."
+
+
+def _tone(result: Challenge) -> Tone:
+    findings = result["findings"]
+    if any(found["unseen_mean"] is not None and found["unseen_mean"] < _POOR for found in findings):
+        return "error"
+    cells = result["across"]["cells"] if result["across"] else []
+    scores = [score for cell in cells if (score := cell["shared"]["macro_f1"]) is not None]
+    travels = not scores or max(scores) - min(scores) < _CLOSE
+    if _unfair(result) or not travels or any(list(_concerns(found)) for found in findings):
+        return "warning"
+    return "note" if any(found["unseen_mean"] is None for found in findings) else "good"
+
+
+def _objective(result: Challenge) -> str:
+    if (budget := result["max_false_alarms"]) is not None:
+        return f"Each model's thresholds let at most {100 * budget:g}% of its benign validation flows alert."
+    return f"A miss costs {result['fn_cost']:g} and a false alarm {result['fp_cost']:g}."

@@ -1,0 +1,135 @@
+"""Each kind of leak is planted under a meaningless name among noise, in rows whose order is random."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import f1_score
+from sklearn.tree import DecisionTreeClassifier
+
+import flowlab
+from flowlab import FlowlabError
+from tests.learn.traffic import quick_recipe, traffic
+
+ROWS = 400
+NAMES = np.array(["BENIGN", "DoS Hulk", "DoS GoldenEye", "PortScan"])
+NOISE = ["c0", "c1", "c2", "c3"]
+
+
+def noise(rng):
+    code = rng.choice(4, ROWS, p=[0.5, 0.2, 0.15, 0.15])
+    columns = [
+        rng.normal(size=ROWS),
+        rng.integers(0, 900, ROWS),
+        rng.lognormal(8, 2, ROWS).round(),
+        rng.choice(["a", "b", "c"], ROWS),
+    ]
+    return code, pd.DataFrame(dict(zip(NOISE, columns, strict=True)) | {"label": NAMES[code]})
+
+
+def clock(code, rng):
+    """Seconds. The classes take turns, and benign traffic has two."""
+    return 3600 * (np.where(code, code, rng.choice([0, 4], ROWS)) + rng.random(ROWS))
+
+
+def host(code, rng):
+    return np.where(code, code, rng.integers(10, 200, ROWS))
+
+
+def with_corrections(values):
+    return np.where(np.arange(ROWS) < 2, values[::-1], values)
+
+
+LEAKS = {
+    "the label in other words": lambda code, rng: np.array(["w", "x", "y", "z"])[code],
+    "the label in codes": lambda code, rng: rng.permutation(4)[code] * 7.5,
+    "the label before corrections": lambda code, rng: with_corrections(code),
+    "finer words": lambda code, rng: [f"k{each}" for each in 3 * code + rng.integers(0, 3, ROWS)],
+    "finer codes": lambda code, rng: np.where(code, 10 * code + rng.integers(0, 9, ROWS), 0),
+    "finer codes, blank for benign": lambda code, rng: np.where(
+        code, code + rng.choice([0, 4], ROWS), np.nan
+    ),
+    "coarser words": lambda code, rng: np.array(["ok", "flood", "flood", "probe"])[code],
+    "a coarser flag": lambda code, rng: code > 0,
+    "one class's flag": lambda code, rng: (code == 1).astype(int),
+    "unix seconds": lambda code, rng: (1.5e9 + clock(code, rng)).round(),
+    "unix nanoseconds": lambda code, rng: (1e9 * (1.5e9 + clock(code, rng))).astype(np.int64),
+    "seconds since the start": clock,
+    "minutes since the start": lambda code, rng: clock(code, rng) // 60,
+    "seconds of a flood": lambda code, rng: np.where(
+        code, 500 + rng.exponential(0.1, ROWS), rng.normal(500, 99, ROWS)
+    ),
+    "spreadsheet days": lambda code, rng: 43_000 + clock(code, rng) / 86_400,
+    "written times": lambda code, rng: pd.to_datetime(clock(code, rng), unit="s").strftime("%d/%m/%Y %H:%M"),
+    "row numbers": lambda code, rng: clock(code, rng).argsort().argsort(),
+    "row numbers of a sample": lambda code, rng: (clock(code, rng) * 300).astype(int),
+    "written ids": lambda code, rng: [f"{each}-{row}" for row, each in enumerate(code)],
+    "addresses": lambda code, rng: [f"203.0.113.{each}" for each in host(code, rng)],
+    "IPv6 addresses": lambda code, rng: [f"2001:db8::{each:x}" for each in host(code, rng)],
+    "private integer addresses": lambda code, rng: 0xC0A80000 + host(code, rng),
+    "signed integer addresses": lambda code, rng: 0xCB007100 - 2**32 + host(code, rng),
+    "source ports": lambda code, rng: np.where(code, 40_000 + code, rng.integers(1024, 65_536, ROWS)),
+}
+
+
+@pytest.mark.parametrize("kind", LEAKS)
+def test_a_planted_leak_is_no_input_and_f1_stays_near_chance(kind):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        code, frame = noise(rng)
+        parts = flowlab.split(frame.assign(c9=LEAKS[kind](code, rng)), seed=seed)
+        assert parts.features == NOISE, seed
+        assert parts.columns.loc["c9", "role"] != "input"
+        tree = DecisionTreeClassifier(random_state=0).fit(parts.train.X, parts.train.is_attack)
+        assert f1_score(parts.test.is_attack, tree.predict(parts.test.X), average="macro") < 0.68
+
+
+HONEST = {
+    "c9": lambda code, rng: rng.normal(12 * code),
+    "c8": lambda code, rng: rng.lognormal(3 + 2 * code, 0.5).round(),
+    "c7": lambda code, rng: np.where(rng.random(ROWS) < 0.9, code, 0),
+    "proto": lambda code, rng: np.where(code, "tcp", "udp"),
+    "sttl": lambda code, rng: np.where(code, 254, 62),
+    "wrong_fragment": lambda code, rng: 3 * (code == 1),
+    "flow_bytes": lambda code, rng: rng.integers(0, 1000, ROWS) + 1000 * code,
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_features_that_tell_the_classes_apart_honestly_stay(seed):
+    rng = np.random.default_rng(seed)
+    code, frame = noise(rng)
+    frame = frame.assign(**{name: make(code, rng) for name, make in HONEST.items()})
+    assert flowlab.split(frame).census["screened_columns"] == {}
+
+
+def test_a_measurements_name_does_not_hide_what_no_measurement_looks_like():
+    rng = np.random.default_rng(0)
+    code, frame = noise(rng)
+    kinds = {"pkt_flag": "a coarser flag", "idle_len": "unix seconds", "hdr_sum": "private integer addresses"}
+    frame = frame.assign(**{name: LEAKS[kind](code, rng) for name, kind in kinds.items()})
+    assert flowlab.split(frame).features == NOISE
+
+
+def test_every_column_has_a_role_and_a_recipe_overrules_it(tmp_path):
+    frame = traffic().assign(Kind=lambda frame: frame["label"].factorize()[0])
+    roles = flowlab.split(frame).columns["role"].to_dict()
+    assert [roles[name] for name in ("src_ip", "src_port", "start_time", "size", "label", "kind")] == [
+        *("address", "port", "time", "input", "label", "label")
+    ]
+    assert roles.keys() >= set(frame.columns.str.lower())
+    parts = flowlab.split(frame, recipe=quick_recipe(tmp_path, "keep: [Kind, src_port]\nleave_out: [noise]"))
+    assert parts.features == ["src_port", "dst_port", "size", "gap", "service", "kind"]
+    assert parts.columns.loc["kind", "reason"] == "the recipe keeps it"
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("keep: [label]", "is the answer"),
+        ("keep: [sise]", "Did you mean 'size'"),
+        ("keep: [start_time]", "only numbers"),
+    ],
+)
+def test_what_a_recipe_cannot_keep_is_refused(line, message, tmp_path):
+    with pytest.raises(FlowlabError, match=message):
+        flowlab.split(traffic(), recipe=quick_recipe(tmp_path, line))

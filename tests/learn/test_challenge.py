@@ -1,0 +1,129 @@
+"""Synthetic traffic with planted weaknesses, each of which one test of `challenge` must show."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.tree import DecisionTreeClassifier
+
+import flowlab
+from flowlab import FlowlabError
+from flowlab.report.challenge import challenge_text
+from tests.learn.traffic import quick_recipe
+
+ROWS = 900
+
+
+def flows(seed=0, names=("BENIGN", "flood", "storm", "quiet")):
+    """Floods and storms have many packets. The quiet attack shows only by its port, and on the last day."""
+    rng = np.random.default_rng(seed)
+    code = rng.choice(4, ROWS, p=[0.55, 0.15, 0.15, 0.15])
+    day = np.where(code == 3, 2, rng.integers(0, 3, ROWS))
+    return pd.DataFrame(
+        {
+            "src_ip": [f"10.0.0.{host}" for host in rng.integers(1, 4, ROWS)],
+            "src_port": 1024 + np.arange(ROWS),
+            "dst_ip": "10.0.1.1",
+            "dst_port": np.where(code == 3, 4444, 80),
+            "start_time": pd.to_datetime(
+                86_400 * (17_000 + day) + rng.integers(0, 80_000, ROWS), unit="s", utc=True
+            ),
+            "pkt_count": rng.integers(1, 50, ROWS) + 100 * np.isin(code, (1, 2)),
+            "byte_count": rng.integers(1, 9000, ROWS),
+            "label": np.array(names)[code],
+        }
+    )
+
+
+def by_name(trials):
+    return {each["name"]: each for each in trials}
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    out = tmp_path_factory.mktemp("challenge") / "out"
+    other = flows(1, ("normal", "Flood", "tempest", "hush")).assign(
+        pkt_count=lambda frame: frame.pkt_count + 100
+    )
+    (folder := out.parent).joinpath("map.yaml").write_text("tempest: storm")
+    sources = [
+        flows(),
+        other.rename(columns={"pkt_count": "spkts", "label": "attack_cat"}).assign(dpkts=1, sttl=64),
+    ]
+    sources[0]["fwd_pkt_count"] = sources[0].pop("pkt_count")
+    return flowlab.challenge(
+        sources, out, model=DecisionTreeClassifier(), label_map=folder / "map.yaml", max_false_alarms=0.01
+    ), out
+
+
+def test_a_family_is_caught_unseen_only_if_it_is_like_another(report):
+    found = report[0]["findings"][0]
+    unseen = {each["family"]: (each["seen"], each["rates"]["detection_rate"]) for each in found["unseen"]}
+    assert unseen == {"flood": (1, 1), "storm": (1, 1), "quiet": (1, 0)}
+    assert found["unseen_mean"] == pytest.approx(2 / 3)
+    assert [each["rates"]["attacks"] for each in found["unseen"]] == [
+        (flows().label == name).sum() for name in unseen
+    ]
+
+
+def test_whole_days_show_what_random_rows_and_hosts_hide(report):
+    splits, share = by_name(report[0]["findings"][0]["splits"]), flows().query("label != 'BENIGN'").label
+    assert splits["Random rows"]["rates"]["macro_f1"] == splits["Whole hosts"]["rates"]["macro_f1"] == 1
+    assert splits["Whole days"]["rates"]["detection_rate"] == pytest.approx((share != "quiet").mean())
+    assert f"{(share == 'quiet').mean():.0%} of the attacks are of a family" in splits["Whole days"]["note"]
+    assert splits["Whole captures"] == {
+        "name": "Whole captures",
+        "rates": None,
+        "note": "The source has one capture.",
+    }
+
+
+def test_baselines_and_fewer_features_each_find_their_part(report):
+    found = report[0]["findings"][0]
+    stump, lookup = found["baselines"]
+    assert stump["note"].startswith("Alerts if fwd_pkt_count is above 7")
+    assert [each["rates"]["family_mean"] for each in (stump, lookup)] == pytest.approx([2 / 3, 1 / 3])
+    without_port, without_more = found["ablations"]
+    assert 1 > without_port["rates"]["macro_f1"] > 0.6 > without_more["rates"]["macro_f1"]
+    assert without_more["note"] == "fwd_pkt_count."
+
+
+def test_the_matrix_uses_shared_features_and_mapped_classes(report):
+    across = report[0]["across"]
+    assert across["features"] == ["dst_port", "fwd_pkt_count"]
+    own, abroad = across["cells"][:2]
+    assert abroad["shared_classes"] == ["flood", "storm"]
+    assert abroad["others"]["attacks"] > 0 == own["others"]["attacks"]
+    assert (own["shared"]["false_alarm_rate"], abroad["shared"]["false_alarm_rate"]) == (0, 1)
+
+
+def test_the_report_has_every_table_and_figure_as_a_file(report):
+    result, out = report
+    assert json.loads((out / "metrics.json").read_bytes()) == result
+    page = (out / "report.html").read_text()
+    assert page.count("<table") == len(list(out.glob("tables/*.csv"))) == len(list(out.glob("tables/*.tex")))
+    assert page.count("<svg") == len(list(out.glob("figures/*.svg"))) == 4
+    assert "Mostly missed when left out of training: quiet" in challenge_text(result)
+
+
+def test_a_file_for_each_class_is_one_source_and_a_sample_is_weighted(tmp_path, monkeypatch):
+    monkeypatch.setattr("flowlab.learn.challenge.testbed.MOST_FLOWS", 400)
+    monkeypatch.setattr("flowlab.commands.challenge.write_challenge_page", lambda *_: None)
+    frame = flows(names=("BENIGN", "flood", "flood", "flood")).drop(columns=["src_ip", "start_time"])
+    files = [each for _, each in frame.groupby("label")]
+    result = flowlab.challenge(files, tmp_path / "out", recipe=quick_recipe(tmp_path))
+    [found] = result["findings"]
+    assert (found["flows"], found["unseen_mean"], result["across"]) == (400, None, None)
+    assert found["usual"]["attacks"] + found["usual"]["benign"] > 0.15 * ROWS
+    assert [each["name"] for each in found["splits"] if each["rates"]] == ["Random rows", "Whole connections"]
+    assert "estimated from 400" in challenge_text(result)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"), [("flod: x", "Did you mean 'flood'"), ("flood: normal", "Use --benign")]
+)
+def test_a_mistake_in_a_label_map_is_named(line, message, tmp_path):
+    (tmp_path / "map.yaml").write_text(line)
+    with pytest.raises(FlowlabError, match=message):
+        flowlab.challenge([flows(), flows(1)], tmp_path / "out", label_map=tmp_path / "map.yaml")
