@@ -6,7 +6,7 @@ checked: >
   Gives the published label of every row in the openings of seven CSVs (3,045 rows): NTP, DNS, MSSQL, UDP, SYN
   and TFTP of December, and UDP of November. The other December slices start at the second in which their CSV
   does. Not checked: where any slice ends, and November's edges, so the time between its official windows stays
-  unlabelled. WebDDoS lies inside the UDP-lag slice and cannot be told from it.
+  unlabelled. WebDDoS is inferred from one capture of that class (github.com/doriguzzi/lucid-ddos at 960ef78).
 
 timezone: America/Halifax  # UTC-3 on the first day, and UTC-4 on the second
 covers:
@@ -36,6 +36,7 @@ classes:
   UDP: Flood
   UDP-lag: Flood
   Syn: Flood
+  WebDDoS: Flood
 
 rules:
   - src: attacker
@@ -63,7 +64,14 @@ rules:
       - {id: dec-snmp, label: DrDoS_SNMP, start: 2018-12-01 12:00:13, end: 2018-12-01 12:23:12}
       - {id: dec-ssdp, label: DrDoS_SSDP, start: 2018-12-01 12:23:13, end: 2018-12-01 12:36:57.628025}
       - {id: dec-udp, label: DrDoS_UDP, start: 2018-12-01 12:36:57.628026, end: 2018-12-01 13:04:44}
-      - {id: dec-udp-lag, label: UDP-lag, start: 2018-12-01 13:04:45, end: 2018-12-01 13:30:30.741450}
+      - start: 2018-12-01 13:04:45
+        end: 2018-12-01 13:30:30.741450
+        rules:
+          - {id: dec-web, label: WebDDoS, protocol: tcp, dst_port: 80, reason: Web traffic in the UDP-lag slice.}
+          - id: dec-udp-lag
+            label: UDP-lag
+            where: protocol != tcp
+          - {id: dec-udp-lag-tcp, label: UDP-lag, protocol: tcp, where: dst_port != 80}
       - {id: dec-syn, label: Syn, start: 2018-12-01 13:30:30.741451, end: 2018-12-01 13:34:27.403712}
       - {id: dec-tftp, label: TFTP, start: 2018-12-01 13:34:27.403713, end: 2018-12-01}
 

@@ -6,7 +6,7 @@ import pytest
 
 import flowlab
 from flowlab.labels.language.load import Reading, load_pack, shipped_packs
-from tests.labels.support import at, capture, column, pack_of, stored
+from tests.labels.support import at, capture, chosen, column, pack_of, stored, written
 
 RULE = "id: a, label: A, start: 2020-01-01 10:00, end: 2020-01-01 10:20"
 
@@ -36,3 +36,10 @@ def test_an_old_datasets_copy_keeps_its_meaning_wherever_it_goes(tmp_path):
     flowlab.label(tmp_path / "new", out=tmp_path / "newer")
     flowlab.build(source, rules=old / "rules" / "pack.yaml", out=tmp_path / "rebuilt")
     assert stored(tmp_path / "newer") == stored(tmp_path / "rebuilt") == ["BENIGN"]
+
+
+def test_a_compact_time_in_a_ground_truth_is_a_date(tmp_path):
+    text = "src,sport,dst,dport,proto,start,end,label\n"
+    text += "10.0.0.1,40000,10.0.0.2,80,6,202001011000,202001011020,A\n"
+    pack = chosen(written(tmp_path, text, "truth.csv"), timezone="UTC")
+    assert column("label", pack, *at("10:20:59", "10:21")) == ["A", "BENIGN"]

@@ -9,7 +9,9 @@ from flowlab.labels.drafts.names import of_names
 from flowlab.labels.engine.check import check_pack
 from flowlab.labels.language.load import load_pack
 from flowlab.labels.recognise import IOT_ATTACKERS, IOT_NAMES, TESTBEDS
-from tests.labels.support import at, capture, chosen, column, nanoseconds, pack_of, stored, written
+from flowlab.report.labels import label_summary
+from flowlab.report.rules import explanation_text
+from tests.labels.support import at, capture, chosen, column, nanoseconds, pack_of, stored, table, written
 from tests.meter.support import WEEK
 
 IOT_ATTACKER = "dc:a6:32:c9:e4:90"
@@ -182,3 +184,19 @@ def test_what_auto_looks_for_agrees_with_the_packs():
             )
     attacks = [rule for rule in load_pack("ciciot2023").rules if rule.is_attack]
     assert all(IOT_NAMES.match(rule.label) and rule.src_mac.addresses == IOT_ATTACKERS for rule in attacks)
+
+
+def test_explain_takes_a_frame_and_the_pack_that_the_audit_takes():
+    flow = {"start_time": "2018-02-15T15:00", "dst_ip": "172.31.69.25", "label": "From-Normal-V42-Grill"}
+    why = flowlab.explain(table(flow | {"flow_id": 7}).to_pandas(), 7)
+    assert (why.pack.name, why.label) == ("cicids2018-liu", "BENIGN")
+    assert "differs" not in explanation_text(why)
+
+
+def test_a_pack_that_was_made_for_copies_says_so(tmp_path):
+    source = capture(tmp_path / "a.pcap", {"start_time": "2018-02-15T15:00", "dst_ip": "172.31.69.25"})
+    summaries = [
+        "".join(label_summary(flowlab.build(source, keep_duplicates=keeps, out=tmp_path / str(keeps))))
+        for keeps in (False, True)
+    ]
+    assert ["--keep-duplicates" in summary for summary in summaries] == [True, False]

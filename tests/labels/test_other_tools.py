@@ -137,6 +137,8 @@ def test_suricatas_alerts_last_as_long_as_its_flows(tmp_path):
     span = {"start": "2020-01-01T11:00:00.000000+0100", "end": "2020-01-01T11:09:00.000000+0100"}
     events = [
         event("11:00:00", 3, "dns"),
+        alert("11:00:00", None, "SURICATA FRAG"),
+        alert("11:00:00", 3, "SURICATA odd", proto="Odd"),
         alert("11:03:00", 1, "ET INFO", 3, flow_id=2**50 + 1, flow={"start": span["start"]}),
         alert("11:00:00", 2, "ET INFO", 3),
         alert("11:00:00", 2, "ET EXPLOIT", 1),
@@ -210,7 +212,7 @@ def test_a_dataset_is_the_truth_for_flows_that_are_cut_elsewhere(week, tmp_path)
 
 def test_verdicts_on_incidents(tmp_path):
     text = (
-        "incident_id,verdict,notes\n1,confirmed,\n2,False positive,\n3,Port scan,\n4,,later\nnone,benign,\n"
+        "incident_id,verdict,start\n1,confirmed,\n2,False positive,\n3,Port scan,\n4,,later\nnone,benign,\n"
     )
     pack = chosen(written(tmp_path, text, "verdicts.csv"))
     flows = [{"incident_id": number} for number in (1, 2, 3, 4, 5, None)]

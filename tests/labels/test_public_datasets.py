@@ -10,7 +10,7 @@ import pytest
 import flowlab
 from flowlab.labels.engine.apply import label_table
 from flowlab.labels.language.load import load_pack
-from tests.labels.support import chosen, stored
+from tests.labels.support import chosen, stored, written
 from tests.support import REAL_DATA, needs_real_data
 
 pytestmark = needs_real_data
@@ -107,3 +107,22 @@ def test_each_difference_of_the_corrected_pack_has_its_reason(ddos):
         label for label, _ in expected
     ]
     assert sorted(Counter(reason for _, reason in expected).values()) == [4, 72, 345, 421, 471, 483, 1249]
+
+
+def test_the_capture_of_webddos_whose_uploader_moved_it_back_five_hours(tmp_path):
+    source, shift = OTHER / "cic-ddos2019-web-retimed.pcap", {"clock_offset": -5 * 3600}
+    published = flowlab.build(source, rules="cicddos2019-published", out=tmp_path / "published", **shift)
+    assert published["labels"] == {"WebDDoS": published["flows"]}
+    corrected = flowlab.build(source, out=tmp_path / "corrected", **shift)
+    assert (corrected["rules"]["name"], corrected["labels"].get("BENIGN")) == ("cicddos2019", None)
+
+
+def test_a_real_argus_file_with_ctu13s_kinds_of_label(tmp_path):
+    header, *lines = (OTHER / "argus.binetflow").read_text().splitlines()
+    kinds = {"udp": "From-Normal-V42-Grill", "tcp": "From-Botnet-V42-TCP"}
+    rows = [f"{line}flow={kinds.get(line.split(',')[2], 'Background')}" for line in lines]
+    rules = written(tmp_path, "\n".join([header, *rows]), "capture.binetflow")
+    flows = flowlab.read(OTHER / "argus.binetflow", options=flowlab.ReadOptions(timezone="UTC"))
+    pack = chosen(rules, timezone="+02:00", clock_offset=7200)
+    expected = [{17: "BENIGN", 6: kinds["tcp"]}.get(protocol) for protocol in flows["protocol"].to_pylist()]
+    assert label_table(flows, pack).table["label"].to_pylist() == expected

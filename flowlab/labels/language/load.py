@@ -1,7 +1,7 @@
 """Find a pack by name or path, and read it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from flowlab.base.zones import parse_zone
 from flowlab.labels.language.adjust import adjusted
 from flowlab.labels.language.clauses import Window
 from flowlab.labels.language.conditions import Vocabulary
-from flowlab.labels.language.keys import LANGUAGE, PACK_KEYS
+from flowlab.labels.language.keys import FIRST_LANGUAGE, LANGUAGE, PACK_KEYS
 from flowlab.labels.language.pack import Pack, Rule
 from flowlab.labels.language.rule_reader import RuleReader, listed, prose, window
 from flowlab.labels.language.values import NAME, HostSets, parse_name, union
@@ -44,6 +44,10 @@ class Reading:
     def zone(self) -> tzinfo | None:
         return parse_zone(self.timezone) if self.timezone else None
 
+    def ground_truth(self, path: Path) -> TupleTable:
+        """The first language ignored columns such as `type`, which may now give the label."""
+        return read_ground_truth(path, self.zone, loosely=self.language > FIRST_LANGUAGE)
+
 
 def shipped_packs() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.yaml"))
@@ -70,7 +74,7 @@ def require_pack(name_or_path: StrPath, reading: Reading | None = None) -> Pack:
 
 def ground_truth_pack(path: Path, reading: Reading) -> Pack:
     name, taxonomy = Path(path.name.removesuffix(".gz")).stem, Taxonomy()
-    table = read_ground_truth(path, reading.zone)
+    table = reading.ground_truth(path)
     vocabulary = Vocabulary((), (), HostSets(), None, reading.language)
     reader = RuleReader(vocabulary, taxonomy, lambda *_: None, open_taxonomy=True)
     template = Rule(
@@ -100,7 +104,8 @@ def pack_of(root: Node, own_files: dict[str, Contents], reading: Reading) -> Pac
     vocabulary = _vocabulary(entries, reading)
     covers = _covers(entries["covers"], vocabulary)
     taxonomy = _taxonomy(entries["classes"]) if "classes" in entries else Taxonomy()
-    tables = _Tables(reading, entries["timezone"].text() if "timezone" in entries else reading.timezone)
+    timezone = entries["timezone"].text() if "timezone" in entries else reading.timezone
+    tables = _Tables(replace(reading, timezone=timezone, language=vocabulary.language))
     reader = RuleReader(vocabulary, taxonomy, tables.read, open_taxonomy="classes" not in entries)
     rules = reader.read(entries["rules"], prose(entries.get("source")))
     timeouts = entries["timeouts"].mapping(["idle", "active"]) if "timeouts" in entries else {}
@@ -128,8 +133,8 @@ def pack_of(root: Node, own_files: dict[str, Contents], reading: Reading) -> Pac
 class _Tables:
     """Reads each table of a pack once, and lists what a dataset stores of it."""
 
-    def __init__(self, reading: Reading, timezone: str | None) -> None:
-        self._reading, self._timezone = reading, timezone
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
         self._tables = {("truth", name): table for name, table in reading.tables.items()}
         self.files: dict[str, Contents] = {}
 
@@ -138,13 +143,13 @@ class _Tables:
         if (key, name) in self._tables:
             table = self._tables[key, name]
         elif key == "exact" and path.is_file():
-            table = read_ground_truth(path, parse_zone(self._timezone) if self._timezone else None)
+            table = self._reading.ground_truth(path)
         elif key == "truth" and stored.is_file():
             table = read_rows(stored)
         elif key == "truth" and path.exists():
             from flowlab.labels.truth.forms import read_truth  # a default build has no use for the readers
 
-            table = read_truth(path, self._timezone, self._reading.read_source)
+            table = read_truth(path, self._reading.timezone, self._reading.read_source)
         else:
             return None
         self._tables[key, name] = table

@@ -18,7 +18,7 @@ from flowlab.labels.truth.exact import TupleTable
 from flowlab.labels.truth.ground_truth import read_tuples
 from flowlab.labels.truth.rows import MAX_KINDS, RowCollector
 from flowlab.schema.classes import ANY_ATTACK
-from flowlab.schema.protocols import protocol_number
+from flowlab.schema.protocols import WITH_PORTS, protocol_number
 from flowlab.tables.cells import MISSING
 from flowlab.tables.sheets import Sheet, sheet_batches, sheet_header
 
@@ -74,7 +74,7 @@ def read_alerts(path: Path, zone: tzinfo | None) -> Alerts:
             flow_ends.append(ended.times("flow_end", zone)[:, 1])
         sheet = _only(sheet, _is(sheet, "event", "alert")) if detector == "Suricata" else sheet
         total += len(sheet.rows)
-        lacks_tuple = _is(sheet, "src_ip", *MISSING) | _is(sheet, "dst_ip", *MISSING)
+        lacks_tuple = _lacks_tuple(sheet)
         blamed = _only(sheet, lacks_tuple & ~_is(sheet, "host", *MISSING))
         hosts |= dict.fromkeys(blamed.columns["host"].to_pylist())
         if len((sheet := _only(sheet, ~lacks_tuple)).rows):
@@ -103,6 +103,23 @@ def _sheets(path: Path, titles: dict[str, str]) -> Iterator[Sheet]:
 def _is(sheet: Sheet, column: str, *texts: str) -> Array:
     holds, codes = sheet.parsed(column, lambda text: text in texts or text.lower() in texts)
     return np.asarray(np.array(holds, np.bool_)[codes])
+
+
+def _lacks_tuple(sheet: Sheet) -> Array:
+    """As an alert on a fragment, on a host or on an unknown protocol does."""
+    numbers, codes = sheet.parsed("protocol", _protocol)
+    protocols = np.array(numbers, np.int64)[codes]
+    no_host, no_port = (
+        _is(sheet, f"src_{part}", *MISSING) | _is(sheet, f"dst_{part}", *MISSING) for part in ("ip", "port")
+    )
+    return np.asarray(no_host | (protocols < 0) | (no_port & np.isin(protocols, WITH_PORTS)))
+
+
+def _protocol(text: str) -> int:
+    try:
+        return protocol_number(text)
+    except ValueError:
+        return -1
 
 
 def _only(sheet: Sheet, keep: Array) -> Sheet:

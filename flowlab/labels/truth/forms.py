@@ -72,14 +72,14 @@ def _form_of_table(path: Path) -> Form:
     if recognise(header).meter != OWN_TABLE.meter:
         return Form.FLOWS
     named = find_columns(header, path).keys()
-    if {"incident_id", "incident"} & {*header} and not {"src_ip", "dst_ip", "start_time"} & named:
+    if {"incident_id", "incident"} & {*header} and ("verdict" in header or "start_time" not in named):
         return Form.VERDICTS
     if len(header) <= 2 and not {"src_ip", "dst_ip"} & named:
         return Form.PACKET_NUMBERS
-    if not {*TUPLE, "start_time"} <= named or "date" in named:
+    if not {*TUPLE, "start_time"} <= named:
         return Form.ATTACK_LOG
     if "end_time" in named:
         return Form.CONNECTIONS
-    if any(title.startswith("attacker") for title in header):
+    if "date" in named or any(title.startswith("attacker") for title in header):
         return Form.ATTACK_LOG
     return Form.FLOWS if "duration" in named else Form.MOMENTS

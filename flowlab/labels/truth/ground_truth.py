@@ -29,10 +29,12 @@ _NO_PORT = -1
 _UNSW_LABELS = {"Backdoors": "Backdoor"}
 
 
-def read_ground_truth(path: Path, zone: tzinfo | None, *, has_ends: bool = True) -> TupleTable:
+def read_ground_truth(
+    path: Path, zone: tzinfo | None, *, has_ends: bool = True, loosely: bool = True
+) -> TupleTable:
     """`zone` serves times that carry none. A row without an end stands for the flow that runs at its time."""
     header = sheet_header(path)
-    titles = find_columns(header, path)
+    titles = find_columns(header, path, loosely=loosely)
     if missing := [name for name in REQUIRED[: None if has_ends else -1] if name not in titles]:
         raise FlowlabError(
             f"{path} has no column {', '.join(missing)}. Ground truth needs {', '.join(REQUIRED)} and label."

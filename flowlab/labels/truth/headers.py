@@ -64,7 +64,7 @@ LOOSER_HEADERS = {
     "date": ("date", "day", "start_date", "attack_date"),
     "end_date": ("end_date",),
     "duration": ("duration", "length"),
-    "timezone": ("zone", "tz"),
+    "timezone": ("tz",),
 }
 SECONDS_IN = {
     "s": 1,
@@ -79,7 +79,7 @@ SECONDS_IN = {
 }
 
 
-def find_columns(header: Sequence[str], path: Path) -> dict[str, str]:
+def find_columns(header: Sequence[str], path: Path, *, loosely: bool = True) -> dict[str, str]:
     """The file's title for each column that it has. `header` is tidy; case and punctuation do not count."""
     titles: dict[str, str] = {}
     for name, others in HEADERS.items():
@@ -88,7 +88,7 @@ def find_columns(header: Sequence[str], path: Path) -> dict[str, str]:
         if len(found) > 1:
             raise FlowlabError(f"{path} has both '{found[0]}' and '{found[1]}'. Keep the one that is {name}.")
         titles |= {name: found[0]} if found else {}
-    for name, others in LOOSER_HEADERS.items():
+    for name, others in LOOSER_HEADERS.items() if loosely else ():
         for spelling in (name, *HEADERS.get(name, ()), *others):
             found = [title for title in header if _is_spelling(title, spelling, name)]
             if name not in titles and found and found[0] not in titles.values():
