@@ -45,7 +45,7 @@ def write_challenge_page(folder: Path, result: Challenge) -> None:
         subtitle=f"{result['model']}, seed {result['seed']}, on "
         f"{', '.join(found['name'] for found in result['findings'])}",
         verdict=Verdict(
-            _headline(first), _tone(result), [*_unfair(result), *_notes(result), _objective(result)]
+            _headline(result), _tone(result), [*_unfair(result), *_notes(result), _objective(result)]
         ),
         figures=[
             ("Detection rate, usual split", percent(first["usual"]["detection_rate"])),
@@ -64,7 +64,7 @@ def _summary(result: Challenge) -> list[Section | str]:
         for found in result["findings"]
         for section in _sections(found)
     ]
-    ending = [*_notes(result), _objective(result), _headline(result["findings"][0])]
+    ending = [*_notes(result), _objective(result), _headline(result)]
     return [*_unfair(result), *sections, *_across_sections(result["across"]), *ending]
 
 
@@ -101,13 +101,15 @@ def _trials_section(title: str, subject: str, trials: Sequence[Trial]) -> Sectio
     rows = [
         [
             each["name"],
+            *((each["rates"]["attacks"], each["rates"]["benign"]) if each["rates"] else (None, None)),
             *(percent(_rate(each["rates"], key)) for key in keys),
             _rate(each["rates"], "macro_f1"),
+            each["note"],
         ]
         for each in trials
     ]
-    note = " ".join(f"{each['name']}: {each['note']}" for each in trials if each["note"])
-    return Section(title, (subject, "Detected", "Mean by family", "False alarms", "Macro-F1"), rows, note)
+    headings = (subject, "Attacks", "Benign", "Detected", "Mean by family", "False alarms", "Macro-F1")
+    return Section(title, (*headings, "Note"), rows)
 
 
 def _across_sections(across: Across | None) -> list[Section]:
@@ -162,14 +164,16 @@ def _hardest(found: Findings) -> Trial:
     return min(found["splits"][1:], key=lambda trial: _f1(trial, 2))
 
 
-def _headline(found: Findings) -> str:
+def _headline(result: Challenge) -> str:
+    found, *others = result["findings"]
+    where = f" in {found['name']}" * bool(others)
     usual = f"{percent(found['usual']['family_mean'])} of a family that it was trained on"
     unseen = (
         ""
         if found["unseen_mean"] is None
         else f", and {percent(found['unseen_mean'])} of one that it was not"
     )
-    return f"On average the model detects {usual}{unseen}."
+    return f"On average{where} the model detects {usual}{unseen}."
 
 
 def _unfair(result: Challenge) -> list[str]:

@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import flowlab
 from flowlab import FlowlabError
+from flowlab.learn.challenge import testbed
 from flowlab.report.challenge import challenge_text
 from tests.learn.traffic import quick_recipe
 
@@ -77,6 +78,17 @@ def test_whole_days_show_what_random_rows_and_hosts_hide(report):
         "rates": None,
         "note": "The source has one capture.",
     }
+
+
+def test_a_port_that_is_used_again_on_another_day_brings_no_flow_of_the_held_day_into_training():
+    frame = flows().assign(src_ip="10.0.0.1", dst_port=80, src_port=1024 + np.arange(ROWS) % 800)
+    bed = testbed.Testbed(flowlab.split(frame))
+    held = (frame.start_time.dt.day == frame.start_time.dt.day.max()).to_numpy()
+    train, validation, test = bed.holding_out(held)
+    assert test.tolist() == np.flatnonzero(held).tolist()
+    assert set(frame.src_port[np.append(train, validation)]) == set(frame.src_port) - set(
+        frame.src_port[held]
+    )
 
 
 def test_baselines_and_fewer_features_each_find_their_part(report):

@@ -43,8 +43,11 @@ class Testbed:
         return split_rows(index, method, parts.recipe.shares, parts.seed, parts.corpus.truth.spellings)
 
     def holding_out(self, held: Array) -> Split:
-        """The other flows are split as usual, and those that would be tested train."""
-        rest, parts = np.flatnonzero(~held), self.parts
+        """The flows of other connections are split as usual, and those that would be tested train."""
+        connections, parts = self.index.connections, self.parts
+        rest = np.flatnonzero(~np.isin(connections, connections[held]))
+        if not len(rest):
+            return Split(rest, rest, np.flatnonzero(held))
         inner = split_rows(self.index.only(rest), "grouped", parts.recipe.shares, parts.seed, [])
         train = np.sort(np.concatenate([inner.train, inner.test]))
         return Split(rest[train], rest[inner.validation], np.flatnonzero(held))

@@ -63,8 +63,10 @@ def _unseen(bed: Testbed, fit: Fit, usual: Outcome, code: int) -> UnseenFamily:
 def _splits(bed: Testbed, fit: Fit, usual: Outcome) -> Iterator[Trial]:
     table = bed.flows.table(["start_time", "capture", "src_ip"])
     times, names = start_times(table), table.column_names
-    yield _trial(bed, "Random rows", partial(bed.outcome, fit, bed.split("random")), "Repeats flatter it.")
-    yield {"name": "Whole connections", "rates": bed.rates(usual), "note": "The split that `train` uses."}
+    yield _trial(
+        bed, "Random rows", partial(bed.outcome, fit, bed.split("random")), "Repeated flows can flatter it."
+    )
+    yield {"name": "Whole connections", "rates": bed.rates(usual), "note": "As flowlab train splits."}
     if times is not None:
         yield _trial(bed, "Each class's latest flows", partial(bed.outcome, fit, bed.split("time", times)))
     units = {
@@ -79,11 +81,11 @@ def _splits(bed: Testbed, fit: Fit, usual: Outcome) -> Iterator[Trial]:
         if unit is None:
             yield _impossible(f"Whole {kind}", f"The source does not give every flow's {kind[:-1]}.")
         else:
-            yield _holding_out(bed, fit, kind, unit[bed.index.connections])
+            yield _holding_out(bed, fit, kind, unit)
 
 
 def _holding_out(bed: Testbed, fit: Fit, kind: str, unit: Array) -> Trial:
-    """Each fold of whole units in turn. A connection belongs to the unit of its first flow."""
+    """Each fold of whole units in turn."""
     name, (_, place, sizes) = f"Whole {kind}", np.unique(unit, return_inverse=True, return_counts=True)
     if len(sizes) < 2:
         return _impossible(name, f"The source has one {kind[:-1]}.")
@@ -103,7 +105,7 @@ def _holding_out(bed: Testbed, fit: Fit, kind: str, unit: Array) -> Trial:
     rates = bed.rates(Outcome(*map(np.concatenate, zip(*outcomes, strict=True))))
     note = f"{len(sizes):,} {kind} in {len(folds)} folds."
     if len(outcomes) < len(folds):
-        note += f" Untested, as too little is left to train on without it: {len(folds) - len(outcomes)}."
+        note += f" Only {len(outcomes)} left enough to train on, and were tested."
     if strangers:
         note += f" {strangers / rates['attacks']:.0%} of the attacks are of a family that training lacked."
     return {"name": name, "rates": rates, "note": note}
