@@ -86,7 +86,7 @@ def run_checks(reading: Reading, pack_origin: str | None) -> Results:
         findings=sorted(findings, key=lambda each: (each.severity.rank, list(Check).index(each.check))),
         matrix=matrix_of(comparison) if comparison else [],
         timeline=timeline_of(audited, comparison),
-        suspects=wrong_labels.first_suspects(suspects),
+        suspects=pa.concat_tables(wrong_labels.suspect_rows(suspects, wrong_labels.MOST_SUSPECTS_HELD)),
         opinion=comparison.pack.opinion if comparison else "",
     )
     return Results(audit, suspects, corrections)

@@ -16,7 +16,6 @@ from flowlab.auditing.classes import BENIGN_CLASS, NO_CLASS, StoredLabels
 from flowlab.auditing.finding import Row, endpoint_text
 from flowlab.auditing.flow_store import IDENTITY, Block, FlowStore
 from flowlab.base.times import MINUTE, format_time
-from flowlab.kernels.compiled import Array
 from flowlab.labels.language.pack import Pack
 from flowlab.schema import protocols
 from flowlab.sources.flow_source import FlowSource
@@ -129,14 +128,18 @@ class AuditedFlows:
             described["protocol"] = protocol_name(cells["protocol"])
         return {**described, "stored_label": self.classes.name(cells["stored"])}
 
-    def identities(self, block: Block, rows: Array) -> pa.Table:
-        """The first columns of a list of flows: file, row, and any id, 5-tuple and start."""
-        table = self.source.places(block["file"][rows], block["row_number"][rows])
-        kept = block.table([name for name in ("flow_id", *IDENTITY) if self.has(name)])
-        for name in kept.column_names:
-            column = kept[name].take(rows)
+    @cached_property
+    def naming_columns(self) -> list[str]:
+        """Those of `flows` with which a list of flows starts."""
+        return ["file", "row_number", *filter(self.has, ("flow_id", *IDENTITY))]
+
+    def named(self, flows: pa.Table) -> pa.Table:
+        """The naming columns of this table as users see them."""
+        table = self.source.places(flows["file"].to_numpy(), flows["row_number"].to_numpy())
+        for name in self.naming_columns[2:]:
+            is_time = name == "start_time"
             table = table.append_column(
-                name, column.cast(pa.timestamp("ns", "UTC")) if name == "start_time" else column
+                name, flows[name].cast(pa.timestamp("ns", "UTC")) if is_time else flows[name]
             )
         return table
 

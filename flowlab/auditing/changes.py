@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from flowlab.auditing.classes import NO_CLASS
 from flowlab.auditing.comparison import Outcome, PackComparison
 from flowlab.auditing.flow_store import Block
 from flowlab.kernels.arrow import from_codes, from_numpy
+from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.decide import NO_RULE
 
 NO_LABEL = "(unlabelled)"
@@ -51,16 +51,22 @@ def matrix_of(comparison: PackComparison) -> list[Cell]:
 
 def changed_rows(audited: AuditedFlows, comparison: PackComparison | None) -> Iterator[pa.Table]:
     """The rows of changes.csv, in the source's order. With none, there is still a table for the header."""
+    first, no_rows = Block(audited.store.files[0]), np.zeros(0, np.intp)
     if comparison is None:
-        yield audited.identities(Block(audited.store.files[0]), np.zeros(0, np.intp))
-    else:
-        yield from audited.store.map(partial(_changes, comparison), "Listing changes")
+        yield audited.named(first.table(audited.naming_columns).take(no_rows))
+        return
+
+    def of_block(block: Block) -> pa.Table | None:
+        is_listed = (block["outcome"] != Outcome.AGREE) & (block["outcome"] != Outcome.UNCHECKED)
+        rows = np.flatnonzero(is_listed | block["attempted_differs"])
+        return _changes(comparison, block, rows) if len(rows) else None
+
+    yield _changes(comparison, first, no_rows)
+    yield from filter(None, audited.store.map(of_block, "Listing changes"))
 
 
-def _changes(comparison: PackComparison, block: Block) -> pa.Table:
+def _changes(comparison: PackComparison, block: Block, rows: Array) -> pa.Table:
     audited, names = comparison.audited, comparison.audited.classes.names
-    is_listed = (block["outcome"] != Outcome.AGREE) & (block["outcome"] != Outcome.UNCHECKED)
-    rows = np.flatnonzero(is_listed | block["attempted_differs"])
     rule = np.where(block["is_decided"][rows], block["rule"][rows], block["doubt"][rows])
     has_rule = (block["given"][rows] != NO_CLASS) & (rule != NO_RULE)
     columns = {
@@ -74,7 +80,7 @@ def _changes(comparison: PackComparison, block: Block) -> pa.Table:
         "rule": from_codes(rule, [each.id for each in comparison.pack.rules]),
         "reversed": from_numpy(block["is_reversed"][rows], valid=has_rule),
     }
-    table = audited.identities(block, rows)
+    table = audited.named(block.table(audited.naming_columns).take(rows))
     for name, column in columns.items():
         table = table.append_column(name, column)
     return table

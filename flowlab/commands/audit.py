@@ -67,7 +67,6 @@ def _write_report(folder: Path, reading: Reading, results: Results) -> Audit:
         found = replace(found, corrections=corrections)
     contents = {name: value for name, value in asdict(found).items() if name not in ("timeline", "suspects")}
     write_data(folder, "audit", contents, changed_rows(reading.audited, reading.comparison))
-    holds_all = len(found.suspects) == results.suspects.count
-    write_csv(found.suspects if holds_all else suspect_rows(results.suspects), folder / SUSPECTS)
+    write_csv(suspect_rows(results.suspects), folder / SUSPECTS)
     write_audit_page(folder / PAGE, found)
     return found

@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from itertools import chain
 
-import numpy as np
 import pyarrow as pa
 
 from flowlab.auditing.audited_flows import AuditedFlows, Selection, one_of, protocol_name
 from flowlab.auditing.finding import Check, Finding, Row, counted
-from flowlab.auditing.flow_store import Block
 from flowlab.auditing.guide import finding
 from flowlab.kernels.arrow import from_codes
 
@@ -54,7 +52,7 @@ def suspect_labels(audited: AuditedFlows, suspects: Selection) -> Iterator[Findi
 
     def describe(flow: int) -> Row:
         [(rival, votes)] = audited.query(f"SELECT rival, votes FROM {suspects.table} WHERE flow = {flow}")
-        return audited.describe(flow) | {"looks_like": name(rival), "votes": round(votes, 3)}
+        return audited.describe(flow) | {"looks_like": name(rival), "votes": votes}
 
     yield finding(
         Check.SUSPECT_LABELS,
@@ -69,28 +67,16 @@ def suspect_labels(audited: AuditedFlows, suspects: Selection) -> Iterator[Findi
     )
 
 
-def suspect_rows(suspects: Selection) -> Iterator[pa.Table]:
+def suspect_rows(suspects: Selection, most: int | None = None) -> Iterator[pa.Table]:
     """The rows of suspects.csv, in the source's order. With none, there is still a table for the header."""
     audited = suspects.audited
-    names = partial(from_codes, names=audited.classes.names)
-    for file in audited.store.files if suspects else audited.store.files[:1]:
-        found = audited.database.execute(f"""
-            SELECT flow - {file.offset}, label, rival, votes FROM {suspects.table}
-            WHERE flow >= {file.offset} AND flow < {file.offset + file.size} ORDER BY flow""")
-        rows, labels, rivals, votes = found.fetchnumpy().values()
-        if len(rows) or not file.offset:
-            table = audited.identities(Block(file), rows)
-            table = table.append_column("label", names(labels)).append_column("looks_like", names(rivals))
-            yield table.append_column("votes", pa.array(np.round(votes.astype(np.float64), 3)))
-
-
-def first_suspects(suspects: Selection) -> pa.Table:
-    tables, count = [], 0
-    for table in suspect_rows(suspects):
-        tables.append(table)
-        if (count := count + len(table)) >= MOST_SUSPECTS_HELD:
-            break
-    return pa.concat_tables(tables).slice(0, MOST_SUSPECTS_HELD)
+    in_order = f"FROM {suspects.table} ORDER BY flow" + (f" LIMIT {most}" if most else "")
+    reader = audited.database.sql(in_order).arrow(MOST_SUSPECTS_HELD)
+    for batch in chain([reader.schema.empty_table()], (pa.table(batch) for batch in reader)):
+        table = audited.named(batch)
+        for title, name in (("label", "label"), ("looks_like", "rival")):
+            table = table.append_column(title, from_codes(batch[name].to_numpy(), audited.classes.names))
+        yield table.append_column("votes", batch["votes"])
 
 
 def protocol_misfits(audited: AuditedFlows) -> Iterator[Finding]:

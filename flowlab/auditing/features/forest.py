@@ -18,6 +18,8 @@ _SMALLEST_LEAF = 3  # flows; one wrong label cannot have a leaf to itself
 _CANDIDATES = 12  # splits that are compared at each node
 _MOST_DRAWS = 100  # of splits, since many leave one side empty
 _PROBE = 128  # flows of a node on which they are compared
+_WELL_MIXED = 0.4  # in Gini impurity
+_CHANCE_GAIN = 4  # as a chi-square of one degree of freedom
 _DECISIVE_LEAD = 0.85  # votes
 _WHOLE_VOTE = 64  # as a leaf stores it, in a byte
 
@@ -59,6 +61,7 @@ class _Room(NamedTuple):
     nodes: Array
     starts: Array
     stops: Array
+    waiting: Array  # nodes that are yet to be split
     counts: Array  # by side of a split, and class
 
 
@@ -79,8 +82,8 @@ def _tree(examples: _Examples, weights: Array, bits: Array, number: int) -> tupl
     """Its nodes, and the shares in its leaves."""
     rows = np.flatnonzero((bits >> np.uint64(number) & np.uint64(1) == 1) & (examples.classes >= 0))
     most = 2 * len(rows) // _SMALLEST_LEAF + 1
-    starts, stops = np.zeros((2, most), np.int64)
-    room = _Room(rows, np.zeros(most, _NODE), starts, stops, np.zeros((2, len(weights)), np.int64))
+    starts, stops, waiting = np.zeros((3, most), np.int64)
+    room = _Room(rows, np.zeros(most, _NODE), starts, stops, waiting, np.zeros((2, len(weights)), np.int64))
     nodes = room.nodes[: _grow(examples, room, np.uint64(number))].copy()
     leaves = np.flatnonzero(nodes["feature"] == _LEAF)
     leaves = leaves[np.argsort(starts[leaves])]
@@ -107,8 +110,10 @@ def _shares(counts: Array, weights: Array) -> Array:
 @kernel
 def _grow(examples: _Examples, room: _Room, seed: np.uint64) -> int:
     """Returns the number of nodes."""
-    room.stops[0], count, number = len(room.rows), 1, 0
-    while number < count:
+    room.stops[0], room.waiting[0], count, waiting = len(room.rows), 0, 1, 1
+    while waiting:  # depth first, which keeps a branch's flows in the processor's cache
+        waiting -= 1
+        number = room.waiting[waiting]
         start, stop, node = room.starts[number], room.stops[number], room.nodes[number]
         rows, seed = room.rows[start:stop], mixed(seed)
         node.feature, node.threshold = _best_split(examples, rows, room.counts, seed)
@@ -116,8 +121,8 @@ def _grow(examples: _Examples, room: _Room, seed: np.uint64) -> int:
             middle = start + _partition(examples.columns[node.feature], rows, node.threshold)
             room.starts[count], room.stops[count] = start, middle
             room.starts[count + 1], room.stops[count + 1] = middle, stop
-            node.next, count = count, count + 2
-        number += 1
+            room.waiting[waiting], room.waiting[waiting + 1] = count, count + 1
+            node.next, count, waiting = count, count + 2, waiting + 2
     return count
 
 
@@ -140,7 +145,16 @@ def _best_split(examples: _Examples, rows: Array, counts: Array, random: np.uint
             best, best_purity = (feature, threshold), purity
         if compared == _CANDIDATES:
             break
-    return best
+    return (_LEAF, 0.0) if step == 1 and _is_chance(counts, len(rows), best_purity) else best
+
+
+@helper
+def _is_chance(counts: Array, size: int, purity: float) -> bool:
+    """The classes are well mixed, and the best split gains no more than one would on shuffled labels."""
+    impurity = 1.0
+    for label in range(counts.shape[1]):
+        impurity -= ((counts[0, label] + counts[1, label]) / size) ** 2
+    return impurity > _WELL_MIXED and (purity - (1 - impurity)) * size < _CHANCE_GAIN * impurity
 
 
 @inlined

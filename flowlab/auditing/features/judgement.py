@@ -27,7 +27,7 @@ class Separation(NamedTuple):
 
 class Judgement(NamedTuple):
     separations: list[Separation]
-    suspects: Selection  # with the fields of SUSPECT
+    suspects: Selection  # with the naming columns and the fields of SUSPECT
 
 
 class _Judge(NamedTuple):
@@ -44,20 +44,24 @@ def judge_features(audited: AuditedFlows, sample: Sample) -> Judgement:
     sizes, database = audited.class_sizes, audited.database
     ranges = list(promising_ranges(sample, sizes))
     counts = np.zeros((len(ranges), 2), np.int64)
-    database.from_arrow(_as_table(np.zeros(0, SUSPECT))).create("suspects")
+    database.from_arrow(_as_table(np.zeros(0, SUSPECT))).create("doubts")
     if len(sizes) > 1 and len(sample.matrix):
         judge = _Judge(ranges, SecondOpinion(sample, sizes))
         whole = [judge(sample.flows, sample.labels, sample.matrix)] if sample.is_whole else None
         for counted, suspects in whole or _read_again(audited, judge):
             counts += counted
-            database.from_arrow(_as_table(suspects)).insert_into("suspects")
+            database.from_arrow(_as_table(suspects)).insert_into("doubts")
         _acquit_crowds(audited)
     separations = [
         Separation(each, caught, others)
         for each, (caught, others) in zip(ranges, counts.tolist(), strict=True)
         if sizes[each.label] - caught + others <= errors_allowed(each.label, sizes)
     ]
-    return Judgement(separations, Selection(audited, "suspects"))
+    listed = f"""
+        SELECT flow, {", ".join(audited.naming_columns)}, doubts.label, rival,
+               round(votes::DOUBLE, 3) AS votes
+        FROM doubts JOIN flows USING (flow)"""
+    return Judgement(separations, audited.kept("suspects", listed))
 
 
 def _read_again(audited: AuditedFlows, judge: _Judge) -> Iterator[tuple[Array, Array]]:
@@ -81,9 +85,9 @@ def _read_again(audited: AuditedFlows, judge: _Judge) -> Iterator[tuple[Array, A
 def _acquit_crowds(audited: AuditedFlows) -> None:
     """A thin sample of a large class can miss its flows that resemble a rare one. Counted in full, they are
     too many for the rare class to have had the votes."""
-    for label, rival, flows in Selection(audited, "suspects").groups("label, rival"):
+    for label, rival, flows in Selection(audited, "doubts").groups("label, rival"):
         if flows > (1 - RIVAL_VOTES) * (flows + audited.sizes[rival]):
-            audited.query(f"DELETE FROM suspects WHERE label = {label} AND rival = {rival}")
+            audited.query(f"DELETE FROM doubts WHERE label = {label} AND rival = {rival}")
 
 
 def _as_table(suspects: Array) -> pa.Table:

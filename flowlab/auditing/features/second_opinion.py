@@ -6,6 +6,7 @@ the flows below it are clearly more than the borderline flows would explain.
 """
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,10 +19,19 @@ MOST_CLASSES = 100
 SUSPECT = np.dtype([("flow", np.int64), ("label", np.int32), ("rival", np.int32), ("votes", np.float32)])
 
 RIVAL_VOTES = 0.7  # the least share of the votes for another class
+_TWO_RIVALS_VOTES = 0.95  # or for two, which may look alike
 _LIMITS = (0.01, 0.02, 0.05, 0.1)  # on the share of the votes for a flow's own class
 _RECOGNISED = 0.5  # a flow with a greater share is recognised; from the highest limit to this, borderline
 _CLEAR_EXCESS = 3  # times as many flows
 _FEWEST_RECOGNISED = 3  # flows; with fewer, the features say nothing of the class
+
+
+class _Doubted(NamedTuple):
+    rows: Array
+    own: Array  # the share of the votes for the flow's own class
+    rivals: Array  # the strongest other class
+    first: Array  # its share
+    second: Array  # the share of the next
 
 
 class SecondOpinion:
@@ -33,26 +43,27 @@ class SecondOpinion:
         classes, bits = self._classes[sample.labels], random_bits(sample.flows)
         self._forest = grow_forest(sample.matrix, classes, sample.weights[self._labels], bits)
 
-        rows, own, rivals, _ = self._doubted(sample.matrix, bits, classes, _RECOGNISED)
-        self._limits = self._limits_by_pair(classes[rows], rivals, own)
-        recognised = np.bincount(np.delete(classes, rows) + 1, minlength=len(self._labels) + 1)[1:]
+        doubted = self._doubted(sample.matrix, bits, classes, _RECOGNISED)
+        self._limits = self._limits_by_pair(classes[doubted.rows], doubted.rivals, doubted.own)
+        recognised = np.bincount(np.delete(classes, doubted.rows) + 1, minlength=len(self._labels) + 1)[1:]
         self._classes[self._labels[recognised < _FEWEST_RECOGNISED]] = -1
 
     def suspects(self, flows: Array, labels: Array, matrix: Array) -> Array:
         """As SUSPECT records."""
         classes = self._classes[labels]
-        rows, own, rivals, votes = self._doubted(matrix, random_bits(flows), classes, _LIMITS[-1])
-        suspects = np.rec.fromarrays([flows[rows], labels[rows], self._labels[rivals], votes], SUSPECT)
-        return np.asarray(suspects[(own <= self._limits[classes[rows], rivals]) & (votes >= RIVAL_VOTES)])
+        rows, own, rivals, first, second = self._doubted(matrix, random_bits(flows), classes, _LIMITS[-1])
+        is_confident = (first >= RIVAL_VOTES) | (first + second >= _TWO_RIVALS_VOTES)
+        suspects = np.rec.fromarrays([flows[rows], labels[rows], self._labels[rivals], first], SUSPECT)
+        return np.asarray(suspects[is_confident & (own <= self._limits[classes[rows], rivals])])
 
-    def _doubted(self, matrix: Array, bits: Array, classes: Array, most: float) -> tuple[Array, ...]:
-        """The rows, their own class's share of the votes, the strongest other class, and its share."""
+    def _doubted(self, matrix: Array, bits: Array, classes: Array, most: float) -> _Doubted:
         rows = self._forest.doubted(matrix, bits, classes, most)
         votes = self._forest.votes(matrix.take(rows, axis=1), bits[rows])
         cells = np.arange(len(rows)), classes[rows]
         own = votes[cells]
-        votes[cells] = -1
-        return rows, own, votes.argmax(axis=1), votes.max(axis=1)
+        votes[cells] = 0
+        ranked = np.sort(votes, axis=1)
+        return _Doubted(rows, own, votes.argmax(axis=1), ranked[:, -1], ranked[:, -2])
 
     def _limits_by_pair(self, classes: Array, rivals: Array, own: Array) -> Array:
         count = len(self._labels)
