@@ -55,7 +55,21 @@ def find_causes(comparison: PackComparison, suspects: list[Rule]) -> dict[str, C
     for cause in [*slips, *directions, *_other_addresses(comparison, suspects), *services]:
         best = found.get(cause.corrected.id, cause)
         found[cause.corrected.id] = max(best, cause, key=lambda each: each.evidence[::-1])
-    return found
+    staying = [rule for rule in comparison.pack.rules if rule.is_attack and rule.id not in found]
+    return {
+        name: cause for name, cause in found.items() if not (cause in slips and _collides(cause, staying))
+    }
+
+
+def _collides(slip: Cause, staying: list[Rule]) -> bool:
+    """The rule would move onto a like rule for another attack, so the stored labels are the likelier fault."""
+    moved = slip.corrected
+    return any(
+        rule.label != moved.label
+        and rule.span.overlaps(moved.span.start, moved.span.end)
+        and rule.clauses | {"window": moved.span} == moved.clauses
+        for rule in staying
+    )
 
 
 def _directions(rule: Rule) -> Iterator[_Guess]:

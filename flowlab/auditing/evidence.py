@@ -38,10 +38,11 @@ class Cause(NamedTuple):
 def supporting(comparison: PackComparison, rule: Rule, block: Block, rows: Array) -> tuple[Array, Array]:
     """Which of the rows are open and stored as the rule's class, and which are open and stored as no attack.
 
-    A flow is open if its label is in dispute, unknown or benign by default, and no other finding explains it.
+    A flow is open if its label is in dispute or benign by default, and no other finding explains it.
     """
     is_unsettled = (block["outcome"][rows] == Outcome.DISAGREE) | block["is_unclaimed"][rows]
-    is_unsettled |= ~block["is_covered"][rows]
+    if rule.exact:  # what a complete log does not mention is unknown, where a schedule leaves it benign
+        is_unsettled |= ~block["is_covered"][rows]
     is_open, stored = is_unsettled & (block["overrun"][rows] == NO_RULE), block["stored"][rows]
     return is_open & comparison.is_stored_as(rule, stored), is_open & (stored <= BENIGN_CLASS)
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import flowlab
+from flowlab.auditing.flow_store import IDENTITY
 from flowlab.labels.engine.check import check_pack
 from flowlab.labels.language.load import require_pack
 from flowlab.report.audit_text import audit_summary
@@ -72,6 +73,13 @@ def test_a_stray_label_does_not_stretch_a_window_over_other_traffic(bed):
     bed.add(20, "10:40", "10:50", "BENIGN")
     bed.add(1, "11:00", "11:00", "Flood")
     assert mend(bed.flows, bed.write_pack(), bed.folder)[1] == [*bed.flows.label[:-1], "BENIGN"]
+
+
+def test_two_flows_that_no_label_confirms_move_no_edge(bed):
+    bed.forget_labels()
+    bed.flood["end"] = "2024-03-05 10:19:35"
+    text, labels = mend(bed.flows, bed.write_pack(), bed.folder)
+    assert (labels.count("Flood"), "with 0 corrections" in text) == (118, True)
 
 
 def test_a_correction_that_would_break_the_pack_is_only_named(bed):
@@ -166,8 +174,9 @@ def test_a_fault_of_the_datasets_own_pack_leads_the_summary(bed):
 
 
 @needs_real_data
-def test_the_mended_lycos_pack_leaves_no_goldeneye_row_benign(cicids2017, tmp_path):
-    mend(cicids2017, "cicids2017-lycos", tmp_path)
+@pytest.mark.parametrize("hidden", [[], ["label"]])
+def test_the_mended_lycos_pack_leaves_no_goldeneye_row_benign(cicids2017, tmp_path, hidden):
+    mend(cicids2017[[*IDENTITY, "label"]].drop(columns=hidden), "cicids2017-lycos", tmp_path)
     labelled = flowlab.read(tmp_path / "labelled").to_pandas()
     published = cicids2017.label.to_numpy()[labelled.source_row - 1]
     assert labelled.label[published == "DoS GoldenEye"].tolist() == ["DoS GoldenEye"] * 2500
@@ -176,7 +185,7 @@ def test_the_mended_lycos_pack_leaves_no_goldeneye_row_benign(cicids2017, tmp_pa
 
 @needs_real_data
 def test_the_official_schedule_is_mended_for_nat(cicids2017, tmp_path):
-    flows = cicids2017[["src_ip", "src_port", "dst_ip", "dst_port", "protocol", "start_time", "label"]]
+    flows = cicids2017[[*IDENTITY, "label"]]
     before = flowlab.audit(flows, rules="cicids2017-official", out=tmp_path / "audit")
     after = flowlab.audit(flows, rules=tmp_path / "audit" / "mended.yaml")
     assert "rule-nat" not in by_check(after)

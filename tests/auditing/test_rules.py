@@ -120,6 +120,18 @@ def test_rules_for_other_days_and_idle_exceptions_are_only_noted(bed):
     ]
 
 
+def test_flows_that_the_pack_calls_unknown_are_no_sign_of_a_wrong_clock(bed):
+    bed.flood |= {"start": "2024-03-05 11:00:00", "end": "2024-03-05 11:19:59"}
+    bed.pack["rules"].append(bed.rule("doubtful", "unknown", "10:00:00", "10:19:59"))
+    assert set(bed.findings()) == {"rule-silent", "unchecked"}
+
+
+def test_a_rule_is_not_moved_onto_another_attacks_rule(bed):
+    bed.set("Flood", 120, label="Guessing")
+    bed.pack["rules"].append(bed.rule("later", "Guessing", "11:00:00", "11:19:59", dst_port=80))
+    assert "rule-clock" not in bed.findings()
+
+
 def test_an_attack_runs_past_both_edges(bed, either):
     bed.flood |= {"start": "2024-03-05 10:02:00", "end": "2024-03-05 10:14:59"}
     found = either()["window-edge"]
@@ -128,6 +140,14 @@ def test_an_attack_runs_past_both_edges(bed, either):
         ("flood", "starts late", "1 min 59 s", "2024-03-05 10:00:00.000001Z", 12),
     ]
     assert found.severity == ("error" if "label" in bed.flows else "warning")
+
+
+def test_an_attack_in_bursts_goes_on_after_a_pause_like_its_own(bed):
+    bed.forget_labels()
+    for start, end in (("12:00:00", "12:00:30"), ("12:01:30", "12:02:00"), ("12:02:40", "12:03:00")):
+        bed.add(200, start, end, None)
+    bed.pack["rules"].append(bed.rule("bursts", "Flood", "12:00:00", "12:02:10"))
+    assert bed.findings()["window-edge"].flows == 200
 
 
 def test_after_a_pause_only_a_stored_label_extends_the_attack(bed):

@@ -11,6 +11,7 @@ import numpy as np
 
 from flowlab.auditing.classes import BENIGN_CLASS
 from flowlab.auditing.comparison import PackComparison, hits
+from flowlab.auditing.evidence import Evidence
 from flowlab.auditing.finding import Check, Finding, Row, counted, duration_text
 from flowlab.auditing.flow_store import Block
 from flowlab.auditing.guide import finding
@@ -22,23 +23,26 @@ from flowlab.labels.language.clauses import Window
 from flowlab.labels.language.pack import Rule
 
 REACH = 2 * 3600 * SECOND  # how far from a window its attack is sought
-_PAUSE_IN_GAPS = 10  # an attack has stopped after a pause of this many of its mean gaps,
-_PAUSE_LIMITS = (SECOND, 120 * SECOND)  # kept within these
+# An attack has stopped after a pause of this many mean gaps, unless it paused so long near an edge before.
+_PAUSE_IN_GAPS = 10
+_NEAR_EDGE = 600 * SECOND
+_PAUSE_LIMITS = (SECOND, 120 * SECOND)
 
 
 class _Kind(IntEnum):
     """Of a flow that passes all of a rule's tests but, perhaps, the window."""
 
-    INSIDE = 0
-    STORED = 1  # unclaimed, and stored as the attack
-    FREE = 2  # unclaimed, and stored as no attack
-    FOREIGN = 3  # another attack's, by the pack or by its stored label
-    SETTLED = 4
+    DEEP_INSIDE = 0
+    INSIDE = 1  # and near an edge
+    STORED = 2  # unclaimed, and stored as the attack
+    FREE = 3  # unclaimed, and stored as no attack
+    FOREIGN = 4  # another attack's, by the pack or by its stored label
+    SETTLED = 5
 
 
 @dataclass(frozen=True)
 class _Seconds:
-    """Flows summed up by kind and second. No pause is under a second, so this loses none."""
+    """Flows summed up by kind and second, which hides no pause. Those deep inside share one entry."""
 
     kinds: Array
     firsts: Array
@@ -51,7 +55,7 @@ class _Seconds:
         ).merged()
 
     def merged(self) -> "_Seconds":
-        keys = np.where(self.kinds == _Kind.INSIDE, 0, self.firsts // SECOND * len(_Kind) + self.kinds)
+        keys = np.where(self.kinds == _Kind.DEEP_INSIDE, 0, self.firsts // SECOND * len(_Kind) + self.kinds)
         order = np.argsort(keys, kind="stable")
         starts = np.flatnonzero(np.diff(keys[order], prepend=keys.min() - 1))
         return _Seconds(
@@ -64,7 +68,7 @@ class _Seconds:
     def beyond(self, edge: int, side: int) -> "_Seconds":
         """Those after an edge, nearest first. With `side` -1, those before it, with all times negated."""
         firsts, lasts = (self.firsts, self.lasts) if side > 0 else (-self.lasts, -self.firsts)
-        chosen = np.flatnonzero((self.kinds != _Kind.INSIDE) & (firsts > side * edge))
+        chosen = np.flatnonzero((self.kinds > _Kind.INSIDE) & (firsts > side * edge))
         chosen = chosen[np.argsort(firsts[chosen], kind="stable")]
         return _Seconds(self.kinds[chosen], firsts[chosen], lasts[chosen], self.sizes[chosen])
 
@@ -143,12 +147,18 @@ class WindowEdges:
                 continue
             reached = side * int(seconds.lasts[: best + 1][is_gain[: best + 1]].max())
             gained = seconds.sizes[: best + 1] * is_gain[: best + 1]
-            stored = gained[seconds.kinds[: best + 1] == _Kind.STORED].sum()
+            stored = int(gained[seconds.kinds[: best + 1] == _Kind.STORED].sum())
+            if not Evidence(int(gained.sum()), bool(stored)).convinces:
+                continue
             evidence = (
                 f"The attack {'goes on' if side > 0 else 'begins'} {duration_text(reached - edge.time)} "
                 f"{'after' if side > 0 else 'before'} {self._audited.time_text(edge.time)}: "
                 f"{counted(int(gained.sum()), 'flow passes', 'flows pass')} every other test, "
-                + (f"{stored:,} stored as {run.rule.label}." if stored else "with no pause between.")
+                + (
+                    f"and {counted(stored, 'is', 'are')} stored as {run.rule.label}."
+                    if stored
+                    else "with no pause between."
+                )
             )
             # A coarse time stands for any instant of its second or minute.
             end = reached + self._audited.time_resolution_ns - 1
@@ -160,6 +170,7 @@ class WindowEdges:
         is_stored, given = self._comparison.is_stored_as(rule, stored), block["given"][rows]
         is_anothers = block["is_attack"][rows] & (given != self._audited.classes.numbers[rule.label])
         first_that_holds = {
+            _Kind.DEEP_INSIDE: (times > window.start + _NEAR_EDGE) & (times < window.end - _NEAR_EDGE),
             _Kind.INSIDE: (times >= window.start) & (times <= window.end),
             _Kind.STORED: is_unclaimed & is_stored,
             _Kind.FREE: is_unclaimed & (stored <= BENIGN_CLASS),
@@ -175,10 +186,13 @@ class WindowEdges:
 
     def _run(self, rule: Rule, window: Window, seconds: _Seconds) -> _Run | None:
         """None if the rule has no flow inside its window, or none to take in."""
-        if not len(inside := np.flatnonzero(seconds.kinds == _Kind.INSIDE)):
+        if not len(inside := np.flatnonzero(seconds.kinds <= _Kind.INSIDE)):
             return None
-        first, last, size = (int(each[inside[0]]) for each in (seconds.firsts, seconds.lasts, seconds.sizes))
-        pause = min(max(_PAUSE_IN_GAPS * (last - first) // size, _PAUSE_LIMITS[0]), _PAUSE_LIMITS[1])
+        firsts, lasts = np.sort(seconds.firsts[inside]), np.sort(seconds.lasts[inside])
+        first, last = int(firsts[0]), int(lasts[-1])
+        mean_gaps = _PAUSE_IN_GAPS * (last - first) // int(seconds.sizes[inside].sum())
+        longest = int((firsts[1:] - lasts[:-1]).max(initial=0))
+        pause = min(max(mean_gaps, longest, _PAUSE_LIMITS[0]), _PAUSE_LIMITS[1])
         pause = max(pause, self._audited.time_resolution_ns)
         first = -_run_end(-first, seconds.beyond(window.start, -1), pause)
         last = _run_end(last, seconds.beyond(window.end, 1), pause)

@@ -3,6 +3,7 @@
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator, Sequence
+from datetime import UTC, tzinfo
 from pathlib import Path
 
 import yaml
@@ -23,14 +24,18 @@ from flowlab.tables.files import CHANGES
 
 MENDED = "mended.yaml"
 
+_TIME_IN_UTC = re.compile(r":\d\d(\.\d+)?Z")
+
 
 def write_mended_pack(folder: Path, pack: Pack, corrections: Sequence[Correction]) -> int:
     """Returns how many corrections it holds."""
     of_clock = [each for each in corrections if each.is_of_whole_pack]
     # What else was found was judged by the wrong clock.
     mending = mend_rules(pack, [] if of_clock else _one_cause_each(corrections))
+    text, tables = _text_and_tables(pack)
+    zone = UTC if _TIME_IN_UTC.search(text) else pack.timezone  # a rule's two ends should read alike
     edits = {
-        name: Edit(dict(_keys(pack, mending.written[name], mending.mended[name])), evidence)
+        name: Edit(dict(_keys(zone, mending.written[name], mending.mended[name])), evidence)
         for name, evidence in mending.evidence.items()
     }
     settings = _settings(pack)
@@ -45,7 +50,6 @@ def write_mended_pack(folder: Path, pack: Pack, corrections: Sequence[Correction
         *(f"Not corrected: {reason}" for reason in mending.refused),
     ]
     foreign = [{"id": FOREIGN_RULE, "label": UNKNOWN, "capture": list(pack.foreign_files)}]
-    text, tables = _text_and_tables(pack)
     if taken := {CHANGES, SUSPECTS} & {name.lower() for name in tables}:
         raise FlowlabError(f"{pack.name} has a table called {min(taken)}, as the report does. Rename it.")
     save_files({name: pack.files[name] for name in tables}, folder)
@@ -87,12 +91,12 @@ def _seconds(value: float) -> str:
     return f"{value:.6f}".rstrip("0").rstrip(".")
 
 
-def _keys(pack: Pack, written: Rule, mended: Rule) -> Iterator[tuple[str, str]]:
+def _keys(zone: tzinfo, written: Rule, mended: Rule) -> Iterator[tuple[str, str]]:
     if mended.span.start != written.span.start:
-        yield "start", format_time(mended.span.start, pack.timezone)
+        yield "start", format_time(mended.span.start, zone)
     if mended.span.end != written.span.end:
         # With all its decimals, an end means the same in every version of the language.
-        text = format_time(mended.span.end, pack.timezone)
+        text = format_time(mended.span.end, zone)
         yield "end", re.sub(r"(?<=^.{19})\.?(\d*)", lambda digits: f".{digits[1]:0<9}", text, count=1)
     for name in CORRECTABLE:
         if (value := getattr(mended, name)) == getattr(written, name):
