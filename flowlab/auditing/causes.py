@@ -62,7 +62,7 @@ def find_causes(comparison: PackComparison, suspects: list[Rule]) -> dict[str, C
 
 
 def _collides(slip: Cause, staying: list[Rule]) -> bool:
-    """The rule would move onto a like rule for another attack, so the stored labels are the likelier fault."""
+    """The rule would move onto a like one for another attack, so the stored labels are likelier wrong."""
     moved = slip.corrected
     return any(
         rule.label != moved.label
