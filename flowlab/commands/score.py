@@ -11,8 +11,8 @@ from flowlab.base.paths import StrPath
 from flowlab.dataset.stored import check_spares_inputs
 from flowlab.learn.data.parts import Parts
 from flowlab.learn.models.folder import METRICS, write_json
-from flowlab.learn.own_scores import ScoreResult, scored_beside_ours
-from flowlab.learn.probabilities import Probabilities
+from flowlab.learn.own.comparison import ScoreResult, scored_beside_ours
+from flowlab.learn.own.probabilities import Probabilities
 from flowlab.learn.thresholds.costs import Costs, read_class_costs
 from flowlab.report.notebook import with_tables
 from flowlab.report.score import score_tables, write_score_page

@@ -11,7 +11,7 @@ from flowlab.learn.models.benign_traffic import BenignTraffic
 from flowlab.learn.models.learners.estimator import OwnModel
 from flowlab.learn.models.scores import Scored
 from flowlab.learn.models.trainer import Trained, Trainer
-from flowlab.learn.own_models import plain_trainer
+from flowlab.learn.own.estimators import plain_trainer
 from flowlab.learn.recipe import Recipe
 from flowlab.learn.scoring.metrics import over_seeds
 from flowlab.learn.scoring.results import Ablation, AblationRow, Failure, Figures, Run

@@ -1,7 +1,7 @@
 """What became of a source's columns, labels and flows, as tables and sentences."""
 
 from flowlab.learn.data.census import Census
-from flowlab.learn.own_scores import ScoreMetrics
+from flowlab.learn.own.comparison import ScoreMetrics
 from flowlab.learn.scoring.results import Metrics, RecipeEntry
 from flowlab.report.sections import Section
 from flowlab.schema.classes import BENIGN

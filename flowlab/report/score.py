@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from flowlab.learn.own_scores import ScoreMetrics, ScoreResult
+from flowlab.learn.own.comparison import ScoreMetrics, ScoreResult
 from flowlab.learn.scoring.paired import Difference
 from flowlab.report import model_charts as charts
 from flowlab.report import model_tables as tables

@@ -12,7 +12,7 @@ from flowlab.learn.data.classes import TIERS
 from flowlab.learn.data.parts import Part, Parts
 from flowlab.learn.models.scores import Scored, Scores
 from flowlab.learn.models.trainer import Trainer
-from flowlab.learn.probabilities import Probabilities
+from flowlab.learn.own.probabilities import Probabilities
 from flowlab.learn.recipe import Recipe, load_recipe
 from flowlab.learn.scoring.assessment import assess, describe_tuning
 from flowlab.learn.scoring.paired import Difference, differences

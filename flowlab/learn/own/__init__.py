@@ -1,0 +1,1 @@
+"""The user's own models, trained or scored as ours are."""
