@@ -77,13 +77,13 @@ class PacketStream:
                 reached, number = heapq.heappop(behind)
                 if (packets := next(taps[number], None)) is None:
                     continue
-                reached = progress_of(packets.records["time"]) if len(packets.keys) else reached
+                has_orphans = self.taps[number].fragments.unmatched > 0
+                may_wait = may_wait or (has_orphans and not self._stream.is_pipe)
+                may_lag = len(taps) > 1 or may_wait
+                if may_lag and len(packets.keys):
+                    reached = progress_of(packets.records["time"])
                 heapq.heappush(behind, (reached, number))
-                may_wait = may_wait or (
-                    self.taps[number].fragments.unmatched > 0 and not self._stream.is_pipe
-                )
-                slowest = behind[0][0] if len(taps) > 1 or may_wait else END_OF_TIME
-                yield Arrived(packets, slowest - FRAGMENT_MEMORY * may_wait)
+                yield Arrived(packets, behind[0][0] - FRAGMENT_MEMORY * may_wait if may_lag else END_OF_TIME)
 
     def is_in_order(self, pool: ThreadPool) -> bool:
         """Whether no frame is later than the reordering window allows. This reads the files once more."""

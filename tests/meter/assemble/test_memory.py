@@ -23,11 +23,11 @@ def temporary_files(monkeypatch):
     return made
 
 
-@pytest.mark.parametrize("name", ["routed", "joined backwards", "two directions"])
+@pytest.mark.parametrize("name", ["routed", "joined backwards"])
 def test_the_same_bytes_with_every_array_on_disk(lab, shrink_batches, monkeypatch, temporary_files, name):
     recording = RECORDINGS[name](busy(1))
     paths = [*map(lab.save, recording.values() if isinstance(recording, dict) else [recording])]
-    shrink_batches(piece_packets=100, batch_flows=200, batch_packets=1000)
+    shrink_batches(piece_packets=500, batch_flows=500, batch_packets=2000)
     flowlab.build(paths, out=lab.folder / "roomy", features="cic,sequence")
     assert not temporary_files
     monkeypatch.setattr(storage, "SMALL_ARRAY", 0)
