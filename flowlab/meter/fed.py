@@ -149,7 +149,7 @@ class FedMeter:
             self._waiting, self._waiting_packets = [], 0
 
     def _sweep(self, horizon: int, stream_end: int) -> Iterator[Measured]:
-        parts = in_parts(self._assembler.sweep(self._pool, horizon, stream_end))
+        parts = in_parts(self._assembler.sweep(self._pool, horizon, stream_end), self._extras.most_flows)
         tasks = (partial(rows_of, 0, part, self._extras, self._captures, self._storage) for part in parts)
         for measured in self._pool.in_order(tasks, lambda: 0):
             if len(measured.table):

@@ -62,7 +62,8 @@ class Meter:
 
         with ThreadPool(jobs) as pool, closing(self.batches(pool, advance)) as batches:
             # Batches are large, so nothing here holds one, and few wait for a thread.
-            yield from pool.in_order(map(task_for, count(), in_parts(batches)), lambda: 0)
+            parts = in_parts(batches, self._extras.most_flows)
+            yield from pool.in_order(map(task_for, count(), parts), lambda: 0)
 
     def batches(self, pool: ThreadPool, advance: Advance) -> Generator[FlowBatch]:
         """The flows and their packets, unmeasured."""

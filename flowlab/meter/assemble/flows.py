@@ -54,14 +54,15 @@ class FlowBatch(NamedTuple):
 NO_FLOWS = FlowBatch(np.empty(0, FLOW), np.empty(0, PACKET))
 
 
-def in_parts(batches: Iterable[FlowBatch]) -> Iterator[list[FlowBatch]]:
+def in_parts(batches: Iterable[FlowBatch], most_flows: int | None = None) -> Iterator[list[FlowBatch]]:
     """Groups of batches of a size worth measuring together. Large batches are divided."""
+    most_flows = min(most_flows or BATCH_FLOWS, BATCH_FLOWS)
     part: list[FlowBatch] = []
     flows = packets = 0
     for whole in batches:
-        for batch in _divided(whole):
+        for batch in _divided(whole, most_flows):
             if part and (
-                flows + len(batch.flows) > BATCH_FLOWS or packets + len(batch.packets) > BATCH_PACKETS
+                flows + len(batch.flows) > most_flows or packets + len(batch.packets) > BATCH_PACKETS
             ):
                 yield part
                 part, flows, packets = [], 0, 0
@@ -75,8 +76,8 @@ def in_parts(batches: Iterable[FlowBatch]) -> Iterator[list[FlowBatch]]:
         yield part
 
 
-def _divided(batch: FlowBatch) -> Iterator[FlowBatch]:
-    count = -(-len(batch.flows) // BATCH_FLOWS)
+def _divided(batch: FlowBatch, most_flows: int) -> Iterator[FlowBatch]:
+    count = -(-len(batch.flows) // most_flows)
     if count <= 1:
         yield batch if count else NO_FLOWS._replace(copies=batch.copies)
         return

@@ -24,12 +24,15 @@ FeatureChoice = Union[str, "UserFeature", Iterable[Union[str, "UserFeature"]]]
 UserFeatures = tuple["UserFeature", ...]
 Columns = dict[str, pa.Array]
 
+_BYTES_AT_ONCE = 2**24  # of the `bytes` set, which a thread copies several times
+
 
 class Extras(NamedTuple):
     """The chosen features, ready for one stream."""
 
     measures: list[Callable[[FlowBatch], Columns]]
     inspect: Inspector | None
+    most_flows: int | None  # to measure together, where rows are large
 
 
 class _NoteTaker(Protocol):
@@ -62,6 +65,7 @@ def extras_for(
 ) -> Extras:
     measures: list[Callable[[FlowBatch], Columns]] = []
     takers: list[_NoteTaker] = []
+    most_flows = None
     for spelling in settings.features:
         name = spelling.partition(":")[0]
         if name == "cic":
@@ -83,6 +87,8 @@ def extras_for(
         else:
             takers.append(_note_taker(spelling, storage or Storage(), taps))
             measures.append(takers[-1].measure)
+        if name == "bytes":
+            most_flows = _BYTES_AT_ONCE // parse_bytes(spelling).size
     if user_features:
         from flowlab.meter.features.sets import user
 
@@ -92,7 +98,7 @@ def extras_for(
         for taker in takers:
             taker.inspect(chunk, decoded)
 
-    return Extras(measures, inspect if takers else None)
+    return Extras(measures, inspect if takers else None, most_flows)
 
 
 def _note_taker(spelling: str, storage: Storage, taps: int) -> _NoteTaker:

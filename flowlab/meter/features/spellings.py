@@ -16,6 +16,10 @@ class ByteOptions(NamedTuple):
     payload: int
     kept: tuple[str, ...]  # of MASKED_FIELDS
 
+    @property
+    def size(self) -> int:
+        return self.packets * (self.header + self.payload)
+
     def __str__(self) -> str:
         return "+".join([f"bytes:{self.packets}:{self.header}:{self.payload}", *self.kept])
 
@@ -38,14 +42,15 @@ def parse_bytes(word: str) -> ByteOptions:
         )
     numbers += DEFAULT_SIZES[len(numbers) :]
     packets, header, payload = numbers
-    if not 1 <= packets * (header + payload) <= MOST_BYTES:
+    options = ByteOptions(packets, header, payload, tuple(field for field in MASKED_FIELDS if field in kept))
+    if not 1 <= options.size <= MOST_BYTES:
         raise FlowlabError(f"--features {word}: keep from 1 to {MOST_BYTES:,} bytes of each flow.")
     for field in kept:
         if field not in MASKED_FIELDS:
             raise FlowlabError(
                 f"--features {word}: no masked field is {field!r}. {did_you_mean(field, MASKED_FIELDS)}"
             )
-    return ByteOptions(packets, header, payload, tuple(field for field in MASKED_FIELDS if field in kept))
+    return options
 
 
 def _numbers(word: str) -> list[int] | None:

@@ -9,9 +9,8 @@ import flowlab
 from fixtures import frames
 from fixtures.files import SECOND, Frame, pcap
 from fixtures.frames import ACK, RST, SYN, Endpoint, ethernet
-from flowlab import FlowlabError
-from flowlab.commands.arrays import arrays
-from flowlab.commands.split import split
+from flowlab import FlowlabError, arrays, split
+from flowlab.meter.features.sets.masks import mask, masks_for
 from tests.exports.support import CAPTURES, needs_tshark, tshark
 from tests.meter.features import plain_bytes
 from tests.meter.support import WEEK, column, flows_of, rows_in
@@ -96,6 +95,22 @@ def test_a_field_can_be_kept_by_name(lab, field, places):
     )
     assert [at for at in range(len(kept)) if kept[at] != masked[at]] == [*places]
     assert [kept[at] for at in places] == [packet[at] for at in places]
+
+
+def test_no_header_makes_the_masks_step_out_of_bounds():
+    """Called from Python, they run uncompiled, and numpy checks each index."""
+    rng = Random(0)
+    for _ in range(2000):
+        before = bytes(rng.choices([0, 1, 2, 5, 8, 43, 44, 51, 0x45, 0x60, 255], k=rng.randrange(90)))
+        headers = np.frombuffer(bytearray(before), np.uint8)
+        mask(headers, rng.randint(0, len(before)), rng.choice([1, 6, 17, 132]), masks_for(()))
+        assert all(now in (0, was) for now, was in zip(headers.tolist(), before, strict=True))
+
+
+def test_large_rows_are_measured_fewer_at_a_time(lab):
+    path = lab.save([Frame(START + n, ethernet(frames.udp(A._replace(port=n), B))) for n in range(3000)])
+    sizes = [len(batch) for batch in flowlab.flows(path, features="bytes:8:48:2000")]
+    assert (sum(sizes), max(sizes) <= 1024) == (3000, True)
 
 
 def test_copies_disorder_taps_and_the_disk_change_no_byte(lab, shrink_batches):
