@@ -40,6 +40,11 @@ def score(
     """
     if not isinstance(parts, Parts):
         raise FlowlabError("The first argument of flowlab.score is what flowlab.split returned.")
+    if parts.validation.is_attack.nunique() < 2:
+        raise FlowlabError(
+            "The validation part lacks benign flows or attacks, so no threshold can be tuned. "
+            "That needs at least three distinct benign connections, and three of one attack class."
+        )
     plan = parts.recipe.changed(fn_cost=fn_cost, fp_cost=fp_cost)
     by_class = {} if costs is None else read_class_costs(Path(costs), parts.corpus.classes)
     prices = Costs(plan.fn_cost, plan.fp_cost, by_class, max_false_alarms)

@@ -11,6 +11,7 @@ from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import f1_score
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from xgboost import XGBClassifier
@@ -96,6 +97,12 @@ def test_what_is_no_probability_for_each_flow_is_refused(parts, change, message)
         flowlab.score(parts, **{name: change(each) for name, each in predicted(parts, "label")[1].items()})
 
 
+def test_no_threshold_is_tuned_without_a_validation_attack():
+    parts = flowlab.split(traffic(classes={"BENIGN": 50, "rare": 2}))
+    with pytest.raises(FlowlabError, match="no threshold can be tuned"):
+        flowlab.score(parts, validation=parts.validation.is_attack, test=parts.test.is_attack)
+
+
 def test_a_paired_interval_covers_the_true_difference_though_flows_come_in_groups():
     rng, classes, covered = np.random.default_rng(0), Classes(("BENIGN", "a"), ("BENIGN", "a")), 0
     groups = np.repeat(np.arange(200), 10)
@@ -112,7 +119,10 @@ def test_a_paired_interval_covers_the_true_difference_though_flows_come_in_group
         (RandomForestClassifier(10), "random-forest"),
         (XGBClassifier(n_estimators=10), "xgboost"),
         (LGBMClassifier(n_estimators=20, verbosity=-1), "lightgbm"),
-        (make_pipeline(StandardScaler(), LogisticRegression()), "estimator"),
+        (
+            make_pipeline(StandardScaler(), MLPClassifier((8,), learning_rate_init=0.05, tol=0.01)),
+            "estimator",
+        ),
         (RidgeClassifier(), "estimator"),
     ],
 )
@@ -131,7 +141,7 @@ def test_an_estimator_is_compared_saved_and_predicts_the_same_after_loading(
 
 
 def test_an_estimator_that_needs_pickle_is_compared_and_not_saved(tmp_path, no_page, caplog):
-    estimator = make_pipeline(FunctionTransformer(lambda frame: frame[["size"]]), LogisticRegression())
+    estimator = make_pipeline(FunctionTransformer(lambda frame: frame[["size"]]), RidgeClassifier())
     recipe = quick_recipe(tmp_path)
     metrics = flowlab.train(traffic(), tmp_path / "model", recipe=recipe, models={"mine": estimator})
     assert (metrics["model"], list(metrics["summary"])) == ("xgboost", ["xgboost", "mine"])

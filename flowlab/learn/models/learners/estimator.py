@@ -50,6 +50,9 @@ class OwnModel:
         is_weighted = task.weights is not None and has_fit_parameter(estimator, "sample_weight")
         weights = {"sample_weight": task.weights} if is_weighted else {}
         estimator.fit(pd.DataFrame(task.train.inputs, columns=features), task.train.targets, **weights)
+        last_step = estimator[-1] if hasattr(estimator, "steps") else estimator
+        if type(last_step).__name__ == "MLPClassifier":
+            vars(last_step).pop("_optimizer", None)  # only further training needs it, and skops refuses it
         fitted, inputs = (
             Fitted(estimator, features, task.width),
             task.train.inputs[:: len(task.train.inputs) // 1000 + 1],
