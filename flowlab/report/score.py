@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from flowlab.learn.own.comparison import ScoreMetrics, ScoreResult
-from flowlab.learn.scoring.paired import Difference
 from flowlab.report import model_charts as charts
 from flowlab.report import model_tables as tables
 from flowlab.report import model_verdict as verdicts
@@ -13,9 +12,12 @@ from flowlab.report.document import write_report
 from flowlab.report.model_page import assessment_parts
 from flowlab.report.notebook import Table
 from flowlab.report.sections import Section, as_notebook_tables
-from flowlab.report.wording import percent
 
-_MEASURES = {"detection_rate": "Detection rate", "false_alarm_rate": "False-alarm rate", "cost": "Total cost"}
+_MEASURES = {
+    "detection_rate": ("Detection rate, %", 100),
+    "false_alarm_rate": ("False-alarm rate, %", 100),
+    "cost": ("Total cost", 1),
+}
 
 
 def write_score_page(folder: Path, metrics: ScoreMetrics) -> None:
@@ -55,23 +57,16 @@ def score_tables(result: ScoreResult) -> Iterator[Table]:
 def _comparison(metrics: ScoreMetrics) -> Section:
     rows: list[list[object]] = []
     if ours := metrics["ours"]:
-        rows = [[_MEASURES[name], *_cells(name, each)] for name, each in ours["differences"].items()]
+        for name, each in ours["differences"].items():
+            title, scale = _MEASURES[name]
+            figures = each["yours"], each["ours"], each["difference"], each["low"], each["high"]
+            rows.append([title, *(scale * figure for figure in figures)])
         for name, tier in metrics["test"]["tiers"].items():
-            pair = [each["macro_f1"] or 0 for each in (tier, ours["test"]["tiers"][name])]
-            rows.append(
-                [f"Macro-F1, {name}", *(f"{each:.3f}" for each in pair), f"{pair[0] - pair[1]:+.3f}", None]
-            )
-    headings = ("On the same test rows", metrics["model"], "flowlab's model", "Difference", "95% interval")
-    note = "The intervals are paired, and count each connection as one draw."
+            one, other = (scores["macro_f1"] or 0 for scores in (tier, ours["test"]["tiers"][name]))
+            rows.append([f"Macro-F1, {name}", one, other, one - other, None, None])
+    headings = ("On the same test rows", metrics["model"], "flowlab's model", "Difference", "From", "To")
+    note = "The 95% intervals of the differences are paired, and count each connection as one draw."
     return Section("Beside flowlab's model", headings, rows, note, "comparison")
-
-
-def _cells(name: str, each: Difference) -> list[object]:
-    if name == "cost":
-        change, low, high = (f"{each[key]:+,.1f}" for key in ("difference", "low", "high"))
-        return [f"{each['yours']:,.1f}", f"{each['ours']:,.1f}", change, f"{low} to {high}"]
-    change, low, high = (f"{each[key]:+.2%}" for key in ("difference", "low", "high"))
-    return [percent(each["yours"]), percent(each["ours"]), change, f"{low} to {high}"]
 
 
 def _cost_verdict(metrics: ScoreMetrics) -> Iterator[str]:

@@ -165,7 +165,7 @@ def test_the_guide(flows, tmp_path, monkeypatch, no_page):
     assert [path.name for path in tmp_path.glob("two/tables/*fine*")] == []
     assert "Binary macro-F1" in (tmp_path / "two" / "report.html").read_text()
     comparison = pd.read_csv(tmp_path / "report" / "tables" / "comparison.csv")
-    assert float(comparison.iloc[2, 1]) == names["result"].cost
+    assert comparison.iloc[2, 1] == pytest.approx(names["result"].cost)
     assert (
         json.loads((tmp_path / "forest" / "metrics.json").read_bytes())["model"] == "RandomForestClassifier"
     )
