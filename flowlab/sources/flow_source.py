@@ -22,6 +22,7 @@ from flowlab.sources.members import DatasetMember, Member, TableMember, Timeouts
 from flowlab.sources.schemas import common_schema, conformed
 from flowlab.tables.files import table_files
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
+from flowlab.tables.spool import Spool
 
 Sources: TypeAlias = "StrPath | Frame | FlowSource | Iterable[StrPath | Frame]"
 
@@ -75,7 +76,6 @@ class FlowSource:
         }
         self.datasets = tuple(each for each in members if isinstance(each, DatasetMember))
         self.skipped_rows: dict[str, int] = {}  # rows that hold no flow, by reason; set by a whole reading
-        self._row_count: int | None = None
         self._resolution_ns: int | None = None
         self._benign, self._is_announced = benign, False
 
@@ -91,9 +91,9 @@ class FlowSource:
 
     @property
     def known_row_count(self) -> int | None:
-        """Datasets state theirs. That of a text file is known after a whole reading."""
+        """Datasets state theirs. That of a text file is known once it is parsed."""
         counts = [each.row_count for each in self.members]
-        return self._row_count if None in counts else sum(filter(None, counts))
+        return None if None in counts else sum(filter(None, counts))
 
     def row_count(self) -> int:
         known = self.known_row_count
@@ -118,45 +118,57 @@ class FlowSource:
         null there. `source_file`, if asked for by name, is a table's short name. `doing` titles the bar.
         """
         names = self._names(columns)
+        self._prepare(self._with_labels(names))
         common = self.schema(names) if names and len(self.members) > 1 else None
         adds_file = SOURCE_FILE in (columns or ()) and SOURCE_FILE not in names and not self.datasets
-        for batch in self._read(names, doing, hold=False):
+        for batch in self._read(names, doing):
             table = conformed(batch.table, common) if common else batch.table
             if adds_file:
                 table = table.append_column(SOURCE_FILE, pa.repeat(self.short_names[batch.file], len(batch)))
             yield replace(batch, table=table)
 
     def table(self, columns: Collection[str] | None = None) -> pa.Table:
-        """All the rows at once, for a caller who wants them in memory. Text is then parsed only once."""
+        """All the rows at once, for a caller who wants them in memory."""
         names = self._names(columns)
-        tables = [batch.table for batch in self._read(names, "Reading flows", hold=True)]
+        self._prepare(self._with_labels(names), hold=True)
+        tables = [batch.table for batch in self._read(names, "Reading flows")]
         if names and len(self.members) > 1:
             common = common_schema([table.schema for table in tables], names)
             tables = [conformed(table, common) for table in tables]
         return pa.concat_tables(tables)
 
     def schema(self, columns: Collection[str] | None = None) -> pa.Schema:
-        """That of `batches(columns)`. The first call looks through each text file."""
+        """That of `batches(columns)`. Files are parsed for it."""
         names = self._names(columns)
+        self._prepare(names)
         return common_schema([member.schema(names) for member in self.members], names)
 
     def _names(self, columns: Collection[str] | None) -> list[str]:
         return [name for name in self.column_names if columns is None or name in columns]
 
-    def _read(self, names: list[str], doing: str, *, hold: bool) -> Iterator[Batch]:
-        """Each file's own columns and types. The first reading also looks at the labels, to announce them."""
-        wanted = {*names} if self._is_announced else {*names, "label"}
+    def _with_labels(self, names: list[str]) -> set[str]:
+        """The first reading also looks at the labels, to announce them."""
+        return {*names} if self._is_announced else {*names, "label"}
+
+    def _prepare(self, columns: Collection[str], *, hold: bool = False) -> None:
+        if tables := [each for each in self.members if isinstance(each, TableMember)]:
+            with progress("Parsing", self.known_row_count) as advance:
+                for table in tables:
+                    table.prepare(columns, advance, hold=hold)
+
+    def _read(self, names: list[str], doing: str) -> Iterator[Batch]:
+        """Each file's own columns and types."""
+        wanted = self._with_labels(names)
         offset, resolution, labels = 0, 1, set[str]()
         with progress(doing, self.known_row_count) as advance:
             for file, member in enumerate(self.members):
                 own = [name for name in names if name in member.column_names]
-                for table, rows, resolution_ns in member.read(wanted, hold=hold):
+                for table, rows, resolution_ns in member.read(wanted):
                     if not self._is_announced and "label" in table.column_names:
                         labels.update(map(str, table["label"].unique().drop_null().to_pylist()))
                     yield Batch(table.select(own), file, rows, resolution_ns, offset)
                     offset, resolution = offset + len(rows), max(resolution, resolution_ns)
                     advance(len(rows))
-        self._row_count = offset
         if "start_time" in names:
             self._resolution_ns = resolution
         self.skipped_rows = dict(sum((member.skipped() for member in self.members), Counter[str]()))
@@ -216,12 +228,13 @@ def open_flows(
         if count > 1:
             raise FlowlabError(f"{path} is given twice. Name it once.")
     members: list[Member] = []
+    spool = Spool()
     for number, each in enumerate(given, 1):
         if isinstance(each, Frame):
             name = f"<{type(each).__name__}{f' {number}' * (len(given) > 1)}>"
-            members.append(TableMember(to_arrow(each, name), options))
+            members.append(TableMember(to_arrow(each, name), options, spool))
         else:
-            members += _members_at(Path(each), options)
+            members += _members_at(Path(each), options, spool)
     _check_one_meter(members)
     for doubt in next((each.doubts for each in members if isinstance(each, TableMember) and each.doubts), ()):
         log.warning(doubt)
@@ -232,13 +245,13 @@ def open_flows(
     return FlowSource(members, paths, benign)
 
 
-def _members_at(path: Path, options: ReadOptions) -> list[Member]:
+def _members_at(path: Path, options: ReadOptions, spool: Spool) -> list[Member]:
     if dataset := dataset_at(path):
         return [DatasetMember(dataset, options.ignore)]
     # Read as loose files, its rules would count as flows, and its flows may be copies of the others.
     if inner := min(filter(is_dataset, path.glob("**/[!.]*/")), default=None):
         raise FlowlabError(f"{path} holds the dataset {inner}. Name the datasets or the files themselves.")
-    return [TableMember(file, options) for file in table_files([path])]
+    return [TableMember(file, options, spool) for file in table_files([path])]
 
 
 def _check_one_meter(members: list[Member]) -> None:

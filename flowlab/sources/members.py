@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from flowlab.base.parallel import in_order, job_count
+from flowlab.base.progress import Advance
 from flowlab.dataset.manifest import Manifest, Provenance, StoredTimeouts
 from flowlab.dataset.stored import PartReader, complete_parts, open_dataset, time_resolution_ns
 from flowlab.kernels.compiled import Array
@@ -23,6 +24,7 @@ from flowlab.tables.layout import tidy
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.plan import existing_column
 from flowlab.tables.roles import ADDED, NOT_INPUTS, Role, role_of
+from flowlab.tables.spool import Spool
 
 
 class Timeouts(NamedTuple):
@@ -59,7 +61,7 @@ class Member(Protocol):
     def skipped(self) -> Counter[str]:
         """Rows that hold no flow, by reason."""
 
-    def read(self, columns: Collection[str], *, hold: bool = False) -> Iterator[Rows]:
+    def read(self, columns: Collection[str]) -> Iterator[Rows]:
         """Those of the columns that the member has. Even an empty member gives one table."""
 
 
@@ -88,7 +90,7 @@ class DatasetMember:
     def skipped(self) -> Counter[str]:
         return Counter()
 
-    def read(self, columns: Collection[str], *, hold: bool = False) -> Iterator[Rows]:
+    def read(self, columns: Collection[str]) -> Iterator[Rows]:
         names, first = [name for name in self.column_names if name in columns], 1
         tables = in_order((partial(self.reader.read, part, names) for part in self.parts), job_count(None))
         for part, table in zip(self.parts, tables, strict=True):
@@ -100,8 +102,8 @@ class DatasetMember:
 class TableMember:
     """A file or a frame."""
 
-    def __init__(self, table: TableFile | MemoryTable, options: ReadOptions) -> None:
-        self._file = file = FlowFile(table, options)
+    def __init__(self, table: TableFile | MemoryTable, options: ReadOptions, spool: Spool) -> None:
+        self._file = file = FlowFile(table, options, spool)
         self.name, self.format, self.label_title = as_text(table), file.format, file.label_title
         self.path = Path(str(table)) if isinstance(table, TableFile) else None
         self.column_names, self.feature_names, self.roles = file.column_names, file.feature_names, file.roles
@@ -119,15 +121,19 @@ class TableMember:
             role = role_of(name, self.format)
             self.roles[name] = ADDED if role.is_measured and self.roles[name].is_measured else role
 
+    def prepare(self, columns: Collection[str], advance: Advance, *, hold: bool) -> None:
+        self._file.prepare(columns, advance, hold=hold)
+        self.row_count = self._file.row_count
+
     def schema(self, columns: Collection[str]) -> pa.Schema:
         return self._file.schema(columns)
 
     def skipped(self) -> Counter[str]:
         return self._skipped
 
-    def read(self, columns: Collection[str], *, hold: bool = False) -> Iterator[Rows]:
+    def read(self, columns: Collection[str]) -> Iterator[Rows]:
         skipped = Counter[str]()
-        for batch in self._file.batches(columns, hold=hold):
+        for batch in self._file.batches(columns):
             skipped += batch.skipped
             yield Rows(batch.table, batch.rows, batch.resolution_ns)
         self._skipped = skipped

@@ -17,14 +17,12 @@ import numpy as np
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
-from flowlab.kernels import arrow
 from flowlab.tables import cells
 from flowlab.tables.cells import BadRow, Cells, Request, decoded
 from flowlab.tables.database import Database, exact_path, literal
 from flowlab.tables.files import MemoryTable, TableFile
 from flowlab.tables.layout import find_layout, spaces_to_tabs, tidy
 
-_WORTH_DUCKDB = 1 << 16  # bytes; less is sifted sooner than DuckDB loads
 _LONGEST_CELL = 1000  # lines
 _SUMMARY = re.compile(r"Summary(:|$)|flows,bytes,packets,")  # what nfdump writes below its flows
 _TOTALS = re.compile(r'"?(grand )?totals?:?"?[,;|\t]', re.I)
@@ -51,11 +49,7 @@ class DelimitedReader:
         return None
 
     def tasks(self, request: Request, database: Callable[[], Database]) -> Iterator[Callable[[], Cells]]:
-        for block in self._blocks():
-            if len(block) < _WORTH_DUCKDB:
-                yield partial(self._small, block, request)
-            else:
-                yield partial(self._large, block, request, database())
+        return (partial(self._cells, block, request, database()) for block in self._blocks())
 
     def _blocks(self) -> Iterator[bytes]:
         with self._file.open() as stream:
@@ -75,13 +69,7 @@ class DelimitedReader:
                 if not (block := stream.read(cells.BLOCK_BYTES)):
                     return
 
-    def _small(self, block: bytes, request: Request) -> Cells:
-        sifted, kept = Counter[str](), list[int]()
-        rows = list(self._sift(block, kept, sifted))
-        columns = {each: _text_column([row[each] for row in rows]) for each in request.positions}
-        return Cells(columns, np.array(kept, np.int64), sifted)
-
-    def _large(self, block: bytes, request: Request, db: Database) -> Cells:
+    def _cells(self, block: bytes, request: Request, db: Database) -> Cells:
         import duckdb
 
         lines = _count(block, "\n") + (not block.endswith(b"\n"))
@@ -132,12 +120,12 @@ class DelimitedReader:
 
         # DuckDB lets an empty cell pass beyond the last column, though the others may have slipped.
         extra = _count(block, self.delimiter) - len(witness) * (len(self.header) - 1)
-        if (extra and b'"' not in block) or _TOTALS.match(_last_line(block)):
+        if (extra and extra != _count_quoted(block, self.delimiter)) or _TOTALS.match(_last_line(block)):
             return False
         if not pa.types.is_string(witness.type):
             return not witness.null_count
-        suspects = pa.array(["", self.header[self._witness].lower()])
-        return not pc.any(pc.is_in(pc.ascii_lower(pc.ascii_trim_whitespace(witness)), suspects)).as_py()
+        blank_or_title = rf"(?i)^\s*({re.escape(self.header[self._witness])})?\s*$"
+        return not pc.any(pc.match_substring_regex(witness, blank_or_title)).as_py()
 
     def _sift(self, block: bytes, kept: list[int], sifted: Counter[str]) -> Iterator[list[str]]:
         """The rows of data. Their places go into `kept`, and the others are counted in `sifted`."""
@@ -193,6 +181,12 @@ def _count(block: bytes, letter: str) -> int:
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(letter)))
 
 
+def _count_quoted(block: bytes, letter: str) -> int:
+    text = np.frombuffer(block, np.uint8)
+    before_quote = np.searchsorted(np.flatnonzero(text == ord(letter)), np.flatnonzero(text == ord('"')))
+    return int(before_quote[1::2].sum() - before_quote[::2].sum())
+
+
 def _last_line(block: bytes) -> str:
     return block[block.rfind(b"\n", 0, -1) + 1 :].decode(errors="replace").strip()
 
@@ -209,9 +203,3 @@ def _is_plain(text: pa.ChunkedArray) -> bool:
     except pa.ArrowInvalid:
         return False
     return True
-
-
-def _text_column(texts: list[str]) -> pa.ChunkedArray:
-    encoded = [text.encode() for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.chunked_array([arrow.from_text(offsets, b"".join(encoded))])

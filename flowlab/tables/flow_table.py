@@ -1,13 +1,13 @@
 """One file of flows from any tool becomes a stream of batches under our names and units.
 
 A column's type and a clock's meaning depend on all the rows: one word makes a column text, and one 13 puts
-the day first. So the blocks are first parsed and surveyed, and then finished. They are held in between if
-they are small, and otherwise parsed twice.
+the day first. So a column is parsed to its end when it is first asked for, and waits in a spool, from which
+every pass draws it.
 """
 
-from collections import Counter, deque
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.parallel import in_order, job_count
+from flowlab.base.progress import Advance
 from flowlab.base.times import PER_SECOND, SECOND
 from flowlab.kernels.compiled import Array
 from flowlab.schema.protocols import NUMBERS
@@ -24,17 +26,16 @@ from flowlab.tables import values
 from flowlab.tables.cells import BadRow, Request
 from flowlab.tables.files import MemoryTable, TableFile
 from flowlab.tables.options import ReadOptions
-from flowlab.tables.plan import ADDRESSES, TIMES, Plan
-from flowlab.tables.readers import Block, open_reader, read_blocks
+from flowlab.tables.plan import ADDRESSES, TIMES, Origin, Plan
+from flowlab.tables.readers import open_reader, read_blocks
 from flowlab.tables.roles import OUR_FEATURES, OUR_NAMES, WORKED_OUT, role_of
+from flowlab.tables.spool import Kept, Spool
 from flowlab.tables.stored_labels import split_labels
-from flowlab.tables.times import TimeCells, TimeReader
+from flowlab.tables.times import UTC_TIME, TimeReader, TimeSurvey
 from flowlab.tables.values import Column
 
-_HELD_BYTES = 100 * 10**6
 _TRUTHS = ("is_attack", "attempted")
 _SERIALS = ("flow_id", "connection_id", "piece")
-_WIDENING = (pa.int64(), pa.float64(), pa.string())
 # Columns that a file may lack and we can work out, with what that takes.
 _DERIVED = {
     "end_time": ("start_time", "duration"),
@@ -52,17 +53,18 @@ class FlowBatch(NamedTuple):
     skipped: Counter[str]  # rows among them that held no flow, by reason
 
 
-class _Parsed(NamedTuple):
-    columns: dict[str, Column]
-    times: dict[str, TimeCells]
-    size: int  # in bytes
+class _Stored(NamedTuple):
+    type: pa.DataType  # the widest of the blocks'
+    blocks: list[Kept]
 
 
 class FlowFile:
     """Opening looks at the header and the first rows."""
 
-    def __init__(self, file: TableFile | MemoryTable, options: ReadOptions) -> None:
-        self.file, self._options = file, options
+    def __init__(
+        self, file: TableFile | MemoryTable, options: ReadOptions, spool: Spool | None = None
+    ) -> None:
+        self.file, self._options, self._spool = file, options, spool or Spool()
         self._reader = open_reader(file, only_flows=True)
         plan = Plan(self._reader, options)
         self.format, self.doubts = plan.format, plan.doubts
@@ -79,71 +81,99 @@ class FlowFile:
         self.column_names = list(self.roles)
         self.feature_names = [name for name, role in self.roles.items() if role.is_measured]
         self.label_title = plan.label_title
-        self._types: dict[str, pa.DataType] = {}  # of the columns surveyed so far
-        self._fields: dict[str, pa.Field] = {}
-        self._clocks: dict[str, TimeReader] = {}
+        self.row_count: int | None = None  # known once anything is parsed
+        self._blocks: list[tuple[Kept, Counter[str]]] = []  # the numbers of its rows, and the rows skipped
+        self._stored: dict[str, _Stored] = {}
+        self._worded: set[str] = set()  # columns that hold numbers in some blocks and words in others
+        self._resolution_ns = 1
 
-    def batches(self, columns: Collection[str] | None = None, *, hold: bool = False) -> Iterator[FlowBatch]:
-        """At least one, all of one schema, with those of `columns` that the file has.
+    def prepare(
+        self, columns: Collection[str], advance: Advance = lambda _rows: None, *, hold: bool = False
+    ) -> None:
+        """Parse those of the columns that are new. `hold` is for a caller who keeps all the rows anyway."""
+        needed = self._needed(columns)
+        while (new := [name for name in needed if name not in self._stored]) or not self._blocks:
+            self._parse(new, partial(self._spool.keep, in_memory=hold), advance)
 
-        `hold` is for a caller who keeps all the batches anyway: the file is then parsed only once.
-        """
+    def batches(self, columns: Collection[str] | None = None) -> Iterator[FlowBatch]:
+        """At least one, all of one schema, with those of `columns` that the file has."""
         asked = [name for name in self.column_names if columns is None or name in columns]
-        needed = [need for name in asked for need in self._derived.get(name, (name,))]
-        if self.format.has_one_icmp and "protocol" in needed and "src_ip" in self._origins:
-            needed.append("src_ip")
-        needed = list(dict.fromkeys(needed))
-        is_new = any(
-            self._needs_survey(name) and name not in {*self._types, *self._clocks} for name in needed
-        )
-        held = self._survey(needed, hold=hold) if is_new else None
-        blocks = (held.popleft() for _ in range(len(held))) if held else self._parse(needed, self._clocks)
-        resolution = self._clocks["start_time"].resolution_ns if "start_time" in needed else 1
-        for block in blocks:
-            try:
-                table = self._finish(block.contents, asked)
-            except BadRow as bad:
-                raise bad.at(self.file, block.rows[bad.index]) from None
-            yield FlowBatch(table, block.rows, resolution, block.skipped)
+        self.prepare(asked)
+        return (self._batch(number, asked) for number in range(len(self._blocks)))
 
     def schema(self, columns: Collection[str]) -> pa.Schema:
         """That of `batches(columns)`."""
-        asked = [name for name in self.column_names if name in columns]
-        if unseen := [name for name in asked if name not in self._fields]:
-            self._fields |= {field.name: field for field in next(self.batches(unseen)).table.schema}
-        return pa.schema([self._fields[name] for name in asked])
+        return next(self.batches(columns)).table.schema
 
-    def _survey(self, names: list[str], *, hold: bool) -> deque[Block[_Parsed]] | None:
-        """Settle types and clocks. The blocks are given back if they can be finished as they are."""
+    def _needed(self, columns: Collection[str]) -> list[str]:
+        asked = (name for name in self.column_names if name in columns)
+        needed = [need for name in asked for need in self._derived.get(name, (name,))]
+        # The label's parsing also gives this column.
+        return list(dict.fromkeys(needed + ["attempted"] * ("attempted" in columns and "label" in needed)))
+
+    def _parse(self, names: list[str], keep: Callable[[Column], Kept], advance: Advance) -> None:
+        """One pass over the file. A column that turns out to be worded is left for another."""
+        if self.format.has_one_icmp and "protocol" in names and "src_ip" in self._origins:
+            names = [*names, "src_ip"]
+        origins = {name: origin for name, origin in self._origins.items() if name in names}
         clocks = {
-            name: TimeReader(
-                self._origins[name].title, self._origins[name].unit, self.format.clock, self._options
-            )
-            for name in names
+            name: TimeReader(origin.title, origin.unit, self.format.clock, self._options)
+            for name, origin in origins.items()
             if name in TIMES
         }
-        types: dict[str, set[pa.DataType]] = {}
-        held, size = deque[Block[_Parsed]](), 0
-        for block in self._parse(names, clocks):
-            for name, column in block.contents.columns.items():
-                types.setdefault(name, set()).add(column.type)
-            for name, cells in block.contents.times.items():
-                clocks[name].note(cells)
-            held.append(block)
-            if (size := size + block.contents.size) > _HELD_BYTES and not hold:
-                held.clear()
-        self._clocks |= clocks
-        mixed = {name: max(each, key=_WIDENING.index) for name, each in types.items() if len(each) > 1}
-        self._types |= {name: each.pop() for name, each in types.items()} | mixed
-        return None if pa.string() in mixed.values() else held
 
-    def _parse(self, names: list[str], clocks: dict[str, TimeReader]) -> Iterator[Block[_Parsed]]:
-        origins = {name: self._origins[name] for name in names}
+        def convert(cells: dict[int, Column]) -> tuple[dict[str, _Stored], dict[str, TimeSurvey]]:
+            found = self._convert(origins, cells)
+            surveys = {name: clock.survey(found[name]) for name, clock in clocks.items()}
+            return {name: _Stored(each.type, [keep(each)]) for name, each in found.items()}, surveys
+
+        blocks, parts, row_count = [], defaultdict[str, list[_Stored]](list), 0
+        for block in read_blocks(self._reader, self._request(origins), convert):
+            columns, surveys = block.contents
+            for name, column in columns.items():
+                parts[name].append(column)
+            for name, survey in surveys.items():
+                clocks[name].note(survey)
+            blocks.append((keep(pa.chunked_array([block.rows])), block.skipped))
+            row_count += len(block.rows)
+            advance(len(block.rows))
+        if self._blocks and (len(blocks), row_count) != (len(self._blocks), self.row_count):
+            raise FlowlabError(f"{self.file} changed while it was read. Try again, or read a copy of it.")
+        self._blocks, self.row_count = blocks, row_count
+        for name, each in parts.items():
+            types, kept = {part.type for part in each}, [part.blocks[0] for part in each]
+            if name in clocks:
+                self._stored[name] = self._as_times(kept, clocks[name], keep)
+            elif len(types) == 1:
+                self._stored[name] = _Stored(types.pop(), kept)
+            elif pa.string() in types:
+                self._worded.add(name)
+            else:
+                self._stored[name] = _Stored(pa.float64(), kept)
+        if "start_time" in clocks:
+            self._resolution_ns = clocks["start_time"].resolution_ns
+
+    def _as_times(self, written: list[Kept], clock: TimeReader, keep: Callable[[Column], Kept]) -> _Stored:
+        def finish(number: int) -> Kept:
+            with self._naming_rows(number):
+                return keep(clock.finish(written[number]()))
+
+        tasks = (partial(finish, number) for number in range(len(written)))
+        return _Stored(UTC_TIME, list(in_order(tasks, job_count(None))))
+
+    @contextmanager
+    def _naming_rows(self, block: int) -> Iterator[None]:
+        try:
+            yield
+        except BadRow as bad:
+            rows, _ = self._blocks[block]
+            raise bad.at(self.file, rows()[bad.index].as_py()) from None
+
+    def _request(self, origins: dict[str, Origin]) -> Request:
         coarser = {origin.where_empty for origin in origins.values() if origin.where_empty is not None}
         as_text = {origin.position for name, origin in origins.items() if not self._is_number(name)} | coarser
         positions = {origin.position for origin in origins.values()} | coarser
-        request = Request(positions, positions - as_text, self._decimal)
-        return read_blocks(self._reader, request, partial(self._convert, names, clocks))
+        return Request(positions, positions - as_text, self._decimal)
 
     @cached_property
     def _decimal(self) -> str:
@@ -157,22 +187,16 @@ class FlowFile:
         """Whether the column has no known meaning, so that its cells decide its type."""
         return not self._origins[name].is_category and (name not in OUR_NAMES or name in _SERIALS)
 
-    def _needs_survey(self, name: str) -> bool:
-        is_count = name in OUR_FEATURES and OUR_FEATURES[name].type == "int64" and name != "protocol"
-        return is_count or name in TIMES or self._is_open(name)
-
     def _is_number(self, name: str) -> bool:
         """Whether it is read as doubles. An id of ours can pass their 53 bits."""
         origin = self._origins[name]
         if not self._is_open(name):
             return name in OUR_FEATURES and name != "protocol"
         may_be_long = self.has_our_names and not origin.role.is_measured
-        return origin.holds_numbers and not may_be_long and self._types.get(name) != pa.string()
+        return origin.holds_numbers and not may_be_long and name not in self._worded
 
-    def _convert(self, names: list[str], clocks: dict[str, TimeReader], cells: dict[int, Column]) -> _Parsed:
-        written = {name: cells[self._origins[name].position] for name in names}
-        times = {name: clocks[name].take_apart(written.pop(name)) for name in names if name in TIMES}
-        found = {name: self._column(name, column) for name, column in written.items()}
+    def _convert(self, origins: dict[str, Origin], cells: dict[int, Column]) -> dict[str, Column]:
+        found = {name: self._column(name, cells[origin.position]) for name, origin in origins.items()}
         if "label" in found:
             if (coarser := self._origins["label"].where_empty) is not None:
                 found["label"] = pc.coalesce(values.present(found["label"]), values.words(cells[coarser]))
@@ -183,10 +207,12 @@ class FlowFile:
             is_ipv6 = pc.match_substring(found["src_ip"], ":").fill_null(False)
             is_icmp6 = pc.and_(pc.equal(found["protocol"], NUMBERS["icmp"]), is_ipv6)
             found["protocol"] = pc.if_else(is_icmp6, NUMBERS["icmp6"], found["protocol"])
-        return _Parsed(found, times, sum(column.nbytes for column in cells.values()))
+        return found
 
     def _column(self, name: str, column: Column) -> Column:
         origin = self._origins[name]
+        if name in TIMES:
+            return column
         if self.format.no_values and values.is_text(column) and name not in ADDRESSES:
             column = values.words(column, self.format.no_values)
         if name == "protocol":
@@ -195,7 +221,7 @@ class FlowFile:
             return values.truths(column, origin.title)
         if name in OUR_FEATURES:
             return self._feature(name, column)
-        if self._is_open(name) and self._types.get(name) != pa.string():
+        if self._is_open(name) and name not in self._worded:
             with suppress(BadRow):
                 return self._open_numbers(name, column)
         return values.words(column) if values.is_text(column) or name in ADDRESSES else column
@@ -226,18 +252,22 @@ class FlowFile:
             return values.present(column).cast(pa.int64())
         return values.numbers(column, "", self._decimal)
 
-    def _finish(self, parsed: _Parsed, asked: list[str]) -> pa.Table:
-        found = {name: self._clocks[name].finish(cells) for name, cells in parsed.times.items()}
-        for name, column in parsed.columns.items():
-            kind = self._types.get(name, column.type)
+    def _batch(self, number: int, asked: list[str]) -> FlowBatch:
+        found = {}
+        for name in self._needed(asked):
+            kind, blocks = self._stored[name]
+            column = blocks[number]()
             found[name] = column if column.type == kind else column.cast(kind, safe=False)
         if "label" in found and "start_time" in found and found["start_time"].null_count:
             is_stray = pc.and_(found["start_time"].is_null(), found["label"].is_null())
             if (index := pc.index(is_stray, True).as_py()) >= 0:
-                raise BadRow(
-                    index, "it has neither a time nor a label. If it holds totals or units, remove it."
-                )
-        return pa.table({name: found[name] if name in found else _derive(name, found) for name in asked})
+                with self._naming_rows(number):
+                    problem = "it has neither a time nor a label. If it holds totals or units, remove it."
+                    raise BadRow(index, problem)
+        table = pa.table({name: found[name] if name in found else _derive(name, found) for name in asked})
+        rows, skipped = self._blocks[number]
+        resolution = self._resolution_ns if "start_time" in found else 1
+        return FlowBatch(table, rows().to_numpy(), resolution, skipped)
 
 
 def _derive(name: str, found: dict[str, Column]) -> Column:

@@ -165,8 +165,8 @@ class Plan:
         if not is_sure:
             times = TimeReader(repr(self._title(theirs.name)), theirs.unit, clock, self._options)
             try:
-                cells = times.take_apart(pa.chunked_array([self._sample.cells(position)], pa.string()))
-                times.note(cells)
+                cells = pa.chunked_array([self._sample.cells(position)], pa.string())
+                times.note(times.survey(cells))
                 times.finish(cells)
             except BadRow as bad:
                 if ours == "start_time":

@@ -1,7 +1,7 @@
 """A table's column of times becomes UTC nanoseconds.
 
 What a cell leaves open, such as the order of day and month, is settled by the whole column, by the format
-or by an option. So a column is read in two steps: `take_apart` and `note` each block, then `finish` each.
+or by an option. So a column is read in two steps: `survey` and `note` each block, then `finish` each.
 """
 
 import math
@@ -67,10 +67,9 @@ class Clock:
     is_optional: bool = False  # times that need an option are left as text, and the table is still read
 
 
-class TimeCells(NamedTuple):
-    """A block's times, taken apart."""
+class TimeSurvey(NamedTuple):
+    """What a block's times show of the clock."""
 
-    times: TimeColumn | Column  # the latter if they came with their zone
     hours: Counter[Written]  # the times without their minutes and seconds
     step: int  # the largest that divides them all; 0 if there are none
     first_text: str
@@ -91,16 +90,11 @@ class TimeReader:
         remembered = lru_cache(1 << 15)
         self._roughly, self._exactly = remembered(self._read_roughly), remembered(self._read_exactly)
 
-    def take_apart(self, column: Column) -> TimeCells:
-        if pa.types.is_timestamp(column.type) and column.type.tz:
-            problem = f"in {self._title} is outside the years 1678 to 2261."
-            exact = strictly(lambda part: part.cast(UTC_TIME), column, column, problem)
-            return TimeCells(exact, Counter(), _step_of(exact.drop_null().cast(pa.int64()).to_numpy()), "")
-        text = column
-        if pa.types.is_floating(column.type):  # digits past the microsecond are noise in a double
-            whole = column.cast(pa.float64())
-            text = pc.if_else(pc.is_finite(whole), whole, None).cast(pa.decimal128(38, 6), safe=False)
-        times = TimeColumn(text.cast(pa.string()))
+    def survey(self, column: Column) -> TimeSurvey:
+        if _has_zone(column):
+            exact = self.finish(column).drop_null().cast(pa.int64())
+            return TimeSurvey(Counter(), _step_of(exact.to_numpy()), "")
+        times = _taken_apart(column)
         rough, stems, hours = times.bounds(self._roughly)[:, 0], times.stems, Counter[Written]()
         for (written, _), count in zip(stems.parsed(self._roughly), np.bincount(stems.codes), strict=True):
             if written:
@@ -108,16 +102,17 @@ class TimeReader:
         first_text = (
             next((stem for stem in stems.texts if stem not in MISSING), "") if is_text(column) else ""
         )
-        return TimeCells(times, hours, _step_of(rough[rough != _NO_TIME.first]), first_text)
+        return TimeSurvey(hours, _step_of(rough[rough != _NO_TIME.first]), first_text)
 
-    def note(self, cells: TimeCells) -> None:
-        self._hours += cells.hours
-        self._step, self._first_text = math.gcd(self._step, cells.step), self._first_text or cells.first_text
+    def note(self, block: TimeSurvey) -> None:
+        self._hours.update(block.hours)
+        self._step, self._first_text = math.gcd(self._step, block.step), self._first_text or block.first_text
 
-    def finish(self, cells: TimeCells) -> Column:
-        if not isinstance(cells.times, TimeColumn):
-            return cells.times
-        first = cells.times.bounds(self._exactly)[:, 0]
+    def finish(self, column: Column) -> Column:
+        if _has_zone(column):
+            problem = f"in {self._title} is outside the years 1678 to 2261."
+            return strictly(lambda part: part.cast(UTC_TIME), column, column, problem)
+        first = _taken_apart(column).bounds(self._exactly)[:, 0]
         return pa.chunked_array([pa.array(first, UTC_TIME, mask=first == _NO_TIME.first)])
 
     @property
@@ -244,6 +239,17 @@ class TimeReader:
             return stated == "dmy" if shown is None else shown
         is_as_written = self._clock.day_first_with_am_pm and _CICFLOWMETER_STYLE.fullmatch(self._first_text)
         return True if is_as_written else None
+
+
+def _has_zone(column: Column) -> bool:
+    return bool(pa.types.is_timestamp(column.type) and column.type.tz)
+
+
+def _taken_apart(column: Column) -> TimeColumn:
+    if pa.types.is_floating(column.type):  # digits past the microsecond are noise in a double
+        whole = column.cast(pa.float64())
+        column = pc.if_else(pc.is_finite(whole), whole, None).cast(pa.decimal128(38, 6), safe=False)
+    return TimeColumn(column.cast(pa.string()))
 
 
 def _is_recording(recording: Recording, dates: Counter[CalendarTime], *, day_first: bool) -> bool:

@@ -15,7 +15,7 @@ from flowlab import FlowlabError, ReadOptions
 from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import write_part
 from flowlab.schema.columns import FEATURE_NAMES, FEATURES
-from flowlab.tables import cells, delimited
+from flowlab.tables import cells
 from flowlab.tables.write import write_csv
 from tests.tables import headers
 from tests.tables.support import open_source
@@ -49,13 +49,6 @@ RESAVED = {
     "exponent": SEMICOLONS.replace("0.25", "0,25").replace("1.5", "1.5E+00"),
     "floats": CLEAN.replace(",53,17,", ",53.0,17.0,"),
 }
-
-
-@pytest.fixture(autouse=True, params=["small file", "large file"])
-def _either_size(request, monkeypatch):
-    """Only large blocks are worth DuckDB, which must give the same."""
-    if request.param == "large file":
-        monkeypatch.setattr(delimited, "_WORTH_DUCKDB", 0)
 
 
 def read(tmp_path, text, **options):
@@ -97,6 +90,7 @@ def test_a_resaved_table_reads_the_same(tmp_path, way):
         (CLEAN + ",,,,12.25,1234567,3.5,\n", "row 4: it has neither a time nor a label"),
         ("src_ip,duration\n10.0.0.1,1\nTotal,\n", "row 3: it holds totals"),
         ("duration,label\n1,a\n2,b\n1,5,\n", "row 4: it has 3 cells"),
+        ('duration,label\n1,"a,b"\n1,5,\n', "row 3: it has 3 cells"),
         ('[\n {"duration": 1}]', "one record on each line"),
         ("duration;label\n0,5;DoS\n1.5;DoS\n", "row 3: '1.5' in 'duration'"),
         (CLEAN.replace("score", "Label"), "two columns called 'label'"),
@@ -304,12 +298,12 @@ def test_a_label_that_says_it_is_missing_is_no_class(tmp_path):
     assert flowlab.read(tmp_path / "t.csv")["label"].to_pylist() == [None, None, None, "Scan"]
 
 
-def test_typed_tables_are_read_without_the_heavy_imports(tmp_path):
+def test_typed_tables_are_read_without_pandas(tmp_path):
     (tmp_path / "t.csv").write_text(RESAVED["blank rows"])
     script = (
         "import sys, pathlib; from flowlab.tables.sheets import read_sheet as read;"
         "print(read(pathlib.Path(sys.argv[1])).rows.tolist(),"
-        "{'pandas', 'pyarrow.compute', 'duckdb'} & set(sys.modules))"
+        "{'pandas'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", script, tmp_path / "t.csv"], capture_output=True, text=True)
     assert done.stdout.strip() == "[2, 6] set()"

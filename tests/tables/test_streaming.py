@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from flowlab import FlowlabError, ReadOptions
-from flowlab.tables import cells, delimited, flow_table, typed
+from flowlab.tables import cells, spool, typed
 from flowlab.tables.files import TableFile
 from flowlab.tables.flow_table import FlowFile
 from flowlab.tables.sheets import read_sheet
@@ -19,14 +19,13 @@ from flowlab.tables.sheets import read_sheet
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
     monkeypatch.setattr(cells, "BLOCK_BYTES", 3000)
-    monkeypatch.setattr(delimited, "_WORTH_DUCKDB", 0)
     monkeypatch.setattr(typed, "_BATCH_ROWS", 100)
 
 
 @pytest.mark.parametrize("held_bytes", [0, 10**9])
 @pytest.mark.parametrize("late_word", [False, True])
 def test_the_last_row_settles_types_and_the_clock(tmp_path, monkeypatch, held_bytes, late_word):
-    monkeypatch.setattr(flow_table, "_HELD_BYTES", held_bytes)
+    monkeypatch.setattr(spool, "_IN_MEMORY", held_bytes)
     last = f"7/13/2017 9:15:01,0.5,{'many' if late_word else 8}\n"
     (tmp_path / "t.csv").write_text("start_time,pkt_count,x\n" + "7/6/2017 9:15:00,1,007\n" * 300 + last)
     batches = list(FlowFile(TableFile(tmp_path / "t.csv"), ReadOptions(timezone="UTC")).batches())
@@ -40,6 +39,26 @@ def test_the_last_row_settles_types_and_the_clock(tmp_path, monkeypatch, held_by
         "1.0",
         "007" if late_word else 7,
     )
+
+
+def test_later_passes_do_not_need_the_text(tmp_path, monkeypatch):
+    monkeypatch.setattr(spool, "_IN_MEMORY", 2000)
+    rows = [f"{1499353445 + n},{n / 2},{n},DoS - Attempted\n" for n in range(400)]
+    (path := tmp_path / "t.csv").write_text("".join(["start_time,duration,x,label\n", *rows]))
+    file = FlowFile(TableFile(path), ReadOptions())
+    file.prepare(["label", "end_time"])
+    path.write_text("".join(["start_time,duration,x,label\n", *rows[:-1]]))
+    table = pa.concat_tables(batch.table for batch in file.batches(["duration", "attempted"]))
+    assert table.to_pydict() == {"duration": [n / 2 for n in range(400)], "attempted": [True] * 400}
+    with pytest.raises(FlowlabError, match="changed while it was read"):
+        file.prepare(["x"])
+
+
+def test_a_full_disk_names_the_cure(tmp_path, monkeypatch):
+    monkeypatch.setattr(spool, "_IN_MEMORY", 0)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    with pytest.raises(FlowlabError, match="Set TMPDIR"):
+        spool.Spool().keep(pa.chunked_array([[1]]))
 
 
 def test_a_late_fault_names_its_row_and_leaves_no_files(tmp_path, monkeypatch):
