@@ -9,7 +9,7 @@ import io
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from flowlab.tables import cells
 from flowlab.tables.cells import BadRow, Cells, Request, decoded
 from flowlab.tables.database import Database, exact_path, literal
 from flowlab.tables.files import MemoryTable, TableFile
-from flowlab.tables.layout import find_layout, spaces_to_tabs, tidy
+from flowlab.tables.layout import find_layout, tidy
 
 _LONGEST_CELL = 1000  # lines
 _SUMMARY = re.compile(r"Summary(:|$)|flows,bytes,packets,")  # what nfdump writes below its flows
@@ -40,7 +40,8 @@ class DelimitedReader:
         # If the cells of this column are there, and are not its title, no row is blank or a header.
         filled = (each for each in reversed(range(len(self.header))) if all(self.sample(each)))
         self._witness = next(filled, 0)
-        self._not_plain: set[int] = set()  # columns in which DuckDB would meet a cell such as - or 0x0b
+        # Columns in which DuckDB would meet a cell such as - or 0x0b.
+        self._not_plain = {each for each in range(len(self.header)) if not _is_plain(self.sample(each))}
 
     def sample(self, position: int) -> list[str]:
         return [row[position] for row in self._sample]
@@ -65,14 +66,17 @@ class DelimitedReader:
                         break
                     block += line
                     is_in_quotes ^= line.count(b'"') % 2 == 1
-                yield spaces_to_tabs(block) if self._layout.is_zeek else block
-                if not (block := stream.read(cells.BLOCK_BYTES)):
+                following = stream.read(cells.BLOCK_BYTES)
+                if not following and _last_line(block).startswith("#close"):  # spares Zeek's logs a sifting
+                    block = block[: block.rindex(b"#close")]
+                yield self._layout.divided(block)
+                if not (block := following):
                     return
 
     def _cells(self, block: bytes, request: Request, db: Database) -> Cells:
         import duckdb
 
-        lines = _count(block, "\n") + (not block.endswith(b"\n"))
+        lines = _count(block, "\n") + (block[-1:] not in b"\n")
         numbers = set(request.numbers) - self._not_plain
         try:
             found = self._parse(block, request._replace(numbers=numbers), db)
@@ -90,7 +94,7 @@ class DelimitedReader:
             raise BadRow(0, f"a row from here on cannot be read ({reason}). Repair or remove it.") from None
         if len(found[self._witness]) != len(kept):
             raise BadRow(0, "the rows from here on cannot be told apart. Save the file again as CSV.")
-        self._not_plain |= {each for each in numbers if not _is_plain(found[each])}
+        self._not_plain |= {each for each in numbers if not _is_plain(found[each].unique().to_pylist())}
         return Cells({each: found[each] for each in request.positions}, np.array(kept, np.int64), sifted)
 
     def _parse(self, block: bytes, request: Request, db: Database) -> dict[int, pa.ChunkedArray]:
@@ -121,6 +125,8 @@ class DelimitedReader:
         # DuckDB lets an empty cell pass beyond the last column, though the others may have slipped.
         extra = _count(block, self.delimiter) - len(witness) * (len(self.header) - 1)
         if (extra and extra != _count_quoted(block, self.delimiter)) or _TOTALS.match(_last_line(block)):
+            return False
+        if self._layout.is_zeek and (block.startswith(b"#") or b"\n#" in block):
             return False
         if not pa.types.is_string(witness.type):
             return not witness.null_count
@@ -160,8 +166,11 @@ class DelimitedReader:
     def _why_no_data(self, row: list[str]) -> str | None:
         if not any(cell.strip(" \t\x1a\xa0") for cell in row):
             return "blank"
-        if len(row) != len(self.header):
-            return "comment" if row[0].startswith("#") else "misfit"
+        fits = len(row) == len(self.header)
+        if row[0].startswith("#") and (self._layout.is_zeek or not fits):
+            return "comment"
+        if not fits:
+            return "misfit"
         if any(self.header) and all(map(_is_title, reversed(row), reversed(self.header))):
             return "repeated header"
         return None
@@ -195,11 +204,10 @@ def _is_title(cell: str, title: str) -> bool:
     return 0 <= len(cell) - len(title) <= 4 and tidy(cell) == tidy(title)
 
 
-def _is_plain(text: pa.ChunkedArray) -> bool:
-    import pyarrow.compute as pc
-
+def _is_plain(cells: Iterable[str]) -> bool:
     try:
-        text.filter(pc.not_equal(text, "")).cast(pa.float64())
-    except pa.ArrowInvalid:
+        for cell in filter(None, cells):
+            float(cell)
+    except ValueError:
         return False
     return True

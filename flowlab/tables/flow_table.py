@@ -113,7 +113,9 @@ class FlowFile:
 
     def _parse(self, names: list[str], keep: Callable[[Column], Kept], advance: Advance) -> None:
         """One pass over the file. A column that turns out to be worded is left for another."""
-        if self.format.has_one_icmp and "protocol" in names and "src_ip" in self._origins:
+        if self.format.has_dotted_icmp and "dst_port" in names:
+            names = [*names, "protocol"]
+        if self.format.has_one_icmp and "protocol" in names:
             names = [*names, "src_ip"]
         origins = {name: origin for name, origin in self._origins.items() if name in names}
         clocks = {
@@ -191,12 +193,17 @@ class FlowFile:
         """Whether it is read as doubles. An id of ours can pass their 53 bits."""
         origin = self._origins[name]
         if not self._is_open(name):
-            return name in OUR_FEATURES and name != "protocol"
+            is_dotted = name == "dst_port" and self.format.has_dotted_icmp
+            return name in OUR_FEATURES and name != "protocol" and not is_dotted
         may_be_long = self.has_our_names and not origin.role.is_measured
         return origin.holds_numbers and not may_be_long and name not in self._worded
 
     def _convert(self, origins: dict[str, Origin], cells: dict[int, Column]) -> dict[str, Column]:
-        found = {name: self._column(name, cells[origin.position]) for name, origin in origins.items()}
+        written = {name: cells[origin.position] for name, origin in origins.items()}
+        if self.format.has_dotted_icmp and {"dst_port", "protocol"} <= written.keys():
+            protocol = self._column("protocol", written["protocol"])
+            written["dst_port"] = values.undotted_icmp(written["dst_port"], protocol)
+        found = {name: self._column(name, column) for name, column in written.items()}
         if "label" in found:
             if (coarser := self._origins["label"].where_empty) is not None:
                 found["label"] = pc.coalesce(values.present(found["label"]), values.words(cells[coarser]))

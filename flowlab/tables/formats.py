@@ -35,6 +35,7 @@ class Format:
     spellings: Mapping[str, str] = field(default_factory=dict)  # of classes that it writes in two ways
     no_values: tuple[str, ...] = ()  # what the meter writes in place of a number or a word
     has_one_icmp: bool = False  # ICMPv6 is written as icmp too
+    has_dotted_icmp: bool = False  # ICMP's type and code stand in the destination port as 3.1
     lumps_protocols: bool = False  # most protocols are written as 0
     pads_payload: bool = False  # Ethernet padding is counted as payload
 
@@ -322,6 +323,10 @@ NFDUMP = Format(
     times="tr",
     categories="pr proto flg flags",
     clock=_LOCAL_CLOCK,
+    has_dotted_icmp=True,
+    header="""ts te td sa da sp dp pr flg fwd stos ipkt ibyt opkt obyt in out sas das smk dmk dtos dir nh nhb
+    svln dvln ismc odmc idmc osmc mpls1 mpls2 mpls3 mpls4 mpls5 mpls6 mpls7 mpls8 mpls9 mpls10 cl sl al ra eng
+    exid tr""",
 )
 
 CIDDS = Format(
@@ -336,6 +341,7 @@ CIDDS = Format(
     categories="proto flags",
     clock=_LOCAL_CLOCK,
     no_values=("---",),
+    has_dotted_icmp=True,
 )
 
 # A flow record's `timestamp` is when Suricata wrote it. Its bytes are whole frames.

@@ -24,6 +24,10 @@ class TextLayout(NamedTuple):
     offset: int  # bytes before the first row of data
     first_row: int  # that row's number, counting from 1 as an editor does
     is_zeek: bool = False
+    has_spaced_labels: bool = False
+
+    def divided(self, text: bytes) -> bytes:
+        return _divided(text, self.delimiter) if self.has_spaced_labels else text
 
 
 def tidy(name: str) -> str:
@@ -35,9 +39,9 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def spaces_to_tabs(text: bytes) -> bytes:
-    """IoT-23 added its labels to Zeek's logs with three spaces in place of a tab."""
-    return text.replace(b"   ", b"\t")
+def _divided(text: bytes, delimiter: str) -> bytes:
+    """IoT-23 added its labels to Zeek's logs after three spaces, which copies saved as CSV still have."""
+    return text.replace(b"   ", delimiter.encode())
 
 
 def find_layout(file: TableFile) -> TextLayout:
@@ -45,7 +49,8 @@ def find_layout(file: TableFile) -> TextLayout:
     with file.open() as stream:
         start = stream.read(_SAMPLE_BYTES)
     if b"\0" in start:
-        raise FlowlabError(f"{file} is not UTF-8 text. If it is a table, save it as 'CSV UTF-8'.")
+        cure = "If it is an archive, unpack it. If it is a spreadsheet, save it as 'CSV UTF-8'."
+        raise FlowlabError(f"{file} is not UTF-8 text. {cure}")
     if _NFDUMP_TEXT.search(start):
         raise FlowlabError(f"{file} is nfdump's text for the screen. Write it again with nfdump -o csv.")
     lines = start.splitlines(keepends=True)[: -1 if len(start) == _SAMPLE_BYTES else None][:SAMPLE_ROWS]
@@ -65,28 +70,32 @@ def _plausibility(layout: TextLayout) -> tuple[bool, int]:
 
 
 def _layout(lines: list[bytes], delimiter: str) -> TextLayout | None:
-    rows = [_cells(line, delimiter) for line in lines]
+    is_spaced = b"tunnel_parents   label" in b"".join(lines[:1])
+    rows = [_cells(_divided(line, delimiter) if is_spaced else line, delimiter) for line in lines]
     filled = [0 if row and row[0].startswith("# ") else sum(map(bool, row)) for row in rows]
     if not any(filled):
         return None
     top = next(number for number, count in enumerate(filled) if 2 * count > max(filled))
     has_header = 3 * sum(map(is_number, rows[top])) < filled[top]
     header = rows[top] if has_header else [""] * len(rows[top])
-    top += has_header
+    top += has_header or rows[top] == list(map(str, range(len(header))))  # pandas numbers nameless columns
     sample = [row for row in rows[top:] if any(row)]
     if sample:  # some writers end every row but the header with a delimiter
         width = Counter(map(len, sample)).most_common(1)[0][0]
         if not any(any(row[len(header) :]) for row in sample):
             header += [""] * (width - len(header))
     offset = sum(map(len, lines[:top])) or len(codecs.BOM_UTF8) * lines[0].startswith(codecs.BOM_UTF8)
-    return TextLayout(delimiter, header, sample, offset, top + 1)
+    return TextLayout(delimiter, header, sample, offset, top + 1, has_spaced_labels=is_spaced)
 
 
 def _zeek_layout(lines: list[bytes]) -> TextLayout:
-    rows = [_cells(spaces_to_tabs(line), "\t") for line in lines]
+    rows = [_cells(_divided(line, "\t"), "\t") for line in lines]
     top = next(number for number, row in enumerate(rows) if row[:1] == ["#fields"]) + 1
+    header = rows[top - 1][1:]
+    top += b"".join(lines[top : top + 1]).startswith(b"#types")
     sample = [row for row in rows[top:] if any(row) and not row[0].startswith("#")]
-    return TextLayout("\t", rows[top - 1][1:], sample, sum(map(len, lines[:top])), top + 1, is_zeek=True)
+    offset = sum(map(len, lines[:top]))
+    return TextLayout("\t", header, sample, offset, top + 1, is_zeek=True, has_spaced_labels=True)
 
 
 def _cells(line: bytes, delimiter: str) -> list[str]:

@@ -12,7 +12,7 @@ class ReadOptions:
     `columns` maps flowlab's names to the table's, with a unit after a colon where one is needed:
     `{"src_ip": "Client", "duration": "Length:ms"}`. `clock="daytime"` reads a 12-hour clock that lacks
     AM and PM, by taking hours below 7 as afternoon. `keep` lists columns that are also wanted as written,
-    where flowlab would give them its own name.
+    where flowlab would give them its own name or unit.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)

@@ -27,6 +27,7 @@ ADDRESSES = ("src_ip", "dst_ip")
 
 _ROW_INDEX = re.compile(r"|unnamed_\d+|index_level_\d+")  # what pandas and spreadsheets leave behind
 _TIMEOUTS = ("idle_timeout", "active_timeout")
+_LONGEST_TITLE = 4  # words
 _SMALLEST_TIME = 10**8  # in seconds, 1973
 
 
@@ -54,6 +55,10 @@ class Plan:
     def __init__(self, reader: Reader, options: ReadOptions) -> None:
         self._reader, self._options = reader, options
         self.doubts: list[str] = []  # what was left open, each with the option that settles it
+        if len(reader.header) == 1 and reader.delimiter and len(reader.header[0].split()) > _LONGEST_TITLE:
+            raise FlowlabError(
+                f"{reader.file} seems to have spaces between its columns. Save it with commas or tabs."
+            )
         self._header = self._with_labels_apart(
             reader.header if any(reader.header) else _implied_header(reader)
         )
@@ -66,7 +71,8 @@ class Plan:
         self._categories = set(self.format.categories.split())
         self._displaced: dict[str, Role] = {}  # columns that would have been ours, by their tidy name
 
-        named = {ours: self._checked(ours, theirs) for ours, theirs in options.columns.items()}
+        named = {name: _Theirs(name) for name in options.keep if name in OUR_NAMES & self._positions.keys()}
+        named |= {ours: self._checked(ours, theirs) for ours, theirs in options.columns.items()}
         for title in options.ignore:
             self._positions.pop(
                 existing_column(reader.file, self._header, title, f"--ignore-column {title}"), 0
@@ -177,11 +183,11 @@ class Plan:
     def _accepts_protocol(self, name: str) -> bool:
         """One unknown name is a slip. Several, or arp, show that the column holds more than IP protocols."""
         others = self._sample.other_protocols(self._positions[name])
-        if len(others) < 2 and "arp" not in others:
-            return True
-        if self._sample.holds_numbers(self._positions[name]):  # as in a scaled copy
+        is_slip = len(others) < 2 and not any(cell == "arp" or "." in cell for cell in others)
+        if not is_slip and self._sample.holds_numbers(self._positions[name]):  # as in a scaled copy
             return False
-        self._categories.add(name)
+        if not is_slip:
+            self._categories.add(name)
         return True
 
     def _displace(self, ours: str, name: str) -> None:
@@ -241,10 +247,10 @@ class Plan:
                 role = self._displaced.get(name) or role_of(kept, self.format)
                 origin = self._origin(name, roles.WORKED_OUT if name in renamed else role)
                 # Words that someone added to a known format are most likely a second copy of the label.
-                has_words = not origin.holds_numbers and self._sample.has_values(origin.position)
+                has_words = not origin.holds_numbers and self._sample.has_words(origin.position)
                 is_expected = not has_words or self.format is OWN_TABLE
                 if name in self._categories:
-                    origin = replace(origin, is_category=True)
+                    origin = replace(origin, is_category=name not in self._options.keep)
                 elif origin.role is roles.INPUT and not is_expected:
                     origin = replace(origin, role=roles.TEXT)
                 origins[kept] = origin
@@ -268,7 +274,8 @@ def _implied_header(reader: Reader) -> list[str]:
     for each in FORMATS:
         header = each.header.split()
         fits = len(header) == len(reader.header)
-        if fits and not Sample(reader).holds_numbers(header.index(each.columns["protocol"])):
+        protocol = each.columns.get("protocol", "").partition("|")[0]
+        if fits and not Sample(reader).holds_numbers(header.index(protocol)):
             return header
     raise FlowlabError(f"{reader.file} has no header. Put a line of column names above its first row.")
 

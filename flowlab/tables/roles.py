@@ -36,7 +36,10 @@ ADDED = Role("added", "added afterwards by the dataset's makers")
 TEXT = Role("text", "words that the meter does not write")
 WORKED_OUT = Role("added", "worked out from other columns")
 
-SOURCE, DESTINATION = r"(src|source|orig|client|cli|s)", r"(dst|dest|destination|resp|server|srv|d)"
+SOURCE, DESTINATION = (
+    r"(src|source|orig|origin|client|cli|s)",
+    r"(dst|dest|destination|resp|respon|server|srv|d)",
+)
 _END = f"({SOURCE}|{DESTINATION})"
 _ADDRESS = r"(ip|ipv[46]|addr|address|ip_?addr|ip_?address|host|mac|mac_addr|mac_address|oui)"
 _USUAL_NAMES = {
@@ -46,10 +49,11 @@ _USUAL_NAMES = {
         |(attack|threat)_?(sub_?)?(type|cat|category|class|name|id|number|code|family|tool|description)
         |family|attempted(_category)?|rule""",
     TIME: r"""ts|date|time|(\w+_)?(time_?stamp|date_?time)(_first|_last|_[mun]?s)?|[sle]time
-        |(start|end|last)_?time|(\w+_)?(first|last)_?seen(_[mun]?s)?|flow_(start|end)(_\w*seconds)?""",
-    ADDRESS: rf"(id_|ipv[46]_)?{_END}_?{_ADDRESS}(_(int|num|dec|decimal))?|{_ADDRESS}_{_END}",
+        |(start|end|last)_?time|(\w+_)?(first|last)_?seen(_[mun]?s)?|flow_(start|end)(_\w*seconds)?
+        |frame_time(_epoch|_relative)?""",
+    ADDRESS: rf"(id_|ip_|ipv[46]_)?{_END}_?{_ADDRESS}(_(int|num|dec|decimal))?|{_ADDRESS}_{_END}",
     SOURCE_PORT: rf"(l4_|tcp_|udp_)?{SOURCE}_?(port|pt)|port_{SOURCE}",
-    ID: r"""id|idx|index|level_0|uu?id|no|(source_)?(row|file)|file_?name|dataset
+    ID: r"""id|idx|index|level_0|unnamed(_\d+)+|uu?id|no|(source_)?(row|file)|file_?name|dataset
         |\w+_flow_id|(row|record|flow|conn|connection|session|community)_?(id|no|number|key)""",
 }
 _PATTERNS = {role: re.compile(pattern, re.VERBOSE) for role, pattern in _USUAL_NAMES.items()}

@@ -23,9 +23,10 @@ class Sample:
         """Those that have a value."""
         return [cell for cell in self._reader.sample(position) if cell not in MISSING]
 
-    def has_values(self, position: int) -> bool:
-        cells = self._reader.sample(position)
-        return not cells or any(cell not in MISSING for cell in cells)  # a column of lists has no sample
+    def has_words(self, position: int) -> bool:
+        """Other than true and false, which pandas writes in one-hot columns."""
+        is_list = not self._reader.sample(position)
+        return is_list or any(cell.lower() not in ("true", "false") for cell in self.cells(position))
 
     def mostly(self, position: int, test: Callable[[str], object]) -> bool:
         """A test fails by being false, or by raising ValueError."""

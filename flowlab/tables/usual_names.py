@@ -13,7 +13,7 @@ from flowlab.tables.values import protocol_or_none
 
 def _address(end: str) -> str:
     address = r"(ip|ipv[46]|addr|address|ip_?addr|ip_?address|host|h)"
-    return rf"(id_|ipv[46]_)?{end}_?({address}|a)?|{address}_{end}"
+    return rf"(id_|ip_|ipv[46]_)?{end}_?({address}|a)?|{address}_{end}"
 
 
 def _port(end: str) -> str:

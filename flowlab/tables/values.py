@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
-from flowlab.schema.protocols import protocol_number
+from flowlab.schema.protocols import NUMBERS, protocol_number
 from flowlab.tables.cells import MISSING, BadRow
 from flowlab.tables.files import MemoryTable, TableFile
 
@@ -87,6 +87,17 @@ def protocols(column: Column, title: str, *, strict: bool) -> Column:
         problem = f"in {title} is not an IP protocol's name or number. Correct it, or empty the cell."
         refuse(pc.and_(found.is_null(), present(column).is_valid()), column, problem)
     return found
+
+
+def undotted_icmp(ports: Column, protocol: Column) -> Column:
+    """ICMP's type.code becomes 256 * type + code, as NetFlow has it."""
+
+    def as_port(cell: str) -> str:
+        found = re.fullmatch(r"(1?\d?\d|2[0-5]\d)\.(\d{1,3})", cell.strip())
+        return str(256 * int(found[1]) + int(found[2])) if found else cell
+
+    text, is_icmp = ports.cast(pa.string()), pc.is_in(protocol, pa.array([NUMBERS["icmp"], NUMBERS["icmp6"]]))
+    return pc.coalesce(each_distinct(pc.if_else(is_icmp, text, None), as_port, pa.string()), text)
 
 
 def truths(column: Column, title: str) -> Column:

@@ -182,6 +182,50 @@ def test_a_renamed_column_can_be_kept_as_written(typed):
     assert table.to_pylist() == [{"dst_port": 80, "dport": 80, "duration": 1.5, "dur_ms": 1500}]
 
 
+def test_a_kept_column_has_the_unit_and_type_that_it_was_written_in(typed):
+    text = "Flow IAT Mean,Init_Win_bytes_forward,Init_Win_bytes_backward\n2000,1,1\n"
+    assert first(typed(text)[1], "flow_iat_mean") == [0.002]
+    assert first(typed(text, keep=("flow_iat_mean",))[1], "flow_iat_mean") == [2000]
+    text = "dst_host_srv_count,srv_serror_rate,service\n1,1,7\n"
+    assert first(typed(text, keep=("service",))[1], "service") == [7]
+
+
+def test_icmp_type_and_code_are_a_whole_port(typed):
+    rows = "ICMP ,0,  3.3\nICMP ,0, 3.10\nICMP6,0,134.0\nTCP  ,5, 80.0\nICMP ,0,2048\n"
+    _, table = typed(
+        "Src IP Addr,Proto,Src Pt,Dst Pt\n" + "".join(f"a,{row}" for row in rows.splitlines(True))
+    )
+    assert table["dst_port"].equals(pa.chunked_array([[771, 778, 34304, 80, 2048]]))
+
+
+def test_a_label_added_to_a_zeek_log_and_not_to_its_types(typed):
+    log = "#fields\tid.orig_h\tid.resp_h\tlabel\n#types\taddr\taddr\n::1\t::2\tScan\n#close\t2020\n"
+    file, table = typed(log * 2)
+    assert table["label"].to_pylist() == ["Scan"] * 2
+    assert next(file.batches()).rows.tolist() == [3, 7]
+
+
+def test_iot23_saved_as_csv_with_its_last_columns_joined(typed):
+    text = "id.orig_h,id.resp_h,tunnel_parents   label   detailed-label\n::1,::2,-   Malicious   C&C\n"
+    assert first(typed(text)[1], "label", "detailed_label") == ["Malicious", "C&C"]
+
+
+def test_the_numbers_that_pandas_gives_nameless_columns_are_no_flow(typed):
+    row = ",".join(["0", "tcp", "http", "SF", *"0" * 37, "normal", "21"])
+    assert typed(",".join(map(str, range(43))) + f"\n{row}\n")[1]["label"].to_pylist() == ["normal"]
+
+
+def test_a_copy_that_was_scaled_and_one_hot_coded(typed):
+    header = "Unnamed: 0.1,Total Fwd Packets,Total Backward Packets,Protocol,flag_SF"
+    file, _ = typed(f"{header}\n0,0.5,0.1,1.0,True\n1,0.2,0.3,0.35,False\n")
+    assert inputs(file) == {"fwd_pkt_count", "bwd_pkt_count", "cic_protocol", "flag_sf"}
+
+
+def test_columns_divided_by_spaces_are_not_taken_for_one(typed):
+    with pytest.raises(FlowlabError, match="spaces between its columns"):
+        typed("srcaddr dstaddr srcport dstport protocol\n10.0.0.1 10.0.0.2 5 80 6\n")
+
+
 @pytest.mark.parametrize("per_second", [1, 10**6])
 def test_the_data_show_the_unit(typed, per_second):
     rows = "".join(f"{n * per_second / 4},1,{8 * 4 / n},1,1,5,3,9\n" for n in range(1, 6))
@@ -195,7 +239,8 @@ def test_the_data_show_the_unit(typed, per_second):
 @pytest.mark.parametrize("format", [each for each in FORMATS if each.header], ids=lambda each: each.meter)
 def test_a_file_without_a_header_is_known_by_its_width_and_its_words(typed, format):
     names = format.header.split()
-    file, _ = typed(",".join("tcp" if name == format.columns["protocol"] else "1" for name in names) + "\n")
+    protocol = format.columns["protocol"].partition("|")[0]
+    file, _ = typed(",".join("tcp" if name == protocol else "1" for name in names) + "\n")
     assert file.format.meter == format.meter
     with pytest.raises(FlowlabError, match="has no header"):
         typed(",".join("1" * len(names)) + "\n")

@@ -285,7 +285,7 @@ def test_zeek_as_text_and_as_json(opened):
     source = opened(zeek_log(), "conn.log")
     assert source.table == opened("\n".join(map(json.dumps, records)), "conn.log").table
     assert values(source, "end_time") == utc("2018-05-09 15:30:34.014862", "2018-05-09 15:30:32")
-    assert (values(source, "protocol"), source.skipped_rows) == ([6, 17], {"comment": 2})
+    assert (values(source, "protocol"), source.skipped_rows) == ([6, 17], {})
 
 
 @pytest.mark.parametrize(("gap", "detail"), [("   ", "detailed-label"), ("\t", "det_label")])
