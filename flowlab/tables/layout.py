@@ -49,7 +49,7 @@ def find_layout(file: TableFile) -> TextLayout:
     with file.open() as stream:
         start = stream.read(_SAMPLE_BYTES)
     if b"\0" in start:
-        cure = "If it is an archive, unpack it. If it is a spreadsheet, save it as 'CSV UTF-8'."
+        cure = "Give a capture to `flowlab build`, unpack an archive, or save a table as 'CSV UTF-8'."
         raise FlowlabError(f"{file} is not UTF-8 text. {cure}")
     if _NFDUMP_TEXT.search(start):
         raise FlowlabError(f"{file} is nfdump's text for the screen. Write it again with nfdump -o csv.")
