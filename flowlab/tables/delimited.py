@@ -20,6 +20,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.tables import cells
 from flowlab.tables.cells import BadRow, Cells, Request, decoded
 from flowlab.tables.database import Database, exact_path, literal
+from flowlab.tables.distinct import distinct
 from flowlab.tables.files import MemoryTable, TableFile
 from flowlab.tables.layout import find_layout, tidy
 
@@ -94,7 +95,7 @@ class DelimitedReader:
             raise BadRow(0, f"a row from here on cannot be read ({reason}). Repair or remove it.") from None
         if len(found[self._witness]) != len(kept):
             raise BadRow(0, "the rows from here on cannot be told apart. Save the file again as CSV.")
-        self._not_plain |= {each for each in numbers if not _is_plain(found[each].unique().to_pylist())}
+        self._not_plain |= {each for each in numbers if not _is_plain(distinct(found[each]).texts)}
         return Cells({each: found[each] for each in request.positions}, np.array(kept, np.int64), sifted)
 
     def _parse(self, block: bytes, request: Request, db: Database) -> dict[int, pa.ChunkedArray]:
@@ -120,8 +121,6 @@ class DelimitedReader:
             return dict(zip(positions, table.to_arrow_table().columns, strict=True))
 
     def _is_all_data(self, block: bytes, witness: pa.ChunkedArray) -> bool:
-        import pyarrow.compute as pc
-
         # DuckDB lets an empty cell pass beyond the last column, though the others may have slipped.
         extra = _count(block, self.delimiter) - len(witness) * (len(self.header) - 1)
         if (extra and extra != _count_quoted(block, self.delimiter)) or _TOTALS.match(_last_line(block)):
@@ -130,8 +129,7 @@ class DelimitedReader:
             return False
         if not pa.types.is_string(witness.type):
             return not witness.null_count
-        blank_or_title = rf"(?i)^\s*({re.escape(self.header[self._witness])})?\s*$"
-        return not pc.any(pc.match_substring_regex(witness, blank_or_title)).as_py()
+        return {"", self.header[self._witness].lower()}.isdisjoint(map(str.lower, distinct(witness).texts))
 
     def _sift(self, block: bytes, kept: list[int], sifted: Counter[str]) -> Iterator[list[str]]:
         """The rows of data. Their places go into `kept`, and the others are counted in `sifted`."""

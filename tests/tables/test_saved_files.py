@@ -298,12 +298,12 @@ def test_a_label_that_says_it_is_missing_is_no_class(tmp_path):
     assert flowlab.read(tmp_path / "t.csv")["label"].to_pylist() == [None, None, None, "Scan"]
 
 
-def test_typed_tables_are_read_without_pandas(tmp_path):
+def test_typed_tables_are_read_without_the_heavy_imports(tmp_path):
     (tmp_path / "t.csv").write_text(RESAVED["blank rows"])
     script = (
         "import sys, pathlib; from flowlab.tables.sheets import read_sheet as read;"
         "print(read(pathlib.Path(sys.argv[1])).rows.tolist(),"
-        "{'pandas'} & set(sys.modules))"
+        "{'pandas', 'pyarrow.compute'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", script, tmp_path / "t.csv"], capture_output=True, text=True)
     assert done.stdout.strip() == "[2, 6] set()"
