@@ -8,6 +8,7 @@ next run, and each output is removed once it is checked.
 
 import argparse
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -89,7 +90,8 @@ class Case:
 
     def evaluate(self) -> Run:
         done = self._run("evaluate", self.inputs.model(), self.source, "--out", self.out)
-        return _checked(done, f"{self.flows:,}" in done.stdout)
+        counts = re.findall(r"^([\d,]+) flows(?::| are left out)", done.stdout, re.MULTILINE)
+        return _checked(done, sum(int(count.replace(",", "")) for count in counts) == self.flows)
 
     def predict(self) -> Run:
         scores = self.out / "scores.parquet"
