@@ -77,6 +77,10 @@ SECONDS_IN = {
     "hr": 3600,
     "hour": 3600,
 }
+_REMARKS = {
+    "duration": "|".join(f"(in)?{unit}s?" for unit in SECONDS_IN),
+    **dict.fromkeys(("start_time", "end_time"), r"utc\d*|gmt\d*|local(time)?|[a-z]{1,3}[esd]t"),
+}
 
 
 def find_columns(header: Sequence[str], path: Path, *, loosely: bool = True) -> dict[str, str]:
@@ -103,7 +107,7 @@ def remark_in(title: str) -> str:
 
 def _is_spelling(title: str, spelling: str, name: str) -> bool:
     """A title may be plural, and may end in a remark on its zone or unit."""
-    remarks = {"duration": "|".join(f"(in)?{unit}s?" for unit in SECONDS_IN)}
-    remarks |= dict.fromkeys(("start_time", "end_time"), r"utc\d*|gmt\d*|local(time)?|[a-z]{1,3}[esd]t")
-    pattern = f"{spelling.replace('_', '')}(s|es|address(es)?)?({remarks.get(name, '')})?"
-    return re.fullmatch(pattern, title.replace("_", "")) is not None
+    plain, stem = title.replace("_", ""), spelling.replace("_", "")
+    if not plain.startswith(stem):
+        return False
+    return re.fullmatch(f"(s|es|address(es)?)?({_REMARKS.get(name, '')})?", plain[len(stem) :]) is not None
