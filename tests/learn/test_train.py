@@ -76,7 +76,8 @@ def test_columns_that_give_the_answer_away_are_left_out(train):
     frame["session"] = [f"s{number}" for number in range(len(frame))]
     data = train(frame)["data"]
     assert data["features"] == ["dst_port", "size", "gap", "noise", "service"]
-    assert set(data["screened_columns"]) == {"kind", "verdict", "serial", "peer", "session"}
+    roles = [data["columns"][name]["role"] for name in ("kind", "verdict", "serial", "peer", "session")]
+    assert roles == ["label", "label", "id", "address", "id"]
 
 
 def test_a_class_too_small_to_score_is_named_and_not_averaged(train):
