@@ -11,7 +11,7 @@ from flowlab.learn.data.truth import TRUTH_COLUMNS
 from flowlab.learn.recipe import Recipe
 from flowlab.sources.flow_source import FlowSource
 from flowlab.tables.layout import tidy
-from flowlab.tables.roles import INPUT, OUR_FEATURES, Role, role_of
+from flowlab.tables.roles import OUR_FEATURES, Role
 
 _KEPT = Role("input", "the recipe keeps it")
 _LEFT_OUT = Role("unused", "the recipe leaves it out")
@@ -40,7 +40,7 @@ def column_roles(source: FlowSource, found: Survey, recipe: Recipe) -> tuple[dic
                 if name in keep:
                     raise FlowlabError(f"The recipe keeps {name!r}, but a model takes only numbers and text.")
                 role = _NO_FEATURE
-            elif role == INPUT and recipe.screen_columns:
+            elif role != _KEPT and recipe.screen_columns:
                 is_measured = (
                     is_measurement(name) or name.removeprefix(f"{source.format.prefix}_") in declared
                 )
@@ -53,8 +53,8 @@ def column_roles(source: FlowSource, found: Survey, recipe: Recipe) -> tuple[dic
 
 
 def _role_by_name(source: FlowSource, name: str) -> Role:
-    role = role_of(name, source.format)
-    if role != INPUT or name in source.feature_names:
+    role = source.roles[name]
+    if role.kind != "input" or name in source.feature_names:
         return role
     return _NO_FEATURE if all(name in each.column_names for each in source.members) else _PARTIAL
 
