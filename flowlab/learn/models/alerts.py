@@ -21,7 +21,9 @@ UNKNOWN_FAMILY = "UNKNOWN"
 def predictions(model: Model, flows: pa.Table, explain: int = 0) -> pa.Table:
     """One row for each flow. Family and class follow one route, so they agree. Threads may share a model."""
     matrix = Matrix.of(flows, model.detector.encoder.features)
-    scores = model.detector.score(matrix, np.arange(len(matrix)), model.policy.floor)
+    scores = model.detector.score(
+        matrix, np.arange(len(matrix)), model.policy.floor, model.policy.suspicion or 0
+    )
     outcomes, families = model.rule.outcomes(scores), model.classes.tier("family")
     alerts, family = outcomes != QUIET, named(outcomes, families.of_class[scores.route], FAMILY)
     family[family == UNNAMED] = len(families.names)
@@ -34,7 +36,7 @@ def predictions(model: Model, flows: pa.Table, explain: int = 0) -> pa.Table:
         "confidence": np.where(alerts, scores.confidence, 1 - scores.attack),
     }
     if scores.suspicion is not None:
-        columns["suspicion"] = scores.suspicion
+        columns["suspicion"] = pa.array(scores.suspicion, mask=~alerts)
     if explain:
         columns |= top_features(model, flows, alerts, explain)
     return pa.table(columns)

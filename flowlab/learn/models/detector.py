@@ -31,13 +31,16 @@ class Detector:
     def rare_classes(self) -> tuple[int, ...]:
         return self.novelty.rare_classes if self.novelty else ()
 
-    def score(self, matrix: Matrix, rows: Array, floor: float = 0.0) -> Scores:
-        """Flows with a P(attack) below `floor` may be spared the namer. Their route then means nothing."""
+    def score(self, matrix: Matrix, rows: Array, floor: float = 0.0, least_suspicion: float = 0.0) -> Scores:
+        """A flow with a P(attack) below `floor` may be spared the namer, and its route then means nothing.
+
+        If it cannot reach `least_suspicion` either, its suspicion may be understated.
+        """
         batches = np.split(rows, range(BATCH_ROWS, len(rows), BATCH_ROWS))
-        tasks = [partial(self._score_batch, matrix, batch, floor) for batch in batches]
+        tasks = [partial(self._score_batch, matrix, batch, floor, least_suspicion) for batch in batches]
         return Scores.joined(list(in_order(tasks, min(len(tasks), job_count(None)))))
 
-    def _score_batch(self, matrix: Matrix, rows: Array, floor: float) -> Scores:
+    def _score_batch(self, matrix: Matrix, rows: Array, floor: float, least_suspicion: float) -> Scores:
         if self.novelty:  # suspicion alerts below any threshold, and such an alert may still be named
             floor = min(floor, LEAST_NAMED)
         plain = self.encoder.plain.encode(matrix, rows if self.sieve or self.novelty else rows[:0])
@@ -58,7 +61,8 @@ class Detector:
             return scores
         unfamiliar = np.ones(len(rows), np.bool_)
         unfamiliar[named] = self.novelty.unfamiliar(plain[named], scores[named], self.classes)
-        return replace(scores, suspicion=self.novelty.suspicion(plain, scores.attack), unfamiliar=unfamiliar)
+        suspicion = self.novelty.suspicion(plain, scores.attack, least_suspicion * (attack < floor))
+        return replace(scores, suspicion=suspicion, unfamiliar=unfamiliar)
 
     def _attack(self, gate: Classifier, matrix: Matrix, rows: Array, plain: Array) -> Array:
         if self.sieve is None:

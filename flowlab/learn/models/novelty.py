@@ -26,6 +26,7 @@ _FAMILY_CONFIDENCE = 0.5
 
 _BENIGN_ROWS, _ATTACK_ROWS, _BLENDS = 10_000, 400, 3000  # the first two for each kind of flow
 _TREES, _FIRST_TREES = 48, 8
+_FOREST_WEIGHT, _WORTH_A_LOOK = 10, 3
 
 
 @dataclass(frozen=True)
@@ -58,16 +59,18 @@ class Novelty:
     def rare_classes(self) -> tuple[int, ...]:
         return tuple(np.flatnonzero(self.ranges.rows < RARE_CLASS_ROWS).tolist())
 
-    def suspicion(self, inputs: Array, attack: Array) -> Array:
-        """0 for an ordinary flow. A sign counts from its floor, which few benign flows reach."""
+    def suspicion(self, inputs: Array, attack: Array, least: Array) -> Array:
+        """0 for an ordinary flow. It may be understated for a flow where it cannot reach `least`."""
         rarest, newest = self.rarity.surprises(inputs)
-        signs = (
-            0.5 * np.maximum(log_odds(attack) + 4.5, 0),
-            10 * self._votes(inputs),
-            np.maximum(rarest - 3.5, 0),
-            2 * np.maximum(newest - 4.5, 0),
+        # A sign counts from its floor, which few benign flows reach.
+        total: Array = (
+            0.5 * np.maximum(log_odds(attack) + 4.5, 0)
+            + np.maximum(rarest - 3.5, 0)
+            + 2 * np.maximum(newest - 4.5, 0)
         )
-        return np.asarray(sum(signs))
+        rows = np.flatnonzero(total + _FOREST_WEIGHT >= least)
+        total[rows] += _FOREST_WEIGHT * self._votes(inputs[rows], total[rows])
+        return total
 
     def unfamiliar(self, inputs: Array, scores: Scores, classes: Classes) -> Array:
         """Whether a flow's family is in doubt, or the flow lies outside all that its class has shown."""
@@ -81,15 +84,16 @@ class Novelty:
         )
         return np.asarray(~is_likely | self.ranges.excludes(inputs, scores.route))
 
-    def _votes(self, inputs: Array) -> Array:
-        """A flow that the first few trees all take for benign is spared the others."""
+    def _votes(self, inputs: Array, other_signs: Array) -> Array:
+        """The first few trees speak for all, unless their votes make a flow worth a closer look."""
         first, others = (
             replace(self.forest, roots=roots) for roots in np.split(self.forest.roots, [_FIRST_TREES])
         )
-        votes = first.probabilities(inputs)[:, 1] * len(first.roots)
-        doubtful = np.flatnonzero(votes)
-        votes[doubtful] += others.probabilities(inputs[doubtful])[:, 1] * len(others.roots)
-        return np.asarray(votes / len(self.forest.roots))
+        votes: Array = first.probabilities(inputs)[:, 1]
+        rows = np.flatnonzero((votes > 0) & (other_signs + _FOREST_WEIGHT * votes >= _WORTH_A_LOOK))
+        share = len(others.roots) / len(self.forest.roots)
+        votes[rows] += share * (others.probabilities(inputs[rows])[:, 1] - votes[rows])
+        return votes
 
 
 def _fit_forest(benign: Array, attacks: Array, rng: np.random.Generator) -> Forest:

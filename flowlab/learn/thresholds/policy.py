@@ -18,6 +18,7 @@ PER_CLASS = "per-class"  # a threshold on P(attack) for each class that a flow c
 ANY_CLASS = "any-class"  # the threshold paper's Algorithm 1: alert if any P(class) reaches its threshold
 
 _SUSPICION_SHARES = (1, 0.75, 0.5, 0.25, 0)  # of a budget
+_MARGIN = 1.25  # the next sample of benign flows is as likely as not to hold a more suspicious one
 _GIVEN_UP = 0.001  # the share of known attacks, by cost, that looking for unseen ones may lose
 
 
@@ -69,7 +70,7 @@ def tune(flows: Scored, classes: Classes, costs: Costs) -> Tuning:
     if flows.scores.suspicion is None:
         return _tune_known(flows, classes, costs)
     if budget is None:
-        strict = max(least_suspicion(flows, 0), STRONG_SUSPICION)
+        strict = max(_MARGIN * least_suspicion(flows, 0), STRONG_SUSPICION)
         return _with_suspicion(_tune_known(flows, classes, costs), strict)
     rest, left = _after_suspicion(flows, classes, costs, budget)
     tuning = _tune_known(rest, classes, costs.within(left, rest))

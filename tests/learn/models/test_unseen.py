@@ -6,6 +6,7 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError
+from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.models.benign_traffic import BenignTraffic
 from flowlab.learn.models.folder import load_held_out, load_model
 from flowlab.learn.models.rarity import Rarity
@@ -103,7 +104,11 @@ def test_thresholds_meet_only_captures_that_the_fit_did_not_see(flows, tmp_path,
     metrics = flowlab.train(flows, model, recipe=quick_recipe(tmp_path), benign_traffic=files)
     assert metrics["tuning"]["tuned_on"] == "held-out captures of 22.parquet, 443.parquet"
     tuned_on = load_held_out(model, load_model(model).classes).own.flows.scores
-    assert tuned_on.suspicion.min() > predicted(model, files)["suspicion"].quantile(0.9)
+    detector = load_model(model).detector
+    matrix = Matrix.of(flowlab.read(files), detector.encoder.features)
+    assert tuned_on.suspicion.min() > np.quantile(
+        detector.score(matrix, np.arange(len(matrix))).suspicion, 0.9
+    )
 
 
 def test_folds_keep_captures_whole_or_else_hosts():
