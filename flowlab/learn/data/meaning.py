@@ -15,7 +15,7 @@ from flowlab.learn.data.matrix import is_learnable, is_text
 from flowlab.schema.columns import FEATURE_SETS
 from flowlab.sources.flow_source import FlowSource
 from flowlab.sources.timeouts import fitting_timeouts
-from flowlab.tables.formats import CORRECTED_CICFLOWMETER, FLOWLAB
+from flowlab.tables.formats import CICDDOS2019, CICIDS2017, CORRECTED_CICFLOWMETER, FLOWLAB
 from flowlab.tables.options import ReadOptions
 
 _BUILD_SETTINGS = ("features", "tunnels", "drop_duplicates")
@@ -113,7 +113,13 @@ class Meaning:
 
     def _compare(self, other: "Meaning", name: str) -> dict[str, str]:
         """Returns warnings, by what they are about."""
-        if other.meter != self.meter and not (self._may_be_any and other.meter != FLOWLAB.meter):
+        was_one_meter = self.knew_few_meters and (self.meter, other.meter) == (
+            CICIDS2017.meter,
+            CICDDOS2019.meter,
+        )
+        if not (
+            other.meter == self.meter or was_one_meter or (self._may_be_any and other.meter != FLOWLAB.meter)
+        ):
             raise FlowlabError(
                 f"The model learnt from flows of {_meter(self)}, and {name} holds flows of "
                 f"{_meter(other)}, whose features mean something else. Train a model on flows of that meter."

@@ -15,6 +15,7 @@ from flowlab.learn.models.learners.forests import LEAF, Forest
 _MOST_SINGLES = (
     0.1  # a feature counts as repeating if fewer benign flows than this have a value to themselves
 )
+_CACHE_ROWS, _ONE = 256, np.uint64(1)
 _ARRAYS = ("features", "starts", "values", "of_value", "of_new")
 
 
@@ -117,16 +118,16 @@ def _look_up(
     inputs: Array, features: Array, tables: tuple[Array, Array, Array, Array], rarest: Array, is_new: Array
 ) -> None:
     starts, values, of_value, of_new = tables
-    for row in range(len(inputs)):
+    for start in range(0, len(inputs), _CACHE_ROWS):
         for place in range(len(features)):
-            value, low, high = inputs[row, features[place]], starts[place], starts[place + 1] - 1
-            if value == values[low]:  # mostly 0, and in most flows
-                high = low
-            while low < high:
-                middle = (low + high) // 2
-                low, high = (middle + 1, high) if values[middle] < value else (low, middle)
-            if values[low] == value:
-                rarest[row] = max(rarest[row], of_value[low])
-            else:
-                rarest[row] = max(rarest[row], of_new[place])
-                is_new[place, row] = True
+            feature, first = np.uint64(features[place]), np.uint64(starts[place])
+            count = np.uint64(starts[place + 1] - starts[place])
+            for row in range(start, min(start + _CACHE_ROWS, len(inputs))):
+                # A binary search whose steps do not depend on the value, so no branch is mispredicted.
+                value, low, left = inputs[row, feature], first, count
+                while left > _ONE:
+                    half = left >> _ONE
+                    low += half * np.uint64(values[low + half] <= value)
+                    left -= half
+                is_new[place, row] = values[low] != value
+                rarest[row] = max(rarest[row], of_new[place] if is_new[place, row] else of_value[low])

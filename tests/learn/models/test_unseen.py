@@ -55,7 +55,7 @@ def test_an_alert_outside_all_that_its_class_has_shown_is_not_named(tmp_path, no
 
 def test_the_surprise_at_a_value_is_that_of_the_share_of_benign_flows_with_one_as_rare():
     rng = np.random.default_rng(0)
-    benign, new = (rng.geometric([0.3, 0.9, 0.05], (size, 3)).astype(np.float32) for size in (150, 30))
+    benign, new = (rng.geometric([0.3, 0.9, 0.05], (size, 3)).astype(np.float32) for size in (400, 30))
 
     def surprise(column, value):
         column = column.tolist()
