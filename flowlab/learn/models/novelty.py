@@ -57,7 +57,8 @@ class Novelty:
 
     @property
     def rare_classes(self) -> tuple[int, ...]:
-        return tuple(np.flatnonzero(self.ranges.rows < RARE_CLASS_ROWS).tolist())
+        rows = self.ranges.rows
+        return tuple(np.flatnonzero(rows < min(RARE_CLASS_ROWS, rows[1:].max() / 10)).tolist())
 
     def suspicion(self, inputs: Array, attack: Array, least: Array) -> Array:
         """0 for an ordinary flow. It may be understated for a flow where it cannot reach `least`."""

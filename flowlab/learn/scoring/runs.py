@@ -1,11 +1,12 @@
 """The figures of one model on one seed, and which of several is best."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.parallel import in_order, job_count
 from flowlab.base.progress import log
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.examples import Examples
@@ -82,7 +83,9 @@ class Judge:
     def _scored(
         self, part: Part, detector: Detector, outcome: Callable[[Scores], Array] | None = None
     ) -> Scored:
-        batches = (batch.scored(detector) for batch in self._batches(part))
+        batches = in_order(
+            (partial(batch.scored, detector) for batch in self._batches(part)), job_count(None)
+        )
         if self.parts.recipe.search == "grid":  # the paper's tables need every row's own probabilities
             return Scored.joined(list(batches))
         return gathered(batches, outcome)

@@ -26,7 +26,7 @@ def test_one_row_for_each_flow_in_order_and_the_tiers_agree(trained, tmp_path, m
     assert (rows["alert"] == (rows["predicted_family"] != "BENIGN")).all()
     assert (rows["predicted_label"].map(FAMILY) == rows["predicted_family"])[named].all()
     assert named[~rows["alert"] | (rows["confidence"] > 0.9)].all()
-    assert not named[rows["alert"] & (rows["attack_probability"] < 0.1)].any()
+    assert not named[rows["alert"] & (rows["confidence"] < 0.7)].any()
     assert 0 < (~named).sum() < len(rows) / 2
     assert (rows["predicted_label"] == frame["label"])[named].mean() > 0.95
 
