@@ -10,6 +10,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -78,25 +79,34 @@ class DelimitedReader:
         import duckdb
 
         lines = _count(block, "\n") + (block[-1:] not in b"\n")
-        numbers = set(request.numbers) - self._not_plain
-        try:
-            found = self._parse(block, request._replace(numbers=numbers), db)
+        with suppress(duckdb.InvalidInputException):
+            found = self._parse_numbers(block, request, db)
             if len(found[self._witness]) == lines and self._is_all_data(block, found[self._witness]):
                 return Cells({each: found[each] for each in request.positions}, np.arange(lines), Counter())
-        except (duckdb.ConversionException, duckdb.InvalidInputException):
-            pass
         sifted, kept, text = Counter[str](), list[int](), io.StringIO()
         writer = csv.writer(text, delimiter=self.delimiter, quotechar=self._quote, lineterminator="\n")
         writer.writerows(self._sift(block, kept, sifted))
         try:
-            found = self._parse(text.getvalue().encode(), Request(request.positions), db)
+            found = self._parse_numbers(text.getvalue().encode(), request, db)
         except duckdb.InvalidInputException as error:  # such as a row of megabytes
             reason = str(error).splitlines()[0]
             raise BadRow(0, f"a row from here on cannot be read ({reason}). Repair or remove it.") from None
         if len(found[self._witness]) != len(kept):
             raise BadRow(0, "the rows from here on cannot be told apart. Save the file again as CSV.")
-        self._not_plain |= {each for each in numbers if not _is_plain(distinct(found[each]).texts)}
         return Cells({each: found[each] for each in request.positions}, np.array(kept, np.int64), sifted)
+
+    def _parse_numbers(self, block: bytes, request: Request, db: Database) -> dict[int, pa.ChunkedArray]:
+        """Numbers come as doubles, unless a cell of the block is no plain number."""
+        import duckdb
+
+        numbers = set(request.numbers) - self._not_plain
+        with suppress(duckdb.ConversionException):
+            return self._parse(block, request._replace(numbers=numbers), db)
+        found = self._parse(block, Request(request.positions), db)
+        odd = {each for each in numbers if not _is_plain(found[each].unique().to_pylist())}
+        if len(odd) < len(numbers):  # or else the fault is a row's, such as a repeated header
+            self._not_plain |= odd
+        return found
 
     def _parse(self, block: bytes, request: Request, db: Database) -> dict[int, pa.ChunkedArray]:
         """Raises DuckDB's error at any cell or row that does not fit."""
@@ -125,8 +135,11 @@ class DelimitedReader:
         extra = _count(block, self.delimiter) - len(witness) * (len(self.header) - 1)
         if (extra and extra != _count_quoted(block, self.delimiter)) or _TOTALS.match(_last_line(block)):
             return False
-        if self._layout.is_zeek and (block.startswith(b"#") or b"\n#" in block):
-            return False
+        if self._layout.is_zeek:
+            if b"#" in block and (block.startswith(b"#") or b"\n#" in block):
+                return False
+        elif b'"' in block and b'  "' in block:
+            return False  # DuckDB takes a quote after several spaces for a letter
         if not pa.types.is_string(witness.type):
             return not witness.null_count
         return {"", self.header[self._witness].lower()}.isdisjoint(map(str.lower, distinct(witness).texts))

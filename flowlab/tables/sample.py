@@ -2,6 +2,7 @@
 
 import ipaddress
 import math
+import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import UTC
@@ -11,6 +12,7 @@ from flowlab.tables.cells import MISSING, Reader
 from flowlab.tables.layout import is_number
 from flowlab.tables.values import protocol_or_none
 
+_MAY_BE_ADDRESS = re.compile(r":|\.\d+\.")  # spares numbers a slow refusal
 _VOTERS = 50
 _FEWEST_WITNESSES, _AGREEMENT, _TOLERANCE = 3, 0.8, 0.02
 
@@ -43,7 +45,7 @@ class Sample:
         return self.mostly(position, lambda cell: is_number(cell) or cell in self._no_values)
 
     def holds_addresses(self, position: int) -> bool:
-        return self.mostly(position, lambda cell: cell.count(".") != 1 and ipaddress.ip_address(cell))
+        return self.mostly(position, lambda cell: _MAY_BE_ADDRESS.search(cell) and ipaddress.ip_address(cell))
 
     def holds_codes(self, position: int, below: float) -> bool:
         """Small numbers, as a label encoder or a scaler leaves in place of addresses and times."""

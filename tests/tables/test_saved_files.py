@@ -44,6 +44,7 @@ RESAVED = {
     "other case": CLEAN.replace("src_ip,src_port", "SRC_IP, Src Port "),
     "spaces": CLEAN.replace(",", " , "),
     "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "quotes after spaces": CLEAN.replace("DoS", '   "DoS"'),
     "empty column": CLEAN.replace("\n", ",\n"),
     "row numbers": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
     "exponent": SEMICOLONS.replace("0.25", "0,25").replace("1.5", "1.5E+00"),
