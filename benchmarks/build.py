@@ -1,6 +1,7 @@
 """Time the whole default `flowlab build` beside other flow meters, on seeded synthetic captures.
 
-The targets are for --scale 1, at which all the captures together take about 50 GB.
+The targets are for --scale 1, at which the captures of `all` take about 50 GB. `week` is not among
+them: it needs the office day, and another 42 GB while it runs.
 """
 
 import argparse
@@ -8,23 +9,30 @@ import json
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
 from benchmarks import peers
+from benchmarks.captures import workloads
 from benchmarks.captures.workloads import Capture, capture
 from benchmarks.peers import ARGUS, NFPCAPD, Peer
-from benchmarks.timing import FLOWLAB, Run, Scoreboard, measure, median, run, warm
+from benchmarks.timing import FLOWLAB, Run, Scoreboard, evict, in_sequence, measure, median, run, warm
+
+Prepare = Callable[[list[Path]], None]  # puts files into the page cache, or takes them out
 
 
 class Bench:
     def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
         self.options, self.out, self.board = options, scratch / "out", Scoreboard()
+        self.scratch = scratch
         self.peers = [NFPCAPD, *([ARGUS] if options.argus else [])]
         self.peers += [peers.nfstream(options.nfstream)] if options.nfstream else []
 
     def capture(self, name: str) -> Capture:
-        found = capture(name, self.options.work, self.options.scale)
+        return self.introduce(name, capture(name, self.options.work, self.options.scale))
+
+    def introduce(self, name: str, found: Capture) -> Capture:
         counts, gigabytes = found.counts, sum(file.stat().st_size for file in found.files) / 1e9
         print(
             f"\n{name}: {gigabytes:.2f} GB, {counts.packets:,} packets, {counts.flows:,} flows, "
@@ -32,17 +40,23 @@ class Bench:
         )
         return found
 
-    def time(self, command: list[object], source: Capture, env: dict[str, str] | None = None) -> Run:
-        """One run with a warm page cache and an empty output folder."""
+    def time(
+        self,
+        command: list[object],
+        files: list[Path],
+        prepare: Prepare = warm,
+        env: dict[str, str] | None = None,
+    ) -> Run:
+        """One run with an empty output folder."""
         shutil.rmtree(self.out, ignore_errors=True)
         self.out.mkdir()
-        warm(source.files)
+        prepare(files)
         return run(command, env=env)
 
-    def build(self, source: Capture, env: dict[str, str] | None = None) -> Run:
+    def build(self, source: Capture, prepare: Prepare = warm, env: dict[str, str] | None = None) -> Run:
         """One build. A wrong count ends the benchmark, however fast it came."""
         inputs = ["--pcap-dir", source.path] if source.path.is_dir() else [source.path]
-        result = self.time([*FLOWLAB, "build", *inputs, "--out", self.out], source, env)
+        result = self.time([*FLOWLAB, "build", *inputs, "--out", self.out], source.files, prepare, env)
         manifest = json.loads((self.out / "manifest.json").read_bytes())
         attacks = sum(count for label, count in manifest["labels"].items() if label != "BENIGN")
         found = (manifest["packets"]["read"], manifest["packets"]["in_flows"], manifest["flows"], attacks)
@@ -54,8 +68,11 @@ class Bench:
     def builds(self, source: Capture) -> Run:
         return self.show("flowlab", median([self.build(source) for _ in range(self.options.repeats)]))
 
-    def floor(self, source: Capture) -> Run:
-        runs = [self.time(peers.plain_read(source.files), source) for _ in range(self.options.repeats)]
+    def floor(self, source: Capture, prepare: Prepare = warm) -> Run:
+        runs = [
+            self.time(peers.plain_read(source.files), source.files, prepare)
+            for _ in range(self.options.repeats)
+        ]
         self.board.note("  reading alone", median(runs).seconds, "s")
         return median(runs)
 
@@ -64,16 +81,18 @@ class Bench:
         self.board.note(f"  {name}", result.seconds, details)
         return result
 
-    def race(self, name: str, speedups: dict[str, float], megabytes: int) -> Run:
-        """flowlab and nfpcapd take turns. The slower peers run once."""
-        source = self.capture(name)
-        self.floor(source)
-        ours, theirs, packets = [], {peer: [] for peer in self.peers if self._is_installed(peer)}, {}
+    def race(
+        self, source: Capture, speedups: dict[str, float], megabytes: int, prepare: Prepare = warm
+    ) -> Run:
+        """flowlab and nfpcapd take turns. The slower peers run once, and only with a warm page cache."""
+        self.floor(source, prepare)
+        entrants = self.peers if prepare is warm else [NFPCAPD]
+        ours, theirs, packets = [], {peer: [] for peer in entrants if self._is_installed(peer)}, {}
         for turn in range(self.options.repeats):
-            ours.append(self.build(source))
+            ours.append(self.build(source, prepare))
             for peer in [peer for peer in theirs if peer is NFPCAPD or turn == 0]:
-                theirs[peer].append(self.time([peer.program, *peer.arguments(source.path, self.out)], source))
-                packets[peer] = peer.packets(theirs[peer][-1], self.out)
+                result, packets[peer] = self._run_peer(peer, source, prepare)
+                theirs[peer].append(result)
         result = self.show("flowlab", median(ours))
         for peer, runs in theirs.items():
             seconds = self.show(peer.name, median(runs), f", {packets[peer]:,} packets in flows").seconds
@@ -93,6 +112,14 @@ class Bench:
     def start_up_seconds(self) -> float:
         return median([self.build(self.tiny) for _ in range(5)]).seconds
 
+    def _run_peer(self, peer: Peer, source: Capture, prepare: Prepare) -> tuple[Run, int]:
+        """On one file after another. Also returns the packets in its flows."""
+        runs, packets = [], 0
+        for file in source.files:
+            runs.append(self.time([peer.program, *peer.arguments(file, self.out)], [file], prepare))
+            packets += peer.packets(runs[-1], self.out)
+        return in_sequence(runs), packets
+
     def _is_installed(self, peer: Peer) -> bool:
         if not shutil.which(peer.program):
             print(f"  {peer.program} is not installed, so there is no comparison with {peer.name}")
@@ -101,21 +128,31 @@ class Bench:
 
 def office(bench: Bench) -> None:
     for name in ("office.pcap", "office.pcapng"):
-        result = bench.race(name, {"nfpcapd": 2, "NFStream": 40}, 500)
+        result = bench.race(bench.capture(name), {"nfpcapd": 3, "NFStream": 40}, 500)
         bench.board.at_least("  cores kept busy", result.cpu_seconds / result.seconds, 1.5, "")
 
 
+def cold(bench: Bench) -> None:
+    day = capture("office.pcap", bench.options.work, bench.options.scale)
+    bench.race(bench.introduce("office.pcap, not in the page cache", day), {"nfpcapd": 3.5}, 500, evict)
+
+
+def week(bench: Bench) -> None:
+    days = workloads.week(bench.options.work, bench.scratch, bench.options.scale)
+    bench.race(bench.introduce("five office days, not in the page cache", days), {"nfpcapd": 3.5}, 500, evict)
+
+
 def flood(bench: Bench) -> None:
-    bench.race("flood.pcap", {"nfpcapd": 3}, 500)
+    bench.race(bench.capture("flood.pcap"), {"nfpcapd": 5}, 500)
 
 
 def backbone(bench: Bench) -> None:
-    bench.race("backbone.pcap", {"nfpcapd": 6}, 1000)
+    bench.race(bench.capture("backbone.pcap"), {"nfpcapd": 7}, 1000)
 
 
 def elephants(bench: Bench) -> None:
     for name in ("elephants.pcap", "elephants-whole.pcap"):  # headers only, and whole frames
-        bench.race(name, {"nfpcapd": 2}, 1000)
+        bench.race(bench.capture(name), {"nfpcapd": 2}, 1000)
 
 
 def mixed(bench: Bench) -> None:
@@ -147,7 +184,7 @@ def start_up(bench: Bench) -> None:
 
 PARTS = {
     part.__name__.replace("_", "-"): part
-    for part in (office, flood, backbone, elephants, mixed, longer, start_up)
+    for part in (office, cold, week, flood, backbone, elephants, mixed, longer, start_up)
 }
 
 
@@ -174,8 +211,9 @@ def main() -> int:
         options.work = options.work or Path(scratch)
         bench = Bench(options, Path(scratch))
         bench.build(bench.tiny)  # compiles, if need be
-        for name in PARTS if "all" in options.parts else options.parts:
-            PARTS[name](bench)
+        for name, part in PARTS.items():
+            if name in options.parts or ("all" in options.parts and part is not week):
+                part(bench)
     return bench.board.exit_code
 
 

@@ -1,15 +1,13 @@
-"""Time `--features bytes`, archives, bzip2 and files outside the page cache, on synthetic captures."""
+"""Time `--features bytes`, archives and bzip2 on synthetic captures."""
 
 import argparse
 import bz2
 import json
-import os
 import shutil
 import sys
 import tarfile
 import tempfile
 import zipfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -36,12 +34,10 @@ class Bench:
         print(f"\n{name}: {size / 1e9:.2f} GB, {found.counts.packets:,} packets")
         return found
 
-    def build(
-        self, name: str, source: Capture, path: Path, *options: object, prepare: Callable = warm
-    ) -> Run:
+    def build(self, name: str, source: Capture, path: Path, *options: object) -> Run:
         def before() -> None:
             shutil.rmtree(self.out, ignore_errors=True)
-            prepare(source.files if path == source.path else [path])
+            warm(source.files if path == source.path else [path])
 
         inputs = ["--pcap-dir", path] if path.is_dir() else [path]
         result = measure(
@@ -128,20 +124,7 @@ def bzip2(bench: Bench) -> None:
     bench.board.at_least("  speed against one core", one.seconds / every.seconds, 0.75 * job_count(None), "x")
 
 
-def cold(bench: Bench) -> None:
-    office = bench.capture("office.pcap")
-    bench.build("not in the page cache", office, office.path, prepare=_evict)
-    bench.build("in the page cache", office, office.path)
-
-
-def _evict(paths: list[Path]) -> None:
-    for path in paths:
-        with path.open("rb") as file:
-            os.fsync(file.fileno())
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
-PARTS = {"bytes": packet_bytes, "archives": archives, "bzip2": bzip2, "cold": cold}
+PARTS = {"bytes": packet_bytes, "archives": archives, "bzip2": bzip2}
 
 
 def main() -> int:

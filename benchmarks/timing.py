@@ -60,6 +60,15 @@ def median(runs: Sequence[Run]) -> Run:
     )
 
 
+def in_sequence(runs: Sequence[Run]) -> Run:
+    """The total times, the highest peak and the last output."""
+    return runs[-1]._replace(
+        seconds=sum(each.seconds for each in runs),
+        cpu_seconds=sum(each.cpu_seconds for each in runs),
+        peak_mb=max(each.peak_mb for each in runs),
+    )
+
+
 def measure(
     command: Sequence[object],
     *,
@@ -83,6 +92,14 @@ def warm(paths: Iterable[Path]) -> None:
         with path.open("rb", buffering=0) as file:
             while file.readinto(buffer):
                 pass
+
+
+def evict(paths: Iterable[Path]) -> None:
+    """Drop files from the page cache. A virtual machine's host may still have them in its own."""
+    for path in paths:
+        with path.open("rb") as file:
+            os.fsync(file.fileno())  # pages that are not yet on the disk would stay
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 class Scoreboard:

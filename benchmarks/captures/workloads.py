@@ -72,6 +72,7 @@ _OFFICE = (
     *_office(9_800_000, 385_000, 8 * 3600),
     Crowd(SESSION, 100_000, 1_200_000, ATTACKER, SERVER, (80,), HULKS_WINDOW, 20, is_attack=True),
 )
+_QUIET_OFFICE = _office(11_000_000, 485_000, 8 * 3600)
 _FLOOD = (
     Crowd(PROBE, 1_500_000, 2_050_000, ("0.0.0.0/1", 1_500_000), SERVER, (80, 443), (0, 600)),
     Crowd(PROBE, 500_000, 950_000, ATTACKER, SERVER, range(1, 65536), (0, 600), is_attack=True),
@@ -93,7 +94,14 @@ _CAMPUS = (
 )
 _HEADERS_ONLY, _WRAPPED = Style(snap=96), Style(is_mixed=True)
 
+# The days around office.pcap, the Wednesday. They repeat one day's traffic, each on its own date.
+_OTHER_DAYS = {
+    f"{day}.pcap": Workload(_QUIET_OFFICE, f"2017-07-0{date}T11:45:00Z")
+    for day, date in (("monday", 3), ("tuesday", 4), ("thursday", 6), ("friday", 7))
+}
+
 WORKLOADS = {
+    **_OTHER_DAYS,
     "tiny.pcap": Workload(_office(1000, 50, 60)),
     "office.pcap": Workload(_OFFICE),
     "office.pcapng": Workload(_OFFICE, style=Style(is_pcapng=True)),
@@ -126,6 +134,16 @@ def capture(name: str, work: Path, scale: float) -> Capture:
         counts = _write(workload, path, scale)
         receipt.write_text(json.dumps({"counts": counts._asdict(), "recipe": recipe}))
     return Capture(path, Counts(**json.loads(receipt.read_bytes())["counts"]))
+
+
+def week(work: Path, scratch: Path, scale: float) -> Capture:
+    """A folder of five office days. To spare the disk, it shares Wednesday and lies in `scratch`."""
+    days = [capture("office.pcap", work, scale), *(capture(name, scratch, scale) for name in _OTHER_DAYS)]
+    (folder := scratch / "week").mkdir()
+    for day in days:
+        (folder / day.path.name).hardlink_to(day.path)
+    packets, flows, attack_flows, open_flows = zip(*(day.counts for day in days), strict=True)
+    return Capture(folder, Counts(sum(packets), sum(flows), sum(attack_flows), max(open_flows)))
 
 
 def _write(workload: Workload, path: Path, scale: float) -> Counts:
