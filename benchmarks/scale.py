@@ -145,7 +145,7 @@ def score(board: Scoreboard, name: str, kind: str, tenth: Case, whole: Case) -> 
         board.note(title, large.seconds, "s")
     board.note("  processor time", large.cpu_seconds, "s")
     board.at_most("  peak memory", large.peak_mb, MEMORY_MB.get(name, 2000), "MB")
-    board.at_most("  time against a tenth of the flows", large.seconds / small.seconds, GROWTH, "x")
+    board.at_most("  processor time against a tenth", large.cpu_seconds / small.cpu_seconds, GROWTH, "x")
 
 
 def main() -> int:
