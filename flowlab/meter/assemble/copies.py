@@ -10,12 +10,13 @@ import numpy as np
 
 from flowlab.kernels.compiled import Array, Record, helper, inlined
 from flowlab.kernels.memory import Scratch
-from flowlab.meter.decode.records import COPY, CROSSES_NETWORKS, JUDGED, TO_GROUP, hash_secret, wide
+from flowlab.meter.decode.records import BARE, COPY, CROSSES_NETWORKS, JUDGED, TO_GROUP, hash_secret, wide
 from flowlab.schema.settings import SECOND
 
 REACH, REACH_IN_PACKETS = SECOND // 10, 2**17  # for a copy from another place, as one hop on
 NEAR = SECOND // 2000  # for a copy from the same place
 MOST_SIGHTINGS, MOST_GROUP_SIGHTINGS = 8, 64  # of one packet; a switch sends a broadcast out of every port
+NEIGHBOURS = 8  # packets on either side, which show whether a place records everything twice
 _CLOCK_TICKS = 2000  # gaps that differ by less tell nothing, as most captures count microseconds
 
 _NONE = -1
@@ -136,12 +137,42 @@ def _is_copy(packets: Array, index: int, original: int, search: Search) -> bool:
         return False
     most = MOST_GROUP_SIGHTINGS if packet.marks & TO_GROUP else MOST_SIGHTINGS
     own, length = _find_train(packets, index, most, search)
+    is_same_place = _are_at_one_place(packet, first)
     if length <= most:
-        return True
+        return not (is_same_place and packet.marks & BARE and _has_single_neighbour(packets, index, search))
     train = search.train[:length]
-    if packet.place == first.place and packet.network == first.network:
+    if is_same_place:
         return _comes_in_pairs(packets, train, own)
     return _count_places(packets, train) <= MOST_SIGHTINGS
+
+
+@inlined
+def _are_at_one_place(one: Record, other: Record) -> bool:
+    return bool(one.place == other.place and one.network == other.network)
+
+
+@helper
+def _has_single_neighbour(packets: Array, index: int, search: Search) -> bool:
+    """TCP really sends bursts of equal RSTs and ACKs. A mirror would repeat their neighbours too."""
+    packet = packets[index]
+    for at in range(max(index - NEIGHBOURS, 0), min(index + NEIGHBOURS + 1, len(packets))):
+        other = packets[at]
+        is_senders = other.side == packet.side and _are_at_one_place(other, packet)
+        if is_senders and abs(other.time - packet.time) <= REACH - NEAR and _is_single(packets, at, search):
+            return True
+    return False
+
+
+@inlined
+def _is_single(packets: Array, index: int, search: Search) -> bool:
+    """Whether its place shows it only once."""
+    packet = packets[index]
+    own, length = _find_train(packets, index, MOST_SIGHTINGS, search)
+    for place in range(length):
+        other = packets[search.train[place]]
+        if place != own and _are_at_one_place(other, packet) and abs(other.time - packet.time) <= NEAR:
+            return False
+    return True
 
 
 @inlined
@@ -179,7 +210,7 @@ def _count_places(packets: Array, train: Array) -> int:
     count = 0
     for place in range(len(train)):
         packet, first = packets[train[place]], 0
-        while packets[train[first]].place != packet.place or packets[train[first]].network != packet.network:
+        while not _are_at_one_place(packets[train[first]], packet):
             first += 1
         count += first == place
     return count

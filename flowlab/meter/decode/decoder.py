@@ -17,10 +17,11 @@ from flowlab.meter.decode.layers import (
     NOT_IP,
     SKIP_REASONS,
     SOUND,
+    TCP,
     UNKNOWN_LINK_TYPE,
 )
 from flowlab.meter.decode.links import LINK_ETHERNET, open_link
-from flowlab.meter.decode.records import KEY, PACKET, TO_GROUP, Endpoint, Packets, set_endpoints, wide
+from flowlab.meter.decode.records import BARE, KEY, PACKET, TO_GROUP, Endpoint, Packets, set_endpoints, wide
 from flowlab.meter.decode.tags import find_ip, within
 from flowlab.meter.decode.transport import Segment, read_segment
 from flowlab.meter.decode.tunnels import open_tunnel, overlay_id
@@ -205,6 +206,7 @@ def _record(data: Array, datagram: Datagram, segment: Segment, slot: _Slot) -> N
     packet.length, packet.header = segment.length, segment.header
     packet.flags, packet.window = segment.flags, segment.window
     packet.signature = segment.signature ^ (datagram.id or _opening_digest(data, datagram))
+    packet.marks |= BARE * ((datagram.protocol == TCP) & (segment.length == 0) & (datagram.id == 0))
     if len(slot.payloads):
         start = min(datagram.payload + segment.header, len(data))
         end = start if datagram.fragment_offset else min(start + segment.length, len(data))

@@ -43,8 +43,9 @@ PACKET = np.dtype(
     align=True,
 )
 
-# Marks: sent to a broadcast or multicast address; and what the search for copies has found.
-TO_GROUP, JUDGED, COPY, CROSSES_NETWORKS = (1 << bit for bit in range(4))
+# Marks: sent to a broadcast or multicast address; TCP with neither payload nor IP id; and what the search
+# for copies has found.
+TO_GROUP, BARE, JUDGED, COPY, CROSSES_NETWORKS = (1 << bit for bit in range(5))
 
 FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))
 

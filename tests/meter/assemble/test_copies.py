@@ -7,7 +7,7 @@ import pytest
 
 from fixtures import frames
 from fixtures.files import Frame
-from fixtures.frames import ACK, FIN, MACS, ethernet
+from fixtures.frames import ACK, FIN, MACS, RST, ethernet
 from tests.meter.support import assert_agree, column, without
 from tests.meter.traffic import (
     A6,
@@ -78,6 +78,26 @@ def test_a_copy_is_found_behind_a_burst_of_other_packets(lab):
     burst = [ethernet(segment(ip_id=n, seq=n)) for n in range(200)]
     capture = [Frame(START + n * MICROSECOND, data) for n, data in enumerate(burst + burst)]
     assert lab.build(capture).skipped == 200
+
+
+@pytest.mark.parametrize(("ends", "flags"), [((A, B), RST), ((A6, B6), ACK)], ids=["resets", "IPv6 ACKs"])
+@pytest.mark.parametrize("copy", [None, lambda data: tagged(data, 5)], ids=["once", "also tagged"])
+def test_a_burst_of_bare_segments_stays_if_the_senders_other_packets_come_once(lab, ends, flags, copy):
+    request, bare = ethernet(segment(ends)), ethernet(frames.tcp(*ends, flags, seq=104))
+    capture = [
+        Frame(START, request),
+        *(Frame(START + (40_000 + 30 * n) * MICROSECOND, bare) for n in range(3)),
+    ]
+    path = lab.save(with_copies(capture, 8 * MICROSECOND, copy) if copy else capture)
+    rows = lab.build_files([path]).rows
+    assert column(rows, "pkt_count") == [4]
+    assert_agree(rows, reference.rows(path))
+
+
+def test_a_mirrored_bare_segment_counts_once(lab):
+    sent = [segment((A6, B6)), frames.tcp(A6, B6, ACK, seq=104)]
+    capture = [Frame(START + n * MILLISECOND, ethernet(data)) for n, data in enumerate(sent)]
+    assert lab.build(with_copies(capture, 8 * MICROSECOND)).skipped == 2
 
 
 SAME = ethernet(frames.udp(A, B, bytes(64)))
