@@ -16,7 +16,7 @@ from flowlab.learn.extras import require_train
 from flowlab.live.checkpoint import Place, beside, in_home, load_checkpoint
 from flowlab.live.eve import FEATURE_SETS, Event
 from flowlab.live.event_log import EventLog
-from flowlab.live.feed import Feed, PipeFeed
+from flowlab.live.feed import Feed, PipeFeed, opened_pipe
 from flowlab.live.folder import FolderFeed
 from flowlab.live.incidents import SHOWN
 from flowlab.live.interface import InterfaceFeed
@@ -77,7 +77,9 @@ def watch(
         if state_file:
             stack.enter_context(claimed(state_file, "in-use", f"Another watcher is using {state_file}."))
         start = load_checkpoint(state_file, settings)
-        feed = InterfaceFeed(interface, filter) if interface else _feed(Path(source or ""), start.place)
+        feed = (
+            InterfaceFeed(interface, filter) if interface else _feed(Path(source or ""), start.place, stack)
+        )
         is_folder = isinstance(feed, FolderFeed)
         if start.meter and not is_folder:
             raise FlowlabError(f"{state_file} is the state of a watcher of a folder. Choose another --state.")
@@ -157,11 +159,14 @@ def _usual_state(
     return None
 
 
-def _feed(source: Path, place: Place) -> Feed:
-    if source == STDIN:
-        return PipeFeed(STDIN, "stdin")
-    if not source.exists():
-        raise FlowlabError(f"{source} does not exist.")
-    if source.is_file():
-        raise FlowlabError(f"{source} is a file. Watch its folder, or replay it: flowlab watch - < {source}")
-    return FolderFeed(source, place.files) if source.is_dir() else PipeFeed(source, source.name)
+def _feed(source: Path, place: Place, stack: ExitStack) -> Feed:
+    if source != STDIN:
+        if source.is_dir():
+            return FolderFeed(source, place.files)
+        if not source.exists():
+            raise FlowlabError(f"{source} does not exist.")
+        if source.is_file():
+            raise FlowlabError(
+                f"{source} is a file. Watch its folder, or replay it: flowlab watch - < {source}"
+            )
+    return PipeFeed(stack.enter_context(opened_pipe(source)))

@@ -14,6 +14,7 @@ from flowlab.learn.models.model import Model
 from flowlab.live.eve import ALERT_COLUMNS, Event, alert_events
 from flowlab.live.event_log import json_lines
 from flowlab.live.incidents import Incidents
+from flowlab.schema.settings import END_OF_TIME
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".eve")  # of the files that `predict` fills with events
 
@@ -61,7 +62,7 @@ def write_alerts(batches: Iterable[Scored], model: Model, path: Path, *, explain
                 now, count = max(now, int(_numbers(flows, "end_time").max())), count + len(flows)
                 raised = raise_alerts(Scored(flows, predictions), model, incidents, explain, now)
                 file.write(json_lines(raised.events))
-        file.write(json_lines([*incidents.changes(now, close_all=True)]))
+        file.write(json_lines([*incidents.changes(now, END_OF_TIME)]))
 
 
 def _with_ids_and_ends(flows: pa.Table, rows_before: int) -> pa.Table:

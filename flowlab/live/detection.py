@@ -30,7 +30,8 @@ class Detection:
 
     def __init__(self, folder: Path, explain: int) -> None:
         self._folder, self._explain = folder, explain
-        self._version = _version_of(folder)
+        self._version = _version_of(folder, MODEL)
+        self._refused: object = None  # the version of all the files, as they may still be arriving
         self._use(load_model(folder))
         self.settings = _settings_of(self._model)  # of the meter, which a later model cannot change
         self.alerts = 0
@@ -45,9 +46,9 @@ class Detection:
 
     def changed_model(self, measured: FlowSettings, now: int) -> list[Event]:
         """Takes up a model that was tuned or trained anew, unless it needs other flows than `measured`."""
-        if (version := _version_of(self._folder)) in (None, self._version):
+        version = _version_of(self._folder, MODEL)
+        if version in (set(), self._version) or (files := _version_of(self._folder, "**/*")) == self._refused:
             return []
-        self._version = version
         try:
             model = load_model(self._folder)
             needed = _settings_of(model)
@@ -55,10 +56,16 @@ class Detection:
                 *measured.features
             }:
                 raise FlowlabError("It needs other timeouts or features. Start the watcher again to use it.")
+            self._use(model)
         except (FlowlabError, OSError) as error:
+            self._refused = files
             log.warning(f"The changed model in {self._folder} is not used. {error}")
-            return [event("model", now, {"state": "refused", "reason": str(error)})]
-        self._use(model)
+            return [
+                event(
+                    "model", now, {"state": "refused", "reason": str(error).encode(errors="replace").decode()}
+                )
+            ]
+        self._version = version
         return [event("model", now, {"state": "loaded"})]
 
     def drift(self, now: int, *, is_last: bool = False) -> list[Event]:
@@ -75,8 +82,8 @@ class Detection:
         return [event("drift", now, details)] if moved else []
 
     def _use(self, model: Model) -> None:
-        self._model, self._can_explain = model, _is_explainable(model)
-        self._as_learnt = model.meaning.converter(model.detector.encoder, "What flowlab measures")
+        as_learnt = model.meaning.converter(model.detector.encoder, "What flowlab measures")
+        self._model, self._as_learnt, self._can_explain = model, as_learnt, _is_explainable(model)
         self._drift: Drift = Drift(model.profiles["benign"])
         self._drift_since: int = 0
 
@@ -100,10 +107,11 @@ def _is_explainable(model: Model) -> bool:
     return True
 
 
-def _version_of(folder: Path) -> tuple[int, int] | None:
-    """None while `train --force` is between the old folder and the new."""
+def _version_of(folder: Path, pattern: str) -> set[tuple[int, int, int]]:
+    """Empty while `train --force` is between the old folder and the new."""
     try:
-        status = (folder / MODEL).stat()
+        return {
+            (each.st_ino, each.st_size, each.st_mtime_ns) for each in map(Path.stat, folder.glob(pattern))
+        }
     except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns
+        return set()

@@ -39,6 +39,9 @@ class EventLog:
                 lines = lines[self._file.write(lines) :]
         except BrokenPipeError:
             return False
+        except OSError as error:
+            error.filename = str(self._path or "stdout")
+            raise
         return True
 
     def close(self) -> None:

@@ -1,17 +1,16 @@
 """Where live packets come from: what every feed offers, and the one that reads a pipe."""
 
-import select
+import os
 import threading
 import time
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Protocol
 
 from flowlab.base.errors import FlowlabError
 from flowlab.meter.capture.files import STDIN, CaptureFile
 from flowlab.meter.capture.framer import Chunk
-from flowlab.meter.capture.pipes import BEAT
 from flowlab.meter.capture.reader import Reader
 
 Losses = dict[str, int | None]  # None where nobody can tell
@@ -27,16 +26,33 @@ class Feed(Protocol):
         """What never reached the meter, by the names of the status event."""
 
 
+@contextmanager
+def opened_pipe(path: Path) -> Iterator[CaptureFile]:
+    """A plain `open` would wait for a named pipe's writer, and sit out the order to stop."""
+    if path == STDIN:
+        yield CaptureFile(STDIN, "stdin")
+        return
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        os.set_blocking(descriptor, True)
+        yield CaptureFile(path, path.name, descriptor=descriptor)
+    finally:
+        os.close(descriptor)
+
+
 class PipeFeed:
-    def __init__(self, path: Path, name: str) -> None:
-        self._path = path
-        self._reader = Reader([CaptureFile(path, name)], salvage=True)
+    def __init__(self, pipe: CaptureFile) -> None:
+        self._reader = Reader([pipe], salvage=True)
 
     def chunks(self, stop: threading.Event) -> Generator[Chunk | None]:
-        while self._path == STDIN and not select.select([0], [], [], BEAT)[0]:
-            if stop.is_set():
-                return
-            yield None
+        try:
+            yield from self._until(stop)
+        except FlowlabError:
+            # One Ctrl-C stops the writer too, perhaps before its header.
+            if self.has_begun or not stop.is_set():
+                raise
+
+    def _until(self, stop: threading.Event) -> Generator[Chunk | None]:
         deadline = None
         with closing(self._reader.chunks()) as chunks:
             for chunk in chunks:

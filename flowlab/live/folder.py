@@ -36,9 +36,10 @@ _GONE_KEPT = 1000
 class Progress:
     """How far one capture has been read."""
 
+    name: bytes = b""  # which need not be UTF-8
     frames: int = 0
     size: int = 0  # that the file had then
-    is_complete: bool = False  # a later file had begun
+    is_complete: bool = False  # a later file had begun, or its compressed data ended
 
 
 class _Slice(NamedTuple):
@@ -55,11 +56,12 @@ class FolderFeed:
         self._folder = folder
         self._known: dict[tuple[str, int, int], _Slice | None] = {}  # by name, size and time of change
         self._unread: list[_Slice] = []
-        self._strangers: set[str] = set()
+        self._strangers: set[str] = set()  # names that have been warned of
         self._lost_files = self._damaged_bytes = 0
         self._pause = BEAT
 
     def chunks(self, stop: threading.Event) -> Generator[Chunk | None]:
+        self._note_unfinished_files()
         while not stop.is_set():
             if self._scan():
                 with suppress(FileNotFoundError), (self._folder / self._unread[0].name).open("rb") as file:
@@ -71,9 +73,19 @@ class FolderFeed:
     def losses(self) -> Losses:
         return {"dropped": None, "damaged_bytes": self._damaged_bytes, "lost_files": self._lost_files}
 
+    def _note_unfinished_files(self) -> None:
+        """The last run stopped within a file. If that is gone, so is whatever was added to it since."""
+        self._scan()
+        present = {each.identity for each in self._known.values() if each}
+        for identity, progress in self.progress.items():
+            if not progress.is_complete and identity not in present:
+                self._note_loss(os.fsdecode(progress.name), "removed")
+                progress.is_complete = True
+
     def _read(self, part: _Slice, file: BufferedReader, stop: threading.Event) -> Generator[Chunk | None]:
         """A file that was read in part is framed again from its start, and its known frames are left out."""
-        progress = self.progress.setdefault(part.identity, Progress())
+        progress = self.progress.setdefault(part.identity, Progress(os.fsencode(part.name)))
+        progress.size, progress.is_complete = 0, False
         framer, damaged_before = Framer(salvage=True), self._damaged_bytes
         framer.begin(CaptureFile(self._folder / part.name, part.name, part.size))
         source = _unpacked(file, framer) if part.is_compressed else self._followed(part, file, framer)
@@ -86,7 +98,7 @@ class FolderFeed:
             if stop.is_set():
                 return
         progress.size = part.size if part.is_compressed else file.tell()
-        progress.is_complete = not part.is_compressed
+        progress.is_complete = bool(framer.accounts[-1].xxh3_128)  # which is taken at the end
 
     def _followed(self, part: _Slice, file: BufferedReader, framer: Framer) -> Generator[Chunk | None]:
         """Until another file has something to read, and this one nothing more."""
@@ -108,7 +120,9 @@ class FolderFeed:
     def _scan(self) -> list[_Slice]:
         """The files with something to read, earliest first."""
         began = time.process_time()
-        self._known = {key: self._known.get(key) or self._look_at(key) for key in self._listing()}
+        known = self._known
+        self._known = {key: known[key] if key in known else self._look_at(key) for key in self._listing()}
+        self._strangers &= {name for name, _, _ in self._known}
         slices = sorted(filter(None, self._known.values()))
         present = {each.identity for each in slices}
         for each in self._unread:
@@ -125,11 +139,7 @@ class FolderFeed:
         with os.scandir(self._folder) as entries:
             for entry in entries:
                 with suppress(FileNotFoundError):
-                    if (
-                        entry.is_file()
-                        and not entry.name.startswith(".")
-                        and entry.name not in self._strangers
-                    ):
+                    if entry.is_file() and not entry.name.startswith("."):
                         yield entry.name, entry.stat().st_size, entry.stat().st_mtime_ns
 
     def _has_more(self, part: _Slice) -> bool:
@@ -143,7 +153,8 @@ class FolderFeed:
         with suppress(FileNotFoundError, EOFError, DamagedStream):
             its = format_of(lambda: path.open("rb"))
             if its.kind != CAPTURE and len(its.opening) >= 4:
-                log.warning(f"Passed over {path}: it is {its.kind}.")
+                if name not in self._strangers:
+                    log.warning(f"Passed over {path}: it is {its.kind}.")
                 self._strangers.add(name)
             elif first := _first_packet(path):
                 return _Slice(first[0], its.is_compressed, name, first[1], size)

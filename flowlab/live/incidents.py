@@ -98,9 +98,10 @@ class Incidents:
             if not incident.alerts_reported:
                 yield self._report(incident, "open", now)
 
-    def changes(self, now: int, *, close_all: bool = False) -> Iterator[Event]:
+    def changes(self, now: int, judged_until: int) -> Iterator[Event]:
+        """Flows that ended after `judged_until` may still be waiting, however far `now` has run ahead."""
         for incident in self.open:
-            if close_all or now - incident.end > CLOSES_AFTER:
+            if judged_until - incident.end > CLOSES_AFTER:
                 self._end(incident)
             elif incident.alerts > incident.alerts_reported and now - incident.reported_at >= UPDATES_EVERY:
                 yield self._report(incident, "update", now)

@@ -15,8 +15,8 @@ from typing import IO
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.live.feed import Losses, PipeFeed
+from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.framer import Chunk
-from flowlab.meter.capture.pipes import BEAT
 
 _BUFFER_MB = 64  # in the kernel; it bridges the moments in which flows are scored
 _DELIVERY_SECONDS = 1.2  # the kernel holds packets back for up to a second
@@ -85,9 +85,7 @@ class InterfaceFeed:
             raise self._failure(process.returncode)
 
     def _output(self, pipe: IO[bytes]) -> Generator[Chunk | None]:
-        while not select.select([pipe], [], [], BEAT)[0]:
-            yield None
-        self._pipe = PipeFeed(Path(f"/dev/fd/{pipe.fileno()}"), self._interface)
+        self._pipe = PipeFeed(CaptureFile(Path(self._program), self._interface, descriptor=pipe.fileno()))
         try:
             yield from self._pipe.chunks(threading.Event())
         except FlowlabError:

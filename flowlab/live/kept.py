@@ -33,7 +33,7 @@ class KeptFlows:
                 raise FlowlabError(
                     f"{folder} has been labelled, so no flows can be added. Give --keep a new folder."
                 )
-            self.parts = parts if repeats else manifest["parts"]
+            self.parts = [part for part in manifest["parts"] if not repeats or part in parts]
             self._superseded = {Path(part["name"]).name for part in manifest["parts"]}
 
     def add(self, flows: pa.Table) -> None:
@@ -45,7 +45,8 @@ class KeptFlows:
         if not self._waiting:
             return
         flows = label_table(pa.concat_tables(self._waiting).combine_chunks(), None).table
-        is_new = not (self._folder / FLOWS).exists()
+        if is_new := not (self._folder / FLOWS).exists():  # the first part, or the dataset was moved away
+            self.parts = []
         with whole_folder(self._folder, "dataset") if is_new else amended_folder(self._folder) as draft:
             parts = [*self.parts, write_part(draft, flows, 0, len(self.parts))]
             settings = {**asdict(self._settings), "attempted": "keep"}

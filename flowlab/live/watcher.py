@@ -21,7 +21,7 @@ from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.framer import Chunk
 from flowlab.meter.fed import FedMeter
 from flowlab.meter.rows import Measured
-from flowlab.schema.settings import SECOND
+from flowlab.schema.settings import END_OF_TIME, SECOND
 
 if TYPE_CHECKING:  # it needs the train extra
     from flowlab.live.detection import Detection
@@ -63,6 +63,7 @@ class Watcher:
         self._first_id, self._first_frame = start.place.first_id, self._meter.frames
         self._incidents = Incidents(shown_alerts, start.place.incidents)
         self._flows = 0
+        self._feed_error: Exception | None = None
         self._saved_at = (-1, -1)  # frames and flows
         self._last_packet = (self._meter.now, time.monotonic_ns())  # the capture's time as it came, and ours
 
@@ -71,22 +72,39 @@ class Watcher:
         chores, status, checkpoint = Every(_CHORE_SECONDS), Every(status_seconds), Every(CHECKPOINT_SECONDS)
         self._save()
         try:
-            with closing(self._feed.chunks(stop)) as chunks:
+            with closing(self._chunks(stop)) as chunks:
                 for chunk in chunks:
                     yield from self._events_of(self._take(chunk))
                     if self._detection and chores.is_due():
-                        now = self._meter.now
-                        yield self._detection.changed_model(self._place.settings, now)
-                        yield [*self._incidents.changes(now), *self._detection.drift(now)]
+                        yield self._chores(self._detection)
                     if status.is_due():
                         yield [self._status()]
                     if checkpoint.is_due():
                         self._save()
-        except FlowlabError:
-            yield from self._last_events()  # a capture program that dies takes no open flow with it
+            yield from self._last_events()
+        except GeneratorExit:  # nobody reads on
+            if self._kept:
+                self._kept.flush()
             raise
-        yield from self._last_events()
+        if self._feed_error:
+            raise self._feed_error
         self._meter.check_link_types()
+
+    def _chunks(self, stop: threading.Event) -> Generator[Chunk | None]:
+        """A feed that fails takes no open flow with it. After other errors, the meter must not be saved."""
+        try:
+            yield from self._feed.chunks(stop)
+        except (FlowlabError, OSError) as error:
+            self._feed_error = error
+
+    def _chores(self, detection: "Detection") -> list[Event]:
+        now, settings = self._meter.now, self._place.settings
+        judged_until = self._meter.swept_until - settings.idle_ns
+        return [
+            *detection.changed_model(settings, now),
+            *self._incidents.changes(now, judged_until),
+            *detection.drift(now),
+        ]
 
     def _take(self, chunk: Chunk | None) -> Iterator[Measured]:
         """On a silent link, the capture's clock goes on at the pace of the wall clock."""
@@ -106,13 +124,16 @@ class Watcher:
             self._flows += len(flows)
             if self._detection:
                 events, incident_ids = self._detection.judge(flows, self._incidents, self._meter.now)
+                self._keep(flows, incident_ids)
                 yield events
             else:
-                incident_ids = pa.nulls(len(flows), pa.int64())
+                self._keep(flows, pa.nulls(len(flows), pa.int64()))
                 for start in range(0, len(flows), _EVENTS_AT_ONCE):
                     yield flow_events(flows.slice(start, _EVENTS_AT_ONCE), self._place.settings)
-            if self._kept:
-                self._kept.add(flows.append_column("incident_id", incident_ids))
+
+    def _keep(self, flows: pa.Table, incident_ids: pa.Array) -> None:
+        if self._kept:
+            self._kept.add(flows.append_column("incident_id", incident_ids))
 
     def _last_events(self) -> Iterator[list[Event]]:
         is_folder = isinstance(self._feed, FolderFeed)
@@ -121,7 +142,7 @@ class Watcher:
         yield from self._events_of(self._meter.finish())
         if self._detection:
             now = self._meter.now
-            yield [*self._incidents.changes(now, close_all=True), *self._detection.drift(now, is_last=True)]
+            yield [*self._incidents.changes(now, END_OF_TIME), *self._detection.drift(now, is_last=True)]
         if self._kept:
             self._kept.flush()
         if not is_folder:

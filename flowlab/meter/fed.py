@@ -50,6 +50,7 @@ class FedMeter:
         self._names: list[str] = []
         self._most_names = _NAMES_KEPT
         self._next_sweep = 0.0
+        self.swept_until = 0  # all flows whose timeout had passed by then have come out
         self.check_link_types = self._tap.check_link_types
         if state:
             self._restore(state)
@@ -79,6 +80,7 @@ class FedMeter:
                 handed_over = time.monotonic()
                 yield measured
                 start += time.monotonic() - handed_over
+        self.swept_until = horizon
         # A sweep copies all that is held. However much that is, half the time is left for the input.
         end = time.monotonic()
         self._next_sweep = end + max(BEAT, end - start)

@@ -4,7 +4,9 @@ import json
 import os
 import signal
 import subprocess
+import threading
 import time
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -124,3 +126,26 @@ def test_events_are_not_appended_to_another_kind_of_file(lab):
 def test_wrong_usage_names_the_cure(arguments, message):
     done = run_flowlab("watch", *arguments)
     assert (done.returncode, message in done.stderr) == (2, True)
+
+
+def test_a_named_pipe_without_a_writer_gives_status_and_can_be_stopped(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with watching(tmp_path / "pipe") as watcher:
+        watcher.until_read(0)
+        assert watcher.stop()[-1]["status"]["packets"] == 0
+
+
+def test_a_pipe_that_closes_before_its_header_is_an_error_unless_the_watcher_is_stopping(tmp_path):
+    with pytest.raises(FlowlabError, match="nothing was written"):
+        replayed(b"", tmp_path)
+    stop = threading.Event()
+    stop.set()
+    events = flowlab.watch(os.devnull, stop=stop)
+    assert [event["status"]["packets"] for event in events] == [0]
+
+
+def test_a_full_disk_names_the_log(tmp_path):
+    if not Path("/dev/full").exists():
+        pytest.skip("there is no /dev/full")
+    with pytest.raises(OSError, match="/dev/full"):
+        replayed(pcap(steady(3)), tmp_path, out="/dev/full")

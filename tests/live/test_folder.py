@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import os
+import threading
 
 import pytest
 
@@ -111,3 +113,48 @@ def test_a_state_serves_one_watcher_with_one_set_of_timeouts(folder, tmp_path):
 def test_another_dataset_is_not_added_to(folder, week_copy):
     with pytest.raises(FlowlabError, match="new folder"):
         next(flowlab.watch(folder, keep=week_copy))
+
+
+def test_a_name_that_once_held_no_capture_is_read_when_it_does(folder):
+    (folder / "ring0").write_bytes(bytes(512))
+    with watching(folder) as watcher:
+        watcher.until_read(0)
+        (folder / "ring0").write_bytes(pcap(SLICES[0]))
+        assert watcher.until_read(300)
+
+
+def test_a_file_that_went_while_the_watcher_was_down_is_counted_once(folder, tmp_path):
+    lost = []
+    for number, frames in enumerate(SLICES[:2]):
+        (folder / os.fsdecode(b"caf\xe9")).write_bytes(pcap(frames))
+        for _ in range(number + 1):
+            with watching(folder, state=tmp_path / "state") as watcher:
+                watcher.until_read(300 if len(lost) < 2 else 0)
+                lost.append(watcher.stop()[-1]["status"]["lost_files"])
+    assert lost == [0, 1, 0]
+
+
+def test_an_error_in_mid_sweep_leaves_the_last_checkpoint(folder, tmp_path, expected, monkeypatch):
+    def no_room(*_):
+        raise FlowlabError("no room")
+
+    (folder / "0").write_bytes(pcap(FRAMES))
+    out = tmp_path / "eve.json"
+    with monkeypatch.context() as broken, pytest.raises(FlowlabError, match="no room"):
+        broken.setattr("flowlab.meter.fed.rows_of", no_room)
+        list(flowlab.watch(folder, out=out))
+    with watching(folder, out=out) as watcher:
+        watcher.until_read(900)
+        assert rows_of(watcher.stop(), UNSTABLE) == expected
+
+
+def test_a_kept_dataset_that_is_moved_away_starts_anew(folder, tmp_path, expected, monkeypatch):
+    monkeypatch.setattr("flowlab.live.kept.PART_ROWS", 1)
+    (folder / "0").write_bytes(pcap(FRAMES))
+    stop = threading.Event()
+    events = flowlab.watch(folder, keep=tmp_path / "kept", stop=stop)
+    next(events)
+    (tmp_path / "kept").rename(tmp_path / "monday")
+    stop.set()
+    list(events)
+    assert len(flowlab.read([tmp_path / "monday", tmp_path / "kept"])) == len(expected)

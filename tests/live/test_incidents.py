@@ -46,11 +46,12 @@ def test_an_incident_opens_is_updated_when_it_has_grown_and_closes():
     incidents = Incidents(0)
     incidents.group(alerts(("DoS", "a", "b", 0)))
     assert states(incidents.openings(0)) == [("open", 1)]
-    assert states(incidents.changes(UPDATES_EVERY)) == []
+    assert states(incidents.changes(UPDATES_EVERY, 0)) == []
     incidents.group(alerts(("DoS", "a", "b", 5), first_id=1))
-    assert states([*incidents.openings(5), *incidents.changes(5)]) == []
-    assert states(incidents.changes(UPDATES_EVERY)) == [("update", 2)]
-    assert states(incidents.changes(CLOSES_AFTER + 6)) == [("close", 2)]
+    assert states([*incidents.openings(5), *incidents.changes(5, 0)]) == []
+    assert states(incidents.changes(UPDATES_EVERY, 0)) == [("update", 2)]
+    assert states(incidents.changes(9 * CLOSES_AFTER, 0)) == []  # a replay has run ahead of its flows
+    assert states(incidents.changes(9 * CLOSES_AFTER, CLOSES_AFTER + 6)) == [("close", 2)]
     assert incidents.open == []
 
 

@@ -30,6 +30,7 @@ class CaptureFile(NamedTuple):
     member: Member | None = None
     damage: str | None = None  # if that is known before it is read
     stand_in_header: bytes = b""  # for a ruined one
+    descriptor: int | None = None  # of a pipe that is open already, and stays so
 
     @property
     def on_disk(self) -> Path:
@@ -38,6 +39,8 @@ class CaptureFile(NamedTuple):
     def open(self) -> AbstractContextManager[BufferedIOBase]:
         if self.path == STDIN:
             return nullcontext(cast(BufferedIOBase, sys.stdin.buffer))
+        if self.descriptor is not None:
+            return open(self.descriptor, "rb", closefd=False)
         if self.damage and self.size == 0:  # it stands for the lost members of an archive
             return BytesIO()
         return self.member.open() if self.member else self.path.open("rb")
