@@ -78,7 +78,8 @@ def _layout(lines: list[bytes], delimiter: str) -> TextLayout | None:
     top = next(number for number, count in enumerate(filled) if 2 * count > max(filled))
     has_header = 3 * sum(map(is_number, rows[top])) < filled[top]
     header = rows[top] if has_header else [""] * len(rows[top])
-    top += has_header or rows[top] == list(map(str, range(len(header))))  # pandas numbers nameless columns
+    # pandas numbers nameless columns, but a lone 0, or 0,1, is a packet's label.
+    top += has_header or (len(header) > 2 and rows[top] == list(map(str, range(len(header)))))
     sample = [row for row in rows[top:] if any(row)]
     if sample:  # some writers end every row but the header with a delimiter
         width = Counter(map(len, sample)).most_common(1)[0][0]
