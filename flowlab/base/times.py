@@ -47,11 +47,6 @@ class Time(NamedTuple):
     first: int
     last: int
 
-    @property
-    def as_end(self) -> int:
-        """In a rule, a date includes its whole day, and a time of day is one instant."""
-        return self.last if self.last - self.first > MINUTE else self.first
-
 
 class UnixTime(NamedTuple):
     digits: int  # all of them, as if there were no decimal mark

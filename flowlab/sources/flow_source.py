@@ -85,11 +85,6 @@ class FlowSource:
         return self.datasets[0].manifest if len(self.members) == len(self.datasets) == 1 else None
 
     @property
-    def drops_duplicates(self) -> bool | None:
-        """Whether the meter left out copies of packets, if that is on record."""
-        return self.settings.get("drop_duplicates")
-
-    @property
     def known_row_count(self) -> int | None:
         """Datasets state theirs. That of a text file is known once it is parsed."""
         counts = [each.row_count for each in self.members]

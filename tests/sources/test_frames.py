@@ -64,7 +64,8 @@ def test_a_filtered_frame_keeps_the_record_of_its_meter(tmp_path):
     flowlab.label(frame, rules="none", out=tmp_path / "labelled")
     for each in (frame, table[1:], tmp_path / "labelled", *tmp_path.glob("*.parquet")):
         source = open_flows(each)
-        assert (source.meter, source.timeouts, source.drops_duplicates) == ("flowlab", (7.5, None), True)
+        assert (source.meter, source.timeouts) == ("flowlab", (7.5, None))
+        assert source.settings["drop_duplicates"] is True
 
 
 def test_a_frame_of_another_meter_stays_its_meters(tmp_path):
