@@ -93,7 +93,7 @@ def test_auditing_a_published_csv(tmp_path):
 def test_labelling_a_testbed(tmp_path):
     shutil.copytree(WEEK, tmp_path / "fixtures" / "week")
     printed = follow("label-your-testbed", tmp_path)
-    assert printed.count("unclaimed-attacker") == 1  # before the log is mended, and not after
+    assert printed.count("window-edge") == 1  # before the log is mended, and not after
     labels = pd.read_parquet(tmp_path / "lab" / "flows").label
     assert (labels == "SSH guessing").sum() == (TRUTH.label == "SSH-Patator").sum()
     alerts = pd.read_parquet(tmp_path / "alerts.parquet")

@@ -10,7 +10,7 @@ from flowlab.auditing.flow_store import IDENTITY
 from flowlab.labels.engine.check import check_pack
 from flowlab.labels.language.load import require_pack
 from flowlab.report.audit_text import audit_summary
-from tests.auditing.testbed import ATTACKER, SERVER, by_check
+from tests.auditing.testbed import ATTACKER, SERVER, by_check, flows
 from tests.support import needs_real_data
 
 HEAD = "timezone: UTC\ncovers: always\n"
@@ -66,6 +66,21 @@ def test_backward_flows_that_are_stored_as_the_attack(bed):
     bed.add(3, "10:05", "10:06", "Flood", src_ip=SERVER, dst_ip=ATTACKER, src_port=80, dst_port=40000)
     bed.flood["direction"] = "forward"
     assert mend(bed.flows, bed.write_pack(), bed.folder)[1] == bed.flows.label.tolist()
+
+
+def test_a_slow_attack_is_followed_past_its_window(bed):
+    bed.add(30, "16:00", "17:27", "Slow", dst_port=21)
+    truth = bed.flows.label.tolist()
+    bed.pack["classes"]["Slow"] = "Brute"
+    bed.pack["rules"].append(bed.rule("slow", "Slow", "16:00", "16:45", dst_port=21))
+    bed.forget_labels()
+    assert mend(bed.flows, bed.write_pack(), bed.folder)[1] == truth
+
+
+def test_traffic_that_fills_a_short_capture_does_not_stretch_a_window(bed):
+    bed.flows = flows(181, "09:55", "10:25", "BENIGN")
+    bed.forget_labels()
+    assert mend(bed.flows, bed.write_pack(), bed.folder)[1].count("Flood") == 120
 
 
 def test_a_stray_label_does_not_stretch_a_window_over_other_traffic(bed):

@@ -27,6 +27,8 @@ REACH = 2 * 3600 * SECOND  # how far from a window its attack is sought
 _PAUSE_IN_GAPS = 10
 _NEAR_EDGE = 600 * SECOND
 _PAUSE_LIMITS = (SECOND, 120 * SECOND)
+# A slow attack, whose pace enough flows show, may pause for a few mean gaps beyond that limit.
+_SLOW_GAPS, _SLOW_FLOWS, _SLOW_LIMIT = 3, 10, 600 * SECOND
 
 
 class _Kind(IntEnum):
@@ -190,14 +192,22 @@ class WindowEdges:
             return None
         firsts, lasts = np.sort(seconds.firsts[inside]), np.sort(seconds.lasts[inside])
         first, last = int(firsts[0]), int(lasts[-1])
-        mean_gaps = _PAUSE_IN_GAPS * (last - first) // int(seconds.sizes[inside].sum())
+        flows = int(seconds.sizes[inside].sum())
+        mean_gap = (last - first) // flows
         longest = int((firsts[1:] - lasts[:-1]).max(initial=0))
-        pause = min(max(mean_gaps, longest, _PAUSE_LIMITS[0]), _PAUSE_LIMITS[1])
-        pause = max(pause, self._audited.time_resolution_ns)
+        pause = min(max(_PAUSE_IN_GAPS * mean_gap, longest, _PAUSE_LIMITS[0]), _PAUSE_LIMITS[1])
+        slow_pause = min(_SLOW_GAPS * mean_gap, _SLOW_LIMIT) if flows >= _SLOW_FLOWS else 0
+        pause = max(pause, slow_pause, self._audited.time_resolution_ns)
         first = -_run_end(-first, seconds.beyond(window.start, -1), pause)
         last = _run_end(last, seconds.beyond(window.end, 1), pause)
+        if first < window.start and last > window.end and self._fills_source(first - pause, last + pause):
+            first, last = int(firsts[0]), int(lasts[-1])
         overruns = first < window.start or last > window.end or (seconds.kinds == _Kind.STORED).any()
         return _Run(rule, window, seconds, first, last) if overruns else None
+
+    def _fills_source(self, first: int, last: int) -> bool:
+        """Then the traffic never stops, as far as a short capture can show."""
+        return all(first <= file.span[0] and file.span[1] <= last for file in self._audited.store.files)
 
     def _mark(self, block: Block) -> None:
         nearest, distances = np.full(block.file.size, NO_RULE, np.int16), np.full(block.file.size, LATEST)
