@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple, TypedDict, Unpack, overload
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.output import whole_file
 from flowlab.base.paths import Paths, StrPath, path_list
+from flowlab.building.traffic import traffic_of
 from flowlab.labels.choose import choose_pack
 from flowlab.labels.engine.check import Problem, check_pack
 from flowlab.labels.language.load import DEFAULT_PACK, require_pack, shipped_packs
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import AUTO, RuleOptions
-from flowlab.labels.traffic import Traffic
 from flowlab.meter.capture.files import find_captures
 from flowlab.sources.truth import read_source
 
@@ -65,7 +65,7 @@ def rules(
 def _load(pack: StrPath, context: Context) -> Pack:
     paths = path_list(context.get("captures", ()))
     captures = find_captures(paths)[0] if paths else []
-    traffic = Traffic({file.name: file.path for file in captures}, captures=captures)
+    traffic = traffic_of(captures, None, tuple)
     options = RuleOptions(pack, context.get("timezone"), context.get("slack", 0.0))
     if pack == AUTO or (loaded := choose_pack(options, traffic, read_source)) is None:
         raise FlowlabError(f"This needs a pack, not '{pack}'. {did_you_mean('', shipped_packs())}")

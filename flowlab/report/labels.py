@@ -61,7 +61,7 @@ def label_summary(manifest: Manifest) -> list[str]:
         )
     if contested := rules.get("contested"):
         lines.append(
-            f"  Rows of the truth disagree on {contested:,} flows; 'flowlab rules check' names them."
+            f"  Flows with more than one label in the truth: {contested:,}. An attack wins over benign."
         )
     notes = [*_tuning_notes(manifest, rules), *_silent_rules(manifest, rules)]
     opinion = f" (the opinion of {rules['opinion']}, not ground truth)" if rules.get("opinion") else ""

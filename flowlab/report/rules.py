@@ -77,7 +77,7 @@ def explanation_text(why: Explanation) -> str:
     sections = {
         "Decided by": [why.deciding] if why.deciding else [],
         "May match first": why.doubts[:_LISTED_DOUBTS],
-        "Also matches, but comes later": why.overruled,
+        "Also matches, but gives way": why.overruled,
         "Near miss": why.near_misses,
     }
     for heading, trials in sections.items():

@@ -5,7 +5,9 @@ import pytest
 import flowlab
 from flowlab import FlowlabError
 from flowlab.labels.engine.check import check_pack
-from tests.labels.support import at, capture, chosen, column, stored, written
+from flowlab.labels.engine.columns import Flows
+from flowlab.labels.engine.explain import explain_flow
+from tests.labels.support import at, capture, chosen, column, nanoseconds, stored, table, written
 
 HEADER = "Attacker,Victim,Start,End,Attack\n"
 ROW = "10.0.0.1,10.0.0.2,2020-01-01 11:00,2020-01-01 11:20,Scan\n"
@@ -30,6 +32,10 @@ def log(folder, text, *flows, timezone="Europe/Paris", **options):
         "attacker,victim,start,Duration (min),attack\n10.0.0.1,10.0.0.2,2020-01-01 11:00,20,Scan\n",
         "attacker,victim,start,duration,attack\n10.0.0.1,10.0.0.2,2020-01-01 11:00,0:20:00,Scan\n",
         "attacker,victim,Start (UTC),End (UTC),attack\n10.0.0.2,10.0.0.1,202001011000,202001011020,Scan\n",
+        "Attacker,Victim,Start date,End date,Attack\n" + ROW,
+        HEADER + 'any host,"db (10.0.0.3), 10.0.0.2, web (10.0.0.4)",2020-01-01 10:00Z,10:20,Scan\n',
+        "Source IP,Source port,Destination IP,Port number,Protocol,Start,Duration (min),Attack\n"
+        "10.0.0.1,*,10.0.0.0/24,80,TCP,2020-01-01 11:00,20,Scan\n",
         "src_ip,src_port,dst_ip,dst_port,protocol,start_time,end_time,label\n"
         '10.0.0.1,any,10.0.0.2,"22, 70-90",TCP/UDP,2020-01-01 11:00,2020-01-01 11:20,Scan\n',
     ],
@@ -64,6 +70,33 @@ def test_an_attack_may_run_past_midnight(tmp_path):
     assert column("label", pack, *flows) == ["Scan", "BENIGN"]
 
 
+@pytest.mark.parametrize(
+    ("start", "end", "last_minute"),
+    [
+        ("2025-03-29 23:30", "03:30", "2025-03-30T01:30"),
+        ("2025-03-30 23:30", "02:30", "2025-03-31T00:30"),
+        ("25.10.2025 23:30", "03:30", "2025-10-26T02:30"),
+        ("2025-12-31 08:00", "24:00", "2025-12-31T23:00"),
+        ("2025-01-07 23:30+05:30", "00:10", "2025-01-07T18:40"),
+    ],
+)
+def test_an_end_past_midnight_is_on_the_next_days_clock(tmp_path, start, end, last_minute):
+    (rule,) = log(tmp_path, f"{HEADER}10.0.0.1,,{start},{end},Scan\n").rules
+    assert rule.window.end == nanoseconds(f"{last_minute}:59.999999999")
+
+
+def test_icmp_has_no_ports_and_one_name(tmp_path):
+    pack = log(tmp_path, "attacker,port,protocol,attack\n10.0.0.1,0,ICMP,Ping\nfe80::1,,ICMP,Ping\n")
+    flows = {"protocol": 1}, {"protocol": 58, "src_ip": "fe80::1"}, {}
+    assert column("label", pack, *flows) == ["Ping", "Ping", "BENIGN"]
+
+
+def test_what_widens_a_row_by_its_absence_is_told(tmp_path, caplog):
+    log(tmp_path, f"Port hit,{HEADER}22,{ROW}22,10.0.0.1,,,,Planned\n")
+    assert "'port_hit' is not read" in caplog.text
+    assert "row 3 has no start or end" in caplog.text
+
+
 @pytest.mark.parametrize("date", ["02/01/2020", "01/02/2020"])
 def test_the_traffic_settles_the_order_of_day_and_month(tmp_path, date):
     text, flow = HEADER + ROW.replace("2020-01-01", date), {"start_time": "2020-01-02T10:10"}
@@ -77,6 +110,15 @@ def test_slack_widens_a_window_but_not_into_the_next(tmp_path):
     flows = at("09:57:59", "09:58", "10:21:29", "10:21:31", "10:22:30", "10:42:59", "10:43")
     expected = ["BENIGN", "Scan", "Scan", "Flood", "Flood", "Flood", "BENIGN"]
     assert column("label", log(tmp_path, HEADER + ROW + later, slack=120), *flows) == expected
+
+
+def test_slack_takes_no_flow_from_an_attack_on_other_ports(tmp_path):
+    later = ROW.replace("11:20,Scan", "11:40,Flood").replace("11:00", "11:22")
+    pack = log(tmp_path, f"Port,{HEADER},{ROW}80,{later}", slack=120)
+    flows = *at("10:20:30", "10:22:30"), *at("10:22:30", dst_port=22)
+    assert column("label", pack, *flows) == ["Scan", "Flood", "Scan"]
+    told = explain_flow(pack, Flows(table(flows[1])))
+    assert (told.label, told.doubts, [each.rule.label for each in told.overruled]) == ("Flood", [], ["Scan"])
 
 
 def test_a_clock_offset_is_added_to_its_times(tmp_path):
@@ -97,6 +139,13 @@ def test_a_clock_offset_is_added_to_its_times(tmp_path):
         (HEADER + ROW.replace("2020-01-01 ", ""), "row 2: '11:00' is a time of day with no date"),
         (HEADER.replace("Attacker", "Who") + ROW, "has no column attacker"),
         (HEADER.replace("End", "Duration") + ROW.replace("2020-01-01 11:20", "20"), "row 2: .* no unit"),
+        (HEADER + ROW.replace("10.0.0.2", "all except 10.0.0.2"), "row 2: 'all' is not an address"),
+        (HEADER + ROW.replace("10.0.0.2", "10.0.0.0/24 (not 10.0.0.2)"), "row 2: 'not' is not an address"),
+        (HEADER + ROW.replace("10.0.0.2", "web (10.0.0.2) and db"), "row 2: 'db' is not an address"),
+        (HEADER + ROW.replace("Scan", "Normal scan"), "row 2: the label 'Normal scan' does not say"),
+        (HEADER + ROW.replace("Scan", "No attack"), "row 2: the label 'No attack' does not say"),
+        (HEADER + "10.0.0.1,,2020-01-01 2:00,3:00 PM,Scan\n", "row 2: .* could be AM or PM"),
+        ("attacker,port,protocol\n10.0.0.1,80,tcp/icmp\n", "row 2: .* its own row"),
         (HEADER, "no rows"),
         (HEADER + ROW * 2001, "limit of 2,000 rows"),
     ],
@@ -117,6 +166,22 @@ def test_local_times_need_a_zone_and_a_workbook_needs_saving(tmp_path):
 def test_check_names_the_rows_that_compete(tmp_path):
     (problem,) = check_pack(log(tmp_path, HEADER + ROW + ROW.replace("11:20,Scan", "11:30,Flood")))
     assert (problem.kind, problem.rule.line) == ("overlap", 3)
+
+
+def test_check_reads_the_order_of_day_and_month_from_the_captures(tmp_path):
+    source = capture(tmp_path / "a.pcap", {"start_time": "2020-01-02T10:10"})
+    sheet = written(tmp_path, HEADER + ROW.replace("2020-01-01", "02/01/2020"), "attacks.csv")
+    (rule,) = flowlab.rules("check", sheet, timezone="UTC", captures=source).pack.rules
+    assert rule.window.start == nanoseconds("2020-01-02T11:00")
+
+
+def test_a_hosts_name_in_the_log_is_not_published_in_a_label(tmp_path):
+    sheet = written(
+        tmp_path, "attacker,victim,attack\n10.0.0.1,payroll (10.0.0.2),Scan of payroll\n", "a.csv"
+    )
+    flowlab.build(capture(tmp_path / "a.pcap", {}), rules=sheet, out=tmp_path / "out")
+    with pytest.raises(FlowlabError, match="a host's name, payroll"):
+        flowlab.export(tmp_path / "out", format="dataset", anonymize=bytes(32), out=tmp_path / "public")
 
 
 def test_a_dataset_keeps_the_log_and_its_options(tmp_path):

@@ -1,5 +1,7 @@
 """Labels from paths, hardware addresses and packets, and the pack that is chosen by itself."""
 
+import sys
+
 import dpkt
 import pytest
 
@@ -27,6 +29,9 @@ IOT_ATTACKER = "dc:a6:32:c9:e4:90"
         ("by-folder", {"train/dos/a.pcap": "dos", "dos/test/a.pcap": "dos", "unknown/a.pcap": None}),
         ("by-folder", {"Normal traffic/Modbus/Modbus.pcap": "BENIGN"}),
         ("by-folder", {"0/a.pcap": "BENIGN", "1/a.pcap": "Attack"}),
+        ("by-folder", {"DoS/pcaps/a.pcap": "DoS", "Benign2/a.pcap": "BENIGN", "loose.pcap": None}),
+        ("by-folder", {"DoS/train/a.pcap": "DoS"}),
+        ("by-file", {"normal_DDoS_1.pcap": None, "normal_1.pcap": "BENIGN", "monday-benign.pcap": None}),
         ("by-file", {"Benign/Weibo/Weibo-1.pcap": "BENIGN", "Malware/Zeus.pcap.gz": "Zeus"}),
         ("by-file", {"DoS-SYN_Flood1.pcap": "DoS-SYN_Flood", "DoS-HTTP_Flood-.pcap": "DoS-HTTP_Flood"}),
         ("by-file", {"Benign_test.pcap": "BENIGN", "TCP_IP-DoS-SYN3_train.pcap": "TCP_IP-DoS-SYN"}),
@@ -48,6 +53,15 @@ def test_captures_of_one_time_keep_their_own_classes(tmp_path):
     assert set(stored(tmp_path / "out", "dst_port", "label")) == {(6, "BENIGN"), (4, "Zeus")}
     assert flowlab.audit(tmp_path / "out").outcomes["agree"] == 2
     assert flowlab.rules("check", "by-folder", captures=folders).problems == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_that_are_not_utf8(tmp_path):
+    source = capture(tmp_path / "Do\udcffS.pcap", {})
+    sheet = written(tmp_path, "attacker,attack\n10.0.0.1,Scan\n", "l\udcffg.csv")
+    for rules, label in ("by-file", "Do_S"), (sheet, "Scan"):
+        flowlab.build(source, rules=rules, out=tmp_path / label)
+        assert stored(tmp_path / label) == [label]
 
 
 def test_tables_are_labelled_by_their_names_too(tmp_path):

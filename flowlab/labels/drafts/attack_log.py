@@ -1,8 +1,8 @@
 """A spreadsheet of who attacked whom and when. Each row becomes a rule."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, tzinfo
 from functools import partial
 from ipaddress import ip_address, summarize_address_range
@@ -12,20 +12,24 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.base.times import LATEST, Time, format_time
 from flowlab.base.zones import parse_zone
-from flowlab.labels.drafts.draft import Draft, Entries
+from flowlab.labels.drafts.draft import Draft, Entries, printable_name
 from flowlab.labels.drafts.log_times import RowTimes, date_order, parse_duration
+from flowlab.labels.drafts.wording import is_doubtful
 from flowlab.labels.language.clauses import plain_mac
 from flowlab.labels.language.rule_reader import MAX_RULES, split_attempted
-from flowlab.labels.language.values import parse_name, parse_network, parse_port_range
+from flowlab.labels.language.values import NAME, parse_name, parse_network, parse_port_range
 from flowlab.labels.traffic import Traffic
 from flowlab.labels.truth.ground_truth import attempted_cell, zone_of
 from flowlab.labels.truth.headers import find_columns, remark_in
 from flowlab.labels.truth.stored import contents_of
 from flowlab.schema.classes import ANY_ATTACK, BENIGN, NOT_A_CLASS, Taxonomy
-from flowlab.schema.protocols import protocol_number
+from flowlab.schema.protocols import NUMBERS, WITH_PORTS, protocol_number
 from flowlab.tables.sheets import Sheet, sheet_batches
 
-_ANY = ("", "*", "any", "all", "-", "n/a")
+_ANY_CELL = re.compile(r"(any|all|\*)( (host|ip|address|port|protocol)(e?s)?)?|-|n/a|", re.IGNORECASE)
+_NARROWING = re.compile(r"(^|_)(ports?|proto(cols?)?)(_|$)")
+_ADDRESS = re.compile(r"\d\.\d+\.[\d*x]+\.|:.*:|(-[0-9a-fA-F]{2}){5}")
+_WITH_REMARK = re.compile(r"([^,;\n()]*)\(([^()]*)\)")
 _Cells = dict[str, str]  # one row, under our names
 
 
@@ -60,23 +64,24 @@ def of_attack_log(path: Path, timezone: str | None, traffic: Traffic) -> Draft:
             _times(cells).written()
     day_first = date_order([_times(cells) for cells in rows.values()], partial(_sample_times, traffic))
     spellings = [split_attempted(cells.get("label", ANY_ATTACK))[0] for cells in rows.values()]
-    rules, families = [], Taxonomy()
+    rules, families, is_timed = [], Taxonomy(), any(any(_times(cells)) for cells in rows.values())
     for (row, cells), label in zip(rows.items(), Taxonomy().classes_of(spellings), strict=True):
         with _at_row(path, row):
             tests = _window(cells, zone, day_first, remark_in(titles.get("duration", ""))) | _endpoints(cells)
             if not tests:
                 raise ValueError("it names no host, port or time, so it would take every flow. Remove it.")
             rules.append({"id": f"row-{row}", **_effect(cells, label, families), **tests})
-        if "start" in tests and "end" not in tests:
-            log.warning(f"{path.name}, row {row} has no end, so it lasts until the traffic does.")
+        if is_timed and (open_ends := [key for key in ("start", "end") if key not in tests]):
+            log.warning(f"{path.name}, row {row} has no {' or '.join(open_ends)}, so any will do.")
     head: Entries = {
         "title": f"Attack log of {len(rules):,} rows",
-        "source": path.name,
+        "source": printable_name(path),
         "timezone": str(zone or UTC),
     }
     head |= {"classes": families.families} if "family" in titles else {}
+    head |= {"hosts": hosts} if (hosts := _named_hosts(rows.values())) else {}
     lines = {f"row-{row}": row for row in rows}
-    return Draft(path, head, rules, lines, originals={path.name: contents_of(path)})
+    return Draft(path, head, rules, lines, originals={printable_name(path): contents_of(path)})
 
 
 def _titles(sheet: Sheet, path: Path) -> dict[str, str]:
@@ -100,6 +105,11 @@ def _titles(sheet: Sheet, path: Path) -> dict[str, str]:
             f"attack, and this has {', '.join(list(sheet.columns)[:12])}. Rename one, or add an empty "
             "one for 'any'."
         )
+    for title in sheet.columns:
+        if title not in titles.values() and _NARROWING.search(title):
+            log.warning(
+                f"{path.name}: the column '{title}' is not read. Call it port or protocol if it is one."
+            )
     return titles
 
 
@@ -121,12 +131,12 @@ def _sample_times(traffic: Traffic) -> list[int]:
 
 def _times(cells: _Cells) -> RowTimes:
     texts = (cells.get(name, "") for name in ("start_time", "end_time", "date", "end_date"))
-    return RowTimes._make("" if text.lower() in _ANY else text for text in texts)
+    return RowTimes._make("" if _ANY_CELL.fullmatch(text) else text for text in texts)
 
 
 def _window(cells: _Cells, zone: tzinfo | None, day_first: bool | None, unit: str) -> Entries:
     start, end = _times(cells).bounds(zone, day_first)
-    if start and not end and cells.get("duration", "").lower() not in _ANY:
+    if start and not end and not _ANY_CELL.fullmatch(cells.get("duration", "")):
         end = Time._make(time + parse_duration(cells["duration"], unit) for time in start)
     bounds = {"start": start and start.first, "end": end and end.last}
     return {key: format_time(time, zone or UTC) for key, time in bounds.items() if time is not None}
@@ -137,9 +147,10 @@ def _effect(cells: _Cells, label: str | None, families: Taxonomy) -> Entries:
         raise ValueError("it has no label. Name the attack, or write BENIGN or unknown.")
     if label is None:
         return {"label": "unknown"}
-    if NOT_A_CLASS.fullmatch(label := parse_name(label)):
+    written, label = cells.get("label", label), parse_name(label)
+    if NOT_A_CLASS.fullmatch(label) or is_doubtful(written, label):
         raise ValueError(
-            f"the label {label!r} does not say if it is an attack. Write BENIGN, or the attack's name."
+            f"the label {written!r} does not say if it is an attack. Write BENIGN, or the attack's name."
         )
     if label != BENIGN and (cells.get("family") or label not in families.families):
         families.add(label, parse_name(cells.get("family") or label))
@@ -161,23 +172,46 @@ def _endpoints(cells: _Cells) -> Entries:
             tests[side] = [str(network) for host in hosts for network in _networks(host)]
         tests[f"{side}_port"] = _checked(_words(cells.get(f"{side}_port", ""), "/"), parse_port_range)
     tests["protocol"] = _checked(_words(cells.get("protocol", ""), "/+"), protocol_number)
+    numbers = set(map(protocol_number, tests["protocol"]))
+    if numbers - {*WITH_PORTS} and (tests["src_port"] or tests["dst_port"]):
+        if numbers & {*WITH_PORTS}:
+            raise ValueError("it has ports, and a protocol that has none. Give that protocol its own row.")
+        tests["src_port"] = tests["dst_port"] = []
+    if NUMBERS["icmp"] in numbers and ":" in "".join(tests.get("src", []) + tests.get("dst", [])):
+        tests["protocol"].append("icmpv6")
     return {key: values for key, values in tests.items() if values}
 
 
 def _words(cell: str, marks: str) -> list[str]:
-    """The items of a list, or none for 'any'."""
-    cell = re.sub(r"\s*[-\u2013]\s*", "-", cell)
-    words = [
-        word for word in re.split(rf"[\s,;|&\[\]'\"{marks}]+", cell) if word.lower() not in ("", "and", "or")
-    ]
-    return [] if cell.lower() in _ANY or any(word.lower() in _ANY for word in words) else words
+    """The items of a list, or none for 'any'. That must fill the cell: 'all but 22' is not all."""
+    if _ANY_CELL.fullmatch(cell := re.sub(r"\s*[-\u2013]\s*", "-", cell.strip())):
+        return []
+    words = re.split(rf"[\s,;|&\[\]'\"{marks}]+", cell)
+    return [word for word in words if word.lower() not in ("", "and", "or")]
 
 
 def _without_names(cell: str) -> str:
-    """Of 'Kali (10.0.0.5)' or '10.0.0.5 (Kali)', the address."""
-    inside = " ".join(re.findall(r"\((\d+\.\d+\.[^()]*|[^()]*:[^()]*:[^()]*)\)", cell))
-    outside = re.sub(r"\([^()]*\)", " ", cell)
-    return f"{outside} {inside}" if not inside or re.search(r"\d\.\d+\.\d+\.|:.*:", outside) else inside
+    """Of 'Kali (10.0.0.5)' or '10.0.0.5 (Kali)', the address. Other words beside addresses stay, and fail."""
+
+    def kept(item: re.Match[str]) -> str:
+        before, inside = item.groups()
+        if not _ADDRESS.search(inside):
+            return before
+        return f" {before} {inside}" if _ADDRESS.search(before) else f" {inside}"
+
+    return _WITH_REMARK.sub(kept, cell)
+
+
+def _named_hosts(rows: Iterable[_Cells]) -> dict[str, list[str]]:
+    """The pack keeps the names, so that --anonymize knows them when it meets them in a label."""
+    hosts = {}
+    for cell in (cells.get(column, "") for cells in rows for column in ("src_ip", "dst_ip")):
+        for parts in _WITH_REMARK.findall(cell):
+            name, address = sorted(map(str.strip, parts), key=lambda part: bool(_ADDRESS.search(part)))
+            if re.fullmatch(NAME, name := "-".join(name.split())) and name != "any":
+                with suppress(ValueError):
+                    hosts[name] = _networks(address)
+    return hosts
 
 
 def _networks(host: str) -> list[str]:

@@ -39,9 +39,12 @@ def name_of(path: Path) -> str:
 
 
 def printable_name(path: Path) -> str:
-    return "".join(
-        each if each.isprintable() and each != "\\" else "_" for each in path.resolve().name
-    ).strip()
+    return printable(path.resolve().name)
+
+
+def printable(text: str) -> str:
+    """A path may hold bytes that are no text, which YAML cannot."""
+    return "".join(each if each.isprintable() and each != "\\" else "_" for each in text).strip()
 
 
 def left_unknown(reason: str) -> Entries:

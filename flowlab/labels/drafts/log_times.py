@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 from flowlab.base.times import (
@@ -17,9 +17,9 @@ from flowlab.base.times import (
 )
 from flowlab.labels.truth.headers import SECONDS_IN
 
-_HOUR = 60 * MINUTE
-_LONGEST_NIGHT = 12 * _HOUR  # 11:00 to 1:00 is a 12-hour clock, not a night's work
-_NEAR = 10 * 24 * _HOUR  # swapping day and month moves a date by four weeks at least
+_HALF_DAY, _DAY = 12 * 60, 24 * 60  # in minutes
+_BACKWARDS = "it ends before it starts. Check the dates and the 24-hour clock."
+_NEAR = 10 * _DAY * MINUTE  # swapping day and month moves a date by four weeks at least
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d|\d\d? ?[ap]\.?m\b", re.IGNORECASE)
 _AMOUNT = re.compile(r"(\d{1,9}(?:[.,]\d+)?) *([a-z]*) *")
 
@@ -35,23 +35,38 @@ class RowTimes(NamedTuple):
     def dated(self) -> tuple[str, str]:
         """An end that is only a time of day has the start's date, and a date alone is its whole day."""
         date = _date_in(self.date)
-        start = _on(date, self.start) or date
-        return start, _on(_date_in(self.end_date or start), self.end) or self.end_date or date * (
-            not self.start
-        )
+        start = _on(date, self.start) or self.date
+        end = _on(_date_in(self.end_date or start), self.end) or self.end_date
+        return start, end or ("" if self.start else date)
 
     def written(self) -> list[Written]:
         return [read_written(text) for text in self.dated() if text]
 
     def bounds(self, zone: tzinfo | None, day_first: bool | None) -> tuple[Time | None, Time | None]:
         """Raises ValueError."""
-        start, end = (_time(text, zone, day_first) if text else None for text in self.dated())
+        start_text, end_text = self.dated()
+        begun, ended = (read_written(text) if text else None for text in (start_text, end_text))
+        start = begun and _time(begun, start_text, zone, day_first)
+        is_on_the_clock = _TIME_OF_DAY.match(self.end) and not self.end_date
+        if start and is_on_the_clock and isinstance(begun, CalendarTime) and isinstance(ended, CalendarTime):
+            ended = _following(begun, start.first, ended, begun.zone or zone)
+        end = ended and _time(ended, end_text, zone, day_first)
         if start and end and end.last < start.first:
-            passes_midnight = _TIME_OF_DAY.match(self.end) and not self.end_date
-            if not passes_midnight or end.first + 24 * _HOUR - start.first >= _LONGEST_NIGHT:
-                raise ValueError("it ends before it starts. Check the dates and the 24-hour clock.")
-            end = Time(end.first + 24 * _HOUR, end.last + 24 * _HOUR)
+            raise ValueError(_BACKWARDS)
         return start, end
+
+
+def _following(begun: CalendarTime, start: int, ended: CalendarTime, zone: tzinfo | None) -> CalendarTime:
+    """An end that is a time of day is on the start's clock, and may lie past midnight."""
+    first, last = ((each.hour or 0) * 60 + each.minute for each in (begun, ended))
+    if ended.says_am_or_pm and not begun.says_am_or_pm and 60 <= first <= last - _HALF_DAY:
+        raise ValueError("its end says PM, and its start could be AM or PM. Say which.")
+    if last < first <= last + _HALF_DAY and not ended.zone:  # 11:00 to 1:00 is a 12-hour clock
+        raise ValueError(_BACKWARDS)
+    is_next_day = last + _HALF_DAY < first or last == _DAY
+    day = datetime.fromtimestamp(start // SECOND, zone) + timedelta(days=is_next_day)
+    dated = ended._replace(year=day.year, month=day.month, day=day.day, is_order_open=False)
+    return dated._replace(hour=0 if last == _DAY else ended.hour, zone=ended.zone or zone)
 
 
 def date_order(rows: list[RowTimes], traffic_times: Callable[[], Iterable[int]]) -> bool | None:
@@ -101,8 +116,7 @@ def _on(date: str, text: str) -> str:
     return date + " " + (text if ":" in text else re.sub(r"^\d+", r"\g<0>:00", text))
 
 
-def _time(text: str, zone: tzinfo | None, day_first: bool | None) -> Time:
-    written = read_written(text)
+def _time(written: Written, text: str, zone: tzinfo | None, day_first: bool | None) -> Time:
     if isinstance(written, CalendarTime) and not (written.zone or zone):
         raise ValueError(f"{text!r} has no time zone. Give the log's, as in --timezone Europe/Paris.")
     return time_of(written, text, zone, day_first)

@@ -69,6 +69,7 @@ def _decide_block(pack: Pack, flows: Flows) -> Decision:
     is_reversed, contested = np.zeros((2, len(flows)), np.bool_)
     decision = Decision(covered.copy(), deciding, is_reversed, label_doubt, attempt_doubt, contested)
     unclaimed = covered != NO
+    on_slack = np.zeros(len(flows), np.bool_)  # an attack has them, but only by its slack
     doubts = []
     for index, rule in enumerate(pack.rules):
         if not rule.span.overlaps(*flows.span):
@@ -82,6 +83,11 @@ def _decide_block(pack: Pack, flows: Flows) -> Decision:
         np.add(deciding, claimed * np.int16(index - NO_RULE), out=deciding)
         np.logical_or(decision.reversed, claimed & backwards, out=decision.reversed)
         unclaimed ^= claimed
+        if pack.slack and rule.is_attack and (written := rule.written_window):
+            in_window = written.test(flows)
+            taken = on_slack & (verdict == YES) & (in_window == YES)
+            deciding[taken], is_reversed[taken] = index, backwards[taken]
+            on_slack = (on_slack & ~taken) | (claimed & (in_window == NO))
         if rule.is_unknown:
             decision.covered[claimed] = NO
         if rule.exact and claimed.any():

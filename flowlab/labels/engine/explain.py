@@ -38,6 +38,10 @@ class Trial(NamedTuple):
     def failed(self) -> list[Check]:
         return [check for check in self.checks if check.holds is False]
 
+    @property
+    def matches(self) -> bool:
+        return all(check.holds for check in self.checks)
+
 
 @dataclass(frozen=True)
 class Explanation:
@@ -47,7 +51,7 @@ class Explanation:
     label: str | None
     deciding: Trial | None
     doubts: list[Trial]  # earlier rules that may match
-    overruled: list[Trial]  # later rules that match too
+    overruled: list[Trial]  # later rules that match too, and earlier ones that only their slack makes match
     near_misses: list[Trial]  # rules that fail on one condition
 
 
@@ -64,19 +68,15 @@ def explain_flow(pack: Pack, flows: Flows) -> Explanation:
     if deciding and deciding.rule.is_unknown:
         is_covered = True
         outcome = "unknown" if decision.label_doubt[0] == NO_RULE else "undecidable"
-    earlier, later = (trials[:index], trials[index + 1 :]) if deciding else (trials, [])
+    earlier, others = (trials[:index], trials[:index] + trials[index + 1 :]) if deciding else (trials, [])
     return Explanation(
         flow={name: _value(flows, name) for name in flows.table.schema.names},
         pack=pack,
         outcome=outcome,
         label=label,
         deciding=deciding,
-        doubts=[trial for trial in earlier if is_covered and not trial.failed],
-        overruled=[
-            trial
-            for trial in later
-            if not trial.rule.is_unknown and all(check.holds for check in trial.checks)
-        ],
+        doubts=[trial for trial in earlier if is_covered and not (trial.failed or trial.matches)],
+        overruled=[trial for trial in others if trial.matches and not trial.rule.is_unknown],
         near_misses=_near_misses(trials, flows),
     )
 

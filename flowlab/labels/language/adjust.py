@@ -44,10 +44,9 @@ def _adjusted_table(table: TupleTable, slack_ns: int, shift: int) -> TupleTable:
 
 def _moved(rule: Rule, shift: int, tables: dict[TupleTable, TupleTable]) -> Rule:
     """Without any earlier slack."""
-    before, after = rule.widened_by
     return replace(
         rule,
-        window=rule.window and rule.window.widened(-before, -after).moved(shift),
+        window=rule.written_window and rule.written_window.moved(shift),
         where=rule.where and rule.where.moved(shift),
         exact=rule.exact and replace(rule.exact, table=tables[rule.exact.table]),
     )

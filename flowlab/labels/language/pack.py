@@ -62,6 +62,11 @@ class Rule:
     def is_unknown(self) -> bool:
         return self.label == UNKNOWN
 
+    @property
+    def written_window(self) -> Window | None:
+        """Without its slack."""
+        return self.window and self.window.widened(-self.widened_by[0], -self.widened_by[1])
+
     def label_under(self, attempted: str) -> str | None:
         """The label once `attempted` says what becomes of attempts. None drops the flow."""
         return (

@@ -15,7 +15,7 @@ from flowlab.meter.capture.formats import is_capture
 from flowlab.tables.files import TableFile
 from flowlab.tables.formats import OWN_TABLE, recognise
 from flowlab.tables.readers import open_reader
-from flowlab.tables.sheets import sheet_header
+from flowlab.tables.sheets import sheet_batches, sheet_header
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _TABLES = (".csv", ".tsv", ".txt", ".log", ".labeled", ".binetflow", ".jsonl", ".ndjson")
@@ -71,7 +71,8 @@ def _form_of_table(path: Path) -> Form:
         return Form.ALERTS
     if recognise(header).meter != OWN_TABLE.meter:
         return Form.FLOWS
-    named = find_columns(header, path).keys()
+    titles = find_columns(header, path)
+    named = titles.keys()
     if {"incident_id", "incident"} & {*header} and ("verdict" in header or "start_time" not in named):
         return Form.VERDICTS
     if len(header) <= 2 and not {"src_ip", "dst_ip"} & named:
@@ -80,6 +81,8 @@ def _form_of_table(path: Path) -> Form:
         return Form.ATTACK_LOG
     if "end_time" in named:
         return Form.CONNECTIONS
-    if "date" in named or any(title.startswith("attacker") for title in header):
+    src_ports = next(sheet_batches(path, [titles["src_port"]])).columns[titles["src_port"]].unique()
+    has_ports = any(port.strip()[:1].isdecimal() for port in src_ports.to_pylist())
+    if "date" in named or not has_ports or any(title.startswith("attacker") for title in header):
         return Form.ATTACK_LOG
     return Form.FLOWS if "duration" in named else Form.MOMENTS

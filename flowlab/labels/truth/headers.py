@@ -38,8 +38,8 @@ LOOSER_HEADERS = {
         *("victim_ip", "victim_address", "target_ip", "target_address", "victim", "target"),
         *("victim_host", "target_host", "victim_mac", "daddr", "destination", "dest"),
     ),
-    "dst_port": ("victim_port", "target_port", "port"),
-    "protocol": ("transport", "ip_protocol"),
+    "dst_port": ("victim_port", "target_port", "service_port", "port"),
+    "protocol": ("transport", "transport_protocol", "l4_protocol", "ip_protocol"),
     "start_time": (
         *(
             "started",
@@ -79,6 +79,7 @@ SECONDS_IN = {
 }
 _REMARKS = {
     "duration": "|".join(f"(in)?{unit}s?" for unit in SECONDS_IN),
+    **dict.fromkeys(("src_port", "dst_port"), "numbers?|no|range"),
     **dict.fromkeys(("start_time", "end_time"), r"utc\d*|gmt\d*|local(time)?|[a-z]{1,3}[esd]t"),
 }
 
