@@ -7,7 +7,9 @@ from functools import cached_property, partial
 from typing import TypeAlias
 
 import duckdb
+import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from flowlab.base.errors import FlowlabError
 from flowlab.tables import cells
@@ -18,6 +20,7 @@ from flowlab.tables.files import MemoryTable, TableFile
 _Keys: TypeAlias = tuple[str, ...]  # from the record down to a value
 _NUMBERS = {"BIGINT", "UBIGINT", "HUGEINT", "DOUBLE"}
 _OURS = "flowlab"  # the object in which `watch` gives a flow's own columns
+_IDENTITY = ("flow_id", "start_time")  # runs that keep no state use the same ids
 
 
 class JsonReader:
@@ -35,6 +38,7 @@ class JsonReader:
         self._kinds = [types[keys] for keys in self._keys]
         self.header = [".".join(keys[1:] if ours else keys) for keys in self._keys]
         self._has_types = only_flows
+        self._may_repeat = {(_OURS, name) for name in _IDENTITY} <= set(ours)
         if not types:
             raise FlowlabError(f"{file} holds no {'flow ' * only_flows}records, each an object on one line.")
 
@@ -46,7 +50,11 @@ class JsonReader:
         return True if kinds and kinds <= _NUMBERS else None
 
     def tasks(self, request: Request, database: Callable[[], Database]) -> Iterator[Callable[[], Cells]]:
-        return (partial(self._cells, block, list(request.positions), database()) for block in self._blocks())
+        positions, repeats = list(request.positions), self._repeats
+        return (
+            partial(self._cells, block, positions, database(), repeats.get(number, ()))
+            for number, block in enumerate(self._blocks())
+        )
 
     def _blocks(self) -> Iterator[bytes]:
         with self._file.open() as stream:
@@ -68,24 +76,42 @@ class JsonReader:
         return {keys: kinds for keys, kinds in types.items() if keys}
 
     @cached_property
+    def _repeats(self) -> dict[int, ArrayLike]:
+        """By block, the lines of flows that `watch` wrote again after a restart. The last record counts."""
+        if not self._may_repeat:
+            return {}
+        paths = ", ".join(literal(_pointer((_OURS, name))) for name in _IDENTITY)
+        selection = f"place, hash(json_extract_string(line, ['/host', {paths}])) AS flow"
+        with database() as db:
+            found = [self._query(block, selection, db) for block in self._blocks()]
+        flows = np.concatenate([each["flow"].to_numpy() for each in found])
+        is_repeated = np.ones(len(flows), np.bool_)
+        is_repeated[len(flows) - 1 - np.unique(flows[::-1], return_index=True)[1]] = False
+        by_block = np.split(is_repeated, np.cumsum([*map(len, found)]))
+        return {number: each["place"].to_numpy()[by_block[number]] for number, each in enumerate(found)}
+
+    @cached_property
     def _sample(self) -> list[list[str]]:
         with database() as db:
             blocks = (self._cells(block, list(range(len(self.header))), db) for block in self._blocks())
             columns = next(each for each in blocks if len(each.rows)).columns.values()
         return [each[:SAMPLE_ROWS].cast(pa.string()).fill_null("").to_pylist() for each in columns]
 
-    def _cells(self, block: bytes, positions: list[int], db: Database) -> Cells:
+    def _cells(self, block: bytes, positions: list[int], db: Database, repeats: ArrayLike = ()) -> Cells:
         import pyarrow.compute as pc
 
         paths = ", ".join(literal(_pointer(self._keys[each])) for each in positions) or "'/'"
         found = self._query(block, f"place, json_extract_string(line, [{paths}]) AS cells", db)
+        records = len(found)
+        found = found.filter(~np.isin(found["place"].to_numpy(), repeats))
         columns = {each: pc.list_element(found["cells"], number) for number, each in enumerate(positions)}
         for each, column in columns.items():
             is_truth = self._has_types and self._kinds[each] == {"BOOLEAN"}
             columns[each] = column.cast(pa.bool_()) if is_truth else column.fill_null("")
         lines = block.removesuffix(b"\n").split(b"\n")
         blank = sum(not line.strip() for line in lines)
-        skipped = Counter({"blank": blank, "other event": len(lines) - blank - len(found)})
+        skipped = Counter({"blank": blank, "other event": len(lines) - blank - records})
+        skipped["repeated"] = records - len(found)
         return Cells(columns, found["place"].to_numpy(), +skipped)
 
     def _query(self, block: bytes, selection: str, db: Database) -> pa.Table:

@@ -93,10 +93,9 @@ def test_a_restart_loses_nothing_and_repeats_under_the_same_id(
         watcher.stop()
     assert rows_of(map(json.loads, outputs["out"].read_bytes().splitlines()), UNSTABLE) == expected
     assert flowlab.verify(outputs["keep"])["ok"]
-    kept = flowlab.read(outputs["keep"], columns=["flow_id", "pkt_count"]).to_pylist()
-    assert {row["flow_id"]: row["pkt_count"] for row in kept} == {
-        key: row["pkt_count"] for key, row in expected.items()
-    }
+    for source in outputs.values():
+        rows = flowlab.read(source, columns=["flow_id", "pkt_count"]).sort_by("flow_id").to_pylist()
+        assert rows == [{"flow_id": key, "pkt_count": expected[key]["pkt_count"]} for key in sorted(expected)]
 
 
 def test_a_state_serves_one_watcher_with_one_set_of_timeouts(folder, tmp_path):
