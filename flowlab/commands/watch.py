@@ -70,6 +70,7 @@ def watch(
         {name: value for name, value in given.items() if value is not None},
         features,
         detection.settings if detection else None,
+        has_rows=bool(keep or not model),
     )
     state_file = Path(state) if state else _usual_state(source, model, out, keep)
 
@@ -133,7 +134,7 @@ def _detection(model: Path, explain: int) -> "Detection":
 
 
 def _settings(
-    given: dict[str, Any], features: str | Iterable[str], models: FlowSettings | None
+    given: dict[str, Any], features: str | Iterable[str], models: FlowSettings | None, *, has_rows: bool
 ) -> FlowSettings:
     needed = models or FlowSettings.of(**given)
     for name, value in given.items():
@@ -144,7 +145,9 @@ def _settings(
                 "or train on flows that were built with it."
             )
     asked = [features] if isinstance(features, str) else features
-    return replace(needed, features=choose([*needed.features, *asked, *FEATURE_SETS], ())[0])
+    # An alert works out its own Community ID, unless its ports have become CICFlowMeter's.
+    more = FEATURE_SETS if has_rows or "cic" in needed.features else ()
+    return replace(needed, features=choose([*needed.features, *asked, *more], ())[0])
 
 
 def _usual_state(

@@ -1,6 +1,7 @@
 """A model's predictions become the events of alerts and incidents, for `watch` and `predict` alike."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,17 +9,20 @@ import numpy as np
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.parallel import in_order, job_count
 from flowlab.kernels.arrow import from_numpy
 from flowlab.learn.models.alerts import top_features
 from flowlab.learn.models.model import Model
 from flowlab.live.eve import ALERT_COLUMNS, Event, alert_events
 from flowlab.live.event_log import json_lines
 from flowlab.live.incidents import Incidents
+from flowlab.meter.features.sets import community_id
 from flowlab.schema.settings import END_OF_TIME
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".eve")  # of the files that `predict` fills with events
 
 _NEEDED = ("src_ip", "dst_ip", "start_time")
+_EXPLAINED_AT_ONCE = 32
 
 
 class Scored(NamedTuple):
@@ -42,14 +46,23 @@ def raise_alerts(scored: Scored, model: Model, incidents: Incidents, explain: in
         rows = rows[np.lexsort([_numbers(alerts, name)[rows] for name in ("flow_id", "end_time")])]
         ids[rows], is_shown = incidents.group(_for_grouping(alerts, rows))
         shown = rows[is_shown]
-        more = {"incident_id": pa.array(ids[shown])}
+        alerts, more = alerts.take(shown), {"incident_id": pa.array(ids[shown])}
         if explain and len(shown):
-            more |= top_features(model, flows.take(shown), np.ones(len(shown), np.bool_), explain)
-        alerts = alerts.take(shown)
+            more |= _explained(model, flows.take(shown), explain)
+        if {"src_port", "dst_port", "protocol"} <= own.keys() and "community_id" not in own:
+            more["community_id"] = community_id.of_rows(alerts, has_our_ports="piece" in alerts.column_names)
         for name, column in more.items():
             alerts = alerts.append_column(name, column)
         events = [*incidents.openings(now), *alert_events(alerts)]
     return Raised(events, from_numpy(ids, valid=is_alert))
+
+
+def _explained(model: Model, flows: pa.Table, count: int) -> dict[str, pa.ChunkedArray]:
+    """SHAP values cost far more than the rest of an alert, so the cores share them."""
+    parts = [flows.slice(start, _EXPLAINED_AT_ONCE) for start in range(0, len(flows), _EXPLAINED_AT_ONCE)]
+    tasks = (partial(top_features, model, part, np.ones(len(part), np.bool_), count) for part in parts)
+    table = pa.concat_tables(map(pa.table, in_order(tasks, min(len(parts), job_count(None)))))
+    return dict(zip(table.column_names, table.columns, strict=True))
 
 
 def write_alerts(batches: Iterable[Scored], model: Model, path: Path, *, explain: int, shown: int) -> None:
@@ -80,7 +93,6 @@ def _with_ids_and_ends(flows: pa.Table, rows_before: int) -> pa.Table:
 
 
 def _for_grouping(alerts: pa.Table, rows: np.ndarray) -> pa.Table:
-    """The fields of `incidents.Alert`."""
     names = ("flow_id", "predicted_family", "predicted_label", "src_ip", "dst_ip", "start_time", "end_time")
     columns = alerts.select(names).take(rows).columns
     kinds = (pa.int64(), *[pa.string()] * 4, pa.int64(), pa.int64())

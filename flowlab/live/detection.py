@@ -28,6 +28,9 @@ _FEATURES_NAMED = 10
 class Detection:
     """It never changes a threshold itself, since an attack could teach it to."""
 
+    _drift: Drift
+    _drift_since: int
+
     def __init__(self, folder: Path, explain: int) -> None:
         self._folder, self._explain = folder, explain
         self._version = _version_of(folder, MODEL)
@@ -84,8 +87,8 @@ class Detection:
     def _use(self, model: Model) -> None:
         as_learnt = model.meaning.converter(model.detector.encoder, "What flowlab measures")
         self._model, self._as_learnt, self._can_explain = model, as_learnt, _is_explainable(model)
-        self._drift: Drift = Drift(model.profiles["benign"])
-        self._drift_since: int = 0
+        self._drift = Drift(model.profiles["benign"])
+        self._drift_since = 0
 
     def _sample(self, flows: pa.Table, now: int) -> None:
         self._drift_since = self._drift_since if self._drift.flows else now

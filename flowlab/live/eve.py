@@ -24,7 +24,7 @@ _REASONS = {"active": "forced", "reused": "forced", "capture_end": "shutdown"}
 _LOCAL_SIGNATURES = range(1_000_000, 2_000_000)
 _SEVERITY = 2  # of 1, the gravest, to 3
 
-FEATURE_SETS = ("community-id", "tcp-flags")  # what these records need beyond the 71 features
+FEATURE_SETS = ("community-id", "tcp-flags")  # what flow records need beyond the 71 features
 # What an alert quotes of its flow, where the source has it.
 ALERT_COLUMNS = (
     "flow_id", "community_id", "src_ip", "src_port", "dst_ip", "dst_port", "protocol", "start_time",

@@ -25,16 +25,6 @@ HOSTS_LISTED = 10
 _MIXED = "*"
 
 
-class Alert(NamedTuple):
-    flow_id: int
-    family: str
-    label: str | None
-    attacker: str
-    victim: str
-    start: int
-    end: int
-
-
 @dataclass
 class Incident:
     id: int  # the flow_id of its first alert
@@ -50,16 +40,17 @@ class Incident:
     alerts_reported: int = 0
     reported_at: int = 0
 
-    def add(self, alert: Alert) -> None:
+    def add(self, label: str | None, attacker: str, victim: str, start: int, end: int) -> None:
         self.alerts += 1
-        self.start, self.end = min(self.start, alert.start), max(self.end, alert.end)
-        if alert.label:
-            self.labels[alert.label] = self.labels.get(alert.label, 0) + 1
+        self.start = start if start < self.start else self.start  # `min` would take longer than the rest
+        self.end = end if end > self.end else self.end
+        if label:
+            self.labels[label] = self.labels.get(label, 0) + 1
         # One more than is listed shows that there are more.
-        if len(self.attackers) <= HOSTS_LISTED and alert.attacker not in self.attackers:
-            self.attackers.append(alert.attacker)
-        if len(self.victims) <= HOSTS_LISTED and alert.victim not in self.victims:
-            self.victims.append(alert.victim)
+        if len(self.attackers) <= HOSTS_LISTED and attacker not in self.attackers:
+            self.attackers.append(attacker)
+        if len(self.victims) <= HOSTS_LISTED and victim not in self.victims:
+            self.victims.append(victim)
 
 
 class Grouped(NamedTuple):
@@ -84,11 +75,14 @@ class Incidents:
         return list(self._by_victim.values())
 
     def group(self, alerts: pa.Table) -> Grouped:
-        """`alerts` are in order of time, with a column for each field of `Alert`."""
+        """`alerts` are in order of time, with the columns that the loop names."""
         ids, counts = [], []
-        for alert in map(Alert._make, zip(*(column.to_pylist() for column in alerts.columns), strict=True)):
-            incident = self._incident_of(alert)
-            incident.add(alert)
+        columns = (column.to_numpy().tolist() for column in alerts.columns)
+        for flow_id, family, label, attacker, victim, start, end in zip(*columns, strict=True):
+            incident = self._incident_of(family, attacker, victim, start) or self._begin(
+                Incident(flow_id, family, attacker, victim, start, end)
+            )
+            incident.add(label, attacker, victim, start, end)
             ids.append(incident.id)
             counts.append(incident.alerts)
         return Grouped(np.array(ids, np.int64), np.array(counts) <= (self._shown or np.inf))
@@ -108,17 +102,19 @@ class Incidents:
         ended, self._ended = self._ended, []
         yield from (self._report(incident, "close", now) for incident in ended)
 
-    def _incident_of(self, alert: Alert) -> Incident:
-        family, hosts = alert.family, (alert.attacker, alert.victim)
-        found = self._by_victim.get((family, alert.victim)) or self._by_attacker.get((family, alert.attacker))
+    def _incident_of(self, family: str, attacker: str, victim: str, start: int) -> Incident | None:
+        found = self._by_victim.get((family, victim)) or self._by_attacker.get((family, attacker))
         if found is None and self._open_by_family[family] >= MOST_OPEN:
-            found, hosts = self._by_victim.get((family, _MIXED)), (_MIXED, _MIXED)
-        if found is None:
-            return self._remember(Incident(alert.flow_id, family, *hosts, alert.start, alert.end))
-        if alert.start - found.end > CLOSES_AFTER:
+            found = self._by_victim.get((family, _MIXED))
+        if found and start - found.end > CLOSES_AFTER:
             self._end(found)
-            return self._incident_of(alert)
+            return self._incident_of(family, attacker, victim, start)
         return found
+
+    def _begin(self, incident: Incident) -> Incident:
+        if self._open_by_family[incident.family] >= MOST_OPEN:
+            incident.attacker = incident.victim = _MIXED
+        return self._remember(incident)
 
     def _remember(self, incident: Incident) -> Incident:
         self._by_victim[incident.family, incident.victim] = incident

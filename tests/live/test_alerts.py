@@ -10,6 +10,7 @@ import sys
 from collections import defaultdict
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import flowlab
@@ -18,6 +19,7 @@ from fixtures.files import pcap
 from fixtures.generate import Day
 from fixtures.schedule import office
 from flowlab import FlowlabError
+from flowlab.meter.features.sets import community_id
 from tests.live.support import WEDNESDAY, of_type, replayed, watching
 from tests.meter.support import WEEK
 from tests.support import REAL_DATA, ROOT, needs_real_data, run_flowlab
@@ -58,6 +60,27 @@ def test_alerts_beyond_the_cap_are_counted_in_their_incident(model, tmp_path):
     ]
     assert sum(each["alerts"] for each in closed) == events[-1]["status"]["alerts"] > 5 * len(closed)
     assert sum(each["alerts"] - each["alerts_not_shown"] for each in closed) == len(of_type("alert", events))
+
+
+@needs_real_data
+@pytest.mark.parametrize("name", ["cid-combined.pcap.gz", "cid-icmp6.pcap", "igmp-ip-options.pcap"])
+def test_an_alerts_community_id_is_that_of_its_flow(name):
+    rows = pa.Table.from_batches(flowlab.flows(REAL_DATA / "captures" / name, features="community-id"))
+    ours, theirs = (community_id.of_rows(rows, has_our_ports=each).to_pylist() for each in (True, False))
+    assert ours == rows["community_id"].to_pylist()
+    has_ports = (protocol in (6, 17, 132) for protocol in rows["protocol"].to_pylist())
+    assert theirs == [each if is_known else None for each, is_known in zip(ours, has_ports, strict=True)]
+
+
+def test_a_model_that_is_still_being_copied_is_taken_up_once_it_is_whole(model, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with watching(tmp_path / "pipe", model=model) as watcher:
+        watcher.until_read(0)
+        (model / "weights").rename(tmp_path / "weights")
+        (model / "model.json").touch()
+        assert watcher.until(lambda event: "model" in event)["model"]["state"] == "refused"
+        (tmp_path / "weights").rename(model / "weights")
+        assert watcher.until(lambda event: "model" in event)["model"]["state"] == "loaded"
 
 
 def types_of(record, prefix=""):

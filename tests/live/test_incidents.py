@@ -3,15 +3,13 @@
 import pyarrow as pa
 
 from flowlab.live import incidents as module
-from flowlab.live.incidents import CLOSES_AFTER, UPDATES_EVERY, Alert, Incidents
+from flowlab.live.incidents import CLOSES_AFTER, UPDATES_EVERY, Incidents
 
 
 def alerts(*rows, first_id=0):
     """Each row is a family, an attacker, a victim and a time."""
-    full = (
-        Alert(first_id + n, family, None, a, b, time, time) for n, (family, a, b, time) in enumerate(rows)
-    )
-    return pa.Table.from_pylist([alert._asdict() for alert in full])
+    full = ((first_id + n, family, None, a, b, time, time) for n, (family, a, b, time) in enumerate(rows))
+    return pa.table({str(place): column for place, column in enumerate(zip(*full, strict=True))})
 
 
 def states(events):

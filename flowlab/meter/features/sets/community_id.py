@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from flowlab.kernels import arrow
 from flowlab.kernels.compiled import Array, Record, inlined, kernel
-from flowlab.meter.assemble.flows import FlowBatch
+from flowlab.meter.assemble.flows import FLOW, FlowBatch
 from flowlab.meter.decode.layers import ICMP, ICMPV6
 from flowlab.meter.decode.transport import ONE_WAY, counter_type
+from flowlab.schema import addresses
 from flowlab.schema.protocols import WITH_PORTS
 
 _LONGEST_MESSAGE = 40
@@ -20,13 +21,32 @@ _SIGN = -(2**63)
 
 
 def measure(batch: FlowBatch) -> dict[str, pa.Array]:
-    buffer = np.empty(len(batch.flows) * _LONGEST_MESSAGE, np.uint8)
-    ends = np.empty(len(batch.flows), np.int64)
-    _write_messages(batch.flows, buffer, ends)
+    return {"community_id": _ids(batch.flows)}
+
+
+def of_rows(rows: pa.Table, *, has_our_ports: bool) -> pa.Array:
+    """Null where a value is missing, and for ICMP in other tools' rows, whose ports mean something else."""
+    flows, is_known = np.zeros(len(rows), FLOW), np.ones(len(rows), np.bool_)
+    for end, name in (("a", "src_ip"), ("b", "dst_ip")):
+        packed, is_address = addresses.from_text(rows[name].cast(pa.string()))
+        flows[f"{end}_high"], flows[f"{end}_low"] = packed.view(np.int64).T
+        is_known &= is_address
+    for field, name in (("a_port", "src_port"), ("b_port", "dst_port"), ("protocol", "protocol")):
+        flows[field] = rows[name].fill_null(0).to_numpy()
+        is_known &= rows[name].is_valid().to_numpy()
+    flows["version"] = [6 if ":" in (each or "") else 4 for each in rows["src_ip"].to_pylist()]
+    is_known &= has_our_ports | np.isin(flows["protocol"], WITH_PORTS)
+    return _ids(flows).take(arrow.from_numpy(np.arange(len(rows)), valid=is_known))
+
+
+def _ids(flows: Array) -> pa.Array:
+    buffer = np.empty(len(flows) * _LONGEST_MESSAGE, np.uint8)
+    ends = np.empty(len(flows), np.int64)
+    _write_messages(flows, buffer, ends)
     messages, bounds = buffer.tobytes(), [0, *ends.tolist()]
     digests = (sha1(messages[start:end], usedforsecurity=False).digest() for start, end in pairwise(bounds))
     text = b"".join(b"1:" + b64encode(digest) for digest in digests)
-    return {"community_id": arrow.from_text(np.arange(len(bounds), dtype=np.int32) * _ID_LENGTH, text)}
+    return arrow.from_text(np.arange(len(bounds), dtype=np.int32) * _ID_LENGTH, text)
 
 
 @kernel
