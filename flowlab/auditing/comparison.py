@@ -15,7 +15,7 @@ from flowlab.auditing.finding import Row
 from flowlab.auditing.flow_store import Block
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
-from flowlab.labels.engine.decide import NO_RULE, decide, match
+from flowlab.labels.engine.decide import NO_RULE, count_due, decide, match
 from flowlab.labels.engine.verdicts import NO, YES
 from flowlab.labels.language.pack import Pack, Rule
 
@@ -115,7 +115,7 @@ def _each_rule_alone(pack: Pack, flows: Flows, deciding: Array) -> tuple[Array, 
             continue
         verdict = match(rule, flows).verdict
         counts.matching[index] = int(np.count_nonzero(verdict))
-        counts.in_window[index] = int(np.count_nonzero(rule.span.test(flows)))
+        counts.in_window[index] = count_due(rule, flows, deciding)
         if rule.is_attack and counts.matching[index]:
             is_rival = np.array(
                 [*(each.is_attack and each.label != rule.label for each in pack.rules), False]

@@ -19,7 +19,7 @@ from flowlab.labels.traffic import SourceReader, Traffic
 from flowlab.labels.truth.clock import measure_offset
 from flowlab.labels.truth.join import BLOCK
 
-_BY_NAME = ("by-folder", "by-file")
+BY_NAME = ("by-folder", "by-file")
 _MEASURED_SLACK = 1.0  # a measured offset is not exact, and a list of connections has no tolerance of its own
 
 
@@ -61,7 +61,7 @@ def _find(options: RuleOptions, traffic: Traffic, read_source: SourceReader | No
         return without_files(
             require_pack(fit.pack), tuple(f"/{glob.escape(name)}" for name in fit.foreign_files)
         )
-    if rules in ("none", *shipped_packs()) or not (rules in _BY_NAME or Path(rules).exists()):
+    if rules in ("none", *shipped_packs()) or not (rules in BY_NAME or Path(rules).exists()):
         return load_pack(rules)
     from flowlab.labels.drafts.any_form import pack_from  # a default build has no use for the readers
 

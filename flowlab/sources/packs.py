@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.progress import log
 from flowlab.dataset.labelled import stored_pack
-from flowlab.labels.choose import choose_pack
+from flowlab.labels.choose import BY_NAME, choose_pack
 from flowlab.labels.engine.columns import PATH_OF_TABLE, Flows
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import AUTO, RuleOptions, Rules
@@ -37,6 +38,11 @@ def pack_for(source: FlowSource, rules: "Rules | RuleOptions" = None) -> ChosenP
     if options.rules is None or options.rules == AUTO:
         own = _stored(source)
         options, origin = replace(options, rules=own or AUTO), "stored" if own else "recognised"
+    if source.datasets and options.rules in BY_NAME:
+        log.warning(
+            "A dataset records paths only below the folders that it was built from. If those name a class, "
+            f"as Benign does, give --rules {options.rules} to 'flowlab build' instead."
+        )
     traffic = Traffic(_files(source), partial(_samples, source), partial(_flows, source), meter=source.meter)
     pack = choose_pack(options, traffic, read_source)
     return ChosenPack(pack, origin if pack else None)

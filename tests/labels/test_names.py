@@ -181,6 +181,14 @@ def test_ciciot2023_needs_both_the_name_and_an_attacker(tmp_path):
     assert column("label", load_pack("ciciot2023"), *flows) == ["BENIGN", "DDoS-HTTP_Flood", None]
 
 
+def test_a_rule_for_another_file_is_silent_only_if_flows_are_left_over(tmp_path):
+    source = capture(tmp_path / "XSS.pcap", {"src_mac": IOT_ATTACKER}, {"src_port": 2})
+    assert flowlab.build(source, out=tmp_path / "iot")["rules"]["silent"] == []
+    assert not flowlab.audit(tmp_path / "iot").failures("rule-silent")
+    misspelt = pack_of(tmp_path, "id: xss, label: XSS, capture: xss.pcap")
+    assert flowlab.build(source, rules=misspelt, out=tmp_path / "typo")["rules"]["silent"] == ["xss"]
+
+
 def test_ctu13_goes_by_scenario_and_source():
     flow = {"capture": "capture20110818-2.truncated.pcap.bz2", "start_time": "2011-08-18T13:45"}
     sources = ["147.32.84.191", "147.32.84.209", "147.32.80.9", "10.0.0.1"]

@@ -82,7 +82,8 @@ class SilentRules:
                 )
 
     def _why_unused(self, rule: Rule) -> Row:
-        reason = "no flow passes its tests" if rule.id in self._has_flows else "no flow starts in its window"
+        absence = "no flow starts in its window" + " and its files" * bool(rule.capture)
+        reason = "no flow passes its tests" if rule.id in self._has_flows else absence
         return {"rule": rule.id, "label": rule.label, "reason": reason}
 
 

@@ -11,7 +11,7 @@ from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.kernels import arrow
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
-from flowlab.labels.engine.decide import NO_RULE, Decision, decide, match
+from flowlab.labels.engine.decide import NO_RULE, Decision, count_due, decide, match
 from flowlab.labels.engine.tally import Tally
 from flowlab.labels.engine.verdicts import MAYBE, NO
 from flowlab.labels.language.pack import Pack, Rule
@@ -68,7 +68,7 @@ def label_table(
     if pack and decision:
         lacking = _lacking(pack, flows, decision.doubt(attempted)[picks == _UNDECIDABLE])
         tally = replace(tally, lacking=lacking, contested=int(np.count_nonzero(decision.contested)))
-        _note_idle_rules(pack, flows, tally)
+        _note_idle_rules(pack, flows, decision.rule, tally)
 
     table = table.drop_columns([name for name in LABEL_COLUMNS if name in table.schema.names])
     columns = _label_columns(outcomes, pack.taxonomy if pack else Taxonomy(), picks, attempt_known)
@@ -89,17 +89,13 @@ def _picks(decision: Decision, attempted: str) -> tuple[Array, Array]:
     return picks, undecidable | (decision.attempt_doubt == NO_RULE)
 
 
-def _note_idle_rules(pack: Pack, flows: Flows, tally: Tally) -> None:
+def _note_idle_rules(pack: Pack, flows: Flows, deciding: Array, tally: Tally) -> None:
     """The attack rules that decided no flow here. One for attempts may rightly find nothing."""
     for rule in pack.rules:
-        if rule.is_attack and not rule.attempted and not tally.rules[rule.id] and _is_due(rule, flows):
+        is_idle = rule.is_attack and not rule.attempted and not tally.rules[rule.id]
+        if is_idle and count_due(rule, flows, deciding):
             tally.due[rule.id] += 1
             tally.matching[rule.id] += bool(match(rule, flows).verdict.any())
-
-
-def _is_due(rule: Rule, flows: Flows) -> bool:
-    """Some flow starts in the rule's window."""
-    return rule.span.overlaps(*flows.span) and bool(rule.span.test(flows).any())
 
 
 def _lacking(pack: Pack, flows: Flows, doubts: Array) -> Counter[str]:

@@ -56,6 +56,16 @@ def match(rule: Rule, flows: Flows) -> Match:
     return Match(np.maximum(forward, backward), backward > forward)
 
 
+def count_due(rule: Rule, flows: Flows, deciding: Array) -> int:
+    """The flows that start in the rule's window, or may. Those that another file's rule has do not count."""
+    if not rule.span.overlaps(*flows.span):
+        return 0
+    is_due = rule.span.test(flows) != NO
+    if rule.capture:
+        is_due &= (rule.capture.test(flows) != NO) | (deciding == NO_RULE)
+    return int(np.count_nonzero(is_due))
+
+
 def decide(pack: Pack, flows: Flows) -> Decision:
     if len(flows) <= _BLOCK:
         return _decide_block(pack, flows)
