@@ -27,10 +27,12 @@ def watch(producer: list[object], model: Path, *more: object) -> tuple[Run, dict
     return result, json.loads(result.stdout.splitlines()[-1])["status"]
 
 
-def replay(board: Scoreboard, name: str, options: argparse.Namespace, model: Path) -> tuple[Run, dict]:
+def replay(
+    board: Scoreboard, name: str, options: argparse.Namespace, model: Path, *more: object
+) -> tuple[Run, dict]:
     source = capture(name, options.work, options.scale)
     warm(source.files)
-    result, status = watch(["cat", source.path], model)
+    result, status = watch(["cat", source.path], model, *more)
     lines = len(result.stdout.splitlines())
     print(f"\n{name}: {status['alerts']:,} alerts in {lines:,} lines, {result.seconds:.1f} s")
     board.exactly("  flows", status["flows"], source.counts.flows)
@@ -44,7 +46,7 @@ def idle_share(arguments: list[object], sent: bytes) -> float:
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdin.write(sent)
         process.stdin.flush()
-        next(line for line in process.stdout if b'"status"' in line)
+        next(line for line in process.stdout if b'"packets_held":0' in line)  # its last flow is out
 
         def seconds_used() -> float:
             fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
@@ -64,11 +66,13 @@ def measure(options: argparse.Namespace, scratch: Path) -> int:
     run([*FLOWLAB, "train", scratch / "office", "--out", model])
     tiny = capture("tiny.pcap", options.work, 1).path
     watch(["cat", tiny], model)  # compiles, if need be
-    start_up = watch(["cat", tiny], model)[0].seconds
+    start_up = watch(["cat", tiny], model, "--explain", 0)[0].seconds
     board.note("start-up, which the rates leave out", start_up, "s")
 
     result, status = replay(board, "office.pcap", options, model)
     board.at_least("  packets a second", status["packets"] / (result.seconds - start_up), 2e6, "")
+    result, status = replay(board, "office.pcap", options, model, "--explain", 0)
+    board.note("  packets a second, with --explain 0", status["packets"] / (result.seconds - start_up), "")
     result, status = replay(board, "flood.pcap", options, model)
     board.at_least("  new flows a second", status["flows"] / (result.seconds - start_up), 2e5, "")
 
