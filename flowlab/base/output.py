@@ -13,7 +13,7 @@ from pathlib import Path
 import filelock
 
 from flowlab.base.errors import FlowlabError
-from flowlab.base.inventory import file_hash, files_in, read_inventory, take_inventory
+from flowlab.base.inventory import INVENTORY, Inventory, file_hash, files_in, read_inventory, take_inventory
 from flowlab.base.paths import StrPath
 
 
@@ -65,11 +65,20 @@ def amended_folder(out: StrPath) -> Iterator[Path]:
         if inventory := read_inventory(target):
             replaced = {name for name in hashes if (target / name).exists()}
             _refuse_to_replace(target, replaced - inventory.files.keys() | inventory.edited(target, replaced))
+            # Without their hashes, neither the old files nor the new look edited if this run is cut off.
+            _replace_inventory(
+                replace(inventory, files=inventory.files | dict.fromkeys(hashes)), draft, target
+            )
         for name in sorted(hashes):
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).replace(target / name)
         if inventory:
-            replace(inventory, files=inventory.files | hashes).write(target)
+            _replace_inventory(replace(inventory, files=inventory.files | hashes), draft, target)
+
+
+def _replace_inventory(inventory: Inventory, draft: Path, target: Path) -> None:
+    inventory.write(draft)
+    (draft / INVENTORY).replace(target / INVENTORY)
 
 
 @contextmanager

@@ -122,6 +122,22 @@ def test_what_flowlab_amends_is_still_its_own(tmp_path):
     write(tmp_path / "out", "new")
 
 
+def test_an_amendment_that_fails_halfway_can_be_made_again(tmp_path):
+    def amend():
+        with amended_folder(tmp_path / "out") as draft:
+            (draft / "ours").write_text("amended")
+            (draft / "parts").mkdir()
+            (draft / "parts" / "new").touch()
+
+    write(tmp_path / "out", "old")
+    (tmp_path / "out" / "parts").touch()  # no folder can be made here, and "ours" is replaced first
+    with pytest.raises(FileExistsError):
+        amend()
+    (tmp_path / "out" / "parts").unlink()
+    amend()
+    assert (tmp_path / "out" / "parts" / "new").exists()
+
+
 @pytest.mark.parametrize("contents", ["", "null", "[1]", "{}"])
 def test_a_ruined_inventory_makes_nothing_replaceable(tmp_path, contents):
     write(tmp_path / "out", "old")
