@@ -42,11 +42,14 @@ _NOT_WRITTEN = {
     ".jsonl",
     ".npy",
     ".npz",
+    ".pcap",
+    ".pcapng",
     ".pkl",
     ".tar",
     ".tgz",
     ".xls",
     ".xlsx",
+    ".yaml",
     ".zip",
 }
 

@@ -58,7 +58,7 @@ def test_other_names_are_written_as_they_say_or_refused(week, tmp_path):
     assert pq.read_table(tmp_path / "x.parquet") == pq.read_table(week / "flows")
     flowlab.export(tmp_path / "x.parquet", out=tmp_path / "x.tsv")
     assert (tmp_path / "x.tsv").read_text().startswith('"flow_id"\t"connection_id"\t')
-    for name in ("x.xlsx", "x.csv.zip", "x.json.gz", "x.parquet.gz"):
+    for name in ("x.xlsx", "x.pcap", "x.csv.zip", "x.json.gz", "x.parquet.gz"):
         with pytest.raises(FlowlabError, match="cannot write"):
             flowlab.export(week, out=tmp_path / name)
 
