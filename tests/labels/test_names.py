@@ -104,6 +104,9 @@ def test_rules_test_paths_and_hardware_addresses_and_may_not_know(tmp_path):
         ("0\n0\n1\n0\n", ["BENIGN", "Attack", "BENIGN"]),
         ('"","x"\n"1",0\n"2",0\n"3",1\n"4",0\n', ["BENIGN", "Attack", "BENIGN"]),
         ("index,label\n0,normal\n1,normal\n2,scan\n3,normal\n", ["BENIGN", "scan", "BENIGN"]),
+        ("Normal\nNormal\nScan\nNormal\n", ["BENIGN", "Scan", "BENIGN"]),
+        ("Scan\nNormal\nNormal\nScan\n", ["Scan", "BENIGN", "Scan"]),
+        ("0,1\n1,0\n2,0\n3,0\n", ["Attack", "BENIGN", "BENIGN"]),
         ("4;scan\n1;0\n", ["BENIGN", None, "scan"]),
     ],
 )

@@ -19,6 +19,9 @@ from flowlab.meter.capture.comments import packet_comments
 from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.survey import read_through
 from flowlab.meter.decode.stream import decoded_packets
+from flowlab.schema.classes import is_benign
+from flowlab.tables.files import TableFile
+from flowlab.tables.readers import open_reader
 from flowlab.tables.sheets import Sheet, sheet_batches
 
 # As `flowlab extract` writes them, and as pcapML does.
@@ -48,23 +51,33 @@ def read_numbered(path: Path, captures: Sequence[CaptureFile]) -> TupleTable:
             f"as in 'flowlab build CAPTURE --rules {path.name}'; the dataset then keeps the labels."
         )
     labels, numbers, codes, rows = _FrameLabels.of(captures[0]), [], [], []
+    like_header = 1
     for sheet in sheet_batches(path):
         *numbering, name = sheet.columns
+        like_header += sheet.skipped["repeated header"]
         its_codes, places = sheet.parsed(name, labels.code_of)
         codes.append(np.array(its_codes, np.int32)[places])
         numbers += [_numbers(sheet, title) for title in numbering]
         rows.append(sheet.rows)
     listed, count = np.concatenate(codes), len(labels.codes)
+    places = np.concatenate(rows) - 1
+    fills_capture = len(listed) + like_header == count > places.max(initial=0)
+    if not numbers and fills_capture and (like_header > 1 or is_benign(name)):
+        # The first packet's label was taken for a header, and its repeats were passed over.
+        whole = np.full(count, labels.code_of(open_reader(TableFile(path), only_flows=False).header[0]))
+        whole[places] = listed
+        listed = whole
     frames = np.concatenate(numbers) if numbers else np.arange(len(listed))
     frames -= frames.min(initial=1) > 0  # from 1 as in Wireshark, unless there is a packet 0
     if frames.max(initial=-1) >= count or (not numbers and len(listed) != count):
         raise FlowlabError(
             f"{path} has labels for {frames.max(initial=-1) + 1:,} packets, and {captures[0].name} "
-            f"has {count:,}. Give the capture that the labels were made for."
+            f"has {count:,}. Give the capture that the labels were made for. (A table of one or two columns "
+            "is read as labels of packets. Of Suricata's logs, give eve.json.)"
         )
     labels.codes[frames] = listed
     if (differs := labels.codes[frames] != listed).any():
-        row = np.concatenate(rows)[differs.argmax()]
+        row = places[differs.argmax()] + 1
         raise FlowlabError(f"{path}, row {row}: a later row gives this packet another label. Remove one.")
     if unlisted := count - np.count_nonzero(labels.codes):
         log.warning(f"{path.name} has no label for {unlisted:,} of the {count:,} packets.")
