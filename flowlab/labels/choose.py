@@ -13,13 +13,12 @@ from flowlab.labels.language.adjust import adjusted, without_files
 from flowlab.labels.language.keys import FIRST_LANGUAGE
 from flowlab.labels.language.load import Reading, load_pack, require_pack, shipped_packs
 from flowlab.labels.language.pack import Pack
-from flowlab.labels.options import AUTO, RuleOptions
+from flowlab.labels.options import AUTO, BY_NAME, RuleOptions
 from flowlab.labels.recognise import recognise
 from flowlab.labels.traffic import SourceReader, Traffic
 from flowlab.labels.truth.clock import measure_offset
 from flowlab.labels.truth.join import BLOCK
 
-BY_NAME = ("by-folder", "by-file")
 _MEASURED_SLACK = 1.0  # a measured offset is not exact, and a list of connections has no tolerance of its own
 
 

@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.dataset.labelled import stored_pack
-from flowlab.labels.choose import BY_NAME, choose_pack
+from flowlab.labels.choose import choose_pack
 from flowlab.labels.engine.columns import PATH_OF_TABLE, Flows
 from flowlab.labels.language.pack import Pack
-from flowlab.labels.options import AUTO, RuleOptions, Rules
+from flowlab.labels.options import AUTO, BY_NAME, RuleOptions, Rules
 from flowlab.labels.traffic import Traffic
 from flowlab.labels.truth.exact import KEY_COLUMNS
 from flowlab.sources.flow_source import FlowSource

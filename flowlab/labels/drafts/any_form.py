@@ -6,12 +6,13 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
 from flowlab.labels.drafts.attack_log import of_attack_log, short_sheet
 from flowlab.labels.drafts.draft import Draft
-from flowlab.labels.drafts.names import BY_FILE, BY_FOLDER, of_names
+from flowlab.labels.drafts.names import of_names
 from flowlab.labels.drafts.tables import of_alerts, of_rows
 from flowlab.labels.drafts.verdicts import of_verdicts
 from flowlab.labels.language.keys import FIRST_LANGUAGE
 from flowlab.labels.language.load import Reading, ground_truth_pack, require_pack
 from flowlab.labels.language.pack import Pack
+from flowlab.labels.options import BY_NAME
 from flowlab.labels.traffic import Traffic
 from flowlab.labels.truth.alerts import read_alerts
 from flowlab.labels.truth.forms import Form, form_of, read_truth
@@ -20,7 +21,7 @@ from flowlab.meter.capture.files import find_captures
 
 
 def pack_from(rules: StrPath, reading: Reading, traffic: Traffic) -> Pack:
-    if rules in (BY_FOLDER, BY_FILE):
+    if rules in BY_NAME:
         return of_names(str(rules), traffic.files).pack()
     path = Path(rules)
     if reading.language == FIRST_LANGUAGE or (form := form_of(path)) is Form.PACK:

@@ -12,9 +12,8 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.labels.drafts.draft import Draft, Entries, left_unknown, printable
 from flowlab.labels.drafts.wording import is_doubtful, mentions_benign
+from flowlab.labels.options import BY_FILE, BY_FOLDER
 from flowlab.schema.classes import BENIGN, NOT_A_CLASS, Taxonomy, folded, is_benign
-
-BY_FOLDER, BY_FILE = "by-folder", "by-file"
 
 _EXTENSIONS = re.compile(
     r"(\.(pcap(ng)?\d*|cap|dmp|dump|csv|tsv|log|parquet|gz|bz2|xz|zst|lz4|zip|tar|tgz))+$", re.I

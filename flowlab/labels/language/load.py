@@ -17,7 +17,7 @@ from flowlab.labels.language.keys import FIRST_LANGUAGE, LANGUAGE, PACK_KEYS
 from flowlab.labels.language.pack import Pack, Rule
 from flowlab.labels.language.rule_reader import RuleReader, listed, prose, window
 from flowlab.labels.language.values import NAME, HostSets, parse_name, union
-from flowlab.labels.options import MAX_OFFSET, MAX_SLACK
+from flowlab.labels.options import AUTO, BY_NAME, MAX_OFFSET, MAX_SLACK
 from flowlab.labels.traffic import SourceReader
 from flowlab.labels.truth.exact import TupleTable
 from flowlab.labels.truth.ground_truth import read_ground_truth
@@ -59,7 +59,7 @@ def load_pack(name_or_path: StrPath, reading: Reading | None = None) -> Pack | N
         return None
     path = SHIPPED / f"{name_or_path}.yaml" if name_or_path in shipped_packs() else Path(name_or_path)
     if not path.is_file():
-        cure = did_you_mean(str(name_or_path), [*shipped_packs(), "auto", "by-folder", "by-file", "none"])
+        cure = did_you_mean(str(name_or_path), [*shipped_packs(), AUTO, *BY_NAME, "none"])
         raise FlowlabError(f"{name_or_path} is neither a file nor the name of a pack. {cure}")
     if _TABLE_NAME.fullmatch(path.name):
         return ground_truth_pack(path, reading or Reading())
