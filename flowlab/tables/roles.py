@@ -42,6 +42,7 @@ SOURCE, DESTINATION = (
 )
 _END = f"({SOURCE}|{DESTINATION})"
 _ADDRESS = r"(ip|ipv[46]|addr|address|ip_?addr|ip_?address|host|mac|mac_addr|mac_address|oui)"
+_RECODED = r"(_?(int|num|dec|decimal|enc|encoded|code|le|id|idx|hash|subnet|prefix|(oct|octet|part)_?\d))?"
 _USUAL_NAMES = {
     LABEL: r"""((attack|binary|class|det|detailed|multi|multiclass|sub|true)_?)?labels?
         |label_?(\d|bin|binary|code|enc|encoded|id|multi|multiclass|name|num)
@@ -50,8 +51,10 @@ _USUAL_NAMES = {
         |family|attempted(_category)?|rule""",
     TIME: r"""ts|date|time|(\w+_)?(time_?stamp|date_?time)(_first|_last|_[mun]?s)?|[sle]time
         |(start|end|last)_?time|(\w+_)?(first|last)_?seen(_[mun]?s)?|flow_(start|end)(_\w*seconds)?
-        |frame_time(_epoch|_relative)?""",
-    ADDRESS: rf"(id_|ip_|ipv[46]_)?{_END}_?{_ADDRESS}(_(int|num|dec|decimal))?|{_ADDRESS}_{_END}",
+        |frame_time(_epoch|_relative)?|(rel|relative)_(time|start)|time_(rel|relative|bin|bucket|slot)
+        |((start|flow|ts|time_?stamp)_)?(year|month|day|weekday|hour|minute|day_?of_?(week|month|year)
+            |(hour|time)_?of_?day)(_sin|_cos)?""",
+    ADDRESS: rf"(id_|ip_|ipv[46]_)?{_END}_?{_ADDRESS}{_RECODED}|{_ADDRESS}_{_END}{_RECODED}",
     SOURCE_PORT: rf"(l4_|tcp_|udp_)?{SOURCE}_?(port|pt)|port_{SOURCE}",
     ID: r"""id|idx|index|level_0|unnamed(_\d+)+|uu?id|no|(source_)?(row|file)|file_?name|dataset
         |\w+_flow_id|(row|record|flow|conn|connection|session|community)_?(id|no|number|key)""",

@@ -8,6 +8,7 @@ from flowlab.kernels.compiled import Array
 from flowlab.learn.data.corpus import Corpus
 from flowlab.learn.data.fairness import unfairness
 from flowlab.learn.data.splits import Split, sizes_of
+from flowlab.learn.recipe import Recipe
 
 
 class ClassCount(TypedDict):
@@ -37,7 +38,7 @@ class Census(TypedDict):
     unfair: NotRequired[list[str]]
 
 
-def census(corpus: Corpus, split: Split, fitted_truth: Array, method: str) -> Census:
+def census(corpus: Corpus, split: Split, fitted_truth: Array, recipe: Recipe) -> Census:
     classes, source = corpus.classes, corpus.source
     train, validation, test = (sizes_of(corpus.index.truth[flows], len(classes)).tolist() for flows in split)
     fitted = np.bincount(fitted_truth, minlength=len(classes)).tolist()
@@ -64,5 +65,5 @@ def census(corpus: Corpus, split: Split, fitted_truth: Array, method: str) -> Ce
         "sampled": {
             name: fitted[code] for code, name in enumerate(classes.names) if fitted[code] < train[code]
         },
-        "unfair": unfairness(corpus.index, split, classes, method),
+        "unfair": unfairness(corpus.index, split, classes, recipe.split, recipe.shares),
     }

@@ -6,10 +6,10 @@ import numpy as np
 
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import Classes
-from flowlab.learn.data.splits import SMALL_GROUP, FlowIndex, Split, sizes_of
+from flowlab.learn.data.splits import SMALL_GROUP, FlowIndex, Shares, Split, sizes_of
 
 
-def unfairness(index: FlowIndex, split: Split, classes: Classes, method: str) -> list[str]:
+def unfairness(index: FlowIndex, split: Split, classes: Classes, method: str, shares: Shares) -> list[str]:
     """A sentence for each class whose test flows are no fair sample of it."""
     if method == "random":
         return []  # it says of itself that it flatters
@@ -17,12 +17,12 @@ def unfairness(index: FlowIndex, split: Split, classes: Classes, method: str) ->
     found = []
     for code, name in enumerate(classes.names):
         parts = Split(*(flows[index.truth[flows] == code] for flows in split))
-        if fault := next(_faults(groups[index.truth == code], groups, index.services, parts), None):
+        if fault := next(_faults(groups[index.truth == code], groups, index.services, parts, shares), None):
             found.append(f"No fair split of {name} exists: {fault}.")
     return found
 
 
-def _faults(own_groups: Array, groups: Array, services: Array, parts: Split) -> Iterator[str]:
+def _faults(own_groups: Array, groups: Array, services: Array, parts: Split, shares: Shares) -> Iterator[str]:
     total = len(own_groups)
     sizes = sizes_of(own_groups, len(groups))
     largest, count = int(sizes.max()), np.count_nonzero(sizes)
@@ -42,6 +42,8 @@ def _faults(own_groups: Array, groups: Array, services: Array, parts: Split) -> 
     repeats, held_out = total - sum(map(len, parts)), len(parts.validation) + len(parts.test)
     if repeats > max(held_out, SMALL_GROUP):
         yield f"{repeats:,} held-out flows repeat an earlier part, and only the other {held_out:,} are scored"
+    if total * (100 - shares[0]) / 100 - held_out > max(held_out, SMALL_GROUP):
+        yield f"only {held_out:,} of its {total:,} flows are held out, as most are a few connections or copies"
     trained = sizes_of(services[parts.train], 1 << 16) > 0
     strangers = sizes_of(services[parts.test], 1 << 16) * ~trained
     if strangers.max() > max(len(parts.test) / 2, SMALL_GROUP):

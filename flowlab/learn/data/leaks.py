@@ -6,12 +6,14 @@ goes only on evidence that no measurement gives, and any other column on a liken
 
 import ipaddress
 import re
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import Classes
+from flowlab.learn.data.examples import start_times
 from flowlab.learn.data.matrix import coded, is_text
 from flowlab.schema.classes import folded, is_benign
 from flowlab.tables.roles import Role
@@ -22,6 +24,8 @@ _ENOUGH_ROWS = 30
 _ENOUGH_OF_A_CLASS = 10
 _NEARLY_ALL = 0.98  # a copy of the label stays one when a few labels are corrected
 _UNLIKELY_TO_MISS = 8  # where chance gives this many repeats, none at all shows that rows were numbered
+_FEW_KINDS = 4  # such as protocols, of which a host may honestly use only one
+_SELDOM = 0.1  # of the changes between neighbouring flows that chance would give
 _MOST_WORDS = 1000
 _UNIX_SECONDS = (9e8, 2.2e9)  # 1998 to 2039
 _PRIVATE = [ipaddress.ip_network(each) for each in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")]
@@ -47,6 +51,9 @@ _SPLITS_LABEL = Role("label", "each of its values is only benign or only an atta
 _MERGES_LABEL = Role("label", "it has one value for each class, so it copies the label")
 _HOLDS_TIMES = Role("time", "its values are dates or times")
 _HOLDS_ADDRESSES = Role("address", "its values are addresses")
+_FOLLOWS_TIME = Role("time", "it seldom changes from one benign flow to the next in time")
+_FOLLOWS_HOST = Role("address", "it never changes among one host's benign flows")
+_CODES_HOSTS = Role("address", "it numbers many things, of which a few make most attacks, as hosts do")
 _HOLDS_PORTS = Role("port", "its values are spread like source ports")
 _NAMES_ROWS = Role("id", "it holds a different word for most rows, or over 1,000 words")
 _NUMBERS_ROWS = Role("id", "it numbers the rows")
@@ -78,7 +85,7 @@ class LeakFinder:
             certain = self._certain_of_numbers(values)
         if certain or is_measured:
             return certain
-        likely = self._copy_of_label(values) or self._copy_of_address(values)
+        likely = self._copy_of_label(values) or self._copy_of_address(values) or self._coarse_copy(values)
         return likely or (None if is_text(column.type) else self._likely_of_numbers(values))
 
     def _certain_of_words(self, codes: Array, words: list[str]) -> Role | None:
@@ -151,6 +158,35 @@ class LeakFinder:
                 return Role("address", "it has one value for each address")
         return None
 
+    def _coarse_copy(self, values: Array) -> Role | None:
+        """Such as an hour or a subnet. Only benign flows can show it, as an attack's are alike anyway."""
+        values = values[self._truth == 0]
+        counts = np.unique(values, return_counts=True)[1]
+        chance = 1 - ((counts / len(values)) ** 2).sum()
+        for role, (earlier, later), tolerance in self._neighbours:
+            if role == _FOLLOWS_HOST and len(counts) <= _FEW_KINDS:
+                continue
+            expected = chance * len(earlier)
+            if expected >= _ENOUGH_ROWS and (values[earlier] != values[later]).sum() <= tolerance * expected:
+                return role
+        return None
+
+    @cached_property
+    def _neighbours(self) -> list[tuple[Role, tuple[Array, Array], float]]:
+        """Pairs of benign flows that are adjacent in the source, in time, or of one host."""
+        benign = self._sample.filter(self._truth == 0)
+        rows = np.arange(len(benign))
+        found = [(_RISES, (rows[:-1], rows[1:]), _SELDOM)]
+        if (times := start_times(benign)) is not None:
+            order = np.argsort(times, kind="stable")
+            found.append((_FOLLOWS_TIME, (order[:-1], order[1:]), _SELDOM))
+        for name in {"src_ip", "dst_ip"}.intersection(benign.column_names):
+            hosts = coded(benign[name])[0]
+            order = np.argsort(hosts, kind="stable")
+            same = np.diff(hosts[order]) == 0
+            found.append((_FOLLOWS_HOST, (order[:-1][same], order[1:][same]), 0))
+        return found
+
     def _likely_of_numbers(self, values: Array) -> Role | None:
         distinct = len(np.unique(values))
         if distinct > 1 and _are_whole(values) and _mostly(np.abs(values) >= 2**24, 0.95):
@@ -169,7 +205,23 @@ class LeakFinder:
         are_ports = _are_whole(values) and values.min() >= 0 and 2**15 <= values.max() < 2**16
         if are_ports and _mostly(values >= 1024, 0.7) and distinct >= min(len(values) / 4, 500):
             return _HOLDS_PORTS
+        if self._codes_hosts(values):
+            return _CODES_HOSTS
         return _IN_STRETCHES if self._lies_in_stretches(values) else None
+
+    def _codes_hosts(self, values: Array) -> bool:
+        """Numbers from 0 or 1 with hardly a gap, where most attacks have a few that stand out alone.
+
+        A count has gaps in its tail, and neighbouring counts are about as common.
+        """
+        if not (_are_whole(values) and values.min() in (0, 1) and values.max() < len(values)):
+            return False
+        codes = (values - values.min()).astype(np.intp)
+        benign, attacks = (np.bincount(codes[side], minlength=codes.max() + 1) for side in self._sides())
+        flows = benign + attacks
+        stands_out = attacks > np.maximum(5 * benign, max(_ENOUGH_OF_A_CLASS, 5 * np.median(flows)))
+        stands_out[: len(flows) // 10 + 1] = False  # where a count's values crowd
+        return _mostly(flows > 0, 0.95) and bool(2 * attacks[stands_out].sum() > attacks.sum())
 
     def _lies_in_stretches(self, values: Array) -> bool:
         """Neighbouring values share a class, and come evenly or in bursts. A measurement has humps."""

@@ -172,7 +172,7 @@ class Parts:
 
     @cached_property
     def census(self) -> Census:
-        return census(self.corpus, self._split, self.sample.truth, self.recipe.split)
+        return census(self.corpus, self._split, self.sample.truth, self.recipe)
 
     @cached_property
     def encoder(self) -> Encoder:

@@ -61,3 +61,4 @@ def test_iot23s_flood_leaves_room_for_its_other_flows(columns, tmp_path, no_page
     assert "proto" in metrics["data"]["features"]
     assert any("14,252" in warning for warning in metrics["data"]["unfair"])
     assert min(1 - run["test"]["detection"]["false_alarm_rate"] for run in metrics["runs"]) > 0.95
+    assert any("BENIGN" in warning and "held out" in warning for warning in metrics["data"]["unfair"])

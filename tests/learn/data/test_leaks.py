@@ -67,6 +67,9 @@ LEAKS = {
     "IPv6 addresses": lambda code, rng: [f"2001:db8::{each:x}" for each in host(code, rng)],
     "private integer addresses": lambda code, rng: 0xC0A80000 + host(code, rng),
     "signed integer addresses": lambda code, rng: 0xCB007100 - 2**32 + host(code, rng),
+    "addresses in codes": lambda code, rng: np.where(
+        code * (rng.random(ROWS) < 0.9), 11 * code, rng.integers(0, 40, ROWS)
+    ),
     "source ports": lambda code, rng: np.where(code, 40_000 + code, rng.integers(1024, 65_536, ROWS)),
 }
 
@@ -83,7 +86,43 @@ def test_a_planted_leak_is_no_input_and_f1_stays_near_chance(kind):
         assert f1_score(parts.test.is_attack, tree.predict(parts.test.X), average="macro") < 0.68
 
 
+@pytest.mark.parametrize(
+    ("kind", "role", "is_sorted"),
+    [("hour", "time", False), ("hour", "id", True), ("subnet", "address", False)],
+)
+def test_a_coarse_copy_of_a_time_or_an_address_is_no_input(kind, role, is_sorted):
+    """Benign flows have every value, so it is no copy of the label."""
+    rng = np.random.default_rng(0)
+    code, frame = noise(rng)
+    fine = np.where(code, 10 * code, rng.integers(0, 50, ROWS))
+    frame["c9"] = fine // 10
+    if is_sorted:
+        frame = frame.iloc[np.argsort(fine, kind="stable")].reset_index(drop=True)
+    elif kind == "hour":
+        frame["start_time"] = pd.to_datetime(1_500_000_000 + 360 * fine, unit="s", utc=True)
+    else:
+        frame["src_ip"] = [f"10.0.{each // 10}.{each}" for each in fine]
+    parts = flowlab.split(frame)
+    assert (parts.features, parts.columns.loc["c9", "role"]) == (NOISE, role)
+
+
+def test_recoded_times_and_addresses_are_known_by_their_names():
+    rng = np.random.default_rng(0)
+    names = [
+        "Src IP encoded",
+        "dstip_enc",
+        "ip_src_oct4",
+        "Hour",
+        "day_of_week",
+        "start_hour_sin",
+        "rel_time",
+    ]
+    frame = noise(rng)[1].assign(**{name: rng.integers(0, 7, ROWS) for name in names})
+    assert flowlab.split(frame).features == NOISE
+
+
 HONEST = {
+    "c6": lambda code, rng: np.where(code, 2, rng.geometric(0.1, ROWS)),
     "c9": lambda code, rng: rng.normal(12 * code),
     "c8": lambda code, rng: rng.lognormal(3 + 2 * code, 0.5).round(),
     "c7": lambda code, rng: np.where(rng.random(ROWS) < 0.9, code, 0),
