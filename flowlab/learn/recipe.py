@@ -61,7 +61,7 @@ class Recipe:
         """With a command's options in place of its own values. An option that is None changes nothing."""
         given = {key: value for key, value in options.items() if value is not None}
         for key in given.keys() & {"models", "seeds", "benign"}:
-            values = [given[key]] if isinstance(given[key], str | int) else given[key]
+            values = [given[key]] if isinstance(given[key], str | Integral) else given[key]
             given[key] = tuple(dict.fromkeys(map(str if key != "seeds" else _seed, values)))
         recipe = replace(self, **given)
         if not (recipe.models and recipe.seeds):

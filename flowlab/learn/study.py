@@ -96,7 +96,7 @@ class Study:
         recipe, seed = self.recipe, parts.seed
         examples, split = parts.to_fit()
         judge = Judge(parts)
-        traffic, models = self.benign_traffic and judge.apart(self.benign_traffic), self.models
+        traffic, models = self.benign_traffic and judge.apart(self.benign_traffic, examples), self.models
         trainer, best = Trainer(examples, split, recipe, seed, traffic), None
         for place, kind in enumerate(models):
             count = (

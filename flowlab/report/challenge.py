@@ -190,11 +190,10 @@ def _notes(result: Challenge) -> Iterator[str]:
         abroad = [cell for cell in across["cells"] if cell["train"] != cell["test"]]
         if scores := [score for cell in abroad if (score := cell["shared"]["macro_f1"]) is not None]:
             yield f"On another source's shared classes, macro-F1 is {min(scores):.2f} to {max(scores):.2f}."
-        else:
-            yield (
-                across["note"]
-                or "No two sources share a class. If only the names differ, give a --label-map."
-            )
+        elif not across["note"]:
+            yield "No two sources share a class. If only the names differ, give a --label-map."
+        if across["note"]:
+            yield across["note"]
 
 
 def _concerns(found: Findings) -> Iterator[str]:

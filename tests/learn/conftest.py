@@ -27,7 +27,5 @@ def model(trained, tmp_path):
 @pytest.fixture
 def no_page(monkeypatch):
     """Charts take longer than these small trainings."""
-    for command in ("train", "thresholds"):
-        monkeypatch.setattr(
-            f"flowlab.commands.{command}.write_model_page", lambda folder, _: (folder / "report.html").touch()
-        )
+    for writer in ("train.write_model_page", "thresholds.write_model_page", "evaluate.write_evaluation_page"):
+        monkeypatch.setattr(f"flowlab.commands.{writer}", lambda folder, _: (folder / "report.html").touch())

@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 import flowlab
 from flowlab import FlowlabError
 from flowlab.learn.challenge import testbed
+from flowlab.learn.challenge.across import across, common_names
 from flowlab.report.challenge import challenge_text
 from tests.learn.traffic import quick_recipe
 
@@ -108,6 +109,18 @@ def test_the_matrix_uses_shared_features_and_mapped_classes(report):
     assert abroad["shared_classes"] == ["flood", "storm"]
     assert abroad["others"]["attacks"] > 0 == own["others"]["attacks"]
     assert (own["shared"]["false_alarm_rate"], abroad["shared"]["false_alarm_rate"]) == (0, 1)
+
+
+def test_the_matrix_does_not_test_on_what_another_source_trains_on():
+    beds = {name: testbed.Testbed(flowlab.split(flows(), seed=seed)) for seed, name in enumerate("ab")}
+
+    def memory(examples, split):
+        known = examples.fingerprints[np.concatenate(split[:2])]
+        return lambda tested, rows: np.isin(tested.fingerprints[rows], known)
+
+    result = across(beds, memory, common_names(beds, {}))
+    assert [cell["shared"]["detection_rate"] for cell in result["cells"]] == [0] * 4
+    assert "test flows repeat a row" in result["note"]
 
 
 def test_the_report_has_every_table_and_figure_as_a_file(report):

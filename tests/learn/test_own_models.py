@@ -6,6 +6,7 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier
@@ -95,6 +96,27 @@ def test_columns_are_understood_with_and_without_their_names(parts, answer, tier
 def test_what_is_no_probability_for_each_flow_is_refused(parts, change, message):
     with pytest.raises(FlowlabError, match=message):
         flowlab.score(parts, **{name: change(each) for name, each in predicted(parts, "label")[1].items()})
+
+
+def test_any_tables_headings_say_what_its_columns_are(parts):
+    given = {name: each[:, 1] for name, each in predicted(parts, "is_attack")[1].items()}
+    shapes = (
+        list,
+        lambda p: pa.table({"attack": p, "benign": 1 - p}),
+        lambda p: pd.DataFrame({"BENIGN": 1 - p}),
+    )
+    results = [
+        flowlab.score(parts, **{name: shape(each) for name, each in given.items()}, compare=False)
+        for shape in shapes
+    ]
+    assert [each.cost for each in results] == [results[0].cost] * 3
+
+
+@pytest.mark.parametrize("groups", [np.zeros(400, int), np.arange(400) // 100])
+def test_a_few_connections_do_not_show_that_a_model_is_better(groups):
+    classes, caught = Classes(("BENIGN", "a"), ("BENIGN", "a")), np.ones(400, bool)
+    found = differences(caught, groups > 1, np.ones(400, int), groups, classes, Costs())
+    assert all(each["low"] < 0 < each["high"] for each in found.values())
 
 
 def test_no_threshold_is_tuned_without_a_validation_attack():

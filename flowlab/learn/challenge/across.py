@@ -1,6 +1,6 @@
 """Train on each source, and test on each."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +9,12 @@ import numpy as np
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.progress import log
 from flowlab.base.yaml_reader import read_yaml
+from flowlab.kernels.compiled import Array
 from flowlab.learn.challenge.results import Across, Transfer
 from flowlab.learn.challenge.testbed import Fit, Outcome, Testbed
 from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.matrix import Matrix
+from flowlab.learn.models.seen import among
 from flowlab.schema.classes import folded, is_benign
 from flowlab.tables.roles import OUR_FEATURES
 
@@ -36,14 +38,26 @@ def across(beds: Mapping[str, Testbed], fit: Fit, common: dict[str, dict[str, st
     if not features:
         return {**result, "note": "The sources share no feature that means the same in all of them."}
     examples = {name: _in_order(bed.with_only(features), features) for name, bed in beds.items()}
+    tested = {name: _new_to_others(bed, beds.values()) for name, bed in beds.items()}
+    if repeats := sum(len(bed.usual.test) - len(tested[name]) for name, bed in beds.items()):
+        result["note"] = (
+            f"{repeats:,} test flows repeat a row that another source trains on, and are left out."
+        )
     for name, bed in beds.items():
         log.info(f"Training on {name}, with the {len(features)} features that the sources share.")
         alerts = fit(examples[name], bed.usual)
         known = set(common[name].values())
         for other, target in beds.items():
-            outcome = Outcome(target.usual.test, alerts(examples[other], target.usual.test))
+            outcome = Outcome(tested[other], alerts(examples[other], tested[other]))
             result["cells"].append(_transfer(name, other, target, outcome, common[other], known))
     return result
+
+
+def _new_to_others(bed: Testbed, beds: Iterable[Testbed]) -> Array:
+    """Its test rows, without those that shape another source's model. Sources may overlap."""
+    others = (each for each in beds if each is not bed)
+    shaping = (np.sort(each.examples.fingerprints[rows]) for each in others for rows in each.usual[:2])
+    return np.asarray(bed.usual.test[~among(bed.examples.fingerprints[bed.usual.test], shaping)])
 
 
 def _transfer(

@@ -12,7 +12,7 @@ from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import TIERS, Classes
 from flowlab.learn.data.parts import Part, Parts
 from flowlab.learn.models.scores import Scores
-from flowlab.schema.classes import folded
+from flowlab.schema.classes import folded, is_benign
 
 _SLACK = 0.01  # for rows that were rounded, or added up in half precision
 _BINARY = {"false": 0, "0": 0, "benign": 0, "true": 1, "1": 1, "attack": 1}
@@ -25,22 +25,21 @@ class Probabilities(NamedTuple):
 
     @classmethod
     def of(cls, parts: Parts, validation: Any, test: Any, names: Sequence[object] | None) -> "Probabilities":
-        """A DataFrame names its own columns, unless pandas only numbered them."""
-        if isinstance(validation, pd.DataFrame) and not isinstance(validation.columns, pd.RangeIndex):
-            if not (isinstance(test, pd.DataFrame) and set(test.columns) == set(validation.columns)):
-                raise FlowlabError("'validation' and 'test' must have the same columns.")
-            names, test = (
-                list(validation.columns) if names is None else names,
-                test.reindex(columns=validation.columns),
-            )
-        is_single = np.ndim(validation) == 1 or np.shape(validation)[1:] == (1,)
         tuning, tested = (
             _checked(validation, parts.validation, "validation"),
             _checked(test, parts.test, "test"),
         )
-        if tuning.shape[1] != tested.shape[1]:
+        headings, test_headings = _headings(validation), _headings(test)
+        is_single = np.ndim(validation) == 1 or np.shape(validation)[1] == 1
+        if tuning.shape[1] != tested.shape[1] or not (is_single or set(headings) == set(test_headings)):
             raise FlowlabError("'validation' and 'test' must have the same columns.")
-        reading = Reading("binary", (0, 1)) if is_single else _reading_of(tuning, names, parts)
+        if is_single:
+            is_of_benign = any(heading.isalpha() and is_benign(heading) for heading in headings)
+            reading = Reading("binary", (1, 0) if is_of_benign else (0, 1))
+        else:
+            if headings != test_headings:
+                tested = tested[:, [test_headings.index(heading) for heading in headings]]
+            reading = _reading_of(tuning, (headings or None) if names is None else names, parts)
         return cls(reading.tier, *(reading.scores(each, parts.corpus.classes) for each in (tuning, tested)))
 
 
@@ -59,6 +58,14 @@ class Reading(NamedTuple):
         given_attack = (attacks / attacks.sum(axis=1, keepdims=True)).astype(np.float32)
         attack = values[:, np.array(self.codes) > 0].sum(axis=1).clip(0, 1)
         return Scores(attack, given_attack, classes.route(given_attack))
+
+
+def _headings(given: Any) -> list[str]:
+    """A table's names for its columns. There are none where pandas or Polars only numbered them."""
+    headings = getattr(given, "column_names", None) or getattr(given, "columns", [])
+    names = list(map(str, headings))
+    is_numbered = isinstance(headings, pd.RangeIndex) or names == [f"column_{at}" for at in range(len(names))]
+    return [] if is_numbered else names
 
 
 def _checked(given: Any, part: Part, name: str) -> Array:

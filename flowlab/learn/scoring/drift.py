@@ -23,14 +23,14 @@ class FeatureProfile(TypedDict):
 Profile = dict[str, FeatureProfile]
 
 
-def populations(rows: Array, truth: Array) -> dict[str, Array]:
+def populations(truth: Array) -> dict[str, Array]:
     """Benign flows are also compared alone, as another mix of attacks moves every feature."""
-    return {"benign": rows[truth[rows] == 0], "all": rows}
+    return {"benign": np.flatnonzero(truth == 0), "all": np.arange(len(truth))}
 
 
 def profiles(training: Examples) -> dict[str, Profile]:
     result = {}
-    for name, rows in populations(np.arange(len(training)), training.truth).items():
+    for name, rows in populations(training.truth).items():
         ends = training.weights[rows].cumsum()  # a sampled row is drawn as often as its flows would be
         drawn = np.searchsorted(ends, np.arange(0, ends[-1], -(-ends[-1] // _SAMPLE)), side="right")
         result[name] = profile(training.matrix, rows[drawn])

@@ -13,7 +13,7 @@ from flowlab.learn.scoring.results import AlertCount, Detection, Precision, Rank
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.learn.thresholds.search import Curve
 
-_Z = 1.959964  # 95% of a normal distribution lies within this many deviations
+Z_95 = 1.959964  # 95% of a normal distribution lies within this many deviations
 _CURVE_STEPS = 100
 
 
@@ -37,8 +37,8 @@ def interval(part: int, whole: int) -> list[float] | None:
     """Wilson's 95% interval of a share."""
     if not whole:
         return None
-    centre, reach = part + _Z**2 / 2, _Z * math.sqrt(part * (whole - part) / whole + _Z**2 / 4)
-    low, high = ((centre + side * reach) / (whole + _Z**2) for side in (-1, 1))
+    centre, reach = part + Z_95**2 / 2, Z_95 * math.sqrt(part * (whole - part) / whole + Z_95**2 / 4)
+    low, high = ((centre + side * reach) / (whole + Z_95**2) for side in (-1, 1))
     return [low if part else 0.0, high if part < whole else 1.0]
 
 

@@ -49,16 +49,18 @@ class Judge:
                 pass
         return self._fingerprints[parts[0]], self._fingerprints[parts[1]]
 
-    def apart(self, traffic: BenignTraffic) -> BenignTraffic:
-        """Without the flows that would teach the fit a held-out row."""
-        is_held_out = among(traffic.fingerprints, self.fingerprints)
-        if (~is_held_out).sum() < 2:
+    def apart(self, traffic: BenignTraffic, fitted_on: Examples) -> BenignTraffic:
+        """Without the source's rows. A held-out one would teach the fit, and a fitted one pass for new."""
+        is_repeat = among(traffic.fingerprints, [np.sort(fitted_on.fingerprints), *self.fingerprints])
+        if (~is_repeat).sum() < 2:
             raise FlowlabError(
                 f"--benign-traffic {traffic.name} needs two flows or more that the source lacks."
             )
-        if is_held_out.any():
-            log.info(f"{is_held_out.sum():,} flows of {traffic.name} repeat held-out rows, and are left out.")
-        return traffic.only(~is_held_out)
+        if is_repeat.any():
+            log.info(
+                f"{is_repeat.sum():,} flows of {traffic.name} are in the source too, and count only there."
+            )
+        return traffic.only(~is_repeat)
 
     def run(self, kind: str, trained: Trained, test: Scored, costs: Costs) -> Run:
         parts, classes = self.parts, trained.detector.classes

@@ -111,6 +111,12 @@ def test_thresholds_meet_only_captures_that_the_fit_did_not_see(flows, tmp_path,
     )
 
 
+def test_the_sources_own_rows_do_not_pass_for_new_benign_traffic(flows, tmp_path, no_page):
+    model, recipe = tmp_path / "model", quick_recipe(tmp_path)
+    with pytest.raises(FlowlabError, match="two flows or more that the source lacks"):
+        flowlab.train(flows, model, recipe=recipe, benign_traffic=flows)
+
+
 def test_folds_keep_captures_whole_or_else_hosts():
     def folds(origins, hosts):
         return BenignTraffic("ours", None, None, np.array(origins), np.array(hosts)).folds()

@@ -106,3 +106,17 @@ def test_counts_stay_exact_when_scores_are_too_many_to_keep(trained, monkeypatch
     areas = [each.pop("rankings")["attack_probability"]["roc_auc"] for each in (whole, brief)]
     assert brief == whole
     assert areas[1] == pytest.approx(areas[0], abs=1e-4)
+
+
+def test_leaving_out_seen_rows_is_no_drift(tmp_path, no_page):
+    """Half of the flows are one ordinary kind, whose every row the model has seen."""
+
+    def flows(seed):
+        frame = traffic(seed)
+        frame.loc[(frame["label"] == "BENIGN") & (frame.index % 2 == 0), ["size", "gap", "noise"]] = 3.0
+        return frame
+
+    flowlab.train(flows(0), tmp_path / "model", recipe=quick_recipe(tmp_path), split="random")
+    metrics = flowlab.evaluate(tmp_path / "model", flows(1), tmp_path / "out")
+    assert metrics["seen"] > 250
+    assert max(metrics["drift"]["benign"].values()) < 0.1
