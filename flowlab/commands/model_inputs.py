@@ -11,7 +11,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import progress
 from flowlab.dataset.manifest import is_dataset
 from flowlab.learn.data.encoder import Encoder
-from flowlab.learn.data.meaning import Meaning, conformed
+from flowlab.learn.data.meaning import Meaning
 from flowlab.meter.capture.files import STDIN, find_captures
 from flowlab.meter.capture.formats import is_capture
 from flowlab.sources.flow_source import FlowSource, Sources
@@ -55,11 +55,8 @@ def source_tables(
     source: FlowSource, meaning: Meaning, encoder: Encoder, others: Collection[str]
 ) -> Iterator[pa.Table]:
     """At least one. Unless the source is one dataset, each flow names the file and row that it came from."""
-    meaning.check(source, encoder)
     is_placed = source.manifest or not {"source_file", "source_row"}.isdisjoint(source.column_names)
-    wanted = {*encoder.features, *others}.intersection(source.column_names)
-    for batch in source.batches(wanted, "Scoring flows"):
-        table = conformed(batch.table, encoder, source.files[batch.file])
+    for batch, table in meaning.batches(source, encoder, others):
         if not is_placed:
             places = source.places(np.full(len(batch), batch.file), batch.rows)
             for name in places.column_names:

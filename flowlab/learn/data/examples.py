@@ -23,7 +23,6 @@ class Examples:
     groups: Array  # flows that share a number are not independent
     fingerprints: Array  # of the features
     weights: Array  # how many flows each stands for: 1 unless they are a sample
-    times: Array | None = None  # start times in nanoseconds, if every flow has one and they were read
 
     def __len__(self) -> int:
         return len(self.truth)

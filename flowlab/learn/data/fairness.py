@@ -43,7 +43,7 @@ def _faults(own_groups: Array, groups: Array, services: Array, parts: Split, sha
     if repeats > max(held_out, SMALL_GROUP):
         yield f"{repeats:,} held-out flows repeat an earlier part, and only the other {held_out:,} are scored"
     if total * (100 - shares[0]) / 100 - held_out > max(held_out, SMALL_GROUP):
-        yield f"only {held_out:,} of its {total:,} flows are held out, as most are a few connections or copies"
+        yield f"only {held_out:,} of its {total:,} flows are held out, as most are in a few connections"
     trained = sizes_of(services[parts.train], 1 << 16) > 0
     strangers = sizes_of(services[parts.test], 1 << 16) * ~trained
     if strangers.max() > max(len(parts.test) / 2, SMALL_GROUP):

@@ -8,9 +8,8 @@ import numpy as np
 from flowlab.learn.data import leakage_groups
 from flowlab.learn.data.classes import UNLABELLED
 from flowlab.learn.data.corpus import check_some_labelled
-from flowlab.learn.data.examples import ExampleBatch, start_times
+from flowlab.learn.data.examples import ExampleBatch
 from flowlab.learn.data.matrix import Matrix
-from flowlab.learn.data.meaning import conformed
 from flowlab.learn.data.truth import (
     TRUTH_COLUMNS,
     Statement,
@@ -29,15 +28,16 @@ def example_batches(
 ) -> Iterator[ExampleBatch]:
     """At least one, though any may be empty. Their classes are the model's, and then the source's others."""
     source, encoder = model.open(sources, options), model.detector.encoder
-    model.meaning.check(source, encoder)
+    batches = model.meaning.batches(
+        source, encoder, {*TRUTH_COLUMNS, *leakage_groups.connection_columns(source)}
+    )
     truth = _truth(model, source)
-    columns = {*encoder.features, *TRUTH_COLUMNS, *leakage_groups.connection_columns(source), "start_time"}
     usable = attempted = 0
-    for batch in source.batches(columns, "Scoring flows"):
-        table, codes = conformed(batch.table, encoder, source.files[batch.file]), truth.of(batch.table)
+    for batch, table in batches:
+        codes = truth.of(batch.table)
         labelled = codes != UNLABELLED
-        apart = labelled & attempted_rows(table) & attempted_apart
-        rows, times = np.flatnonzero(labelled & ~apart), start_times(table)
+        apart = labelled & attempted_rows(batch.table) & attempted_apart
+        rows = np.flatnonzero(labelled & ~apart)
         matrix = Matrix.of(table, encoder.features, None if len(rows) == len(table) else rows)
         yield ExampleBatch(
             matrix=matrix,
@@ -47,7 +47,6 @@ def example_batches(
             groups=leakage_groups.connections(source, batch)[rows].view(np.int64),
             fingerprints=leakage_groups.fingerprints(matrix),
             weights=np.ones(len(rows), np.int64),
-            times=None if times is None else times[rows],
             attempted=Matrix.of(table, encoder.features, np.flatnonzero(apart)),
             attempted_truth=codes[apart],
             unlabelled=int((~labelled).sum()),

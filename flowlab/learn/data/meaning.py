@@ -1,6 +1,6 @@
 """What a model's features mean. The same name from another meter or timeout is another quantity."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from flowlab.exports.cicflowmeter import MeterFeatures
 from flowlab.learn.data.encoder import Encoder
 from flowlab.learn.data.matrix import is_learnable, is_text
 from flowlab.schema.columns import FEATURE_SETS
-from flowlab.sources.flow_source import FlowSource
+from flowlab.sources.flow_source import Batch, FlowSource
 from flowlab.sources.timeouts import fitting_timeouts
 from flowlab.tables.formats import CICDDOS2019, CICIDS2017, CORRECTED_CICFLOWMETER, FLOWLAB
 from flowlab.tables.options import ReadOptions
@@ -75,7 +75,32 @@ class Meaning:
         """So that a table's columns have the names that the model learnt."""
         return replace(options, keep=(*options.keep, *encoder.features)) if self._may_be_any else options
 
-    def check(self, source: FlowSource, encoder: Encoder) -> None:
+    def batches(
+        self, source: FlowSource, encoder: Encoder, others: Collection[str]
+    ) -> Iterator[tuple[Batch, pa.Table]]:
+        """Each, and its table with the model's features and those of `others` that the source has."""
+        if self._can_convert(source):
+            converters = [self.converter(encoder, name) for name in source.files]
+            batches = source.batches(None, "Scoring flows")
+            return ((batch, converters[batch.file](batch.table)) for batch in batches)
+        self._check(source, encoder)
+        wanted = {*encoder.features, *others}.intersection(source.column_names)
+        batches = source.batches(wanted, "Scoring flows")
+        return ((batch, conformed(batch.table, encoder, source.files[batch.file])) for batch in batches)
+
+    def _can_convert(self, source: FlowSource) -> bool:
+        """Whether these are datasets that were built as captures are measured for CICFlowMeter's models."""
+        if self.meter != CORRECTED_CICFLOWMETER.meter or len(source.datasets) < len(source.members):
+            return False
+        timeouts = [MeterFeatures.OPTIONS["idle_timeout"], MeterFeatures.OPTIONS["active_timeout"]]
+        return all(
+            (each.meter, each.timeouts) == (FLOWLAB.meter, timeouts)
+            and set(MeterFeatures.FEATURES) <= set(each.settings.get("features", ()))
+            and not each.settings.get("drop_duplicates")
+            for each in map(Meaning.of, source.each_file())
+        )
+
+    def _check(self, source: FlowSource, encoder: Encoder) -> None:
         """Refuse a source whose features mean something else, or that lacks one."""
         warnings: dict[str, str] = {}
         for each in source.each_file():  # together, files of different timeouts have none on record
@@ -120,9 +145,12 @@ class Meaning:
         if not (
             other.meter == self.meter or was_one_meter or (self._may_be_any and other.meter != FLOWLAB.meter)
         ):
+            cure = "Train a model on flows of that meter."
+            if (self.meter, other.meter) == (CORRECTED_CICFLOWMETER.meter, FLOWLAB.meter):
+                cure = "Give it a dataset built with --features cic --idle-timeout 120 --keep-duplicates."
             raise FlowlabError(
                 f"The model learnt from flows of {_meter(self)}, and {name} holds flows of "
-                f"{_meter(other)}, whose features mean something else. Train a model on flows of that meter."
+                f"{_meter(other)}, whose features mean something else. {cure}"
             )
         if self.timeouts and other.timeouts and other.timeouts != self.timeouts:
             raise FlowlabError(

@@ -145,6 +145,15 @@ def test_a_model_of_cicflowmeters_files_scores_captures_as_it_would_their_rows(l
     assert 0 < direct["alert"].sum() < len(direct)
     columns = ["src_ip", "src_port", "alert", "attack_probability", "predicted_label", "suspicion"]
     pd.testing.assert_frame_equal(direct[columns], exported[columns], check_dtype=False)
+    pd.testing.assert_frame_equal(direct, predicted(tmp_path / "model", tmp_path / "dataset"))
+    of_rows, of_dataset = (
+        flowlab.evaluate(tmp_path / "model", each, tmp_path / "out", force=True)
+        for each in (rows, tmp_path / "dataset")
+    )
+    assert (of_dataset["seen"], of_dataset["test"]["detection"]) == (
+        of_rows["seen"],
+        of_rows["test"]["detection"],
+    )
 
 
 @needs_real_data
