@@ -15,7 +15,7 @@ from flowlab.learn.models.learners.kinds import KINDS, MODELS
 from flowlab.learn.recipe import SHIPPED, load_recipe
 from flowlab.report.model_text import training_text
 from tests.learn.traffic import CLASSES, quick_recipe, saved, traffic
-from tests.support import REAL_DATA, needs_real_data, run_flowlab
+from tests.support import REAL_DATA, needs_real_data
 
 
 @pytest.fixture
@@ -161,11 +161,12 @@ def test_smote_changes_the_model_and_no_held_out_row(train):
     assert grown["importance"] != plain["importance"]
 
 
-def test_the_cost_recipe_prints_its_tables_over_five_seeds(flows, tmp_path):
+def test_the_cost_recipe_prints_its_tables_over_five_seeds(flows, tmp_path, command, caplog):
+    caplog.set_level("INFO", "flowlab")
     recipe = quick_recipe(tmp_path, "extends: cost")
-    done = run_flowlab("train", flows, "--recipe", recipe, "--out", tmp_path / "model")
-    assert done.returncode == 0, done.stderr
-    assert "(20 of 20)" in done.stderr
+    done = command("train", flows, "--recipe", recipe, "--out", tmp_path / "model")
+    assert done.exit_code == 0, done.stderr
+    assert "(20 of 20)" in caplog.text
     runs = json.loads((tmp_path / "model/metrics.json").read_bytes())["runs"]
     costs = [run["paper"]["per_class"]["cost"] for run in runs if run["model"] == "xgboost"]
     for text in (done.stdout, (tmp_path / "model/report.html").read_text(encoding="utf-8")):

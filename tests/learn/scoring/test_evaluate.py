@@ -12,7 +12,6 @@ from flowlab.learn.models.folder import load_model
 from flowlab.learn.models.scores import gathered
 from flowlab.learn.scoring.assessment import assess
 from tests.learn.traffic import CLASSES, quick_recipe, saved, traffic
-from tests.support import run_flowlab
 
 
 def test_scores_are_those_of_the_predictions_and_a_new_class_counts(trained, tmp_path):
@@ -41,7 +40,7 @@ def test_scores_are_those_of_the_predictions_and_a_new_class_counts(trained, tmp
     assert "cannot name them: Novel" in (tmp_path / "evaluation/report.html").read_text()
 
 
-def test_drift_names_the_features_that_moved(trained, tmp_path):
+def test_drift_names_the_features_that_moved(trained, tmp_path, no_page):
     frame = traffic(4).assign(service="quic", dst_port=22)
     frame["noise"] += 1
     drift = flowlab.evaluate(trained, saved(frame, tmp_path / "other.parquet"), tmp_path / "out")["drift"]
@@ -53,11 +52,11 @@ def test_drift_names_the_features_that_moved(trained, tmp_path):
     assert drift["all"]["size"] < 0.1
 
 
-def test_against_fails_when_any_class_got_worse(trained, model, flows, tmp_path, no_page):
+def test_against_fails_when_any_class_got_worse(trained, model, flows, tmp_path, no_page, command):
     assert flowlab.evaluate(model, flows, tmp_path / "same", against=trained)["against"]["worse"] == []
     flowlab.thresholds(model, fn_cost=1, fp_cost=1000)
-    done = run_flowlab("evaluate", model, flows, "--against", trained, "--out", tmp_path / "worse")
-    assert done.returncode == 1, done.stderr
+    done = command("evaluate", model, flows, "--against", trained, "--out", tmp_path / "worse")
+    assert done.exit_code == 1, done.stderr
     assert "DoS Hulk" in done.stdout.partition("Worse than model:")[2]
     assert (
         flowlab.evaluate(model, flows, tmp_path / "lax", against=trained, tolerance=1)["against"]["worse"]
@@ -83,7 +82,7 @@ def test_against_compares_every_class_however_the_old_model_spelt_it(tmp_path, n
     assert "Worm" in against["worse"]
 
 
-def test_rows_that_shaped_the_model_are_left_out_and_counted(trained, tmp_path):
+def test_rows_that_shaped_the_model_are_left_out_and_counted(trained, tmp_path, no_page):
     """In another order and another kind of file."""
     traffic()[::-1].to_csv(tmp_path / "again.csv", index=False)
     metrics = flowlab.evaluate(trained, tmp_path / "again.csv", tmp_path / "out")
