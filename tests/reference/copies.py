@@ -45,6 +45,8 @@ def _is_burst(packet, original, conversation, alike):
     ip_id = packet.fingerprint[0]
     if packet.protocol != TCP or packet.length or ip_id or not beside(packet, [original], NEAR):
         return False
+    if packet.time - original.time < 1000:
+        return False
     at = conversation.index(packet)
     neighbours = beside(packet, conversation[max(at - 8, 0) : at + 9], REACH - NEAR)
     return any(beside(each, alike[_likeness(each)], NEAR) == [each] for each in neighbours)

@@ -17,6 +17,7 @@ REACH, REACH_IN_PACKETS = SECOND // 10, 2**17  # for a copy from another place, 
 NEAR = SECOND // 2000  # for a copy from the same place
 MOST_SIGHTINGS, MOST_GROUP_SIGHTINGS = 8, 64  # of one packet; a switch sends a broadcast out of every port
 NEIGHBOURS = 8  # packets on either side, which show whether a place records everything twice
+_SAME_MOMENT = 1000  # slices that overlap share their packets to the microsecond
 _CLOCK_TICKS = 2000  # gaps that differ by less tell nothing, as most captures count microseconds
 
 _NONE = -1
@@ -139,7 +140,8 @@ def _is_copy(packets: Array, index: int, original: int, search: Search) -> bool:
     own, length = _find_train(packets, index, most, search)
     is_same_place = _are_at_one_place(packet, first)
     if length <= most:
-        return not (is_same_place and packet.marks & BARE and _has_single_neighbour(packets, index, search))
+        may_be_burst = is_same_place and packet.marks & BARE != 0 and packet.time - first.time >= _SAME_MOMENT
+        return not (may_be_burst and _has_single_neighbour(packets, index, search))
     train = search.train[:length]
     if is_same_place:
         return _comes_in_pairs(packets, train, own)

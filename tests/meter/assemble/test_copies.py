@@ -94,10 +94,11 @@ def test_a_burst_of_bare_segments_stays_if_the_senders_other_packets_come_once(l
     assert_agree(rows, reference.rows(path))
 
 
-def test_a_mirrored_bare_segment_counts_once(lab):
+def test_a_bare_segment_counts_once_if_it_is_mirrored_or_two_slices_share_it(lab):
     sent = [segment((A6, B6)), frames.tcp(A6, B6, ACK, seq=104)]
     capture = [Frame(START + n * MILLISECOND, ethernet(data)) for n, data in enumerate(sent)]
     assert lab.build(with_copies(capture, 8 * MICROSECOND)).skipped == 2
+    assert lab.build([*capture, capture[-1]]).skipped == 1
 
 
 SAME = ethernet(frames.udp(A, B, bytes(64)))
