@@ -63,7 +63,7 @@ def _plain(number: Any) -> Any:
     return number.item() if isinstance(number, np.generic) else number
 
 
-class _Fields(np.record):
+class _Fields(np.record):  # type: ignore[misc]
     """As in compiled code, a field wins over numpy's `flags` or `size`, and arithmetic on it has 64 bits."""
 
     def __getattribute__(self, name: str) -> Any:

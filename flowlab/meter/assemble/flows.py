@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowlab.kernels.compiled import Array, kernel
-from flowlab.kernels.memory import Recycler, joined
+from flowlab.kernels.memory import joined
 from flowlab.meter.decode.records import KEY_FIELDS, PACKET
 
 END_REASONS = ("closed", "active", "idle", "reused", "capture_end")
@@ -35,8 +35,6 @@ FLOW = np.dtype(
 
 BATCH_FLOWS, BATCH_PACKETS = 2**15, 2**19  # the most that are measured together, unless one flow is larger
 
-_packets = Recycler(PACKET, keep=1)
-
 
 class Timeouts(NamedTuple):
     idle: int
@@ -55,12 +53,12 @@ NO_FLOWS = FlowBatch(np.empty(0, FLOW), np.empty(0, PACKET))
 
 
 def in_parts(batches: Iterable[FlowBatch], most_flows: int | None = None) -> Iterator[list[FlowBatch]]:
-    """Groups of batches of a size worth measuring together. Large batches are divided."""
+    """Groups of batches of a size worth measuring together. Each costs some milliseconds, so they are filled."""
     most_flows = min(most_flows or BATCH_FLOWS, BATCH_FLOWS)
     part: list[FlowBatch] = []
     flows = packets = 0
     for whole in batches:
-        for batch in _divided(whole, most_flows):
+        for batch in _divided(whole, most_flows - flows or most_flows, most_flows):
             if part and (
                 flows + len(batch.flows) > most_flows or packets + len(batch.packets) > BATCH_PACKETS
             ):
@@ -76,26 +74,26 @@ def in_parts(batches: Iterable[FlowBatch], most_flows: int | None = None) -> Ite
         yield part
 
 
-def _divided(batch: FlowBatch, most_flows: int) -> Iterator[FlowBatch]:
-    count = -(-len(batch.flows) // most_flows)
-    if count <= 1:
-        yield batch if count else NO_FLOWS._replace(copies=batch.copies)
+def _divided(batch: FlowBatch, first_flows: int, most_flows: int) -> Iterator[FlowBatch]:
+    if len(batch.flows) <= first_flows:
+        yield batch if len(batch.flows) else NO_FLOWS._replace(copies=batch.copies)
         return
-    for number, flows in enumerate(np.array_split(batch.flows, count)):
+    for number, flows in enumerate(np.split(batch.flows, range(first_flows, len(batch.flows), most_flows))):
         start, stop = flows["first_packet"][0], flows["first_packet"][-1] + flows["packets"][-1]
         flows["first_packet"] -= start
         yield FlowBatch(flows, batch.packets[start:stop], NO_FLOWS.copies if number else batch.copies)
 
 
 def as_one(part: list[FlowBatch]) -> FlowBatch:
-    """In order of `flow_id`."""
+    """In order of `flow_id`. It empties `part`, so that no packet is held twice while it is measured."""
     flows, packets = joined(*(batch.flows for batch in part)), part[0].packets
     if len(part) > 1:
-        packets, first_flow, filled = _packets.take(int(flows["packets"].sum())), 0, 0
+        packets, first_flow, filled = np.empty(flows["packets"].sum(), PACKET), 0, 0
         for batch in part:
             filled = _move(flows[first_flow : first_flow + len(batch.flows)], batch.packets, packets, filled)
             first_flow += len(batch.flows)
     copies = np.concatenate([batch.copies for batch in part]) if len(part) > 1 else part[0].copies
+    part.clear()
     return FlowBatch(flows.take(np.argsort(flows["flow_id"])), packets, copies)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
-from flowlab.kernels.memory import Recycler, Scratch, joined
+from flowlab.kernels.memory import Scratch, joined
 from flowlab.kernels.prefetch import prefetch
 from flowlab.kernels.wire import be32, be64, u8
 from flowlab.meter.capture.reader import Chunk
@@ -35,7 +35,6 @@ _PREFETCH_DISTANCE, _USUAL_HEADERS = 8, 52
 _COUNTS = np.dtype([("packets", "i8"), ("fragments", "i8"), ("unknown_link", "i8")])
 # Where a packet's innermost IP header, its transport header and its payload lie in the chunk.
 PAYLOAD = np.dtype([("ip", "u4"), ("transport", "u4"), ("start", "u4"), ("end", "u4")])
-_keys, _records = Recycler(KEY), Recycler(PACKET)
 _fragments = Scratch(FRAGMENT)
 _NO_FRAGMENTS = np.empty(0, FRAGMENT)
 _payloads = Scratch(PAYLOAD)
@@ -51,7 +50,7 @@ class Decoded(NamedTuple):
 
 def decode(chunk: Chunk, *, tunnels: bool, finds_payloads: bool = False) -> Decoded:
     size = len(chunk.frames)
-    keys, records = _keys.take(size), _records.take(size)
+    keys, records = np.empty(size, KEY), np.empty(size, PACKET)
     fragments = _fragments.take(size * (MAX_TUNNEL_DEPTH + 1))
     payloads = _payloads.take(size * finds_payloads)
     skipped, counts = np.zeros(len(SKIP_REASONS), np.int64), np.zeros(1, _COUNTS)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from flowlab.kernels.compiled import Array, Record, inlined, kernel
-from flowlab.kernels.memory import Recycler
 from flowlab.meter.assemble.flows import FlowBatch
 from flowlab.meter.features.directions import Work, split, work_for
 from flowlab.meter.features.groups import (
@@ -21,12 +20,11 @@ from flowlab.schema.columns import FEATURES
 
 ROW = np.dtype([(feature.name, feature.type) for feature in FEATURES], align=True)
 _TILE = 32  # rows are measured in cache, a few at a time, and then turned into columns
-_columns = Recycler(np.dtype(np.int64), keep=1)
 
 
 def measure(batch: FlowBatch) -> dict[str, Array]:
     rows = np.empty(_TILE, ROW)
-    columns = _columns.take(len(FEATURES) * len(batch.flows)).reshape(len(FEATURES), -1)
+    columns = np.empty((len(FEATURES), len(batch.flows)), np.int64)
     _measure(batch, work_for(batch), rows, rows.view(np.int64).reshape(_TILE, -1), columns)
     return {
         feature.name: column.view(feature.type) for feature, column in zip(FEATURES, columns, strict=True)
