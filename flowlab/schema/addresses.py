@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from flowlab.kernels import arrow, arrow_views
 from flowlab.kernels.compiled import Array, helper, inlined, kernel
+from flowlab.kernels.wire import u8
 
 IPV4_PREFIX = 0xFFFF  # the upper half of the low word
 _LONGEST_TEXT = 39
@@ -139,7 +140,8 @@ def _parse_all(offsets: Array, text: Array, packed: Array, valid: Array) -> None
 def _parse_ipv4(text: Array) -> int:
     """The address, or -1. A leading zero is refused, since some tools read it as octal."""
     address = octet = digits = dots = 0
-    for byte in text:
+    for at in range(len(text)):
+        byte = u8(text, at)
         if _ZERO <= byte <= _NINE and (digits == 0 or octet > 0):
             octet = octet * 10 + byte - _ZERO
             digits += 1
@@ -180,9 +182,9 @@ def _parse_groups(text: Array, may_end_dotted: bool) -> tuple[int, int, int]:
             high, low = _append_group(high, low, group)
             count, group, start = count + 1, 0, at + 1
         elif _ZERO <= text[at] <= _NINE:
-            group = group << 4 | text[at] - _ZERO
+            group = group << 4 | u8(text, at) - _ZERO
         elif _LETTER_A <= text[at] | _LOWER_CASE <= _LETTER_F:
-            group = group << 4 | (text[at] | _LOWER_CASE) - _LETTER_A + 10
+            group = group << 4 | (u8(text, at) | _LOWER_CASE) - _LETTER_A + 10
         else:
             ipv4 = _parse_ipv4(text[start:]) if may_end_dotted else -1
             high, low = _append_group(high, low, ipv4 >> 16)
