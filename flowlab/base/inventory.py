@@ -37,7 +37,9 @@ class Inventory:
 
 
 def take_inventory(folder: Path, kind: str) -> Inventory:
-    return Inventory(kind, {name: file_hash(folder / name) for name in files_in(folder)})
+    """Whoever filled the folder may have left an inventory of the files that it has hashed already."""
+    known = begun.files if (begun := read_inventory(folder)) else {}
+    return Inventory(kind, {name: known.get(name) or file_hash(folder / name) for name in files_in(folder)})
 
 
 def read_inventory(folder: Path) -> Inventory | None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+from flowlab.base.inventory import Inventory
 from flowlab.building.plan import BuildPlan
 from flowlab.building.stream_job import StreamAccount, StreamJob, tally_of
 from flowlab.dataset.labelled import save_labelling
@@ -25,6 +26,7 @@ def gather(
         for part in account["parts"]:
             (job.folder / FLOWS / part["name"]).rename(folder / FLOWS / part["name"])
     parts = [part for account in accounts for part in account["parts"]]
+    Inventory("dataset", {f"{FLOWS}/{part['name']}": part["xxh3_128"] for part in parts}).write(folder)
     return write_manifest(
         folder,
         {
