@@ -73,8 +73,12 @@ def build(
     Example:
       flowlab build --pcap-dir CIC-IDS-2017/PCAPs --out cicids2017
     """
+    from flowlab.kernels.start import start_without_blas
     from flowlab.report.build import build_summary
 
+    chosen = _features(features or [])
+    if all(isinstance(each, str) for each in chosen):
+        start_without_blas()
     manifest = flowlab.build(
         captures or (),
         out=out,
@@ -83,7 +87,7 @@ def build(
         timezone=timezone,
         slack=slack,
         clock_offset=clock_offset,
-        features=_features(features or []),
+        features=chosen,
         attempted=attempted,
         jobs=jobs,
         memory=memory,

@@ -21,13 +21,16 @@ def from_text(offsets: Array, text: Array | bytes) -> pa.Array:
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
 
 
+def from_strings(strings: Sequence[str]) -> pa.Array:
+    encoded = [each.encode(errors="backslashreplace") for each in strings]
+    return from_text(np.cumsum([0, *map(len, encoded)], dtype=np.int32), b"".join(encoded))
+
+
 def from_codes(codes: Array, names: Sequence[str]) -> pa.DictionaryArray:
     """The name that each code picks, null where the code is negative."""
-    encoded = [name.encode(errors="backslashreplace") for name in names]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     valid = codes >= 0
     indices = from_numpy(codes.astype(np.int32, copy=False), valid=None if valid.all() else valid)
-    return pa.DictionaryArray.from_arrays(indices, from_text(offsets, b"".join(encoded)), safe=False)
+    return pa.DictionaryArray.from_arrays(indices, from_strings(names), safe=False)
 
 
 def _bits(flags: Array) -> pa.Buffer:

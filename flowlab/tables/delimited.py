@@ -18,6 +18,7 @@ import numpy as np
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
+from flowlab.kernels import arrow
 from flowlab.tables import cells
 from flowlab.tables.cells import BadRow, Cells, Request, decoded
 from flowlab.tables.database import Database, exact_path, literal
@@ -26,6 +27,7 @@ from flowlab.tables.files import MemoryTable, TableFile
 from flowlab.tables.layout import find_layout, tidy
 
 _LONGEST_CELL = 1000  # lines
+_WORTH_DUCKDB = 2**10  # bytes; loading it takes longer than a small build, whose pack may have a few rows
 _SUMMARY = re.compile(r"Summary(:|$)|flows,bytes,packets,")  # what nfdump writes below its flows
 _TOTALS = re.compile(r'"?(grand )?totals?:?"?[,;|\t]', re.I)
 _END = "\0"  # a last line, which a quote that never closes would swallow
@@ -52,7 +54,11 @@ class DelimitedReader:
         return None
 
     def tasks(self, request: Request, database: Callable[[], Database]) -> Iterator[Callable[[], Cells]]:
-        return (partial(self._cells, block, request, database()) for block in self._blocks())
+        for block in self._blocks():
+            if len(block) < _WORTH_DUCKDB and not request.numbers:
+                yield partial(self._few_cells, block, request)
+            else:
+                yield partial(self._cells, block, request, database())
 
     def _blocks(self) -> Iterator[bytes]:
         with self._file.open() as stream:
@@ -74,6 +80,14 @@ class DelimitedReader:
                 yield self._layout.divided(block)
                 if not (block := following):
                     return
+
+    def _few_cells(self, block: bytes, request: Request) -> Cells:
+        sifted, kept = Counter[str](), list[int]()
+        rows = list(self._sift(block, kept, sifted))
+        columns = {each: arrow.from_strings([row[each] for row in rows]) for each in request.positions}
+        return Cells(
+            {each: pa.chunked_array([columns[each]]) for each in columns}, np.array(kept, np.int64), sifted
+        )
 
     def _cells(self, block: bytes, request: Request, db: Database) -> Cells:
         import duckdb

@@ -148,7 +148,7 @@ def test_no_flows_and_no_pack_still_give_the_five_columns(name):
         assert [each.null_count for each in labelled.table.columns[-5:]] == [count] * 5
 
 
-def test_labelling_loads_neither_pandas_nor_arrows_compute_functions():
+def test_labelling_loads_neither_pandas_nor_duckdb_nor_arrows_compute_functions():
     script = """
 import sys, numpy as np, pyarrow as pa
 from flowlab.kernels.arrow import from_numpy
@@ -158,7 +158,7 @@ pack = load_pack("cicids2017")
 columns = {name: from_numpy(np.full(3, 1499362113 * 10**9)) for name in pack.columns - {"src_ip", "dst_ip"}}
 table = pa.Table.from_arrays(list(columns.values()), list(columns))
 tally = label_table(table, pack, addresses=(np.zeros((3, 2), np.uint64),) * 2).tally
-print(tally.flows, {"pandas", "pyarrow.compute"} & set(sys.modules))
+print(tally.flows, {"pandas", "duckdb", "pyarrow.compute"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "3 set()"
 
