@@ -24,7 +24,7 @@ from flowlab.schema.settings import END_OF_TIME, FIRST_DEFINITIONS, REORDER_WIND
 PIECE_PACKETS = 2**17
 # Dense traffic is held in many pieces at once. Larger ones repeat fewer keys.
 _DENSE_PIECE_SPAN, _MOST_PIECES_JOINED = 10 * SECOND, 4
-TASK_PACKETS, TASK_KEYS = 2**17, 2**16  # about what one thread sweeps at a time
+TASK_PACKETS, TASK_KEYS = 2**17, 2**15  # about what one thread sweeps at a time
 
 NO_PACKETS_HELD, NO_CONNECTIONS = (
     Bundle(np.empty(0, KEY), np.empty(0, np.uint32), np.empty(0, kind)) for kind in (PACKET, CONNECTION)

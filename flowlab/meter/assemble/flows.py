@@ -53,7 +53,7 @@ NO_FLOWS = FlowBatch(np.empty(0, FLOW), np.empty(0, PACKET))
 
 
 def in_parts(batches: Iterable[FlowBatch], most_flows: int | None = None) -> Iterator[list[FlowBatch]]:
-    """Groups of batches of a size worth measuring together. Each costs some milliseconds, so they are filled."""
+    """Groups of batches to measure together. Each group costs some milliseconds, so they are filled."""
     most_flows = min(most_flows or BATCH_FLOWS, BATCH_FLOWS)
     part: list[FlowBatch] = []
     flows = packets = 0
