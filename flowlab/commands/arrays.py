@@ -57,15 +57,20 @@ def arrays(
 
 
 def _padder(source: FlowSource, sets: list[str]) -> Padder:
-    if len(source.datasets) < len(source.members):
-        raise FlowlabError(f"{source.name} is not a dataset. Give the folder that 'flowlab build' wrote.")
-    if len({tuple(each.settings.get("features", ())) for each in source.datasets}) > 1:
+    if not all(each.settings for each in source.members):
+        raise FlowlabError(
+            f"{source.name} is not a dataset. Give the folder that 'flowlab build' wrote, "
+            "or rows of flowlab.read(dataset, to='pandas')."
+        )
+    if len({tuple(each.settings.get("features", ())) for each in source.members}) > 1:
         raise FlowlabError(f"{source.name} were built with different --features. Take them one at a time.")
-    padder = Padder(source.settings.get("features", ()), sets)
-    if not padder.sets or not set(padder.columns) <= set(source.column_names):
+    padder = Padder(source.members[0].settings.get("features", ()), sets)
+    if not padder.sets:
         raise FlowlabError(
             f"{source.name} has no {' or '.join(sets)}. Build it with --features {','.join(sets)}."
         )
+    if missing := [name for name in padder.columns if name not in source.column_names]:
+        raise FlowlabError(f"{source.name} lacks {', '.join(missing)}. Give it with all its columns.")
     return padder
 
 

@@ -54,7 +54,7 @@ def _plain(column: pa.ChunkedArray) -> Array:
 
 
 def _lengths(lists: pa.ChunkedArray) -> Array:
-    return np.array(pc.list_value_length(lists).to_numpy(), np.int64)
+    return np.array(pc.list_value_length(lists).fill_null(0).to_numpy(), np.int64)
 
 
 def _pad(lists: pa.ChunkedArray, out: Array) -> None:
