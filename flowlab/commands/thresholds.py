@@ -78,6 +78,7 @@ def thresholds(
     known = Scored.joined([held_out.validation, held_out.test, *([own.flows] if own else ())])
     metrics["tuning"] = describe_tuning(tuned, prices)
     metrics["tuning"]["seen"] = seen
+    metrics["tuning"]["may_hold_test_rows"] = own is not None and held_out.seen is None
     metrics["tuning"]["lost"] = losses(current.policy, changed.policy, known, tuned.classes)
     metrics["test"] = assess(changed.rule, held_out.test, held_out.attempted, changed.classes, prices)
     if not dry_run:
@@ -116,7 +117,7 @@ def _own_flows(
         names += [path.name for path in source.paths] or source.files
         batches.append(example_batches(model, source, options, attempted_apart=model.attempted_apart))
     if held_out.seen is None:
-        log.warning("A model of flowlab 0.1.0 remembers no rows. Give it none that it was trained on.")
+        log.warning("A model of flowlab 0.1.0 remembers no rows. Give it none from its training source.")
     barred = (held_out.seen.train, held_out.seen.test) if held_out.seen else ()
     gathering, noted, seen = Gathering(), Fingerprints(), 0
     for batch in chain(*batches):

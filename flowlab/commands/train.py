@@ -18,12 +18,12 @@ from flowlab.learn.extras import require, require_train
 from flowlab.learn.models.folder import METRICS, RECIPE, save_model, write_json
 from flowlab.learn.models.model import HeldOut, Model
 from flowlab.learn.models.seen import Seen
-from flowlab.learn.own.comparison import recipe_entry
 from flowlab.learn.own.estimators import Models, sorted_out
 from flowlab.learn.recipe import Recipe, load_recipe
 from flowlab.learn.scoring.assessment import assess
 from flowlab.learn.scoring.drift import profiles
 from flowlab.learn.scoring.results import Metrics
+from flowlab.learn.scoring.runs import recipe_entry
 from flowlab.learn.study import Kept, Study
 from flowlab.learn.thresholds.costs import Costs, read_class_costs
 from flowlab.report.model_page import write_model_page

@@ -16,6 +16,8 @@ from flowlab.report.sections import Section
 def write_model_page(folder: Path, metrics: Metrics) -> None:
     test, tuning, runs = metrics["test"], metrics["tuning"], tables.first_seed(metrics)
     origin = "These are the test rows, which shaped neither the model nor its thresholds."
+    if tuning.get("may_hold_test_rows"):
+        origin = "These are the test rows."
     warnings = data_warnings(metrics)
     verdict = verdicts.verdict_of(
         test,

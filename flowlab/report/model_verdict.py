@@ -66,6 +66,8 @@ def training_notes(test: Assessment) -> Iterator[str]:
 def tuning_notes(tuning: TuningResult) -> Iterator[str]:
     if seen := tuning.get("seen"):
         yield f"{seen:,} flows are left out of the tuning, as the model was fitted or tested on them."
+    if tuning.get("may_hold_test_rows"):
+        yield "A model of flowlab 0.1.0 remembers no rows. Any test rows that tuned it flatter these scores."
     if lost := tuning.get("lost"):
         changes = (
             f"{name} ({each['before']:,} to {each['after']:,} of {each['flows']:,})"

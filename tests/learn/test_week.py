@@ -1,5 +1,6 @@
 """Models on the synthetic week: captures, timeouts, and the model of format version 1."""
 
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -100,3 +101,21 @@ def test_a_model_of_format_version_1_still_gives_its_predictions_and_tunes(tmp_p
     assert (
         flowlab.thresholds(VERSION_1 / "model", fn_cost=50, dry_run=True)["test"]["detection"]["recall"] > 0.9
     )
+
+
+def test_an_old_models_report_does_not_vouch_for_flows_that_it_cannot_recognise(days, tmp_path):
+    model = shutil.copytree(VERSION_1 / "model", tmp_path / "model")
+    flowlab.thresholds(model, days)
+    page = (model / "report.html").read_text("utf-8")
+    assert "that tuned it flatter" in page
+    assert "shaped neither" not in page
+
+
+def test_a_filtered_frame_gives_the_arrays_of_its_rows(tmp_path):
+    flowlab.build(WEDNESDAY, out=tmp_path / "dataset", features="bytes,sequence")
+    whole, frame = flowlab.arrays(tmp_path / "dataset"), flowlab.read(tmp_path / "dataset", to="pandas")
+    frame = frame[frame["protocol"] == 6]
+    part = flowlab.split(frame).test
+    for given, rows in ((frame, frame.index), (part, frame.index[part.rows])):
+        for name, values in flowlab.arrays(given).items():
+            assert (values == whole[name][rows]).all(), name

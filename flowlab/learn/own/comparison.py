@@ -13,11 +13,11 @@ from flowlab.learn.data.parts import Part, Parts
 from flowlab.learn.models.scores import Scored, Scores
 from flowlab.learn.models.trainer import Trainer
 from flowlab.learn.own.probabilities import Probabilities
-from flowlab.learn.recipe import Recipe, load_recipe
+from flowlab.learn.recipe import load_recipe
 from flowlab.learn.scoring.assessment import assess, describe_tuning
 from flowlab.learn.scoring.paired import Difference, differences
 from flowlab.learn.scoring.results import Assessment, RecipeEntry, TuningResult
-from flowlab.learn.scoring.runs import Judge
+from flowlab.learn.scoring.runs import Judge, recipe_entry
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.learn.thresholds.own_flows import tune_on
 from flowlab.learn.thresholds.policy import GLOBAL
@@ -66,16 +66,6 @@ class ScoreResult:
             differences=metrics["ours"]["differences"] if metrics["ours"] else {},
             metrics=metrics,
         )
-
-
-def recipe_entry(recipe: Recipe) -> RecipeEntry:
-    return {
-        "extends": recipe.extends,
-        "tiers": recipe.tiers,
-        "split": recipe.split,
-        "shares": list(recipe.shares),
-        "seeds": list(recipe.seeds),
-    }
 
 
 def scored_beside_ours(

@@ -126,6 +126,7 @@ class TuningResult(TypedDict):
     search: NotRequired[str]
     suspicion: NotRequired[float | None]
     seen: NotRequired[int]  # flows that were left out, as the model was fitted or tested on them
+    may_hold_test_rows: NotRequired[bool]  # the user's flows, for a model that remembers no rows
     lost: NotRequired[dict[str, Loss]]
 
 

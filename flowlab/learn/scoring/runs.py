@@ -20,7 +20,7 @@ from flowlab.learn.papers.grid import paper_tables
 from flowlab.learn.recipe import Recipe
 from flowlab.learn.scoring.assessment import describe_tuning, staged_tiers
 from flowlab.learn.scoring.metrics import classification, detection
-from flowlab.learn.scoring.results import Run, TierScores
+from flowlab.learn.scoring.results import RecipeEntry, Run, TierScores
 from flowlab.learn.thresholds.costs import Costs
 
 
@@ -114,6 +114,16 @@ class Judge:
             name: classification(np.concatenate(answers[name]), tier.of_class[part.truth], tier.names)
             for name, tier in tiers.items()
         }
+
+
+def recipe_entry(recipe: Recipe) -> RecipeEntry:
+    return {
+        "extends": recipe.extends,
+        "tiers": recipe.tiers,
+        "split": recipe.split,
+        "shares": list(recipe.shares),
+        "seeds": list(recipe.seeds),
+    }
 
 
 def demerit(run: Run, recipe: Recipe, costs: Costs) -> float:
