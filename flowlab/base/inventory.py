@@ -46,7 +46,7 @@ def read_inventory(folder: Path) -> Inventory | None:
     """None if there is no readable one. Then nothing in the folder is flowlab's to replace."""
     try:
         stored = msgspec.json.decode((folder / INVENTORY).read_bytes(), type=Inventory | list[str])
-    except (OSError, ValueError):
+    except (OSError, ValueError, msgspec.DecodeError):
         return None
     return stored if isinstance(stored, Inventory) else _from_names(folder, stored)
 

@@ -48,7 +48,7 @@ _MACROS = """
     CREATE MACRO attempt_of(flow) AS flow & 1;
     CREATE MACRO traits_of(flow) AS flow & 16777215;
     CREATE MACRO is_new(flow) AS number_of(flow) >= {first_new};
-    CREATE MACRO timed(time, flow) AS time * 18446744073709551616 + flow;
+    CREATE MACRO timed(moment, flow) AS moment * 18446744073709551616 + flow;
     CREATE MACRO time_in(timed) AS (timed >> 64)::BIGINT;
     CREATE MACRO flow_in(timed) AS (timed & 9223372036854775807)::BIGINT;
 """

@@ -55,7 +55,7 @@ def load_checkpoint(path: Path | None, settings: FlowSettings) -> Checkpoint:
         with np.load(path, allow_pickle=False) as stored:
             meter = dict(stored)
         place = msgspec.json.decode(meter.pop(_PLACE).tobytes(), type=Place)
-    except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile) as error:
+    except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile, msgspec.DecodeError) as error:
         raise FlowlabError(f"{path} is not the state of a watcher, or is damaged. {afresh}") from error
     if (meter or place.kept) and place.settings != settings:
         raise FlowlabError(f"{path} is the state of a watcher with other timeouts or features. {afresh}")
