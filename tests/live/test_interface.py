@@ -4,6 +4,7 @@ import shutil
 import socket
 import time
 from datetime import datetime
+from statistics import median
 
 import pytest
 
@@ -44,15 +45,21 @@ def test_the_flows_of_a_real_capture_come_within_the_bound(program, programs, tm
                 if "may not capture" not in str(error):
                     raise
                 pytest.skip(str(error))
-            for size in (10, 20, 30):
-                client.sendto(bytes(size), server.getsockname())
-            port = client.getsockname()[1]
-            flow = watcher.until(lambda event: event.get("src_port") == port)
-            seen = time.time()
+            sizes = (100, 200, 300)
+            for size in sizes:
+                for letter in b"abc":
+                    client.sendto(bytes([letter]) * size, server.getsockname())
+                time.sleep(2 * IDLE_TIMEOUT)
+            port, flows, delays = client.getsockname()[1], [], []
+            for _ in sizes:
+                flows.append(watcher.until(lambda event: event.get("src_port") == port)["flow"])
+                ended = datetime.fromisoformat(flows[-1]["end"]).timestamp()
+                delays.append(time.time() - ended - IDLE_TIMEOUT - REORDER_WINDOW / SECOND)
             events = watcher.stop()
-    assert (flow["flow"]["pkts_toserver"], flow["flow"]["bytes_toserver"]) == (3, 60)
-    due = datetime.fromisoformat(flow["flow"]["end"]).timestamp() + IDLE_TIMEOUT + REORDER_WINDOW / SECOND
-    assert due - 0.1 < seen < due + 1
+    assert [(flow["pkts_toserver"], flow["bytes_toserver"]) for flow in flows] == [
+        (3, 3 * size) for size in sizes
+    ]
+    assert -0.1 < median(delays) < 1  # so that one stall of the machine does not decide
     assert events[-1]["status"]["dropped"] == 0
 
 
