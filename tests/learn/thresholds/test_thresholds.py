@@ -38,7 +38,11 @@ def test_new_costs_move_the_threshold_and_touch_no_weight(model, flows, command)
 def test_the_same_costs_give_the_trained_thresholds_and_a_dry_run_saves_nothing(model):
     before = contents(model)
     trained = json.loads(before["metrics.json"])["tuning"]
-    assert flowlab.thresholds(model, dry_run=True)["tuning"] == trained | {"lost": {}, "seen": 0}
+    assert flowlab.thresholds(model, dry_run=True)["tuning"] == trained | {
+        "lost": {},
+        "seen": 0,
+        "may_hold_test_rows": False,
+    }
     flowlab.thresholds(model, fn_cost=500, dry_run=True)
     assert contents(model) == before
 
