@@ -8,12 +8,13 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 from flowlab.base.errors import FlowlabError
+from flowlab.cli.rule_options import Timezone
 from flowlab.tables.options import ReadOptions
 
 Command = Callable[..., None]
 
 
-def _read_options(
+def read_options(
     *,
     column: Annotated[
         list[str] | None,
@@ -25,10 +26,7 @@ def _read_options(
     ignore_column: Annotated[
         list[str] | None, Option(metavar="NAME", help="Leave a table's column unread. Repeatable.")
     ] = None,
-    timezone: Annotated[
-        str | None,
-        Option(metavar="ZONE", help="Zone of times that carry none: UTC, -03:00 or America/Halifax."),
-    ] = None,
+    timezone: Timezone = None,
     date_order: Annotated[
         Literal["dmy", "mdy"] | None, Option(help="Whether 06/07/2017 has the day or the month first.")
     ] = None,
@@ -62,12 +60,12 @@ def _columns(pairs: list[str]) -> dict[str, str]:
 
 def reads_sources(command: Command) -> Command:
     """Give a command the shared options. It receives them as one argument, `options`."""
-    shared = inspect.signature(_read_options).parameters
+    shared = inspect.signature(read_options).parameters
     own = [each for each in inspect.signature(command).parameters.values() if each.name != "options"]
 
     @functools.wraps(command)
     def with_options(**arguments: Any) -> None:
-        options = _read_options(**{name: arguments.pop(name) for name in shared})
+        options = read_options(**{name: arguments.pop(name) for name in shared})
         command(**arguments, options=options)
 
     parameters = [*own, *shared.values()]
