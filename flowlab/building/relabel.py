@@ -14,7 +14,9 @@ from flowlab.building.flow_ids import with_columns, with_flow_ids
 from flowlab.dataset.manifest import Input, Provenance
 from flowlab.dataset.stored import part_place, time_resolution_ns
 from flowlab.kernels import arrow
+from flowlab.labels.language.pack import Pack
 from flowlab.sources.flow_source import SOURCE_FILE, Batch, FlowSource
+from flowlab.sources.packs import folders_to_record
 
 _ROWS_PER_PART = 1 << 16
 
@@ -39,7 +41,7 @@ class PartsOf:
     def __iter__(self) -> Iterator[NewPart]:
         return self._stored_parts() if self._source.manifest else self._new_parts()
 
-    def manifest_entries(self) -> dict[str, Any]:
+    def manifest_entries(self, pack: Pack | None) -> dict[str, Any]:
         """What the new manifest inherits. Ask once the parts have been read."""
         source = self._source
         if source.manifest:
@@ -54,7 +56,12 @@ class PartsOf:
             feature_names=list(source.feature_names),
             skipped_rows=source.skipped_rows,
         )
-        return {"settings": source.settings, "source": provenance, "inputs": self._inputs}
+        return {
+            "settings": source.settings,
+            "source": provenance,
+            "inputs": self._inputs,
+            "class_folders": folders_to_record(source, pack),
+        }
 
     def dropped_earlier(self) -> Counter[str]:
         """Flows that earlier labellings left out, by rule."""

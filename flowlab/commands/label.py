@@ -67,7 +67,7 @@ def label(
                     )
             earlier = new_parts.dropped_earlier()
             _warn_of_gaps(source, earlier, pack)
-            labelling, inherited = save_labelling(folder, pack, tally), new_parts.manifest_entries()
+            labelling, inherited = save_labelling(folder, pack, tally), new_parts.manifest_entries(pack)
             for rule, count in earlier.items():
                 key = _EARLIER + rule.removeprefix(_EARLIER)
                 labelling["dropped"][key] = labelling["dropped"].get(key, 0) + count

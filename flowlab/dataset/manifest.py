@@ -118,6 +118,7 @@ class Manifest(Labelling):
     settings: Settings
     inputs: list[Input]
     parts: Annotated[list[Part], msgspec.Meta(min_length=1)]
+    class_folders: NotRequired[dict[str, str]]  # by the names in `capture` or `source_file`
     packets: NotRequired[Packets]
     notes: NotRequired[Counts]
     passed_over: NotRequired[list[dict[str, Any]]]

@@ -1,10 +1,11 @@
 """Which shipped pack fits some traffic. Dates alone are no evidence: other people captured on those days."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from contextlib import closing
 from datetime import UTC
-from ipaddress import ip_network
+from ipaddress import ip_address, ip_network, summarize_address_range
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.times import parse_time
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.verdicts import NO, YES
-from flowlab.labels.language.clauses import AnyOf, Hosts, Window
+from flowlab.labels.language.clauses import AnyOf, Hosts, Network, Window
 from flowlab.labels.traffic import Traffic
 from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.reader import Reader
@@ -29,14 +30,19 @@ class Testbed(NamedTuple):
     days: tuple[tuple[str, str], ...]  # in UTC, first and last
     hosts: tuple[str, ...]
     meter: str = ""  # stands in for the hosts in published tables that have none
+    unused: tuple[str, str] | None = None  # the first and last address of a gap in the hosts' network
 
     def holds_time(self, flows: Flows) -> np.ndarray:
         spans = (Window(parse_time(one, UTC).first, parse_time(last, UTC).last) for one, last in self.days)
         return np.asarray(AnyOf(tuple(spans)).test(flows) != NO)
 
     def holds_host(self, flows: Flows) -> np.ndarray:
-        source = Hosts("src_ip", tuple(map(ip_network, self.hosts)))
-        return np.asarray(AnyOf((source, source.mirrored())).test(flows) == YES)
+        return _touches(flows, map(ip_network, self.hosts))
+
+    def holds_stranger(self, flows: Flows) -> np.ndarray:
+        """Private networks are numbered alike, but another's has machines where the testbed had none."""
+        gap = summarize_address_range(*map(ip_address, self.unused)) if self.unused else ()
+        return _touches(flows, gap)
 
 
 TESTBEDS = (
@@ -45,6 +51,7 @@ TESTBEDS = (
         (("2017-07-03", "2017-07-08"),),
         tuple(f"192.168.10.{host}" for host in (3, 5, 8, 9, 12, 14, 15, 16, 17, 19, 25, 50, 51)),
         "CICFlowMeter of CIC-IDS2017",
+        ("192.168.10.52", "192.168.10.254"),
     ),
     Testbed(
         "cicids2018-liu",
@@ -57,6 +64,7 @@ TESTBEDS = (
         (("2018-11-03", "2018-11-03"), ("2018-12-01", "2018-12-01")),
         ("192.168.50.0/24",),
         "CICFlowMeter of CIC-DDoS2019",
+        ("192.168.50.10", "192.168.50.252"),
     ),
     Testbed("ctu13", (("2011-08-10", "2011-08-19"),), ("147.32.0.0/16",)),
 )
@@ -75,31 +83,38 @@ IOT_ATTACKERS = (
 
 class Fit(NamedTuple):
     pack: str
-    foreign_files: tuple[str, ...] = ()  # they share the pack's dates, and none of its hosts
+    foreign_files: tuple[str, ...] = ()  # they share the pack's dates, and not its hosts
 
 
 def recognise(traffic: Traffic) -> Fit | None:
-    dated: dict[Testbed, Counter[str]] = {testbed: Counter() for testbed in TESTBEDS}
-    hosted: dict[Testbed, Counter[str]] = {testbed: Counter() for testbed in TESTBEDS}
+    seen: dict[Testbed, dict[str, Counter[str]]] = {testbed: defaultdict(Counter) for testbed in TESTBEDS}
     is_iot = any(_has_iot_name(file.name) and _opens_with_attacker(file) for file in traffic.captures)
     for name, flows in traffic.samples():
         is_iot = is_iot or (_has_iot_name(name) and _names_attacker(flows))
         for testbed in TESTBEDS:
             if (in_time := testbed.holds_time(flows)).any():
-                dated[testbed][name] += int(in_time.sum())
-                hosted[testbed][name] += int((in_time & _is_at(testbed, flows, traffic.meter)).sum())
+                is_strange = in_time & testbed.holds_stranger(flows)
+                is_own = in_time & ~is_strange & _is_at(testbed, flows, traffic.meter)
+                seen[testbed][name].update(dated=in_time.sum(), own=is_own.sum(), strange=is_strange.sum())
     fits = [Fit(IOT_PACK)] * is_iot
-    for testbed in TESTBEDS:
-        if any(hosted[testbed][name] >= _LEAST_SHARE * count for name, count in dated[testbed].items()):
-            fits.append(
-                Fit(testbed.pack, tuple(name for name in dated[testbed] if not hosted[testbed][name]))
-            )
+    for testbed, files in seen.items():
+        shares = {
+            name: each["own"] / each["dated"] if each["own"] >= each["strange"] else 0
+            for name, each in files.items()
+        }
+        if max(shares.values(), default=0) >= _LEAST_SHARE:
+            fits.append(Fit(testbed.pack, tuple(name for name, share in shares.items() if not share)))
     if len(fits) > 1:
         raise FlowlabError(
             f"Some of this traffic fits the pack {fits[0].pack}, and some {fits[1].pack}. "
             "Give each dataset alone, or choose with --rules."
         )
     return fits[0] if fits else None
+
+
+def _touches(flows: Flows, networks: Iterable[Network]) -> np.ndarray:
+    source = Hosts("src_ip", tuple(networks))
+    return np.asarray(AnyOf((source, source.mirrored())).test(flows) == YES)
 
 
 def _is_at(testbed: Testbed, flows: Flows, meter: str) -> np.ndarray:

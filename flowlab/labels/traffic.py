@@ -24,3 +24,4 @@ class Traffic:
     flows: Callable[[], Iterable[Flows]] = tuple  # the 5-tuple and start of every flow
     captures: Sequence[CaptureFile] = ()
     meter: str = "flowlab"
+    recorded_folders: Mapping[str, str] = field(default_factory=dict)  # a dataset's, in place of `files`

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
-from flowlab.base.progress import log
 from flowlab.dataset.labelled import stored_pack
 from flowlab.labels.choose import choose_pack
 from flowlab.labels.engine.columns import PATH_OF_TABLE, Flows
+from flowlab.labels.folders import recorded_folders
 from flowlab.labels.language.pack import Pack
-from flowlab.labels.options import AUTO, BY_NAME, RuleOptions, Rules
+from flowlab.labels.options import AUTO, BY_FOLDER, BY_NAME, RuleOptions, Rules
 from flowlab.labels.traffic import Traffic
 from flowlab.labels.truth.exact import KEY_COLUMNS
 from flowlab.sources.flow_source import FlowSource
@@ -38,12 +38,13 @@ def pack_for(source: FlowSource, rules: "Rules | RuleOptions" = None) -> ChosenP
     if options.rules is None or options.rules == AUTO:
         own = _stored(source)
         options, origin = replace(options, rules=own or AUTO), "stored" if own else "recognised"
-    if source.datasets and options.rules in BY_NAME:
-        log.warning(
-            "A dataset records paths only below the folders that it was built from. If those name a class, "
-            f"as Benign does, give --rules {options.rules} to 'flowlab build' instead."
-        )
-    traffic = Traffic(_files(source), partial(_samples, source), partial(_flows, source), meter=source.meter)
+    traffic = Traffic(
+        _table_paths(source),
+        partial(_samples, source),
+        partial(_flows, source),
+        meter=source.meter,
+        recorded_folders=_folders_of_datasets(source, str(options.rules)) if options.rules in BY_NAME else {},
+    )
     pack = choose_pack(options, traffic, read_source)
     return ChosenPack(pack, origin if pack else None)
 
@@ -58,6 +59,14 @@ def attempted_mode(source: FlowSource) -> str:
     return str(modes.pop()) if modes else "keep"
 
 
+def folders_to_record(source: FlowSource, pack: Pack | None) -> dict[str, str]:
+    """`class_folders` for a dataset that is made of the source. It is empty if any of them is in doubt."""
+    try:
+        return recorded_folders(_table_paths(source), pack) | _folders_of_datasets(source, BY_FOLDER)
+    except FlowlabError:
+        return {}
+
+
 def _stored(source: FlowSource) -> Pack | None:
     """The pack that labelled the source, if it is datasets of ours that all have the same one."""
     if len(source.datasets) < len(source.members):
@@ -68,15 +77,28 @@ def _stored(source: FlowSource) -> Pack | None:
     return packs[0]
 
 
-def _files(source: FlowSource) -> dict[str, Path]:
-    """A dataset remembers only the ends of its inputs' paths."""
-    files = {
-        entry["name"]: Path("/", entry["name"])
-        for each in source.datasets
-        for entry in each.manifest["inputs"]
-    }
-    tables = zip(source.short_names, source.members, strict=True)
-    return files | {name: each.path for name, each in tables if each.path and each not in source.datasets}
+def _table_paths(source: FlowSource) -> dict[str, Path]:
+    members = zip(source.short_names, source.members, strict=True)
+    return {name: each.path for name, each in members if each.path and each not in source.datasets}
+
+
+def _folders_of_datasets(source: FlowSource, by: str) -> dict[str, str]:
+    cure = f"Give --rules {by} to the command that made it, or write a pack whose rules test `capture`."
+    folders: dict[str, str] = {}
+    for dataset in source.datasets:
+        own = dataset.manifest.get("class_folders")
+        if not own or (by == BY_FOLDER and not any(own.values())):
+            raise FlowlabError(
+                f"{dataset.name} does not record the folders that its files lay in, so their classes cannot "
+                f"be known. {cure}"
+            )
+        for name, folder in own.items():
+            if folders.setdefault(name, folder) != folder:
+                raise FlowlabError(
+                    f"{dataset.name} and another dataset each have a file {name}, from different folders. "
+                    "Label each dataset alone."
+                )
+    return folders
 
 
 def _samples(source: FlowSource) -> Iterator[tuple[str, Flows]]:

@@ -9,6 +9,7 @@ import flowlab
 from flowlab import FlowlabError
 from flowlab.labels.drafts.names import of_names
 from flowlab.labels.engine.check import check_pack
+from flowlab.labels.folders import class_folders
 from flowlab.labels.language.load import load_pack
 from flowlab.labels.recognise import IOT_ATTACKERS, IOT_NAMES, TESTBEDS
 from flowlab.report.labels import label_summary
@@ -40,7 +41,7 @@ IOT_ATTACKER = "dc:a6:32:c9:e4:90"
     ],
 )
 def test_the_path_gives_the_class(tmp_path, by, classes):
-    pack = of_names(by, {name: tmp_path / "data" / name for name in classes}).pack()
+    pack = of_names(by, class_folders({name: tmp_path / "data" / name for name in classes})).pack()
     assert column("label", pack, *({"capture": name} for name in classes)) == list(classes.values())
     assert check_pack(pack) == []
 
@@ -161,6 +162,16 @@ def test_auto_needs_both_the_dates_and_the_hosts(day, host, name):
     assert chosen("auto", {"start_time": f"{day}T15:00", "dst_ip": host}).name == name
     assert chosen("auto", {"start_time": f"{day}T15:00"}) is None
     assert chosen("auto", {"dst_ip": host}) is None
+
+
+@pytest.mark.parametrize(("day", "network"), [("2017-07-04", "192.168.10"), ("2018-12-01", "192.168.50")])
+def test_auto_leaves_a_network_with_the_same_numbers_and_other_machines(day, network):
+    def flows(*pairs):
+        ends = ({"src_ip": f"{network}.{src}", "dst_ip": f"{network}.{dst}"} for src, dst in pairs)
+        return [{"start_time": f"{day}T15:00", **each} for each in ends]
+
+    assert chosen("auto", *flows((5, 1), (101, 5), (8, 102))) is None
+    assert chosen("auto", *flows((5, 1), (8, 255), (8, 102))) is not None
 
 
 def test_another_networks_capture_beside_the_datasets_stays_unlabelled(tmp_path):

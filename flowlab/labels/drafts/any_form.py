@@ -9,6 +9,7 @@ from flowlab.labels.drafts.draft import Draft
 from flowlab.labels.drafts.names import of_names
 from flowlab.labels.drafts.tables import of_alerts, of_rows
 from flowlab.labels.drafts.verdicts import of_verdicts
+from flowlab.labels.folders import class_folders
 from flowlab.labels.language.keys import FIRST_LANGUAGE
 from flowlab.labels.language.load import Reading, ground_truth_pack, require_pack
 from flowlab.labels.language.pack import Pack
@@ -22,7 +23,7 @@ from flowlab.meter.capture.files import find_captures
 
 def pack_from(rules: StrPath, reading: Reading, traffic: Traffic) -> Pack:
     if rules in BY_NAME:
-        return of_names(str(rules), traffic.files).pack()
+        return of_names(str(rules), {**class_folders(traffic.files), **traffic.recorded_folders}).pack()
     path = Path(rules)
     if reading.language == FIRST_LANGUAGE or (form := form_of(path)) is Form.PACK:
         return require_pack(path, reading)

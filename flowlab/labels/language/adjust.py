@@ -32,7 +32,7 @@ def without_files(pack: Pack, patterns: tuple[str, ...]) -> Pack:
     """The flows of the captures that match stay unlabelled."""
     if not patterns:
         return pack
-    reason = "The capture shares the pack's dates, and none of its hosts."
+    reason = "The capture shares the pack's dates, and not its hosts."
     rule = Rule(id=FOREIGN_RULE, label=UNKNOWN, capture=Paths(patterns), reason=reason)
     return replace(pack, rules=(rule, *pack.rules), foreign_files=patterns)
 
