@@ -8,11 +8,12 @@ from pathlib import Path
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import progress
 from flowlab.dataset.stored import dataset_at
-from flowlab.diffing.changes import all_changes, compare_pairs
-from flowlab.diffing.classes import classes_of
-from flowlab.diffing.match import Sides, match
-from flowlab.diffing.sides import check_matchable, store_side
+from flowlab.diffing.changes import all_changes, compare_pairs, open_lines, save_lines
+from flowlab.diffing.classes import DiffClasses, classes_of
+from flowlab.diffing.match import match
+from flowlab.diffing.sides import Sides, check_matchable, load_shard, store_sides
 from flowlab.diffing.summary import Diff, summarise
+from flowlab.diffing.tally import Tally
 from flowlab.labels.language.load import DEFAULT_PACK, load_pack, require_pack, shipped_packs
 from flowlab.report.diff import diff_tables, write_diff_page
 from flowlab.report.folder import PAGE, report_folder, write_data
@@ -48,19 +49,32 @@ def diff(
     with (
         report_folder(out, "diff", [*old_flows.paths, *new_flows.paths], force=force) as folder,
         tempfile.TemporaryDirectory(prefix="flowlab-") as scratch,
-        database(_MEMORY, keep_order=False) as db,
     ):
-        before = store_side(old_flows, Path(scratch, "old.parquet"), first=0)
-        sides = Sides(before, store_side(new_flows, Path(scratch, "new.parquet"), first=before.rows))
+        sides = store_sides(old_flows, new_flows, Path(scratch))
         classes = classes_of(sides.old.labels, sides.new.labels, taxonomies)
-        with progress("Comparing", None):
-            match(db, sides, classes)
-            compare_pairs(db, classes)
-            found = summarise(db, sides, classes)
+        tally, lines = _compare(sides, classes, Path(scratch))
+        with progress("Listing the changes", None), database(_MEMORY, keep_order=False) as db:
+            open_lines(db, lines)
+            found = summarise(db, sides, classes, tally)
             if folder:
                 write_data(folder, "diff", asdict(found), all_changes(db, sides))
                 write_diff_page(folder / PAGE, found)
     return with_tables(found, diff_tables)
+
+
+def _compare(sides: Sides, classes: DiffClasses, scratch: Path) -> tuple[Tally, list[Path]]:
+    """The counts, and for each shard a file of the pairs that changed."""
+    tally, lines = Tally(), [scratch / f"lines-{shard}.parquet" for shard in range(len(sides.old.shards))]
+    with progress("Comparing", len(lines)) as advance:
+        for shard, path in enumerate(lines):
+            with database(_MEMORY, keep_order=False) as db:
+                load_shard(db, sides, shard)
+                match(db, sides, classes)
+                compare_pairs(db, classes)
+                tally.add(db)
+                save_lines(db, path)
+            advance(1)
+    return tally, lines
 
 
 def _taxonomies(rules: StrPath | None) -> list[Taxonomy]:

@@ -1,21 +1,25 @@
-"""What differs in each pair of a diff, and the pairs' rows in changes.csv."""
+"""What differs in each pair of a diff, and the pairs' lines in changes.csv."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.diffing.classes import DiffClasses
-from flowlab.diffing.match import Boundary, Sides
-from flowlab.diffing.sides import FIVE_TUPLE
-from flowlab.tables.database import Database
+from flowlab.diffing.match import Boundary
+from flowlab.diffing.sides import FIVE_TUPLE, Sides
+from flowlab.tables.database import Database, exact_path
 
 BOUNDARY_NAMES = [boundary.name.lower() for boundary in Boundary]
 CHANGES = ("label_changed", "attempted_changed", "reversed")
-IN_ROW_ORDER = "coalesce(old, new), new"  # so that a split stays together
 
 _BATCH = 50_000
-_OF_EACH_SIDE = ("label", "attempted", "start_time", "end_time", "flow_id", "file", "row")
+_EXAMPLES = 8
+_OF_EACH_SIDE = ("spelling", "attempted", "start_time", "end_time", "flow_id", "file", "row")
+_SIDE_COLUMNS = [f"{side}_{name}" for name in _OF_EACH_SIDE for side in Sides._fields]
+_WRITTEN = ", ".join(["boundary", *CHANGES, *FIVE_TUPLE, *_SIDE_COLUMNS, '"group"'])
+_POSITION = "leader::HUGEINT * 18446744073709551616 + follower"  # row order, in which a split stays together
 _TIME = pa.timestamp("ns", "UTC")
 
 
@@ -36,33 +40,57 @@ def compare_pairs(db: Database, classes: DiffClasses) -> None:
         CREATE TABLE changed AS SELECT * EXCLUDE (new_start) FROM pairs WHERE has_change""")
 
 
+def save_lines(db: Database, path: Path) -> None:
+    """The `changed` pairs with their flows' details. The 5-tuple is the old flow's, where there is one."""
+
+    def details(side: str) -> str:
+        return ", ".join(f"{side}_rows.{name} AS {side}_{name}" for name in _OF_EACH_SIDE)
+
+    # One join at a time: DuckDB runs out of memory when two that spill are in one query.
+    db.execute(f"""
+        CREATE TABLE with_old AS SELECT changed.*, {", ".join(FIVE_TUPLE)}, {details("old")}
+        FROM changed LEFT JOIN old_rows ON number = number_of(old)""")
+    tuples = (f"if(old IS NULL, new_rows.{name}, with_old.{name}) AS {name}" for name in FIVE_TUPLE)
+    grouped = f"{Boundary.SPLIT}, {Boundary.MERGED}, {Boundary.REGROUPED}"
+    lines = f"""
+        SELECT with_old.* REPLACE ({", ".join(tuples)}), {details("new")},
+            if(boundary IN ({grouped}), chain, NULL) AS "group",
+            coalesce(old, new) AS leader, coalesce(new, 0) AS follower
+        FROM with_old LEFT JOIN new_rows ON number = number_of(new)"""
+    db.sql(f"SELECT {_WRITTEN}, old_class, new_class, leader, follower FROM ({lines})").to_parquet(str(path))
+
+
+def open_lines(db: Database, paths: list[Path]) -> None:
+    """Make the view `lines` of what `save_lines` wrote."""
+    db.read_parquet([exact_path(path) for path in paths], hive_partitioning=False).create_view("lines")
+
+
 def all_changes(db: Database, sides: Sides) -> Iterator[pa.Table]:
     """Changed labels first. Even with no change there is one table, for the header."""
-    reader = db.sql(_details("changed", f"NOT label_changed, {IN_ROW_ORDER}")).arrow(_BATCH)
+    reader = db.sql(f"SELECT {_WRITTEN} FROM lines ORDER BY NOT label_changed, leader, follower").arrow(
+        _BATCH
+    )
     yield _as_written(reader.schema.empty_table(), sides)
     for batch in reader:
         yield _as_written(pa.table(batch), sides)
 
 
-def some_changes(db: Database, sides: Sides, chosen: pa.Table) -> pa.Table:
-    """The lines of these rows of `changed`, in the order of their `place`."""
-    db.register("chosen", chosen)
-    return _as_written(pa.table(db.sql(_details("chosen", "place"))), sides)
-
-
-def _details(pairs: str, order: str) -> str:
-    """The 5-tuple is the old flow's, where there is one."""
-    tuples = (f"if(old IS NULL, new_rows.{name}, old_rows.{name}) AS {name}" for name in FIVE_TUPLE)
-    stored = [name.replace("label", "spelling") for name in _OF_EACH_SIDE]
-    halves = (f"{side}_rows.{name} AS {side}_{name}" for name in stored for side in Sides._fields)
-    grouped = f"{Boundary.SPLIT}, {Boundary.MERGED}, {Boundary.REGROUPED}"
-    return f"""
-        SELECT boundary, {", ".join([*CHANGES, *tuples, *halves])},
-            if(boundary IN ({grouped}), chain, NULL) AS "group"
-        FROM {pairs}
-        LEFT JOIN old_rows ON old_rows.number = number_of(old)
-        LEFT JOIN new_rows ON new_rows.number = number_of(new)
-        ORDER BY {order}"""
+def example_changes(db: Database, sides: Sides, kind: str) -> pa.Table:
+    """The first line of each combination of classes, the commonest first, and then the first of the rest."""
+    is_of_kind = kind if kind in CHANGES else f"boundary = {Boundary[kind.upper()]}"
+    commonest = f"""
+        SELECT min({_POSITION}) AS position FROM lines WHERE {is_of_kind} GROUP BY old_class, new_class
+        ORDER BY count(*) DESC, position LIMIT {_EXAMPLES}"""
+    first = f"SELECT {_POSITION} AS position FROM lines WHERE {is_of_kind} ORDER BY 1 LIMIT {_EXAMPLES}"
+    found = (position for query in (commonest, first) for (position,) in db.sql(query).fetchall())
+    chosen = list(dict.fromkeys(found))[:_EXAMPLES]
+    # The test of `leader` alone spares reading the other columns of most lines.
+    lines = db.sql(f"""
+        SELECT {_WRITTEN} FROM (
+            SELECT *, list_position({chosen}::HUGEINT[], {_POSITION}) AS place
+            FROM lines WHERE leader IN ({", ".join(str(position >> 64) for position in chosen)})
+        ) WHERE place IS NOT NULL ORDER BY place""")
+    return _as_written(lines.to_arrow_table(), sides)
 
 
 def _as_written(table: pa.Table, sides: Sides) -> pa.Table:

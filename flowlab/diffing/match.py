@@ -1,23 +1,21 @@
 """Which flows of two sources are the same traffic: those of one conversation that overlap in time.
 
-DuckDB does the work, in bounded memory. No step lists every overlap, so a much repeated 5-tuple costs no more
+DuckDB does the work, on one shard. No step lists every overlap, so a much repeated 5-tuple costs no more
 than any other.
 """
 
+from collections import Counter
 from enum import IntEnum
-from typing import NamedTuple
 
 import pyarrow as pa
 
 from flowlab.diffing.classes import DiffClasses
-from flowlab.diffing.sides import StoredSide
-from flowlab.schema.protocols import NUMBERS, WITH_PORTS
+from flowlab.diffing.sides import Sides
 from flowlab.schema.settings import SECOND
-from flowlab.tables.database import Database, exact_path
+from flowlab.tables.database import Database
 
 _MICROSECOND, _MILLISECOND = 10**3, 10**6
 _ZONE_STEP = 15 * 60 * SECOND
-_ENOUGH_FOR_A_SHIFT = 5  # conversations
 
 
 class Boundary(IntEnum):
@@ -31,11 +29,6 @@ class Boundary(IntEnum):
     ONLY_OLD = 5
     ONLY_NEW = 6
     UNIDENTIFIED = 7
-
-
-class Sides(NamedTuple):
-    old: StoredSide
-    new: StoredSide
 
 
 # A flow travels through the queries as one number, which sorts in row order and spares joins for the rest.
@@ -60,7 +53,7 @@ def match(db: Database, sides: Sides, classes: DiffClasses) -> None:
     """Make the view `matches`: each flow with its partner, once, or with null if it has none.
 
     Its columns are `old`, `new`, `new_start`, `boundary`, and `chain`, which the pairs of one split, merge or
-    regrouping share. `old_rows` and `new_rows` are the stored sides.
+    regrouping share. The database must hold a shard's `old_rows` and `new_rows`.
     """
     db.execute(_MACROS.format(first_new=sides.new.first))
     likenesses = [each for each in _LIKENESSES if each != "broadest" or classes.refinements]
@@ -78,19 +71,12 @@ def match(db: Database, sides: Sides, classes: DiffClasses) -> None:
         UNION ALL SELECT NULL, flow, NULL, boundary, NULL FROM single WHERE is_new(flow)""")
 
 
-def clock_shift_ns(db: Database, sides: Sides) -> int | None:
-    """A wrong time zone leaves the same conversations on both sides, all apart by the same whole hours."""
+def clock_shifts(db: Database) -> Counter[int]:
+    """How far apart the unmatched flows of each conversation are, in nanoseconds of whole quarter hours."""
     pairs = _pairs_in_turn("alone", "conversation", order="start, flow")
-    votes = db.sql(f"""
-        SELECT round((new_start - old_start) / {_ZONE_STEP})::BIGINT AS steps, count(*) AS votes
-        FROM ({pairs}) GROUP BY steps ORDER BY votes DESC""").fetchall()
-    total = sum(count for _, count in votes)
-    if (
-        total < max(_ENOUGH_FOR_A_SHIFT, min(sides.old.rows, sides.new.rows) // 10)
-        or 2 * votes[0][1] <= total
-    ):
-        return None
-    return int(votes[0][0]) * _ZONE_STEP or None
+    steps = f"round((new_start - old_start) / {_ZONE_STEP})::BIGINT"
+    votes = db.sql(f"SELECT {steps}, count(*) FROM ({pairs}) GROUP BY ALL").fetchall()
+    return Counter({steps * _ZONE_STEP: count for steps, count in votes})
 
 
 def _describe_flows(db: Database, sides: Sides, classes: DiffClasses) -> None:
@@ -98,13 +84,10 @@ def _describe_flows(db: Database, sides: Sides, classes: DiffClasses) -> None:
 
     A clock that writes whole minutes may hide almost a minute more, which `latest_end` allows for.
     """
-    for name, side, codes in zip(Sides._fields, sides, classes.codes, strict=True):
-        db.read_parquet(exact_path(side.path)).create_view(f"{name}_rows")
+    for name, codes in zip(Sides._fields, classes.codes, strict=True):
         broadest = [classes.broadest[code] for code in codes]
-        db.register(
-            f"{name}_classes",
-            pa.table({"spelling": range(-1, len(codes) - 1), "class": codes, "broadest": broadest}),
-        )
+        table = pa.table({"spelling": range(-1, len(codes) - 1), "class": codes, "broadest": broadest})
+        db.from_arrow(table).to_table(f"{name}_classes")
     resolution = max(side.source.time_resolution_ns() for side in sides)
     extent = f"coalesce(end_time, 0) // {resolution}"
     if resolution > _MILLISECOND and all(side.has("duration") for side in sides):
@@ -112,34 +95,16 @@ def _describe_flows(db: Database, sides: Sides, classes: DiffClasses) -> None:
         extent = f"round({seconds} * {SECOND // _MICROSECOND})::BIGINT"
     db.execute(f"""
         CREATE VIEW described AS
-        SELECT flow_of(number, class, source <= destination, coalesce(attempted, false)) AS flow,
-            hash(least(source, destination), greatest(source, destination)) AS conversation,
+        SELECT flow_of(number, class, ascending, coalesce(attempted, false)) AS flow, conversation,
             start_time // {resolution} AS tick, {extent} AS extent, start_time AS start,
             greatest(start_time, end_time) + resolution - 1 AS latest_end, broadest,
             src_ip IS NOT NULL AND dst_ip IS NOT NULL AND start_time IS NOT NULL AS is_identified
         FROM (
-            SELECT *, {_endpoint("src", sides)} AS source, {_endpoint("dst", sides)} AS destination FROM (
-                SELECT * EXCLUDE (flow_id) FROM old_rows JOIN old_classes USING (spelling)
-                UNION ALL SELECT * EXCLUDE (flow_id) FROM new_rows JOIN new_classes USING (spelling)
-            )
+            SELECT * EXCLUDE (flow_id) FROM old_rows JOIN old_classes USING (spelling)
+            UNION ALL SELECT * EXCLUDE (flow_id) FROM new_rows JOIN new_classes USING (spelling)
         );
         CREATE VIEW flows AS SELECT * EXCLUDE (is_identified) FROM described WHERE is_identified;
         CREATE TABLE unidentified AS SELECT flow FROM described WHERE NOT is_identified""")
-
-
-def _endpoint(end: str, sides: Sides) -> str:
-    """A hash of address, protocol and port. Two that are equal by chance must still overlap to match."""
-    port = f"if({end}_port BETWEEN 0 AND 65535, {end}_port, -1)"
-    protocol = "if(protocol BETWEEN 0 AND 255, protocol, -1)"
-    # Meters agree on neither the ports nor, in CICFlowMeter's case, the number of other protocols.
-    if sides.old.source.meter != sides.new.source.meter:
-        lumped = any(side.source.format.lumps_protocols for side in sides)
-        has_ports = f"protocol IN {(NUMBERS['tcp'], NUMBERS['udp']) if lumped else tuple(WITH_PORTS)}"
-        port, protocol = (
-            f"if({has_ports}, {port}, 0)",
-            f"if({has_ports}, protocol, {0 if lumped else protocol})",
-        )
-    return f"hash(coalesce({end}_host, {end}_ip), {protocol} * 1048576 + {port})"
 
 
 def _pair_identical(db: Database, likenesses: list[str]) -> None:

@@ -1,35 +1,54 @@
-"""Each side of a diff is read once, into a Parquet file of what the diff needs."""
+"""Each side of a diff is read once, and what the diff needs is dealt into shards on disk.
 
+All the flows of a conversation, old and new, are in one shard. So shards are compared one at a time, and
+neither memory nor the cost of a flow grows with the sources.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.parallel import in_order, job_count
 from flowlab.schema import addresses
+from flowlab.schema.protocols import NUMBERS, WITH_PORTS
 from flowlab.sources.flow_source import Batch, FlowSource
+from flowlab.tables.database import Database, database, writing_temporary_files
 
 FIVE_TUPLE = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol")
 MOST_LABELS = 1 << 20
 
 _NEEDED = (*FIVE_TUPLE, "start_time")
 _COLUMNS = (*_NEEDED, "end_time", "duration", "label", "is_attack", "attempted", "flow_id")
+_SHARD_ROWS = 10**6  # of both sides together
+_MOST_SHARDS = 200  # each is an open file, and macOS allows 256
+_DEALT_ROWS = 1 << 18  # at a time
+_MOST_JOBS = 4
 
 
 @dataclass(frozen=True)
 class StoredSide:
     source: FlowSource
-    path: Path
+    shards: list[Path]  # Arrow streams
     first: int  # the number of its first row; the old rows come first
     rows: int
     labels: list[str]  # a row's `spelling` is its label's place here, or -1
 
     def has(self, column: str) -> bool:
         return column in self.source.column_names
+
+
+class Sides(NamedTuple):
+    old: StoredSide
+    new: StoredSide
 
 
 def check_matchable(source: FlowSource) -> None:
@@ -40,21 +59,32 @@ def check_matchable(source: FlowSource) -> None:
         )
 
 
-def store_side(source: FlowSource, path: Path, first: int) -> StoredSide:
-    spellings: dict[str, int] = {}
-    tables = (_stored(batch, first, spellings) for batch in source.batches(_COLUMNS))
-    opening = next(tables)
-    with pq.ParquetWriter(path, opening.schema, use_dictionary=False, compression="lz4") as writer:
-        for table in chain([opening], tables):
-            writer.write(table)
-            if len(spellings) >= MOST_LABELS:
-                raise FlowlabError(
-                    f"{source.name} has over a million labels. Name the right column with --column."
-                )
-    return StoredSide(source, path, first, source.row_count(), list(spellings))
+def store_sides(old: FlowSource, new: FlowSource, folder: Path) -> Sides:
+    for source in (old, new):
+        source.schema(_COLUMNS)  # the one parsing of a text file also counts its rows
+    count = min((old.row_count() + new.row_count()) // _SHARD_ROWS + 1, _MOST_SHARDS)
+    query = _conversation_query(old, new)
+
+    def store(name: str, source: FlowSource, first: int) -> StoredSide:
+        shards, spellings = [folder / f"{name}-{shard}.arrows" for shard in range(count)], dict[str, int]()
+        tables = _joined(_stored(source, batch, first, spellings) for batch in source.batches(_COLUMNS))
+        tasks = (partial(_dealt, table, count, db, query) for table in tables)
+        _write_shards(in_order(tasks, min(job_count(None), _MOST_JOBS), ahead=0), shards)
+        return StoredSide(source, shards, first, source.row_count(), list(spellings))
+
+    with database() as db:
+        return Sides(store("old", old, first=0), store("new", new, first=old.row_count()))
 
 
-def _stored(batch: Batch, first: int, spellings: dict[str, int]) -> pa.Table:
+def load_shard(db: Database, sides: Sides, shard: int) -> None:
+    """Make the tables `old_rows` and `new_rows`, and free the disk of them."""
+    for name, side in sides._asdict().items():
+        with pa.OSFile(os.fsencode(side.shards[shard])) as file:
+            db.from_arrow(pa.ipc.open_stream(file)).to_table(f"{name}_rows")
+        side.shards[shard].unlink()
+
+
+def _stored(source: FlowSource, batch: Batch, first: int, spellings: dict[str, int]) -> pa.Table:
     """Times are nanoseconds as plain numbers, since DuckDB's own stop at microseconds."""
     table = batch.table
 
@@ -65,14 +95,14 @@ def _stored(batch: Batch, first: int, spellings: dict[str, int]) -> pa.Table:
 
     labels = column(pa.string(), "label", "is_attack").dictionary_encode()
     places = [spellings.setdefault(label, len(spellings)) for label in labels.dictionary.to_pylist()]
+    if len(spellings) >= MOST_LABELS:
+        raise FlowlabError(f"{source.name} has over a million labels. Name the right column with --column.")
     return pa.table(
         {
             "number": np.arange(len(batch)) + first + batch.offset,
             **{
                 name: column(pa.string() if name.endswith("_ip") else pa.int64(), name) for name in FIVE_TUPLE
             },
-            "src_host": _hosts(column(pa.string(), "src_ip")),
-            "dst_host": _hosts(column(pa.string(), "dst_ip")),
             "start_time": column(pa.int64(), "start_time"),
             "end_time": column(pa.int64(), "end_time", "start_time"),
             "duration": column(pa.float64(), "duration"),
@@ -88,10 +118,68 @@ def _stored(batch: Batch, first: int, spellings: dict[str, int]) -> pa.Table:
     )
 
 
+def _joined(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Larger tables, so that each shard's share of one is worth writing."""
+    waiting: list[pa.Table] = []
+    for table in tables:
+        if sum(map(len, waiting)) >= _DEALT_ROWS:
+            yield pa.concat_tables(waiting)
+            waiting = []
+        waiting.append(table)
+    yield pa.concat_tables(waiting)
+
+
+def _dealt(table: pa.Table, count: int, db: Database, query: str) -> list[pa.Table]:
+    """The rows of each shard, with their `conversation` and whether its ends are `ascending`."""
+    hosts = {name: _hosts(table[name].combine_chunks()) for name in ("src_ip", "dst_ip")}
+    with db.cursor() as cursor:
+        cursor.register("ends", pa.table({name: hosts.get(name, table[name]) for name in FIVE_TUPLE}))
+        found = cursor.sql(query).to_arrow_table()
+    for name in found.column_names:
+        table = table.append_column(name, found[name])
+    shards = (found["conversation"].to_numpy() % count).astype(np.uint8)
+    table, sizes = table.take(np.argsort(shards, kind="stable")), np.bincount(shards, minlength=count)
+    return [table.slice(end - size, size) for end, size in zip(sizes.cumsum(), sizes, strict=True)]
+
+
 def _hosts(written: pa.Array) -> pa.Array:
-    """Each address's standard spelling, where it is written otherwise. Other names count as written."""
+    """Each address in its standard spelling. Other names count as written."""
     coded = written.dictionary_encode()
     packed, is_address = addresses.from_text(coded.dictionary)
-    standard = addresses.to_text(packed)
-    differs = pc.and_(is_address, pc.not_equal(standard, coded.dictionary))
-    return pc.if_else(differs, standard, None).take(coded.indices)
+    return pc.if_else(is_address, addresses.to_text(packed), coded.dictionary).take(coded.indices)
+
+
+def _conversation_query(old: FlowSource, new: FlowSource) -> str:
+    """An end is a hash of address, protocol and port. Two that are equal by chance must still overlap."""
+
+    def endpoint(end: str) -> str:
+        port = f"if({end}_port BETWEEN 0 AND 65535, {end}_port, -1)"
+        protocol = "if(protocol BETWEEN 0 AND 255, protocol, -1)"
+        # Meters agree on neither the ports nor, in CICFlowMeter's case, the number of other protocols.
+        if old.meter != new.meter:
+            lumped = old.format.lumps_protocols or new.format.lumps_protocols
+            has_ports = f"protocol IN {(NUMBERS['tcp'], NUMBERS['udp']) if lumped else tuple(WITH_PORTS)}"
+            port = f"if({has_ports}, {port}, 0)"
+            protocol = f"if({has_ports}, protocol, {0 if lumped else protocol})"
+        return f"hash({end}_ip, {protocol} * 1048576 + {port})"
+
+    return f"""
+        SELECT hash(least(source, destination), greatest(source, destination)) AS conversation,
+            source <= destination AS ascending
+        FROM (SELECT {endpoint("src")} AS source, {endpoint("dst")} AS destination FROM ends)"""
+
+
+def _write_shards(dealt: Iterable[list[pa.Table]], paths: list[Path]) -> None:
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with ExitStack() as stack:
+        writers: list[pa.ipc.RecordBatchStreamWriter] = []
+        for shares in dealt:
+            with writing_temporary_files():
+                for path in paths[len(writers) :]:  # once, when the schema is known
+                    file = stack.enter_context(pa.OSFile(os.fsencode(path), "w"))
+                    writers.append(pa.ipc.new_stream(file, shares[0].schema, options=options))
+                for writer, share in zip(writers, shares, strict=True):
+                    writer.write(share)
+        with writing_temporary_files():
+            for writer in writers:
+                writer.close()

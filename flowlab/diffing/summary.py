@@ -1,6 +1,5 @@
 """What a diff found, as the plain data of diff.json."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -9,16 +8,16 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from flowlab.diffing.changes import BOUNDARY_NAMES, CHANGES, IN_ROW_ORDER, some_changes
+from flowlab.diffing.changes import BOUNDARY_NAMES, CHANGES, example_changes
 from flowlab.diffing.classes import DiffClasses
-from flowlab.diffing.match import Boundary, Sides, clock_shift_ns
-from flowlab.diffing.sides import StoredSide
+from flowlab.diffing.sides import Sides, StoredSide
+from flowlab.diffing.tally import Tally
 from flowlab.schema.settings import SECOND
 from flowlab.tables.database import Database
 
 RECUT = ("resized", "split", "merged", "regrouped")
 UNMATCHED = ("only_old", "only_new", "unidentified")
-_EXAMPLES = 8
+_ENOUGH_FOR_A_SHIFT = 5  # conversations
 
 
 @dataclass(frozen=True)
@@ -93,13 +92,13 @@ class Diff:
         return any(found.values()) if change == "any" else found[change]
 
 
-def summarise(db: Database, sides: Sides, classes: DiffClasses) -> Diff:
-    rows = _count_rows(db)
+def summarise(db: Database, sides: Sides, classes: DiffClasses, tally: Tally) -> Diff:
+    """The database must hold the `lines` of all shards."""
     names = [*BOUNDARY_NAMES, *CHANGES, "unchanged"]
 
     def count(kinds: Iterable[str], codes: Iterable[int] = range(len(classes.names))) -> Count:
         cells = list(product(kinds, codes))
-        return Count(*(sum(rows[is_new, *cell] for cell in cells) for is_new in (False, True)))
+        return Count(*(sum(tally.rows[is_new, *cell] for cell in cells) for is_new in (False, True)))
 
     totals = {name: count([name]) for name in names}
     by_class = (
@@ -108,9 +107,9 @@ def summarise(db: Database, sides: Sides, classes: DiffClasses) -> Diff:
         )
         for code, name in enumerate(classes.names)
     )
-    matrix = _matrix(db, classes) if classes.comparable else []
+    matrix = _matrix(tally, classes) if classes.comparable else []
     refined = {frozenset(classes.names[code] for code in pair) for pair in classes.refinements}
-    shift = clock_shift_ns(db, sides)
+    shift = _clock_shift_ns(tally, sides)
     return Diff(
         old=_side(sides.old),
         new=_side(sides.new),
@@ -142,33 +141,19 @@ def _side(side: StoredSide) -> Side:
     )
 
 
-def _count_rows(db: Database) -> Counter[tuple[bool, str, int]]:
-    """By whether they are new, by boundary, change or "unchanged", and by class."""
-    rows = Counter[tuple[bool, str, int]]()
-    unchanged = "SELECT old_class, new_class, count(*) FROM pairs WHERE NOT has_change GROUP BY ALL"
-    for old, new, count in db.sql(unchanged).fetchall():
-        for kind in ("same", "unchanged"):
-            rows.update({(False, kind, old): count, (True, kind, new): count})
-    changed = f"""
-        SELECT is_new(flow), class_of(flow), boundary, count(*),
-            {", ".join(f"count_if({each})" for each in CHANGES)}
-        FROM (
-            SELECT flow, boundary, {", ".join(f"bool_or({each}) AS {each}" for each in CHANGES)}
-            FROM changed UNPIVOT (flow FOR side IN (old, new)) GROUP BY flow, boundary
-        ) GROUP BY ALL"""
-    for is_new, code, boundary, *counts in db.sql(changed).fetchall():
-        for kind, count in zip((BOUNDARY_NAMES[boundary], *CHANGES), counts, strict=True):
-            rows[is_new, kind, code] += count
-    return rows
+def _clock_shift_ns(tally: Tally, sides: Sides) -> int | None:
+    """A wrong time zone leaves the same conversations on both sides, all apart by the same whole hours."""
+    total = tally.clock_shifts.total()
+    if total < max(_ENOUGH_FOR_A_SHIFT, min(sides.old.rows, sides.new.rows) // 10):
+        return None
+    [(shift, votes)] = tally.clock_shifts.most_common(1)
+    return shift if 2 * votes > total else None
 
 
-def _matrix(db: Database, classes: DiffClasses) -> list[Move]:
-    cells = db.sql("""
-        SELECT old_class, new_class, count(*), min(new_start), max(new_start)
-        FROM pairs WHERE is_matched GROUP BY ALL ORDER BY ALL""")
+def _matrix(tally: Tally, classes: DiffClasses) -> list[Move]:
     return [
         Move(classes.names[old], classes.names[new], pairs, _to_the_second(first), _to_the_second(last))
-        for old, new, pairs, first, last in cells.fetchall()
+        for (old, new), (pairs, first, last) in sorted(tally.cells.items())
     ]
 
 
@@ -177,17 +162,7 @@ def _to_the_second(time_ns: int) -> str:
 
 
 def _examples(db: Database, sides: Sides, kind: str) -> list[dict[str, Any]]:
-    """The first pair of each combination of classes, the commonest first, and then the first of the rest."""
-    is_of_kind = kind if kind in CHANGES else f"boundary = {Boundary[kind.upper()]}"
-    pairs = f"(SELECT changed AS pair, ({IN_ROW_ORDER}) AS position FROM changed WHERE {is_of_kind})"
-    commonest = f"""
-        SELECT unnest(arg_min(pair, position)) FROM {pairs} GROUP BY pair.old_class, pair.new_class
-        ORDER BY count(*) DESC, min(position) LIMIT {_EXAMPLES}"""
-    first = f"FROM changed WHERE {is_of_kind} ORDER BY {IN_ROW_ORDER} LIMIT {_EXAMPLES}"
-    found = pa.concat_tables(pa.table(db.sql(query)) for query in (commonest, first))
-    distinct = list({(pair["old"], pair["new"]): pair for pair in found.to_pylist()}.values())[:_EXAMPLES]
-    chosen = pa.Table.from_pylist(distinct, found.schema).append_column("place", [range(len(distinct))])
-    table = some_changes(db, sides, chosen)
+    table = example_changes(db, sides, kind)
     kinds = [pa.string() if pa.types.is_timestamp(field.type) else field.type for field in table.schema]
     rows: list[dict[str, Any]] = table.cast(
         pa.schema(zip(table.column_names, kinds, strict=True))

@@ -47,6 +47,17 @@ def database(memory: int = MEMORY, *, keep_order: bool = True) -> Iterator[Datab
             raise
 
 
+@contextmanager
+def writing_temporary_files() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FlowlabError(
+            f"{tempfile.gettempdir()} cannot hold the temporary files ({error.strerror}). "
+            "Set TMPDIR to a folder on a larger disk."
+        ) from None
+
+
 def _explain(message: str, folder: str, memory: int) -> None:
     if message.startswith(("Query interrupted", "INTERRUPT Error")):
         raise KeyboardInterrupt from None

@@ -10,7 +10,7 @@ from typing import IO, TypeAlias
 
 import pyarrow as pa
 
-from flowlab.base.errors import FlowlabError
+from flowlab.tables.database import writing_temporary_files
 from flowlab.tables.values import Column
 
 Kept: TypeAlias = Callable[[], Column]  # gives the column back
@@ -34,15 +34,9 @@ class Spool:
         options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
         with pa.ipc.new_stream(packed, table.schema, options=options) as writer:
             writer.write_table(table)
-        try:
-            with self._lock:
-                offset, size = self._file.seek(0, io.SEEK_END), self._file.write(packed.getvalue())
-                self._file.flush()
-        except OSError as error:
-            raise FlowlabError(
-                f"{tempfile.gettempdir()} cannot hold the temporary files ({error.strerror}). "
-                "Set TMPDIR to a folder on a larger disk."
-            ) from None
+        with writing_temporary_files(), self._lock:
+            offset, size = self._file.seek(0, io.SEEK_END), self._file.write(packed.getvalue())
+            self._file.flush()
         return partial(self._read, offset, size)
 
     def _read(self, offset: int, size: int) -> Column:

@@ -13,7 +13,9 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError, ReadOptions
+from flowlab.diffing import sides
 from flowlab.diffing.summary import Count, Move
+from flowlab.tables import cells
 from tests.labels.support import pack_of
 from tests.support import REAL_DATA, needs_real_data, run_flowlab
 from tests.tables import headers
@@ -152,6 +154,18 @@ def test_every_row_is_where_the_reference_puts_it(compare, tmp_path, seed):
     assert relabelled >= {
         a for a in flows if near[a] and all(flows[b].label != flows[a].label for b in near[a])
     }
+
+
+def test_the_report_is_the_same_in_any_number_of_shards(compare, tmp_path, monkeypatch):
+    rng = random.Random(9)
+    old, new = random_flows(rng), [*random_flows(rng), Flow(0, 5, source=("", 1))]
+    whole = compare(old, new, out=tmp_path / "whole")
+    monkeypatch.setattr(sides, "_SHARD_ROWS", 100)
+    monkeypatch.setattr(sides, "_DEALT_ROWS", 50)
+    monkeypatch.setattr(cells, "BLOCK_BYTES", 4000)
+    assert compare(old, new, out=tmp_path / "shards") == whole
+    changes = [(tmp_path / name / "changes.csv").read_text() for name in ("whole", "shards")]
+    assert changes[0] == changes[1]
 
 
 def test_repeated_rows_pair_with_their_like(compare):
