@@ -35,32 +35,14 @@ if TYPE_CHECKING:
     from flowlab.tables.options import ReadOptions as ReadOptions
 
 # Names load on first use, so that `flowlab --help` pays for neither numba nor Arrow.
+_COMMANDS = (
+    *("arrays", "audit", "build", "challenge", "diff", "evaluate", "explain", "export", "extract", "flows"),
+    *("label", "predict", "read", "rules", "score", "split", "thresholds", "train", "verify", "watch"),
+)
 _HOMES = {
-    "build": "commands.build",
-    "flows": "commands.flows",
-    "export": "commands.export",
-    "extract": "commands.extract",
-    "verify": "commands.verify",
-    "FEATURES": "schema.columns",
-    "FEATURE_SETS": "schema.columns",
-    "Flow": "meter.features.sets.user",
-    "feature": "meter.features.sets.user",
-    "load_features": "meter.features.sets.user",
-    "audit": "commands.audit",
-    "diff": "commands.diff",
-    "explain": "commands.explain",
-    "label": "commands.label",
-    "read": "commands.read",
-    "evaluate": "commands.evaluate",
-    "predict": "commands.predict",
-    "thresholds": "commands.thresholds",
-    "train": "commands.train",
-    "watch": "commands.watch",
-    "split": "commands.split",
-    "arrays": "commands.arrays",
-    "score": "commands.score",
-    "challenge": "commands.challenge",
-    "rules": "commands.rules",
+    **{name: f"commands.{name}" for name in _COMMANDS},
+    **dict.fromkeys(("Flow", "feature", "load_features"), "meter.features.sets.user"),
+    **dict.fromkeys(("FEATURES", "FEATURE_SETS"), "schema.columns"),
     "ReadOptions": "tables.options",
 }
 

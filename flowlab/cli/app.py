@@ -49,7 +49,8 @@ app = typer.Typer(
     context_settings={"max_content_width": 110},
 )
 for command in COMMANDS:
-    app.command()(command)
+    # Left to itself, typer cuts the summaries short in the list of commands.
+    app.command(short_help=str(command.__doc__).partition("\n")[0])(command)
 app.add_typer(rules.app)
 
 

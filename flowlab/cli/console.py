@@ -3,15 +3,13 @@
 import io
 import logging
 import os
-import re
 import sys
 from pathlib import Path
 from typing import NoReturn, TextIO
 
-FAILED_CHECK = 1
+from flowlab.report.wording import printable
 
-# Control characters but for tab and newline, and the marks that reorder a line.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+FAILED_CHECK = 1
 
 
 def show(*lines: str) -> None:
@@ -51,7 +49,7 @@ class Notices(logging.Handler):
 def _write(stream: TextIO, text: str) -> None:
     """A reader that has left, such as `head`, changes neither the work nor the exit code."""
     try:
-        print(_UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text), file=stream, flush=True)
+        print("\n".join(map(printable, text.split("\n"))), file=stream, flush=True)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or the exit would flush and fail again
         if not isinstance(error, BrokenPipeError):

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-ANY_PACK = "A shipped pack, a pack file, a ground-truth CSV, or none."
 ANY_SOURCE = "A dataset, or flows from another tool."
 
 AttemptedMode = Literal["keep", "benign", "drop"]

@@ -8,7 +8,7 @@ from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
 from flowlab.meter.assemble.flows import BACKWARD, FORWARD, FlowBatch
 from flowlab.meter.assemble.storage import WorkSpace
 from flowlab.meter.decode.layers import ICMP, ICMPV6, TCP
-from flowlab.meter.decode.records import PSH, RST, URG, hash_secret
+from flowlab.meter.decode.records import PSH, RST, URG, hash_secret, wide
 from flowlab.meter.features.directions import Work, work_for
 from flowlab.meter.features.groups.activity import list_periods
 from flowlab.meter.features.groups.subflow import count_subflows
@@ -69,8 +69,8 @@ def _one_direction(packets: Array, side: int) -> tuple[tuple[int, int, int], tup
     for packet in packets:
         if packet.side == side:
             if count == 0:
-                first, least_header = packet.time, packet.header + 0
-            count, last, least_header = count + 1, packet.time, min(least_header, packet.header + 0)
+                first, least_header = packet.time, wide(packet.header)
+            count, last, least_header = count + 1, packet.time, min(least_header, wide(packet.header))
             psh += packet.flags & PSH != 0
             rst += packet.flags & RST != 0
             urg += packet.flags & URG != 0

@@ -20,6 +20,7 @@ from flowlab.kernels import arrow
 from flowlab.kernels.compiled import Array, kernel
 from flowlab.meter.assemble.flows import FORWARD, FlowBatch
 from flowlab.meter.assemble.storage import WorkSpace
+from flowlab.meter.decode.records import wide
 from flowlab.meter.features.sets.fingerprint import fingerprint, names_in
 from flowlab.schema.columns import COLUMN_NAMES
 from flowlab.schema.settings import SECOND
@@ -27,6 +28,7 @@ from flowlab.schema.settings import SECOND
 _NAME = re.compile("[a-z][a-z0-9]*(_[a-z0-9]+)*")
 _compiled: dict[str, tuple[Callable[..., None], type]] = {}  # by fingerprint
 _compiling = threading.Lock()
+# One for each array of a `Flow`. Integers are wide, so that the user's sums and differences do not wrap.
 _spaces = [WorkSpace(np.dtype(kind)) for kind in ("f8", "i8", "?", "i8", "i8", "i8")]
 
 
@@ -139,7 +141,6 @@ def measure(features: tuple[UserFeature, ...], batch: FlowBatch) -> dict[str, pa
 
 
 def _arrays(packets: int) -> tuple[Array, ...]:
-    """Wide integers, so that sums and differences do not wrap."""
     return tuple(space.take(packets) for space in _spaces)
 
 
@@ -192,9 +193,9 @@ def _compile(feature: UserFeature) -> tuple[Callable[..., None], type]:
         time, length, is_forward, flags, header, window = packets
         for row in range(len(flows)):
             reached[0], flow = row, flows[row]
-            its = slice(flow.first_packet, flow.first_packet + flow.packets)
-            arrays = time[its], length[its], is_forward[its], flags[its], header[its], window[its]
-            values[row] = function(Flow(*arrays, flow.protocol + 0, flow.a_port + 0, flow.b_port + 0))
+            own = slice(flow.first_packet, flow.first_packet + flow.packets)
+            arrays = time[own], length[own], is_forward[own], flags[own], header[own], window[own]
+            values[row] = function(Flow(*arrays, wide(flow.protocol), wide(flow.a_port), wide(flow.b_port)))
 
     return loop, np.float64 if isinstance(result, numba.types.Float) else np.int64
 
