@@ -13,7 +13,6 @@ from flowlab.base.progress import log
 from flowlab.commands.model_inputs import holds_captures, listed, measured_tables, source_tables
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.encoder import Encoder
-from flowlab.learn.data.leakage_groups import fingerprints
 from flowlab.learn.data.matrix import Matrix, coded
 from flowlab.learn.data.meaning import Meaning
 from flowlab.learn.data.truth import default_taxonomy
@@ -41,7 +40,7 @@ def read_benign_traffic(
         table = table.filter(~is_attack & (rng.random(len(table)) < share))
         matrix = Matrix.of(table, encoder.features)
         origins = _hashes(table, "capture") + _hashes(table, "source_file") + np.uint64(number)
-        pieces.append(BenignTraffic(name, matrix, fingerprints(matrix), origins, _hashes(table, "src_ip")))
+        pieces.append(BenignTraffic(name, matrix, origins, _hashes(table, "src_ip")))
         while sum(len(piece.matrix) for piece in pieces) > MOST_FLOWS:
             share, pieces = share / 2, [piece.only(rng.random(len(piece.matrix)) < 0.5) for piece in pieces]
     if total == attacks:

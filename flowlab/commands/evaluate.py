@@ -47,7 +47,7 @@ def evaluate(
             Candidate(
                 each,
                 example_batches(each, source, options, attempted_apart=new.attempted_apart),
-                load_held_out(stored, each.classes).shaped_by(),
+                load_held_out(stored, each.classes),
             )
             for stored, each in zip(
                 folders, [new, *(replace(old, benign=new.benign) for old in older)], strict=True
@@ -61,7 +61,7 @@ def evaluate(
             "test": test,
             "unlabelled": result.unlabelled,
             "seen": result.seen,
-            "remembers_rows": all(each.seen for each in candidates),
+            "remembers_rows": all(each.held_out.seen for each in candidates),
             "new_classes": result.new_classes,
             "drift": result.drift,
             "against": comparison(folders[1].name, old_tests[0], test, tolerance) if older else None,

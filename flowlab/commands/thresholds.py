@@ -20,7 +20,7 @@ from flowlab.learn.extras import require_train
 from flowlab.learn.models import folder as stored
 from flowlab.learn.models.model import HeldOut, Model
 from flowlab.learn.models.scores import Gathering, Scored
-from flowlab.learn.models.seen import Fingerprints, among
+from flowlab.learn.models.seen import Sketches
 from flowlab.learn.scoring.assessment import assess, describe_tuning, losses
 from flowlab.learn.scoring.results import Metrics
 from flowlab.learn.thresholds.costs import Costs, read_class_costs
@@ -116,14 +116,15 @@ def _own_flows(
         source = model.open(labelled, options)
         names += [path.name for path in source.paths] or source.files
         batches.append(example_batches(model, source, options, attempted_apart=model.attempted_apart))
-    if held_out.seen is None:
+    if (memory := held_out.seen) is None:
         log.warning("A model of flowlab 0.1.0 remembers no rows. Give it none from its training source.")
-    barred = (held_out.seen.train, held_out.seen.test) if held_out.seen else ()
-    gathering, noted, seen = Gathering(), Fingerprints(), 0
+    gathering, noted, seen = Gathering(), Sketches(), 0
     for batch in chain(*batches):
-        fresh = np.flatnonzero(~among(batch.fingerprints, barred))
+        fresh = np.arange(len(batch))
+        if memory:
+            fresh = fresh[~memory.sketcher.among(batch.matrix, [memory.train, memory.test])]
+            noted.add(memory.sketcher.sketches(batch.matrix)[fresh])
         gathering.add(batch.scored(model.detector, fresh))
-        noted.add(batch.fingerprints[fresh])
         seen, classes = seen + len(batch) - len(fresh), batch.classes
     own = OwnFlows(", ".join(names), gathering.flows(), classes, noted.sorted())
     if own.flows.truth.all():

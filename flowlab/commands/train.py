@@ -84,7 +84,7 @@ def train(
             "tuning": kept.run["tuning"],
             "test": assess(model.rule, held_out.test, held_out.attempted, model.classes, prices),
             "importance": kept.run["importance"],
-            "ablation": study.ablation(),
+            "ablation": study.ablation(kept.judge),
             "summary": study.summary(),
             "failures": study.failures,
             "runs": study.runs,
@@ -112,10 +112,11 @@ def _check(plan: Recipe, costs: Costs, has_benign_traffic: bool) -> None:
 
 
 def _model(study: Study, kept: Kept, meaning: Meaning) -> tuple[Model, HeldOut]:
-    examples, plan, trained = study.parts.sample.examples(), study.recipe, kept.trained
-    fitted_on, usual = [examples.fingerprints], profiles(examples)
-    if study.benign_traffic and trained.own:
-        fitted_on.append(trained.own.fingerprints)
+    plan, trained, judge = study.recipe, kept.trained, kept.judge
+    examples = judge.examples.only(np.sort(judge.split.train))
+    fitted_on, usual = [judge.sketcher.sketches(examples.matrix)], profiles(examples)
+    if study.benign_traffic:
+        fitted_on.append(judge.sketcher.sketches(study.benign_traffic.matrix))
         usual["benign"] = profiles(study.benign_traffic.examples(examples.classes))["benign"]
     model = Model(
         detector=trained.detector,
@@ -127,5 +128,6 @@ def _model(study: Study, kept: Kept, meaning: Meaning) -> tuple[Model, HeldOut]:
         attempted_apart=plan.attempted == "apart",
         profiles=usual,
     )
-    seen = Seen(np.unique(np.concatenate(fitted_on)), *kept.judge.fingerprints)
-    return model, HeldOut(trained.validation, kept.test, kept.judge.attempted(trained), seen, trained.own)
+    held_out = (judge.sketches(part) for part in (study.parts.validation, study.parts.test))
+    seen = Seen(judge.sketcher, np.unique(np.concatenate(fitted_on)), *held_out)
+    return model, HeldOut(trained.validation, kept.test, judge.attempted(trained), seen, trained.own)

@@ -69,7 +69,7 @@ class Study:
             by_model.setdefault(run["model"], []).append(figures)
         return {model: {"seeds": len(runs), **over_seeds(runs)} for model, runs in by_model.items()}
 
-    def ablation(self) -> Ablation | None:
+    def ablation(self, judge: Judge) -> Ablation | None:
         """Train again without the least important features, for the best model that can rank them."""
         seed, features = self.parts.seed, self.parts.features
         ranking = [run for run in self.runs if run["seed"] == seed and "namer" in run["importance"]]
@@ -81,12 +81,13 @@ class Study:
         shares = best["importance"]["namer"]
         least_first = sorted(features, key=shares.__getitem__)
         rows: list[AblationRow] = [{"dropped": [], "seconds": best["seconds"], "test": best["test"]}]
-        examples, split = self.parts.to_fit()
+        examples, split = judge.examples, judge.split
         for dropped in (least_first[:count] for count in counts):
             log.info(f"Training {best['model']} without the {len(dropped)} least important features.")
-            fewer = replace(examples, matrix=examples.matrix.without(dropped))
+            kept = [name for name in features if name not in dropped]
+            fewer = replace(examples, matrix=examples.matrix.select(kept))
             trainer = Trainer(fewer, split, self.recipe, seed)
-            if result := self._attempt(trainer, best["model"], Judge(self.parts)):
+            if result := self._attempt(trainer, best["model"], judge):
                 rows.append(
                     {"dropped": dropped, "seconds": result.run["seconds"], "test": result.run["test"]}
                 )
@@ -94,9 +95,9 @@ class Study:
 
     def _run_seed(self, parts: Parts) -> Kept | None:
         recipe, seed = self.recipe, parts.seed
-        examples, split = parts.to_fit()
         judge = Judge(parts)
-        traffic, models = self.benign_traffic and judge.apart(self.benign_traffic, examples), self.models
+        examples, split = judge.examples, judge.split
+        traffic, models = self.benign_traffic and judge.apart(self.benign_traffic), self.models
         trainer, best = Trainer(examples, split, recipe, seed, traffic), None
         for place, kind in enumerate(models):
             count = (

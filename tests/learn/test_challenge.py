@@ -11,6 +11,7 @@ import flowlab
 from flowlab import FlowlabError
 from flowlab.learn.challenge import testbed
 from flowlab.learn.challenge.across import across, common_names
+from flowlab.learn.data.leakage_groups import fingerprints
 from flowlab.report.challenge import challenge_text
 from tests.learn.traffic import quick_recipe
 
@@ -115,8 +116,8 @@ def test_the_matrix_does_not_test_on_what_another_source_trains_on():
     beds = {name: testbed.Testbed(flowlab.split(flows(), seed=seed)) for seed, name in enumerate("ab")}
 
     def memory(examples, split):
-        known = examples.fingerprints[np.concatenate(split[:2])]
-        return lambda tested, rows: np.isin(tested.fingerprints[rows], known)
+        known = fingerprints(examples.matrix)[np.concatenate(split[:2])]
+        return lambda tested, rows: np.isin(fingerprints(tested.matrix)[rows], known)
 
     result = across(beds, memory, common_names(beds, {}))
     assert [cell["shared"]["detection_rate"] for cell in result["cells"]] == [0] * 4

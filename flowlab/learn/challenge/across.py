@@ -1,7 +1,6 @@
 """Train on each source, and test on each."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +11,7 @@ from flowlab.base.yaml_reader import read_yaml
 from flowlab.kernels.compiled import Array
 from flowlab.learn.challenge.results import Across, Transfer
 from flowlab.learn.challenge.testbed import Fit, Outcome, Testbed
-from flowlab.learn.data.examples import Examples
-from flowlab.learn.data.matrix import Matrix
-from flowlab.learn.models.seen import among
+from flowlab.learn.models.seen import Sketcher
 from flowlab.schema.classes import folded, is_benign
 from flowlab.tables.roles import OUR_FEATURES
 
@@ -37,7 +34,7 @@ def across(beds: Mapping[str, Testbed], fit: Fit, common: dict[str, dict[str, st
     }
     if not features:
         return {**result, "note": "The sources share no feature that means the same in all of them."}
-    examples = {name: _in_order(bed.with_only(features), features) for name, bed in beds.items()}
+    examples = {name: bed.with_only(features) for name, bed in beds.items()}
     tested = {name: _new_to_others(bed, beds.values()) for name, bed in beds.items()}
     if repeats := sum(len(bed.usual.test) - len(tested[name]) for name, bed in beds.items()):
         result["note"] = (
@@ -55,9 +52,13 @@ def across(beds: Mapping[str, Testbed], fit: Fit, common: dict[str, dict[str, st
 
 def _new_to_others(bed: Testbed, beds: Iterable[Testbed]) -> Array:
     """Its test rows, without those that shape another source's model. Sources may overlap."""
-    others = (each for each in beds if each is not bed)
-    shaping = (np.sort(each.examples.fingerprints[rows]) for each in others for rows in each.usual[:2])
-    return np.asarray(bed.usual.test[~among(bed.examples.fingerprints[bed.usual.test], shaping)])
+    rows = bed.usual.test
+    for other in beds:
+        if other is not bed and set(other.examples.matrix.names) == set(bed.examples.matrix.names):
+            shaping = other.examples.matrix.only(np.concatenate([other.usual.train, other.usual.validation]))
+            sketcher, tested = Sketcher.fit(shaping), bed.examples.matrix.only(rows).select(shaping.names)
+            rows = rows[~sketcher.among(tested, [np.unique(sketcher.sketches(shaping))])]
+    return rows
 
 
 def _transfer(
@@ -86,12 +87,6 @@ def _shared_features(beds: list[Testbed]) -> list[str]:
         if (is_one_meter or name in OUR_FEATURES)
         and all(name in each.names and (name in each.words) == (name in first.words) for each in matrices)
     ]
-
-
-def _in_order(examples: Examples, features: list[str]) -> Examples:
-    matrix = examples.matrix
-    values = matrix.values[[matrix.names.index(name) for name in features]]
-    return replace(examples, matrix=Matrix(features, values, matrix.words))
 
 
 def common_names(beds: Mapping[str, Testbed], label_map: Mapping[str, str]) -> dict[str, dict[str, str]]:

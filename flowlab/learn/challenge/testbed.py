@@ -1,6 +1,6 @@
 """Flows in memory, and a way to train on some of them and count the alerts on others."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ import numpy as np
 from flowlab.kernels.compiled import Array
 from flowlab.learn.challenge.results import Rates
 from flowlab.learn.data.examples import Examples
-from flowlab.learn.data.leakage_groups import fingerprints
 from flowlab.learn.data.parts import Parts
 from flowlab.learn.data.splits import Split, split_rows
 from flowlab.learn.scoring.metrics import share
@@ -52,9 +51,8 @@ class Testbed:
         train = np.sort(np.concatenate([inner.train, inner.test]))
         return Split(rest[train], rest[inner.validation], np.flatnonzero(held))
 
-    def with_only(self, features: Collection[str]) -> Examples:
-        matrix = self.examples.matrix.without(set(self.examples.matrix.names) - set(features))
-        return replace(self.examples, matrix=matrix, fingerprints=fingerprints(matrix))
+    def with_only(self, features: list[str]) -> Examples:
+        return replace(self.examples, matrix=self.examples.matrix.select(features))
 
     def outcome(self, fit: Fit, split: Split, examples: Examples | None = None) -> Outcome:
         examples = examples or self.examples

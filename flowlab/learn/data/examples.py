@@ -11,7 +11,7 @@ from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.models.detector import Detector
 from flowlab.learn.models.scores import Scored
 
-_BY_ROW = ("truth", "rows", "groups", "fingerprints", "weights")
+_BY_ROW = ("truth", "rows", "groups", "weights")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +21,6 @@ class Examples:
     classes: Classes
     rows: Array  # their places in the source, from 0
     groups: Array  # flows that share a number are not independent
-    fingerprints: Array  # of the features
     weights: Array  # how many flows each stands for: 1 unless they are a sample
 
     def __len__(self) -> int:

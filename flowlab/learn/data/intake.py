@@ -45,7 +45,6 @@ def example_batches(
             classes=truth.classes,
             rows=batch.offset + rows,
             groups=leakage_groups.connections(source, batch)[rows].view(np.int64),
-            fingerprints=leakage_groups.fingerprints(matrix),
             weights=np.ones(len(rows), np.int64),
             attempted=Matrix.of(table, encoder.features, np.flatnonzero(apart)),
             attempted_truth=codes[apart],

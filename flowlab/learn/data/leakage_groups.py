@@ -17,7 +17,7 @@ _SLICE_ROWS = 1 << 21  # sorted at once
 
 
 def fingerprints(matrix: Matrix) -> Array:
-    """Equal for rows that are equal as a model sees them. Saved models hold these, so they cannot change."""
+    """Equal for rows that are equal as a model sees them. Saved models depend on these values."""
     hashes = np.zeros(len(matrix), np.uint64)
     for name, column in zip(matrix.names, matrix.values, strict=True):
         if name in matrix.words:

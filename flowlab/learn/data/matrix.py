@@ -52,6 +52,9 @@ class Matrix:
     def only(self, rows: Array) -> "Matrix":
         return Matrix(self.names, self.values.take(rows, axis=1), self.words)
 
+    def stretch(self, start: int, length: int) -> "Matrix":
+        return Matrix(self.names, self.values[:, start : start + length], self.words)
+
     def __len__(self) -> int:
         return int(self.values.shape[1])
 
@@ -59,12 +62,9 @@ class Matrix:
         column: Array = self.values[self.names.index(name)]
         return column
 
-    def without(self, names: Collection[str]) -> "Matrix":
-        if not names:
-            return self
-        kept = [place for place, name in enumerate(self.names) if name not in names]
-        words = {name: known for name, known in self.words.items() if name not in names}
-        return Matrix([self.names[place] for place in kept], self.values[kept], words)
+    def select(self, names: list[str]) -> "Matrix":
+        words = {name: known for name, known in self.words.items() if name in names}
+        return Matrix(names, self.values[[self.names.index(name) for name in names]], words)
 
 
 def is_text(kind: pa.DataType) -> bool:

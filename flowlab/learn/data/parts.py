@@ -13,7 +13,6 @@ from flowlab.learn.data.census import Census, census
 from flowlab.learn.data.corpus import Corpus, within
 from flowlab.learn.data.encoder import Encoder
 from flowlab.learn.data.examples import Examples
-from flowlab.learn.data.leakage_groups import fingerprints
 from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.data.sampling import sample
 from flowlab.learn.data.splits import PARTS, FlowIndex, Split, split_rows
@@ -115,7 +114,6 @@ class Part:
             classes=self._classes,
             rows=index.rows[flows].astype(np.intp),
             groups=index.groups(flows).astype(np.intp),
-            fingerprints=fingerprints(matrix),
             weights=np.ones(len(flows), np.int64) if self._weights is None else self._weights[place],
         )
 

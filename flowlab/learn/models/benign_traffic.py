@@ -7,6 +7,7 @@ import numpy as np
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.leakage_groups import fingerprints
 from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.models.scores import FOLDS
 
@@ -14,7 +15,6 @@ from flowlab.learn.models.scores import FOLDS
 class BenignTraffic(NamedTuple):
     name: str
     matrix: Matrix
-    fingerprints: Array
     origins: Array  # each flow's capture or file, as a number
     hosts: Array  # its source address, as a number
 
@@ -22,15 +22,12 @@ class BenignTraffic(NamedTuple):
     def joined(cls, pieces: list["BenignTraffic"]) -> "BenignTraffic":
         name, matrices = pieces[0].name, [piece.matrix for piece in pieces]
         matrix = Matrix.joined(matrices, matrices[0].names, sum(map(len, matrices)))
-        return cls(
-            name,
-            matrix,
-            *(np.concatenate(arrays) for arrays in zip(*(each[2:] for each in pieces), strict=True)),
-        )
+        origins = np.concatenate([piece.origins for piece in pieces])
+        return cls(name, matrix, origins, np.concatenate([piece.hosts for piece in pieces]))
 
     def only(self, keep: Array) -> "BenignTraffic":
         matrix = self.matrix.only(np.flatnonzero(keep))
-        return BenignTraffic(self.name, matrix, self.fingerprints[keep], self.origins[keep], self.hosts[keep])
+        return BenignTraffic(self.name, matrix, self.origins[keep], self.hosts[keep])
 
     def examples(self, classes: Classes) -> Examples:
         rows = np.arange(len(self.matrix))
@@ -39,8 +36,7 @@ class BenignTraffic(NamedTuple):
             truth=np.zeros_like(rows),
             classes=classes,
             rows=rows,
-            groups=self.fingerprints.view(np.int64),
-            fingerprints=self.fingerprints,
+            groups=fingerprints(self.matrix).view(np.int64),
             weights=np.ones_like(rows),
         )
 

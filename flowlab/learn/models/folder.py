@@ -23,13 +23,14 @@ from flowlab.base.version import __version__
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.encoder import Encoder
 from flowlab.learn.data.meaning import Meaning
+from flowlab.learn.data.splits import PARTS
 from flowlab.learn.models.classifier import Classifier, ClassifierEntry
 from flowlab.learn.models.detector import Detector
 from flowlab.learn.models.model import HeldOut, Model
 from flowlab.learn.models.novelty import Novelty
 from flowlab.learn.models.probe import check_predicts_as_saved, probe
 from flowlab.learn.models.scores import Scored, Scores
-from flowlab.learn.models.seen import Seen
+from flowlab.learn.models.seen import Seen, Sketcher
 from flowlab.learn.models.sieve import Sieve
 from flowlab.learn.scoring.drift import Profile
 from flowlab.learn.scoring.results import Metrics
@@ -41,7 +42,7 @@ FORMAT_VERSION = 2
 MODEL, METRICS, RECIPE = "model.json", "metrics.json", "recipe.yaml"
 WEIGHTS, HELD_OUT = "weights", "held-out"
 
-_SEEN, _OWN = "fingerprints.npz", "own-flows.npz"
+_SEEN, _OWN = "sketches.npz", "own-flows.npz"
 _SCORED_PARTS = ("validation", "test", "attempted")
 _LIBRARIES = ("numpy", "scikit-learn", "skops", "xgboost", "xgboost-cpu", "lightgbm", "catboost", "torch")
 
@@ -85,8 +86,9 @@ def save_model(folder: Path, model: Model, held_out: HeldOut) -> None:
     (folder / HELD_OUT).mkdir()
     for part in _SCORED_PARTS:
         np.savez(folder / HELD_OUT / f"{part}.npz", **_arrays(getattr(held_out, part)))
-    if held_out.seen:
-        np.savez(folder / HELD_OUT / _SEEN, **held_out.seen._asdict())
+    if seen := held_out.seen:
+        sketches = {part: getattr(seen, part) for part in PARTS}
+        np.savez(folder / HELD_OUT / _SEEN, decimals=seen.sketcher.decimals, **sketches)
     if detector.novelty:
         detector.novelty.save(weights)
     installed = {each.name: each.version for name in _LIBRARIES for each in distributions(name=name)}
@@ -143,13 +145,12 @@ def load_held_out(folder: Path, classes: Classes) -> HeldOut:
     )
     seen = own = None
     if stored.remembers_rows:
-        seen = Seen(*_load_fingerprints(held_out / _SEEN, *Seen._fields))
+        decimals, *sketches = _load_integers(held_out / _SEEN, "decimals", *PARTS)
+        seen = Seen(Sketcher(decimals), *sketches)
     if stored.own_flows:
         own_classes = _classes(stored.own_flows.classes)
         flows = _load_scored(held_out / _OWN, classes, own_classes)
-        own = OwnFlows(
-            stored.own_flows.name, flows, own_classes, *_load_fingerprints(held_out / _OWN, "seen")
-        )
+        own = OwnFlows(stored.own_flows.name, flows, own_classes, *_load_integers(held_out / _OWN, "seen"))
     return HeldOut(validation, test, attempted, seen, own)
 
 
@@ -163,7 +164,7 @@ def load_metrics(folder: Path) -> Metrics:
 def _save_tuning(folder: Path, description: _Description, model: Model, own: OwnFlows | None) -> None:
     if own:
         (folder / HELD_OUT).mkdir(exist_ok=True)
-        np.savez(folder / HELD_OUT / _OWN, seen=own.fingerprints, **_arrays(own.flows))
+        np.savez(folder / HELD_OUT / _OWN, seen=own.sketches, **_arrays(own.flows))
     entries = msgspec.to_builtins(description, enc_hook=lambda number: number.item()) | {
         "format_version": FORMAT_VERSION,
         "policy": asdict(model.policy),
@@ -252,9 +253,9 @@ def _load_scored(path: Path, known: Classes, classes: Classes) -> Scored:
     return flows
 
 
-def _load_fingerprints(path: Path, *names: str) -> list[Any]:
+def _load_integers(path: Path, *names: str) -> list[Any]:
     with _reading(path), np.load(path, allow_pickle=False) as stored:
-        return [stored[name] for name in names]
+        return [stored[name].astype(np.int64, casting="equiv", copy=False).ravel() for name in names]
 
 
 @contextmanager

@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import Classes
+from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.data.meaning import Meaning
 from flowlab.learn.models.detector import Detector
 from flowlab.learn.models.scores import Scored
@@ -52,8 +55,9 @@ class HeldOut(NamedTuple):
     seen: Seen | None  # release 0.1.0 kept none
     own: OwnFlows | None = None  # what the thresholds are tuned on, if not the validation rows
 
-    def shaped_by(self) -> list[Array]:
-        """The fingerprints of the rows that fitted the model or tuned it. Empty if it remembers no rows."""
+    def shaped_by(self, matrix: Matrix) -> Array:
+        """Which of these rows fitted the model or tuned it. None did, if it remembers no rows."""
         if self.seen is None:
-            return []
-        return [self.seen.train, self.seen.validation, *([self.own.fingerprints] if self.own else ())]
+            return np.zeros(len(matrix), np.bool_)
+        known = [self.seen.train, self.seen.validation, *([self.own.sketches] if self.own else ())]
+        return self.seen.sketcher.among(matrix, known)

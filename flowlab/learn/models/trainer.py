@@ -13,6 +13,7 @@ from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import TIERS
 from flowlab.learn.data.encoder import Encoder
 from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.leakage_groups import fingerprints
 from flowlab.learn.data.sampling import sample
 from flowlab.learn.data.splits import Split
 from flowlab.learn.models.benign_traffic import BenignTraffic
@@ -117,7 +118,7 @@ class Trainer:
                 scores.arrays[name][folds == fold] = unseen.arrays[name]
         flows = Scored(scores, self._examples.truth[self._own], folds)
         name = f"held-out {unit} of {traffic.name}"
-        return OwnFlows(name, flows, detector.classes, np.sort(traffic.fingerprints))
+        return OwnFlows(name, flows, detector.classes)
 
     def _thinned(self) -> tuple[Examples, Split]:
         (examples, split), parts = self._given, []
@@ -162,7 +163,7 @@ class Trainer:
         encoder = Encoder.fit(matrix, rows)
         if not self._recipe.derived_inputs:
             return encoder
-        distinct = np.sort(np.unique(self._examples.fingerprints[rows], return_index=True)[1])
+        distinct = np.sort(np.unique(fingerprints(matrix)[rows], return_index=True)[1])
         return encoder.with_derived(matrix, rows[distinct], self._examples.truth[rows[distinct]])
 
     def _question(self, tier_name: str) -> Question:

@@ -105,8 +105,9 @@ def _ours(parts: Parts, yours: Array, costs: Costs) -> Ours:
     """The model of the split's recipe if that is the default or a change of it, and else the default."""
     recipe = parts.recipe if parts.recipe.extends == "default" else load_recipe("default")
     log.info(f"Training flowlab's own model on the same {len(parts.sample):,} flows, to compare.")
-    trainer, classes = Trainer(*parts.to_fit(), recipe, parts.seed), parts.corpus.classes
-    trained = trainer.train(recipe.models[0], costs, Judge(parts).validation)
+    judge, classes = Judge(parts), parts.corpus.classes
+    trainer = Trainer(judge.examples, judge.split, recipe, parts.seed)
+    trained = trainer.train(recipe.models[0], costs, judge.validation)
     test = Scored.joined([batch.scored(trained.detector) for batch in parts.test.batches()])
     alerts = trained.rule.policy.alerts(test.scores)
     return {

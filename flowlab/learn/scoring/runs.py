@@ -1,7 +1,7 @@
 """The figures of one model on one seed, and which of several is best."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from flowlab.learn.data.parts import Part, Parts
 from flowlab.learn.models.benign_traffic import BenignTraffic
 from flowlab.learn.models.detector import Detector
 from flowlab.learn.models.scores import Scored, Scores, gathered
-from flowlab.learn.models.seen import Fingerprints, among
+from flowlab.learn.models.seen import NO_SKETCHES, Sketcher, Sketches
 from flowlab.learn.models.trainer import Trained
 from flowlab.learn.papers.grid import paper_tables
 from flowlab.learn.recipe import Recipe
@@ -25,11 +25,12 @@ from flowlab.learn.thresholds.costs import Costs
 
 
 class Judge:
-    """Scores every held-out flow of a split, in batches."""
+    """Holds the flows to fit on, and scores every held-out flow of their split in batches."""
 
     def __init__(self, parts: Parts) -> None:
-        self.parts = parts
-        self._fingerprints: dict[Part, Array] = {}
+        self.parts, self.examples, self.split = parts, *parts.to_fit()
+        self.sketcher = Sketcher.fit(self.examples.matrix)
+        self._sketches: dict[Part, Array] = {}
 
     def validation(self, detector: Detector) -> Scored:
         return self._scored(self.parts.validation, detector)
@@ -40,18 +41,20 @@ class Judge:
     def attempted(self, trained: Trained) -> Scored:
         return self._scored(self.parts.attempted, trained.detector, trained.rule.outcomes)
 
-    @cached_property
-    def fingerprints(self) -> tuple[Array, Array]:
-        """Of the validation and test flows, sorted. Once those are scored, this reads nothing."""
-        parts = self.parts.validation, self.parts.test
-        for part in set(parts) - self._fingerprints.keys():
-            for _ in self._batches(part):
-                pass
-        return self._fingerprints[parts[0]], self._fingerprints[parts[1]]
+    def sketches(self, part: Part) -> Array:
+        """Sorted. Once the part is scored, this reads nothing."""
+        if part not in self._sketches:
+            noted = Sketches()
+            for batch in part.batches():
+                noted.add(self.sketcher.sketches(batch.matrix))
+            self._sketches[part] = noted.sorted()
+        return self._sketches[part]
 
-    def apart(self, traffic: BenignTraffic, fitted_on: Examples) -> BenignTraffic:
+    def apart(self, traffic: BenignTraffic) -> BenignTraffic:
         """Without the source's rows. A held-out one would teach the fit, and a fitted one pass for new."""
-        is_repeat = among(traffic.fingerprints, [np.sort(fitted_on.fingerprints), *self.fingerprints])
+        fitted = np.unique(self.sketcher.sketches(self.examples.matrix))
+        known = [fitted, self.sketches(self.parts.validation), self.sketches(self.parts.test)]
+        is_repeat = self.sketcher.among(traffic.matrix, known)
         if (~is_repeat).sum() < 2:
             raise FlowlabError(
                 f"--benign-traffic {traffic.name} needs two flows or more that the source lacks."
@@ -85,19 +88,22 @@ class Judge:
     def _scored(
         self, part: Part, detector: Detector, outcome: Callable[[Scores], Array] | None = None
     ) -> Scored:
-        batches = in_order(
-            (partial(batch.scored, detector) for batch in self._batches(part)), job_count(None)
-        )
+        batches = self._scored_batches(part, detector)
         if self.parts.recipe.search == "grid":  # the paper's tables need every row's own probabilities
             return Scored.joined(list(batches))
         return gathered(batches, outcome)
 
-    def _batches(self, part: Part) -> Iterator[Examples]:
-        noted = Fingerprints()
-        for batch in part.batches():
-            noted.add(batch.fingerprints)
-            yield batch
-        self._fingerprints.setdefault(part, noted.sorted())
+    def _scored_batches(self, part: Part, detector: Detector) -> Iterator[Scored]:
+        """The first reading of a part also takes its sketches."""
+        noted, is_new = Sketches(), part not in self._sketches
+
+        def score(batch: Examples) -> tuple[Scored, Array]:
+            return batch.scored(detector), self.sketcher.sketches(batch.matrix) if is_new else NO_SKETCHES
+
+        for flows, sketches in in_order((partial(score, batch) for batch in part.batches()), job_count(None)):
+            noted.add(sketches)
+            yield flows
+        self._sketches.setdefault(part, noted.sorted())
 
     def _tiers(self, trained: Trained, part: Part, flows: Scored) -> dict[str, TierScores]:
         """With separate tiers, each is scored by its own model's likeliest answer, as the paper does."""

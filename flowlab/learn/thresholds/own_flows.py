@@ -8,6 +8,7 @@ from flowlab.base.progress import log
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.models.scores import Scored
+from flowlab.learn.models.seen import NO_SKETCHES
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.learn.thresholds.policy import Tuning, least_suspicion, tune
 
@@ -18,7 +19,7 @@ class OwnFlows(NamedTuple):
     name: str
     flows: Scored  # by a detector that was not fitted on them
     classes: Classes  # the model's, and then any others
-    fingerprints: Array  # sorted and distinct
+    sketches: Array = NO_SKETCHES  # sorted; only those that the model was not fitted on need be here
 
 
 class Tuned(NamedTuple):

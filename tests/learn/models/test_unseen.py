@@ -119,7 +119,7 @@ def test_the_sources_own_rows_do_not_pass_for_new_benign_traffic(flows, tmp_path
 
 def test_folds_keep_captures_whole_or_else_hosts():
     def folds(origins, hosts):
-        return BenignTraffic("ours", None, None, np.array(origins), np.array(hosts)).folds()
+        return BenignTraffic("ours", None, np.array(origins), np.array(hosts)).folds()
 
     assert (folds([7, 7, 3, 7], [1, 2, 1, 2])[0].tolist(), folds([7, 3], [1, 1])[1]) == (
         [0, 0, 1, 0],
