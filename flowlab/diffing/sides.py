@@ -61,7 +61,7 @@ def check_matchable(source: FlowSource) -> None:
 
 def store_sides(old: FlowSource, new: FlowSource, folder: Path) -> Sides:
     for source in (old, new):
-        source.schema(_COLUMNS)  # the one parsing of a text file also counts its rows
+        source.prepare(_COLUMNS)  # which also counts the rows of a text file
     count = min((old.row_count() + new.row_count()) // _SHARD_ROWS + 1, _MOST_SHARDS)
     query = _conversation_query(old, new)
 

@@ -113,7 +113,7 @@ class FlowSource:
         null there. `source_file`, if asked for by name, is a table's short name. `doing` titles the bar.
         """
         names = self._names(columns)
-        self._prepare(self._with_labels(names))
+        self.prepare(self._with_labels(names))
         common = self.schema(names) if names and len(self.members) > 1 else None
         adds_file = SOURCE_FILE in (columns or ()) and SOURCE_FILE not in names and not self.datasets
         for batch in self._read(names, doing):
@@ -125,7 +125,7 @@ class FlowSource:
     def table(self, columns: Collection[str] | None = None) -> pa.Table:
         """All the rows at once, for a caller who wants them in memory."""
         names = self._names(columns)
-        self._prepare(self._with_labels(names), hold=True)
+        self.prepare(self._with_labels(names), hold=True)
         tables = [batch.table for batch in self._read(names, "Reading flows")]
         if names and len(self.members) > 1:
             common = common_schema([table.schema for table in tables], names)
@@ -135,7 +135,7 @@ class FlowSource:
     def schema(self, columns: Collection[str] | None = None) -> pa.Schema:
         """That of `batches(columns)`. Files are parsed for it."""
         names = self._names(columns)
-        self._prepare(names)
+        self.prepare(names)
         return common_schema([member.schema(names) for member in self.members], names)
 
     def _names(self, columns: Collection[str] | None) -> list[str]:
@@ -145,7 +145,8 @@ class FlowSource:
         """The first reading also looks at the labels, to announce them."""
         return {*names} if self._is_announced else {*names, "label"}
 
-    def _prepare(self, columns: Collection[str], *, hold: bool = False) -> None:
+    def prepare(self, columns: Collection[str], *, hold: bool = False) -> None:
+        """Parse text for these columns now. A caller who will ask for them in turns so spares passes."""
         if tables := [each for each in self.members if isinstance(each, TableMember)]:
             with progress("Parsing", self.known_row_count) as advance:
                 for table in tables:
