@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -33,7 +33,16 @@ def floored(step: int) -> str:
 
 
 def one_of(column: str, numbers: Iterable[int]) -> str:
-    return f"{column} IN ({', '.join(str(int(number)) for number in numbers) or 'NULL'})"
+    listed = ", ".join(str(int(number)) for number in numbers)
+    return f"{column} IN ({listed})" if listed else "false"
+
+
+class Starts(NamedTuple):
+    """Of the flows that start in some stretch of time."""
+
+    first: int
+    last: int
+    flows: int
 
 
 class AuditedFlows:
@@ -95,10 +104,18 @@ class AuditedFlows:
         ]
 
     @cached_property
-    def busy_quarters(self) -> set[int]:
-        return self.quarters("true")
+    def busy_minutes(self) -> list[Starts]:
+        """In order."""
+        by_minute = f"""
+            SELECT min(start_time), max(start_time), count(*) FROM flows
+            WHERE start_time NOT NULL GROUP BY {floored(MINUTE)} ORDER BY 1"""
+        return list(map(Starts._make, self.query(by_minute)))
 
-    def quarters(self, condition: str, parameters: Sequence[str | None] = ()) -> set[int]:
+    @cached_property
+    def busy_quarters(self) -> set[int]:
+        return {minute.first // QUARTER_HOUR for minute in self.busy_minutes}
+
+    def quarters(self, condition: str, parameters: Sequence[str]) -> set[int]:
         """The quarter hours, counted from 1970, in which such a flow starts."""
         sql = f"SELECT DISTINCT {floored(QUARTER_HOUR)} FROM flows WHERE start_time NOT NULL AND {condition}"
         return {quarter for (quarter,) in self.database.execute(sql, parameters).fetchall()}

@@ -39,6 +39,7 @@ IDENTITY = {
 NO_TIME = np.iinfo(np.int64).min
 
 _ASCENDING = ("flow", "row_number", "start_time")
+_MOSTLY_CONSTANT = ("outcome", "overrun", "missed_by", "is_contested")  # their ranges let queries skip blocks
 
 
 class BlockFile(NamedTuple):
@@ -140,8 +141,9 @@ def _write(columns: Mapping[str, Array | pa.Array | pa.ChunkedArray], path: Path
             pa.table(arrays),
             path,
             compression="lz4",
+            write_batch_size=1 << 15,
             use_dictionary=["src_ip", "dst_ip"],
-            write_statistics=[*_ASCENDING, "outcome", "overrun", "missed_by", "is_contested"],
+            write_statistics=[*_ASCENDING, *_MOSTLY_CONSTANT],
             column_encoding=dict.fromkeys(_ASCENDING, "DELTA_BINARY_PACKED"),
         )
     except OSError as error:

@@ -14,7 +14,7 @@ from flowlab.auditing.audited_flows import AuditedFlows
 from flowlab.auditing.classes import StoredLabels, read_labels
 from flowlab.auditing.comparison import PackComparison, RuleCounts, compare_batch
 from flowlab.auditing.features.profile import Profile, profile_of
-from flowlab.auditing.features.sample import Sample, Sampler
+from flowlab.auditing.features.sample import Draw, Sample, Sampler
 from flowlab.auditing.flow_store import IDENTITY, BlockFile, FlowStore
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import at_most, in_order, job_count
@@ -38,9 +38,9 @@ class Reading(NamedTuple):
 
 
 class _ReadBatch(NamedTuple):
-    batch: Batch
     file: BlockFile
     labels: Array
+    draw: Draw
     rule_counts: RuleCounts
     profile: Profile
 
@@ -53,18 +53,17 @@ def read_for_audit(source: FlowSource, pack: Pack | None, attempted: str) -> Ite
         tested = pack.columns if pack else frozenset()
         columns = {*IDENTITY, *_OWN_COLUMNS, *tested, *source.feature_names}
         store = FlowStore(Path(folder), tested)
-        read = partial(_read_batch, source, labels, pack, attempted, store)
+        sampler = Sampler(source.feature_names, len(labels.classes.names))
+        read = partial(_read_batch, source, labels, pack, attempted, store, sampler)
         tasks = (partial(read, batch) for batch in source.batches(columns) if len(batch))
         rule_counts, profile = RuleCounts(), None
-        sampler = Sampler(source.feature_names, len(labels.classes.names))
-        for each in in_order(tasks, job_count(None), ahead=0):
+        for each in in_order(tasks, job_count(None)):
             store.files.append(each.file)
             rule_counts += each.rule_counts
             profile = profile.followed_by(each.profile) if profile else each.profile
-            sampler.add(each.batch, each.labels)
+            sampler.add(each.draw, each.labels)
         if profile is None:
             raise FlowlabError(f"{source.files[0]} holds no flows, so there is nothing to audit.")
-        del each
         sample = sampler.finish()
         pa.default_memory_pool().release_unused()
         with database(_DATABASE_BYTES, keep_order=False) as connection:
@@ -75,7 +74,13 @@ def read_for_audit(source: FlowSource, pack: Pack | None, attempted: str) -> Ite
 
 
 def _read_batch(
-    source: FlowSource, labels: StoredLabels, pack: Pack | None, mode: str, store: FlowStore, batch: Batch
+    source: FlowSource,
+    labels: StoredLabels,
+    pack: Pack | None,
+    mode: str,
+    store: FlowStore,
+    sampler: Sampler,
+    batch: Batch,
 ) -> _ReadBatch:
     table, stored = batch.table, labels.of(batch.table)
     marks = _numbers(table, "attempted", -1)
@@ -100,7 +105,8 @@ def _read_batch(
     profile, added["fingerprint"] = profile_of(batch, source.feature_names)
     if "flow_id" in table.column_names:
         added["flow_id"] = table["flow_id"] if source.manifest else table["flow_id"].cast(pa.string())
-    return _ReadBatch(batch, store.write(batch, added), added["label"], rule_counts, profile)
+    file, draw = store.write(batch, added), sampler.draw(batch, added["label"])
+    return _ReadBatch(file, added["label"], draw, rule_counts, profile)
 
 
 def _numbers(table: pa.Table, column: str, missing: int) -> Array:

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.auditing.audited_flows import QUARTER_HOUR, AuditedFlows, floored
+from flowlab.auditing.audited_flows import AuditedFlows, Starts
 from flowlab.auditing.comparison import Outcome, PackComparison
 from flowlab.base.times import SECOND
 from flowlab.labels.language.clauses import merged
@@ -43,24 +42,12 @@ class Timeline:
     days_left_out: int
 
 
-class _Busy(NamedTuple):
-    """The starts of a day's first and last flow."""
-
-    first: int
-    last: int
-    flows: int
-
-
 def timeline_of(audited: AuditedFlows, comparison: PackComparison | None) -> Timeline:
-    # Every zone's midnight falls between two quarter hours.
-    quarters = audited.query(f"""
-        SELECT min(start_time), max(start_time), count(*) FROM flows
-        WHERE start_time NOT NULL GROUP BY {floored(QUARTER_HOUR)} ORDER BY 1""")
-    by_date = groupby(quarters, lambda quarter: _date(quarter[0], audited.zone))
+    by_date = groupby(audited.busy_minutes, lambda minute: _date(minute.first, audited.zone))
     days = []
     for _, of_day in by_date:
         firsts, lasts, sizes = zip(*of_day, strict=True)
-        days.append(_Busy(firsts[0], lasts[-1], sum(sizes)))
+        days.append(Starts(firsts[0], lasts[-1], sum(sizes)))
     busiest = sorted(sorted(days, key=lambda day: -day.flows)[:MOST_DAYS])
     return Timeline(
         audited.zone, [_day(audited, comparison, day) for day in busiest], len(days) - len(busiest)
@@ -75,7 +62,7 @@ def _midnight(day: date, zone: tzinfo) -> int:
     return int(datetime.combine(day, time(), zone).timestamp()) * SECOND
 
 
-def _day(audited: AuditedFlows, comparison: PackComparison | None, busy: _Busy) -> Day:
+def _day(audited: AuditedFlows, comparison: PackComparison | None, busy: Starts) -> Day:
     today = _date(busy.first, audited.zone)
     bounds = _midnight(today, audited.zone), _midnight(today + timedelta(1), audited.zone) - 1
     rules = (

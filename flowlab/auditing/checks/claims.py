@@ -85,23 +85,26 @@ def unclaimed_attackers(comparison: PackComparison) -> Iterator[Finding]:
     if not audited.has("src_ip", "dst_ip") or not audited.where("is_attack"):
         return
     working_day = max(_WORKING_QUARTERS, len(audited.busy_quarters) / 3)
+    unclaimed = f"is_unclaimed AND is_decided AND overrun = {NO_RULE} AND missed_by = {NO_RULE}"
+    attackers = audited.kept(
+        "attackers",
+        f"""
+        WITH begun AS (
+            SELECT hash(src_ip) AS host, count(*) AS attacks FROM flows
+            WHERE is_attack AND NOT is_reversed AND src_ip NOT NULL GROUP BY ALL
+        ), mostly_attacking AS (
+            SELECT host FROM flows JOIN begun ON hash(src_ip) = host
+            GROUP BY host, attacks HAVING 2 * attacks > count(*)
+        )
+        SELECT host FROM flows JOIN mostly_attacking ON hash(src_ip) = host WHERE {unclaimed} GROUP BY ALL
+        HAVING count(DISTINCT {floored(QUARTER_HOUR)}) < {working_day}""",
+    )
+    begun_by_attacker = f"hash(src_ip) IN (FROM {attackers.table})" if attackers else "false"
     flows = audited.kept(
         "unclaimed_attackers",
         f"""
-        WITH unclaimed AS NOT MATERIALIZED (
-            FROM flows WHERE is_unclaimed AND is_decided AND overrun = {NO_RULE} AND missed_by = {NO_RULE}
-        ), begun AS (
-            SELECT src_ip, count(*) AS attacks FROM flows WHERE is_attack AND NOT is_reversed GROUP BY ALL
-        ), mostly_attacking AS (
-            SELECT src_ip FROM flows JOIN begun USING (src_ip)
-            GROUP BY src_ip, attacks HAVING 2 * attacks > count(*)
-        ), attackers AS (
-            SELECT src_ip FROM unclaimed SEMI JOIN mostly_attacking USING (src_ip) GROUP BY ALL
-            HAVING count(DISTINCT {floored(QUARTER_HOUR)}) < {working_day}
-        )
-        SELECT flow, src_ip, dst_ip, dst_port, start_time FROM unclaimed
-        WHERE hash(src_ip) IN (SELECT hash(src_ip) FROM attackers)
-           OR {_PAIR} IN (SELECT DISTINCT {_PAIR} FROM flows WHERE is_attack)""",
+        SELECT flow, src_ip, dst_ip, dst_port, start_time FROM flows WHERE {unclaimed}
+        AND ({begun_by_attacker} OR {_PAIR} IN (SELECT DISTINCT {_PAIR} FROM flows WHERE is_attack))""",
     )
     if flows:
         yield finding(

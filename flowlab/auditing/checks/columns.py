@@ -6,7 +6,7 @@ import numpy as np
 
 from flowlab.auditing.audited_flows import EXAMPLES, AuditedFlows, one_of
 from flowlab.auditing.features.judgement import Separation
-from flowlab.auditing.features.matrix import value_text
+from flowlab.auditing.features.matrix import value_text, words_of
 from flowlab.auditing.features.profile import Profile
 from flowlab.auditing.features.sample import Sample
 from flowlab.auditing.finding import Check, Finding, Row, counted
@@ -16,12 +16,14 @@ from flowlab.auditing.guide import finding
 def constant_columns(audited: AuditedFlows, profile: Profile) -> Iterator[Finding]:
     constant = np.flatnonzero((profile.lowest == profile.highest) & (profile.non_finite == 0))
     if len(constant) and len(audited) > 1:
+        names = [audited.source.feature_names[each] for each in constant]
+        words = words_of(profile.first_row, names)
         yield finding(
             Check.CONSTANT_COLUMNS,
             f"{counted(len(constant), 'feature has', 'features have')} the same value in every flow",
             details=[
-                {"column": audited.source.feature_names[each], "value": profile.first_values[each]}
-                for each in constant
+                {"column": name, "value": value_text(value, words.get(name, {}))}
+                for name, value in zip(names, profile.lowest[constant], strict=True)
             ],
         )
 

@@ -55,7 +55,7 @@ def _largest_shares(audited: AuditedFlows, key: str, condition: str) -> dict[int
 
 def _window_shares(audited: AuditedFlows, attacks: str) -> dict[int, float]:
     """A window that lasts for most of the source does not count: there was no other time to choose."""
-    busy = np.ravel(audited.query(f"SELECT DISTINCT {floored(MINUTE)} FROM flows WHERE start_time NOT NULL"))
+    busy = np.array([minute.first // MINUTE for minute in audited.busy_minutes])
     by_minute = f"""
         SELECT label, {floored(MINUTE)} AS minute, count(*) AS size FROM flows
         WHERE {attacks} AND start_time NOT NULL GROUP BY ALL"""

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+import pyarrow as pa
+
 from flowlab.auditing.audited_flows import AuditedFlows, Selection
 from flowlab.auditing.classes import NO_CLASS
 from flowlab.auditing.finding import Check, Finding, Row, counted
@@ -10,32 +13,40 @@ from flowlab.auditing.flow_store import IDENTITY
 from flowlab.auditing.guide import finding
 
 _MOST_PAIRS = 100
+_SORTED_AT_ONCE = 1 << 24
 
 
 def repeats(audited: AuditedFlows) -> Iterator[Finding]:
     """The tables here give a flow its `twin`: the first flow that it equals."""
     if not audited.source.feature_names:
         return
-    audited.query("""
-        CREATE TABLE repeated_rows AS
-        SELECT fingerprint, min(flow) AS first_flow, min(label) < max(label) AS is_mixed
-        FROM flows GROUP BY fingerprint HAVING count(*) > 1""")
-    if not Selection(audited, "repeated_rows"):
+    if not _repeated_fingerprints(audited):
         return
     audited.query(f"""
-        CREATE TABLE alike AS
-        SELECT flow, stored, label, first_flow, is_mixed, hash({", ".join(IDENTITY)}) AS identity
-        FROM flows JOIN repeated_rows USING (fingerprint);
-        DROP TABLE repeated_rows""")
+        CREATE TABLE alike AS SELECT flow, stored, label, fingerprint, hash({", ".join(IDENTITY)}) AS identity
+        FROM flows SEMI JOIN fingerprints USING (fingerprint);
+        DROP TABLE fingerprints""")
     yield from _conflicts(audited)
-    if copies := audited.kept("copies", _later_rows("alike", "first_flow, label, identity")):
+    if copies := audited.kept("copies", _later_rows("alike", "fingerprint, label, identity")):
         title = f"{counted(copies.count, 'row is a copy', 'rows are copies')} of an earlier row"
         yield _finding(Check.DUPLICATE_ROWS, title, copies)
     originals = "(FROM alike ANTI JOIN copies USING (flow))" if copies else "alike"
-    if others := audited.kept("repeated", _later_rows(originals, "first_flow, label")):
+    if others := audited.kept("repeated", _later_rows(originals, "fingerprint, label")):
         title = f"{counted(others.count, 'flow has', 'flows have')} the features and label of an earlier flow"
         yield _finding(Check.REPEATED_FEATURES, title, others)
     audited.query("DROP TABLE alike; DROP TABLE copies; DROP TABLE repeated")
+
+
+def _repeated_fingerprints(audited: AuditedFlows) -> Selection:
+    """Sorting bare numbers is much quicker than grouping them in SQL, which soon has to spill."""
+    audited.query("CREATE TABLE fingerprints (fingerprint UBIGINT)")
+    shares = len(audited) // _SORTED_AT_ONCE + 1
+    for share in range(shares):
+        some = f"SELECT fingerprint FROM flows WHERE fingerprint % {shares} = {share}"
+        ordered = np.sort(audited.database.execute(some).fetchnumpy()["fingerprint"])
+        repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+        audited.database.from_arrow(pa.table({"fingerprint": repeated})).insert_into("fingerprints")
+    return Selection(audited, "fingerprints")
 
 
 def _later_rows(table: str, keys: str) -> str:
@@ -52,14 +63,14 @@ def _finding(check: Check, title: str, flows: Selection) -> Finding:
 
 
 def _conflicts(audited: AuditedFlows) -> Iterator[Finding]:
-    labelled = f"(FROM alike WHERE is_mixed AND label != {NO_CLASS})"
+    labelled = f"(FROM alike WHERE label != {NO_CLASS})"
     involved = audited.kept(
         "conflicts",
         f"""
         SELECT flow, stored, label, twin, twins_label FROM {labelled} JOIN (
-            SELECT first_flow, min(flow) AS twin, arg_min(label, flow) AS twins_label FROM {labelled}
+            SELECT fingerprint, min(flow) AS twin, arg_min(label, flow) AS twins_label FROM {labelled}
             GROUP BY ALL HAVING min(label) < max(label)
-        ) USING (first_flow)""",
+        ) USING (fingerprint)""",
     )
     if not involved:
         return

@@ -19,7 +19,8 @@ def mixed(bits: np.uint64) -> np.uint64:
 def row_hashes(columns: Array) -> Array:
     """Equal for rows whose values all are. `columns` holds doubles, with a column on each line."""
     hashes = np.zeros(columns.shape[1], np.uint64)
-    _hash_rows(columns, hashes)
+    for column in columns:
+        add_to_hashes(column, hashes)
     return hashes
 
 
@@ -29,8 +30,7 @@ def random_bits(flows: Array) -> Array:
 
 
 @kernel
-def _hash_rows(columns: Array, hashes: Array) -> None:
-    for column in columns:
-        for row in range(len(hashes)):
-            value = column[row] + 0.0  # turns -0.0 into 0.0
-            hashes[row] = mixed(hashes[row] ^ (np.float64(value).view(np.uint64) if value == value else _NAN))
+def add_to_hashes(column: Array, hashes: Array) -> None:
+    for row in range(len(hashes)):
+        value = column[row] + 0.0  # turns -0.0 into 0.0
+        hashes[row] = mixed(hashes[row] ^ (np.float64(value).view(np.uint64) if value == value else _NAN))

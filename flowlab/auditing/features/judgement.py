@@ -79,7 +79,7 @@ def _read_again(audited: AuditedFlows, judge: _Judge) -> Iterator[tuple[Array, A
 
     batches = filter(len, source.batches(source.feature_names, "Checking labels against features"))
     tasks = (partial(judge_batch, batch, files.get(batch.offset)) for batch in batches)
-    return in_order(tasks, job_count(None), ahead=0)
+    return in_order(tasks, job_count(None))
 
 
 def _acquit_crowds(audited: AuditedFlows) -> None:

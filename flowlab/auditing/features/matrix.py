@@ -10,7 +10,7 @@ from flowlab.kernels.compiled import Array
 
 Words = dict[float, str]  # by the numbers that stand for them
 
-_CELLS = 1 << 21  # in a piece
+_CELLS = 1 << 20  # in a piece
 
 
 def matrix_pieces(table: pa.Table, names: Sequence[str]) -> Iterator[tuple[slice, Array]]:
@@ -21,31 +21,38 @@ def matrix_pieces(table: pa.Table, names: Sequence[str]) -> Iterator[tuple[slice
 
 
 def matrix_of(table: pa.Table, names: Sequence[str]) -> Array:
-    """A missing number is NaN. A word becomes a number that is the same in every batch."""
     matrix = np.empty((len(names), len(table)))
     for line, name in zip(matrix, names, strict=True):
-        if _is_text(table[name]):
-            coded = _coded(table[name])
-            numbers = np.array([_number(word) for word in coded.dictionary.to_pylist()])
-            line[:] = numbers[coded.indices.to_numpy()]
-        else:
-            chunks = [chunk.to_numpy(zero_copy_only=False) for chunk in table[name].chunks]
-            np.concatenate(chunks, out=line, casting="unsafe")
+        fill(line, table[name])
     return matrix
 
 
-def words_of(table: pa.Table, name: str) -> Words:
-    """Empty for a column of numbers."""
-    words = _coded(table[name]).dictionary.to_pylist() if _is_text(table[name]) else []
-    return {_number(word): word or "missing" for word in words}
+def fill(line: Array, column: pa.ChunkedArray) -> None:
+    """A missing number is NaN. A word becomes a number that is the same in every batch."""
+    if not len(column):
+        return
+    if _is_text(column.type):
+        coded = _coded(column)
+        line[:] = np.array([_number(word) for word in coded.dictionary.to_pylist()])[coded.indices.to_numpy()]
+    else:
+        chunks = [chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks]
+        np.concatenate(chunks, out=line, casting="unsafe")
+
+
+def words_of(table: pa.Table, names: Sequence[str]) -> dict[str, Words]:
+    """For those of the columns that hold text."""
+    return {
+        name: {_number(word): word or "missing" for word in _coded(table[name]).dictionary.to_pylist()}
+        for name in names
+        if _is_text(table.schema.field(name).type)
+    }
 
 
 def value_text(value: float, words: Words) -> str:
     return words.get(value) or ("missing" if np.isnan(value) else f"{value:.10g}")
 
 
-def _is_text(column: pa.ChunkedArray) -> bool:
-    kind = column.type
+def _is_text(kind: pa.DataType) -> bool:
     return not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind))
 
 

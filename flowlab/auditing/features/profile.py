@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from math import isfinite
 
 import numpy as np
+import pyarrow as pa
 
 from flowlab.auditing.audited_flows import EXAMPLES
-from flowlab.auditing.features.hashing import row_hashes
-from flowlab.auditing.features.matrix import matrix_of, matrix_pieces, value_text, words_of
+from flowlab.auditing.features.hashing import add_to_hashes
+from flowlab.auditing.features.matrix import fill
 from flowlab.kernels.compiled import Array
 from flowlab.sources.flow_source import Batch
 
@@ -17,7 +18,7 @@ from flowlab.sources.flow_source import Batch
 class Profile:
     """Of successive flows. Every sequence has an entry for each feature."""
 
-    first_values: list[str]
+    first_row: pa.Table
     lowest: Array  # NaN if any value is
     highest: Array
     non_finite: Array
@@ -27,7 +28,7 @@ class Profile:
     def followed_by(self, later: "Profile") -> "Profile":
         firsts = zip(self.first_non_finite, later.first_non_finite, strict=True)
         return Profile(
-            self.first_values,
+            self.first_row,
             np.minimum(self.lowest, later.lowest),
             np.maximum(self.highest, later.highest),
             self.non_finite + later.non_finite,
@@ -38,25 +39,17 @@ class Profile:
 
 def profile_of(batch: Batch, names: Sequence[str]) -> tuple[Profile, Array]:
     """Also 64 bits for each row, which are equal where all features are."""
-    first = batch.table.slice(0, 1)
-    values = zip(names, matrix_of(first, names)[:, 0], strict=True)
-    first_values = [value_text(value, words_of(first, name)) for name, value in values]
-    fingerprints, profiles = np.empty(len(batch), np.uint64), []
-    for rows, matrix in matrix_pieces(batch.table, names):
-        fingerprints[rows] = row_hashes(matrix)
-        profiles.append(_of_piece(matrix, batch.offset + rows.start, first_values))
-    return reduce(Profile.followed_by, profiles), fingerprints
-
-
-def _of_piece(matrix: Array, offset: int, first_values: list[str]) -> Profile:
-    lowest, highest = matrix.min(axis=1), matrix.max(axis=1)
-    counts, is_broken = np.zeros(len(matrix), np.int64), np.zeros(matrix.shape[1], np.bool_)
-    firsts: list[list[int]] = [[] for _ in matrix]
-    for feature in np.flatnonzero(~np.isfinite(lowest) | ~np.isfinite(highest)):
-        rows = np.flatnonzero(~np.isfinite(matrix[feature]))
-        counts[feature], firsts[feature], is_broken[rows] = (
-            len(rows),
-            (offset + rows[:EXAMPLES]).tolist(),
-            True,
-        )
-    return Profile(first_values, lowest, highest, counts, firsts, int(is_broken.sum()))
+    lowest, highest = np.empty((2, len(names)))
+    counts, is_broken = np.zeros(len(names), np.int64), np.zeros(len(batch), np.bool_)
+    firsts: list[list[int]] = [[] for _ in names]
+    fingerprints, values = np.zeros(len(batch), np.uint64), np.empty(len(batch))
+    for feature, name in enumerate(names):  # a column at a time stays in the processor's cache
+        fill(values, batch.table[name])
+        add_to_hashes(values, fingerprints)
+        lowest[feature], highest[feature] = low, high = values.min(), values.max()
+        if not (isfinite(low) and isfinite(high)):
+            rows = np.flatnonzero(~np.isfinite(values))
+            counts[feature], firsts[feature] = len(rows), (batch.offset + rows[:EXAMPLES]).tolist()
+            is_broken[rows] = True
+    first_row = batch.table.slice(0, 1)
+    return Profile(first_row, lowest, highest, counts, firsts, int(is_broken.sum())), fingerprints

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from flowlab.auditing.classes import NO_CLASS
 from flowlab.auditing.features.hashing import random_bits
@@ -31,15 +30,17 @@ class Sample:
         return bool((self.weights <= 1).all())
 
 
-class _Piece(NamedTuple):
+class Draw(NamedTuple):
+    """Flows whose tickets may win them a place in the sample."""
+
     flows: Array
     labels: Array
     tickets: Array
-    features: pa.Table
+    matrix: Array
 
-    def within(self, limits: Array) -> "_Piece":
-        rows = np.flatnonzero((self.tickets <= limits[self.labels]) & (self.labels != NO_CLASS))
-        return _Piece(self.flows[rows], self.labels[rows], self.tickets[rows], self.features.take(rows))
+    def within(self, limits: Array) -> "Draw":
+        rows = np.flatnonzero(self.tickets <= limits[self.labels])
+        return Draw._make(each.take(rows, axis=-1) for each in self)
 
 
 class Sampler:
@@ -50,33 +51,37 @@ class Sampler:
         self._room = min(MOST_FLOWS, _MOST_CELLS // max(len(self._names), 1))
         self._sizes = np.zeros(class_count, np.int64)
         self._limits = np.full(class_count, _ANY_TICKET, np.uint64)
-        self._pieces: list[_Piece] = []
+        self._pieces: list[Draw] = []
+        self._held = 0
+        self._words: dict[str, Words] = {name: {} for name in self._names}
 
-    def add(self, batch: Batch, labels: Array) -> None:
-        self._sizes += np.bincount(labels[labels != NO_CLASS], minlength=len(self._sizes))
+    def draw(self, batch: Batch, labels: Array) -> Draw:
+        """Any thread may call this. Limits only fall, so one that is out of date does no harm."""
         flows = batch.offset + np.arange(len(batch))
         tickets = random_bits(-1 - flows)  # the forest draws on those of `flows`
-        piece = _Piece(flows, labels, tickets, batch.table.select(self._names)).within(self._limits)
-        self._pieces += [piece] if len(piece.flows) else []
-        if sum(len(each.flows) for each in self._pieces) > 1.25 * self._room:
+        rows = np.flatnonzero((tickets <= self._limits[labels]) & (labels != NO_CLASS))
+        features = batch.table.select(self._names).take(rows)
+        for name, words in words_of(features, self._names).items():
+            self._words[name].update(words)
+        return Draw(flows[rows], labels[rows], tickets[rows], matrix_of(features, self._names))
+
+    def add(self, draw: Draw, labels: Array) -> None:
+        """In the source's order. `labels` are those of the whole batch."""
+        self._sizes += np.bincount(labels[labels != NO_CLASS], minlength=len(self._sizes))
+        self._pieces.append(draw)
+        self._held += len(draw.flows)
+        if self._held > 1.25 * self._room:
             self._thin_out()
 
     def finish(self) -> Sample:
         self._thin_out()
-        flows, labels = self._joined("flows"), self._joined("labels")
-        matrix, start = np.empty((len(self._names), len(flows))), 0
-        words: list[Words] = [{} for _ in self._names]
-        while self._pieces:
-            piece = self._pieces.pop(0)
-            matrix[:, start : start + len(piece.flows)] = matrix_of(piece.features, self._names)
-            start += len(piece.flows)
-            for known, name in zip(words, self._names, strict=True):
-                known |= words_of(piece.features, name)
+        flows, labels, matrix = map(self._joined, ("flows", "labels", "matrix"))
+        self._pieces.clear()
         kept = np.bincount(labels, minlength=len(self._sizes))
-        return Sample(flows, labels, matrix, words, self._sizes / np.maximum(kept, 1))
+        return Sample(flows, labels, matrix, [*self._words.values()], self._sizes / np.maximum(kept, 1))
 
     def _joined(self, field: str) -> Array:
-        return np.concatenate([getattr(piece, field) for piece in self._pieces] or [np.zeros(0, np.int32)])
+        return np.concatenate([getattr(piece, field) for piece in self._pieces], axis=-1)
 
     def _thin_out(self) -> None:
         if self._sizes.sum() <= self._room:
@@ -86,10 +91,9 @@ class Sampler:
         crowded = np.flatnonzero(counts > quota)
         starts = np.cumsum(counts) - counts
         self._limits[crowded] = tickets[np.lexsort([tickets, labels])][starts[crowded] + quota - 1]
-        pieces, self._pieces = self._pieces[::-1], []
-        while pieces:  # one at a time, so that the sample is never held twice
-            piece = pieces.pop().within(self._limits)
-            self._pieces += [piece] if len(piece.flows) else []
+        for place, piece in enumerate(self._pieces):  # one at a time, so that the sample is not held twice
+            self._pieces[place] = piece.within(self._limits)
+        self._held = sum(len(piece.flows) for piece in self._pieces)
 
     def _quota(self) -> int:
         """The most flows of one class with which all classes fit."""
