@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
 from flowlab.kernels.compiled import Array
-from flowlab.schema.classes import Taxonomy
+from flowlab.schema.classes import ANY_ATTACK, Taxonomy
 from flowlab.sources.flow_source import FlowSource
 
 NO_CLASS = -1
@@ -46,9 +46,11 @@ class AuditClasses:
         known = len(self.taxonomy.families)
         table = np.zeros((len(self.names) + 1, known + 1), np.bool_)
         np.fill_diagonal(table[:known], True)
-        for given, stored in map(sorted, self.taxonomy.refinements(self.names)):
-            if given < known <= stored:  # the pack tells its own classes apart
-                table[stored, given] = True
+        for broad, narrow in self.taxonomy.refinements(self.names):
+            for stored, given in (broad, narrow), (narrow, broad):
+                # The pack tells its own classes apart, unless one of them is just "an attack".
+                if given < known and (stored >= known or self.names[broad] == ANY_ATTACK):
+                    table[stored, given] = True
         return table
 
 

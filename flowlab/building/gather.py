@@ -11,6 +11,7 @@ from flowlab.dataset.manifest import Manifest, Packets, write_manifest
 from flowlab.dataset.parts import FLOWS, Part, write_part
 from flowlab.labels.engine.apply import label_table
 from flowlab.labels.engine.tally import Tally
+from flowlab.labels.folders import recorded_folders
 from flowlab.meter.assemble.flows import NO_FLOWS
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.files import PassedOver
@@ -27,6 +28,7 @@ def gather(
             (job.folder / FLOWS / part["name"]).rename(folder / FLOWS / part["name"])
     parts = [part for account in accounts for part in account["parts"]]
     Inventory("dataset", {f"{FLOWS}/{part['name']}": part["xxh3_128"] for part in parts}).write(folder)
+    paths = {file.name: file.path for job in jobs for file in job.stream.files}
     return write_manifest(
         folder,
         {
@@ -35,6 +37,7 @@ def gather(
             "notes": {name: sum(each["notes"][name] for each in accounts) for name in accounts[0]["notes"]},
             **save_labelling(folder, plan.pack, sum(map(tally_of, accounts), Tally())),
             "inputs": [entry for account in accounts for entry in account["inputs"]],
+            "class_folders": recorded_folders(paths, plan.pack),
             "passed_over": [entry._asdict() for entry in passed_over],
             "missing_slices": gaps,
             "parts": parts or [_empty_part(folder, jobs[0], plan)],

@@ -17,11 +17,14 @@ SourceReader = Callable[[Path, str | None, Collection[str]], Iterable[tuple[pa.T
 
 @dataclass(frozen=True)
 class Traffic:
-    """The two functions are called only when an option needs them."""
+    """The functions are called only when an option needs them."""
 
     files: Mapping[str, Path] = field(default_factory=dict)  # by the name in `capture` or `source_file`
     samples: Callable[[], Iterable[tuple[str, Flows]]] = tuple  # some hosts and times of each file
     flows: Callable[[], Iterable[Flows]] = tuple  # the 5-tuple and start of every flow
     captures: Sequence[CaptureFile] = ()
+    captures_in: Callable[[Path], Sequence[CaptureFile]] = (
+        lambda _: ()
+    )  # a dataset's, if that folder has them
     meter: str = "flowlab"
     recorded_folders: Mapping[str, str] = field(default_factory=dict)  # a dataset's, in place of `files`

@@ -11,7 +11,7 @@ from flowlab.report.wording import printable
 _ORIGINS = {
     "stored": "The pack is the dataset's own, so agreement only shows that the labels are as it wrote them. "
     "Name another with --rules for a second opinion.",
-    "recognised": "These look like flows of that pack's dataset. Name another pack with --rules.",
+    "recognised": "The pack was chosen by the flows' dates and hosts. To use another, give --rules.",
 }
 _NOT_COMPARED = {
     "undecidable": "undecidable",
@@ -69,7 +69,8 @@ def severity_counts(audit: Audit) -> str:
 
 
 def audit_summary(audit: Audit) -> str:
-    lines = [printable(headline(audit)) + ".", *remarks(audit)]
+    lead = "" if headline(audit) == _agreement(audit) else f"{audit.findings[0].severity.capitalize()}: "
+    lines = [f"{lead}{printable(headline(audit))}.", *remarks(audit)]
     lines.append(f"{counted(audit.flows, 'flow')}; {severity_counts(audit)}.")
     if audit.findings:
         lines += ["", terminal.table(*_findings(audit))]

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
+from flowlab.dataset.inputs import Shelf
 from flowlab.dataset.labelled import stored_pack
 from flowlab.labels.choose import choose_pack
 from flowlab.labels.engine.columns import PATH_OF_TABLE, Flows
@@ -19,6 +20,7 @@ from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import AUTO, BY_FOLDER, BY_NAME, RuleOptions, Rules
 from flowlab.labels.traffic import Traffic
 from flowlab.labels.truth.exact import KEY_COLUMNS
+from flowlab.meter.capture.files import CaptureFile
 from flowlab.sources.flow_source import FlowSource
 from flowlab.sources.truth import read_source
 
@@ -42,6 +44,7 @@ def pack_for(source: FlowSource, rules: "Rules | RuleOptions" = None) -> ChosenP
         _table_paths(source),
         partial(_samples, source),
         partial(_flows, source),
+        captures_in=partial(_sole_capture, source),
         meter=source.meter,
         recorded_folders=_folders_of_datasets(source, str(options.rules)) if options.rules in BY_NAME else {},
     )
@@ -75,6 +78,18 @@ def _stored(source: FlowSource) -> Pack | None:
     if len(packs) > 1 and len({pack and pack.digest for pack in packs}) > 1:
         raise FlowlabError("These datasets were labelled with different packs. Choose one with --rules.")
     return packs[0]
+
+
+def _sole_capture(source: FlowSource, folder: Path) -> list[CaptureFile]:
+    """The capture of a dataset that has just one, if it lies in the folder."""
+    if not source.manifest or "packets" not in source.manifest or len(source.manifest["inputs"]) > 1:
+        return []
+    [entry] = source.manifest["inputs"]
+    try:
+        alike = [path for path in folder.iterdir() if path.is_file() and path.stat().st_size == entry["size"]]
+        return [Shelf(alike).find(entry)]
+    except FlowlabError:
+        return []
 
 
 def _table_paths(source: FlowSource) -> dict[str, Path]:

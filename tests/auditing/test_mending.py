@@ -182,8 +182,10 @@ def test_a_fault_of_the_datasets_own_pack_leads_the_summary(bed):
     bed.flood["end"] = "2024-03-05 10:14:59"
     source, pack = bed.write()
     flowlab.label(source, rules=pack, out=bed.folder / "dataset")
-    assert audit_summary(flowlab.audit(bed.folder / "dataset")).splitlines()[:2] == [
-        "1 attack runs past a window's edge, by 30 flows: Flood.",
+    found = flowlab.audit(bed.folder / "dataset")
+    assert found.failures("unclaimed-attacker") == found.failures("window-edge") != []
+    assert audit_summary(found).splitlines()[:2] == [
+        "Warning: 1 attack runs past a window's edge, by 30 flows: Flood.",
         "840 of 840 labels agree with pack.",
     ]
 

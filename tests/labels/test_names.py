@@ -1,6 +1,7 @@
 """Labels from paths, hardware addresses and packets, and the pack that is chosen by itself."""
 
 import sys
+from pathlib import Path
 
 import dpkt
 import pytest
@@ -54,6 +55,40 @@ def test_captures_of_one_time_keep_their_own_classes(tmp_path):
     assert set(stored(tmp_path / "out", "dst_port", "label")) == {(6, "BENIGN"), (4, "Zeus")}
     assert flowlab.audit(tmp_path / "out").outcomes["agree"] == 2
     assert flowlab.rules("check", "by-folder", captures=folders).problems == []
+
+
+@pytest.mark.parametrize(
+    ("by", "labels"), [("by-folder", ["BENIGN", "Malware"]), ("by-file", ["BENIGN", "Zeus"])]
+)
+def test_a_dataset_gets_the_classes_that_its_build_would_have(tmp_path, by, labels):
+    capture(tmp_path / "Benign" / "Weibo" / "Weibo-1.pcap", {"dst_port": 1})
+    capture(tmp_path / "Malware" / "Zeus.pcap", {"dst_port": 2, "start_time": "2020-01-02"})
+    flowlab.build([tmp_path / "Benign", tmp_path / "Malware"], out=tmp_path / "plain")
+    flowlab.label(tmp_path / "plain", rules=by, out=tmp_path / "named")
+    assert stored(tmp_path / "named") == labels
+    assert flowlab.audit(tmp_path / "named", rules=by).outcomes["agree"] == 2
+
+
+def test_a_folder_that_all_captures_share_is_recorded_only_if_it_gave_the_label(tmp_path):
+    for name in ("Zeus", "DoS"):
+        capture(tmp_path / name / "a.pcap", {})
+        flowlab.build(tmp_path / name, rules="by-folder", out=tmp_path / f"{name}-flows")
+    assert flowlab.label(tmp_path / "DoS-flows", rules="by-folder", out=tmp_path / "b")["labels"] == {
+        "DoS": 1
+    }
+    with pytest.raises(FlowlabError, match=r"each have a file a\.pcap, from different folders"):
+        flowlab.label(
+            [tmp_path / "DoS-flows", tmp_path / "Zeus-flows"], rules="by-folder", out=tmp_path / "c"
+        )
+    assert flowlab.build(tmp_path / "Zeus", out=tmp_path / "plain")["class_folders"] == {"a.pcap": ""}
+    with pytest.raises(FlowlabError, match="does not record the folders"):
+        flowlab.label(tmp_path / "plain", rules="by-folder", out=tmp_path / "c")
+
+
+@pytest.mark.parametrize("by", ["by-folder", "by-file"])
+def test_a_dataset_of_version_1_cannot_be_labelled_by_name(tmp_path, by):
+    with pytest.raises(FlowlabError, match=f"does not record the folders.*Give --rules {by} to"):
+        flowlab.label(Path(__file__).parents[1] / "dataset" / "version-1", rules=by, out=tmp_path / "out")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
@@ -126,6 +161,18 @@ def test_labels_that_do_not_fit_the_capture_are_refused(tmp_path, text, message)
     source = capture(tmp_path / "a.pcap", {"src_port": 1}, {"src_port": 2})
     with pytest.raises(FlowlabError, match=message):
         flowlab.build(source, rules=written(tmp_path, text, "labels.csv"), out=tmp_path / "out")
+
+
+def test_a_dataset_is_audited_against_packet_labels_that_lie_beside_its_capture(tmp_path):
+    source = capture(tmp_path / "a.pcap", *({"src_port": port} for port in (1, 2, 3)))
+    flowlab.build(source, rules=written(tmp_path, "0\n0\n1\n", "old.csv"), out=tmp_path / "out")
+    newer = written(tmp_path, "0\n1\n1\n", "new.csv")
+    capture(source.rename(tmp_path / "b.pcap").with_name("a.pcap"), *({"src_port": n} for n in (2, 1, 3)))
+    [finding] = flowlab.audit(tmp_path / "out", rules=newer).failures("disagreement")
+    assert [example["from"] for example in finding.examples] == ["10.0.0.1:2"]
+    (tmp_path / "b.pcap").unlink()
+    with pytest.raises(FlowlabError, match="Put the capture beside it"):
+        flowlab.audit(tmp_path / "out", rules=newer)
 
 
 def test_extracted_packets_carry_their_labels(week, tmp_path):

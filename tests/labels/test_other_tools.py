@@ -216,5 +216,14 @@ def test_verdicts_on_incidents(tmp_path):
     )
     pack = chosen(written(tmp_path, text, "verdicts.csv"))
     flows = [{"incident_id": number} for number in (1, 2, 3, 4, 5, None)]
+    with pytest.raises(FlowlabError, match="no verdict yet"):
+        chosen(written(tmp_path, "incident_id,verdict\n1,\n", "blank.csv"))
     assert column("label", pack, *flows) == ["Attack", "BENIGN", "Port scan", None, None, "BENIGN"]
+    scans = table(*(flow | {"label": "Port scan"} for flow in flows))
+    found = flowlab.audit(scans, rules=tmp_path / "verdicts.csv")
+    assert {name: flows for name, flows in found.outcomes.items() if flows} == {
+        "agree": 2,
+        "disagree": 2,
+        "unchecked": 2,
+    }
     assert check_pack(pack) == []

@@ -44,7 +44,9 @@ def _draft(form: Form, path: Path, reading: Reading, traffic: Traffic) -> Draft:
         case Form.ALERTS:
             return of_alerts(read_alerts(path, reading.zone))
         case Form.PACKET_NUMBERS:
-            return of_rows(read_numbered(path, traffic.captures), "packets")
+            return of_rows(
+                read_numbered(path, traffic.captures or traffic.captures_in(path.parent)), "packets"
+            )
         case Form.PACKET_COMMENTS:
             return of_rows(read_comments(path, find_captures([path])[0]), "packets")
         case Form.VERDICTS:

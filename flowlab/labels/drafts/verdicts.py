@@ -32,6 +32,10 @@ def of_verdicts(path: Path) -> Draft:
             raise FlowlabError(
                 f"{path}, row {row}: incident {ids[id_code]} already has another verdict. Keep one."
             )
+    if not labels:
+        raise FlowlabError(
+            f"{path} has no verdict yet. Fill in its column {verdict}, as with benign or attack."
+        )
     quiet = labels.pop(_NO_INCIDENT, "unknown")
     rules: list[Entries] = [{"id": "no-incident", "label": quiet, "where": "incident_id is null"}]
     members = defaultdict(list)

@@ -45,10 +45,14 @@ class _FrameLabels(NamedTuple):
 
 def read_numbered(path: Path, captures: Sequence[CaptureFile]) -> TupleTable:
     """One column has a label for every packet. With two, the first is the packet's number."""
-    if len(captures) != 1:
+    if len(captures) > 1:
         raise FlowlabError(
-            f"{path} labels the packets of one capture, and {len(captures) or 'none'} are given. Use it "
-            f"as in 'flowlab build CAPTURE --rules {path.name}'; the dataset then keeps the labels."
+            f"{path} labels the packets of one capture, and {len(captures)} are given. Build each alone."
+        )
+    if not captures:
+        raise FlowlabError(
+            f"{path} labels packets, so it needs their capture. Put the capture beside it, if the flows are "
+            f"a dataset of that capture alone. Otherwise run 'flowlab build CAPTURE --rules {path.name}'."
         )
     labels, numbers, codes, rows = _FrameLabels.of(captures[0]), [], [], []
     like_header = 1
