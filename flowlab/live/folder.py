@@ -162,7 +162,8 @@ class FolderFeed:
 
     def _note_loss(self, name: str, how: str) -> None:
         self._lost_files += 1
-        log.warning(f"{self._folder / name} was {how} before it had been read to its end. Keep more files.")
+        path = os.fsencode(self._folder / name).decode(errors="backslashreplace")
+        log.warning(f"{path} was {how} before it had been read to its end. Keep more files.")
 
 
 def _unpacked(file: BufferedReader, framer: Framer) -> Generator[Chunk]:

@@ -5,7 +5,7 @@ joins it if it shares either host: a flood has many sources and one victim, and 
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -59,15 +59,20 @@ class Grouped(NamedTuple):
 
 
 class Incidents:
-    """`shown` caps the single alerts of each incident; 0 shows them all."""
+    """`shown` caps the single alerts of each incident; 0 shows all. `id_of` may renumber a new one."""
 
-    def __init__(self, shown: int, already_open: list[Incident] | None = None) -> None:
-        self._shown = shown
+    def __init__(
+        self,
+        shown: int,
+        already_open: Sequence[Incident] = (),
+        id_of: Callable[[Incident], int] | None = None,
+    ) -> None:
+        self._shown, self._id_of = shown, id_of
         self._by_victim: dict[tuple[str, str], Incident] = {}
         self._by_attacker: dict[tuple[str, str], Incident] = {}
         self._open_by_family: Counter[str] = Counter()
         self._ended: list[Incident] = []
-        for incident in already_open or ():
+        for incident in already_open:
             self._remember(incident)
 
     @property
@@ -114,6 +119,8 @@ class Incidents:
     def _begin(self, incident: Incident) -> Incident:
         if self._open_by_family[incident.family] >= MOST_OPEN:
             incident.attacker = incident.victim = _MIXED
+        if self._id_of:
+            incident.id = self._id_of(incident)
         return self._remember(incident)
 
     def _remember(self, incident: Incident) -> Incident:

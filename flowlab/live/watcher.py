@@ -15,6 +15,7 @@ from flowlab.live.checkpoint import Checkpoint, save_checkpoint
 from flowlab.live.eve import Event, event, flow_events
 from flowlab.live.feed import Feed
 from flowlab.live.folder import FolderFeed
+from flowlab.live.incident_ids import IncidentIds
 from flowlab.live.incidents import Incidents
 from flowlab.live.kept import KeptFlows
 from flowlab.meter.assemble.storage import Storage
@@ -28,7 +29,6 @@ if TYPE_CHECKING:  # it needs the train extra
 
 CHECKPOINT_SECONDS = 60.0
 _CHORE_SECONDS = 1.0  # between looks at the model's folder and at the open incidents
-_DELIVERY = 2 * SECOND  # a packet that is no older on arrival was captured live, by this clock
 _EVENTS_AT_ONCE = 4096
 _IDS_RESERVED = 10**9  # more than a pipe's packets between two checkpoints
 
@@ -61,11 +61,12 @@ class Watcher:
         self._detection, self._kept, self._state = detection, kept, state
         self._meter = FedMeter(start.place.settings, storage=storage, state=start.meter)
         self._first_id, self._first_frame = start.place.first_id, self._meter.frames
-        self._incidents = Incidents(shown_alerts, start.place.incidents)
+        self._is_folder = isinstance(feed, FolderFeed)
+        self._ids = IncidentIds(state, is_resumed=bool(start.meter)) if state and self._is_folder else None
+        self._incidents = Incidents(shown_alerts, start.place.incidents, self._ids and self._ids.id_of)
         self._flows = 0
         self._feed_error: Exception | None = None
         self._saved_at = (-1, -1)  # frames and flows
-        self._last_packet = (self._meter.now, time.monotonic_ns())  # the capture's time as it came, and ours
 
     def events(self, stop: threading.Event, status_seconds: float) -> Generator[list[Event]]:
         """A checkpoint is saved only after the events before it have been taken."""
@@ -74,7 +75,7 @@ class Watcher:
         try:
             with closing(self._chunks(stop)) as chunks:
                 for chunk in chunks:
-                    yield from self._events_of(self._take(chunk))
+                    yield from self._events_of(self._meter.feed(chunk) if chunk else self._meter.wait())
                     if self._detection and chores.is_due():
                         yield self._chores(self._detection)
                     if status.is_due():
@@ -99,24 +100,16 @@ class Watcher:
 
     def _chores(self, detection: "Detection") -> list[Event]:
         now, settings = self._meter.now, self._place.settings
-        judged_until = self._meter.swept_until - settings.idle_ns
         return [
             *detection.changed_model(settings, now),
-            *self._incidents.changes(now, judged_until),
+            *self._incidents.changes(now, self._judged_until),
             *detection.drift(now),
         ]
 
-    def _take(self, chunk: Chunk | None) -> Iterator[Measured]:
-        """On a silent link, the capture's clock goes on at the pace of the wall clock."""
-        if chunk and len(chunk.frames):
-            newest = int(chunk.frames["time"].max())
-            due = self._meter.feed(chunk)
-            newest, wall = min(newest, self._meter.now), time.time_ns()
-            self._last_packet = wall if 0 < wall - newest < _DELIVERY else newest, time.monotonic_ns()
-            return due
-        packet_time, arrival = self._last_packet
-        is_silent = chunk is None and self._meter.frames
-        return self._meter.advance(packet_time + time.monotonic_ns() - arrival if is_silent else None)
+    @property
+    def _judged_until(self) -> int:
+        """Every flow that ended before this time has come out."""
+        return self._meter.swept_until - self._place.settings.idle_ns
 
     def _events_of(self, finished: Iterable[Measured]) -> Iterator[list[Event]]:
         for measured in finished:
@@ -136,8 +129,7 @@ class Watcher:
             self._kept.add(flows.append_column("incident_id", incident_ids))
 
     def _last_events(self) -> Iterator[list[Event]]:
-        is_folder = isinstance(self._feed, FolderFeed)
-        if is_folder:  # the next run takes up the open flows again
+        if self._is_folder:  # the next run takes up the open flows again
             self._save()
         yield from self._events_of(self._meter.finish())
         if self._detection:
@@ -145,7 +137,7 @@ class Watcher:
             yield [*self._incidents.changes(now, END_OF_TIME), *self._detection.drift(now, is_last=True)]
         if self._kept:
             self._kept.flush()
-        if not is_folder:
+        if not self._is_folder:
             self._save(reserve=0)
         yield [self._status()]
 
@@ -170,7 +162,7 @@ class Watcher:
         if not self._state or (reserve and self._saved_at == (self._meter.frames, self._flows)):
             return
         place, open_flows = self._place, {}
-        if not isinstance(self._feed, FolderFeed):
+        if not self._is_folder:
             place.first_id = self._first_id + self._meter.frames + reserve
         elif self._storage.bytes_on_disk:
             return  # too many open flows to copy; a restart reads on from the last checkpoint
@@ -179,6 +171,8 @@ class Watcher:
             place.incidents = self._incidents.open
         place.kept = self._kept.parts if self._kept else place.kept
         save_checkpoint(self._state, Checkpoint(place, open_flows))
+        if self._ids:
+            self._ids.after_checkpoint(self._judged_until)
         self._saved_at = self._meter.frames, self._flows
 
 

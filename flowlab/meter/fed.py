@@ -21,6 +21,7 @@ from flowlab.meter.decode.records import Packets
 from flowlab.meter.decode.stream import only_used
 from flowlab.meter.decode.tap import Tap
 from flowlab.meter.features.choice import UserFeatures, extras_for
+from flowlab.meter.live_clock import LiveClock
 from flowlab.meter.rows import Measured, rows_of
 from flowlab.schema.settings import END_OF_TIME, REORDER_WINDOW, FlowSettings
 
@@ -38,7 +39,7 @@ class FedMeter:
         storage: Storage | None = None,
         state: Mapping[str, Array] | None = None,
     ) -> None:
-        self._drops_copies = settings.drop_duplicates
+        self._settings, self._clock = settings, LiveClock()
         self._storage = storage or Storage()
         self._pool = ThreadPool(self._storage.threads)
         self._extras = extras_for(settings, user_features, self._storage)
@@ -59,31 +60,22 @@ class FedMeter:
         """Frames are numbered on from those before, whatever reader they come from."""
         if len(chunk.frames) and self._names[-1:] != [name := chunk.account.file.name]:
             self._begin_file(name)
+        self._clock.follow(chunk.frames["time"])
         packets = self._tap.take(self._tap.decode(chunk._replace(first_frame=self.frames)))
         if len(packets.keys):
             self._waiting.append(packets)
             self._waiting_packets += len(packets.keys)
         if self._waiting_packets >= assembler.PIECE_PACKETS:
             self._deal()
-        return self.advance()
+        return self._due_flows()
 
-    def advance(self, now: int | None = None) -> Iterator[Measured]:
-        """The flows that are due. `now` tells that time has come so far, although no packet shows it."""
-        if now is not None:
-            self._tap.clock.move_on(now)
-        if (start := time.monotonic()) < self._next_sweep:
-            return
-        self._deal()
-        horizon = self._tap.clock.reached - REORDER_WINDOW
-        if self._assembler.has_flows_due(horizon):
-            for measured in self._sweep(horizon, END_OF_TIME):
-                handed_over = time.monotonic()
-                yield measured
-                start += time.monotonic() - handed_over
-        self.swept_until = horizon
-        # A sweep copies all that is held. However much that is, half the time is left for the input.
-        end = time.monotonic()
-        self._next_sweep = end + max(BEAT, end - start)
+    def wait(self, silence: int | None = None) -> Iterator[Measured]:
+        """Nothing has arrived for `silence` nanoseconds, by default as the wall clock says."""
+        # By then every open flow is over, so even a stray date can cut none short.
+        patience = self._settings.idle_ns + REORDER_WINDOW
+        self._clock.wait(self._clock.silence if silence is None else silence, patience)
+        self._tap.clock.move_on(self._clock.now)
+        return self._due_flows()
 
     def finish(self) -> Iterator[Measured]:
         """All the flows that are left."""
@@ -93,7 +85,7 @@ class FedMeter:
 
     @property
     def now(self) -> int:
-        return self._tap.clock.reached
+        return self._clock.now
 
     @property
     def frames(self) -> int:
@@ -114,7 +106,7 @@ class FedMeter:
 
     @property
     def skipped(self) -> Counter[str]:
-        return self._tap.skipped + Counter(duplicate=self._assembler.copies * self._drops_copies)
+        return self._tap.skipped + Counter(duplicate=self._assembler.copies * self._settings.drop_duplicates)
 
     @property
     def notes(self) -> dict[str, int]:
@@ -125,6 +117,7 @@ class FedMeter:
         self._deal()
         state = {
             "clock": self._tap.clock.state.copy(),
+            "recent_times": self._clock.recent,
             "first_frames": np.array(self._first_frames, np.int64),
             "names": np.array(self._names, str),
         }
@@ -138,12 +131,28 @@ class FedMeter:
 
     def _restore(self, state: Mapping[str, Array]) -> None:
         self._tap.clock.state[:] = state["clock"]
+        self._clock.follow(state["recent_times"])
         self._first_frames, self._names = state["first_frames"].tolist(), state["names"].tolist()
         packets, connections = (
             Bundle(*(state[f"{kind}_{field}"].view(array.dtype) for field, array in empty._asdict().items()))
             for kind, empty in (("packets", NO_PACKETS_HELD), ("connections", NO_CONNECTIONS))
         )
         self._assembler.restore(packets, connections)
+
+    def _due_flows(self) -> Iterator[Measured]:
+        if (start := time.monotonic()) < self._next_sweep:
+            return
+        self._deal()
+        horizon = self._clock.now - REORDER_WINDOW
+        if self._assembler.has_flows_due(horizon):
+            for measured in self._sweep(horizon, END_OF_TIME):
+                handed_over = time.monotonic()
+                yield measured
+                start += time.monotonic() - handed_over
+        self.swept_until = horizon
+        # A sweep copies all that is held. However much that is, half the time is left for the input.
+        end = time.monotonic()
+        self._next_sweep = end + max(BEAT, end - start)
 
     def _deal(self) -> None:
         if self._waiting:

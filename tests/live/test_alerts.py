@@ -8,14 +8,16 @@ import shutil
 import subprocess
 import sys
 from collections import defaultdict
+from contextlib import closing
 
+import dpkt
 import pandas as pd
 import pyarrow as pa
 import pytest
 
 import flowlab
 from fixtures import schedule
-from fixtures.files import pcap
+from fixtures.files import Frame, pcap
 from fixtures.generate import Day
 from fixtures.schedule import office
 from flowlab import FlowlabError
@@ -81,6 +83,23 @@ def test_a_model_that_is_still_being_copied_is_taken_up_once_it_is_whole(model, 
         assert watcher.until(lambda event: "model" in event)["model"]["state"] == "refused"
         (tmp_path / "weights").rename(model / "weights")
         assert watcher.until(lambda event: "model" in event)["model"]["state"] == "loaded"
+
+
+def test_an_incident_that_comes_again_after_a_kill_keeps_its_id(model, tmp_path, monkeypatch):
+    """The second run cuts its sweep into other pieces, so other alerts come first."""
+    rows = pa.Table.from_batches(flowlab.flows(WEDNESDAY, rules="cicids2017")).to_pandas()
+    start = rows.query("label == 'DoS Hulk'")["start_time"].min().value
+    with WEDNESDAY.open("rb") as file:
+        frames = [Frame(int(time * 10**9), data) for time, data in dpkt.pcap.UniversalReader(file)]
+    frames = [each for each in frames if 0 <= each.time - start < 290 * 10**9]
+    (folder := tmp_path / "captures").mkdir()
+    (folder / "0").write_bytes(pcap(frames))
+    runs = []
+    for batch_flows in (1000, 3):
+        monkeypatch.setattr("flowlab.meter.assemble.flows.BATCH_FLOWS", batch_flows)
+        with closing(flowlab.watch(folder, model=model, state=tmp_path / "state")) as events:
+            runs.append(next(each for each in events if each.get("incident", {}).get("family") == "DoS"))
+    assert runs[0]["incident"]["incident_id"] == runs[1]["incident"]["incident_id"]
 
 
 def types_of(record, prefix=""):

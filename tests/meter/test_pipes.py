@@ -90,10 +90,30 @@ def test_pushed_chunks_give_the_rows_of_the_file_across_restarts(lab, no_pause, 
 def test_on_a_silent_link_a_flow_comes_out_after_its_timeout_and_the_window(no_pause):
     meter = FedMeter(FlowSettings())
     assert not [*meter.feed(chunk_of([Frame(START, frames.ethernet(frames.udp(A, B)))]))]
-    assert not [*meter.advance(START + 35 * SECOND)]
+    assert not [*meter.wait(35 * SECOND)]
     assert (meter.held_packets, meter.open_conversations) == (1, 1)
-    assert column(rows_of(meter.advance(START + 35 * SECOND + SECOND // 4)), "end_reason") == ["idle"]
+    assert column(rows_of(meter.wait(35 * SECOND + SECOND // 4)), "end_reason") == ["idle"]
     assert (meter.frames, meter.packets_in_flows, meter.held_packets) == (1, 1, 0)
+
+
+@pytest.mark.parametrize("leap", [40, 3600, 200 * 86_400, 900 * 86_400, -3600])
+@pytest.mark.parametrize(("place", "strays"), [(0, 1), (1, 1), (30, 1), (30, 8)])
+def test_a_stray_date_ends_no_open_flow(no_pause, leap, place, strays):
+    capture = [Frame(START + n * 1000, frames.ethernet(frames.udp(A, B, b"%d" % n))) for n in range(60)]
+    stray = Frame(START + leap * SECOND, frames.ethernet(frames.udp(A._replace(port=9), B)))
+    capture[place:place] = [stray] * strays
+    meter, tables = FedMeter(FlowSettings()), []
+    for frame in capture:
+        tables += [*meter.feed(chunk_of([frame])), *meter.wait(SECOND)]
+    rows = rows_of([*tables, *meter.finish()])
+    assert [row["pkt_count"] for row in rows if row["src_port"] == A.port] == [60]
+
+
+def test_a_leap_that_only_silence_follows_is_believed_in_the_end(no_pause):
+    meter = FedMeter(FlowSettings())
+    assert not [*meter.feed(chunk_of(steady(20) + steady(1, start=START + 3600 * SECOND)))]
+    assert not [*meter.wait(SECOND)]
+    assert sum(column(rows_of(meter.wait(36 * SECOND)), "pkt_count")) == 21
 
 
 def test_the_names_of_old_files_are_let_go(monkeypatch, no_pause):
@@ -102,7 +122,7 @@ def test_the_names_of_old_files_are_let_go(monkeypatch, no_pause):
     for number in range(40):
         packet = frames.ethernet(frames.udp(A._replace(port=number), B))
         tables += meter.feed(chunk_of([Frame(START + number * 10 * SECOND, packet)], f"slice{number}"))
-    assert len(meter.state()["names"]) <= 10
+    assert len(meter.state()["names"]) <= 24
     assert column(rows_of([*tables, *meter.finish()]), "capture") == [
         f"slice{number}" for number in range(40)
     ]
@@ -111,10 +131,10 @@ def test_the_names_of_old_files_are_let_go(monkeypatch, no_pause):
 @needs_fifos
 def test_flows_come_out_while_the_pipe_is_open(piped):
     closed = threading.Event()
-    batches = flowlab.flows(piped(pcap(steady(20) + steady(1, start=START + 40 * SECOND)), closed))
+    batches = flowlab.flows(piped(pcap(steady(20) + steady(9, start=START + 40 * SECOND)), closed))
     assert (len(next(batches)), closed.is_set()) == (10, False)
     closed.set()
-    assert sum(map(len, batches)) == 1
+    assert sum(map(len, batches)) == 9
 
 
 @needs_fifos
