@@ -44,7 +44,7 @@ class Job(NamedTuple):
 
 def _build(features: str) -> Job:
     out = features if features in ("cic", "bytes") else "other"
-    call = f"r = fl.build('in.pcapng', features={features!r}, out={out!r}, force=True)"
+    call = f"r = fl.build('in.pcapng', rules='cicids2017', features={features!r}, out={out!r}, force=True)"
     return Job(f"build, {features}", call, "r['flows'] == flows", builds=1.5)
 
 
@@ -55,9 +55,9 @@ def _export(title: str, options: str) -> Job:
 JOBS = (
     Job(
         "build",
-        "r = fl.build('in.pcapng', out='dataset', force=True)",
+        "r = fl.build('in.pcapng', rules='cicids2017', out='dataset', force=True)",
         "r['flows'] == flows",
-        "build in.pcapng --out dataset --force",
+        "build in.pcapng --rules cicids2017 --out dataset --force",
     ),
     *map(_build, FEATURE_SETS),
     Job(

@@ -4,33 +4,29 @@ import json
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 import zipfile
+from contextlib import chdir
 
 import pandas as pd
 
 import flowlab
-from tests.support import ROOT, run_flowlab
+from tests.support import ROOT, call_flowlab
 
 WEEK = ROOT / "fixtures" / "week"
 TRUTH = pd.read_csv(ROOT / "fixtures" / "week-labels.csv")
 
 
 def follow(guide, folder):
-    """Run the guide's commands and code, and save and edit its files. Returns what was printed."""
+    """Run the guide's commands and code, and save and edit its files. Returns what the commands printed."""
     page = (ROOT / "docs" / "guides" / f"{guide}.md").read_text("utf-8")
     runs = []
     for language, block in re.findall(r"(?ms)^```(\w*)\n(.*?)^```", page):
         lines = block.splitlines()
         if language == "sh":
-            runs += [run_flowlab(*shlex.split(line.removeprefix("flowlab ")), cwd=folder) for line in lines]
+            runs += [call_flowlab(*shlex.split(line.removeprefix("flowlab ")), cwd=folder) for line in lines]
         elif language == "python":
-            runs.append(
-                subprocess.run([sys.executable, "-c", block], cwd=folder, capture_output=True, text=True)
-            )
-        elif language == "yaml":
-            (folder / lines[0].removeprefix("# ")).write_text(block)
+            with chdir(folder):
+                exec(block, {})
         elif language == "csv":
             (folder / "attacks.csv").write_text(block)
         else:

@@ -3,6 +3,8 @@
 import gc
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
 from flowlab.base.errors import FlowlabError
@@ -19,13 +21,23 @@ _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     open_closed_streams()
-    log.addHandler(Notices())
-    log.setLevel(logging.INFO)
     try:
-        with unwinding_on_signals():
+        with reporting(), unwinding_on_signals():
             from flowlab.cli.app import app  # only now is a Ctrl-C during the imports quiet
 
             app(prog_name="flowlab")
+    finally:
+        gc.freeze()  # spares the interpreter a last walk through every object
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Print notices as they come, and turn an expected error into a sentence and an exit code."""
+    notices, level = Notices(), log.level
+    log.addHandler(notices)
+    log.setLevel(logging.INFO)
+    try:
+        yield
     except FlowlabError as error:
         _fail(str(error))
     except MemoryError:
@@ -33,7 +45,8 @@ def main() -> None:
     except OSError as error:
         _fail(_in_words(error))
     finally:
-        gc.freeze()  # spares the interpreter a last walk through every object
+        log.removeHandler(notices)
+        log.setLevel(level)
 
 
 def _in_words(error: OSError) -> str:

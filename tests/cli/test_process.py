@@ -1,5 +1,6 @@
 """The command in the terminals, pipes and installations that people have."""
 
+import json
 import os
 import signal
 import subprocess
@@ -9,44 +10,52 @@ import time
 import pytest
 
 from flowlab.cli.app import COMMANDS
-from tests.support import ROOT, run_flowlab
+from tests.support import ROOT, call_flowlab, run_flowlab
 
 MONDAY = ROOT / "fixtures" / "week" / "Monday-WorkingHours.pcap"
 FLOWLAB = [sys.executable, "-m", "flowlab"]
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals, pipes or file names")
 
 
-def run_without(modules, *arguments, cwd=None):
-    code = f"import sys; sys.modules |= dict.fromkeys({modules!r}); import flowlab.__main__"
-    return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, cwd=cwd)
+def run_without(modules, lines, cwd=None):
+    """The exit code and stderr of each command line, in a process that cannot import these modules."""
+    code = f"""
+import json, sys
+sys.modules |= dict.fromkeys({modules!r})
+from tests.support import call_flowlab
+runs = [call_flowlab(*line.split(), cwd={str(cwd or ".")!r}) for line in {lines!r}]
+print(json.dumps([(run.returncode, run.stderr) for run in runs]))"""
+    return [*map(tuple, json.loads(subprocess.check_output([sys.executable, "-c", code], cwd=ROOT)))]
 
 
-@pytest.mark.parametrize("command", [[], ["rules"], *([each.__name__] for each in COMMANDS)], ids=str)
-def test_help_needs_no_heavy_library(command):
-    done = run_without(["numpy", "numba", "pyarrow", "pandas", "rich", "yaml"], *command, "--help")
-    assert (done.returncode, done.stderr) == (0, "")
+def test_help_needs_no_heavy_library():
+    commands = ["", "rules", *(each.__name__ for each in COMMANDS)]
+    heavy = ["numpy", "numba", "pyarrow", "pandas", "rich", "yaml"]
+    assert run_without(heavy, [f"{each} --help" for each in commands]) == [(0, "")] * len(commands)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "extra"),
-    [
-        ("train week --out model", "train"),
-        ("thresholds model", "train"),
-        ("evaluate model week --out scores", "train"),
-        ("predict model week --out alerts.parquet", "train"),
-        ("build monday.pcap --scheduler tcp://127.0.0.1:1 --out week", "dask"),
-    ],
-)
-def test_a_missing_extra_names_its_install_line(arguments, extra, tmp_path):
+def test_the_list_of_commands_has_each_whole_summary():
+    listed = " ".join(call_flowlab("--help").stdout.split())
+    assert [each for each in COMMANDS if each.__doc__.splitlines()[0] not in listed] == []
+
+
+def test_a_missing_extra_names_its_install_line(tmp_path):
+    extras = {
+        "train week --out model": "train",
+        "thresholds model": "train",
+        "evaluate model week --out scores": "train",
+        "challenge week --out challenge": "train",
+        "predict model week --out alerts.parquet": "train",
+        "build monday.pcap --scheduler tcp://127.0.0.1:1 --out week": "dask",
+    }
     (tmp_path / "monday.pcap").write_bytes(MONDAY.read_bytes())
     absent = ["sklearn", "xgboost", "lightgbm", "skops", "scipy", "dask", "distributed"]
-    done = run_without(absent, *arguments.split(), cwd=tmp_path)
-    assert done.returncode == 2
-    assert f'pip install ".[{extra}]"' in done.stderr
+    for extra, (code, message) in zip(extras.values(), run_without(absent, [*extras], tmp_path), strict=True):
+        assert (code, f'pip install ".[{extra}]"' in message) == (2, True), message
 
 
 def test_a_mistyped_command_gets_a_suggestion():
-    done = run_flowlab("biuld")
+    done = call_flowlab("biuld")
     assert done.returncode == 2
     assert "'build'" in done.stderr
 
@@ -62,7 +71,7 @@ def test_an_ascii_terminal_gets_escapes(tmp_path):
 @posix_only
 def test_control_characters_reach_neither_stream(tmp_path):
     name = "a\x1b[2J\x9b\u202e.yaml"
-    written, refused = (run_flowlab("rules", "init", name, cwd=tmp_path) for _ in range(2))
+    written, refused = (call_flowlab("rules", "init", name, cwd=tmp_path) for _ in range(2))
     for text in (written.stdout, refused.stderr):
         assert r"a\x1b[2J\x9b\u202e.yaml" in text
         assert text.rstrip("\n").isprintable()
@@ -70,7 +79,7 @@ def test_control_characters_reach_neither_stream(tmp_path):
 
 def test_an_error_of_the_system_names_the_file_in_words(tmp_path):
     (tmp_path / "file").touch()
-    done = run_flowlab("rules", "init", "file/inner/pack.yaml", cwd=tmp_path)
+    done = call_flowlab("rules", "init", "file/inner/pack.yaml", cwd=tmp_path)
     assert done.returncode == 2
     assert "inner" in done.stderr
     assert "Errno" not in done.stderr

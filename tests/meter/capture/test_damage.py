@@ -23,7 +23,7 @@ from tests.meter import wrappings
 from tests.meter.support import COMPRESSORS, assert_agree, limited
 from tests.meter.traffic import START, A, B, busy, steady
 from tests.reference import flows as reference
-from tests.support import run_flowlab
+from tests.support import call_flowlab, run_flowlab
 
 FRAMES = sorted({frame.data: frame for frame in busy(4, 400)}.values())  # none is a copy
 WRITERS = pytest.mark.parametrize("write", [pcap, pcapng])
@@ -44,7 +44,7 @@ def test_a_file_cut_in_its_last_packet_keeps_everything_before(lab, write, kept)
 
 def test_a_cut_is_a_warning_and_the_next_slice_is_still_read(lab):
     paths = lab.save(pcap(FRAMES[:301])[:-5], "cut.pcap"), lab.save(FRAMES[301:], "whole.pcap")
-    done = run_flowlab("build", *paths, "--out", lab.folder / "out")
+    done = call_flowlab("build", *paths, "--out", lab.folder / "out")
     assert done.returncode == 0
     assert "cut.pcap" in done.stderr
     manifest = json.loads((lab.folder / "out" / "manifest.json").read_bytes())
@@ -115,14 +115,10 @@ def test_a_damaged_compressed_file_is_closed_by_the_time_of_the_error(lab, shrin
     assert {file.closed for file in opened} == {True}
 
 
-def test_pcap_files_joined_with_cat_lose_nothing_in_silence(lab):
-    """The second file's header lands in mid-file. Reading on and refusing are both honest."""
-    try:
-        built = lab.build(pcap(FRAMES[:200]) + pcap(FRAMES[200:]))
-    except FlowlabError as error:
-        assert re.search(rf"{len(pcap(FRAMES[:200])):,}|{len(pcap(FRAMES[:200]))}", str(error))
-    else:
-        assert_agree(built.rows, rows_of_first(lab, len(FRAMES)))
+def test_pcap_files_joined_with_cat_are_read_whole(lab):
+    """The second file's header lands in mid-file."""
+    built = lab.build(pcap(FRAMES[:200]) + pcap(FRAMES[200:]))
+    assert_agree(built.rows, rows_of_first(lab, len(FRAMES)))
 
 
 def test_a_failed_gzip_checksum_is_damage(lab):
@@ -159,7 +155,7 @@ def test_one_unknown_interface_among_known_ones_is_a_counted_skip(lab):
     ids=["empty", "ARP only"],
 )
 def test_a_capture_without_flows_gives_a_valid_dataset_and_says_why(lab, content, why):
-    done = run_flowlab("build", lab.save(content), "--out", lab.folder / "none")
+    done = call_flowlab("build", lab.save(content), "--out", lab.folder / "none")
     assert done.returncode == 0, done.stderr
     assert re.search(why, done.stdout + done.stderr, re.IGNORECASE)
     flowlab.build([lab.save(FRAMES)], out=lab.folder / "some")
@@ -168,7 +164,7 @@ def test_a_capture_without_flows_gives_a_valid_dataset_and_says_why(lab, content
 
 
 def test_a_refusal_is_a_sentence_and_exit_2(lab):
-    done = run_flowlab(
+    done = call_flowlab(
         "build", lab.save(pcap(FRAMES) + b"\xff" * 500, "broken.pcap"), "--out", lab.folder / "out"
     )
     assert (done.returncode, done.stdout) == (2, "")

@@ -16,7 +16,7 @@ from flowlab import FlowlabError
 from tests.meter.support import assert_agree, column, limited, rows_in, without
 from tests.meter.traffic import MILLISECOND, START, busy, shifted, steady
 from tests.reference import flows as reference
-from tests.support import run_flowlab
+from tests.support import call_flowlab, run_flowlab
 
 
 def cut(capture, places):
@@ -53,7 +53,7 @@ def test_captures_are_found_by_content_and_the_rest_is_listed(lab):
 def test_the_summary_lists_what_was_passed_over(lab):
     lab.save(busy(0, 10), "in/one.pcap")
     lab.save(b"checksums", "in/md5.txt")
-    done = run_flowlab("build", "--pcap-dir", lab.folder / "in", "--out", lab.folder / "out")
+    done = call_flowlab("build", "--pcap-dir", lab.folder / "in", "--out", lab.folder / "out")
     assert done.returncode == 0
     assert "md5.txt" in done.stdout + done.stderr
 
