@@ -2,19 +2,23 @@
 
 import struct
 import tempfile
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from flowlab.base.errors import FlowlabError, missing_extra
 from flowlab.base.parallel import at_most
 from flowlab.base.progress import Advance, log
 from flowlab.base.version import __version__
 from flowlab.building.plan import BuildPlan
+from flowlab.building.schedulers import run_locally
+from flowlab.building.spread import SpreadMeter
 from flowlab.building.stream_job import StreamJob
-from flowlab.meter.assemble.storage import DEFAULT_MEMORY, Storage
+from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.files import find_captures
 from flowlab.meter.capture.streams import Stream
 from flowlab.meter.capture.survey import Span, with_known_end
@@ -24,7 +28,11 @@ try:
 except ImportError as error:
     raise missing_extra("distributed", "dask") from error
 
+T = TypeVar("T")
+
 CONNECT_SECONDS = 10
+# A stream with more than this share of the input would keep one worker busy long after the others.
+LONG_STREAM = 0.3
 
 _EMPTY_UDP = struct.pack(">BxH5xB14xH2x", 0x45, 28, 17, 8)
 _ONE_PACKET = (
@@ -32,10 +40,26 @@ _ONE_PACKET = (
 )  # raw IP in pcap
 
 
-def run(address: str, memory: str | float, jobs: list[StreamJob], plan: BuildPlan, advance: Advance) -> None:
+def run(address: str, storage: Storage, jobs: list[StreamJob], plan: BuildPlan, advance: Advance) -> None:
+    """Each stream is one task, except for long ones, which this machine spreads over many."""
+    total, resume_folder = sum(job.size for job in jobs), jobs[0].folder.parent
+    can_spread = not plan.meter(jobs[0].stream, storage).needs_packet_bytes
+    long = [job for job in jobs if can_spread and job.size > LONG_STREAM * total]
     with _connected(address) as client:
-        _warm_up(client, plan)
-        _run_jobs(client, jobs, plan, memory, advance)
+        _warm_up(client, plan, resume_folder)
+        running = {
+            _submit(client, partial(_run_job, job, plan, storage.memory), _paths_of([job]), job.size): job
+            for job in sorted(jobs, key=lambda job: -job.size)
+            if job not in long
+        }
+        if long:
+            workers = _Workers(client, _paths_of(long), priority=total)
+            run_locally(
+                storage, long, plan, advance, partial(SpreadMeter, workers, resume_folder / "spread", plan)
+            )
+        for future in distributed.as_completed(running, loop=client.loop):
+            future.result()
+            advance(running[future].size)
 
 
 def with_known_ends(address: str, spans: list[Span]) -> list[Span]:
@@ -44,7 +68,7 @@ def with_known_ends(address: str, spans: list[Span]) -> list[Span]:
         return spans
     with _connected(address) as client:
         reading = {
-            span: client.submit(partial(_read_to_end, span, __version__), pure=False)
+            span: _submit(client, partial(with_known_end, span), [span.file.on_disk])
             for span in spans
             if not span.reaches_end
         }
@@ -70,13 +94,28 @@ def _connected(address: str) -> Iterator[distributed.Client]:
             ) from error
 
 
-def _warm_up(client: distributed.Client, plan: BuildPlan) -> None:
+class _Workers(NamedTuple):
+    client: distributed.Client
+    paths: list[Path]
+    priority: int
+
+    def in_order(self, tasks: Iterable[Callable[[], T]]) -> Generator[T]:
+        running: deque[distributed.Future[T]] = deque()
+        for task in tasks:
+            running.append(_submit(self.client, task, self.paths, self.priority))
+            while running and (running[0].done() or len(running) > 2 * sum(self.client.nthreads().values())):
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def _warm_up(client: distributed.Client, plan: BuildPlan, resume_folder: Path) -> None:
     """One worker on each machine fills the cache of compiled code, or all would compile at once."""
     workers = client.scheduler_info(n_workers=-1)["workers"]
     if not workers:
         log.info("The cluster has no workers yet. Waiting for one.")
     one_on_each = {worker["host"]: address for address, worker in workers.items()}
-    task = partial(_build_one_packet, plan, __version__)
+    task = partial(_on_worker, __version__, [resume_folder], partial(_build_one_packet, plan))
     client.gather(
         [
             client.submit(task, pure=False, workers=[each], allow_other_workers=True)
@@ -85,38 +124,30 @@ def _warm_up(client: distributed.Client, plan: BuildPlan) -> None:
     )
 
 
-def _run_jobs(
-    client: distributed.Client, jobs: list[StreamJob], plan: BuildPlan, memory: str | float, advance: Advance
-) -> None:
-    running = {
-        client.submit(partial(_run_job, job, plan, memory, __version__), pure=False, priority=job.size): job
-        for job in sorted(jobs, key=lambda job: -job.size)
-    }
-    for future in distributed.as_completed(running, loop=client.loop):
-        future.result()
-        advance(running[future].size)
-
-
-def _build_one_packet(plan: BuildPlan, version: str) -> None:
+def _build_one_packet(plan: BuildPlan) -> None:
     with tempfile.TemporaryDirectory() as folder:
         capture = Path(folder, "warm-up.pcap")
         capture.write_bytes(_ONE_PACKET)
         stream = Stream(0, (tuple(find_captures([capture])[0]),), is_followed=False)
-        _run_job(StreamJob(stream, Path(folder, "job")), plan, DEFAULT_MEMORY, version)
+        StreamJob(stream, Path(folder, "job")).run(plan, Storage(), 1)
 
 
-def _run_job(job: StreamJob, plan: BuildPlan, memory: str | float, version: str) -> None:
-    _check_worker(version, job.folder.parent, *(file.on_disk for file in job.stream.files))
-    with at_most(1):
-        job.run(plan, Storage(memory, folder=job.folder.parent), 1)
+def _run_job(job: StreamJob, plan: BuildPlan, memory: int) -> None:
+    job.run(plan, Storage(memory, folder=job.folder.parent), 1)
 
 
-def _read_to_end(span: Span, version: str) -> Span:
-    _check_worker(version, span.file.on_disk)
-    return with_known_end(span)
+def _paths_of(jobs: list[StreamJob]) -> list[Path]:
+    """Those that a worker must see. One file stands for a run of slices, of which there may be thousands."""
+    return [jobs[0].folder.parent, *(tap[0].on_disk for job in jobs for tap in job.stream.taps)]
 
 
-def _check_worker(version: str, *paths: Path) -> None:
+def _submit(
+    client: distributed.Client, task: Callable[[], T], paths: list[Path], priority: int = 0
+) -> "distributed.Future[T]":
+    return client.submit(partial(_on_worker, __version__, paths, task), pure=False, priority=priority)
+
+
+def _on_worker(version: str, paths: list[Path], task: Callable[[], T]) -> T:
     if version != __version__:
         raise FlowlabError(f"A worker has flowlab {__version__}. Install {version} on every worker.")
     for path in paths:
@@ -124,3 +155,5 @@ def _check_worker(version: str, *paths: Path) -> None:
             raise FlowlabError(
                 f"A worker cannot see {path}. Put captures and --out on storage that all share."
             )
+    with at_most(1):
+        return task()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from flowlab.base.inventory import Inventory
 from flowlab.building.plan import BuildPlan
-from flowlab.building.stream_job import StreamAccount, StreamJob, tally_of
+from flowlab.building.stream_job import StreamAccount, StreamJob
 from flowlab.dataset.labelled import save_labelling
 from flowlab.dataset.manifest import Manifest, Packets, write_manifest
 from flowlab.dataset.parts import FLOWS, Part, write_part
@@ -24,9 +24,9 @@ def gather(
     accounts = [job.account() for job in jobs]
     (folder / FLOWS).mkdir()
     for job, account in zip(jobs, accounts, strict=True):
-        for part in account["parts"]:
+        for part in account.written.parts:
             (job.folder / FLOWS / part["name"]).rename(folder / FLOWS / part["name"])
-    parts = [part for account in accounts for part in account["parts"]]
+    parts = [part for account in accounts for part in account.written.parts]
     Inventory("dataset", {f"{FLOWS}/{part['name']}": part["xxh3_128"] for part in parts}).write(folder)
     paths = {file.name: file.path for job in jobs for file in job.stream.files}
     return write_manifest(
@@ -34,9 +34,9 @@ def gather(
         {
             **plan.manifest_entries(),
             "packets": _packet_counts(accounts),
-            "notes": {name: sum(each["notes"][name] for each in accounts) for name in accounts[0]["notes"]},
-            **save_labelling(folder, plan.pack, sum(map(tally_of, accounts), Tally())),
-            "inputs": [entry for account in accounts for entry in account["inputs"]],
+            "notes": {name: sum(each.notes[name] for each in accounts) for name in accounts[0].notes},
+            **save_labelling(folder, plan.pack, sum((each.written.tally for each in accounts), Tally())),
+            "inputs": [entry for account in accounts for entry in account.inputs],
             "class_folders": recorded_folders(paths, plan.pack),
             "passed_over": [entry._asdict() for entry in passed_over],
             "missing_slices": gaps,
@@ -47,9 +47,9 @@ def gather(
 
 def _packet_counts(accounts: list[StreamAccount]) -> Packets:
     """The three are counted in different places, so that a lost packet cannot go unnoticed."""
-    read = sum(entry["packets"] for account in accounts for entry in account["inputs"])
-    in_flows = sum(account["in_flows"] for account in accounts)
-    skipped = sum((Counter(account["skipped"]) for account in accounts), Counter[str]())
+    read = sum(entry["packets"] for account in accounts for entry in account.inputs)
+    in_flows = sum(account.in_flows for account in accounts)
+    skipped = sum((Counter(account.skipped) for account in accounts), Counter[str]())
     if read != in_flows + skipped.total():
         raise AssertionError(f"{read} packets were read, but {in_flows} are in flows and {skipped} skipped")
     return {"read": read, "in_flows": in_flows, "skipped": dict(sorted(skipped.items()))}

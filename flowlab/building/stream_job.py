@@ -1,43 +1,45 @@
 """The unit of a build: one stream becomes Parquet parts and an account, in a folder of its own.
 
 A job's folder is named after everything that decides its result and appears whole, so a job that has
-been done, here or on another machine, is never done again.
+been done, here or on another machine, is never done again. Until then it works in a draft folder.
 """
 
 import json
 import secrets
 import shutil
-from collections import Counter
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import NamedTuple
 
+import msgspec
 import xxhash
 
-from flowlab.base.progress import Advance
+from flowlab.base.progress import Advance, log
+from flowlab.building import checkpoints
+from flowlab.building.checkpoints import DraftCheckpoints
 from flowlab.building.flaws import inputs_of
 from flowlab.building.plan import BuildPlan
+from flowlab.building.written import Written, label_and_write
 from flowlab.dataset.manifest import Input
-from flowlab.dataset.parts import FLOWS, Part, write_part
-from flowlab.labels.engine.tally import Tally
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.streams import Stream
-from flowlab.meter.meter import Meter, OutOfOrder
-from flowlab.meter.rows import Measured
+from flowlab.meter.meter import Meter, Order, OutOfOrder
 
 ACCOUNT = "account.json"
 
+NewMeter = Callable[[Stream, Storage, Order], Meter]
 
-class StreamAccount(TypedDict):
+
+class StreamAccount(NamedTuple):
     inputs: list[Input]
     ends: list[tuple[int, int]]  # of each input
     in_flows: int
     skipped: dict[str, int]
     notes: dict[str, int]
-    parts: list[Part]
-    tally: dict[str, Any]
+    written: Written
 
 
 @dataclass(frozen=True)
@@ -60,60 +62,63 @@ class StreamJob:
         return read_account(self.folder)
 
     def run(
-        self, plan: BuildPlan, storage: Storage, jobs: int, advance: Advance = lambda _bytes: None
+        self,
+        plan: BuildPlan,
+        storage: Storage,
+        jobs: int,
+        advance: Advance = lambda _bytes: None,
+        new_meter: NewMeter | None = None,
     ) -> None:
         if self.is_done():  # a worker may finish a job, and die before it can say so
             return
-        draft = self.folder.with_name(f"unfinished-{secrets.token_hex(8)}")
+        build = partial(self._build, plan, storage, jobs, advance)
+        meter_for = partial(new_meter or plan.meter, self.stream, storage)
+        draft = self._new_draft()
+        with suppress(OutOfOrder):
+            build(meter_for("hoped for"), draft)
+            return
+        shutil.rmtree(draft, ignore_errors=True)
+        build(meter_for("lacking"), self._new_draft())
+
+    def _new_draft(self) -> Path:
+        """It takes over an earlier run's that has a checkpoint, and from then on that run cannot write."""
+        draft = self.folder.with_name(f"{self.folder.name}-{secrets.token_hex(8)}")
+        for checkpoint in self.folder.parent.glob(f"{self.folder.name}-*/{checkpoints.PATTERN}"):
+            with suppress(FileNotFoundError):
+                return checkpoint.parent.rename(draft)
         draft.mkdir()
+        return draft
+
+    def _build(
+        self, plan: BuildPlan, storage: Storage, jobs: int, advance: Advance, meter: Meter, draft: Path
+    ) -> None:
+        progress, write = DraftCheckpoints(draft), partial(label_and_write, draft, plan, self.stream.number)
+        if progress.restore(meter, storage):
+            log.info(
+                f"{self.stream.files[0].name}: {progress.written.tally.flows:,} flows are already built."
+            )
         try:
-            account = self._fill(draft, plan, storage, jobs, advance)
+            with closing(meter.run(write, jobs, advance, progress)) as results:
+                for written in results:
+                    progress.written.add(written)
+            account = msgspec.to_builtins(_account_of(meter, progress.written))
             (draft / ACCOUNT).write_text(json.dumps(account), encoding="ascii")
             draft.rename(self.folder)
         except OSError:
             if not self.is_done():  # a worker that was given up for dead may have got there first
                 raise
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
 
-    def _fill(
-        self, folder: Path, plan: BuildPlan, storage: Storage, jobs: int, advance: Advance
-    ) -> StreamAccount:
-        with suppress(OutOfOrder):
-            return self._measure(plan.meter(self.stream, storage, "hoped for"), folder, plan, jobs, advance)
-        shutil.rmtree(folder / FLOWS, ignore_errors=True)
-        return self._measure(plan.meter(self.stream, storage, "lacking"), folder, plan, jobs, advance)
 
-    def _measure(
-        self, meter: Meter, folder: Path, plan: BuildPlan, jobs: int, advance: Advance
-    ) -> StreamAccount:
-        with closing(meter.run(partial(self._label_and_write, folder, plan), jobs, advance)) as results:
-            written = list(results)
-        return StreamAccount(
-            inputs=[*inputs_of(self.stream, meter.packets.accounts)],
-            ends=[account.end for account in meter.packets.accounts],
-            in_flows=meter.assembler.packets_in_flows,
-            skipped=meter.skipped,
-            notes=meter.notes,
-            parts=[part for part, _ in written if part],
-            tally=vars(sum((tally for _, tally in written), Tally())),
-        )
-
-    def _label_and_write(
-        self, folder: Path, plan: BuildPlan, measured: Measured
-    ) -> tuple[Part | None, Tally]:
-        if not len(measured.table):
-            return None, Tally()
-        labelled = plan.label(measured)
-        return write_part(folder, labelled.table, self.stream.number, measured.number), labelled.tally
+def _account_of(meter: Meter, written: Written) -> StreamAccount:
+    return StreamAccount(
+        inputs=[*inputs_of(meter.stream, meter.packets.accounts)],
+        ends=[account.end for account in meter.packets.accounts],
+        in_flows=meter.assembler.held.packets_in_flows,
+        skipped=meter.skipped,
+        notes=meter.notes,
+        written=written,
+    )
 
 
 def read_account(folder: Path) -> StreamAccount:
-    return json.loads((folder / ACCOUNT).read_bytes())  # type: ignore[no-any-return]
-
-
-def tally_of(account: StreamAccount) -> Tally:
-    counts: dict[str, Any] = {
-        name: Counter(count) if isinstance(count, dict) else count for name, count in account["tally"].items()
-    }
-    return Tally(**counts)
+    return msgspec.convert(json.loads((folder / ACCOUNT).read_bytes()), StreamAccount)

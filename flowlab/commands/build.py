@@ -69,7 +69,7 @@ def build(
 
                 spans, run = (
                     cluster.with_known_ends(scheduler, spans),
-                    partial(cluster.run, scheduler, memory),
+                    partial(cluster.run, scheduler, storage),
                 )
 
             def jobs_for(spans: list[Span]) -> list[StreamJob]:
@@ -100,6 +100,6 @@ def _as_read(spans: list[Span], jobs: list[StreamJob]) -> list[Span]:
     ends = {
         file: Edge(*end)
         for job in jobs
-        for file, end in zip(job.stream.files, job.account()["ends"], strict=True)
+        for file, end in zip(job.stream.files, job.account().ends, strict=True)
     }
     return [span.ending_at(ends[span.file]) for span in spans]

@@ -93,7 +93,7 @@ class FedMeter:
 
     @property
     def packets_in_flows(self) -> int:
-        return self._assembler.packets_in_flows
+        return self._assembler.held.packets_in_flows
 
     @property
     def held_packets(self) -> int:
@@ -106,11 +106,13 @@ class FedMeter:
 
     @property
     def skipped(self) -> Counter[str]:
-        return self._tap.skipped + Counter(duplicate=self._assembler.copies * self._settings.drop_duplicates)
+        return self._tap.skipped + Counter(
+            duplicate=self._assembler.held.copies * self._settings.drop_duplicates
+        )
 
     @property
     def notes(self) -> dict[str, int]:
-        return {"duplicates": self._assembler.copies, **self._tap.clock.notes}
+        return {"duplicates": self._assembler.held.copies, **self._tap.clock.notes}
 
     def state(self) -> dict[str, Array]:
         """What a new meter needs to go on from here, except for waiting fragments and notes on payloads."""

@@ -10,11 +10,11 @@ import pytest
 import flowlab
 from fixtures.files import SECOND, pcap
 from flowlab import FlowlabError
-from flowlab.building import stream_job
 from flowlab.building.stream_job import StreamJob
 from tests.exports.support import files_in
+from tests.meter.recordings import numbered
 from tests.meter.support import WEEK, flows_of, rows_in
-from tests.meter.traffic import START, steady
+from tests.meter.traffic import START, busy, steady
 from tests.support import run_flowlab
 
 SETS = "cic,sequence:4,community-id,app"
@@ -64,7 +64,7 @@ class Interruptible:
     """Builds, notes which captures it reads, and can be interrupted at one."""
 
     def __init__(self, lab, monkeypatch):
-        self.lab, self.read, self.stop_at, fill = lab, [], None, StreamJob._fill
+        self.lab, self.read, self.stop_at, run = lab, [], None, StreamJob.run
         self.options = {"pcap_dir": lab.folder / "in", "rules": lab.save(PACK, "pack.yaml"), "jobs": 1}
         self.paths = save_hosts(lab)
 
@@ -72,9 +72,9 @@ class Interruptible:
             if len(self.read) == self.stop_at:
                 raise KeyboardInterrupt
             self.read.append(job.stream.files[0].name)
-            return fill(job, *arguments)
+            return run(job, *arguments)
 
-        monkeypatch.setattr(stream_job.StreamJob, "_fill", watched)
+        monkeypatch.setattr(StreamJob, "run", watched)
 
     def interrupt(self, after, **options):
         self.stop_at = after
@@ -163,16 +163,16 @@ def test_a_pipe_cannot_be_resumed(tmp_path):
 # Holds a worker in the middle of its first real job, after a part is written, to be killed there.
 STALL = """
 import pathlib, time
-from flowlab.building import stream_job
+from flowlab.building import written
 
-def write_and_stall(folder, *arguments, write=stream_job.write_part):
+def write_and_stall(folder, *arguments, write=written.write_part):
     part = write(folder, *arguments)
     if folder.parent.name.endswith(".resume"):
         pathlib.Path({flag!r}).touch()
         time.sleep(600)
     return part
 
-stream_job.write_part = write_and_stall
+written.write_part = write_and_stall
 """
 
 
@@ -230,6 +230,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_bytes_of_a_local_build(lab, clu
     assert flag.exists()
     assert files_in(lab.folder / "remote") == files_in(lab.folder / "local")
     assert not list(lab.folder.glob(".*"))
+
+    slices = [lab.save(part, f"long/{name}") for name, part in numbered(busy(1)).items()]
+    flowlab.build(slices, out=lab.folder / "spread", scheduler=address)
+    flowlab.build(slices, out=lab.folder / "here")
+    assert files_in(lab.folder / "spread") == files_in(lab.folder / "here")
 
     damaged = lab.save(paths[0].read_bytes()[:2000] + b"\xff" * 400)
     with pytest.raises(FlowlabError, match="--salvage"):

@@ -4,6 +4,7 @@ Pieces, sweeps and batches are counted out in packets, so none depends on thread
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -42,7 +43,7 @@ class Piece(NamedTuple):
 def pieces_of(arrivals: Iterable[Arrived]) -> Iterator[tuple[list[Packets], int]]:
     """Multiples of `PIECE_PACKETS`, however they were read, and how far back later packets may lag."""
     parts: list[Packets] = []
-    size, count, lagging = PIECE_PACKETS, 0, END_OF_TIME
+    size, count, lagging = PIECE_PACKETS, 0, 0
     for packets, lagging_after in arrivals:
         while len(packets.keys):
             parts.append(packets.part(0, size - count))
@@ -57,7 +58,20 @@ def pieces_of(arrivals: Iterable[Arrived]) -> Iterator[tuple[list[Packets], int]
                 parts, size, count = [], PIECE_PACKETS, 0
         lagging = lagging_after
     if parts:
-        yield parts, 0  # the last sweep follows anyway
+        yield parts, 0  # too few to judge progress by
+
+
+@dataclass
+class Held:
+    """All that an assembler keeps from one sweep to the next."""
+
+    packets: list[Dealt] = field(default_factory=list)
+    connections: list[Dealt] = field(default_factory=list)
+    earliest: int = END_OF_TIME  # of the packets
+    new_packets: int = 0  # since the last sweep
+    left_over: int = 0  # by it
+    copies: int = 0
+    packets_in_flows: int = 0
 
 
 class Assembler:
@@ -71,19 +85,15 @@ class Assembler:
             stream << POSITION_BITS,
         )
         self._storage = storage
-        self._packets: list[Dealt] = []
-        self._connections: list[Dealt] = []
-        self._new_packets = self._left_over = 0  # since the last sweep; by it
-        self.earliest = END_OF_TIME  # of the packets held
-        self.copies = self.packets_in_flows = 0
+        self.held = Held()
 
     @property
     def packets(self) -> list[Bundle]:
-        return [each.bundle for each in self._packets]
+        return [each.bundle for each in self.held.packets]
 
     @property
     def connections(self) -> list[Bundle]:
-        return [each.bundle for each in self._connections]
+        return [each.bundle for each in self.held.connections]
 
     def deal(self, parts: Sequence[Packets], lagging: int = END_OF_TIME) -> Piece:
         """Threads may do this side by side."""
@@ -93,24 +103,24 @@ class Assembler:
         return Piece(dealt, _earliest(dealt.bundle), min(progress_of(recent), lagging) - REORDER_WINDOW)
 
     def hold(self, piece: Piece) -> None:
-        self._packets.append(piece.packets)
-        self._new_packets += len(piece.packets.bundle.records)
-        self.earliest = min(self.earliest, piece.earliest)
+        self.held.packets.append(piece.packets)
+        self.held.new_packets += len(piece.packets.bundle.records)
+        self.held.earliest = min(self.held.earliest, piece.earliest)
 
     def restore(self, packets: Bundle, connections: Bundle) -> None:
         self.hold(Piece(self._dealt([packets]), _earliest(packets), 0))
-        self._connections.append(self._dealt([connections]))
+        self.held.connections.append(self._dealt([connections]))
 
     def has_flows_due(self, horizon: int) -> bool:
         """Or so many small pieces that a sweep should join them."""
-        is_scattered = len(self._packets) > 2 * SHARDS
-        return is_scattered or horizon - self.earliest > min(self._sweep.timeouts)
+        is_scattered = len(self.held.packets) > 2 * SHARDS
+        return is_scattered or horizon - self.held.earliest > min(self._sweep.timeouts)
 
     def is_worth_sweeping(self, horizon: int) -> bool:
         """A sweep copies all that it leaves. So it waits until most of what is held is new, and over."""
         idle, active = self._sweep.timeouts
-        is_mostly_new = self._new_packets >= max(self._left_over, PIECE_PACKETS)
-        return is_mostly_new and horizon - self.earliest > min(4 * idle, active) + SECOND
+        is_mostly_new = self.held.new_packets >= max(self.held.left_over, PIECE_PACKETS)
+        return is_mostly_new and horizon - self.held.earliest > min(4 * idle, active) + SECOND
 
     def sweep(
         self, pool: ThreadPool, horizon: int = END_OF_TIME, stream_end: int = END_OF_TIME
@@ -119,10 +129,9 @@ class Assembler:
         sweep = self._sweep._replace(horizon=horizon, stream_end=stream_end)
         tasks = (
             partial(self._sweep_shards, *shards, sweep)
-            for shards in _by_shards(self._packets, self._connections)
+            for shards in _by_shards(self.held.packets, self.held.connections)
         )
-        self._packets, self._connections = [], []
-        self._new_packets, self._left_over, self.earliest = 0, 0, END_OF_TIME
+        self.held = Held(copies=self.held.copies, packets_in_flows=self.held.packets_in_flows)
         yield from filter(
             lambda batch: len(batch.flows) or len(batch.copies),
             map(self._keep, pool.in_order(tasks, lambda: 0)),
@@ -136,13 +145,13 @@ class Assembler:
         return sweep_shards([NO_PACKETS_HELD, *packets], [NO_CONNECTIONS, *connections], sweep, self._storage)
 
     def _keep(self, swept: Swept) -> FlowBatch:
-        for held, left in ((self._packets, swept.packets), (self._connections, swept.connections)):
+        for held, left in ((self.held.packets, swept.packets), (self.held.connections, swept.connections)):
             if len(left.keys):
                 held.append(Dealt.of(left))
-                self._left_over += len(left.records)
-        self.earliest = min(self.earliest, _earliest(swept.packets))
-        self.copies += swept.copies_kept + len(swept.batch.copies)
-        self.packets_in_flows += int(swept.batch.flows["packets"].sum())
+                self.held.left_over += len(left.records)
+        self.held.earliest = min(self.held.earliest, _earliest(swept.packets))
+        self.held.copies += swept.copies_kept + len(swept.batch.copies)
+        self.held.packets_in_flows += int(swept.batch.flows["packets"].sum())
         return swept.batch
 
 

@@ -48,7 +48,8 @@ class Storage:
     def __init__(
         self, memory: str | float = DEFAULT_MEMORY, jobs: int | None = None, folder: Path | None = None
     ) -> None:
-        spare = parse_size(memory) - PROGRAM_BYTES
+        self.memory = parse_size(memory)
+        spare = self.memory - PROGRAM_BYTES
         self.threads = max(1, min(job_count(jobs), int(0.8 * spare) // THREAD_BYTES))
         self.folder = folder
         self._allowance = spare - self.threads * THREAD_BYTES

@@ -29,7 +29,7 @@ def fills(files: Iterable[CaptureFile], room: int, called_off: threading.Event) 
                     partial(_fill_at, file, offset) for offset in range(0, (file.size or 0) + 1, room)
                 )
         else:
-            with closing(_Unpacker(list(alike), room)) as unpacker:
+            with closing(_Unpacker(list(alike))) as unpacker:
                 turn = None
                 while not unpacker.is_spent:
                     turn = Turn(called_off, after=turn)
@@ -50,7 +50,7 @@ def _fill_at(file: CaptureFile, offset: int, room: Array) -> Arrival:
 
 
 class _Piece(NamedTuple):
-    content: bytes
+    content: memoryview
     disk_bytes: int
     is_pause: bool = False  # a pipe has nothing more for now
 
@@ -58,19 +58,19 @@ class _Piece(NamedTuple):
 class _Unpacker:
     """Compressed files and pipes, which only one thread at a time can read."""
 
-    def __init__(self, files: list[CaptureFile], room: int) -> None:
+    def __init__(self, files: list[CaptureFile]) -> None:
         self.is_spent = False
         self._files = files[::-1]
-        self._piece_bytes = min(room, PIECE_BYTES)
         self._content: Generator[_Piece] | None = None
+        self._surplus: _Piece | None = None  # what the last room could not take
         self._reading = threading.RLock()  # closing does not wait for a turn
 
     def fill(self, turn: Turn, room: Array) -> Arrival | None:
         with turn, self._reading:
             if self.is_spent:
                 return None
-            self._content = self._content or _content(self._files[-1], self._piece_bytes)
-            arrival = _fill_from(self._content, room, is_pipe=self._files[-1].size is None)
+            self._content = self._content or _content(self._files[-1])
+            arrival = self._fill_from(self._content, room.data, is_pipe=self._files[-1].size is None)
             if arrival.is_last:
                 self._files.pop()
                 self._content, self.is_spent = None, not self._files
@@ -82,32 +82,33 @@ class _Unpacker:
             if self._content:
                 self._content.close()
 
+    def _fill_from(self, content: Generator[_Piece], room: memoryview, *, is_pipe: bool) -> Arrival:
+        """A file fills the room to the last byte, so that its chunks do not depend on how it is unpacked."""
+        size, disk_bytes, deadline = 0, 0, 0.0
+        try:
+            while piece := self._surplus or next(content, None):
+                deadline = deadline if size else time.monotonic() + pipes.DELAY
+                fitting, surplus = piece.content[: len(room) - size], piece.content[len(room) - size :]
+                room[size : size + len(fitting)] = fitting
+                size, disk_bytes = size + len(fitting), disk_bytes + piece.disk_bytes
+                self._surplus = _Piece(surplus, 0) if surplus else None
+                if size == len(room) or piece.is_pause or (is_pipe and time.monotonic() > deadline):
+                    return Arrival(size, disk_bytes, is_last=False)
+        except EOFError:
+            return Arrival(size, disk_bytes, is_last=True, cut_short=True)
+        except DamagedStream as error:
+            return Arrival(size, disk_bytes, is_last=True, damage=str(error))
+        return Arrival(size, disk_bytes, is_last=True)
 
-def _fill_from(content: Generator[_Piece], room: Array, *, is_pipe: bool) -> Arrival:
-    size, disk_bytes, view, deadline = 0, 0, room.data, 0.0
-    try:
-        for piece, taken, is_pause in content:
-            deadline = deadline if size else time.monotonic() + pipes.DELAY
-            view[size : size + len(piece)] = piece
-            size, disk_bytes = size + len(piece), disk_bytes + taken
-            is_full = size and size + PIECE_BYTES > len(room)
-            if is_full or is_pause or (is_pipe and time.monotonic() > deadline):
-                return Arrival(size, disk_bytes, is_last=False)
-    except EOFError:
-        return Arrival(size, disk_bytes, is_last=True, cut_short=True)
-    except DamagedStream as error:
-        return Arrival(size, disk_bytes, is_last=True, damage=str(error))
-    return Arrival(size, disk_bytes, is_last=True)
 
-
-def _content(file: CaptureFile, size: int) -> Generator[_Piece]:
+def _content(file: CaptureFile) -> Generator[_Piece]:
     with file.open() as opened:
         taken, is_pipe = 0, file.size is None
         if is_pipe:
             pipes.widen(opened)
-        for piece in pieces(opened, size):
+        for piece in pieces(opened, PIECE_BYTES):
             if piece:
                 before, taken = taken, taken + len(piece) if is_pipe else opened.tell()
-                yield _Piece(piece, taken - before)
+                yield _Piece(memoryview(piece), taken - before)
             elif is_pipe:
-                yield from (_Piece(b"", 0, is_pause=True) for _ in pipes.silences(opened))
+                yield from (_Piece(memoryview(b""), 0, is_pause=True) for _ in pipes.silences(opened))

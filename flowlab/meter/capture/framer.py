@@ -36,6 +36,10 @@ class FileAccount:
     lost_bytes: int = 0  # of content, passed over by a salvage
 
     @property
+    def next_frame(self) -> int:
+        return self.first_frame + self.frames
+
+    @property
     def end(self) -> Edge:
         return end_of(self.closing_times or [0])
 
@@ -48,6 +52,7 @@ class Chunk(NamedTuple):
     first_frame: int
     account: FileAccount
     disk_bytes: int  # for the progress bar
+    is_last: bool = False  # of its file
 
 
 class Arrival(NamedTuple):
@@ -69,17 +74,21 @@ class Framer:
     """Call `begin` for each file, and then `push` its bytes in pieces of any size.
 
     Damage is an error, unless `salvage` is set. Then the frames go on from the next sound record, or with
-    `stops_at_damage` from the next file.
+    `stops_at_damage` from the next file. Each file's account is added to `accounts`, which may begin with
+    those of the files before.
     """
 
-    def __init__(self, *, salvage: bool, stops_at_damage: bool = False) -> None:
-        self.accounts: list[FileAccount] = []
+    def __init__(
+        self, *, salvage: bool, stops_at_damage: bool = False, accounts: list[FileAccount] | None = None
+    ) -> None:
+        self.accounts = [] if accounts is None else accounts
         self._salvage, self._stops_at_damage = salvage, stops_at_damage
-        self._walker = Walker()
+        self._walker = Walker(
+            next((each.closing_times[-1] for each in self.accounts[::-1] if each.frames), 0)
+        )
 
     def begin(self, file: CaptureFile) -> None:
-        frames_before = self.accounts[-1].first_frame + self.accounts[-1].frames if self.accounts else 0
-        self.accounts.append(FileAccount(file, frames_before))
+        self.accounts.append(FileAccount(file, self.accounts[-1].next_frame if self.accounts else 0))
         self._walker = Walker(self._walker.last_time)
         self._digest = xxhash.xxh3_128()
         self._leftover = b""
@@ -102,7 +111,7 @@ class Framer:
         data.data[: len(self._leftover)] = self._leftover
         frames, used = self._walk(data, arrival.is_last)
         self._leftover = data[used:].tobytes()
-        chunk = Chunk(data, frames, account.first_frame + account.frames, account, arrival.disk_bytes)
+        chunk = Chunk(data, frames, account.next_frame, account, arrival.disk_bytes, arrival.is_last)
         account.frames += len(frames)
         closing = account.closing_times + frames["time"][-EDGE_PACKETS:].tolist()
         account.closing_times = closing[-EDGE_PACKETS:]

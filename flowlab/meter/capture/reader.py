@@ -16,7 +16,7 @@ CHUNK_BYTES = 4 * 2**20
 
 
 class Reader:
-    """`salvage` and `stops_at_damage` are as for `Framer`."""
+    """`salvage`, `stops_at_damage` and `accounts` are as for `Framer`."""
 
     def __init__(
         self,
@@ -24,13 +24,14 @@ class Reader:
         *,
         salvage: bool,
         stops_at_damage: bool = False,
+        accounts: list[FileAccount] | None = None,
         chunk_bytes: int | None = None,
     ) -> None:
-        self._framer = Framer(salvage=salvage, stops_at_damage=stops_at_damage)
+        self._framer = Framer(salvage=salvage, stops_at_damage=stops_at_damage, accounts=accounts)
         self.accounts = self._framer.accounts
-        self._files = files
+        self._files = [*(account.file for account in self.accounts), *files]
         self._chunk_bytes = chunk_bytes or CHUNK_BYTES
-        self._finished = 0  # files read to their end
+        self._finished = len(self.accounts)  # files read to their end
         self._is_sound = True  # false from a chunk's start to its end, so for good if it fails
         self._closed = threading.Event()
         self._fills = fills(files, self._chunk_bytes, self._closed)

@@ -1,5 +1,7 @@
 """Follows the times of one tap's frames: how far they have come, and what was odd about them."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from flowlab.kernels.compiled import Array, Record, inlined, kernel
@@ -26,9 +28,9 @@ _MOST_STRAYS = 8  # in a row; more are an era of their own
 RECENT = 512  # packets by which progress is judged
 
 
+@dataclass
 class Clock:
-    def __init__(self) -> None:
-        self.state = np.zeros(1, CLOCK)
+    state: Array = field(default_factory=lambda: np.zeros(1, CLOCK))
 
     def follow(self, times: Array) -> None:
         _follow(self.state, times)

@@ -3,6 +3,7 @@
 One that comes before its first waits for it, and is handed on with the batch that holds the first.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -54,22 +55,22 @@ class _Waiting(NamedTuple):
     total: Array
 
 
+@dataclass
 class FragmentMatcher:
     """Without `waits`, a fragment that comes before its first is left out, as in release 0.1.0."""
 
-    def __init__(self, *, waits: bool = True) -> None:
-        self.unmatched = 0  # fragments that were given, and not handed on so far
-        self._waits = waits
-        self._rings: tuple[_Memory, _Waiting] | None = None
+    waits: bool = True
+    unmatched: int = 0  # fragments that were given, and not handed on so far
+    rings: tuple[_Memory, _Waiting] | None = None
 
     def match(self, packets: Packets, fragments: Array) -> Packets:
         """The packets whose conversation is known by now, in order of position."""
         if not len(fragments):
             return packets
-        self._rings = self._rings or _empty_rings(MAX_PENDING_FRAGMENTS)
+        self.rings = self.rings or _empty_rings(MAX_PENDING_FRAGMENTS)
         room = min(self.unmatched, MAX_PENDING_FRAGMENTS) + len(fragments)
         released = Packets(np.empty(room, KEY), np.empty(room, PACKET))
-        kept, count = _match(packets, fragments, *self._rings, released, self._waits)
+        kept, count = _match(packets, fragments, *self.rings, released, self.waits)
         self.unmatched += len(packets.keys) - kept - count
         if not count:
             return packets.part(0, kept)
@@ -81,8 +82,8 @@ class FragmentMatcher:
 def _empty_rings(size: int) -> tuple[_Memory, _Waiting]:
     def ring(details: np.dtype) -> tuple[Array, Array, Array, Array]:
         return (
-            np.empty(size, _LINKED),
-            np.empty(size, details),
+            np.zeros(size, _LINKED),
+            np.zeros(size, details),
             np.zeros(size, np.int64),
             np.zeros(1, np.int64),
         )

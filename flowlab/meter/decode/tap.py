@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from flowlab.base.errors import FlowlabError
 from flowlab.kernels.compiled import Array
-from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.reader import Chunk
 from flowlab.meter.decode.clock import Clock
 from flowlab.meter.decode.decoder import Decoded, decode
@@ -22,9 +22,24 @@ Inspector = Callable[[Chunk, Decoded], None]
 
 
 class DecodedChunk(NamedTuple):
-    chunk: Chunk  # its bytes and frames may be gone
+    name: str  # of its file
+    disk_bytes: int
+    is_last: bool  # of its file
     times: Array  # of all its frames: those without IP also show that time went on
     decoded: Decoded
+
+
+@dataclass
+class TapState:
+    """What the chunks that were taken so far have left."""
+
+    fragments: FragmentMatcher
+    clock: Clock = field(default_factory=Clock)
+    skipped: Array = field(default_factory=lambda: np.zeros(len(SKIP_REASONS), np.int64))
+    unknown_links: dict[str, int] = field(default_factory=dict)  # of the files that have given no packet
+    latest_with_packets: str | None = None
+    whole_files: int = 0
+    chunks: int = 0  # of the file after those
 
 
 class Tap:
@@ -33,46 +48,49 @@ class Tap:
     def __init__(
         self, settings: FlowSettings, inspect: Inspector | None = None, number: int = 0, taps: int = 1
     ) -> None:
-        self.clock = Clock()
-        self.fragments = FragmentMatcher(waits=settings.definitions != FIRST_DEFINITIONS)
+        self.state = TapState(FragmentMatcher(waits=settings.definitions != FIRST_DEFINITIONS))
+        self.number, self.taps = number, taps
         self._tunnels, self._inspect = settings.tunnels, inspect
-        self._number, self._taps = number, taps
-        self._skipped = np.zeros(len(SKIP_REASONS), np.int64)
-        self._unknown_links: dict[CaptureFile, int] = {}
-        self._latest_with_packets: CaptureFile | None = None
+
+    @property
+    def clock(self) -> Clock:
+        return self.state.clock
 
     @property
     def skipped(self) -> Counter[str]:
-        counts = Counter(dict(zip(SKIP_REASONS, self._skipped.tolist(), strict=True)))
-        return counts + Counter(fragment_without_first=self.fragments.unmatched)
+        counts = Counter(dict(zip(SKIP_REASONS, self.state.skipped.tolist(), strict=True)))
+        return counts + Counter(fragment_without_first=self.state.fragments.unmatched)
 
     def decode(self, chunk: Chunk) -> DecodedChunk:
         """Threads may do this side by side."""
         decoded = decode(chunk, tunnels=self._tunnels, finds_payloads=self._inspect is not None)
-        if self._taps > 1:
+        if self.taps > 1:
             records = decoded.packets.records
-            records["position"] = records["position"] * self._taps + self._number
-            records["place"] += np.uint16(self._number % 2**16)
+            records["position"] = records["position"] * self.taps + self.number
+            records["place"] += np.uint16(self.number % 2**16)
         if self._inspect:
             self._inspect(chunk, decoded)
-        return DecodedChunk(chunk, chunk.frames["time"].copy(), decoded)
+        times = chunk.frames["time"].copy()
+        return DecodedChunk(chunk.account.file.name, chunk.disk_bytes, chunk.is_last, times, decoded)
 
     def take(self, each: DecodedChunk) -> Packets:
         """Chunks must come in order."""
-        self.clock.follow(each.times)
-        self._skipped += each.decoded.skipped
-        file = each.chunk.account.file
-        if len(each.decoded.packets.keys):
-            self._latest_with_packets = file
-            self._unknown_links.pop(file, None)
-        elif each.decoded.unknown_link is not None and file != self._latest_with_packets:
-            self._unknown_links[file] = each.decoded.unknown_link
-        return self.fragments.match(each.decoded.packets, each.decoded.fragments)
+        state, decoded = self.state, each.decoded
+        state.whole_files += each.is_last
+        state.chunks = 0 if each.is_last else state.chunks + 1
+        state.clock.follow(each.times)
+        state.skipped += decoded.skipped
+        if len(decoded.packets.keys):
+            state.latest_with_packets = each.name
+            state.unknown_links.pop(each.name, None)
+        elif decoded.unknown_link is not None and each.name != state.latest_with_packets:
+            state.unknown_links[each.name] = decoded.unknown_link
+        return state.fragments.match(decoded.packets, decoded.fragments)
 
     def check_link_types(self) -> None:
         """Refuse a file that gave no packet because of its link type."""
-        for file, link in self._unknown_links.items():
+        for name, link in self.state.unknown_links.items():
             raise FlowlabError(
-                f"{file.name} has link type {link} (see tcpdump.org/linktypes.html), which flowlab "
+                f"{name} has link type {link} (see tcpdump.org/linktypes.html), which flowlab "
                 "cannot decode, so it gives no flows. Convert it or leave it out."
             )

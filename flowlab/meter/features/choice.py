@@ -18,6 +18,7 @@ from flowlab.schema.columns import FEATURE_SETS
 from flowlab.schema.settings import FlowSettings
 
 if TYPE_CHECKING:
+    from flowlab.meter.features.logbook import Logbook
     from flowlab.meter.features.sets.user import UserFeature
 
 FeatureChoice = Union[str, "UserFeature", Iterable[Union[str, "UserFeature"]]]
@@ -33,10 +34,13 @@ class Extras(NamedTuple):
     measures: list[Callable[[FlowBatch], Columns]]
     inspect: Inspector | None
     most_flows: int | None  # to measure together, where rows are large
+    logbooks: list["Logbook"]
 
 
 class _NoteTaker(Protocol):
     """A set that needs more of a packet than its record holds."""
+
+    logbook: "Logbook"
 
     def inspect(self, chunk: Chunk, decoded: Decoded) -> None: ...
     def measure(self, batch: FlowBatch) -> Columns: ...
@@ -98,7 +102,7 @@ def extras_for(
         for taker in takers:
             taker.inspect(chunk, decoded)
 
-    return Extras(measures, inspect if takers else None, most_flows)
+    return Extras(measures, inspect if takers else None, most_flows, [taker.logbook for taker in takers])
 
 
 def _note_taker(spelling: str, storage: Storage, taps: int) -> _NoteTaker:

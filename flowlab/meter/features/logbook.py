@@ -32,7 +32,7 @@ class Notes(NamedTuple):
 
 
 @dataclass
-class _Page:
+class Page:
     first: int  # no later than its first position, in the order of `_by_tap`
     content: Notes
     is_claimed: Array
@@ -40,12 +40,20 @@ class _Page:
 
 
 class Logbook:
-    """The notes on one stream's open flows. Any thread may call either method."""
+    """The notes on one stream's open flows. Any thread may add and claim."""
 
     def __init__(self, note: np.dtype, storage: Storage, taps: int) -> None:
         self._note, self._storage, self._taps = note, storage, taps
-        self._pages: dict[int, _Page] = {}
+        self._pages: dict[int, Page] = {}
         self._lock = threading.Lock()
+
+    def pages(self) -> list[Page]:
+        with self._lock:
+            return [*self._pages.values()]
+
+    def restore(self, pages: list[Page]) -> None:
+        """Those of chunks that had only been read ahead are replaced as the chunks are read again."""
+        self._pages = {page.first: page for page in pages}
 
     def add(self, notes: Array, text: Array) -> None:
         """Copies the notes on one chunk, which are in order of position."""
@@ -95,7 +103,7 @@ class Logbook:
                 self._forget(page, claimed)
         return found
 
-    def _forget(self, page: _Page, count: int) -> None:
+    def _forget(self, page: Page, count: int) -> None:
         page.unclaimed -= count
         if not page.unclaimed:
             del self._pages[page.first]
@@ -104,14 +112,14 @@ class Logbook:
                 *_picked(page.content, np.flatnonzero(~page.is_claimed)), page.first
             )
 
-    def _page(self, notes: Array, text: Array, first: int = 0) -> _Page:
+    def _page(self, notes: Array, text: Array, first: int = 0) -> Page:
         kept = Notes(
             self._storage.lasting(len(notes), self._note), self._storage.lasting(len(text), np.uint8)
         )
         kept.notes.view(np.uint8)[:], kept.text[:] = notes.view(np.uint8), text
         is_claimed = self._storage.lasting(len(notes), np.bool_)
         is_claimed[:] = False
-        return _Page(first, kept, is_claimed, len(notes))
+        return Page(first, kept, is_claimed, len(notes))
 
     def _by_tap(self, positions: Array) -> Array:
         """Taps take turns at positions. Tap by tap, no page lies within another."""

@@ -33,16 +33,16 @@ _notes, _text = Scratch(NOTE), Scratch(np.uint8)
 
 class Applications:
     def __init__(self, storage: Storage, taps: int) -> None:
-        self._logbook = Logbook(NOTE, storage, taps)
+        self.logbook = Logbook(NOTE, storage, taps)
 
     def inspect(self, chunk: Chunk, decoded: Decoded) -> None:
         notes, text = _notes.take(len(decoded.payloads)), _text.take(TEXT_PER_BYTE * len(chunk.data))
         counts = np.zeros(256, np.uint8)
         count, size = _take_notes(chunk.data, decoded.payloads, decoded.packets, Notes(notes, text), counts)
-        self._logbook.add(notes[:count], text[:size])
+        self.logbook.add(notes[:count], text[:size])
 
     def measure(self, batch: FlowBatch) -> dict[str, pa.Array]:
-        rows, found = self._logbook.claim(batch)
+        rows, found = self.logbook.claim(batch)
         firsts = np.full((len(KINDS), len(batch.flows)), NOTHING, np.int64)
         cells, numbers = np.unique(
             found.notes["kind"].astype(np.int64) * len(batch.flows) + rows, return_index=True

@@ -25,15 +25,15 @@ _WIFI_SOURCES, _WIFI_DESTINATIONS = (10, 10, 16, 24), (4, 16, 4, 16)
 
 class MacAddresses:
     def __init__(self, storage: Storage, taps: int) -> None:
-        self._logbook = Logbook(_NOTE, storage, taps)
+        self.logbook = Logbook(_NOTE, storage, taps)
 
     def inspect(self, chunk: Chunk, decoded: Decoded) -> None:
         out = Notes(_notes.take(len(decoded.payloads)), _text.take(2 * _SIZE * len(decoded.payloads)))
         count = _take_notes(chunk.data, chunk.frames, decoded.payloads, decoded.packets.records, out)
-        self._logbook.add(out.notes[:count], out.text[: 2 * _SIZE * count])
+        self.logbook.add(out.notes[:count], out.text[: 2 * _SIZE * count])
 
     def measure(self, batch: FlowBatch) -> dict[str, pa.Array]:
-        rows, (notes, text) = self._logbook.claim(batch, 1)
+        rows, (notes, text) = self.logbook.claim(batch, 1)
         digits = np.full((len(text), 3), ord(":"), np.uint8)
         digits[:, 0], digits[:, 1] = HEX_DIGITS[text >> 4], HEX_DIGITS[text & 15]
         is_reply = batch.packets["side"][batch.flows["first_packet"][rows]] == BACKWARD

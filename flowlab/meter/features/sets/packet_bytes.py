@@ -30,7 +30,7 @@ class _Strings(NamedTuple):
 class PacketBytes:
     def __init__(self, options: ByteOptions, storage: Storage, taps: int) -> None:
         self._options, self._masks = options, masks_for(options.kept)
-        self._logbook = Logbook(_NOTE, storage, taps)
+        self.logbook = Logbook(_NOTE, storage, taps)
 
     def inspect(self, chunk: Chunk, decoded: Decoded) -> None:
         notes, text = _notes.take(len(decoded.payloads)), _text.take(len(chunk.data))
@@ -38,10 +38,10 @@ class PacketBytes:
         size = _take_notes(
             chunk.data, chunk.frames, decoded.payloads, decoded.packets.records, sizes, Notes(notes, text)
         )
-        self._logbook.add(notes, text[:size])
+        self.logbook.add(notes, text[:size])
 
     def measure(self, batch: FlowBatch) -> dict[str, pa.Array]:
-        rows, found = self._logbook.claim(batch, self._options.packets)
+        rows, found = self.logbook.claim(batch, self._options.packets)
         headers = _room_for(found.notes["header"])
         payloads = _room_for(found.notes["size"] - found.notes["header"])
         _part_and_mask(found, batch.flows["protocol"][rows], self._masks, headers, payloads)
