@@ -91,7 +91,9 @@ def write_csv(
             pa.table([_plain(column) for column in table.columns], names=names),
             pa.BufferOutputStream(),
         )
-        csv.write_csv(plain, sink, csv.WriteOptions(include_header=number == 0, delimiter=delimiter))
+        csv.write_csv(
+            plain, sink, csv.WriteOptions(include_header=number == 0, delimiter=delimiter, batch_size=2**13)
+        )
         return compress(sink.getvalue()) if compress else sink.getvalue()
 
     pieces = enumerate([tables] if isinstance(tables, pa.Table) else tables)
