@@ -142,9 +142,9 @@ def test_zstd_may_open_with_a_skippable_frame(lab, plain):
     assert_agree(lab.rows(struct.pack("<III", 0x184D2A50, 4, len(compressed)) + compressed), plain)
 
 
-@pytest.mark.parametrize("content", [pcap(FRAMES), gzip.compress(pcapng(FRAMES))], ids=["pcap", "pcapng.gz"])
-def test_standard_input(tmp_path, plain, content):
-    piped = {"input": content.decode("latin-1"), "encoding": "latin-1"}
+def test_standard_input(tmp_path, plain):
+    """Compressed, as a plain pcap is shown by the named pipe below."""
+    piped = {"input": gzip.compress(pcapng(FRAMES)).decode("latin-1"), "encoding": "latin-1"}
     done = run_flowlab("build", "-", "--out", tmp_path / "out", **piped)
     assert done.returncode == 0, done.stderr
     assert_agree(rows_in(pq.read_table(tmp_path / "out" / "flows")), plain)
@@ -156,9 +156,7 @@ def test_a_pipe_given_by_name(lab, plain):
     pipe = lab.folder / "pipe"
     os.mkfifo(pipe)
     threading.Thread(target=pipe.write_bytes, args=[pcap(FRAMES)], daemon=True).start()
-    done = run_flowlab("build", pipe, "--out", lab.folder / "out", timeout=120)
-    assert done.returncode == 0, done.stderr
-    assert_agree(rows_in(pq.read_table(lab.folder / "out" / "flows")), plain)
+    assert_agree(lab.build_files([pipe]).rows, plain)
 
 
 @SEEDS
@@ -180,13 +178,14 @@ def test_shifting_time_changes_no_feature(lab, shift):
     assert column(after, "start_time") == [time + shift for time in column(before, "start_time")]
 
 
-@SEEDS
-def test_batch_size_and_threads_change_no_row(lab, shrink_batches, seed):
-    path = lab.save(pcapng(busy(seed)))
+@pytest.mark.parametrize(
+    ("jobs", "sizes"), [(1, (2048, 1, 1, 1)), (2, (5000, 37, 50, 10_000)), (4, (65_536, 500, 10_000, 200))]
+)
+def test_batch_size_and_threads_change_no_row(lab, shrink_batches, jobs, sizes):
+    path = lab.save(pcapng(busy(jobs)))
     wanted = flows_of([path], jobs=1)
-    for jobs, sizes in [(1, (2048, 1, 1, 1)), (2, (5000, 37, 50, 10_000)), (4, (65_536, 500, 10_000, 200))]:
-        shrink_batches(*sizes)
-        assert flows_of([path], jobs=jobs) == wanted
+    shrink_batches(*sizes)
+    assert flows_of([path], jobs=jobs) == wanted
 
 
 def test_threads_change_no_byte(lab, shrink_batches):

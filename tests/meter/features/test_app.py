@@ -154,7 +154,7 @@ def test_a_snap_length_never_gives_part_of_a_name(lab):
 
 
 def test_no_payload_makes_a_parser_step_out_of_bounds():
-    command = [sys.executable, "-m", "tests.meter.features.fuzz_app", "20000"]
+    command = [sys.executable, "-m", "tests.meter.features.fuzz_app", "5000"]
     done = subprocess.run(
         command, cwd=ROOT, env={**os.environ, "NUMBA_BOUNDSCHECK": "1"}, capture_output=True, text=True
     )

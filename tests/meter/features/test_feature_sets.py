@@ -19,7 +19,7 @@ from flowlab.sources.flow_source import open_flows
 from tests.exports.support import CAPTURES
 from tests.meter.support import WEEK, column, flows_of
 from tests.meter.traffic import START, A, B, busy, wrapped
-from tests.support import needs_real_data, run_flowlab
+from tests.support import call_flowlab, needs_real_data
 
 ALL = "cic,sequence:4,community-id,app"
 EXTRAS = [feature for features in flowlab.FEATURE_SETS.values() for feature in features]
@@ -97,7 +97,7 @@ def test_a_pack_brings_in_the_set_that_it_needs(lab):
     capture = lab.save(
         wrapped([Frame(START, frames.tcp(A, B, SYN)), Frame(START + 1, frames.tcp(B, A, RST))])
     )
-    done = run_flowlab(
+    done = call_flowlab(
         "build", capture, "--rules", pack, "--features", "sequence:2", "--out", lab.folder / "out"
     )
     manifest = json.loads((lab.folder / "out" / "manifest.json").read_bytes())

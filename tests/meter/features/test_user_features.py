@@ -11,7 +11,7 @@ import flowlab
 from flowlab import FlowlabError
 from tests.meter.support import WEEK, column
 from tests.meter.traffic import busy
-from tests.support import ROOT, run_flowlab
+from tests.support import ROOT, call_flowlab
 
 
 def test_features_see_the_flow_that_the_71_are_measured_on(lab):
@@ -166,7 +166,7 @@ def test_the_example_in_the_docs(tmp_path):
         "--out",
         "out",
     )
-    done = run_flowlab("build", *arguments, cwd=tmp_path)
+    done = call_flowlab("build", *arguments, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     for row in pq.read_table(tmp_path / "out" / "flows").to_pylist():
         sides = [side for side, size in zip(row["pkt_directions"], row["pkt_lens"], strict=True) if size]
