@@ -49,9 +49,10 @@ class _ReadBatch(NamedTuple):
 def read_for_audit(source: FlowSource, pack: Pack | None, attempted: str) -> Iterator[Reading]:
     """Temporary files last until the context ends. `attempted` is what stored labels make of attempts."""
     with at_most(min(job_count(None), _MOST_JOBS)), TemporaryDirectory(prefix="flowlab-") as folder:
-        labels = read_labels(source, pack.taxonomy if pack else Taxonomy())
         tested = pack.columns if pack else frozenset()
         columns = {*IDENTITY, *_OWN_COLUMNS, *tested, *source.feature_names}
+        source.schema(columns)  # parses text once, for the labels and the rest
+        labels = read_labels(source, pack.taxonomy if pack else Taxonomy())
         store = FlowStore(Path(folder), tested)
         sampler = Sampler(source.feature_names, len(labels.classes.names))
         read = partial(_read_batch, source, labels, pack, attempted, store, sampler)

@@ -69,7 +69,7 @@ def explain(
 def _hits(source: FlowSource, batch: Batch, rows: Array) -> Iterator[_Hit]:
     for row in rows:
         place = f"{Path(source.files[batch.file]).name}:{batch.rows[row]}"
-        yield _Hit(place, Flows(batch.table.take([row]), batch.resolution_ns))
+        yield _Hit(place, Flows(batch.table.slice(row, 1), batch.resolution_ns))
 
 
 def _rows_named(source: FlowSource, batch: Batch, name: str) -> Array:
@@ -77,13 +77,14 @@ def _rows_named(source: FlowSource, batch: Batch, name: str) -> Array:
     ids = {column: batch.table[column] for column in _IDS if column in batch.table.column_names}
     if number.isdecimal() and len(number) <= 19 and int(number) < 2**63:
         if not file and "flow_id" in ids and pa.types.is_integer(ids["flow_id"].type):
-            return _rows_equal(ids["flow_id"], int(number))
+            numbers, known = Flows(batch.table).numbers("flow_id")
+            return np.flatnonzero((numbers == int(number)) & (True if known is None else known))
         is_named = [not file or file in (each, Path(each).name) for each in source.files]
         if any(is_named):
             return np.flatnonzero((batch.rows == int(number)) & is_named[batch.file])
-    by_text = (_rows_equal(column.cast(pa.string()), name) for column in ids.values())
+    by_text = (_rows_equal(column, name) for column in ids.values())
     return np.unique(np.concatenate([np.zeros(0, np.intp), *by_text]))
 
 
-def _rows_equal(column: pa.ChunkedArray, value: int | str) -> Array:
-    return np.flatnonzero(pc.equal(column, value).fill_null(False).to_numpy())
+def _rows_equal(column: pa.ChunkedArray, text: str) -> Array:
+    return np.flatnonzero(pc.equal(column.cast(pa.string()), text).fill_null(False).to_numpy())

@@ -10,6 +10,12 @@ def bed(tmp_path):
     return Testbed(tmp_path)
 
 
+@pytest.fixture
+def no_page(monkeypatch):
+    """Its charts take longer than the audit."""
+    monkeypatch.setattr("flowlab.commands.audit.write_audit_page", lambda *_: None)
+
+
 @pytest.fixture(scope="session")
 def cicids2017():
     """The sample of the improved CSVs, read once."""

@@ -4,10 +4,12 @@ import json
 import shutil
 
 import pandas as pd
-import pyarrow.parquet as pq
 import pytest
+from typer.testing import CliRunner
 
 import flowlab
+from flowlab.auditing.flow_store import IDENTITY
+from flowlab.cli.app import app
 from tests.auditing.testbed import by_check, picked
 from tests.support import REAL_DATA, ROOT, needs_real_data, run_flowlab
 
@@ -18,11 +20,11 @@ CIC = REAL_DATA / "cicids2017"
 def test_files_summary_and_exit_codes(bed, tmp_path):
     bed.set("Flood", 2, label="=1+1")
     source, pack = bed.write()
-    command = ["audit", source, "--rules", pack, "--force", "--out"]
-    passed = run_flowlab(*command, tmp_path / "one", "--fail-on", "rule-nat")
+    command = ["audit", str(source), "--rules", str(pack), "--out"]
+    passed = CliRunner().invoke(app, [*command, str(tmp_path / "one"), "--fail-on", "rule-nat"])
     failed = run_flowlab(*command, tmp_path / "two", "--fail-on", "error")
-    assert (passed.returncode, failed.returncode) == (0, 1)
-    assert passed.stdout.startswith("2 of 840 labels (0.2%) disagree with pack.")
+    assert (passed.exit_code, failed.returncode) == (0, 1)
+    assert failed.stdout.startswith("2 of 840 labels (0.2%) disagree with pack.")
     assert "disagreement" in failed.stderr
     for name in ("report.html", "audit.json", "changes.csv"):
         assert (tmp_path / "one" / name).read_bytes() == (tmp_path / "two" / name).read_bytes()
@@ -74,10 +76,15 @@ def test_a_dataset_is_audited_by_its_own_pack_and_settings(bed, tmp_path, attemp
 def test_published_flows_are_recognised_by_their_days(week, tmp_path):
     pd.read_parquet(week / "flows").to_parquet(tmp_path / "flows.parquet")
     audit = flowlab.audit(tmp_path / "flows.parquet")
-    assert (audit.pack, audit.pack_origin, audit.outcomes["disagree"]) == ("cicids2017", "recognised", 0)
+    assert (audit.pack, audit.pack_origin, audit.outcomes["agree"]) == (
+        "cicids2017",
+        "recognised",
+        audit.flows,
+    )
 
 
 @pytest.mark.parametrize("rules", ["cicids2017-lycos", "cicids2017-official"])
+@pytest.mark.usefixtures("no_page")
 def test_changes_are_those_that_labelling_again_makes(week, tmp_path, rules):
     flowlab.audit(week, rules=rules, out=tmp_path / "audit")
     flowlab.label(week, rules=rules, out=tmp_path / "again")
@@ -107,8 +114,8 @@ def test_other_timeouts_than_the_packs(week, tmp_path):
 
 
 @needs_real_data
-def test_lycos_ends_goldeneye_and_ssh_early():
-    found = by_check(flowlab.audit(CIC / "improved", rules="cicids2017-lycos"))
+def test_lycos_ends_goldeneye_and_ssh_early(cicids2017):
+    found = by_check(flowlab.audit(cicids2017[[*IDENTITY, "label"]], rules="cicids2017-lycos"))
     assert picked(found["window-edge"].details, "label", "window", "flows")[:2] == [
         ("DoS GoldenEye", "ends early", 259),
         ("SSH-Patator", "ends early", 11),
@@ -118,7 +125,7 @@ def test_lycos_ends_goldeneye_and_ssh_early():
 
 @needs_real_data
 def test_the_official_schedule_is_blamed_on_nat(cicids2017):
-    first = flowlab.audit(cicids2017, rules="cicids2017-official").findings[0]
+    first = flowlab.audit(cicids2017[[*IDENTITY, "label"]], rules="cicids2017-official").findings[0]
     assert first.check == "rule-nat"
     assert picked(first.details, "correction") == [("src 172.16.0.1",)] * 13
 
@@ -146,12 +153,6 @@ def test_empty_cells_lose_no_flow_and_make_no_disagreement(bed, column, rows):
     assert (sum(audit.outcomes.values()), audit.outcomes["disagree"]) == (len(bed.flows), 0)
 
 
-def test_a_plain_copy_of_a_dataset_agrees_on_every_flow(week, tmp_path):
-    flows = flowlab.read(week)
-    pq.write_table(flows, tmp_path / "week.parquet")
-    assert flowlab.audit(tmp_path / "week.parquet").outcomes["agree"] == len(flows)
-
-
 def test_no_report_replaces_the_dataset_that_it_is_about(week, tmp_path):
     copy = shutil.copytree(week, tmp_path / "copy")
     with pytest.raises(flowlab.FlowlabError, match="which is read"):
@@ -161,6 +162,7 @@ def test_no_report_replaces_the_dataset_that_it_is_about(week, tmp_path):
     assert flowlab.read(copy) == flowlab.read(week)
 
 
+@pytest.mark.usefixtures("no_page")
 def test_a_report_beside_its_source_is_not_read_as_flows(bed):
     bed.set("Flood", 2, label="BENIGN")
     _, pack = bed.write()

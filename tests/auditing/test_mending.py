@@ -16,11 +16,7 @@ from tests.support import needs_real_data
 HEAD = "timezone: UTC\ncovers: always\n"
 FLOOD = f"label: Flood, src: {ATTACKER}, dst_port: 80, start: 2024-03-05 10:00"
 
-
-@pytest.fixture(autouse=True)
-def no_page(monkeypatch):
-    """Its charts take longer than the audit."""
-    monkeypatch.setattr("flowlab.commands.audit.write_audit_page", lambda *_: None)
+pytestmark = pytest.mark.usefixtures("no_page")
 
 
 def mend(source, rules, folder, **options):

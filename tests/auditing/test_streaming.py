@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import flowlab
+from flowlab.auditing.checks import repeats
 from flowlab.auditing.features import sample
 from tests.auditing.testbed import ATTACKER, SERVER, by_check, picked
 
@@ -30,11 +31,12 @@ def without_places(audit):
     return findings, audit.matrix, audit.timeline
 
 
-def test_many_batches_give_the_findings_of_one(bed):
+def test_many_batches_give_the_findings_of_one(bed, monkeypatch):
     faulty(bed)
     whole = bed.audit()
     expected = {"rule-nat", "window-edge", "unclaimed-attacker", "duplicate-rows", "give-away", "non-finite"}
     assert expected <= set(by_check(whole))
+    monkeypatch.setattr(repeats, "_SORTED_AT_ONCE", 300)
     frames = [bed.flows[start : start + 97] for start in range(0, len(bed.flows), 97)]
     assert without_places(flowlab.audit(frames, rules=bed.folder / "pack.yaml")) == without_places(whole)
 
@@ -74,6 +76,7 @@ def test_a_part_that_fails_its_hash_is_refused(week, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.usefixtures("no_page")
 def test_labels_by_folder(bed):
     bed.flows["folder"] = bed.flows.label
     bed.set("Flood", 3, label="BENIGN")

@@ -21,6 +21,7 @@ def clouds(sizes, spacing, seed=0):
     return flows.sample(frac=1, random_state=seed, ignore_index=True)
 
 
+@pytest.mark.usefixtures("no_page")
 def test_suspects_are_listed_with_the_class_that_they_look_like(tmp_path):
     flows = clouds({"BENIGN": 900, "=Flood": 400}, 12)
     wrong = flows.index[flows.label == "=Flood"][:4]
@@ -55,9 +56,9 @@ def test_a_thin_sample_does_not_make_a_large_class_look_like_a_rare_one(monkeypa
 
 
 @needs_real_data
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(len(FLIPS)))
 def test_flipped_labels_of_cicids2017_are_found(cicids2017, seed):
-    assert min(recall_and_precision(cicids2017, FLIPS[seed % len(FLIPS)], seed)) >= 0.9
+    assert min(recall_and_precision(cicids2017, FLIPS[seed], seed)) >= 0.9
 
 
 @needs_real_data

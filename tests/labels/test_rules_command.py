@@ -1,12 +1,18 @@
 import pytest
+from typer.testing import CliRunner
 
 import flowlab
+from flowlab.cli.app import app
 from flowlab.labels.engine.check import check_pack
 from tests.labels.support import pack_of, written
 from tests.labels.test_ground_truth import HEADER, ROW
 from tests.support import run_flowlab
 
 HEAD = "timezone: UTC\ncovers: {start: 2020-01-01, end: 2020-01-01}"
+
+
+def rules(*arguments):
+    return CliRunner().invoke(app, ["rules", *map(str, arguments)])
 
 
 def between(start, end):
@@ -47,12 +53,12 @@ def test_two_windows_together_shadow_a_third(tmp_path):
 
 
 def test_an_exception_or_an_attempt_is_no_overlap(tmp_path):
-    rules = [
+    texts = [
         "id: a, label: BENIGN, dst_port: 1",
         "id: b, label: A, attempted: true, protocol: icmp",
         "id: c, label: A",
     ]
-    assert check_pack(pack_of(tmp_path, *rules)) == []
+    assert check_pack(pack_of(tmp_path, *texts)) == []
 
 
 def test_check_finds_rows_that_contradict_each_other_or_a_rule(tmp_path):
@@ -63,16 +69,17 @@ def test_check_finds_rows_that_contradict_each_other_or_a_rule(tmp_path):
     assert "row 4 of truth.csv" in with_row and "(first: row 2)" in with_row
 
 
-def test_init_writes_a_sound_pack_and_replaces_nothing(tmp_path):
-    assert run_flowlab("rules", "init", cwd=tmp_path).returncode == 0
+def test_init_writes_a_sound_pack_and_replaces_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert rules("init").exit_code == 0
     assert flowlab.rules("check", tmp_path / "my-rules.yaml").problems == []
     with pytest.raises(flowlab.FlowlabError, match="already exists"):
         flowlab.rules("init", tmp_path / "my-rules.yaml")
 
 
 def test_check_exits_with_1_for_a_dead_rule_and_2_for_an_invalid_pack(tmp_path):
-    shadowed = run_flowlab("rules", "check", pack_of(tmp_path, "id: a, label: A", "id: b, label: B").path)
-    assert shadowed.returncode == 1
+    shadowed = rules("check", pack_of(tmp_path, "id: a, label: A", "id: b, label: B").path)
+    assert shadowed.exit_code == 1
     assert "pack.yaml, line 5: error: rule 'b' is shadowed" in shadowed.stdout
     invalid = run_flowlab("rules", "check", written(tmp_path, "covers: always\nrule: []"))
     assert (invalid.returncode, invalid.stdout) == (2, "")
@@ -80,11 +87,8 @@ def test_check_exits_with_1_for_a_dead_rule_and_2_for_an_invalid_pack(tmp_path):
 
 
 def test_list_and_show():
-    listed = run_flowlab("rules", "list").stdout.splitlines()[2:]
+    listed = rules("list").stdout.splitlines()[2:]
     assert [line.split()[0] for line in listed] == [pack.name for pack in flowlab.rules("list")]
     assert len(listed) == 9
-    lines = [
-        " ".join(line.split())
-        for line in run_flowlab("rules", "show", "cicids2017-lycos").stdout.splitlines()
-    ]
+    lines = [" ".join(line.split()) for line in rules("show", "cicids2017-lycos").stdout.splitlines()]
     assert "8 2017-07-05 11:10:00 11:19:00 goldeneye DoS GoldenEye attacker -> server port 80" in lines
