@@ -15,15 +15,45 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from benchmarks.label import BATCH, MONDAY, SECOND, TUPLE, flows
 from benchmarks.timing import FLOWLAB, Scoreboard, run
+from flowlab.base.times import SECOND
 from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import write_part
 from flowlab.labels.engine.apply import label_table
+from flowlab.labels.truth.headers import TUPLE
+from flowlab.schema import addresses
+from flowlab.schema.columns import FEATURES
 
+BATCH = 65_536
+MONDAY = 1_499_083_200 * SECOND
 AHEAD = 28_800
 ZEEK_FIELDS = "id.orig_h id.orig_p id.resp_h id.resp_p proto ts duration label"
 MOST_MB = 2000
+
+
+def hosts(numbers: np.ndarray) -> pa.Array:
+    low = numbers.astype(np.uint64) | np.uint64(addresses.IPV4_PREFIX << 32)
+    return addresses.to_text(np.column_stack([np.zeros_like(low), low]))
+
+
+def flows(number: int, count: int) -> pa.Table:
+    """A batch that spans ten minutes, from 44 clients to 32,768 servers."""
+    rng, timestamp = np.random.default_rng(number), pa.timestamp("ns", "UTC")
+    starts = MONDAY + number * 600 * SECOND + np.sort(rng.integers(0, 600 * 10**6, count)) * 1000
+    columns = {
+        "flow_id": number * BATCH + np.arange(count),
+        "src_ip": hosts(0xC0A80A05 + rng.integers(1, 45, count)),
+        "dst_ip": hosts(0xC6120000 + rng.integers(0, 1 << 15, count)),
+        "start_time": pa.array(starts, timestamp),
+        "end_time": pa.array(starts + rng.integers(0, 10**7, count) * 1000, timestamp),
+    }
+    for feature in FEATURES:
+        values = rng.lognormal(5, 1.5, count) * (rng.random(count) < 0.5)
+        columns[feature.name] = values.astype(np.int64) if feature.type == "int64" else values
+    columns["protocol"] = rng.choice([6, 17], count)
+    columns["src_port"] = rng.integers(1024, 65_536, count)
+    columns["dst_port"] = rng.choice([53, 80, 443], count)
+    return pa.table(columns)
 
 
 def decimals(microseconds: np.ndarray) -> pa.Array:
@@ -44,8 +74,7 @@ def write_inputs(folder: Path, count: int) -> None:
         zeek.write(("#fields\t" + "\t".join(ZEEK_FIELDS.split()) + "\n").encode())
         listed.write(",".join([*TUPLE, "start_time", "end_time", "label\n"]).encode())
         for number, first in enumerate(range(0, count, BATCH)):
-            begin = MONDAY + number * 600 * SECOND
-            table = flows(number, min(BATCH, count - first), (begin, begin + 600 * SECOND))
+            table = flows(number, min(BATCH, count - first))
             parts.append(write_part(folder / "flows", label_table(table, None).table, 0, number))
             starts, ends = (
                 table[name].cast(pa.int64()).to_numpy() // 1000 for name in ("start_time", "end_time")

@@ -12,6 +12,7 @@ import pandas as pd
 
 import flowlab
 from flowlab.schema.classes import is_benign
+from flowlab.sources.flow_source import Sources
 
 Flip = Callable[[np.ndarray, str, np.random.Generator], str]
 
@@ -46,7 +47,7 @@ def recall_and_precision(flows: pd.DataFrame, flip: Flip, seed: int) -> tuple[fl
     return found / len(rows), found / max(len(flagged), 1)
 
 
-def labelled_flows(source: str) -> pd.DataFrame:
+def labelled_flows(source: Sources) -> pd.DataFrame:
     """Without the columns that would give a changed label away."""
     flows = flowlab.read(source).to_pandas().dropna(subset="label")
     return flows.drop(columns=["is_attack", "family", "rule"], errors="ignore").reset_index(drop=True)

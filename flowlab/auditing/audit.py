@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from flowlab.auditing.audited_flows import Selection
-from flowlab.auditing.changes import Cell, matrix_of
+from flowlab.auditing.changes import Cell, change_matrix
 from flowlab.auditing.checks import agreement, claims, columns, contents, narrow, repeats, wrong_labels
 from flowlab.auditing.checks.edges import WindowEdges
 from flowlab.auditing.checks.silent import SilentRules
@@ -15,7 +15,7 @@ from flowlab.auditing.comparison import Outcome, PackComparison
 from flowlab.auditing.features.judgement import judge_features
 from flowlab.auditing.finding import Check, Finding
 from flowlab.auditing.mending.corrections import Correction
-from flowlab.auditing.reading import Reading
+from flowlab.auditing.reading import FirstPass
 from flowlab.auditing.timeline import Timeline, timeline_of
 from flowlab.base.progress import progress
 
@@ -50,7 +50,7 @@ class Results(NamedTuple):
     corrections: list[Correction]
 
 
-def run_checks(reading: Reading, pack_origin: str | None) -> Results:
+def run_checks(reading: FirstPass, pack_origin: str | None) -> Results:
     audited, comparison, profile, sample = reading
     findings, corrections = _check_rules(comparison) if comparison else ([], [])
     separations, suspects = judge_features(audited, sample)
@@ -84,7 +84,7 @@ def run_checks(reading: Reading, pack_origin: str | None) -> Results:
         labels={audited.classes.names[label]: size for label, size in sizes.items()},
         outcomes={each.name.lower(): comparison.outcomes[each] for each in Outcome} if comparison else {},
         findings=sorted(findings, key=lambda each: (each.severity.rank, list(Check).index(each.check))),
-        matrix=matrix_of(comparison) if comparison else [],
+        matrix=change_matrix(comparison) if comparison else [],
         timeline=timeline_of(audited, comparison),
         suspects=pa.concat_tables(wrong_labels.suspect_rows(suspects, wrong_labels.MOST_SUSPECTS_HELD)),
         opinion=comparison.pack.opinion if comparison else "",

@@ -13,15 +13,16 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from flowlab.auditing.classes import BENIGN_CLASS, NO_CLASS, StoredLabels
-from flowlab.auditing.finding import Row, endpoint_text
+from flowlab.auditing.finding import Row
 from flowlab.auditing.flow_store import IDENTITY, Block, FlowStore
 from flowlab.base.times import MINUTE, format_time
+from flowlab.base.wording import endpoint_text
 from flowlab.labels.language.pack import Pack
+from flowlab.labels.truth.clock import QUARTER_HOUR
 from flowlab.schema import protocols
 from flowlab.sources.flow_source import FlowSource
 from flowlab.tables.database import Database
 
-QUARTER_HOUR = 15 * MINUTE
 EXAMPLES = 5
 
 Describe = Callable[[int], Row]

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flowlab.auditing.audited_flows import QUARTER_HOUR
 from flowlab.auditing.clocks import Clocks, table_clocks
 from flowlab.auditing.comparison import PackComparison
 from flowlab.auditing.evidence import Cause, Evidence, count_support, evidence_of, evidence_rows, supporting
@@ -19,6 +18,7 @@ from flowlab.auditing.flow_store import Block
 from flowlab.kernels.compiled import Array
 from flowlab.labels.language.clauses import Hosts
 from flowlab.labels.language.pack import Rule
+from flowlab.labels.truth.clock import QUARTER_HOUR
 
 _STEADY = 0.45  # hosts that talk in this share of all other quarter hours are not just attacking
 _PAIRS_PER_BLOCK = 20  # the busiest; an attack's hosts are among them

@@ -32,7 +32,7 @@ class Cell:
     disagrees: bool
 
 
-def matrix_of(comparison: PackComparison) -> list[Cell]:
+def change_matrix(comparison: PackComparison) -> list[Cell]:
     """The cells that hold a flow, in the order of the classes."""
     names = comparison.audited.classes.names
     stored_names, given_names = (

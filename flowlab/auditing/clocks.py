@@ -7,25 +7,24 @@ from functools import partial
 
 import numpy as np
 
-from flowlab.auditing.audited_flows import QUARTER_HOUR
 from flowlab.auditing.classes import BENIGN_CLASS
 from flowlab.auditing.comparison import Outcome, PackComparison, hits
 from flowlab.auditing.evidence import Cause, Evidence, count_support, evidence_of, evidence_rows, supporting
-from flowlab.auditing.finding import Check, duration_text
+from flowlab.auditing.finding import Check
 from flowlab.auditing.flow_store import Block
 from flowlab.base.errors import FlowlabError
 from flowlab.base.times import SECOND
+from flowlab.base.wording import duration_text
 from flowlab.kernels.compiled import Array
 from flowlab.labels.language.adjust import adjusted
 from flowlab.labels.language.pack import Pack, Rule
-from flowlab.labels.truth.clock import measure_offset
+from flowlab.labels.truth.clock import JITTER, QUARTER_HOUR, measure_offset, rounded
 
 # Up to 16 hours: any zone, or a 12-hour clock on top of a small offset. No shift comes first.
 _REACH = 16 * 4
 _QUARTERS = np.array(sorted(range(-_REACH, _REACH + 1), key=abs))
 _PREFERENCE = 1 + 0.02 * (_QUARTERS % 4 == 0) + 0.01 * (_QUARTERS % 2 == 0)  # most zones are whole hours
 _CLEAR_GAIN = 1.5  # times as many flows
-_JITTER = 2 * SECOND  # between two tools' starts of one connection
 
 
 class _Counted(IntEnum):
@@ -151,21 +150,18 @@ def table_clocks(comparison: PackComparison) -> Iterator[Cause]:
             shift = measure_offset([table], (Block(file).flows for file in audited.store.files))
         except FlowlabError:  # they share too few connections
             continue
-        to_quarter = (shift + QUARTER_HOUR // 2) // QUARTER_HOUR * QUARTER_HOUR
-        if not (shift := to_quarter if abs(shift - to_quarter) <= _JITTER else shift):
+        to_quarter = rounded(shift, QUARTER_HOUR)
+        if not (shift := to_quarter if abs(shift - to_quarter) <= JITTER else shift):
             continue
         variants = {
             index: variant
-            for index, (rule, variant) in enumerate(
-                zip(pack.rules, moved_pack(pack, shift).rules, strict=True)
-            )
-            if rule.is_attack and rule.exact and rule.exact.table is table
+            for index, variant in enumerate(moved_pack(pack, shift).rules)
+            if variant.is_attack and (listed := pack.rules[index].exact) and listed.table is table
         }
         trials = [(variant, partial(count_support, comparison, variant)) for variant in variants.values()]
         found = list(map(evidence_of, comparison.try_out(trials, "Trying another clock")))
-        if sum(each.flows for each in found) <= sum(
-            comparison.rule_counts.matching[each] for each in variants
-        ):
+        matched_as_written = sum(comparison.rule_counts.matching[each] for each in variants)
+        if sum(each.flows for each in found) <= matched_as_written:
             continue
         is_whole = len(pack.tables) == 1 and not any(rule.window for rule in pack.rules)
         for variant, evidence in zip(variants.values(), found, strict=True):
@@ -176,7 +172,7 @@ def table_clocks(comparison: PackComparison) -> Iterator[Cause]:
 
 def moved_pack(pack: Pack, shift: int) -> Pack:
     """A shift that was measured, and is no zone's, is not exact: so it comes with some slack."""
-    slack = max(pack.slack, _JITTER / SECOND) if shift % QUARTER_HOUR else pack.slack
+    slack = max(pack.slack, JITTER / SECOND) if shift % QUARTER_HOUR else pack.slack
     return adjusted(pack, slack, pack.clock_offset + shift / SECOND)
 
 

@@ -30,7 +30,7 @@ _DATABASE_BYTES = 500 * 10**6
 _OWN_COLUMNS = ("flow_id", "piece", "fwd_byte_count", "bwd_byte_count", "label", "is_attack", "attempted")
 
 
-class Reading(NamedTuple):
+class FirstPass(NamedTuple):
     audited: AuditedFlows
     comparison: PackComparison | None
     profile: Profile
@@ -46,12 +46,12 @@ class _ReadBatch(NamedTuple):
 
 
 @contextmanager
-def read_for_audit(source: FlowSource, pack: Pack | None, attempted: str) -> Iterator[Reading]:
+def read_for_audit(source: FlowSource, pack: Pack | None, attempted: str) -> Iterator[FirstPass]:
     """Temporary files last until the context ends. `attempted` is what stored labels make of attempts."""
     with at_most(min(job_count(None), _MOST_JOBS)), TemporaryDirectory(prefix="flowlab-") as folder:
         tested = pack.columns if pack else frozenset()
         columns = {*IDENTITY, *_OWN_COLUMNS, *tested, *source.feature_names}
-        source.schema(columns)  # parses text once, for the labels and the rest
+        source.prepare(columns)
         labels = read_labels(source, pack.taxonomy if pack else Taxonomy())
         store = FlowStore(Path(folder), tested)
         sampler = Sampler(source.feature_names, len(labels.classes.names))
@@ -69,7 +69,7 @@ def read_for_audit(source: FlowSource, pack: Pack | None, attempted: str) -> Ite
         pa.default_memory_pool().release_unused()
         with database(_DATABASE_BYTES, keep_order=False) as connection:
             audited = AuditedFlows(source, labels, pack, store, connection)
-            yield Reading(
+            yield FirstPass(
                 audited, PackComparison(audited, pack, rule_counts) if pack else None, profile, sample
             )
 

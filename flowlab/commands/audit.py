@@ -7,7 +7,7 @@ from flowlab.auditing.audit import Audit, Results, run_checks
 from flowlab.auditing.changes import changed_rows
 from flowlab.auditing.checks.wrong_labels import SUSPECTS, suspect_rows
 from flowlab.auditing.mending.mended_pack import write_mended_pack
-from flowlab.auditing.reading import Reading, read_for_audit
+from flowlab.auditing.reading import FirstPass, read_for_audit
 from flowlab.base.paths import StrPath
 from flowlab.labels.engine.apply import check_attempted_mode
 from flowlab.labels.language.pack import Pack
@@ -60,7 +60,7 @@ def _files_of(pack: Pack | None) -> list[Path]:
     return [pack.path] if pack and pack.path.is_file() else []
 
 
-def _write_report(folder: Path, reading: Reading, results: Results) -> Audit:
+def _write_report(folder: Path, reading: FirstPass, results: Results) -> Audit:
     found = results.audit
     if reading.comparison:
         corrections = write_mended_pack(folder, reading.comparison.pack, results.corrections)

@@ -14,7 +14,7 @@ from flowlab.base.output import whole_file, whole_folder
 from flowlab.base.parallel import at_most, job_count
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.base.progress import Advance, progress
-from flowlab.dataset.inputs import Shelf, inputs_of
+from flowlab.dataset.inputs import CaptureFinder, inputs_of
 from flowlab.dataset.manifest import Input
 from flowlab.dataset.stored import check_spares_inputs, open_dataset
 from flowlab.exports.extraction import StreamExtract
@@ -51,13 +51,13 @@ def extract(
     """
     threads = job_count(jobs)
     folder, manifest = open_dataset(dataset)
-    inputs, shelf = inputs_of(folder, manifest), Shelf(path_list(pcap_dir))
+    inputs, finder = inputs_of(folder, manifest), CaptureFinder(path_list(pcap_dir))
     labels, rules = ([each] if isinstance(each, str) else list(each) for each in (label, rule))
     flow_ids = [int(each) for each in (flow_id if isinstance(flow_id, Iterable) else [flow_id])]
     check_spares_inputs(out, [folder])
     if not (labels or rules or flow_ids or per_flow):
         raise FlowlabError("Choose flows with --label, --rule or --flow.")
-    if shelf.holds_one_of(inputs, out):
+    if finder.holds_one_of(inputs, out):
         raise FlowlabError(f"{out} is one of the dataset's captures. Choose another --out.")
     settings = FlowSettings.stored(manifest["settings"])
 
@@ -66,7 +66,7 @@ def extract(
         whole_folder(out, "extract", force=force) if per_flow else whole_file(out, force=force) as draft,
     ):
         flows = select_flows(folder, manifest, labels, rules, flow_ids)
-        streams = [StreamExtract(*each, shelf, settings) for each in _by_stream(inputs, flows)]
+        streams = [StreamExtract(*each, finder, settings) for each in _by_stream(inputs, flows)]
         with progress("Extracting", sum(stream.size for stream in streams), in_bytes=True) as advance:
             (_write_per_flow if per_flow else _write_pcapng)(draft, streams, threads, advance)
     packets = int(arrow_views.values(flows["pkt_count"].combine_chunks()).sum())

@@ -10,6 +10,7 @@ from flowlab.base.output import whole_folder
 from flowlab.base.parallel import at_most, in_order, job_count
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
+from flowlab.base.wording import first_few
 from flowlab.building.relabel import NewPart, PartsOf
 from flowlab.dataset.labelled import save_labelling
 from flowlab.dataset.manifest import Manifest, write_manifest
@@ -111,8 +112,8 @@ def _warn_of_gaps(source: FlowSource, dropped: Counter[str], pack: Pack | None) 
         )
     if pack and (unchecked := pack.unchecked_rules([*source.column_names, SOURCE_FILE])):
         columns = sorted({column for missing in unchecked.values() for column in missing})
-        others = f" and {len(unchecked) - 1} more" if len(unchecked) > 1 else ""
+        rules = first_few((f"'{name}'" for name in unchecked), 1)
         log.warning(
-            f"The source lacks {', '.join(columns)}, needed by rule '{next(iter(unchecked))}'{others}. "
+            f"The source lacks {', '.join(columns)}, needed by rule {rules}. "
             "A label that depends on that is left undecided, and so is `attempted`."
         )

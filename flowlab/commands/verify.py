@@ -4,7 +4,7 @@ from typing import TypedDict
 
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.dataset import checks
-from flowlab.dataset.inputs import Shelf, inputs_of
+from flowlab.dataset.inputs import CaptureFinder, inputs_of
 from flowlab.dataset.stored import open_dataset
 from flowlab.report.notebook import Table, with_tables
 
@@ -17,7 +17,7 @@ class Verdict(TypedDict):
 def verify(dataset: StrPath, *, pcap_dir: Paths | None = None) -> Verdict:
     """Check a dataset's parts, rules and counts, and with `pcap_dir` its captures too."""
     folder, manifest = open_dataset(dataset)
-    captures = (inputs_of(folder, manifest), Shelf(path_list(pcap_dir))) if pcap_dir else None
+    captures = (inputs_of(folder, manifest), CaptureFinder(path_list(pcap_dir))) if pcap_dir else None
     contents, damage = checks.read_parts(folder, manifest)
     problems = {"parts": damage, "rules": list(checks.check_rules(folder, manifest))}
     if len(contents) == len(manifest["parts"]):

@@ -14,7 +14,7 @@ import xxhash
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.progress import progress
-from flowlab.dataset.inputs import Shelf
+from flowlab.dataset.inputs import CaptureFinder
 from flowlab.dataset.labelled import RULES
 from flowlab.dataset.manifest import Input, Manifest
 from flowlab.dataset.parts import FLOWS, Part
@@ -84,8 +84,8 @@ def check_counts(manifest: Manifest, contents: list[Contents]) -> Iterator[str]:
             yield f"The manifest has {stated:,} {what}, but they add up to {found:,}."
 
 
-def check_inputs(inputs: list[Input], shelf: Shelf) -> list[str]:
-    results = _each("Checking captures", [partial(shelf.find, entry) for entry in inputs])
+def check_inputs(inputs: list[Input], finder: CaptureFinder) -> list[str]:
+    results = _each("Checking captures", [partial(finder.find, entry) for entry in inputs])
     return [result for result in results if isinstance(result, str)]
 
 

@@ -25,7 +25,7 @@ def inputs_of(dataset: Path, manifest: Manifest) -> list[Input]:
     return manifest["inputs"]
 
 
-class Shelf:
+class CaptureFinder:
     """The captures under some paths. Only their contents decide; names and sizes say where to look first."""
 
     def __init__(self, paths: list[Path]) -> None:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import ThreadPool
 from flowlab.base.progress import Advance
-from flowlab.dataset.inputs import Shelf
+from flowlab.dataset.inputs import CaptureFinder
 from flowlab.dataset.manifest import Input
 from flowlab.exports.pcapng import Writer
 from flowlab.exports.selection import comments
@@ -47,11 +47,13 @@ class _Blocks(NamedTuple):
 class StreamExtract:
     """`inputs` are one stream's, and `flows` its chosen flows in order of `flow_id`."""
 
-    def __init__(self, inputs: list[Input], flows: pa.Table, shelf: Shelf, settings: FlowSettings) -> None:
-        self._inputs, self.flows, self._shelf, self._settings = inputs, flows, shelf, settings
+    def __init__(
+        self, inputs: list[Input], flows: pa.Table, finder: CaptureFinder, settings: FlowSettings
+    ) -> None:
+        self._inputs, self.flows, self._finder, self._settings = inputs, flows, finder, settings
         taps: dict[int, list[CaptureFile]] = {}
         for entry in inputs:
-            taps.setdefault(entry["tap"], []).append(shelf.likeliest(entry))
+            taps.setdefault(entry["tap"], []).append(finder.likeliest(entry))
         self._stream = Stream(inputs[0]["stream"], tuple(map(tuple, taps.values())), is_followed=False)
 
     @property
@@ -90,7 +92,7 @@ class StreamExtract:
         with ThreadPool(jobs) as pool, closing(meter.batches(pool, advance)) as batches:
             found += (_packets_of(batch, flow_ids, starts) for batch in batches)
         for entry, account in zip(self._inputs, meter.packets.accounts, strict=True):
-            self._shelf.check(entry, account.file, account.xxh3_128)
+            self._finder.check(entry, account.file, account.xxh3_128)
         positions, rows = map(np.concatenate, zip(*found, strict=True))
         if len(differing := flow_ids[np.bincount(rows, minlength=len(counts)) != counts]):
             raise FlowlabError(

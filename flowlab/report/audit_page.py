@@ -5,7 +5,7 @@ from pathlib import Path
 
 from flowlab.auditing.audit import Audit
 from flowlab.auditing.changes import NO_LABEL, NOT_COMPARED, Cell
-from flowlab.auditing.finding import counted, duration_text
+from flowlab.base.wording import counted, duration_text, first_few
 from flowlab.report import audit_text, audit_timeline
 from flowlab.report.page import write_page
 
@@ -27,7 +27,7 @@ def write_audit_page(path: Path, audit: Audit) -> None:
         path,
         "audit.html",
         audit=audit,
-        sources=", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3),
+        sources=first_few(names, 3),
         headline=audit_text.headline(audit),
         tone=audit_text.tone(audit),
         remarks=audit_text.remarks(audit),

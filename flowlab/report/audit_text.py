@@ -3,7 +3,8 @@
 from collections import Counter
 
 from flowlab.auditing.audit import Audit
-from flowlab.auditing.finding import Check, Severity, counted
+from flowlab.auditing.finding import Check, Severity
+from flowlab.base.wording import counted
 from flowlab.report import terminal
 from flowlab.report.notebook import Table
 from flowlab.report.wording import printable

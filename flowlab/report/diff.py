@@ -5,7 +5,7 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from flowlab.auditing.finding import counted, endpoint_text
+from flowlab.base.wording import counted, endpoint_text
 from flowlab.diffing.classes import UNLABELLED
 from flowlab.diffing.summary import RECUT, UNMATCHED, Diff, Move, Side
 from flowlab.report import terminal

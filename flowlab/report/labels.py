@@ -1,5 +1,6 @@
 """What the closing summary says of labels."""
 
+from flowlab.base.wording import first_few
 from flowlab.dataset.manifest import Manifest, StoredRules
 from flowlab.schema.classes import BENIGN
 
@@ -61,7 +62,7 @@ def label_summary(manifest: Manifest) -> list[str]:
         )
     if contested := rules.get("contested"):
         lines.append(
-            f"  Flows with more than one label in the truth: {contested:,}. An attack wins over benign."
+            f"  Flows with more than one label in the truth: {contested:,}. See 'flowlab rules check'."
         )
     notes = [*_tuning_notes(manifest, rules), *_silent_rules(manifest, rules)]
     opinion = f" (the opinion of {rules['opinion']}, not ground truth)" if rules.get("opinion") else ""
@@ -109,8 +110,7 @@ def _silent_rules(manifest: Manifest, rules: StoredRules) -> list[str]:
     silent = rules.get("silent")
     if not silent or coverage_notice(manifest):
         return []
-    more = f" and {len(silent) - _NAMED_RULES:,} more" if len(silent) > _NAMED_RULES else ""
     return [
-        f"  Attack rules that match nothing, though flows start in their time: "
-        f"{', '.join(silent[:_NAMED_RULES])}{more}. 'flowlab audit' looks for the cause."
+        "  Attack rules that match nothing, though flows start in their time: "
+        f"{first_few(silent, _NAMED_RULES)}. 'flowlab audit' looks for the cause."
     ]

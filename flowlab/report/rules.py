@@ -3,8 +3,8 @@
 import textwrap
 from datetime import tzinfo
 
-from flowlab.auditing.finding import counted
 from flowlab.base.times import EARLIEST, LATEST, format_time
+from flowlab.base.wording import counted
 from flowlab.labels.engine.check import Problem
 from flowlab.labels.engine.explain import Explanation, Trial
 from flowlab.labels.language.clauses import Window

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
-from flowlab.dataset.inputs import Shelf
+from flowlab.dataset.inputs import CaptureFinder
 from flowlab.dataset.labelled import stored_pack
 from flowlab.labels.choose import choose_pack
 from flowlab.labels.engine.columns import PATH_OF_TABLE, Flows
@@ -87,7 +87,7 @@ def _sole_capture(source: FlowSource, folder: Path) -> list[CaptureFile]:
     [entry] = source.manifest["inputs"]
     try:
         alike = [path for path in folder.iterdir() if path.is_file() and path.stat().st_size == entry["size"]]
-        return [Shelf(alike).find(entry)]
+        return [CaptureFinder(alike).find(entry)]
     except FlowlabError:
         return []
 

@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.wrong_labels import labelled_flows
 from tests.auditing.testbed import Testbed
-from tests.support import REAL_DATA
+from tests.labels.support import improved_rows
 
 
 @pytest.fixture
@@ -18,5 +18,4 @@ def no_page(monkeypatch):
 
 @pytest.fixture(scope="session")
 def cicids2017():
-    """The sample of the improved CSVs, read once."""
-    return labelled_flows(REAL_DATA / "cicids2017" / "improved")
+    return labelled_flows(improved_rows())

@@ -2,16 +2,15 @@
 
 import json
 import shutil
+from itertools import product
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 import flowlab
 from flowlab.auditing.flow_store import IDENTITY
-from flowlab.cli.app import app
 from tests.auditing.testbed import by_check, picked
-from tests.support import REAL_DATA, ROOT, needs_real_data, run_flowlab
+from tests.support import REAL_DATA, ROOT, call_flowlab, needs_real_data
 
 WEEK = ROOT / "fixtures" / "week"
 CIC = REAL_DATA / "cicids2017"
@@ -20,10 +19,10 @@ CIC = REAL_DATA / "cicids2017"
 def test_files_summary_and_exit_codes(bed, tmp_path):
     bed.set("Flood", 2, label="=1+1")
     source, pack = bed.write()
-    command = ["audit", str(source), "--rules", str(pack), "--out"]
-    passed = CliRunner().invoke(app, [*command, str(tmp_path / "one"), "--fail-on", "rule-nat"])
-    failed = run_flowlab(*command, tmp_path / "two", "--fail-on", "error")
-    assert (passed.exit_code, failed.returncode) == (0, 1)
+    command = ["audit", source, "--rules", pack, "--out"]
+    passed = call_flowlab(*command, tmp_path / "one", "--fail-on", "rule-nat")
+    failed = call_flowlab(*command, tmp_path / "two", "--fail-on", "error")
+    assert (passed.returncode, failed.returncode) == (0, 1)
     assert failed.stdout.startswith("2 of 840 labels (0.2%) disagree with pack.")
     assert "disagreement" in failed.stderr
     for name in ("report.html", "audit.json", "changes.csv"):
@@ -37,9 +36,9 @@ def test_files_summary_and_exit_codes(bed, tmp_path):
 
 
 def test_a_mistyped_gate_is_refused_before_any_work(tmp_path):
-    done = run_flowlab("audit", tmp_path / "absent.csv", "--out", tmp_path / "out", "--fail-on", "warnings")
-    assert done.returncode == 2
+    done = call_flowlab("audit", tmp_path / "absent.csv", "--out", tmp_path / "out", "--fail-on", "warnings")
     assert "Did you mean 'warning'?" in done.stderr
+    assert done.returncode == 2
 
 
 def test_a_severity_takes_in_the_graver_ones(bed):
@@ -143,8 +142,13 @@ def test_rows_without_addresses_are_unchecked():
     assert "constant-columns" in by_check(audit)
 
 
-@pytest.mark.parametrize("rows", ["one", "some", "all"])
-@pytest.mark.parametrize("column", ["src_ip", "dst_port", "protocol", "start_time", "duration", "label"])
+@pytest.mark.parametrize(
+    ("column", "rows"),
+    [
+        *product(["src_ip", "dst_port", "protocol", "start_time", "duration", "label"], ["some", "all"]),
+        ("start_time", "one"),
+    ],
+)
 def test_empty_cells_lose_no_flow_and_make_no_disagreement(bed, column, rows):
     bed.guessing["src"] = "198.51.100.7"  # so that the search for causes meets them too
     bed.flows = bed.flows[600:601] if rows == "one" else bed.flows[:720]

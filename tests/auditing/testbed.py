@@ -5,6 +5,7 @@ import pandas as pd
 import yaml
 
 import flowlab
+from flowlab.base.parallel import at_most
 
 ATTACKER, SERVER = "203.0.113.9", "10.0.0.80"
 BENIGN_FLOWS, ATTACK_FLOWS = 600, 120
@@ -84,7 +85,8 @@ class Testbed:
         return self.folder / "pack.yaml"
 
     def audit(self, **options):
-        return flowlab.audit(self.flows, **{"rules": self.write_pack(), **options})
+        with at_most(1):  # threads only slow so few flows down
+            return flowlab.audit(self.flows, **{"rules": self.write_pack(), **options})
 
     def findings(self, **options):
         """Apart from the note that each attack here is one host's single run."""

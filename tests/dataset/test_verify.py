@@ -9,7 +9,7 @@ import flowlab
 from flowlab import FlowlabError
 from tests.exports.support import exchange, files_in
 from tests.meter.support import WEEK
-from tests.support import run_flowlab
+from tests.support import call_flowlab
 
 VERSION_1 = Path(__file__).parent / "version-1"
 
@@ -35,10 +35,10 @@ def flip_a_bit(path):
 
 
 def test_the_command_exits_with_1_when_a_check_fails(week_copy):
-    done = run_flowlab("verify", week_copy, "--pcap-dir", WEEK)
+    done = call_flowlab("verify", week_copy, "--pcap-dir", WEEK)
     assert (done.returncode, done.stdout) == (0, "Parts: ok\nRules: ok\nCounts: ok\nCaptures: ok\n")
     flip_a_bit(min((week_copy / "flows").iterdir()))
-    done = run_flowlab("verify", week_copy)
+    done = call_flowlab("verify", week_copy)
     assert (done.returncode, "Parts: FAILED" in done.stdout, done.stdout.count("not checked")) == (1, True, 2)
 
 

@@ -14,7 +14,7 @@ import flowlab
 from fixtures.files import SECOND, Frame, pcap
 from fixtures.frames import ethernet, udp
 from flowlab import FlowlabError
-from flowlab.dataset.inputs import Shelf
+from flowlab.dataset.inputs import CaptureFinder
 from flowlab.exports.extraction import StreamExtract
 from flowlab.exports.flow_files import class_folders
 from flowlab.schema.settings import FlowSettings
@@ -214,7 +214,7 @@ def test_a_dataset_of_the_first_release_is_extracted_with_its_own_settings(lab):
         {"flow_id": [1], "pkt_count": [2], "start_time": pa.array([START + 1000], pa.timestamp("ns"))}
     )
     stream = StreamExtract(
-        manifest["inputs"], flow, Shelf([path]), FlowSettings.stored(old | {"salvage": True})
+        manifest["inputs"], flow, CaptureFinder([path]), FlowSettings.stored(old | {"salvage": True})
     )
     [tap] = stream.taps(1, lambda _bytes: None)
     assert [time for found in tap for time in found.frames["time"].tolist()] == [START + 1000, START + 2000]

@@ -1,5 +1,6 @@
 """Small packs and flows for the tests of rules."""
 
+from functools import cache
 from ipaddress import ip_address
 
 import dpkt
@@ -14,6 +15,7 @@ from flowlab.labels.language.load import load_pack
 from flowlab.labels.options import RuleOptions
 from flowlab.labels.traffic import Traffic
 from flowlab.sources.truth import read_source
+from tests.support import REAL_DATA
 
 FLOW = {
     "src_ip": "10.0.0.1",
@@ -30,6 +32,12 @@ FLOW = {
     "fwd_pkt_len_max": 100,
     "duration": 1.0,
 }
+
+
+@cache
+def improved_rows():
+    """The sample of the improved CIC-IDS2017 CSVs."""
+    return flowlab.read(REAL_DATA / "cicids2017" / "improved")
 
 
 def nanoseconds(utc):

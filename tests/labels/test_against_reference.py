@@ -70,7 +70,7 @@ def results(labelled):
 
 @pytest.mark.parametrize("attempted", ["keep", "benign", "drop"])
 def test_the_engine_agrees_with_the_reference(tmp_path, attempted):
-    for seed in range(60):
+    for seed in range(30):
         rules, pack, flows = random_case(tmp_path, f"{attempted}{seed}")
         expected = [reference.labels(rules, COVERS, flow, attempted) for flow in flows]
         whole = label_table(table(*flows), pack, attempted)

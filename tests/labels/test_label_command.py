@@ -10,7 +10,7 @@ from flowlab.report.labels import coverage_notice, label_summary
 from flowlab.report.rules import explanation_text
 from tests.labels.support import pack_of, written
 from tests.labels.test_ground_truth import HEADER, ROW
-from tests.support import ROOT, run_flowlab
+from tests.support import ROOT, call_flowlab
 
 WEEK = ROOT / "fixtures" / "week"
 LABELS = ["label", "family", "is_attack", "attempted", "rule"]
@@ -100,7 +100,7 @@ def test_two_datasets_get_new_ids_and_keep_their_connections(week, tmp_path):
 
 def test_another_tools_rows_are_labelled_as_far_as_they_can_be(tmp_path):
     source = written(tmp_path, OTHER_TOOL, "flows.csv")
-    done = run_flowlab("label", source, "--rules", "cicids2017", "--out", tmp_path / "out")
+    done = call_flowlab("label", source, "--rules", "cicids2017", "--out", tmp_path / "out")
     table = pq.read_table(tmp_path / "out" / "flows")
     assert table["label"].to_pylist() == [None, "DoS Hulk", "BENIGN", "Infiltration", None]
     assert table["attempted"].to_pylist() == [None, None, False, True, None]
@@ -170,7 +170,7 @@ def test_explain_shows_the_deciding_rule_and_what_failed(tmp_path, row, phrases)
 
 def test_explain_says_when_only_the_direction_is_wrong(tmp_path):
     pack = pack_of(tmp_path, "id: a, label: A, src: 192.168.10.50, dst: 172.16.0.1, direction: forward")
-    done = run_flowlab("explain", written(tmp_path, OTHER_TOOL, "flows.csv"), 2, "--rules", pack.path)
+    done = call_flowlab("explain", written(tmp_path, OTHER_TOOL, "flows.csv"), 2, "--rules", pack.path)
     assert "NO  direction: forward  [the flow is recorded the other way round]" in done.stdout
 
 
@@ -231,7 +231,7 @@ def test_the_summary_names_an_attack_rule_that_matches_nothing_in_captured_time(
     )
     built = flowlab.build(pcap_dir=WEEK, rules=pack.path, out=tmp_path / "built")
     assert built["rules"]["silent"] == ["mistyped"]
-    done = run_flowlab("label", week, "--rules", pack.path, "--out", tmp_path / "out")
+    done = call_flowlab("label", week, "--rules", pack.path, "--out", tmp_path / "out")
     assert "match nothing, though flows start in their time: mistyped." in done.stdout.splitlines()[-1]
     assert "match nothing" not in "".join(label_summary(json.loads((week / "manifest.json").read_text())))
 

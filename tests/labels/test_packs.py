@@ -8,9 +8,8 @@ import pytest
 import flowlab
 from flowlab.labels.engine.apply import label_table
 from flowlab.labels.language.load import SHIPPED, load_pack, shipped_packs
-from flowlab.sources.flow_source import open_flows
-from tests.labels.support import column, written
-from tests.support import REAL_DATA, needs_real_data
+from tests.labels.support import column, improved_rows, written
+from tests.support import needs_real_data
 
 ATTACKER, PUBLIC, SERVER, VISTA = "172.16.0.1", "205.174.165.73", "192.168.10.50", "192.168.10.8"
 FTP_RULE = "    end: 2017-07-04 13:20:16.931403000Z\n"
@@ -129,7 +128,7 @@ def test_a_shipped_pack_is_sound_and_cites_its_sources(name):
 
 @pytest.fixture(scope="module")
 def improved():
-    table = open_flows(REAL_DATA / "cicids2017" / "improved").table()
+    table = improved_rows()
     return table.append_column("published", table["label"])
 
 

@@ -1,18 +1,12 @@
 import pytest
-from typer.testing import CliRunner
 
 import flowlab
-from flowlab.cli.app import app
 from flowlab.labels.engine.check import check_pack
 from tests.labels.support import pack_of, written
 from tests.labels.test_ground_truth import HEADER, ROW
-from tests.support import run_flowlab
+from tests.support import call_flowlab
 
 HEAD = "timezone: UTC\ncovers: {start: 2020-01-01, end: 2020-01-01}"
-
-
-def rules(*arguments):
-    return CliRunner().invoke(app, ["rules", *map(str, arguments)])
 
 
 def between(start, end):
@@ -71,24 +65,27 @@ def test_check_finds_rows_that_contradict_each_other_or_a_rule(tmp_path):
 
 def test_init_writes_a_sound_pack_and_replaces_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert rules("init").exit_code == 0
+    assert call_flowlab("rules", "init").returncode == 0
     assert flowlab.rules("check", tmp_path / "my-rules.yaml").problems == []
     with pytest.raises(flowlab.FlowlabError, match="already exists"):
         flowlab.rules("init", tmp_path / "my-rules.yaml")
 
 
 def test_check_exits_with_1_for_a_dead_rule_and_2_for_an_invalid_pack(tmp_path):
-    shadowed = rules("check", pack_of(tmp_path, "id: a, label: A", "id: b, label: B").path)
-    assert shadowed.exit_code == 1
+    shadowed = call_flowlab("rules", "check", pack_of(tmp_path, "id: a, label: A", "id: b, label: B").path)
+    assert shadowed.returncode == 1
     assert "pack.yaml, line 5: error: rule 'b' is shadowed" in shadowed.stdout
-    invalid = run_flowlab("rules", "check", written(tmp_path, "covers: always\nrule: []"))
+    invalid = call_flowlab("rules", "check", written(tmp_path, "covers: always\nrule: []"))
     assert (invalid.returncode, invalid.stdout) == (2, "")
     assert "line 2: unknown key 'rule'" in invalid.stderr
 
 
 def test_list_and_show():
-    listed = rules("list").stdout.splitlines()[2:]
+    listed = call_flowlab("rules", "list").stdout.splitlines()[2:]
     assert [line.split()[0] for line in listed] == [pack.name for pack in flowlab.rules("list")]
     assert len(listed) == 9
-    lines = [" ".join(line.split()) for line in rules("show", "cicids2017-lycos").stdout.splitlines()]
+    lines = [
+        " ".join(line.split())
+        for line in call_flowlab("rules", "show", "cicids2017-lycos").stdout.splitlines()
+    ]
     assert "8 2017-07-05 11:10:00 11:19:00 goldeneye DoS GoldenEye attacker -> server port 80" in lines

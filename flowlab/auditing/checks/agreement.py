@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from flowlab.auditing.comparison import Outcome, PackComparison
-from flowlab.auditing.finding import Check, Finding, Row, counted, duration_text
+from flowlab.auditing.finding import Check, Finding, Row
 from flowlab.auditing.guide import finding
 from flowlab.base.times import SECOND
+from flowlab.base.wording import counted, duration_text
 from flowlab.labels.engine.decide import NO_RULE
 
 

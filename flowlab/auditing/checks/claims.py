@@ -6,13 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from flowlab.auditing.audited_flows import QUARTER_HOUR, AuditedFlows, Selection, floored
+from flowlab.auditing.audited_flows import AuditedFlows, Selection, floored
 from flowlab.auditing.comparison import PackComparison
-from flowlab.auditing.finding import Check, Finding, Row, counted
+from flowlab.auditing.finding import Check, Finding, Row
 from flowlab.auditing.guide import finding
 from flowlab.auditing.mending.corrections import Correction
 from flowlab.base.times import SECOND
+from flowlab.base.wording import counted
 from flowlab.labels.engine.decide import NO_RULE
+from flowlab.labels.truth.clock import QUARTER_HOUR
 
 _MOST_PAIRS = 100
 _MOST_PORTS = 4  # that are named
@@ -62,16 +64,13 @@ def missed_backwards(comparison: PackComparison) -> Iterator[Finding]:
 def direction_corrections(comparison: PackComparison) -> Iterator[Correction]:
     """For the rules that miss backward flows, most of which are stored as their attack."""
     missed, confirmed = Counter[int](), Counter[int]()
-    for index, stored, flows in comparison.audited.where(f"missed_by > {NO_RULE}").groups(
-        "missed_by, stored"
-    ):
+    rules, backwards = comparison.pack.rules, comparison.audited.where(f"missed_by > {NO_RULE}")
+    for index, stored, flows in backwards.groups("missed_by, stored"):
         missed[index] += flows
-        confirmed[index] += flows * bool(
-            comparison.is_stored_as(comparison.pack.rules[index], np.array(stored))
-        )
+        confirmed[index] += flows * bool(comparison.is_stored_as(rules[index], np.array(stored)))
     for index, flows in missed.items():
         if 2 * confirmed[index] > flows:
-            rule = comparison.pack.rules[index]
+            rule = rules[index]
             evidence = (
                 f"It missed {counted(flows, 'backward flow')}, {confirmed[index]:,} stored as {rule.label}."
             )

@@ -9,8 +9,9 @@ from flowlab.auditing.features.judgement import Separation
 from flowlab.auditing.features.matrix import value_text, words_of
 from flowlab.auditing.features.profile import Profile
 from flowlab.auditing.features.sample import Sample
-from flowlab.auditing.finding import Check, Finding, Row, counted
+from flowlab.auditing.finding import Check, Finding, Row
 from flowlab.auditing.guide import finding
+from flowlab.base.wording import counted
 
 
 def constant_columns(audited: AuditedFlows, profile: Profile) -> Iterator[Finding]:

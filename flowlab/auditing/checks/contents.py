@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from flowlab.auditing.audited_flows import AuditedFlows, one_of
-from flowlab.auditing.finding import Check, Finding, counted
+from flowlab.auditing.finding import Check, Finding
 from flowlab.auditing.guide import finding
+from flowlab.base.wording import counted
 
 SMALL_CLASS = 100  # flows; a 15% test set gets fewer than 15 of them
 

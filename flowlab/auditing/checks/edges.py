@@ -12,11 +12,12 @@ import numpy as np
 from flowlab.auditing.classes import BENIGN_CLASS
 from flowlab.auditing.comparison import PackComparison, hits
 from flowlab.auditing.evidence import Evidence
-from flowlab.auditing.finding import Check, Finding, Row, counted, duration_text
+from flowlab.auditing.finding import Check, Finding, Row
 from flowlab.auditing.flow_store import Block
 from flowlab.auditing.guide import finding
 from flowlab.auditing.mending.corrections import Correction
 from flowlab.base.times import LATEST, SECOND
+from flowlab.base.wording import counted, duration_text, first_few
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.decide import NO_RULE
 from flowlab.labels.language.clauses import Window
@@ -124,11 +125,10 @@ class WindowEdges:
         if not self._edges:
             return
         labels = list(dict.fromkeys(str(edge.run.rule.label) for edge in self._edges))
-        named = ", ".join(labels[:3]) + f" and {len(labels) - 3} more" * (len(labels) > 3)
         yield finding(
             Check.WINDOW_EDGE,
             f"{counted(len(labels), 'attack runs', 'attacks run')} past a window's edge, "
-            f"by {counted(self._flows.count, 'flow')}: {named}",
+            f"by {counted(self._flows.count, 'flow')}: {first_few(labels, 3)}",
             is_error=any(edge.stored for edge in self._edges),
             flows=self._flows.count,
             details=[self._details(edge) for edge in self._edges],

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from flowlab.auditing.audited_flows import AuditedFlows, floored, one_of
-from flowlab.auditing.finding import Check, Finding, Row, counted
+from flowlab.auditing.finding import Check, Finding, Row
 from flowlab.auditing.guide import finding
 from flowlab.base.times import MINUTE
+from flowlab.base.wording import counted
 
 _NEARLY_ALL = 0.9  # of a class
 _PAUSE = 10  # minutes without a flow that end a window

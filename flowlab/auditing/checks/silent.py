@@ -9,10 +9,11 @@ from flowlab.auditing.audited_flows import EXAMPLES, in_turns
 from flowlab.auditing.causes import find_causes
 from flowlab.auditing.comparison import Outcome, PackComparison
 from flowlab.auditing.evidence import Cause
-from flowlab.auditing.finding import Check, Finding, Row, counted
+from flowlab.auditing.finding import Check, Finding, Row
 from flowlab.auditing.flow_store import Block
 from flowlab.auditing.guide import finding
 from flowlab.auditing.mending.corrections import Correction
+from flowlab.base.wording import counted
 from flowlab.labels.language.pack import Rule
 
 _CAUSES = {

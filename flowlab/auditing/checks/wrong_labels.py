@@ -7,8 +7,9 @@ from itertools import chain
 import pyarrow as pa
 
 from flowlab.auditing.audited_flows import AuditedFlows, Selection, one_of, protocol_name
-from flowlab.auditing.finding import Check, Finding, Row, counted
+from flowlab.auditing.finding import Check, Finding, Row
 from flowlab.auditing.guide import finding
+from flowlab.base.wording import counted
 from flowlab.kernels.arrow import from_codes
 
 SUSPECTS = "suspects.csv"

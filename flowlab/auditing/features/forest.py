@@ -54,7 +54,7 @@ class _Examples(NamedTuple):
     classes: Array
 
 
-class _Room(NamedTuple):
+class _Workspace(NamedTuple):
     """What a kernel needs to grow one tree. Node n holds `rows[starts[n]:stops[n]]`."""
 
     rows: Array
@@ -83,8 +83,10 @@ def _tree(examples: _Examples, weights: Array, bits: Array, number: int) -> tupl
     rows = np.flatnonzero((bits >> np.uint64(number) & np.uint64(1) == 1) & (examples.classes >= 0))
     most = 2 * len(rows) // _SMALLEST_LEAF + 1
     starts, stops, waiting = np.zeros((3, most), np.int64)
-    room = _Room(rows, np.zeros(most, _NODE), starts, stops, waiting, np.zeros((2, len(weights)), np.int64))
-    nodes = room.nodes[: _grow(examples, room, np.uint64(number))].copy()
+    work = _Workspace(
+        rows, np.zeros(most, _NODE), starts, stops, waiting, np.zeros((2, len(weights)), np.int64)
+    )
+    nodes = work.nodes[: _grow(examples, work, np.uint64(number))].copy()
     leaves = np.flatnonzero(nodes["feature"] == _LEAF)
     leaves = leaves[np.argsort(starts[leaves])]
     nodes["next"][leaves] = np.arange(len(leaves))
@@ -108,20 +110,20 @@ def _shares(counts: Array, weights: Array) -> Array:
 
 
 @kernel
-def _grow(examples: _Examples, room: _Room, seed: np.uint64) -> int:
+def _grow(examples: _Examples, work: _Workspace, seed: np.uint64) -> int:
     """Returns the number of nodes."""
-    room.stops[0], room.waiting[0], count, waiting = len(room.rows), 0, 1, 1
+    work.stops[0], work.waiting[0], count, waiting = len(work.rows), 0, 1, 1
     while waiting:  # depth first, which keeps a branch's flows in the processor's cache
         waiting -= 1
-        number = room.waiting[waiting]
-        start, stop, node = room.starts[number], room.stops[number], room.nodes[number]
-        rows, seed = room.rows[start:stop], mixed(seed)
-        node.feature, node.threshold = _best_split(examples, rows, room.counts, seed)
+        number = work.waiting[waiting]
+        start, stop, node = work.starts[number], work.stops[number], work.nodes[number]
+        rows, seed = work.rows[start:stop], mixed(seed)
+        node.feature, node.threshold = _best_split(examples, rows, work.counts, seed)
         if node.feature != _LEAF:
             middle = start + _partition(examples.columns[node.feature], rows, node.threshold)
-            room.starts[count], room.stops[count] = start, middle
-            room.starts[count + 1], room.stops[count + 1] = middle, stop
-            room.waiting[waiting], room.waiting[waiting + 1] = count, count + 1
+            work.starts[count], work.stops[count] = start, middle
+            work.starts[count + 1], work.stops[count + 1] = middle, stop
+            work.waiting[waiting], work.waiting[waiting + 1] = count, count + 1
             node.next, count, waiting = count, count + 2, waiting + 2
     return count
 

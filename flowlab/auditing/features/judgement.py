@@ -51,7 +51,7 @@ def judge_features(audited: AuditedFlows, sample: Sample) -> Judgement:
         for counted, suspects in whole or _read_again(audited, judge):
             counts += counted
             database.from_arrow(_as_table(suspects)).insert_into("doubts")
-        _acquit_crowds(audited)
+        _clear_common_lookalikes(audited)
     separations = [
         Separation(each, caught, others)
         for each, (caught, others) in zip(ranges, counts.tolist(), strict=True)
@@ -82,7 +82,7 @@ def _read_again(audited: AuditedFlows, judge: _Judge) -> Iterator[tuple[Array, A
     return in_order(tasks, job_count(None))
 
 
-def _acquit_crowds(audited: AuditedFlows) -> None:
+def _clear_common_lookalikes(audited: AuditedFlows) -> None:
     """A thin sample of a large class can miss its flows that resemble a rare one. Counted in full, they are
     too many for the rare class to have had the votes."""
     for label, rival, flows in Selection(audited, "doubts").groups("label, rival"):

@@ -10,11 +10,12 @@ import yaml
 
 from flowlab.auditing.checks.wrong_labels import SUSPECTS
 from flowlab.auditing.clocks import moved_pack
-from flowlab.auditing.finding import Check, counted
+from flowlab.auditing.finding import Check
 from flowlab.auditing.mending.corrections import CORRECTABLE, Correction, mend_rules
 from flowlab.auditing.mending.yaml_edits import TOP, Edit, comment, edited
 from flowlab.base.errors import FlowlabError
 from flowlab.base.times import format_time
+from flowlab.base.wording import counted
 from flowlab.labels.language.adjust import FOREIGN_RULE
 from flowlab.labels.language.clauses import Hosts
 from flowlab.labels.language.keys import LANGUAGE

@@ -98,9 +98,8 @@ def _splices(text: str, node: yaml.Node, edits: Mapping[str, Edit], is_top: bool
         return
     # New keys go before this one, and comments above its line.
     anchor = entries.get("rules" if is_top else "id", node.value[0])[0].start_mark
-    line_start = (anchor if is_top else node.start_mark).index - (
-        anchor if is_top else node.start_mark
-    ).column
+    mark = anchor if is_top else node.start_mark
+    line_start = mark.index - mark.column
     indent = len(text[line_start:]) - len(text[line_start:].lstrip(" "))
     yield _Splice(line_start, line_start, "".join(comment(each, indent) for each in edits[name].comments))
     for key, value in edits[name].values.items():

@@ -227,9 +227,8 @@ def _networks(host: str) -> list[str]:
 
 
 def _checked(words: list[str], parse: Callable[[str], object]) -> list[str]:
-    words = [
-        word.removesuffix(".0") for word in words
-    ]  # as a spreadsheet writes numbers in a column with gaps
+    # A spreadsheet adds ".0" to the numbers in a column with gaps.
+    words = [word.removesuffix(".0") for word in words]
     for word in words:
         parse(word)
     return words

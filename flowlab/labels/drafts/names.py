@@ -9,6 +9,7 @@ from pathlib import Path
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
+from flowlab.base.wording import first_few
 from flowlab.labels.drafts.draft import Draft, Entries, left_unknown, printable
 from flowlab.labels.drafts.wording import is_doubtful, mentions_benign
 from flowlab.labels.folders import EXTENSIONS, PART, SERIAL
@@ -37,10 +38,9 @@ def of_names(by: str, folders: Mapping[str, str]) -> Draft:
             label = None
         members[label or "unknown"].append(name)
     if doubtful:
-        others = f" and {len(doubtful) - 1:,} more" * (len(doubtful) > 1)
         log.warning(
-            f"The path does not say whether {doubtful[0]}{others} is benign, so its flows stay unlabelled. "
-            "Move it under a folder called Benign, or name it for its attack alone."
+            f"The path does not say whether {first_few(doubtful, 1)} is benign, so its flows stay "
+            "unlabelled. Move it under a folder called Benign, or name it for its attack alone."
         )
     rules: list[Entries] = [
         {"id": label, "label": label, "capture": _patterns(names, written)}

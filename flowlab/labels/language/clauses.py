@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from flowlab.base.times import EARLIEST, LATEST, format_time
+from flowlab.base.wording import first_few
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.verdicts import YES, Clause, everywhere, mirror, verdicts
@@ -201,8 +202,7 @@ class Paths(Clause):
         return verdicts(*flows.look_up("capture", self.matches))
 
     def __str__(self) -> str:
-        more = f" and {len(self.patterns) - _FEW_RANGES:,} more" if len(self.patterns) > _FEW_RANGES else ""
-        return f"capture is like {', '.join(self.patterns[:_FEW_RANGES])}{more}"
+        return f"capture is like {first_few(self.patterns, _FEW_RANGES)}"
 
 
 class IsNull(_OnColumn):

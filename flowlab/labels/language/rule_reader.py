@@ -133,12 +133,9 @@ class RuleReader:
     def _label(self, spelling: str) -> str:
         """Only the bare words count here, so that a pack can name a class 'Normal-rate flood'."""
         word = folded(spelling).strip("()")
-        if (
-            self._vocabulary.language > FIRST_LANGUAGE
-            and word.isalpha()
-            and not self._taxonomy.canonical(word)
-        ):
-            return UNKNOWN if is_unlabelled(word) else self._class_of(spelling)
+        is_free_word = word.isalpha() and not self._taxonomy.canonical(word)
+        if self._vocabulary.language > FIRST_LANGUAGE and is_free_word and is_unlabelled(word):
+            return UNKNOWN
         return self._class_of(spelling)
 
     def _class_of(self, spelling: str, family: str | None = None) -> str:

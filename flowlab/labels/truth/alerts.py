@@ -67,9 +67,8 @@ def read_alerts(path: Path, zone: tzinfo | None) -> Alerts:
     hosts: dict[str, None] = {}
     flow_ids, ended_ids, flow_ends, total = [], [], [], 0
     for sheet in _sheets(path, titles):
-        if len(
-            (ended := _only(sheet, _is(sheet, "event", "flow") & _is(sheet, "flow_alerted", "true"))).rows
-        ):
+        ended = _only(sheet, _is(sheet, "event", "flow") & _is(sheet, "flow_alerted", "true"))
+        if len(ended.rows):
             ended_ids.append(_flow_ids(ended))
             flow_ends.append(ended.times("flow_end", zone)[:, 1])
         sheet = _only(sheet, _is(sheet, "event", "alert")) if detector == "Suricata" else sheet

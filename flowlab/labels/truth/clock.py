@@ -11,12 +11,12 @@ from flowlab.labels.engine.columns import Flows
 from flowlab.labels.truth.exact import KEY_COLUMNS, TupleTable
 
 LEAST_CONNECTIONS = 5
+JITTER = 2 * SECOND  # between two tools' starts of one connection
+QUARTER_HOUR = 15 * MINUTE  # every zone is a multiple of it
 
 _LEAST_SHARE = 0.2  # of the 5-tuples on both sides; others may be a port that was used again
 _ENOUGH_PAIRS = 200_000
 _ROWS_PER_TUPLE = 8
-_JITTER = 2 * SECOND
-_QUARTER_HOUR = 15 * MINUTE
 _CURE = "Check that the truth is about this traffic, or give the shift as --clock-offset SECONDS."
 
 
@@ -32,10 +32,10 @@ def measure_offset(tables: Sequence[TupleTable], batches: Iterable[Flows]) -> in
         if sum(map(len, lags)) >= _ENOUGH_PAIRS:
             break
     order = np.argsort(np.concatenate(lags))
-    offset = _agreed_lag(np.concatenate(lags)[order], np.concatenate(voters)[order], _JITTER + 2 * coarsest)
+    offset = _agreed_lag(np.concatenate(lags)[order], np.concatenate(voters)[order], JITTER + 2 * coarsest)
     # Coarse times cannot tell a zone's offset from one that is a little off.
-    step = _QUARTER_HOUR if abs(offset - _rounded(offset, _QUARTER_HOUR)) <= coarsest // 2 else 1000
-    return _rounded(offset, step)
+    step = QUARTER_HOUR if abs(offset - rounded(offset, QUARTER_HOUR)) <= coarsest // 2 else 1000
+    return rounded(offset, step)
 
 
 def _pairs(table: TupleTable, flows: Flows) -> tuple[Array, Array]:
@@ -46,9 +46,8 @@ def _pairs(table: TupleTable, flows: Flows) -> tuple[Array, Array]:
     flow = np.repeat(np.arange(len(flows)), counts)
     rows = table.index.order[np.arange(len(flow)) + np.repeat(starts - counts.cumsum() + counts, counts)]
     # A time that is cut to whole units is early by half of one, on average.
-    return times[flow] - table.starts[rows] + (flows.time_resolution_ns - table.resolution_ns) // 2, hashes[
-        flow
-    ]
+    rounding = (flows.time_resolution_ns - table.resolution_ns) // 2
+    return times[flow] - table.starts[rows] + rounding, hashes[flow]
 
 
 def _agreed_lag(lags: Array, voters: Array, width: int) -> int:
@@ -64,10 +63,8 @@ def _agreed_lag(lags: Array, voters: Array, width: int) -> int:
     votes = np.searchsorted(lags[once], lags + width, "right") - np.searchsorted(lags[once], lags)
     best = int(votes.argmax())
     near = slice(best, np.searchsorted(lags, lags[best] + width, "right"))
-    offset, support = (
-        int(np.quantile(lags[near] - lags[best], 0.5)) + int(lags[best]),
-        len(np.unique(voters[near])),
-    )
+    offset = int(np.quantile(lags[near] - lags[best], 0.5)) + int(lags[best])
+    support = len(np.unique(voters[near]))
     rival = int(votes[np.abs(lags - offset) > 3 * width].max(initial=0))
     if support < max(LEAST_CONNECTIONS, _LEAST_SHARE * shared) or 3 * rival > 2 * support:
         raise FlowlabError(
@@ -77,5 +74,5 @@ def _agreed_lag(lags: Array, voters: Array, width: int) -> int:
     return offset
 
 
-def _rounded(time: int, step: int) -> int:
+def rounded(time: int, step: int) -> int:
     return (time + step // 2) // step * step

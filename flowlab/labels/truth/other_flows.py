@@ -78,6 +78,5 @@ def _texts(flows: Flows, column: str) -> tuple[list[str | None], Array]:
     if column not in flows:
         return [None], np.zeros(len(flows), np.int32)
     coded = flows.array(column).cast(pa.string()).fill_null("").dictionary_encode()
-    return [parse_name(text) or None for text in coded.dictionary.to_pylist()], arrow_views.values(
-        coded.indices
-    )
+    texts = [parse_name(text) or None for text in coded.dictionary.to_pylist()]
+    return texts, arrow_views.values(coded.indices)
