@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.progress import log
 from flowlab.dataset.inputs import CaptureFinder
 from flowlab.dataset.labelled import stored_pack
 from flowlab.labels.choose import choose_pack
@@ -49,6 +50,11 @@ def pack_for(source: FlowSource, rules: "Rules | RuleOptions" = None) -> ChosenP
         recorded_folders=_folders_of_datasets(source, str(options.rules)) if options.rules in BY_NAME else {},
     )
     pack = choose_pack(options, traffic, read_source)
+    if pack and source.format.pads_payload and {"fwd_byte_count", "bwd_byte_count"} & pack.columns:
+        log.info(
+            f"The {source.meter} counts Ethernet padding as payload, so an empty packet can show 6 bytes. "
+            "A test for 'no payload' misses such flows."
+        )
     return ChosenPack(pack, origin if pack else None)
 
 
