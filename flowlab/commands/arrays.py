@@ -9,6 +9,7 @@ import pyarrow as pa
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.exports.arrays import SETS, Arrays, Padder
 from flowlab.kernels.compiled import Array
+from flowlab.sources.batching import in_batches
 from flowlab.sources.flow_source import FlowSource, Sources, open_flows
 
 
@@ -52,7 +53,7 @@ def arrays(
     padder = _padder(source, [only] if only else [*SETS])
     tables = _tables(source, padder.columns, part)
     if batch_size:
-        return map(padder.arrays, _in_batches(tables, batch_size))
+        return map(padder.arrays, filter(len, in_batches(tables, batch_size)))
     return _whole(map(padder.arrays, tables), len(part.rows) if part else source.row_count())
 
 
@@ -91,17 +92,6 @@ def _tables(source: FlowSource, columns: list[str], part: Part | None) -> Iterat
             place = table.schema.get_field_index(name)
             table = table.set_column(place, name, pa.array(values[start:stop], table.schema[place].type))
         yield table
-
-
-def _in_batches(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
-    waiting = None
-    for table in tables:
-        waiting = pa.concat_tables([waiting, table]) if waiting else table
-        while len(waiting) >= size:
-            yield waiting.slice(0, size)
-            waiting = waiting.slice(size)
-    if waiting:
-        yield waiting
 
 
 def _whole(parts: Iterable[Arrays], rows: int) -> Arrays:

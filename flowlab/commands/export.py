@@ -62,7 +62,7 @@ def export(
         raise FlowlabError(
             f"Only a dataset's card has a place for the {next(iter(credit))}. Add --as dataset."
         )
-    source = open_flows(dataset, options)
+    source = open_flows(dataset, options, only_copies=True)
     if format != "csv" and (not source.manifest or options.ignore):
         raise FlowlabError(
             f"--as {format} takes one whole dataset, which {source.name} is not. Make one with "

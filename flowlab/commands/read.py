@@ -60,7 +60,7 @@ def read(
     if to not in ("arrow", "pandas", "batches"):
         raise FlowlabError(f"to={to!r} is unknown. Choose 'arrow', 'pandas' or 'batches'.")
     names = [columns] if isinstance(columns, str) else columns
-    source = open_flows(sources, options)
+    source = open_flows(sources, options, only_copies=True)
     for name in names or ():
         if name not in source.column_names:
             raise FlowlabError(

@@ -5,7 +5,7 @@ neither memory nor the cost of a flow grows with the sources.
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -20,8 +20,9 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.schema import addresses
 from flowlab.schema.protocols import NUMBERS, WITH_PORTS
+from flowlab.sources.batching import in_batches
 from flowlab.sources.flow_source import Batch, FlowSource
-from flowlab.tables.database import Database, database, writing_temporary_files
+from flowlab.tables.database import Database, block_database, writing_temporary_files
 
 FIVE_TUPLE = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol")
 MOST_LABELS = 1 << 20
@@ -30,7 +31,7 @@ _NEEDED = (*FIVE_TUPLE, "start_time")
 _COLUMNS = (*_NEEDED, "end_time", "duration", "label", "is_attack", "attempted", "flow_id")
 _SHARD_ROWS = 10**6  # of both sides together
 _MOST_SHARDS = 200  # each is an open file, and macOS allows 256
-_DEALT_ROWS = 1 << 18  # at a time
+_DEALT_ROWS = 1 << 18  # at a time, so that each shard's share is worth writing
 _MOST_JOBS = 4
 
 
@@ -52,6 +53,10 @@ class Sides(NamedTuple):
 
 
 def check_matchable(source: FlowSource) -> None:
+    for table in source.tables:
+        if "end_time" not in table.column_names or "start_time" not in table.column_names:
+            for problem in table.plan.unread.values():
+                raise FlowlabError(f"{table.name} cannot be matched without its times: {problem}")
     if missing := [name for name in _NEEDED if name not in source.column_names]:
         raise FlowlabError(
             f"{source.name} has no {', '.join(missing)}, and flows are matched by 5-tuple and time. "
@@ -67,13 +72,12 @@ def store_sides(old: FlowSource, new: FlowSource, folder: Path) -> Sides:
 
     def store(name: str, source: FlowSource, first: int) -> StoredSide:
         shards, spellings = [folder / f"{name}-{shard}.arrows" for shard in range(count)], dict[str, int]()
-        tables = _joined(_stored(source, batch, first, spellings) for batch in source.batches(_COLUMNS))
-        tasks = (partial(_dealt, table, count, db, query) for table in tables)
+        tables = (_stored(source, batch, first, spellings) for batch in source.batches(_COLUMNS))
+        tasks = (partial(_dealt, table, count, query) for table in in_batches(tables, _DEALT_ROWS))
         _write_shards(in_order(tasks, min(job_count(None), _MOST_JOBS), ahead=0), shards)
         return StoredSide(source, shards, first, source.row_count(), list(spellings))
 
-    with database() as db:
-        return Sides(store("old", old, first=0), store("new", new, first=old.row_count()))
+    return Sides(store("old", old, first=0), store("new", new, first=old.row_count()))
 
 
 def load_shard(db: Database, sides: Sides, shard: int) -> None:
@@ -118,23 +122,12 @@ def _stored(source: FlowSource, batch: Batch, first: int, spellings: dict[str, i
     )
 
 
-def _joined(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Larger tables, so that each shard's share of one is worth writing."""
-    waiting: list[pa.Table] = []
-    for table in tables:
-        if sum(map(len, waiting)) >= _DEALT_ROWS:
-            yield pa.concat_tables(waiting)
-            waiting = []
-        waiting.append(table)
-    yield pa.concat_tables(waiting)
-
-
-def _dealt(table: pa.Table, count: int, db: Database, query: str) -> list[pa.Table]:
+def _dealt(table: pa.Table, count: int, query: str) -> list[pa.Table]:
     """The rows of each shard, with their `conversation` and whether its ends are `ascending`."""
     hosts = {name: _hosts(table[name].combine_chunks()) for name in ("src_ip", "dst_ip")}
-    with db.cursor() as cursor:
-        cursor.register("ends", pa.table({name: hosts.get(name, table[name]) for name in FIVE_TUPLE}))
-        found = cursor.sql(query).to_arrow_table()
+    with block_database() as db:
+        db.register("ends", pa.table({name: hosts.get(name, table[name]) for name in FIVE_TUPLE}))
+        found = db.sql(query).to_arrow_table()
     for name in found.column_names:
         table = table.append_column(name, found[name])
     shards = (found["conversation"].to_numpy() % count).astype(np.uint8)

@@ -26,6 +26,7 @@ from flowlab.sources.members import DatasetMember
 from flowlab.tables.files import MemoryTable
 from flowlab.tables.flow_table import FlowFile
 from flowlab.tables.options import NO_OPTIONS
+from flowlab.tables.plan import Plan
 
 _IGMP = 2
 _MICROSECONDS = 1e6
@@ -114,13 +115,14 @@ class MeterFeatures:
 
     def __init__(self, *, as_published: bool) -> None:
         self._as_published, self._starts = as_published, RememberedStarts()
+        self._plan: Plan | None = None
 
     def convert(self, table: pa.Table) -> pa.Table:
         """The features as `flowlab.read` gives them from that tool's files, and our identifiers."""
         rows = _Rows(table, self._as_published)
-        theirs = FlowFile(
-            MemoryTable(_table([*_numbers(rows).items(), *_features(rows, self._starts)])), NO_OPTIONS
-        )
+        written = MemoryTable(_table([*_numbers(rows).items(), *_features(rows, self._starts)]))
+        theirs = FlowFile(written, NO_OPTIONS, plan=self._plan)
+        self._plan = theirs.plan
         read = pa.concat_tables(batch.table for batch in theirs.batches())
         ours = [name for name in table.column_names if name in IDENTIFIERS or name in LABEL_COLUMNS]
         return pa.table(

@@ -75,6 +75,7 @@ class FlowSource:
             if all(each.settings.get(name) == value for each in members)
         }
         self.datasets = tuple(each for each in members if isinstance(each, DatasetMember))
+        self.tables = tuple(each for each in members if isinstance(each, TableMember))
         self.skipped_rows: dict[str, int] = {}  # rows that hold no flow, by reason; set by a whole reading
         self._resolution_ns: int | None = None
         self._benign, self._is_announced = benign, False
@@ -147,9 +148,9 @@ class FlowSource:
 
     def prepare(self, columns: Collection[str], *, hold: bool = False) -> None:
         """Parse text for these columns now. A caller who will ask for them in turns so spares passes."""
-        if tables := [each for each in self.members if isinstance(each, TableMember)]:
+        if self.tables:
             with progress("Parsing", self.known_row_count) as advance:
-                for table in tables:
+                for table in self.tables:
                     table.prepare(columns, advance, hold=hold)
 
     def _read(self, names: list[str], doing: str) -> Iterator[Batch]:
@@ -168,7 +169,7 @@ class FlowSource:
         if "start_time" in names:
             self._resolution_ns = resolution
         self.skipped_rows = dict(sum((member.skipped() for member in self.members), Counter[str]()))
-        self.announce(labels, names)
+        self.announce(labels)
 
     def meter_record(self, columns: Collection[str]) -> MeterRecord:
         return {
@@ -183,7 +184,7 @@ class FlowSource:
         named = pa.DictionaryArray.from_arrays(np.asarray(files, np.int32), pa.array(self.files))
         return pa.table({"file": named, "row": rows})
 
-    def announce(self, labels: Collection[str] = (), columns: Collection[str] = ()) -> None:
+    def announce(self, labels: Collection[str]) -> None:
         """Say once how the source was understood. A whole reading does this by itself."""
         if self._is_announced:
             return
@@ -192,16 +193,13 @@ class FlowSource:
         if self.skipped_rows:
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.skipped_rows.items())
             log.info(f"Passed over rows that hold no flow: {reasons}.")
-        if self.format.pads_payload and {"fwd_byte_count", "bwd_byte_count"} & set(columns):
-            log.info(
-                f"The {self.meter} counts Ethernet padding as payload, so an empty packet can show 6 bytes. "
-                "A test for 'no payload' misses such flows."
-            )
 
     def _labels_in_words(self, labels: Collection[str]) -> str:
         titles = dict.fromkeys(each.label_title for each in self.members if each.label_title)
         if not titles:
             return "no column holds a label"
+        if not labels:
+            return "no flow has a label"
         benign = [repr(label) for label in sorted(labels) if is_benign(label, self._benign)]
         more = f" and {len(benign) - _NAMED_LABELS:,} more" if len(benign) > _NAMED_LABELS else ""
         found = (
@@ -211,9 +209,16 @@ class FlowSource:
 
 
 def open_flows(
-    sources: Sources, options: ReadOptions = NO_OPTIONS, *, benign: Collection[str] = ()
+    sources: Sources,
+    options: ReadOptions = NO_OPTIONS,
+    *,
+    benign: Collection[str] = (),
+    only_copies: bool = False,
 ) -> FlowSource:
-    """Look at the headers only. `benign` are the labels that the user calls so."""
+    """Look at the headers only. `benign` are the labels that the user calls so.
+
+    A table whose columns are ambiguous is refused, unless the caller `only_copies` them and draws no result.
+    """
     if isinstance(sources, FlowSource):
         return sources
     given = [sources] if isinstance(sources, str | os.PathLike | Frame) else list(sources)
@@ -232,8 +237,12 @@ def open_flows(
         else:
             members += _members_at(Path(each), options, spool)
     _check_one_meter(members)
-    for doubt in next((each.doubts for each in members if isinstance(each, TableMember) and each.doubts), ()):
-        log.warning(doubt)
+    plans = [each.plan for each in members if isinstance(each, TableMember)]
+    ambiguities = next(filter(None, (plan.ambiguities for plan in plans)), [])
+    if ambiguities and not only_copies:
+        raise FlowlabError(" ".join(ambiguities))
+    for warning in [*ambiguities, *next(filter(None, (plan.warnings for plan in plans)), [])]:
+        log.warning(warning)
     if options.columns and all(isinstance(member, DatasetMember) for member in members):
         raise FlowlabError(
             f"{members[0].name} is a dataset, whose columns have their names. Leave --column out."

@@ -104,13 +104,13 @@ class TableMember:
 
     def __init__(self, table: TableFile | MemoryTable, options: ReadOptions, spool: Spool) -> None:
         self._file = file = FlowFile(table, options, spool)
-        self.name, self.format, self.label_title = as_text(table), file.format, file.label_title
+        self.name, self.format, self.label_title = as_text(table), file.format, file.plan.label_title
         self.path = Path(str(table)) if isinstance(table, TableFile) else None
         self.column_names, self.feature_names, self.roles = file.column_names, file.feature_names, file.roles
         self.settings: Mapping[str, Any] = {}
         self.row_count: int | None = None
-        self.doubts, self._skipped = file.doubts, Counter[str]()
-        if file.has_our_names and (record := record_of(table)):
+        self.plan, self._skipped = file.plan, Counter[str]()
+        if file.plan.has_our_names and (record := record_of(table)):
             self._follow(record)
 
     def _follow(self, record: MeterRecord) -> None:

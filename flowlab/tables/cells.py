@@ -8,11 +8,10 @@ import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
 from flowlab.kernels.compiled import Array
-from flowlab.tables.database import Database
 from flowlab.tables.files import MemoryTable, TableFile
 
 MISSING = ("", "-", "(empty)", "NA", "N/A", "n/a", "#N/A", "null", "NULL")
-BLOCK_BYTES = 1 << 23
+BLOCK_BYTES = 1 << 24
 SAMPLE_ROWS = 200
 
 
@@ -52,7 +51,7 @@ class Reader(Protocol):
     def is_numeric(self, position: int) -> bool | None:
         """None where the file does not say."""
 
-    def tasks(self, request: Request, database: Callable[[], Database]) -> Iterator[Callable[[], Cells]]:
+    def tasks(self, request: Request) -> Iterator[Callable[[], Cells]]:
         """One for each block, and at least one. They may run side by side."""
 
 

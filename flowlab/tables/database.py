@@ -4,6 +4,7 @@ import glob
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -26,25 +27,63 @@ def database(memory: int = MEMORY, *, keep_order: bool = True) -> Iterator[Datab
 
     Without `keep_order`, rows come in any order unless a query sorts them, which takes less memory.
     """
+    threads = max(1, min(job_count(None), memory // _MEMORY_PER_THREAD))
+    with (
+        tempfile.TemporaryDirectory(prefix="flowlab-") as spill,
+        _explaining(memory),
+        _connect(memory, threads, spill, keep_order=keep_order) as connection,
+    ):
+        yield connection
+
+
+@contextmanager
+def block_database() -> Iterator[Database]:
+    """For a query on one block of rows. It runs on the caller's thread, keeps order and never spills."""
+    with _explaining(MEMORY), _shared().cursor() as cursor:
+        yield cursor
+
+
+@cache
+def _shared() -> Database:
+    """Connecting takes as long as parsing a small file."""
+    return _connect(MEMORY, threads=1, spill="", keep_order=True)
+
+
+def _connect(memory: int, threads: int, spill: str, *, keep_order: bool) -> Database:
     import duckdb
 
-    with tempfile.TemporaryDirectory(prefix="flowlab-") as spill:
-        settings: dict[str, str | bool | int | float | list[str]] = {
+    connection = duckdb.connect(
+        config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,  # or a table's name could mean a Python variable
             "memory_limit": f"{memory}B",
-            "threads": max(1, min(job_count(None), memory // _MEMORY_PER_THREAD)),
+            "threads": threads,
             "temp_directory": spill,
             "preserve_insertion_order": keep_order,
         }
-        try:
-            with duckdb.connect(config=settings) as connection:
-                connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
-                yield connection
-        except (duckdb.Error, OSError, RuntimeError) as error:  # Arrow's readers pass it on as an OSError
-            _explain(str(error), tempfile.gettempdir(), memory)
-            raise
+    )
+    connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return connection
+
+
+@contextmanager
+def _explaining(memory: int) -> Iterator[None]:
+    import duckdb
+
+    try:
+        yield
+    except (duckdb.Error, OSError, RuntimeError) as error:  # Arrow's readers pass it on as an OSError
+        message, folder = str(error), tempfile.gettempdir()
+        if message.startswith(("Query interrupted", "INTERRUPT Error")):
+            raise KeyboardInterrupt from None
+        if "max_temp_directory_size" in message or ("Could not write file" in message and folder in message):
+            raise _no_room("it is full") from None
+        if "Out of Memory Error" in message:
+            raise FlowlabError(
+                f"Out of memory in a step that may use {memory // 10**6} MB. Try --jobs 1, or fewer columns."
+            ) from None
+        raise
 
 
 @contextmanager
@@ -52,23 +91,14 @@ def writing_temporary_files() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise FlowlabError(
-            f"{tempfile.gettempdir()} cannot hold the temporary files ({error.strerror}). "
-            "Set TMPDIR to a folder on a larger disk."
-        ) from None
+        raise _no_room(error.strerror) from None
 
 
-def _explain(message: str, folder: str, memory: int) -> None:
-    if message.startswith(("Query interrupted", "INTERRUPT Error")):
-        raise KeyboardInterrupt from None
-    if "max_temp_directory_size" in message or ("Could not write file" in message and folder in message):
-        raise FlowlabError(
-            f"{folder} has no room left for temporary files. Set TMPDIR to a folder on a larger disk."
-        ) from None
-    if "Out of Memory Error" in message:
-        raise FlowlabError(
-            f"Out of memory in a step that may use {memory // 10**6} MB. Try --jobs 1, or fewer columns."
-        ) from None
+def _no_room(reason: str | None) -> FlowlabError:
+    return FlowlabError(
+        f"{tempfile.gettempdir()} cannot hold the temporary files ({reason}). "
+        "Set TMPDIR to a folder on a larger disk."
+    )
 
 
 def quoted(name: str) -> str:

@@ -17,17 +17,17 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from flowlab.base.errors import FlowlabError
 from flowlab.kernels import arrow
+from flowlab.kernels.compiled import Array
 from flowlab.tables import cells
 from flowlab.tables.cells import BadRow, Cells, Request, decoded
-from flowlab.tables.database import Database, exact_path, literal
+from flowlab.tables.database import block_database, exact_path, literal, writing_temporary_files
 from flowlab.tables.distinct import distinct
 from flowlab.tables.files import MemoryTable, TableFile
 from flowlab.tables.layout import find_layout, tidy
 
 _LONGEST_CELL = 1000  # lines
-_WORTH_DUCKDB = 2**10  # bytes; loading it takes longer than a small build, whose pack may have a few rows
+_WORTH_DUCKDB = 2**10  # bytes; a plain build must not load it, though the default pack has a few rows
 _SUMMARY = re.compile(r"Summary(:|$)|flows,bytes,packets,")  # what nfdump writes below its flows
 _TOTALS = re.compile(r'"?(grand )?totals?:?"?[,;|\t]', re.I)
 _END = "\0"  # a last line, which a quote that never closes would swallow
@@ -53,12 +53,10 @@ class DelimitedReader:
     def is_numeric(self, position: int) -> None:
         return None
 
-    def tasks(self, request: Request, database: Callable[[], Database]) -> Iterator[Callable[[], Cells]]:
+    def tasks(self, request: Request) -> Iterator[Callable[[], Cells]]:
         for block in self._blocks():
-            if len(block) < _WORTH_DUCKDB and not request.numbers:
-                yield partial(self._few_cells, block, request)
-            else:
-                yield partial(self._cells, block, request, database())
+            is_tiny = len(block) < _WORTH_DUCKDB and not request.numbers
+            yield partial(self._few_cells if is_tiny else self._cells, block, request)
 
     def _blocks(self) -> Iterator[bytes]:
         with self._file.open() as stream:
@@ -89,19 +87,19 @@ class DelimitedReader:
             {each: pa.chunked_array([columns[each]]) for each in columns}, np.array(kept, np.int64), sifted
         )
 
-    def _cells(self, block: bytes, request: Request, db: Database) -> Cells:
+    def _cells(self, block: bytes, request: Request) -> Cells:
         import duckdb
 
         lines = _count(block, "\n") + (block[-1:] not in b"\n")
         with suppress(duckdb.InvalidInputException):
-            found = self._parse_numbers(block, request, db)
+            found = self._parse_numbers(block, request)
             if len(found[self._witness]) == lines and self._is_all_data(block, found[self._witness]):
                 return Cells({each: found[each] for each in request.positions}, np.arange(lines), Counter())
         sifted, kept, text = Counter[str](), list[int](), io.StringIO()
         writer = csv.writer(text, delimiter=self.delimiter, quotechar=self._quote, lineterminator="\n")
         writer.writerows(self._sift(block, kept, sifted))
         try:
-            found = self._parse_numbers(text.getvalue().encode(), request, db)
+            found = self._parse_numbers(text.getvalue().encode(), request)
         except duckdb.InvalidInputException as error:  # such as a row of megabytes
             reason = str(error).splitlines()[0]
             raise BadRow(0, f"a row from here on cannot be read ({reason}). Repair or remove it.") from None
@@ -109,20 +107,20 @@ class DelimitedReader:
             raise BadRow(0, "the rows from here on cannot be told apart. Save the file again as CSV.")
         return Cells({each: found[each] for each in request.positions}, np.array(kept, np.int64), sifted)
 
-    def _parse_numbers(self, block: bytes, request: Request, db: Database) -> dict[int, pa.ChunkedArray]:
+    def _parse_numbers(self, block: bytes, request: Request) -> dict[int, pa.ChunkedArray]:
         """Numbers come as doubles, unless a cell of the block is no plain number."""
         import duckdb
 
         numbers = set(request.numbers) - self._not_plain
         with suppress(duckdb.ConversionException):
-            return self._parse(block, request._replace(numbers=numbers), db)
-        found = self._parse(block, Request(request.positions), db)
+            return self._parse(block, request._replace(numbers=numbers))
+        found = self._parse(block, Request(request.positions))
         odd = {each for each in numbers if not _is_plain(found[each].unique().to_pylist())}
         if len(odd) < len(numbers):  # or else the fault is a row's, such as a repeated header
             self._not_plain |= odd
         return found
 
-    def _parse(self, block: bytes, request: Request, db: Database) -> dict[int, pa.ChunkedArray]:
+    def _parse(self, block: bytes, request: Request) -> dict[int, pa.ChunkedArray]:
         """Raises DuckDB's error at any cell or row that does not fit."""
         positions = sorted({*request.positions, self._witness})
         types = {f"c{each}": "VARCHAR" for each in range(len(self.header))}
@@ -134,26 +132,26 @@ class DelimitedReader:
             delim = {literal(self.delimiter)}, quote = {quote}, escape = {quote},
             decimal_separator = {literal(request.decimal)}"""
         settings += f", force_not_null = {text}" if text else ""
-        with tempfile.TemporaryDirectory(prefix="flowlab-") as folder, db.cursor() as cursor:
+        with tempfile.TemporaryDirectory(prefix="flowlab-") as folder, block_database() as db:
             path = Path(folder, "block.csv")
-            try:
+            with writing_temporary_files():
                 path.write_bytes(block)
-            except OSError as error:
-                raise FlowlabError(f"{path} cannot be written ({error.strerror}). Set TMPDIR.") from None
             names = ", ".join(f"c{each}" for each in positions)
-            table = cursor.sql(f"SELECT {names} FROM read_csv({literal(exact_path(path))}, {settings})")
+            table = db.sql(f"SELECT {names} FROM read_csv({literal(exact_path(path))}, {settings})")
             return dict(zip(positions, table.to_arrow_table().columns, strict=True))
 
     def _is_all_data(self, block: bytes, witness: pa.ChunkedArray) -> bool:
+        quotes = _places(block, '"') if self._quote and b'"' in block else np.empty(0, np.int64)
         # DuckDB lets an empty cell pass beyond the last column, though the others may have slipped.
         extra = _count(block, self.delimiter) - len(witness) * (len(self.header) - 1)
-        if (extra and extra != _count_quoted(block, self.delimiter)) or _TOTALS.match(_last_line(block)):
+        if extra and extra != _count_between(quotes, _places(block, self.delimiter)):
             return False
-        if self._layout.is_zeek:
-            if b"#" in block and (block.startswith(b"#") or b"\n#" in block):
-                return False
-        elif b'"' in block and b'  "' in block:
-            return False  # DuckDB takes a quote after several spaces for a letter
+        # DuckDB takes a quote after several spaces for a letter.
+        before = np.frombuffer(block, np.uint8)[(quotes - [[1], [2]]).clip(0)]
+        if (before == ord(" ")).all(axis=0).any() or _TOTALS.match(_last_line(block)):
+            return False
+        if self._layout.is_zeek and b"#" in block and (block.startswith(b"#") or b"\n#" in block):
+            return False
         if not pa.types.is_string(witness.type):
             return not witness.null_count
         return {"", self.header[self._witness].lower()}.isdisjoint(map(str.lower, distinct(witness).texts))
@@ -215,9 +213,12 @@ def _count(block: bytes, letter: str) -> int:
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(letter)))
 
 
-def _count_quoted(block: bytes, letter: str) -> int:
-    text = np.frombuffer(block, np.uint8)
-    before_quote = np.searchsorted(np.flatnonzero(text == ord(letter)), np.flatnonzero(text == ord('"')))
+def _places(block: bytes, letter: str) -> Array:
+    return np.flatnonzero(np.frombuffer(block, np.uint8) == ord(letter))
+
+
+def _count_between(quotes: Array, places: Array) -> int:
+    before_quote = np.searchsorted(places, quotes)
     return int(before_quote[1::2].sum() - before_quote[::2].sum())
 
 

@@ -74,7 +74,7 @@ class TimeColumn:
         set_aside = self._digits * step[codes]
         if (excess > 1).any():
             set_aside //= excess[codes]
-        times = np.array([time for _, time in parsed], np.int64).reshape(-1, 2)
+        times = np.array([end for _, time in parsed for end in time], np.int64).reshape(-1, 2)
         bounds: Array = times[codes] + set_aside[:, np.newaxis]
         return bounds
 

@@ -23,6 +23,7 @@ _REPORTS = ("audit.json", "diff.json")
 _TABLE_NAME = re.compile(
     r"(.*\.(csv|tsv|parquet|binetflow)|conn\.(.*\.)?log(\.labeled)?|eve\b.*\.json)(\.gz)?", re.I
 )
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError)
 
 
@@ -72,30 +73,38 @@ def table_files(paths: list[Path]) -> list[TableFile]:
     return files
 
 
+def refuse_workbook(file: TableFile | Path) -> None:
+    if file.name.lower().endswith(_WORKBOOKS):
+        raise FlowlabError(f"{file} is a workbook. Save the sheet as 'CSV UTF-8', and name that file.")
+
+
 def _files_at(path: Path) -> list[TableFile]:
     if path.is_dir():
         inside = [each for each in sorted(path.rglob("*")) if _is_visible(each.relative_to(path).parts)]
-        files = [file for each in _outside_reports(inside) for file in _tables_in(each)]
-    elif path.is_file():
-        files = _tables_in(path) if _is_zip(path) else [TableFile(path)]
-    else:
+        found = [file for each in _outside_reports(inside) for file in _unpacked(each)]
+    elif not path.is_file():
         raise FlowlabError(f"{path} {'is not an ordinary file' if path.exists() else 'does not exist'}.")
-    if not files:
-        raise FlowlabError(
-            f"{path} holds no flow tables (.csv, .tsv, .parquet, .binetflow, conn.log or eve.json)."
-        )
-    return files
+    elif _is_zip(path):
+        found = _unpacked(path)
+    else:
+        return [TableFile(path)]
+    if tables := [file for file in found if _TABLE_NAME.fullmatch(file.name)]:
+        return tables
+    for file in found:
+        refuse_workbook(file)
+    raise FlowlabError(
+        f"{path} holds no flow tables (.csv, .tsv, .parquet, .binetflow, conn.log or eve.json)."
+    )
 
 
-def _tables_in(path: Path) -> list[TableFile]:
-    files = [TableFile(path)]
-    if _is_zip(path):
-        with _unpacking(path), zipfile.ZipFile(path) as archive:
-            if any(member.flag_bits & 1 for member in archive.infolist()):
-                raise FlowlabError(f"{path} needs a password. Unpack it first.")
-            names = sorted(archive.namelist())
-        files = [TableFile(path, name) for name in names if _is_visible(PurePosixPath(name).parts)]
-    return [file for file in files if _TABLE_NAME.fullmatch(file.name)]
+def _unpacked(path: Path) -> list[TableFile]:
+    if not _is_zip(path):
+        return [TableFile(path)]
+    with _unpacking(path), zipfile.ZipFile(path) as archive:
+        if any(member.flag_bits & 1 for member in archive.infolist()):
+            raise FlowlabError(f"{path} needs a password. Unpack it first.")
+        names = sorted(archive.namelist())
+    return [TableFile(path, name) for name in names if _is_visible(PurePosixPath(name).parts)]
 
 
 def _refuse_repeats(files: list[TableFile]) -> None:

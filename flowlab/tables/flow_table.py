@@ -59,16 +59,19 @@ class _Stored(NamedTuple):
 
 
 class FlowFile:
-    """Opening looks at the header and the first rows."""
+    """Opening looks at the header and the first rows, unless it gets the `plan` of a table like this one."""
 
     def __init__(
-        self, file: TableFile | MemoryTable, options: ReadOptions, spool: Spool | None = None
+        self,
+        file: TableFile | MemoryTable,
+        options: ReadOptions,
+        spool: Spool | None = None,
+        plan: Plan | None = None,
     ) -> None:
         self.file, self._options, self._spool = file, options, spool or Spool()
         self._reader = open_reader(file, only_flows=True)
-        plan = Plan(self._reader, options)
-        self.format, self.doubts = plan.format, plan.doubts
-        self._origins, self.has_our_names = plan.origins, plan.has_our_names
+        self.plan = plan = plan or Plan(self._reader, options)
+        self.format, self._origins = plan.format, plan.origins
         self._derived = {
             name: needs
             for name, needs in _DERIVED.items()
@@ -80,7 +83,6 @@ class FlowFile:
         }
         self.column_names = list(self.roles)
         self.feature_names = [name for name, role in self.roles.items() if role.is_measured]
-        self.label_title = plan.label_title
         self.row_count: int | None = None  # known once anything is parsed
         self._blocks: list[tuple[Kept, Counter[str]]] = []  # the numbers of its rows, and the rows skipped
         self._stored: dict[str, _Stored] = {}
@@ -195,7 +197,7 @@ class FlowFile:
         if not self._is_open(name):
             is_dotted = name == "dst_port" and self.format.has_dotted_icmp
             return name in OUR_FEATURES and name != "protocol" and not is_dotted
-        may_be_long = self.has_our_names and not origin.role.is_measured
+        may_be_long = self.plan.has_our_names and not origin.role.is_measured
         return origin.holds_numbers and not may_be_long and name not in self._worded
 
     def _convert(self, origins: dict[str, Origin], cells: dict[int, Column]) -> dict[str, Column]:

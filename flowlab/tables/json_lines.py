@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from flowlab.base.errors import FlowlabError
 from flowlab.tables import cells
 from flowlab.tables.cells import SAMPLE_ROWS, BadRow, Cells, Request, decoded
-from flowlab.tables.database import Database, database, literal
+from flowlab.tables.database import block_database, literal
 from flowlab.tables.files import MemoryTable, TableFile
 
 _Keys: TypeAlias = tuple[str, ...]  # from the record down to a value
@@ -49,10 +49,10 @@ class JsonReader:
         kinds = self._kinds[position]
         return True if kinds and kinds <= _NUMBERS else None
 
-    def tasks(self, request: Request, database: Callable[[], Database]) -> Iterator[Callable[[], Cells]]:
+    def tasks(self, request: Request) -> Iterator[Callable[[], Cells]]:
         positions, repeats = list(request.positions), self._repeats
         return (
-            partial(self._cells, block, positions, database(), repeats.get(number, ()))
+            partial(self._cells, block, positions, repeats.get(number, ()))
             for number, block in enumerate(self._blocks())
         )
 
@@ -64,15 +64,14 @@ class JsonReader:
     def _types(self) -> dict[_Keys, set[str]]:
         types: dict[_Keys, set[str]] = {}
         row = 1
-        with database() as db:
-            for block in self._blocks():
-                try:
-                    found = self._query(block, "json_group_structure(line::JSON)", db)[0][0].as_py()
-                except BadRow as bad:
-                    raise bad.at(self.file, row + bad.index) from None
-                for keys, kind in _leaves(json.loads(found or "null")):
-                    types.setdefault(keys, set()).update({kind} - {"NULL"})
-                row += block.count(b"\n")
+        for block in self._blocks():
+            try:
+                found = self._query(block, "json_group_structure(line::JSON)")[0][0].as_py()
+            except BadRow as bad:
+                raise bad.at(self.file, row + bad.index) from None
+            for keys, kind in _leaves(json.loads(found or "null")):
+                types.setdefault(keys, set()).update({kind} - {"NULL"})
+            row += block.count(b"\n")
         return {keys: kinds for keys, kinds in types.items() if keys}
 
     @cached_property
@@ -82,8 +81,7 @@ class JsonReader:
             return {}
         paths = ", ".join(literal(_pointer((_OURS, name))) for name in _IDENTITY)
         selection = f"place, hash(json_extract_string(line, ['/host', {paths}])) AS flow"
-        with database() as db:
-            found = [self._query(block, selection, db) for block in self._blocks()]
+        found = [self._query(block, selection) for block in self._blocks()]
         flows = np.concatenate([each["flow"].to_numpy() for each in found])
         is_repeated = np.ones(len(flows), np.bool_)
         is_repeated[len(flows) - 1 - np.unique(flows[::-1], return_index=True)[1]] = False
@@ -92,16 +90,15 @@ class JsonReader:
 
     @cached_property
     def _sample(self) -> list[list[str]]:
-        with database() as db:
-            blocks = (self._cells(block, list(range(len(self.header))), db) for block in self._blocks())
-            columns = next(each for each in blocks if len(each.rows)).columns.values()
+        blocks = (self._cells(block, list(range(len(self.header)))) for block in self._blocks())
+        columns = next(each for each in blocks if len(each.rows)).columns.values()
         return [each[:SAMPLE_ROWS].cast(pa.string()).fill_null("").to_pylist() for each in columns]
 
-    def _cells(self, block: bytes, positions: list[int], db: Database, repeats: ArrayLike = ()) -> Cells:
+    def _cells(self, block: bytes, positions: list[int], repeats: ArrayLike = ()) -> Cells:
         import pyarrow.compute as pc
 
         paths = ", ".join(literal(_pointer(self._keys[each])) for each in positions) or "'/'"
-        found = self._query(block, f"place, json_extract_string(line, [{paths}]) AS cells", db)
+        found = self._query(block, f"place, json_extract_string(line, [{paths}]) AS cells")
         records = len(found)
         found = found.filter(~np.isin(found["place"].to_numpy(), repeats))
         columns = {each: pc.list_element(found["cells"], number) for number, each in enumerate(positions)}
@@ -114,21 +111,19 @@ class JsonReader:
         skipped["repeated"] = records - len(found)
         return Cells(columns, found["place"].to_numpy(), +skipped)
 
-    def _query(self, block: bytes, selection: str, db: Database) -> pa.Table:
+    def _query(self, block: bytes, selection: str) -> pa.Table:
         lines = decoded(block).removeprefix("\ufeff").split("\n")
         places = [place for place, line in enumerate(lines) if line.strip()]
         records = {
             "place": pa.array(places, pa.int64()),
             "line": pa.array([lines[place] for place in places], pa.string()),
         }
-        with db.cursor() as cursor:
-            cursor.register("records", pa.table(records))
+        with block_database() as db:
+            db.register("records", pa.table(records))
             try:
-                return cursor.sql(f"SELECT {selection} FROM records WHERE {self._is_wanted}").to_arrow_table()
+                return db.sql(f"SELECT {selection} FROM records WHERE {self._is_wanted}").to_arrow_table()
             except (duckdb.InvalidInputException, duckdb.ConversionException):
-                [(place,)] = cursor.sql(
-                    "SELECT min(place) FROM records WHERE NOT json_valid(line)"
-                ).fetchall()
+                [(place,)] = db.sql("SELECT min(place) FROM records WHERE NOT json_valid(line)").fetchall()
                 raise BadRow(place or 0, "it is not one whole JSON record. Repair or remove it.") from None
 
 

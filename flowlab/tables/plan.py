@@ -54,7 +54,10 @@ class Plan:
 
     def __init__(self, reader: Reader, options: ReadOptions) -> None:
         self._reader, self._options = reader, options
-        self.doubts: list[str] = []  # what was left open, each with the option that settles it
+        # Each of these messages names the option that settles it.
+        self.ambiguities: list[str] = []  # several columns could be one of ours, and none is taken
+        self.warnings: list[str] = []
+        self.unread: dict[str, str] = {}  # the times and durations that need an option, by our name
         if len(reader.header) == 1 and reader.delimiter and len(reader.header[0].split()) > _LONGEST_TITLE:
             raise FlowlabError(
                 f"{reader.file} seems to have spaces between its columns. Save it with commas or tabs."
@@ -115,7 +118,7 @@ class Plan:
             titles.append(f"{title}.{seen[title]}" if is_repeat else title)
             seen[title] += 1
             if is_repeat and "label" not in self._options.columns:
-                self.doubts.append(
+                self.warnings.append(
                     f"{self._reader.file} has more than one column called {title!r}, and the first is taken "
                     f"for the label. For another, pass --column label={titles[-1]}."
                 )
@@ -175,8 +178,9 @@ class Plan:
                 times.note(times.survey(cells))
                 times.finish(cells)
             except BadRow as bad:
+                self.unread[ours] = bad.problem
                 if ours == "start_time":
-                    self.doubts.append(f"{self._reader.file} is read without its times: {bad.problem}")
+                    self.warnings.append(f"{self._reader.file} is read without its times: {bad.problem}")
                 return False
         return True
 
@@ -203,7 +207,9 @@ class Plan:
         for ours, names in usual_columns(lacking, free, self._sample).items():
             if len(names) > 1:
                 options = " or ".join(f'--column "{ours}={self._title(name)}"' for name in names)
-                self.doubts.append(f"{self._reader.file} has several columns like {ours}. Pass {options}.")
+                self.ambiguities.append(
+                    f"{self._reader.file} has several columns like {ours}. Pass {options}."
+                )
             elif self._accepts(ours, _Theirs(names[0]), is_sure=False):
                 self._chosen[ours] = _Theirs(names[0], unit_in_name(names[0]) if ours == "duration" else None)
                 if ours == "protocol" and not self._sample.holds_numbers(free[names[0]]):
@@ -214,7 +220,7 @@ class Plan:
         self._displaced |= dict.fromkeys(hosts, roles.ADDRESS)
         if len(hosts) >= 2 and not self._chosen.keys() & ADDRESSES:
             first, second = map(self._title, hosts[:2])
-            self.doubts.append(
+            self.ambiguities.append(
                 f"{self._reader.file} has addresses, but their names do not say which began the flow. "
                 f'If {first!r} did, pass --column "src_ip={first}" --column "dst_ip={second}".'
             )
@@ -230,7 +236,10 @@ class Plan:
                 }
         duration = self._chosen.get("duration")
         if duration and not duration.unit and duration.name != "duration":
-            del self._chosen["duration"]
+            title = self._title(self._chosen.pop("duration").name)
+            self.unread["duration"] = (
+                f'{title!r} has no known unit. Pass --column "duration={title}:s", or :ms, :us or :ns.'
+            )
 
     def _origins(self) -> dict[str, Origin]:
         origins = {}

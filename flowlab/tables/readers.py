@@ -4,9 +4,9 @@ import codecs
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Generic, TypeVar
 
 import pyarrow as pa
@@ -15,13 +15,12 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.kernels.compiled import Array
 from flowlab.tables.cells import BadRow, Cells, Reader, Request
-from flowlab.tables.database import database
 from flowlab.tables.delimited import DelimitedReader
-from flowlab.tables.files import MemoryTable, TableFile
+from flowlab.tables.files import MemoryTable, TableFile, refuse_workbook
 
 T = TypeVar("T")
 
-_MOST_JOBS = 4  # each holds a block, about 60 MB with its cells
+_MOST_JOBS = 4  # each holds a block, about 100 MB with its cells
 
 
 @dataclass
@@ -34,6 +33,7 @@ class Block(Generic[T]):
 def open_reader(file: TableFile | MemoryTable, *, only_flows: bool) -> Reader:
     """`only_flows` passes over the other events of an EVE log."""
     if isinstance(file, TableFile):
+        refuse_workbook(file)
         with file.open() as stream:
             start = stream.read(64).removeprefix(codecs.BOM_UTF8)
         if re.match(rb'\s*\{\s*"', start):
@@ -62,14 +62,12 @@ def read_blocks(
             raise BadRow(int(cells.rows[bad.index]), bad.problem) from None
 
     next_row = reader.first_row
-    with ExitStack() as stack:
-        tasks = reader.tasks(request, cache(lambda: stack.enter_context(database())))
-        blocks = in_order((partial(converted, task) for task in tasks), min(job_count(None), _MOST_JOBS))
-        with closing(blocks):
-            try:
-                for block in blocks:
-                    block.rows = block.rows + next_row
-                    next_row += len(block.rows) + block.skipped.total()
-                    yield block
-            except BadRow as bad:
-                raise bad.at(reader.file, next_row + bad.index) from None
+    tasks = (partial(converted, task) for task in reader.tasks(request))
+    with closing(in_order(tasks, min(job_count(None), _MOST_JOBS))) as blocks:
+        try:
+            for block in blocks:
+                block.rows = block.rows + next_row
+                next_row += len(block.rows) + block.skipped.total()
+                yield block
+        except BadRow as bad:
+            raise bad.at(reader.file, next_row + bad.index) from None

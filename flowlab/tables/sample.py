@@ -3,6 +3,7 @@
 import ipaddress
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import UTC
@@ -20,10 +21,13 @@ _FEWEST_WITNESSES, _AGREEMENT, _TOLERANCE = 3, 0.8, 0.02
 class Sample:
     def __init__(self, reader: Reader, no_values: Collection[str] = ()) -> None:
         self._reader, self._no_values = reader, no_values
+        self._cells: dict[int, list[str]] = {}
 
     def cells(self, position: int) -> list[str]:
         """Those that have a value."""
-        return [cell for cell in self._reader.sample(position) if cell not in MISSING]
+        if position not in self._cells:
+            self._cells[position] = [cell for cell in self._reader.sample(position) if cell not in MISSING]
+        return self._cells[position]
 
     def has_words(self, position: int) -> bool:
         """Other than true and false, which pandas writes in one-hot columns."""
@@ -33,10 +37,12 @@ class Sample:
     def mostly(self, position: int, test: Callable[[str], object]) -> bool:
         """A test fails by being false, or by raising ValueError."""
         voters, passed = self.cells(position)[:_VOTERS], 0
-        for cell in voters:
+        for cell, votes in Counter(voters).items():
             with suppress(ValueError):
-                passed += bool(test(cell))
-        return 2 * passed > len(voters)
+                passed += votes * bool(test(cell))
+            if 2 * passed > len(voters):
+                return True
+        return False
 
     def holds_numbers(self, position: int) -> bool:
         stated = self._reader.is_numeric(position)

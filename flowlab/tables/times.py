@@ -96,9 +96,11 @@ class TimeReader:
             return TimeSurvey(Counter(), _step_of(exact.to_numpy()), "")
         times = _taken_apart(column)
         rough, stems, hours = times.bounds(self._roughly)[:, 0], times.stems, Counter[Written]()
-        for (written, _), count in zip(stems.parsed(self._roughly), np.bincount(stems.codes), strict=True):
+        for (written, _), count in zip(
+            stems.parsed(self._roughly), np.bincount(stems.codes).tolist(), strict=True
+        ):
             if written:
-                hours[written if isinstance(written, UnixTime) else written._replace(minute=0)] += int(count)
+                hours[written] += count
         first_text = (
             next((stem for stem in stems.texts if stem not in MISSING), "") if is_text(column) else ""
         )
@@ -145,7 +147,7 @@ class TimeReader:
             kind = written._replace(digits=0, unit="" if _SMALL_NUMBER.fullmatch(text) else written.unit)
             return kind, self._time(written, text, None, None)
         any_day = written._replace(year=2000, month=1, day=1, zone=UTC)
-        return written._replace(digits=0), self._time(any_day, text, None, None)
+        return written._replace(minute=0, digits=0), self._time(any_day, text, None, None)
 
     def _read_exactly(self, text: str) -> tuple[Written | None, Time]:
         unit, day_first, zone, clock, has_zones = self._settled

@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 
 from flowlab.base.errors import FlowlabError
 from flowlab.tables.cells import SAMPLE_ROWS, Cells, Request
-from flowlab.tables.database import Database
 from flowlab.tables.files import MemoryTable, TableFile
 from flowlab.tables.values import Column
 
@@ -37,7 +36,7 @@ class TypedReader:
         kind = self._schema.field(position).type
         return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
-    def tasks(self, request: Request, database: Callable[[], Database]) -> Iterator[Callable[[], Cells]]:
+    def tasks(self, request: Request) -> Iterator[Callable[[], Cells]]:
         positions = sorted(request.positions)
         return (partial(_cells, table, positions) for table in self._tables(positions, _BATCH_ROWS))
 

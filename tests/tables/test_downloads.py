@@ -1,12 +1,15 @@
 """Tables as they are published, resaved or never seen before: synthetic ones, and real rows where at hand."""
 
 import json
+import zipfile
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pytest
 
+import flowlab
 from flowlab import FlowlabError, ReadOptions
 from flowlab.tables.files import MemoryTable, TableFile
 from flowlab.tables.flow_table import FlowFile
@@ -70,9 +73,9 @@ def test_meter_label_and_inputs_need_no_option(name, meter, label, no_inputs, so
 
 def test_times_that_need_an_option_say_which():
     file, table = read(CASES / "cic-fork.csv")
-    assert "--date-order dmy or mdy, and --timezone" in file.doubts[0]
+    assert "--date-order dmy or mdy, and --timezone" in file.plan.warnings[0]
     file, table = read(CASES / "cic-fork.csv", date_order="dmy", timezone="+02:00")
-    assert (file.doubts, *first(table, "start_time")) == ([], utc("2020-09-01 04:12"))
+    assert (file.plan.warnings, *first(table, "start_time")) == ([], utc("2020-09-01 04:12"))
 
 
 @pytest.mark.parametrize("language", ["es", "zh"])
@@ -123,9 +126,9 @@ def test_words_in_columns_of_numbers(name, column, written, value):
 def test_either_of_two_labels():
     file, table = read(CASES / "darknet2020.csv", timezone="UTC")
     assert (first(table, "label"), file.roles["label_1"].kind) == (["VPN"], "label")
-    assert "--column label=Label.1" in file.doubts[0]
+    assert "--column label=Label.1" in file.plan.warnings[0]
     file, table = read(CASES / "darknet2020.csv", timezone="UTC", columns={"label": "Label.1"})
-    assert (first(table, "label"), file.roles["cic_label"].kind, file.doubts) == (["P2P"], "label", [])
+    assert (first(table, "label"), file.roles["cic_label"].kind, file.plan.warnings) == (["P2P"], "label", [])
 
 
 def test_a_finer_label_falls_back_on_the_coarser():
@@ -148,7 +151,7 @@ def test_usual_names_in_an_unknown_table(typed, header):
     file, table = typed(f"{header},size\n192.0.2.1,1234,::1,80,tcp,1499188205250,Normal,3\n")
     names = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol", "start_time", "label")
     assert first(table, *names) == ["192.0.2.1", 1234, "::1", 80, 6, utc("2017-07-04 17:10:05.25"), "Normal"]
-    assert (file.format.meter, file.doubts) == ("unknown", [])
+    assert (file.format.meter, file.plan.warnings) == ("unknown", [])
 
 
 def test_a_usual_name_needs_fitting_values(typed):
@@ -163,10 +166,35 @@ def test_a_usual_name_needs_fitting_values(typed):
         ("first,second,n\nNormal,benign,1\n", '--column "label=first" or --column "label=second"'),
     ],
 )
-def test_real_ambiguity_names_the_option(typed, text, option):
+def test_real_ambiguity_stops_a_result_and_names_the_option(typed, tmp_path, caplog, text, option):
     file, _ = typed(text)
-    assert option in file.doubts[0]
     assert inputs(file) == {"n"}
+    path = tmp_path / "t.csv"
+    for command in (
+        partial(flowlab.diff, path),
+        flowlab.audit,
+        partial(flowlab.train, out=tmp_path / "model"),
+    ):
+        with pytest.raises(FlowlabError, match=option):
+            command(path)
+    assert flowlab.read(path)["n"].to_pylist() == [1]
+    assert option in caplog.text
+
+
+def test_a_diff_takes_no_flow_for_an_instant_whose_duration_lacks_a_unit(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("saddr,sport,daddr,dport,proto,ts,dur\n::1,1,::2,2,6,1499188205,1500\n")
+    with pytest.raises(FlowlabError, match='--column "duration=dur:s"'):
+        flowlab.diff(path, path)
+    assert flowlab.diff(path, path, options=ReadOptions({"duration": "dur:ms"})).unchanged.old == 1
+
+
+def test_a_workbook_is_refused_with_the_cure(tmp_path):
+    with zipfile.ZipFile(tmp_path / "flows.XLSX", "w") as workbook:
+        workbook.writestr("xl/workbook.xml", "<workbook/>")
+    for source in (tmp_path / "flows.XLSX", tmp_path):
+        with pytest.raises(FlowlabError, match=r"flows.XLSX is a workbook. Save the sheet as 'CSV UTF-8'"):
+            flowlab.read(source)
 
 
 def test_protocols_beyond_ip_stay_words(typed):
