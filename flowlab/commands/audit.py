@@ -12,7 +12,6 @@ from flowlab.base.paths import StrPath
 from flowlab.labels.engine.apply import check_attempted_mode
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import RuleOptions, Rules
-from flowlab.report.audit_page import write_audit_page
 from flowlab.report.audit_text import audit_tables
 from flowlab.report.folder import PAGE, report_folder, write_data
 from flowlab.report.notebook import with_tables
@@ -61,6 +60,8 @@ def _files_of(pack: Pack | None) -> list[Path]:
 
 
 def _write_report(folder: Path, reading: FirstPass, results: Results) -> Audit:
+    from flowlab.report.audit_page import write_audit_page  # matplotlib is slow to import
+
     found = results.audit
     if reading.comparison:
         corrections = write_mended_pack(folder, reading.comparison.pack, results.corrections)
