@@ -12,12 +12,11 @@ from flowlab.labels.truth.ground_truth import read_ground_truth
 from flowlab.labels.truth.headers import TUPLE, find_columns
 from flowlab.labels.truth.other_flows import read_flows
 from flowlab.meter.capture.formats import is_capture
-from flowlab.tables.files import TableFile
+from flowlab.tables.files import TableFile, refuse_workbook
 from flowlab.tables.formats import OWN_TABLE, recognise
 from flowlab.tables.readers import open_reader
 from flowlab.tables.sheets import sheet_batches, sheet_header
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _TABLES = (".csv", ".tsv", ".txt", ".log", ".labeled", ".binetflow", ".jsonl", ".ndjson")
 _OPENING_BYTES = 1 << 12
 
@@ -35,9 +34,8 @@ class Form(Enum):
 
 
 def form_of(path: Path) -> Form:
+    refuse_workbook(path)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in _WORKBOOKS:
-        raise FlowlabError(f"{path} is a workbook. Save the sheet as 'CSV UTF-8', and name that file.")
     if suffix in (".yaml", ".yml"):
         return Form.PACK
     if is_capture(path):
