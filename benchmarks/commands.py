@@ -1,6 +1,6 @@
 """Time every command and public Python function, on a synthetic capture and on a tenth of it.
 
-python -m benchmarks.commands [--scale 0.5] [--work DIR] [--only train predict]
+python -m benchmarks.commands [--scale 0.4] [--work DIR] [--only train predict]
 
 The capture has a shape of its own, which no tuning has looked at. At scale 1 it holds 600,000 flows.
 Times are of the whole process. A job reads what earlier ones wrote, so --only needs a --work from a full run.
@@ -193,7 +193,10 @@ class Size:
 
     def _run(self, line: str) -> Run:
         warm(self.source.files)
-        return run(["sh", "-c", f"cd {shlex.quote(str(self.folder))} && exec {line} < in.pcapng"])
+        command = ["sh", "-c", f"cd {shlex.quote(str(self.folder))} && exec {line} < in.pcapng"]
+        done = run(command, env={"NUMBA_DEBUG_CACHE": "1"})
+        has_compiled = "[cache] data saved" in done.stdout
+        return run(command) if has_compiled else done
 
 
 def time_jobs(jobs: list[Job], small: Size, large: Size, board: Scoreboard) -> None:
@@ -201,7 +204,6 @@ def time_jobs(jobs: list[Job], small: Size, large: Size, board: Scoreboard) -> N
     print(f"{'':<28}{sizes}\n{'':<28}{'   wall s    CPU s      MB' * 2}   growth of CPU")
     default_build = None
     for job in jobs:
-        small.in_python(job)  # compiles, if need be
         ways = {"Python": Size.in_python} | ({"shell": Size.in_the_shell} if job.command else {})
         runs = {name: (way(small, job), way(large, job)) for name, way in ways.items()}
         for name, pair in runs.items():
@@ -244,7 +246,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--scale", type=float, default=0.5, help="of the larger capture (default: 0.5)")
+    parser.add_argument("--scale", type=float, default=0.4, help="of the larger capture (default: 0.4)")
     parser.add_argument("--work", type=Path, help="keep the captures and the outputs here")
     parser.add_argument("--only", nargs="+", default=[""], help="the jobs whose titles start so")
     options, board = parser.parse_args(), Scoreboard()
