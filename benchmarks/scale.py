@@ -22,6 +22,7 @@ from benchmarks.timing import FLOWLAB, Run, Scoreboard, run
 EXTREMES = Path(__file__).parent / "extremes.py"
 FLOWS_A_SECOND = 700
 PACK = "covers: always\nrules:\n- {id: scan, label: Scan, dst: 203.0.113.7}\n"
+STREAM = "import sys, flowlab; print(sum(map(len, flowlab.read(sys.argv[1], to='batches'))))"
 MEMORY_MB = {"train": 4000}  # and 2000 for the others
 SECONDS_AT_60_M = {"audit": 120, "train": 600}  # on 2 cores
 GROWTH = 13  # for ten times the flows; a sort grows a little faster than its input
@@ -67,6 +68,10 @@ class Case:
         self.source, self.size = getattr(inputs, kind)(flows), flows
         self.manifest = json.loads((inputs.dataset(flows) / "manifest.json").read_bytes())
         self.flows = self.manifest["flows"]
+
+    def read(self) -> Run:
+        done = run([sys.executable, "-c", STREAM, self.source])
+        return _checked(done, int(done.stdout) == self.flows)
 
     def label(self) -> Run:
         done = self._run("label", self.source, "--rules", self.inputs.pack, "--out", self.out)
@@ -117,6 +122,7 @@ class Case:
 COMMANDS: dict[str, Callable[[Case], Run]] = {
     each.__name__: each
     for each in (
+        Case.read,
         Case.label,
         Case.audit,
         Case.diff,

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 
 from flowlab.base.paths import StrPath
@@ -79,9 +80,14 @@ def _compare(sides: Sides, classes: DiffClasses, scratch: Path) -> tuple[Tally, 
 
 def _taxonomies(rules: StrPath | None) -> list[Taxonomy]:
     if rules is None:
-        return [require_pack(name).taxonomy for name in dict.fromkeys([DEFAULT_PACK, *shipped_packs()])]
+        return _shipped_taxonomies()
     pack = load_pack(rules)
     return [pack.taxonomy if pack else Taxonomy()]
+
+
+@cache
+def _shipped_taxonomies() -> list[Taxonomy]:
+    return [require_pack(name).taxonomy for name in dict.fromkeys([DEFAULT_PACK, *shipped_packs()])]
 
 
 def _for_side(options: ReadOptions, prefix: str, side: Sources, other: Sources) -> ReadOptions:

@@ -126,9 +126,16 @@ def _pair_identical(db: Database, likenesses: list[str]) -> None:
         CREATE TABLE twins AS SELECT old, new, start AS new_start FROM slots LIMIT 0;
         CREATE VIEW identical AS FROM twins UNION ALL SELECT old, new, start FROM slots WHERE is_pair""")
     for likeness in (*likenesses, "has_both"):
+        if not _has_rows(db, "rest WHERE has_both"):
+            break
         pairs = _pairs_in_turn("(FROM rest WHERE has_both)", f"{slot}, {likeness}", order="flow")
-        if db.execute(f"INSERT INTO twins SELECT old, new, new_start FROM ({pairs})").fetchall()[0][0]:
-            db.execute("DELETE FROM rest WHERE flow IN (SELECT unnest([old, new]) FROM twins)")
+        db.execute(f"""
+            INSERT INTO twins SELECT old, new, new_start FROM ({pairs});
+            DELETE FROM rest WHERE flow IN (SELECT unnest([old, new]) FROM twins)""")
+
+
+def _has_rows(db: Database, rows: str) -> bool:
+    return bool(db.execute(f"SELECT 1 FROM {rows} LIMIT 1").fetchall())
 
 
 def _pairs_in_turn(flows: str, group: str, *, order: str) -> str:
@@ -151,7 +158,7 @@ def _pair_overlapping(db: Database, likenesses: list[str]) -> None:
         CREATE TABLE alone AS SELECT flow, conversation, start FROM met WHERE partner IS NULL""")
     _find_chains(db)
     regrouped = f"chained SEMI JOIN (FROM chains WHERE boundary = {Boundary.REGROUPED}) USING (head)"
-    for likeness in reversed(likenesses):
+    for likeness in reversed(likenesses) if _has_rows(db, regrouped) else ():
         db.execute(f"""
             UPDATE chained SET partner = alike.partner
             FROM ({_with_partners(regrouped, f"conversation, {likeness}")}) alike

@@ -17,7 +17,7 @@ from flowlab.diffing import sides
 from flowlab.diffing.summary import Count, Move
 from flowlab.tables import cells
 from tests.labels.support import pack_of
-from tests.support import REAL_DATA, needs_real_data, run_flowlab
+from tests.support import REAL_DATA, call_flowlab, needs_real_data
 from tests.tables import headers
 
 NOON = 1_499_353_200  # 15:00 UTC on 6 July 2017
@@ -317,14 +317,14 @@ HOSTILE = "=<img src=x onerror=alert(1)>[red]"
 
 def test_the_command(tmp_path):
     old, new = save(tmp_path / "old.csv", [Flow(0, 1)]), save(tmp_path / "new.csv", [Flow(0, 1, HOSTILE)])
-    done = run_flowlab("diff", old, new, "--out", tmp_path / "out", "--fail-on", "boundaries")
+    done = call_flowlab("diff", old, new, "--out", tmp_path / "out", "--fail-on", "boundaries")
     assert (done.returncode, done.stdout.splitlines()[0]) == (0, "The label changed on 1 of 1 matched flow.")
     assert HOSTILE in done.stdout
     assert pd.read_csv(tmp_path / "out" / "changes.csv")["new_label"].tolist() == ["'" + HOSTILE]
     saved = json.loads((tmp_path / "out" / "diff.json").read_text())
     assert [(move["old"], move["new"], move["pairs"]) for move in saved["matrix"]] == [("BENIGN", HOSTILE, 1)]
     assert (
-        run_flowlab("diff", old, new, "--out", tmp_path / "out", "--fail-on", "labels", "--force").returncode
+        call_flowlab("diff", old, new, "--out", tmp_path / "out", "--fail-on", "labels", "--force").returncode
         == 1
     )
 

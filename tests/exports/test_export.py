@@ -20,7 +20,7 @@ from flowlab.sources.flow_source import open_flows
 from tests.exports.support import client_hello, dns_question, exchange
 from tests.meter.support import WEEK
 from tests.meter.traffic import A6, B6, START, A, B, wrapped
-from tests.support import REAL_DATA, needs_real_data, run_flowlab
+from tests.support import REAL_DATA, call_flowlab, needs_real_data
 
 # The key and two addresses of the sample that comes with the authors' implementation of Crypto-PAn.
 KEY = bytes.fromhex("1522178d33a4cf80130a5b1649907d10d8988f837979652762574c2d2a842202")
@@ -137,7 +137,7 @@ def test_an_empty_dataset_gives_a_header(lab, layout):
 
 def test_refusals_name_the_cure_and_leave_nothing(lab):
     dataset = built(lab, exchange(1, 80, b"x"))
-    done = run_flowlab("export", dataset, "--as", "cicflowmeter", "--out", lab.folder / "out.csv")
+    done = call_flowlab("export", dataset, "--as", "cicflowmeter", "--out", lab.folder / "out.csv")
     assert (done.returncode, "--features cic" in done.stderr) == (2, True)
     with pytest.raises(FlowlabError, match="which is read"):
         flowlab.export(dataset, out=dataset / "manifest.json", force=True)
@@ -270,7 +270,7 @@ def test_a_weak_or_typed_key_is_refused_and_not_repeated(week, lab):
             exported(week, lab.folder, anonymize=lab.save(weak, "key"))
     with pytest.raises(FlowlabError, match="which is read"):
         flowlab.export(week, out=lab.save(KEY, "key"), anonymize=lab.folder / "key", force=True)
-    done = run_flowlab("export", WEEK.parent / "no-dataset", "--out", lab.folder / "x.csv")
+    done = call_flowlab("export", WEEK.parent / "no-dataset", "--out", lab.folder / "x.csv")
     assert (done.returncode, "does not exist" in done.stderr) == (2, True)
-    done = run_flowlab("export", week, "--anonymize", KEY.hex(), "--out", lab.folder / "x.csv")
+    done = call_flowlab("export", week, "--anonymize", KEY.hex(), "--out", lab.folder / "x.csv")
     assert (done.returncode, "key file" in done.stderr, KEY.hex() in done.stderr) == (2, True, False)

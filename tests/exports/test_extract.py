@@ -23,7 +23,7 @@ from tests.meter.support import PLACE, WEEK, flows_of, rows_in, without
 from tests.meter.traffic import START, A, B, busy, busy_packets, shifted, steady
 from tests.meter.wrappings import fragments
 from tests.reference import captures
-from tests.support import ROOT, needs_real_data, run_flowlab
+from tests.support import ROOT, call_flowlab, needs_real_data
 
 FRAME = ("frame.time_epoch", "frame.len", "frame.cap_len", "frame.encap_type", "frame.md5_hash")
 HASHES = ("-o", "frame.generate_md5_hash:TRUE")
@@ -43,7 +43,7 @@ def test_the_packets_give_the_chosen_flows_again(week, tmp_path):
     rows = rows_in(flowlab.read(week))
     rule, benign = next(row["rule"] for row in rows if row["label"] == "Heartbleed"), rows[0]["flow_id"]
     choice = ("--label", "ssh patator", "--label", "Botnet", "--rule", rule, "--flow", benign)
-    done = run_flowlab("extract", week, "--pcap-dir", WEEK, *choice, "--out", tmp_path / "out.pcapng")
+    done = call_flowlab("extract", week, "--pcap-dir", WEEK, *choice, "--out", tmp_path / "out.pcapng")
     assert done.returncode == 0, done.stderr
     chosen = [
         row

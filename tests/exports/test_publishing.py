@@ -18,7 +18,7 @@ from fixtures.files import pcap
 from flowlab import FlowlabError
 from tests.exports.support import client_hello, exchange, files_in
 from tests.meter.support import WEEK
-from tests.support import run_flowlab
+from tests.support import call_flowlab
 
 KEY = bytes(range(32))
 CREDIT = {
@@ -87,7 +87,7 @@ def test_a_published_dataset_is_whole_and_has_its_credit(week, published):
 
 
 def test_the_command_makes_up_no_credit_and_spares_other_datasets(week, week_copy, tmp_path):
-    done = run_flowlab("export", week, "--as", "dataset", "--licence", "MIT", "--out", tmp_path / "out")
+    done = call_flowlab("export", week, "--as", "dataset", "--licence", "MIT", "--out", tmp_path / "out")
     assert (done.returncode, "--author" in done.stderr) == (0, True)
     croissant = json.loads((tmp_path / "out" / "croissant.json").read_bytes())
     assert {"license", "creator", "url", "datePublished", "citeAs"} & set(croissant) == {"license"}
