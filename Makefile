@@ -7,7 +7,8 @@ demo: .venv/ready
 	$(BIN)/flowlab build --pcap-dir fixtures/week --out demo/week --force
 	$(BIN)/flowlab audit demo/week --rules cicids2017-lycos --out demo/audit --force
 	$(BIN)/flowlab train demo/week --out demo/model --force
-	@echo "The week is synthetic. Open demo/audit/report.html and demo/model/report.html."
+	@echo "The week is synthetic, and is audited with another pack than the one that labelled it."
+	@echo "Open demo/audit/report.html and demo/model/report.html."
 
 test: .venv/ready
 	$(BIN)/python -m pytest $(PYTEST_ARGS)

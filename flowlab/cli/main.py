@@ -41,7 +41,7 @@ def reporting() -> Iterator[None]:
     except FlowlabError as error:
         _fail(str(error))
     except MemoryError:
-        _fail("Out of memory. Use fewer --jobs or fewer files at once, or a larger machine.")
+        _fail("Out of memory. Lower --memory or --jobs if the command has them, or use a larger machine.")
     except OSError as error:
         _fail(_in_words(error))
     finally:

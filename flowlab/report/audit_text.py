@@ -70,7 +70,7 @@ def severity_counts(audit: Audit) -> str:
 
 
 def audit_summary(audit: Audit) -> str:
-    lead = "" if headline(audit) == _agreement(audit) else f"{audit.findings[0].severity.capitalize()}: "
+    lead = "" if headline(audit) == _agreement(audit) else "Gravest finding: "
     lines = [f"{lead}{printable(headline(audit))}.", *remarks(audit)]
     lines.append(f"{counted(audit.flows, 'flow')}; {severity_counts(audit)}.")
     if audit.findings:

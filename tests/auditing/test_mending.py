@@ -181,7 +181,7 @@ def test_a_fault_of_the_datasets_own_pack_leads_the_summary(bed):
     found = flowlab.audit(bed.folder / "dataset")
     assert found.failures("unclaimed-attacker") == found.failures("window-edge") != []
     assert audit_summary(found).splitlines()[:2] == [
-        "Warning: 1 attack runs past a window's edge, by 30 flows: Flood.",
+        "Gravest finding: 1 attack runs past a window's edge, by 30 flows: Flood.",
         "840 of 840 labels agree with pack.",
     ]
 

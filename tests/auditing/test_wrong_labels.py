@@ -122,7 +122,7 @@ def test_labels_that_were_not_found_get_no_all_clear(bed, column, rules):
     bed.flows = bed.flows.assign(label=None) if column == "empty" else bed.flows.drop(columns="label")
     audit = bed.audit(**rules)
     assert [each.check for each in audit.failures("error")] == ["no-labels"]
-    assert audit_summary(audit).startswith("Error: No labels were found")
+    assert audit_summary(audit).startswith("Gravest finding: No labels were found")
 
 
 def test_benign_is_what_it_is_to_train(bed):

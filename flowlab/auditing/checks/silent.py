@@ -65,7 +65,7 @@ class SilentRules:
         if self._unused:
             yield finding(
                 Check.RULE_UNUSED,
-                f"{counted(len(self._unused), 'rule matches', 'rules match')} no flow, as may be right",
+                f"{counted(len(self._unused), 'rule matches', 'rules match')} no flow",
                 details=[self._why_unused(rule) for rule in self._unused],
             )
 
