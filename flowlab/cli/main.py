@@ -15,7 +15,7 @@ from flowlab.cli.signals import unwinding_on_signals
 BAD_INPUT = 2
 
 # Imports make many objects and no garbage, so the default of a collection every 700 only slows them.
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
 def main() -> None:
