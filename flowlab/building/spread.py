@@ -11,11 +11,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
+import numpy as np
+
 from flowlab.base.parallel import ThreadPool
 from flowlab.building import array_files
 from flowlab.building.plan import BuildPlan
 from flowlab.kernels.compiled import Array
-from flowlab.meter.assemble.flows import FlowBatch, as_one
+from flowlab.meter.assemble.flows import FlowBatch
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.framer import FileAccount
@@ -44,7 +46,7 @@ class _DecodedFiles(NamedTuple):
 
 class _Flows(NamedTuple):
     number: int
-    batch: FlowBatch
+    batches: list[FlowBatch]
     captures: tuple[Array, list[str]]
 
 
@@ -74,9 +76,9 @@ class SpreadMeter(Meter):
             yield result
 
     def _save(self, part: Unmeasured) -> Path:
-        batch, path = as_one(part.batches), _new_file(self._folder)
-        with path.open("wb") as file:
-            array_files.save(_Flows(part.number, batch, self.captures(batch.flows["flow_id"])), file)
+        flow_ids = np.concatenate([np.sort(batch.flows["flow_id"]) for batch in part.batches])
+        with (path := _new_file(self._folder)).open("wb") as file:
+            array_files.save(_Flows(*part, self.captures(flow_ids)), file)
         return path
 
     def _decoded_by_workers(
@@ -134,9 +136,9 @@ def _chunks_in(path: Path, storage: Storage) -> Iterator[DecodedChunk]:
 def _finish(path: Path, plan: BuildPlan, memory: int, finish: Callable[[Measured], T]) -> T:
     storage = Storage(memory, 1, path.parent)
     with path.open("rb") as file:
-        number, batch, captures = array_files.load(_Flows, file, storage)
+        number, batches, captures = array_files.load(_Flows, file, storage)
     extras = extras_for(plan.settings, plan.user_features, storage)
-    return finish(rows_of(number, [batch], extras, lambda _flow_ids: captures, storage))
+    return finish(rows_of(number, batches, extras, lambda _flow_ids: captures, storage))
 
 
 def _new_file(folder: Path) -> Path:

@@ -62,7 +62,7 @@ def write_parquet(table: pa.Table, sink: pa.NativeFile) -> None:
 def _is_varied(column: pa.ChunkedArray) -> bool:
     if not len(column) or column.type not in _NUMBERS:
         return False
-    numbers = arrow_views.values(column.chunk(0))
+    numbers = arrow_views.values(max(column.chunks, key=len))
     sample = numbers[:: len(numbers) // _SAMPLE + 1]
     return bool(np.count_nonzero(sample[1:] != sample[:-1]) > len(sample) // 4)
 

@@ -37,11 +37,6 @@ def le32(data: Array, at: int) -> int:
 
 
 @inlined
-def le64(data: Array, at: int) -> int:
-    return le32(data, at) | le32(data, at + 4) << 32
-
-
-@inlined
 def u16(data: Array, at: int, big_endian: bool) -> int:
     return be16(data, at) if big_endian else le16(data, at)
 

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from flowlab.kernels import arrow
 from flowlab.kernels.compiled import Array
-from flowlab.meter.assemble.flows import END_REASONS, FlowBatch, as_one
+from flowlab.kernels.memory import joined
+from flowlab.meter.assemble.flows import END_REASONS, FlowBatch
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.features.choice import Extras
 from flowlab.meter.features.measure import measure
@@ -29,12 +30,14 @@ class Measured(NamedTuple):
 def rows_of(
     number: int, part: list[FlowBatch], extras: Extras, captures: Captures, storage: Storage
 ) -> Measured:
-    batch = as_one(part)
-    flows = batch.flows
+    """It empties `part`, so that the packets are let go before the table is written."""
+    batches = [batch.sorted() for batch in part]
+    part.clear()
+    flows = joined(*(batch.flows for batch in batches))
     source, destination = packed_addresses(flows)
     with storage.in_use():
-        features = measure(batch)
-        more = [measure_extra(batch) for measure_extra in extras.measures]
+        features = measure(batches)
+        more = [[*map(measure_extra, batches)] for measure_extra in extras.measures]
     columns = {
         **{name: arrow.from_numpy(flows[name]) for name in ("flow_id", "connection_id", "piece")},
         "src_ip": addresses.to_text(source),
@@ -45,7 +48,8 @@ def rows_of(
         **{name: arrow.from_numpy(values) for name, values in features.items()},
     }
     fields = [pa.field(name, column.type, nullable=False) for name, column in columns.items()]
-    for extra in more:
+    for by_batch in more:
+        extra = {name: pa.chunked_array([each[name] for each in by_batch]) for name in by_batch[0]}
         fields += [
             pa.field(name, each.type, not pa.types.is_integer(each.type)) for name, each in extra.items()
         ]

@@ -123,7 +123,7 @@ def fuzz(inputs, seed=0):
         piece = assembler.deal(list(packets))
         assembler.hold(piece)
         for batch in [*assembler.sweep(pool, piece.horizon), *assembler.sweep(pool)]:
-            columns = measure(batch)
+            columns = measure([batch])
             assert all(np.isfinite(column).all() and (column >= 0).all() for column in columns.values())
             outcomes["in flows"] += int(columns["pkt_count"].sum())
     assert outcomes["in flows"] == outcomes["packets"]

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, kernel
-from flowlab.kernels.memory import joined
+from flowlab.kernels.compiled import Array
 from flowlab.meter.decode.records import KEY_FIELDS, PACKET
 
 END_REASONS = ("closed", "active", "idle", "reused", "capture_end")
@@ -48,6 +47,10 @@ class FlowBatch(NamedTuple):
     packets: Array
     copies: Array = np.empty(0, np.int64)  # the positions of copies that were dropped, each told once
 
+    def sorted(self) -> "FlowBatch":
+        """In order of `flow_id`."""
+        return self._replace(flows=self.flows.take(np.argsort(self.flows["flow_id"])))
+
 
 NO_FLOWS = FlowBatch(np.empty(0, FLOW), np.empty(0, PACKET))
 
@@ -82,25 +85,3 @@ def _divided(batch: FlowBatch, first_flows: int, most_flows: int) -> Iterator[Fl
         start, stop = flows["first_packet"][0], flows["first_packet"][-1] + flows["packets"][-1]
         flows["first_packet"] -= start
         yield FlowBatch(flows, batch.packets[start:stop], NO_FLOWS.copies if number else batch.copies)
-
-
-def as_one(part: list[FlowBatch]) -> FlowBatch:
-    """In order of `flow_id`. It empties `part`, so that no packet is held twice while it is measured."""
-    flows, packets = joined(*(batch.flows for batch in part)), part[0].packets
-    if len(part) > 1:
-        packets, first_flow, filled = np.empty(flows["packets"].sum(), PACKET), 0, 0
-        for batch in part:
-            filled = _move(flows[first_flow : first_flow + len(batch.flows)], batch.packets, packets, filled)
-            first_flow += len(batch.flows)
-    copies = np.concatenate([batch.copies for batch in part]) if len(part) > 1 else part[0].copies
-    part.clear()
-    return FlowBatch(flows.take(np.argsort(flows["flow_id"])), packets, copies)
-
-
-@kernel
-def _move(flows: Array, source: Array, target: Array, filled: int) -> int:
-    for flow in flows:
-        for index in range(flow.packets):
-            target[np.uint64(filled + index)] = source[np.uint64(flow.first_packet + index)]
-        flow.first_packet, filled = filled, filled + flow.packets
-    return filled

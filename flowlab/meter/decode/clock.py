@@ -45,11 +45,6 @@ class Clock:
         return int(self.state["now"][0])
 
     @property
-    def reached(self) -> int:
-        """`now`, unless the last frame disputes it: `now` may then be a stray's."""
-        return min(self.now, int(self.state["previous"][0])) if self.state["disagreed"][0] else self.now
-
-    @property
     def end(self) -> int:
         return int(self.state["latest"][0])
 

@@ -27,7 +27,6 @@ SKIP_REASONS = (
     "encrypted_wifi",
     "aggregated_wifi",
     "nested_too_deep",
-    "fragment_without_first",
 )
 # A negative layer is a skip: `~layer` is its reason's place above.
 (
@@ -38,7 +37,6 @@ SKIP_REASONS = (
     ENCRYPTED_WIFI,
     AGGREGATED_WIFI,
     NESTED_TOO_DEEP,
-    FRAGMENT_WITHOUT_FIRST,
 ) = (~place for place in range(len(SKIP_REASONS)))
 SOUND = 0
 

@@ -7,6 +7,7 @@ import numpy as np
 from flowlab.kernels.compiled import Array, inlined
 from flowlab.meter.assemble.flows import FlowBatch
 from flowlab.meter.assemble.storage import WorkSpace
+from flowlab.meter.decode.records import wide
 
 _spans, _lengths = WorkSpace(np.int64), WorkSpace(np.uint32)
 
@@ -48,7 +49,7 @@ def split(packets: Array, work: Work) -> Directions:
     payload = headers = backward_payload = backward_headers = 0
     for index in range(count):
         packet = packets[index]
-        time, length, header, side = packet.time, packet.length, packet.header, packet.side + 0
+        time, length, header, side = packet.time, packet.length, packet.header, wide(packet.side)
         if_backward = -side  # all bits or none
         place = np.uint64(front + (back - front & if_backward))
         gap = time - last_forward + (last_forward - last_backward & if_backward)

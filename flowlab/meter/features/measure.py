@@ -1,4 +1,6 @@
-"""Measures the 71 features of a batch of flows."""
+"""Measures the 71 features of some flows."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -22,17 +24,19 @@ ROW = np.dtype([(feature.name, feature.type) for feature in FEATURES], align=Tru
 _TILE = 32  # rows are measured in cache, a few at a time, and then turned into columns
 
 
-def measure(batch: FlowBatch) -> dict[str, Array]:
-    rows = np.empty(_TILE, ROW)
-    columns = np.empty((len(FEATURES), len(batch.flows)), np.int64)
-    _measure(batch, work_for(batch), rows, rows.view(np.int64).reshape(_TILE, -1), columns)
+def measure(batches: Sequence[FlowBatch]) -> dict[str, Array]:
+    rows, filled = np.empty(_TILE, ROW), 0
+    columns = np.empty((len(FEATURES), sum(len(batch.flows) for batch in batches)), np.int64)
+    for batch in batches:
+        _measure(batch, work_for(batch), rows, rows.view(np.int64).reshape(_TILE, -1), columns, filled)
+        filled += len(batch.flows)
     return {
         feature.name: column.view(feature.type) for feature, column in zip(FEATURES, columns, strict=True)
     }
 
 
 @kernel
-def _measure(batch: FlowBatch, work: Work, rows: Array, cells: Array, columns: Array) -> None:
+def _measure(batch: FlowBatch, work: Work, rows: Array, cells: Array, columns: Array, filled: int) -> None:
     for start in range(0, len(batch.flows), _TILE):
         flows = batch.flows[start : start + _TILE]
         for index in range(len(flows)):
@@ -41,7 +45,7 @@ def _measure(batch: FlowBatch, work: Work, rows: Array, cells: Array, columns: A
                 flow, batch.packets[flow.first_packet : flow.first_packet + flow.packets], work, rows[index]
             )
         for feature in range(len(columns)):
-            column = columns[feature, start : start + _TILE]
+            column = columns[feature, filled + start : filled + start + len(flows)]
             for index in range(len(column)):
                 column[index] = cells[index, feature]
 

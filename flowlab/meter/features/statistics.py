@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowlab.kernels.compiled import Array, helper, inlined
+from flowlab.meter.decode.records import wide
 from flowlab.schema.settings import SECOND
 
 
@@ -30,9 +31,9 @@ def summarise(values: Array, total: int) -> Summary:
     if len(values) <= 1:
         return Summary(float(total), 0.0, total, total)
     mean, squares = total / len(values), 0.0
-    least = most = values[0] + 0
+    least = most = wide(values[0])
     for index in range(len(values)):
-        value = values[index] + 0
+        value = wide(values[index])
         least, most = min(least, value), max(most, value)
         squares += (value - mean) * (value - mean)
     return Summary(mean, math.sqrt(squares / (len(values) - 1)), least, most)
