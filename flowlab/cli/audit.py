@@ -43,8 +43,10 @@ def audit(
       flowlab audit GeneratedLabelledFlows.zip --rules cicids2017 --out audit --fail-on error
     """
     from flowlab.auditing.finding import Check, Severity
+    from flowlab.kernels.start import start_without_blas
     from flowlab.report.audit_text import audit_summary
 
+    start_without_blas()
     gates = [word.strip().lower() for words in fail_on or () for word in words.split(",")]
     for gate in gates:
         if gate not in (known := [*Severity, *Check]):

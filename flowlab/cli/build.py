@@ -36,8 +36,8 @@ def build(
         list[str] | None,
         Option(
             metavar="SET,...",
-            help="More columns: cic, sequence[:N], community-id, app, mac, bytes[:N], or your own "
-            "FILE.py, which is run.",
+            help="More columns: cic, sequence[:N], community-id, tcp-flags, app, mac, bytes[:N], or "
+            "your own FILE.py, which is run.",
         ),
     ] = None,
     attempted: shared.Attempted = "keep",

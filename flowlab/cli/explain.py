@@ -34,8 +34,10 @@ def explain(
     Example:
       flowlab explain wednesday.csv 1042 --rules cicids2017-lycos
     """
+    from flowlab.kernels.start import start_without_blas
     from flowlab.report.rules import explanation_text
 
+    start_without_blas()
     why = flowlab.explain(
         source, flow_id, rules=rules, slack=slack, clock_offset=clock_offset, options=options
     )

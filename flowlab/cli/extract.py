@@ -40,6 +40,9 @@ def extract(
     Example:
       flowlab extract cicids2017 --pcap-dir PCAPs --label Heartbleed --out heartbleed.pcapng
     """
+    from flowlab.kernels.start import start_without_blas
+
+    start_without_blas()
     extracted = flowlab.extract(
         dataset,
         pcap_dir=pcap_dir,

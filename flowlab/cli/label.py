@@ -34,8 +34,10 @@ def label(
     Example:
       flowlab label my-dataset --rules cicids2017-liu --out liu-dataset
     """
+    from flowlab.kernels.start import start_without_blas
     from flowlab.report.labels import coverage_notice, label_summary
 
+    start_without_blas()
     manifest = flowlab.label(
         sources,
         rules=rules,

@@ -92,7 +92,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
 @functools.cache
 def _announce_compiling() -> None:
-    log.info("Compiling for this machine, which can take half a minute. Later runs start from the cache.")
+    log.info("Compiling this command for your machine. Later runs skip this step.")
 
 
 event.register("numba:compile", _CompileNotice())

@@ -29,7 +29,7 @@ def build_summary(manifest: Manifest, out: Path) -> Iterator[str]:
 def _captures(manifest: Manifest) -> Iterator[str]:
     inputs, passed_over, gaps = manifest["inputs"], manifest["passed_over"], manifest["missing_slices"]
     streams = len({entry["stream"] for entry in inputs})
-    apart = f", assembled as {streams:,} separate streams" if streams > 1 else ""
+    apart = f", in {streams:,} independent streams" if streams > 1 else ""
     yield f"Captures: {len(inputs):,} ({sum(entry['size'] for entry in inputs) / 1e6:,.1f} MB){apart}"
     if joined := len({entry["stream"] for entry in inputs if entry["tap"]}):
         yield f"  captures of the same time were joined as one link, in {joined:,} of the streams"
