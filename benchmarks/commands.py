@@ -1,6 +1,6 @@
 """Time every command and public Python function, on a synthetic capture and on a tenth of it.
 
-python -m benchmarks.commands [--scale 0.4] [--work DIR] [--only train predict]
+python -m benchmarks.commands [--scale 0.3] [--work DIR] [--only train predict]
 
 The capture has a shape of its own, which no tuning has looked at. At scale 1 it holds 600,000 flows.
 Times are of the whole process. A job reads what earlier ones wrote, so --only needs a --work from a full run.
@@ -246,7 +246,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--scale", type=float, default=0.4, help="of the larger capture (default: 0.4)")
+    parser.add_argument("--scale", type=float, default=0.3, help="of the larger capture (default: 0.3)")
     parser.add_argument("--work", type=Path, help="keep the captures and the outputs here")
     parser.add_argument("--only", nargs="+", default=[""], help="the jobs whose titles start so")
     options, board = parser.parse_args(), Scoreboard()
