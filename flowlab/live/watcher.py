@@ -63,7 +63,8 @@ class Watcher:
         self._first_id, self._first_frame = start.place.first_id, self._meter.frames
         self._is_folder = isinstance(feed, FolderFeed)
         self._ids = IncidentIds(state, is_resumed=bool(start.meter)) if state and self._is_folder else None
-        self._incidents = Incidents(shown_alerts, start.place.incidents, self._ids and self._ids.id_of)
+        id_of = self._ids.id_of if self._ids else None
+        self._incidents = Incidents(shown_alerts, start.place.incidents, id_of)
         self._flows = 0
         self._feed_error: Exception | None = None
         self._saved_at = (-1, -1)  # frames and flows

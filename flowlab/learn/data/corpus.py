@@ -82,6 +82,7 @@ class Corpus:
 
 
 def read_corpus(source: FlowSource, recipe: Recipe) -> Corpus:
+    source.prepare(source.column_names)
     found = survey(source, columns_to_sample(source, recipe), recipe.benign)
     labelled = found.codes != UNLABELLED
     apart = labelled & found.attempted & (recipe.attempted == "apart")

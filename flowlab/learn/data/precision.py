@@ -8,6 +8,7 @@ from flowlab.kernels.compiled import Array
 from flowlab.learn.data.matrix import Matrix
 
 _MOST_DECIMALS, _FLOAT32_DIGITS = 9, 7
+_ROWS = 4096  # in which to look for rounding
 _SAMPLE = 64  # of a column's fractions, and of all its values
 _ENOUGH_FRACTIONS = 10  # fewer different ones may all be short by chance
 _MANY_COLUMNS = 0.25  # of those that have enough
@@ -16,7 +17,7 @@ _NO_LIMIT = 99
 
 def decimals_of(matrix: Matrix) -> Array:
     """The most that a value of each column has. 0 marks a column of whole numbers."""
-    return np.asarray(_survey(matrix)[0])
+    return np.asarray(_survey(matrix.values)[0])
 
 
 class Rounding(NamedTuple):
@@ -28,7 +29,7 @@ class Rounding(NamedTuple):
     @classmethod
     def of(cls, matrix: Matrix) -> Self:
         """Only the limits that many columns share, as one column's values may be short by nature."""
-        decimals, digits, fractions = _survey(matrix)
+        decimals, digits, fractions = _survey(matrix.values[:, :: len(matrix) // _ROWS + 1].copy())
         is_telling = fractions >= _ENOUGH_FRACTIONS
         digits[digits > _FLOAT32_DIGITS] = _NO_LIMIT
         return cls(_shared_limits(decimals, is_telling), _shared_limits(digits, is_telling))
@@ -46,11 +47,11 @@ def _shared_limits(shown: Array, is_telling: Array) -> Array:
     return np.asarray(shared[np.searchsorted(shared, shown)])
 
 
-def _survey(matrix: Matrix) -> Array:
+def _survey(columns: Array) -> Array:
     """Each column's decimals, digits and number of different fractions, in a sample."""
-    found = np.zeros((3, len(matrix.names)), np.int64)
+    found = np.zeros((3, len(columns)), np.int64)
     scales = 10.0 ** np.arange(-_MOST_DECIMALS, _MOST_DECIMALS)[:, None]
-    for place, column in enumerate(matrix.values):
+    for place, column in enumerate(columns):
         fractions = np.unique(_sample(column[column != np.rint(column)]))
         values = np.concatenate([fractions, _sample(column[column != 0])])
         survives = np.abs(np.rint(values * scales) / scales - values) <= 0.501 * np.spacing(np.abs(values))

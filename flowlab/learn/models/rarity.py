@@ -9,14 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, kernel
+from flowlab.kernels.compiled import Array, inlined, kernel
 from flowlab.learn.models.learners.forests import LEAF, Forest
 
-_MOST_SINGLES = (
-    0.1  # a feature counts as repeating if fewer benign flows than this have a value to themselves
-)
-_CACHE_ROWS, _ONE = 256, np.uint64(1)
+_MOST_SINGLES = 0.1  # a feature repeats if fewer benign flows than this have a value to themselves
+_CACHE_ROWS = 64
 _ARRAYS = ("features", "starts", "values", "of_value", "of_new")
+
+_Arrays = tuple[Array, Array, Array, Array, Array]
 
 
 @dataclass(frozen=True)
@@ -69,21 +69,19 @@ class Rarity:
 
     def surprises(self, inputs: Array) -> tuple[Array, Array]:
         """For each flow, the greatest at any of its values, and the greatest at a new one in its context."""
-        rarest, newest = np.zeros((2, len(inputs)))
+        rarest, newest = found = np.zeros((2, len(inputs)))
         if self.contexts is None:
             return rarest, newest
         if inputs.shape[1] != len(self.contexts.shares):
             raise ValueError(f"the rare values are of {len(self.contexts.shares)} inputs")
-        is_new = np.zeros((len(self.features), len(inputs)), np.bool_)
+        trees = self.contexts
         _look_up(
-            inputs, self.features, (self.starts, self.values, self.of_value, self.of_new), rarest, is_new
+            inputs,
+            (self.features, self.starts, self.values, self.of_value, self.of_new),
+            (trees.roots, trees.children, trees.features, trees.thresholds, trees.votes),
+            found,
+            (np.empty(_CACHE_ROWS, np.float32), np.empty(_CACHE_ROWS, np.uint64)),
         )
-        for place in np.flatnonzero(is_new.any(axis=1)):
-            rows, tree = (
-                np.flatnonzero(is_new[place]),
-                replace(self.contexts, roots=self.contexts.roots[[place]]),
-            )
-            newest[rows] = np.maximum(newest[rows], tree.probabilities(inputs[rows])[:, 0])
         return rarest, newest
 
     def _check(self) -> None:
@@ -91,6 +89,7 @@ class Rarity:
         if self.contexts and not (
             self.features.shape == self.of_new.shape == self.starts[1:].shape == self.contexts.roots.shape
             and self.values.shape == self.of_value.shape == (self.starts[-1],)
+            and self.contexts.votes.shape[1:] == (1,)
             and (np.diff(self.starts, prepend=-1) > 0).all()
             and np.isin(self.features, range(len(self.contexts.shares))).all()
         ):
@@ -115,19 +114,35 @@ def _as_forest(trees: list[Any], inputs: int) -> Forest:
 
 @kernel
 def _look_up(
-    inputs: Array, features: Array, tables: tuple[Array, Array, Array, Array], rarest: Array, is_new: Array
+    inputs: Array, tables: _Arrays, trees: _Arrays, found: Array, scratch: tuple[Array, Array]
 ) -> None:
-    starts, values, of_value, of_new = tables
+    """Many rows take each step of a binary search together, so that no step waits for the one before."""
+    features, starts, values, of_value, of_new = tables
+    (sought, lows), rarest, newest = scratch, found[0], found[1]
     for start in range(0, len(inputs), _CACHE_ROWS):
-        for place in range(len(features)):
-            feature, first = np.uint64(features[place]), np.uint64(starts[place])
-            count = np.uint64(starts[place + 1] - starts[place])
-            for row in range(start, min(start + _CACHE_ROWS, len(inputs))):
-                # A binary search whose steps do not depend on the value, so no branch is mispredicted.
-                value, low, left = inputs[row, feature], first, count
-                while left > _ONE:
-                    half = left >> _ONE
-                    low += half * np.uint64(values[low + half] <= value)
-                    left -= half
-                is_new[place, row] = values[low] != value
-                rarest[row] = max(rarest[row], of_new[place] if is_new[place, row] else of_value[low])
+        count = min(_CACHE_ROWS, len(inputs) - start)
+        for place, feature in enumerate(features):
+            for each in range(count):
+                sought[each], lows[each] = inputs[start + each, feature], starts[place]
+            left = starts[place + 1] - starts[place]
+            while left > 1:
+                half = np.uint64(left // 2)
+                for each in range(count):
+                    lows[each] += half * np.uint64(values[lows[each] + half] <= sought[each])
+                left -= left // 2
+            for each in range(count):
+                row = np.uint64(start + each)
+                if values[lows[each]] == sought[each]:
+                    rarest[row] = max(rarest[row], of_value[lows[each]])
+                else:
+                    rarest[row] = max(rarest[row], of_new[place])
+                    newest[row] = max(newest[row], _vote(trees, place, inputs[row]))
+
+
+@inlined
+def _vote(trees: _Arrays, tree: int, row: Array) -> float:
+    roots, children, features, thresholds, votes = trees
+    node = roots[tree]
+    while children[node, 0] != LEAF:
+        node = children[node, int(row[features[node]] > thresholds[node])]
+    return float(votes[children[node, 1], 0])

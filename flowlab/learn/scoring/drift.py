@@ -12,7 +12,7 @@ LARGE = 0.25  # the usual rule of thumb for a PSI that calls for action
 _BINS = 10
 _COMMON_WORDS = 20
 _SAMPLE = 200_000
-_LATER_SAMPLE = 2048  # of each batch after that many
+_LATER_SAMPLE = 512  # of each batch after that many
 
 
 class FeatureProfile(TypedDict):
