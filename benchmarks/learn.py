@@ -2,7 +2,6 @@
 
 python -m benchmarks.learn                  2.5 M synthetic flows: training time, memory, prediction rate
 python -m benchmarks.learn --unsw PATH      the 82,332-row file of UNSW-NB15: the cost paper, and our default
-python -m benchmarks.learn --cicids PATH    a sample of the improved CIC-IDS2017: fine-tier macro-F1
 """
 
 import argparse
@@ -59,13 +58,6 @@ def unsw(board: Scoreboard, source: Path, work: Path) -> None:
     board.note("  and by their CPU time", slow.cpu_seconds / quick.cpu_seconds, "x")
 
 
-def cicids(board: Scoreboard, source: Path, work: Path) -> None:
-    _, metrics = train(source, work / "cicids", "--seeds", SEEDS)
-    score = metrics["summary"]["xgboost"]["test"]["tiers"]["fine"]["macro_f1"]
-    board.at_least("Fine-tier macro-F1, mean of five seeds", 100 * score["mean"], 97, "%")
-    board.note("  standard deviation", 100 * score["std"], "%")
-
-
 def scale(board: Scoreboard, flows: int, work: Path) -> None:
     past, today, model, out = (work / name for name in ("past", "today", "model", "alerts.parquet"))
     write_flows(past, flows, attack_share=0.2, seed=1)
@@ -87,12 +79,15 @@ def scale(board: Scoreboard, flows: int, work: Path) -> None:
     board.note("  CPU time", timing.cpu_seconds, "s")
     right = np.mean(pq.read_table(out)["alert"].to_numpy() == is_attack)
     board.at_least("  rightly alerted or quiet", 100 * right, 99, "%")
+    run([*FLOWLAB, "thresholds", model, "--max-false-alarms", 0.005])
+    timing = run([*FLOWLAB, "predict", model, today, "--out", out, "--force"])
+    board.at_least("Predict, with a false-alarm budget", flows / timing.seconds, 300_000, "flows/s")
+    board.note("  CPU time", timing.cpu_seconds, "s")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--unsw", type=Path, metavar="PATH")
-    parser.add_argument("--cicids", type=Path, metavar="PATH")
     parser.add_argument("--flows", type=int, default=2_500_000, help="how many synthetic flows")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the data and the models here")
     arguments, board = parser.parse_args(), Scoreboard()
@@ -100,9 +95,7 @@ def main() -> int:
         work = arguments.keep or Path(scratch)
         if arguments.unsw:
             unsw(board, arguments.unsw, work)
-        if arguments.cicids:
-            cicids(board, arguments.cicids, work)
-        if not (arguments.unsw or arguments.cicids):
+        else:
             scale(board, arguments.flows, work)
     return board.exit_code
 

@@ -1,11 +1,13 @@
 """`flowlab watch`."""
 
+from collections import deque
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 import flowlab
+from flowlab.base.progress import log
 from flowlab.cli import options as shared
 from flowlab.cli.signals import stop_on_signals
 
@@ -75,5 +77,7 @@ def watch(
             jobs=jobs,
             stop=stop,
         )
-        for _already_written in events:
-            pass
+        last = deque(events, maxlen=1)  # they are written already
+    if out != "-" and last and (status := last[0].get("status")):
+        alerts = f" and {status['alerts']:,} alerts" if model else ""
+        log.info(f"Stopped after {status['packets']:,} packets, {status['flows']:,} flows{alerts}.")

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import xxhash
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.commands.model_inputs import holds_captures, listed, measured_tables, source_tables
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.encoder import Encoder
+from flowlab.learn.data.leakage_groups import cell_hashes
 from flowlab.learn.data.matrix import Matrix, coded
 from flowlab.learn.data.meaning import Meaning
 from flowlab.learn.data.truth import default_taxonomy
@@ -39,8 +39,8 @@ def read_benign_traffic(
         total, attacks = total + len(table), attacks + int(is_attack.sum())
         table = table.filter(~is_attack & (rng.random(len(table)) < share))
         matrix = Matrix.of(table, encoder.features)
-        origins = _hashes(table, "capture") + _hashes(table, "source_file") + np.uint64(number)
-        pieces.append(BenignTraffic(name, matrix, origins, _hashes(table, "src_ip")))
+        origins = cell_hashes(table, "capture") + cell_hashes(table, "source_file") + np.uint64(number)
+        pieces.append(BenignTraffic(name, matrix, origins, cell_hashes(table, "src_ip")))
         while sum(len(piece.matrix) for piece in pieces) > MOST_FLOWS:
             share, pieces = share / 2, [piece.only(rng.random(len(piece.matrix)) < 0.5) for piece in pieces]
     if total == attacks:
@@ -81,10 +81,3 @@ def _is_attack(table: pa.Table) -> Array:
             [default_taxonomy().canonical(word) not in (None, BENIGN) for word in words], bool
         )[places]
     return is_attack
-
-
-def _hashes(table: pa.Table, name: str) -> Array:
-    if name not in table.column_names:
-        return np.zeros(len(table), np.uint64)
-    places, words = coded(table[name])
-    return np.array([xxhash.xxh3_64_intdigest(word.encode()) for word in words], np.uint64)[places]

@@ -22,7 +22,7 @@ from flowlab.learn.extras import require_train
 from flowlab.learn.models.folder import METRICS, write_json
 from flowlab.learn.models.learners.estimator import Estimator, OwnModel
 from flowlab.learn.models.trainer import Trainer
-from flowlab.learn.own.estimators import plain_trainer, sorted_out
+from flowlab.learn.own.estimators import kinds_and_estimators, plain_trainer
 from flowlab.learn.recipe import Recipe, load_recipe
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.report.challenge import challenge_tables, write_challenge_page
@@ -51,7 +51,7 @@ def challenge(
     `model` is one of flowlab's by name, or a scikit-learn-style estimator; by default, the recipe's first.
     """
     require_train()
-    kinds, own = sorted_out(model)
+    kinds, own = kinds_and_estimators(model)
     plan = load_recipe(recipe).changed(
         models=kinds,
         seeds=seed,

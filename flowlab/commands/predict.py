@@ -19,7 +19,7 @@ from flowlab.learn.models.detector import BATCH_ROWS
 from flowlab.learn.models.folder import load_model
 from flowlab.learn.models.model import Model
 from flowlab.learn.scoring.results import PredictionCounts
-from flowlab.live.alerts import SUFFIXES, Scored, write_alerts
+from flowlab.live.alerts import SUFFIXES, Predicted, write_alerts
 from flowlab.live.eve import ALERT_COLUMNS
 from flowlab.live.incidents import SHOWN
 from flowlab.report.notebook import with_tables
@@ -61,7 +61,7 @@ def predict(
         for_every_alert = 0 if as_events else explain
         tasks = (partial(_score, loaded, flows, for_every_alert) for flows in _in_batches(tables, loaded))
         batches = (
-            Scored(flows, _counted(rows, families)) for flows, rows in in_order(tasks, job_count(None))
+            Predicted(flows, _counted(rows, families)) for flows, rows in in_order(tasks, job_count(None))
         )
         if write:
             write((each.predictions for each in batches), draft)
@@ -73,8 +73,8 @@ def predict(
     return with_tables(counts)
 
 
-def _score(model: Model, flows: pa.Table, explain: int) -> Scored:
-    return Scored(flows, predictions(model, flows, explain))
+def _score(model: Model, flows: pa.Table, explain: int) -> Predicted:
+    return Predicted(flows, predictions(model, flows, explain))
 
 
 def _flow_tables(

@@ -18,7 +18,7 @@ from flowlab.learn.extras import require, require_train
 from flowlab.learn.models.folder import METRICS, RECIPE, save_model, write_json
 from flowlab.learn.models.model import HeldOut, Model
 from flowlab.learn.models.seen import Seen
-from flowlab.learn.own.estimators import Models, sorted_out
+from flowlab.learn.own.estimators import Models, kinds_and_estimators
 from flowlab.learn.recipe import Recipe, load_recipe
 from flowlab.learn.scoring.assessment import assess
 from flowlab.learn.scoring.drift import profiles
@@ -57,7 +57,7 @@ def train(
     Returns the contents of `metrics.json`.
     """
     require_train()
-    kinds, own_models = sorted_out(models)
+    kinds, own_models = kinds_and_estimators(models)
     plan = load_recipe(recipe).changed(
         models=kinds, seeds=seeds, benign=benign, split=split, smote=smote, fn_cost=fn_cost, fp_cost=fp_cost
     )
@@ -84,7 +84,7 @@ def train(
             "tuning": kept.run["tuning"],
             "test": assess(model.rule, held_out.test, held_out.attempted, model.classes, prices),
             "importance": kept.run["importance"],
-            "ablation": study.ablation(kept.judge),
+            "ablation": study.ablation(kept.scorer),
             "summary": study.summary(),
             "failures": study.failures,
             "runs": study.runs,
@@ -112,11 +112,11 @@ def _check(plan: Recipe, costs: Costs, has_benign_traffic: bool) -> None:
 
 
 def _model(study: Study, kept: Kept, meaning: Meaning) -> tuple[Model, HeldOut]:
-    plan, trained, judge = study.recipe, kept.trained, kept.judge
-    examples = judge.examples.only(np.sort(judge.split.train))
-    fitted_on, usual = [judge.sketcher.sketches(examples.matrix)], profiles(examples)
+    plan, trained, scorer = study.recipe, kept.trained, kept.scorer
+    examples = scorer.examples.only(np.sort(scorer.split.train))
+    fitted_on, usual = [scorer.sketcher.sketches(examples.matrix)], profiles(examples)
     if study.benign_traffic:
-        fitted_on.append(judge.sketcher.sketches(study.benign_traffic.matrix))
+        fitted_on.append(scorer.sketcher.sketches(study.benign_traffic.matrix))
         usual["benign"] = profiles(study.benign_traffic.examples(examples.classes))["benign"]
     model = Model(
         detector=trained.detector,
@@ -128,6 +128,6 @@ def _model(study: Study, kept: Kept, meaning: Meaning) -> tuple[Model, HeldOut]:
         attempted_apart=plan.attempted == "apart",
         profiles=usual,
     )
-    held_out = (judge.sketches(part) for part in (study.parts.validation, study.parts.test))
-    seen = Seen(judge.sketcher, np.unique(np.concatenate(fitted_on)), *held_out)
-    return model, HeldOut(trained.validation, kept.test, judge.attempted(trained), seen, trained.own)
+    held_out = (scorer.sketches(part) for part in (study.parts.validation, study.parts.test))
+    seen = Seen(scorer.sketcher, np.unique(np.concatenate(fitted_on)), *held_out)
+    return model, HeldOut(trained.validation, kept.test, scorer.attempted(trained), seen, trained.own)

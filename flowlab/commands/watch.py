@@ -72,12 +72,13 @@ def watch(
         detection.settings if detection else None,
         has_rows=bool(keep or not model),
     )
+    storage = Storage(max(parse_size(memory) - _MODEL_BYTES * bool(model), 1), jobs)
     state_file = Path(state) if state else _usual_state(source, model, out, keep)
 
     with ExitStack() as stack:
         if state_file:
             stack.enter_context(claimed(state_file, "in-use", f"Another watcher is using {state_file}."))
-        start = load_checkpoint(state_file, settings)
+        start = load_checkpoint(state_file, settings, storage)
         feed = (
             InterfaceFeed(interface, filter) if interface else _feed(Path(source or ""), start.place, stack)
         )
@@ -91,7 +92,7 @@ def watch(
         watcher = Watcher(
             feed,
             start,
-            storage=Storage(max(parse_size(memory) - _MODEL_BYTES * bool(model), 1), jobs),
+            storage=storage,
             detection=detection,
             shown_alerts=max_alerts,
             kept=KeptFlows(Path(keep), settings, start.place.kept, repeats=is_folder) if keep else None,

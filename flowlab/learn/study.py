@@ -15,7 +15,7 @@ from flowlab.learn.own.estimators import plain_trainer
 from flowlab.learn.recipe import Recipe
 from flowlab.learn.scoring.metrics import over_seeds
 from flowlab.learn.scoring.results import Ablation, AblationRow, Failure, Figures, Run
-from flowlab.learn.scoring.runs import Judge, demerit
+from flowlab.learn.scoring.runs import SplitScorer, demerit
 from flowlab.learn.thresholds.costs import Costs
 
 
@@ -23,7 +23,7 @@ class Kept(NamedTuple):
     run: Run
     trained: Trained
     test: Scored
-    judge: Judge
+    scorer: SplitScorer
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Study:
             by_model.setdefault(run["model"], []).append(figures)
         return {model: {"seeds": len(runs), **over_seeds(runs)} for model, runs in by_model.items()}
 
-    def ablation(self, judge: Judge) -> Ablation | None:
+    def ablation(self, scorer: SplitScorer) -> Ablation | None:
         """Train again without the least important features, for the best model that can rank them."""
         seed, features = self.parts.seed, self.parts.features
         ranking = [run for run in self.runs if run["seed"] == seed and "namer" in run["importance"]]
@@ -81,13 +81,13 @@ class Study:
         shares = best["importance"]["namer"]
         least_first = sorted(features, key=shares.__getitem__)
         rows: list[AblationRow] = [{"dropped": [], "seconds": best["seconds"], "test": best["test"]}]
-        examples, split = judge.examples, judge.split
+        examples, split = scorer.examples, scorer.split
         for dropped in (least_first[:count] for count in counts):
             log.info(f"Training {best['model']} without the {len(dropped)} least important features.")
             kept = [name for name in features if name not in dropped]
             fewer = replace(examples, matrix=examples.matrix.select(kept))
             trainer = Trainer(fewer, split, self.recipe, seed)
-            if result := self._attempt(trainer, best["model"], judge):
+            if result := self._attempt(trainer, best["model"], scorer):
                 rows.append(
                     {"dropped": dropped, "seconds": result.run["seconds"], "test": result.run["test"]}
                 )
@@ -95,9 +95,9 @@ class Study:
 
     def _run_seed(self, parts: Parts) -> Kept | None:
         recipe, seed = self.recipe, parts.seed
-        judge = Judge(parts)
-        examples, split = judge.examples, judge.split
-        traffic, models = self.benign_traffic and judge.apart(self.benign_traffic), self.models
+        scorer = SplitScorer(parts)
+        examples, split = scorer.examples, scorer.split
+        traffic, models = self.benign_traffic and scorer.apart(self.benign_traffic), self.models
         trainer, best = Trainer(examples, split, recipe, seed, traffic), None
         for place, kind in enumerate(models):
             count = (
@@ -106,7 +106,7 @@ class Study:
             log.info(f"Training {kind} on {len(split.train):,} flows, seed {seed} ({count}).")
             if place == len(recipe.models):
                 trainer = plain_trainer(examples, split, recipe, seed, traffic)
-            if not (result := self._attempt(trainer, kind, judge)):
+            if not (result := self._attempt(trainer, kind, scorer)):
                 continue
             self.runs.append(result.run)
             if parts is self.parts and not result.trained.detector.namer.can_be_saved:
@@ -115,15 +115,15 @@ class Study:
                 best = self._preference(kind, result), result
         return best[1] if best else None
 
-    def _attempt(self, trainer: Trainer, kind: str | OwnModel, judge: Judge) -> Kept | None:
+    def _attempt(self, trainer: Trainer, kind: str | OwnModel, scorer: SplitScorer) -> Kept | None:
         try:
-            trained = trainer.train(kind, self.costs, judge.validation)
-            test = judge.test(trained)
-            return Kept(judge.run(str(kind), trained, test, self.costs), trained, test, judge)
+            trained = trainer.train(kind, self.costs, scorer.validation)
+            test = scorer.test(trained)
+            return Kept(scorer.run(str(kind), trained, test, self.costs), trained, test, scorer)
         except Exception as error:  # each library has its own; none may cost the other models' work
             reason = str(error).strip().partition("\n")[0] or type(error).__name__
             log.warning(f"{kind} is left out. {reason}")
-            self.failures.append({"model": str(kind), "seed": judge.parts.seed, "reason": reason})
+            self.failures.append({"model": str(kind), "seed": scorer.parts.seed, "reason": reason})
             return None
 
     def _preference(self, kind: str | OwnModel, result: Kept) -> tuple[bool, float]:

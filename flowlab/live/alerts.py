@@ -13,7 +13,7 @@ from flowlab.base.parallel import in_order, job_count
 from flowlab.kernels.arrow import from_numpy
 from flowlab.learn.models.alerts import top_features
 from flowlab.learn.models.model import Model
-from flowlab.live.eve import ALERT_COLUMNS, Event, alert_events
+from flowlab.live.eve import ALERT_COLUMNS, Event, alert_events, integers
 from flowlab.live.event_log import json_lines
 from flowlab.live.incidents import Incidents
 from flowlab.meter.features.sets import community_id
@@ -25,7 +25,7 @@ _NEEDED = ("src_ip", "dst_ip", "start_time")
 _EXPLAINED_AT_ONCE = 32
 
 
-class Scored(NamedTuple):
+class Predicted(NamedTuple):
     flows: pa.Table  # with the model's features
     predictions: pa.Table
 
@@ -35,7 +35,7 @@ class Raised(NamedTuple):
     incident_ids: pa.Array  # of each flow; null where it raised no alert
 
 
-def raise_alerts(scored: Scored, model: Model, incidents: Incidents, explain: int, now: int) -> Raised:
+def raise_alerts(scored: Predicted, model: Model, incidents: Incidents, explain: int, now: int) -> Raised:
     is_alert = scored.predictions["alert"].to_numpy()
     ids = np.zeros(len(is_alert), np.int64)
     events: list[Event] = []
@@ -43,7 +43,7 @@ def raise_alerts(scored: Scored, model: Model, incidents: Incidents, explain: in
         flows, predictions = scored
         own = {name: flows[name] for name in ALERT_COLUMNS if name in flows.column_names}
         alerts = pa.table(dict(zip(predictions.column_names, predictions.columns, strict=True)) | own)
-        rows = rows[np.lexsort([_numbers(alerts, name)[rows] for name in ("flow_id", "end_time")])]
+        rows = rows[np.lexsort([integers(alerts[name])[rows] for name in ("flow_id", "end_time")])]
         ids[rows], is_shown = incidents.group(_for_grouping(alerts, rows))
         shown = rows[is_shown]
         alerts, more = alerts.take(shown), {"incident_id": pa.array(ids[shown])}
@@ -65,15 +65,15 @@ def _explained(model: Model, flows: pa.Table, count: int) -> dict[str, pa.Chunke
     return dict(zip(table.column_names, table.columns, strict=True))
 
 
-def write_alerts(batches: Iterable[Scored], model: Model, path: Path, *, explain: int, shown: int) -> None:
+def write_alerts(batches: Iterable[Predicted], model: Model, path: Path, *, explain: int, shown: int) -> None:
     """For flows that are all known, so the time is that of the latest so far."""
     incidents, now, count = Incidents(shown), 0, 0
     with path.open("wb") as file:
         for flows, predictions in batches:
             if len(flows):
                 flows = _with_ids_and_ends(flows, count)
-                now, count = max(now, int(_numbers(flows, "end_time").max())), count + len(flows)
-                raised = raise_alerts(Scored(flows, predictions), model, incidents, explain, now)
+                now, count = max(now, int(integers(flows["end_time"]).max())), count + len(flows)
+                raised = raise_alerts(Predicted(flows, predictions), model, incidents, explain, now)
                 file.write(json_lines(raised.events))
         file.write(json_lines([*incidents.changes(now, END_OF_TIME)]))
 
@@ -97,7 +97,3 @@ def _for_grouping(alerts: pa.Table, rows: np.ndarray) -> pa.Table:
     columns = alerts.select(names).take(rows).columns
     kinds = (pa.int64(), *[pa.string()] * 4, pa.int64(), pa.int64())
     return pa.table([column.cast(kind) for column, kind in zip(columns, kinds, strict=True)], names=names)
-
-
-def _numbers(table: pa.Table, name: str) -> np.ndarray:
-    return np.asarray(table[name].cast(pa.int64()))

@@ -1,25 +1,23 @@
 """What a watcher keeps between runs, so that a restart loses nothing and gives no two flows one id."""
 
 import os
-import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 import xxhash
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.output import whole_file
 from flowlab.base.version import __version__
+from flowlab.building import array_files
 from flowlab.dataset.parts import Part
-from flowlab.kernels.compiled import Array
 from flowlab.live.folder import Progress
 from flowlab.live.incidents import Incident
+from flowlab.meter.assemble.storage import Storage
+from flowlab.meter.fed import FedState
 from flowlab.schema.settings import FlowSettings
-
-_PLACE = "place"  # the one entry of the file that is not the meter's
 
 
 @dataclass
@@ -36,31 +34,34 @@ class Place:
 
 class Checkpoint(NamedTuple):
     place: Place
-    meter: dict[str, Array]  # its open flows; only a folder can be read on from there
+    meter: FedState | None = None  # its open flows; only a folder can be read on from there
 
 
 def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
-    place = np.frombuffer(msgspec.json.encode(checkpoint.place), np.uint8)
     with whole_file(path, force=True) as draft, draft.open("wb") as file:
-        np.savez(file, **checkpoint.meter, **{_PLACE: place})  # type: ignore[arg-type]
+        file.write(msgspec.json.encode(checkpoint.place) + b"\n")
+        if checkpoint.meter:
+            array_files.save(checkpoint.meter, file)
         file.flush()
         os.fsync(file.fileno())
 
 
-def load_checkpoint(path: Path | None, settings: FlowSettings) -> Checkpoint:
+def load_checkpoint(path: Path | None, settings: FlowSettings, storage: Storage) -> Checkpoint:
     if path is None or not path.exists():
-        return Checkpoint(Place(settings), {})
+        return Checkpoint(Place(settings))
     afresh = "Delete it to start from the beginning."
     try:
-        with np.load(path, allow_pickle=False) as stored:
-            meter = dict(stored)
-        place = msgspec.json.decode(meter.pop(_PLACE).tobytes(), type=Place)
-    except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile, msgspec.DecodeError) as error:
+        with path.open("rb") as file:
+            place, has_flows = msgspec.json.decode(file.readline(), type=Place), bool(file.peek(1))
+            if (has_flows or place.kept) and place.settings != settings:
+                raise FlowlabError(
+                    f"{path} is the state of a watcher with other timeouts or features. {afresh}"
+                )
+            if has_flows and place.version != __version__:
+                raise FlowlabError(f"{path} holds the open flows of flowlab {place.version}. {afresh}")
+            meter = array_files.load(FedState, file, storage) if has_flows else None
+    except (ValueError, SyntaxError, EOFError, TypeError, msgspec.DecodeError) as error:
         raise FlowlabError(f"{path} is not the state of a watcher, or is damaged. {afresh}") from error
-    if (meter or place.kept) and place.settings != settings:
-        raise FlowlabError(f"{path} is the state of a watcher with other timeouts or features. {afresh}")
-    if meter and place.version != __version__:
-        raise FlowlabError(f"{path} holds the open flows of flowlab {place.version}. {afresh}")
     place.settings, place.version = settings, __version__
     return Checkpoint(place, meter)
 

@@ -13,7 +13,7 @@ from flowlab.learn.models.alerts import check_explainable, predictions
 from flowlab.learn.models.folder import MODEL, load_model
 from flowlab.learn.models.model import Model
 from flowlab.learn.scoring.drift import LARGE, Drift
-from flowlab.live.alerts import Raised, Scored, raise_alerts
+from flowlab.live.alerts import Predicted, Raised, raise_alerts
 from flowlab.live.eve import Event, event
 from flowlab.live.incidents import Incidents
 from flowlab.meter.features.choice import choose
@@ -39,9 +39,9 @@ class Detection:
         self.settings = _settings_of(self._model)  # of the meter, which a later model cannot change
         self.alerts = 0
 
-    def judge(self, flows: pa.Table, incidents: Incidents, now: int) -> Raised:
+    def raise_alerts(self, flows: pa.Table, incidents: Incidents, now: int) -> Raised:
         flows = self._as_learnt(flows)
-        scored = Scored(flows, predictions(self._model, flows))
+        scored = Predicted(flows, predictions(self._model, flows))
         raised = raise_alerts(scored, self._model, incidents, self._explain if self._can_explain else 0, now)
         self.alerts += len(flows) - raised.incident_ids.null_count
         self._sample(flows, now)
@@ -55,19 +55,15 @@ class Detection:
         try:
             model = load_model(self._folder)
             needed = _settings_of(model)
-            if replace(needed, features=measured.features) != measured or {*needed.features} - {
-                *measured.features
-            }:
+            lacks_features = {*needed.features} - {*measured.features}
+            if lacks_features or replace(needed, features=measured.features) != measured:
                 raise FlowlabError("It needs other timeouts or features. Start the watcher again to use it.")
             self._use(model)
         except (FlowlabError, OSError) as error:
             self._refused = files
             log.warning(f"The changed model in {self._folder} is not used. {error}")
-            return [
-                event(
-                    "model", now, {"state": "refused", "reason": str(error).encode(errors="replace").decode()}
-                )
-            ]
+            reason = str(error).encode(errors="replace").decode()
+            return [event("model", now, {"state": "refused", "reason": reason})]
         self._version = version
         return [event("model", now, {"state": "loaded"})]
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from flowlab.kernels.compiled import Array
 from flowlab.meter.assemble.flows import POSITION_BITS
 from flowlab.schema.settings import SECOND, FlowSettings
 
@@ -43,7 +44,7 @@ def timestamp(time_ns: int) -> str:
 def flow_events(flows: pa.Table, settings: FlowSettings) -> list[Event]:
     """Each holds its whole row, and the timeouts, without which a reader cannot know what the row means."""
     timeouts = {"idle_timeout": settings.idle_timeout, "active_timeout": settings.active_timeout}
-    ages = (_ticks(flows["end_time"]) - _ticks(flows["start_time"])) // SECOND
+    ages = (integers(flows["end_time"]) - integers(flows["start_time"])) // SECOND
     return [_flow_event(row, age, timeouts) for row, age in zip(_rows(flows), ages.tolist(), strict=True)]
 
 
@@ -151,7 +152,7 @@ def _rows(table: pa.Table) -> list[Row]:
 def _values(column: pa.ChunkedArray) -> list[Any]:
     values: list[Any]
     if pa.types.is_timestamp(column.type):
-        values = np.datetime_as_string(_ticks(column).view("M8[ns]"), timezone="UTC").tolist()
+        values = np.datetime_as_string(integers(column).view("M8[ns]"), timezone="UTC").tolist()
     elif pa.types.is_primitive(column.type) and not column.null_count:
         values = column.to_numpy().tolist()
     else:
@@ -159,9 +160,9 @@ def _values(column: pa.ChunkedArray) -> list[Any]:
     return values
 
 
-def _ticks(times: pa.ChunkedArray) -> np.ndarray[Any, Any]:
-    ticks: np.ndarray[Any, Any] = times.cast(pa.int64()).to_numpy()
-    return ticks
+def integers(column: pa.ChunkedArray) -> Array:
+    """Times become nanoseconds."""
+    return np.asarray(column.cast(pa.int64()))
 
 
 def _in_microseconds(iso_time: str) -> str:

@@ -44,9 +44,9 @@ class IncidentIds:
             file.write(msgspec.json.encode(opening) + b"\n")
         return new.id
 
-    def after_checkpoint(self, judged_until: int) -> None:
+    def after_checkpoint(self, scored_until: int) -> None:
         """Keeps only the incidents that may still come again."""
-        self._expected = [each for each in self._expected if each.end + CLOSES_AFTER >= judged_until]
+        self._expected = [each for each in self._expected if each.end + CLOSES_AFTER >= scored_until]
         if self._expected:
             with whole_file(self._path, force=True) as draft:
                 draft.write_bytes(msgspec.json.Encoder().encode_lines(self._expected))

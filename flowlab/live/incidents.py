@@ -97,10 +97,10 @@ class Incidents:
             if not incident.alerts_reported:
                 yield self._report(incident, "open", now)
 
-    def changes(self, now: int, judged_until: int) -> Iterator[Event]:
-        """Flows that ended after `judged_until` may still be waiting, however far `now` has run ahead."""
+    def changes(self, now: int, scored_until: int) -> Iterator[Event]:
+        """Flows that ended after `scored_until` may still be waiting, however far `now` has run ahead."""
         for incident in self.open:
-            if judged_until - incident.end > CLOSES_AFTER:
+            if scored_until - incident.end > CLOSES_AFTER:
                 self._end(incident)
             elif incident.alerts > incident.alerts_reported and now - incident.reported_at >= UPDATES_EVERY:
                 yield self._report(incident, "update", now)

@@ -115,19 +115,9 @@ class InterfaceFeed:
 
 def _command(interface: str, capture_filter: str) -> list[str]:
     """tcpdump reports drops as it runs, but dumpcap is the one that users other than root are let run."""
+    kilobytes = str(_BUFFER_MB * 1024)
     commands = {
-        "tcpdump": [
-            "-i",
-            interface,
-            "-n",
-            "-U",
-            "-B",
-            str(_BUFFER_MB * 1024),
-            "-w",
-            "-",
-            "--",
-            capture_filter,
-        ],
+        "tcpdump": ["-i", interface, "-n", "-U", "-B", kilobytes, "-w", "-", "--", capture_filter],
         "dumpcap": ["-i", interface, "-q", "-B", str(_BUFFER_MB), "-w", "-", "-f", capture_filter],
     }
     for program in sorted(commands, reverse=os.geteuid() == 0):

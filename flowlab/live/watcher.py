@@ -28,7 +28,7 @@ if TYPE_CHECKING:  # it needs the train extra
     from flowlab.live.detection import Detection
 
 CHECKPOINT_SECONDS = 60.0
-_CHORE_SECONDS = 1.0  # between looks at the model's folder and at the open incidents
+_PERIOD_SECONDS = 1.0  # between looks at the model's folder and at the open incidents
 _EVENTS_AT_ONCE = 4096
 _IDS_RESERVED = 10**9  # more than a pipe's packets between two checkpoints
 
@@ -65,20 +65,21 @@ class Watcher:
         self._ids = IncidentIds(state, is_resumed=bool(start.meter)) if state and self._is_folder else None
         id_of = self._ids.id_of if self._ids else None
         self._incidents = Incidents(shown_alerts, start.place.incidents, id_of)
+        self._late_before, self._skipped_before = self._meter.notes["late"], self._meter.skipped
         self._flows = 0
         self._feed_error: Exception | None = None
         self._saved_at = (-1, -1)  # frames and flows
 
     def events(self, stop: threading.Event, status_seconds: float) -> Generator[list[Event]]:
         """A checkpoint is saved only after the events before it have been taken."""
-        chores, status, checkpoint = Every(_CHORE_SECONDS), Every(status_seconds), Every(CHECKPOINT_SECONDS)
+        periodic, status, checkpoint = map(Every, (_PERIOD_SECONDS, status_seconds, CHECKPOINT_SECONDS))
         self._save()
         try:
             with closing(self._chunks(stop)) as chunks:
                 for chunk in chunks:
                     yield from self._events_of(self._meter.feed(chunk) if chunk else self._meter.wait())
-                    if self._detection and chores.is_due():
-                        yield self._chores(self._detection)
+                    if self._detection and periodic.is_due():
+                        yield self._periodic_events(self._detection)
                     if status.is_due():
                         yield [self._status()]
                     if checkpoint.is_due():
@@ -99,16 +100,16 @@ class Watcher:
         except (FlowlabError, OSError) as error:
             self._feed_error = error
 
-    def _chores(self, detection: "Detection") -> list[Event]:
+    def _periodic_events(self, detection: "Detection") -> list[Event]:
         now, settings = self._meter.now, self._place.settings
         return [
             *detection.changed_model(settings, now),
-            *self._incidents.changes(now, self._judged_until),
+            *self._incidents.changes(now, self._scored_until),
             *detection.drift(now),
         ]
 
     @property
-    def _judged_until(self) -> int:
+    def _scored_until(self) -> int:
         """Every flow that ended before this time has come out."""
         return self._meter.swept_until - self._place.settings.idle_ns
 
@@ -117,7 +118,7 @@ class Watcher:
             flows = _renumbered(measured.table, self._first_id)
             self._flows += len(flows)
             if self._detection:
-                events, incident_ids = self._detection.judge(flows, self._incidents, self._meter.now)
+                events, incident_ids = self._detection.raise_alerts(flows, self._incidents, self._meter.now)
                 self._keep(flows, incident_ids)
                 yield events
             else:
@@ -150,8 +151,8 @@ class Watcher:
             "alerts": self._detection.alerts if self._detection else 0,
             "lag": round(max(now - meter.now, 0) / SECOND, 3) if meter.frames else 0.0,
             **self._feed.losses(),
-            "late": meter.notes["late"],
-            "skipped": dict(meter.skipped),
+            "late": meter.notes["late"] - self._late_before,
+            "skipped": dict(meter.skipped - self._skipped_before),
             "packets_held": meter.held_packets,
             "bytes_on_disk": self._storage.bytes_on_disk,
         }
@@ -162,18 +163,18 @@ class Watcher:
             self._kept.flush()
         if not self._state or (reserve and self._saved_at == (self._meter.frames, self._flows)):
             return
-        place, open_flows = self._place, {}
+        place, open_flows = self._place, None
         if not self._is_folder:
             place.first_id = self._first_id + self._meter.frames + reserve
         elif self._storage.bytes_on_disk:
-            return  # too many open flows to copy; a restart reads on from the last checkpoint
+            return  # too many open flows to save each minute; a restart reads on from the last checkpoint
         else:
             open_flows = self._meter.state()
             place.incidents = self._incidents.open
         place.kept = self._kept.parts if self._kept else place.kept
         save_checkpoint(self._state, Checkpoint(place, open_flows))
         if self._ids:
-            self._ids.after_checkpoint(self._judged_until)
+            self._ids.after_checkpoint(self._scored_until)
         self._saved_at = self._meter.frames, self._flows
 
 

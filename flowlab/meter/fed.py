@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 
@@ -10,23 +11,34 @@ import numpy as np
 
 from flowlab.base.parallel import ThreadPool
 from flowlab.kernels.compiled import Array
-from flowlab.kernels.memory import joined
 from flowlab.meter.assemble import assembler
-from flowlab.meter.assemble.assembler import NO_CONNECTIONS, NO_PACKETS_HELD, Assembler
-from flowlab.meter.assemble.bundles import Bundle
+from flowlab.meter.assemble.assembler import Assembler, Held
 from flowlab.meter.assemble.flows import in_parts
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.reader import Chunk
 from flowlab.meter.decode.records import Packets
 from flowlab.meter.decode.stream import only_used
-from flowlab.meter.decode.tap import Tap
+from flowlab.meter.decode.tap import Tap, TapState
 from flowlab.meter.features.choice import UserFeatures, extras_for
+from flowlab.meter.features.logbook import Page
 from flowlab.meter.live_clock import LiveClock
 from flowlab.meter.rows import Measured, rows_of
 from flowlab.schema.settings import END_OF_TIME, REORDER_WINDOW, FlowSettings
 
 BEAT = 0.2  # the least seconds between two sweeps
 _NAMES_KEPT = 1000  # at least, before those of files with no packet left are let go
+
+
+@dataclass
+class FedState:
+    """What a new meter needs to go on where another was."""
+
+    tap: TapState
+    held: Held
+    pages: list[list[Page]]  # of each logbook
+    recent_times: Array
+    first_frames: list[int]  # of the files
+    names: list[str]
 
 
 class FedMeter:
@@ -37,7 +49,7 @@ class FedMeter:
         settings: FlowSettings,
         user_features: UserFeatures = (),
         storage: Storage | None = None,
-        state: Mapping[str, Array] | None = None,
+        state: FedState | None = None,
     ) -> None:
         self._settings, self._clock = settings, LiveClock()
         self._storage = storage or Storage()
@@ -92,17 +104,8 @@ class FedMeter:
         return int(self._tap.clock.state["frames"][0])
 
     @property
-    def packets_in_flows(self) -> int:
-        return self._assembler.held.packets_in_flows
-
-    @property
     def held_packets(self) -> int:
         return self._waiting_packets + sum(len(each.records) for each in self._assembler.packets)
-
-    @property
-    def open_conversations(self) -> int:
-        """Too many by those that have had packets both before and after the last sweep."""
-        return sum(len(each.keys) for each in self._assembler.packets)
 
     @property
     def skipped(self) -> Counter[str]:
@@ -114,32 +117,19 @@ class FedMeter:
     def notes(self) -> dict[str, int]:
         return {"duplicates": self._assembler.held.copies, **self._tap.clock.notes}
 
-    def state(self) -> dict[str, Array]:
-        """What a new meter needs to go on from here, except for waiting fragments and notes on payloads."""
+    def state(self) -> FedState:
+        """Not a copy, so save it before the next chunk."""
         self._deal()
-        state = {
-            "clock": self._tap.clock.state.copy(),
-            "recent_times": self._clock.recent,
-            "first_frames": np.array(self._first_frames, np.int64),
-            "names": np.array(self._names, str),
-        }
-        for kind, bundles in (
-            ("packets", [NO_PACKETS_HELD, *self._assembler.packets]),
-            ("connections", [NO_CONNECTIONS, *self._assembler.connections]),
-        ):
-            for field, arrays in zip(Bundle._fields, zip(*bundles, strict=True), strict=True):
-                state[f"{kind}_{field}"] = joined(*arrays)
-        return state
+        pages = [logbook.pages() for logbook in self._extras.logbooks]
+        held, recent = self._assembler.held, self._clock.recent
+        return FedState(self._tap.state, held, pages, recent, self._first_frames, self._names)
 
-    def _restore(self, state: Mapping[str, Array]) -> None:
-        self._tap.clock.state[:] = state["clock"]
-        self._clock.follow(state["recent_times"])
-        self._first_frames, self._names = state["first_frames"].tolist(), state["names"].tolist()
-        packets, connections = (
-            Bundle(*(state[f"{kind}_{field}"].view(array.dtype) for field, array in empty._asdict().items()))
-            for kind, empty in (("packets", NO_PACKETS_HELD), ("connections", NO_CONNECTIONS))
-        )
-        self._assembler.restore(packets, connections)
+    def _restore(self, state: FedState) -> None:
+        self._tap.state, self._assembler.held = replace(state.tap, unknown_links={}), state.held
+        self._first_frames, self._names = state.first_frames, state.names
+        self._clock.follow(state.recent_times)
+        for logbook, pages in zip(self._extras.logbooks, state.pages, strict=True):
+            logbook.restore(pages)
 
     def _due_flows(self) -> Iterator[Measured]:
         if (start := time.monotonic()) < self._next_sweep:

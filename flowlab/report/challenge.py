@@ -168,12 +168,10 @@ def _headline(result: Challenge) -> str:
     found, *others = result["findings"]
     where = f" in {found['name']}" * bool(others)
     usual = f"{percent(found['usual']['family_mean'])} of a family that it was trained on"
-    unseen = (
-        ""
-        if found["unseen_mean"] is None
-        else f", and {percent(found['unseen_mean'])} of one that it was not"
-    )
-    return f"On average{where} the model detects {usual}{unseen}."
+    if found["unseen_mean"] is None:
+        return f"On average{where} the model detects {usual}. No family could be left out."
+    unseen = f"{percent(found['unseen_mean'])} of one that it was not"
+    return f"On average{where} the model detects {usual}, and {unseen}."
 
 
 def _unfair(result: Challenge) -> list[str]:

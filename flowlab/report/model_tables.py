@@ -70,18 +70,18 @@ def unseen_section(test: Assessment) -> Section:
 
 def thresholds_section(tuning: TuningResult) -> Section:
     trials = ", ".join(
-        f"{kind} {amount(trial['cost']):,} with {trial['false_alarms']:,} false alarms"
+        f"{amount(trial['cost']):,} if {kind} ({trial['false_alarms']:,} false alarms)"
         for kind, trial in tuning["trials"].items()
     )
     rows = [[name, threshold_text(threshold)] for name, threshold in tuning["thresholds"].items()]
     if (suspicion := tuning.get("suspicion")) is not None:
-        rows.append(["unseen attacks", f"suspicion {suspicion:.4g}"])
-    how = "Cost" if tuning.get("search") == "grid" else "Cross-validated cost"
+        rows.append(["unseen attacks, by suspicion", f"{suspicion:.4g}"])
+    how = "The cost" if tuning.get("search") == "grid" else "The cross-validated cost"
     return Section(
         f"Thresholds: {tuning['policy']}, tuned on {tuning['tuned_on']} ({tuning['flows']:,} flows)",
         ("Class", "Threshold"),
         rows,
-        f"{objective(tuning)} {how} there: {trials}.",
+        f"{objective(tuning)} {how} on these flows is {trials}.",
         "thresholds",
     )
 
@@ -209,8 +209,8 @@ def against_section(against: Against | None) -> Section:
         ]
         for name, pair in against["classes"].items()
     ]
-    headings = ("Class", "Old F1", "New F1", "Old gate", "New gate", "Verdict")
-    note = "Gate is the share of a class's flows that rightly alert or stay quiet."
+    headings = ("Class", "Old F1", "New F1", "Old accuracy", "New accuracy", "Verdict")
+    note = "Accuracy is the share of a class's flows that rightly alert or stay quiet."
     return Section(f"Against {against['model']}", headings, rows, note, "against")
 
 

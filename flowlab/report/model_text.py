@@ -63,7 +63,7 @@ def _training(metrics: Metrics) -> list[Section | str]:
         *cost_sections(metrics),
         *verdicts.caveats(test),
         *verdicts.training_notes(test),
-        f"The saved {metrics['model']} on its test rows: {_outcome(test)}",
+        f"The saved {metrics['model']} was tested on {_outcome(test)}",
     ]
 
 
@@ -71,8 +71,8 @@ def _thresholds(metrics: Metrics) -> list[Section | str]:
     tuning = metrics["tuning"]
     return [
         tables.thresholds_section(tuning),
-        f"On the flows that tuned it: {verdicts.headline(tuning)}",
-        f"On the model's test rows: {_outcome(metrics['test'])}",
+        f"It was tuned on {verdicts.headline(tuning)}",
+        f"The model's test part has {_outcome(metrics['test'])}",
         *verdicts.tuning_notes(tuning),
     ]
 

@@ -51,7 +51,7 @@ def caveats(test: Assessment) -> Iterator[str]:
     if missed := _mostly_missed(test):
         yield f"Mostly missed: {', '.join(missed)}."
     if test["few_flows"]:
-        yield f"Scored on fewer than {FEW_FLOWS} flows, so roughly: {', '.join(test['few_flows'])}."
+        yield f"These scores are rough, with under {FEW_FLOWS} flows each: {', '.join(test['few_flows'])}."
 
 
 def training_notes(test: Assessment) -> Iterator[str]:

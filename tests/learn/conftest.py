@@ -1,10 +1,8 @@
 import shutil
 
 import pytest
-from typer.testing import CliRunner
 
 import flowlab
-from flowlab.cli.app import app
 from tests.learn.traffic import quick_recipe, saved, traffic
 
 
@@ -31,9 +29,3 @@ def no_page(monkeypatch):
     """Charts take longer than these small trainings."""
     for writer in ("train.write_model_page", "thresholds.write_model_page", "evaluate.write_evaluation_page"):
         monkeypatch.setattr(f"flowlab.commands.{writer}", lambda folder, _: (folder / "report.html").touch())
-
-
-@pytest.fixture
-def command():
-    """Runs the command line in this process, which has the libraries loaded already."""
-    return lambda *arguments: CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)

@@ -15,7 +15,7 @@ from flowlab.learn.models.learners.kinds import KINDS, MODELS
 from flowlab.learn.recipe import SHIPPED, load_recipe
 from flowlab.report.model_text import training_text
 from tests.learn.traffic import CLASSES, quick_recipe, saved, traffic
-from tests.support import REAL_DATA, needs_real_data
+from tests.support import REAL_DATA, call_flowlab, needs_real_data
 
 
 @pytest.fixture
@@ -161,11 +161,11 @@ def test_smote_changes_the_model_and_no_held_out_row(train):
     assert grown["importance"] != plain["importance"]
 
 
-def test_the_cost_recipe_prints_its_tables_over_five_seeds(flows, tmp_path, command, caplog):
+def test_the_cost_recipe_prints_its_tables_over_five_seeds(flows, tmp_path, caplog):
     caplog.set_level("INFO", "flowlab")
     recipe = quick_recipe(tmp_path, "extends: cost")
-    done = command("train", flows, "--recipe", recipe, "--out", tmp_path / "model")
-    assert done.exit_code == 0, done.stderr
+    done = call_flowlab("train", flows, "--recipe", recipe, "--out", tmp_path / "model")
+    assert done.returncode == 0, done.stderr
     assert "(20 of 20)" in caplog.text
     runs = json.loads((tmp_path / "model/metrics.json").read_bytes())["runs"]
     costs = [run["paper"]["per_class"]["cost"] for run in runs if run["model"] == "xgboost"]

@@ -8,7 +8,7 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError
-from tests.support import ROOT
+from tests.support import ROOT, call_flowlab
 
 WEEK = ROOT / "fixtures" / "week"
 WEDNESDAY = WEEK / "Wednesday-workingHours.pcap"
@@ -28,9 +28,9 @@ def week(tmp_path_factory):
     return folder
 
 
-def test_captures_are_cut_with_the_models_own_timeouts(week, tmp_path, command):
-    done = command("predict", week / "model", WEEK, "--out", tmp_path / "captures.parquet")
-    assert done.exit_code == 0, done.stderr
+def test_captures_are_cut_with_the_models_own_timeouts(week, tmp_path):
+    done = call_flowlab("predict", week / "model", WEEK, "--out", tmp_path / "captures.parquet")
+    assert done.returncode == 0, done.stderr
     summary = flowlab.predict(week / "model", week / "dataset", tmp_path / "dataset.parquet")
     direct, stored = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("captures", "dataset"))
     pd.testing.assert_frame_equal(direct, stored)

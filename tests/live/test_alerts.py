@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections import defaultdict
 from contextlib import closing
+from functools import partial
 
 import dpkt
 import pandas as pd
@@ -24,7 +25,7 @@ from flowlab import FlowlabError
 from flowlab.meter.features.sets import community_id
 from tests.live.support import WEDNESDAY, of_type, replayed, watching
 from tests.meter.support import WEEK
-from tests.support import REAL_DATA, ROOT, needs_real_data, run_flowlab
+from tests.support import REAL_DATA, ROOT, call_flowlab, needs_real_data, run_flowlab
 
 
 @pytest.fixture(scope="module")
@@ -174,8 +175,10 @@ def test_the_guide_to_a_sensor(trained, model, tmp_path):
             sheet = pd.read_csv(tmp_path / "verdicts.csv").assign(verdict="confirmed")
             (tmp_path / "verdicts.csv").write_text(sheet.to_csv(index=False) + "none,,,,,benign\n")
             continue
+        command, is_piped, _ = block.partition(" < ")
         with (tmp_path / "today.pcap").open("rb") as capture:
-            done = run_flowlab(*shlex.split(block.partition(" < ")[0])[1:], cwd=tmp_path, stdin=capture)
+            run = partial(run_flowlab, stdin=capture) if is_piped else call_flowlab
+            done = run(*shlex.split(command)[1:], cwd=tmp_path)
         assert done.returncode == 0, done.stderr
     reviewed = flowlab.read(tmp_path / "reviewed", to="pandas")
     assert reviewed.is_attack.tolist() == reviewed.incident_id.notna().tolist()

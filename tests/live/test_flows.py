@@ -15,7 +15,6 @@ import flowlab
 from fixtures.files import SECOND, Frame, pcap
 from flowlab import FlowlabError
 from flowlab.live.event_log import EventLog
-from flowlab.schema.settings import REORDER_WINDOW
 from tests.live.support import (
     WEDNESDAY,
     built_rows,
@@ -26,7 +25,7 @@ from tests.live.support import (
     watching_as_command,
 )
 from tests.meter.traffic import busy, steady
-from tests.support import run_flowlab
+from tests.support import call_flowlab
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -50,14 +49,14 @@ def test_its_flow_records_read_back_as_the_same_flows(tmp_path):
     assert live.to_pylist() == built.to_pylist()
 
 
-def test_the_wall_clock_ends_a_flow_on_a_silent_link(tmp_path):
+def test_the_wall_clock_ends_a_flow_on_a_silent_link(tmp_path, short_window):
     os.mkfifo(tmp_path / "pipe")
     with watching(tmp_path / "pipe", idle_timeout=0.1) as watcher, (tmp_path / "pipe").open("wb") as pipe:
         sent = time.monotonic()
         pipe.write(pcap(steady(1)))
         pipe.flush()
         flow = watcher.until(lambda event: event["event_type"] == "flow")
-    assert time.monotonic() - sent > 0.1 + REORDER_WINDOW / SECOND
+    assert time.monotonic() - sent > 0.1 + short_window
     assert flow["flow"]["reason"] == "timeout"
 
 
@@ -124,7 +123,7 @@ def test_events_are_not_appended_to_another_kind_of_file(lab):
     [([], "Name one thing"), ([WEDNESDAY], "is a file"), (["-", "--filter", "udp"], "is for --interface")],
 )
 def test_wrong_usage_names_the_cure(arguments, message):
-    done = run_flowlab("watch", *arguments)
+    done = call_flowlab("watch", *arguments)
     assert (done.returncode, message in done.stderr) == (2, True)
 
 

@@ -9,9 +9,8 @@ from statistics import median
 import pytest
 
 import flowlab
-from fixtures.files import SECOND, pcap
+from fixtures.files import pcap
 from flowlab import FlowlabError
-from flowlab.schema.settings import REORDER_WINDOW
 from tests.live.support import of_type, replayed, watching
 from tests.meter.traffic import steady
 
@@ -28,7 +27,7 @@ def programs(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("program", ["tcpdump", "dumpcap"])
-def test_the_flows_of_a_real_capture_come_within_the_bound(program, programs, tmp_path):
+def test_the_flows_of_a_real_capture_come_within_the_bound(program, programs, tmp_path, short_window):
     if not programs[program]:
         pytest.skip(f"{program} is not installed")
     replayed(pcap(steady(2)), tmp_path)  # so that nothing is left to compile
@@ -54,7 +53,7 @@ def test_the_flows_of_a_real_capture_come_within_the_bound(program, programs, tm
             for _ in sizes:
                 flows.append(watcher.until(lambda event: event.get("src_port") == port)["flow"])
                 ended = datetime.fromisoformat(flows[-1]["end"]).timestamp()
-                delays.append(time.time() - ended - IDLE_TIMEOUT - REORDER_WINDOW / SECOND)
+                delays.append(time.time() - ended - IDLE_TIMEOUT - short_window)
             events = watcher.stop()
     assert [(flow["pkts_toserver"], flow["bytes_toserver"]) for flow in flows] == [
         (3, 3 * size) for size in sizes

@@ -8,17 +8,19 @@ from pathlib import Path
 from random import Random
 from types import SimpleNamespace
 
-import numpy as np
+import dpkt
 import pyarrow as pa
 import pytest
 
 import flowlab
 from fixtures import frames
 from fixtures.files import SECOND, Frame, pcap
+from flowlab.building import array_files
 from flowlab.meter import fed
+from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.framer import Framer
-from flowlab.meter.fed import FedMeter
+from flowlab.meter.fed import FedMeter, FedState
 from flowlab.schema.settings import FlowSettings
 from tests.meter.recordings import RECORDINGS, in_two_vlans
 from tests.meter.support import WEEK, assert_agree, column, flows_of, rows_in, without
@@ -66,8 +68,8 @@ def rows_of(tables):
 
 
 def restarted(meter, settings):
-    np.savez(saved := io.BytesIO(), **meter.state())
-    return FedMeter(settings, state=np.load(io.BytesIO(saved.getvalue())))
+    array_files.save(meter.state(), saved := io.BytesIO())
+    return FedMeter(settings, state=array_files.load(FedState, io.BytesIO(saved.getvalue()), Storage()))
 
 
 @pytest.mark.parametrize(
@@ -87,13 +89,26 @@ def test_pushed_chunks_give_the_rows_of_the_file_across_restarts(lab, no_pause, 
     )
 
 
+def test_a_restart_keeps_what_a_feature_set_has_noted(lab, no_pause):
+    with (WEEK / "Monday-WorkingHours.pcap").open("rb") as file:
+        capture = [Frame(int(time * SECOND), data) for time, data in dpkt.pcap.UniversalReader(file)][:600]
+    settings = FlowSettings(features=("app",))
+    meter, tables = FedMeter(settings), []
+    for start in range(0, len(capture), 50):
+        tables += meter.feed(chunk_of(capture[start : start + 50]))
+        meter = restarted(meter, settings)
+    lengths = column(rows_of([*tables, *meter.finish()]), "http_uri_len")
+    assert any(lengths)
+    assert lengths == column(lab.rows(capture, features="app"), "http_uri_len")
+
+
 def test_on_a_silent_link_a_flow_comes_out_after_its_timeout_and_the_window(no_pause):
     meter = FedMeter(FlowSettings())
     assert not [*meter.feed(chunk_of([Frame(START, frames.ethernet(frames.udp(A, B)))]))]
     assert not [*meter.wait(35 * SECOND)]
-    assert (meter.held_packets, meter.open_conversations) == (1, 1)
+    assert meter.held_packets == 1
     assert column(rows_of(meter.wait(35 * SECOND + SECOND // 4)), "end_reason") == ["idle"]
-    assert (meter.frames, meter.packets_in_flows, meter.held_packets) == (1, 1, 0)
+    assert (meter.frames, meter.held_packets) == (1, 0)
 
 
 @pytest.mark.parametrize("leap", [40, 3600, 200 * 86_400, 900 * 86_400, -3600])
@@ -122,7 +137,7 @@ def test_the_names_of_old_files_are_let_go(monkeypatch, no_pause):
     for number in range(40):
         packet = frames.ethernet(frames.udp(A._replace(port=number), B))
         tables += meter.feed(chunk_of([Frame(START + number * 10 * SECOND, packet)], f"slice{number}"))
-    assert len(meter.state()["names"]) <= 24
+    assert len(meter.state().names) <= 24
     assert column(rows_of([*tables, *meter.finish()]), "capture") == [
         f"slice{number}" for number in range(40)
     ]

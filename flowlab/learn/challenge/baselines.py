@@ -4,11 +4,9 @@ import numpy as np
 
 from flowlab.kernels.compiled import Array
 from flowlab.learn.challenge.testbed import Alerts
-from flowlab.learn.data.encoder import Encoder
+from flowlab.learn.data.encoder import PORT, Encoder
 from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.splits import Split
-
-PORT = "dst_port"
 
 
 class Stump:
@@ -30,16 +28,9 @@ class Stump:
         tree = self._tree.tree_
         if tree.node_count == 1:
             return "No feature divides the flows."
-        name, threshold, above = (
-            self._encoder.features[tree.feature[0]],
-            tree.threshold[0],
-            tree.value[2].argmax(),
-        )
-        limit = (
-            repr(self._encoder.words[name][int(threshold)])
-            if name in self._encoder.words
-            else f"{threshold:g}"
-        )
+        name, threshold = self._encoder.features[tree.feature[0]], tree.threshold[0]
+        words, above = self._encoder.words.get(name), tree.value[2].argmax()
+        limit = repr(words[int(threshold)]) if words else f"{threshold:g}"
         return f"Alerts if {name} is {'above' if above else 'at most'} {limit}."
 
 
@@ -56,10 +47,8 @@ def strongest_features(examples: Examples, rows: Array) -> list[str]:
 
     if not examples.matrix.names:
         return []
-    encoder, forest = (
-        Encoder.fit(examples.matrix, rows),
-        RandomForestClassifier(20, max_depth=8, random_state=0),
-    )
+    encoder = Encoder.fit(examples.matrix, rows)
+    forest = RandomForestClassifier(20, max_depth=8, random_state=0)
     forest.fit(encoder.encode(examples.matrix, rows), examples.truth[rows] > 0, _balanced(examples, rows))
     return [encoder.features[place] for place in np.argsort(-forest.feature_importances_, kind="stable")]
 

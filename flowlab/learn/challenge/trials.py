@@ -8,9 +8,10 @@ import numpy as np
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.kernels.compiled import Array
-from flowlab.learn.challenge.baselines import PORT, Stump, port_lookup, strongest_features
+from flowlab.learn.challenge.baselines import Stump, port_lookup, strongest_features
 from flowlab.learn.challenge.results import Findings, Trial, UnseenFamily
 from flowlab.learn.challenge.testbed import Fit, Outcome, Testbed
+from flowlab.learn.data.encoder import PORT
 from flowlab.learn.data.examples import start_times
 from flowlab.learn.data.matrix import coded
 from flowlab.learn.data.splits import Split
@@ -39,7 +40,7 @@ def findings(bed: Testbed, fit: Fit, name: str) -> Findings:
 
 
 def _trial(bed: Testbed, name: str, run: Callable[[], Outcome], note: str = "") -> Trial:
-    log.info(f"Trying: {name}.")
+    log.info(f"Next test: {name[0].lower()}{name[1:]}.")
     try:
         return {"name": name, "rates": bed.rates(run()), "note": note}
     except FlowlabError as error:  # too little is left to train on
@@ -89,7 +90,7 @@ def _holding_out(bed: Testbed, fit: Fit, kind: str, unit: Array) -> Trial:
     name, (_, place, sizes) = f"Whole {kind}", np.unique(unit, return_inverse=True, return_counts=True)
     if len(sizes) < 2:
         return _impossible(name, f"The source has one {kind[:-1]}.")
-    log.info(f"Trying: {name}.")
+    log.info(f"Next test: {name[0].lower()}{name[1:]}.")
     fold = (np.argsort(np.argsort(-sizes, kind="stable")) % FOLDS)[place]
     outcomes, strangers, folds = [], 0, np.unique(fold)
     for each in folds:
@@ -103,6 +104,8 @@ def _holding_out(bed: Testbed, fit: Fit, kind: str, unit: Array) -> Trial:
     if not outcomes:
         return _impossible(name, f"Without some {kind}, no attack or no benign flow is left to train on.")
     rates = bed.rates(Outcome(*map(np.concatenate, zip(*outcomes, strict=True))))
+    if not rates["attacks"]:
+        return _impossible(name, f"Without the {kind} that have attacks, too little is left to train on.")
     note = f"{len(sizes):,} {kind} in {len(folds)} folds."
     if len(outcomes) < len(folds):
         note += f" Only {len(outcomes)} left enough to train on, and were tested."

@@ -10,8 +10,8 @@ from flowlab.kernels.compiled import Array
 from flowlab.learn.data.matrix import Matrix
 
 UNSEEN = -1  # the code of text that no training row held
+PORT = "dst_port"
 
-_PORT = "dst_port"
 _MAX_DIFFERENCES = 24
 _MAX_FREQUENCIES = 8
 _MAX_COUNTERS = 64
@@ -44,8 +44,8 @@ class Encoder:
             values, counts = np.unique(matrix.column(name)[rows], return_counts=True)
             if (again := counts > 1).any():
                 frequencies[name] = [values[again].tolist(), counts[again].tolist()]
-        has_ports = _PORT in matrix.names and _PORT not in matrix.words
-        ports = _usual_ports(matrix.column(_PORT)[rows], truth) if has_ports else []
+        has_ports = PORT in matrix.names and PORT not in matrix.words
+        ports = _usual_ports(matrix.column(PORT)[rows], truth) if has_ports else []
         return replace(self, differences=_often_equal(counters), frequencies=frequencies, ports=ports)
 
     @property
@@ -56,7 +56,7 @@ class Encoder:
     def inputs(self) -> list[str]:
         differences = [f"{left} - {right}" for left, right in self.differences]
         frequencies = [f"frequency({name})" for name in self.frequencies]
-        return [*self.features, *differences, *frequencies, *(f"{_PORT} = {port}" for port in self.ports)]
+        return [*self.features, *differences, *frequencies, *(f"{PORT} = {port}" for port in self.ports)]
 
     def encode(self, matrix: Matrix, rows: Array) -> Array:
         """The inputs of these rows, as float32."""
@@ -75,7 +75,7 @@ class Encoder:
                 columns[position] = lookup[columns[position].astype(np.intp)]
             columns += [columns[place[left]] - columns[place[right]] for left, right in self.differences]
             columns += [_frequency(columns[place[name]], *table) for name, table in self._tables.items()]
-            columns += [columns[place[_PORT]] == port for port in self.ports]
+            columns += [columns[place[PORT]] == port for port in self.ports]
             inputs[start : start + len(block)] = np.array(columns, np.float32).T
         return inputs
 

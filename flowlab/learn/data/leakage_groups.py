@@ -42,13 +42,12 @@ def connections(source: FlowSource, batch: Batch) -> Array:
     if connection_columns(source) == ("connection_id",):
         # Each dataset numbers its connections anew. Loose files may be pieces of one, so they share numbers.
         owner = np.uint64(batch.file + 1 if source.members[batch.file] in source.datasets else 0)
-        known, hashes = table["connection_id"], _hashed(_cells(table, "connection_id"), owner)
+        known, hashes = table["connection_id"], _hashed(cell_hashes(table, "connection_id"), owner)
     elif set(_ENDPOINTS) <= set(table.column_names):
-        one, other = (
-            _hashed(_cells(table, f"{end}_ip"), _cells(table, f"{end}_port")) for end in ("src", "dst")
-        )
+        ends = [cell_hashes(table, name) for name in _ENDPOINTS]
+        one, other = _hashed(*ends[:2]), _hashed(*ends[2:])
         known = table["src_ip"]
-        hashes = _hashed(np.minimum(one, other), np.maximum(one, other), _cells(table, "protocol"))
+        hashes = _hashed(np.minimum(one, other), np.maximum(one, other), cell_hashes(table, "protocol"))
     else:
         return alone
     return np.where(known.is_null().to_numpy(), alone, hashes)
@@ -56,7 +55,7 @@ def connections(source: FlowSource, batch: Batch) -> Array:
 
 def services(table: pa.Table) -> Array:
     """A short hash of each flow's protocol and destination port."""
-    return _hashed(_cells(table, "protocol"), _cells(table, "dst_port")).astype(np.uint16)
+    return _hashed(cell_hashes(table, "protocol"), cell_hashes(table, "dst_port")).astype(np.uint16)
 
 
 def first_of_kind(hashes: Array) -> Array:
@@ -71,7 +70,8 @@ def first_of_kind(hashes: Array) -> Array:
     return firsts
 
 
-def _cells(table: pa.Table, name: str) -> Array:
+def cell_hashes(table: pa.Table, name: str) -> Array:
+    """Equal for equal cells of a column, in any table. All are 0 if it is missing."""
     if name not in table.column_names:
         return np.zeros(len(table), np.uint64)
     if pa.types.is_integer(table[name].type):

@@ -37,11 +37,8 @@ class Meaning:
         timeouts = [0, 0] if self.timeouts is None else self.timeouts
         if len(timeouts) != 2 or not all(isinstance(each, float | int | None) for each in timeouts):
             raise ValueError("the timeouts are not two numbers")
-        if unknown := {*self.settings, *(self.assumed or ())} - {
-            *_BUILD_SETTINGS,
-            "idle_timeout",
-            "active_timeout",
-        }:
+        known = {*_BUILD_SETTINGS, "idle_timeout", "active_timeout"}
+        if unknown := {*self.settings, *(self.assumed or ())} - known:
             raise ValueError(f"no setting is called {min(unknown)!r}")
 
     @classmethod
@@ -138,15 +135,12 @@ class Meaning:
 
     def _compare(self, other: "Meaning", name: str) -> dict[str, str]:
         """Returns warnings, by what they are about."""
-        was_one_meter = self.knew_few_meters and (self.meter, other.meter) == (
-            CICIDS2017.meter,
-            CICDDOS2019.meter,
-        )
-        if not (
-            other.meter == self.meter or was_one_meter or (self._may_be_any and other.meter != FLOWLAB.meter)
-        ):
+        meters = self.meter, other.meter
+        was_one_meter = self.knew_few_meters and meters == (CICIDS2017.meter, CICDDOS2019.meter)
+        may_be_it = was_one_meter or (self._may_be_any and other.meter != FLOWLAB.meter)
+        if other.meter != self.meter and not may_be_it:
             cure = "Train a model on flows of that meter."
-            if (self.meter, other.meter) == (CORRECTED_CICFLOWMETER.meter, FLOWLAB.meter):
+            if meters == (CORRECTED_CICFLOWMETER.meter, FLOWLAB.meter):
                 cure = "Give it a dataset built with --features cic --idle-timeout 120 --keep-duplicates."
             raise FlowlabError(
                 f"The model learnt from flows of {_meter(self)}, and {name} holds flows of "

@@ -66,9 +66,7 @@ def _named(source: FlowSource, recipe: Recipe) -> tuple[set[str], set[str]]:
         spellings = (name, tidy(name), f"{source.format.prefix}_{tidy(name)}")
         ours = {theirs.partition(":")[0]: ours for ours, theirs in source.format.columns.items()}
         for each in (*spellings, ours.get(tidy(name))):
-            if (
-                each in source.column_names or each == "src_port"
-            ):  # the shipped recipes name it for any source
+            if each in (*source.column_names, "src_port"):  # the shipped recipes name it for any source
                 return str(each)
         hint = did_you_mean(name, source.column_names)
         raise FlowlabError(f"The recipe {verb} {name!r}, which the source does not have. {hint}")

@@ -57,10 +57,8 @@ def top_features(model: Model, flows: pa.Table, chosen: Array, count: int) -> di
     They are dear, so they are null where the mask `chosen` is false.
     """
     detector = model.detector
-    decider, matrix = (
-        detector.gate or detector.namer,
-        Matrix.of(flows.filter(chosen), detector.encoder.features),
-    )
+    decider = detector.gate or detector.namer
+    matrix = Matrix.of(flows.filter(chosen), detector.encoder.features)
     booster, count, rows = decider.booster(), min(count, len(detector.encoder.inputs)), np.arange(len(matrix))
     assert booster is not None
     shap = np.zeros((0, len(detector.encoder.inputs)), np.float32)

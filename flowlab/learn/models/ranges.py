@@ -46,9 +46,8 @@ class Ranges:
 
 
 def _bounds(inputs: Array) -> tuple[Array, Array]:
-    return np.sinh(np.arcsinh(inputs.min(axis=0)) - _MARGIN), np.sinh(
-        np.arcsinh(inputs.max(axis=0)) + _MARGIN
-    )
+    lowest, highest = np.arcsinh(inputs.min(axis=0)), np.arcsinh(inputs.max(axis=0))
+    return np.sinh(lowest - _MARGIN), np.sinh(highest + _MARGIN)
 
 
 def _outside(inputs: Array, lowest: Array, highest: Array) -> Array:

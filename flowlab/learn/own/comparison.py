@@ -17,7 +17,7 @@ from flowlab.learn.recipe import load_recipe
 from flowlab.learn.scoring.assessment import assess, describe_tuning
 from flowlab.learn.scoring.paired import Difference, differences
 from flowlab.learn.scoring.results import Assessment, RecipeEntry, TuningResult
-from flowlab.learn.scoring.runs import Judge, recipe_entry
+from flowlab.learn.scoring.runs import SplitScorer, recipe_entry
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.learn.thresholds.own_flows import tune_on
 from flowlab.learn.thresholds.policy import GLOBAL
@@ -105,9 +105,9 @@ def _ours(parts: Parts, yours: Array, costs: Costs) -> Ours:
     """The model of the split's recipe if that is the default or a change of it, and else the default."""
     recipe = parts.recipe if parts.recipe.extends == "default" else load_recipe("default")
     log.info(f"Training flowlab's own model on the same {len(parts.sample):,} flows, to compare.")
-    judge, classes = Judge(parts), parts.corpus.classes
-    trainer = Trainer(judge.examples, judge.split, recipe, parts.seed)
-    trained = trainer.train(recipe.models[0], costs, judge.validation)
+    scorer, classes = SplitScorer(parts), parts.corpus.classes
+    trainer = Trainer(scorer.examples, scorer.split, recipe, parts.seed)
+    trained = trainer.train(recipe.models[0], costs, scorer.validation)
     test = Scored.joined([batch.scored(trained.detector) for batch in parts.test.batches()])
     alerts = trained.rule.policy.alerts(test.scores)
     return {

@@ -17,7 +17,7 @@ from flowlab.learn.recipe import Recipe
 Models: TypeAlias = str | Estimator | Iterable[str | Estimator] | Mapping[str, Estimator]
 
 
-def sorted_out(models: Models | None) -> tuple[list[str] | None, list[OwnModel]]:
+def kinds_and_estimators(models: Models | None) -> tuple[list[str] | None, list[OwnModel]]:
     """The names of our kinds, or None to leave them to the recipe; and the estimators."""
     if models is None:
         return None, []

@@ -25,10 +25,8 @@ class Probabilities(NamedTuple):
 
     @classmethod
     def of(cls, parts: Parts, validation: Any, test: Any, names: Sequence[object] | None) -> "Probabilities":
-        tuning, tested = (
-            _checked(validation, parts.validation, "validation"),
-            _checked(test, parts.test, "test"),
-        )
+        tuning = _checked(validation, parts.validation, "validation")
+        tested = _checked(test, parts.test, "test")
         headings, test_headings = _headings(validation), _headings(test)
         is_single = np.ndim(validation) == 1 or np.shape(validation)[1] == 1
         if tuning.shape[1] != tested.shape[1] or not (is_single or set(headings) == set(test_headings)):

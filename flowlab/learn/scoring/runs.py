@@ -24,7 +24,7 @@ from flowlab.learn.scoring.results import RecipeEntry, Run, TierScores
 from flowlab.learn.thresholds.costs import Costs
 
 
-class Judge:
+class SplitScorer:
     """Holds the flows to fit on, and scores every held-out flow of their split in batches."""
 
     def __init__(self, parts: Parts) -> None:

@@ -46,7 +46,7 @@ class Policy:
         return alerts
 
 
-class Trial(NamedTuple):
+class PolicyCost(NamedTuple):
     """How a kind of policy did on the flows that chose between the kinds."""
 
     cost: float
@@ -56,7 +56,7 @@ class Trial(NamedTuple):
 
 class Tuning(NamedTuple):
     policy: Policy
-    trials: dict[str, Trial]
+    trials: dict[str, PolicyCost]
     best_global: float
 
 
@@ -76,7 +76,7 @@ def tune(flows: Scored, classes: Classes, costs: Costs) -> Tuning:
     tuning = _tune_known(rest, classes, costs.within(left, rest))
     spent = budget - left
     trials = {
-        kind: Trial(each.cost + spent * costs.fp_cost, each.missed_cost, each.false_alarms + spent)
+        kind: PolicyCost(each.cost + spent * costs.fp_cost, each.missed_cost, each.false_alarms + spent)
         for kind, each in tuning.trials.items()
     }
     alerts = tuning.policy.alerts(flows.scores)
@@ -111,9 +111,9 @@ def gate_curve(flows: Scored, classes: Classes, costs: Costs) -> Curve:
     return Curve.of(flows.scores.attack, flows.counts * (flows.truth == 0), miss_cost)
 
 
-def trial(alerts: Array, flows: Scored, classes: Classes, costs: Costs) -> Trial:
+def trial(alerts: Array, flows: Scored, classes: Classes, costs: Costs) -> PolicyCost:
     mistakes, attacks = costs.of_mistakes(alerts, flows.truth, classes) * flows.counts, flows.truth > 0
-    return Trial(float(mistakes.sum()), float(mistakes[attacks].sum()), flows.count(alerts & ~attacks))
+    return PolicyCost(float(mistakes.sum()), float(mistakes[attacks].sum()), flows.count(alerts & ~attacks))
 
 
 def _with_suspicion(tuning: Tuning, threshold: float) -> Tuning:

@@ -91,10 +91,6 @@ class Assembler:
     def packets(self) -> list[Bundle]:
         return [each.bundle for each in self.held.packets]
 
-    @property
-    def connections(self) -> list[Bundle]:
-        return [each.bundle for each in self.held.connections]
-
     def deal(self, parts: Sequence[Packets], lagging: int = END_OF_TIME) -> Piece:
         """Threads may do this side by side."""
         ones = np.ones(max(len(part.keys) for part in parts), np.uint32)
@@ -106,10 +102,6 @@ class Assembler:
         self.held.packets.append(piece.packets)
         self.held.new_packets += len(piece.packets.bundle.records)
         self.held.earliest = min(self.held.earliest, piece.earliest)
-
-    def restore(self, packets: Bundle, connections: Bundle) -> None:
-        self.hold(Piece(self._dealt([packets]), _earliest(packets), 0))
-        self.held.connections.append(self._dealt([connections]))
 
     def has_flows_due(self, horizon: int) -> bool:
         """Or so many small pieces that a sweep should join them."""

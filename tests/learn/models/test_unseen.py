@@ -87,7 +87,7 @@ def test_benign_traffic_teaches_the_fit_and_a_budget_holds_on_new_traffic(traine
     metrics = flowlab.train(
         flows, model, recipe=quick_recipe(tmp_path), benign_traffic=ours, max_false_alarms=0.02
     )
-    assert metrics["tuning"]["tuned_on"] == "held-out hosts of a table"
+    assert metrics["tuning"]["tuned_on"] == "held-out hosts of a table and the validation attacks"
     assert predicted(model, later)["alert"].mean() <= 0.03
     assert metrics["test"]["detection"]["recall"] > 0.8
     assert flowlab.thresholds(model)["tuning"]["thresholds"] == metrics["tuning"]["thresholds"]
@@ -102,7 +102,10 @@ def test_thresholds_meet_only_captures_that_the_fit_did_not_see(flows, tmp_path,
         saved(our_network(1, 1).assign(dst_port=port), tmp_path / f"{port}.parquet") for port in (22, 443)
     ]
     metrics = flowlab.train(flows, model, recipe=quick_recipe(tmp_path), benign_traffic=files)
-    assert metrics["tuning"]["tuned_on"] == "held-out captures of 22.parquet, 443.parquet"
+    assert (
+        metrics["tuning"]["tuned_on"]
+        == "held-out captures of 22.parquet, 443.parquet and the validation rows"
+    )
     tuned_on = load_held_out(model, load_model(model).classes).own.flows.scores
     detector = load_model(model).detector
     matrix = Matrix.of(flowlab.read(files), detector.encoder.features)

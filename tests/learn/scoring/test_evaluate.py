@@ -12,6 +12,7 @@ from flowlab.learn.models.folder import load_model
 from flowlab.learn.models.scores import gathered
 from flowlab.learn.scoring.assessment import assess
 from tests.learn.traffic import CLASSES, quick_recipe, saved, traffic
+from tests.support import call_flowlab
 
 
 def test_scores_are_those_of_the_predictions_and_a_new_class_counts(trained, tmp_path):
@@ -52,11 +53,11 @@ def test_drift_names_the_features_that_moved(trained, tmp_path, no_page):
     assert drift["all"]["size"] < 0.1
 
 
-def test_against_fails_when_any_class_got_worse(trained, model, flows, tmp_path, no_page, command):
+def test_against_fails_when_any_class_got_worse(trained, model, flows, tmp_path, no_page):
     assert flowlab.evaluate(model, flows, tmp_path / "same", against=trained)["against"]["worse"] == []
     flowlab.thresholds(model, fn_cost=1, fp_cost=1000)
-    done = command("evaluate", model, flows, "--against", trained, "--out", tmp_path / "worse")
-    assert done.exit_code == 1, done.stderr
+    done = call_flowlab("evaluate", model, flows, "--against", trained, "--out", tmp_path / "worse")
+    assert done.returncode == 1, done.stderr
     assert "DoS Hulk" in done.stdout.partition("Worse than model:")[2]
     assert (
         flowlab.evaluate(model, flows, tmp_path / "lax", against=trained, tolerance=1)["against"]["worse"]

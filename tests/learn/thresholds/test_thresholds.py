@@ -9,6 +9,7 @@ from flowlab.learn.data.classes import Classes
 from flowlab.learn.thresholds.costs import read_class_costs
 from flowlab.report.model_text import thresholds_text
 from tests.learn.traffic import CLASSES, saved, traffic
+from tests.support import call_flowlab
 
 KNOWN = Classes(("BENIGN", "Bot", "DoS Hulk", "DoS slowloris"), ("BENIGN", "Bot", "DoS", "DoS"))
 
@@ -24,10 +25,10 @@ def alerts(model, source):
     return pd.read_parquet(model.parent / "out.parquet")["alert"]
 
 
-def test_new_costs_move_the_threshold_and_touch_no_weight(model, flows, command):
+def test_new_costs_move_the_threshold_and_touch_no_weight(model, flows):
     before, alerts_before = contents(model), alerts(model, flows).sum()
-    done = command("thresholds", model, "--fn-cost", 1, "--fp-cost", 50)
-    assert done.exit_code == 0, done.stderr
+    done = call_flowlab("thresholds", model, "--fn-cost", 1, "--fp-cost", 50)
+    assert done.returncode == 0, done.stderr
     assert "A miss costs 1 and a false alarm 50." in done.stdout
     changed = {name for name, data in contents(model).items() if data != before[name]}
     assert {"model.json", "metrics.json", "report.html", "tables/detection.csv", "figures/roc.svg"} <= changed

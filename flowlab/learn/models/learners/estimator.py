@@ -53,10 +53,8 @@ class OwnModel:
         last_step = estimator[-1] if hasattr(estimator, "steps") else estimator
         if type(last_step).__name__ == "MLPClassifier":
             vars(last_step).pop("_optimizer", None)  # only further training needs it, and skops refuses it
-        fitted, inputs = (
-            Fitted(estimator, features, task.width),
-            task.train.inputs[:: len(task.train.inputs) // 1000 + 1],
-        )
+        fitted = Fitted(estimator, features, task.width)
+        inputs = task.train.inputs[:: len(task.train.inputs) // 1000 + 1]
         if ours := _as_ours(estimator):
             theirs, converted = fitted.probabilities(inputs), ours[1].probabilities(inputs)
             if theirs.shape == converted.shape and np.allclose(theirs, converted, atol=1e-6):

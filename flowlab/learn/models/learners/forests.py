@@ -66,10 +66,8 @@ class Forest:
         if inputs.shape[1] != len(self.shares):
             raise ValueError(f"the forest takes {len(self.shares)} inputs")
         totals = np.zeros((len(inputs), self.votes.shape[1]))
-        nodes, scratch = (
-            (self.children, self.features, self.thresholds),
-            np.empty((2, _CACHE_ROWS), np.uint32),
-        )
+        nodes = self.children, self.features, self.thresholds
+        scratch = np.empty((2, _CACHE_ROWS), np.uint32)
         _add_votes(inputs, self.roots, nodes, self.votes, totals, scratch)
         return totals / len(self.roots)
 
