@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError, did_you_mean
+from flowlab.base.progress import log
 from flowlab.exports.arrays import SETS, Arrays, Padder
 from flowlab.kernels.compiled import Array
 from flowlab.sources.batching import in_batches
@@ -40,8 +41,8 @@ def arrays(
 
     "bytes" is uint8 (flows, packets, header + payload), and "sequence" is float32 (flows, packets, 3):
     length, direction and gap. "bytes_lengths" and "sequence_lengths" count the packets before the padding.
-    `only` names one of the two sets. There are also "flow_id", "label", "family", "is_attack" and
-    "attempted".
+    `only` names one of the two sets. There are also "flow_id", "label", "family", "is_attack",
+    "attempted" and "is_labelled".
 
     With `batch_size`, this yields such dictionaries of that many flows, and holds little in memory.
     """
@@ -51,7 +52,7 @@ def arrays(
         raise FlowlabError(f"batch_size is {batch_size}; give 1 or more.")
     part, source = (dataset, dataset.source) if isinstance(dataset, Part) else (None, open_flows(dataset))
     padder = _padder(source, [only] if only else [*SETS])
-    tables = _tables(source, padder.columns, part)
+    tables = _warning_of_unlabelled(_tables(source, padder.columns, part), source)
     if batch_size:
         return map(padder.arrays, filter(len, in_batches(tables, batch_size)))
     return _whole(map(padder.arrays, tables), len(part.rows) if part else source.row_count())
@@ -92,6 +93,19 @@ def _tables(source: FlowSource, columns: list[str], part: Part | None) -> Iterat
             place = table.schema.get_field_index(name)
             table = table.set_column(place, name, pa.array(values[start:stop], table.schema[place].type))
         yield table
+
+
+def _warning_of_unlabelled(tables: Iterable[pa.Table], source: FlowSource) -> Iterator[pa.Table]:
+    """No flow may be left out, since the arrays line up with the dataset's rows."""
+    unlabelled = rows = 0
+    for table in tables:
+        unlabelled, rows = unlabelled + table["is_attack"].null_count, rows + len(table)
+        yield table
+    if 0 < unlabelled < rows:
+        log.warning(
+            f"{source.name} has no label on {unlabelled:,} of {rows:,} flows, whose 'is_attack' is False. "
+            "To train, take the rows of 'is_labelled', or a part of flowlab.split."
+        )
 
 
 def _whole(parts: Iterable[Arrays], rows: int) -> Arrays:

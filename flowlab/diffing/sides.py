@@ -77,7 +77,9 @@ def store_sides(old: FlowSource, new: FlowSource, folder: Path) -> Sides:
         _write_shards(in_order(tasks, min(job_count(None), _MOST_JOBS), ahead=0), shards)
         return StoredSide(source, shards, first, source.row_count(), list(spellings))
 
-    return Sides(store("old", old, first=0), store("new", new, first=old.row_count()))
+    sides = Sides(store("old", old, first=0), store("new", new, first=old.row_count()))
+    pa.default_memory_pool().release_unused()  # DuckDB cannot use what Arrow keeps
+    return sides
 
 
 def load_shard(db: Database, sides: Sides, shard: int) -> None:

@@ -44,6 +44,7 @@ class Padder:
             is_real = np.arange(self._sequence) < lengths[:, None]
             for channel, feature in enumerate(FEATURE_SETS["sequence"]):
                 arrays["sequence"][:, :, channel][is_real] = pc.list_flatten(table[feature.name]).to_numpy()
+        arrays["is_labelled"] = _plain(table["is_attack"].is_valid())
         return arrays | {name: _plain(table[name]) for name in _FOR_EACH_FLOW}
 
 

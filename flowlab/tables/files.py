@@ -93,7 +93,8 @@ def _files_at(path: Path) -> list[TableFile]:
     for file in found:
         refuse_workbook(file)
     raise FlowlabError(
-        f"{path} holds no flow tables (.csv, .tsv, .parquet, .binetflow, conn.log or eve.json)."
+        f"{path} holds no flow tables (.csv, .tsv, .parquet, .binetflow, conn.log or eve.json). "
+        "If it holds captures, give them to `flowlab build` first."
     )
 
 

@@ -165,6 +165,13 @@ def test_arrays_are_the_dataset_padded(friday):
         np.testing.assert_allclose(sequence, wanted + [(0, 0, 0)] * (4 - length), rtol=1e-6)
 
 
+def test_unlabelled_flows_do_not_pass_for_benign(friday, caplog):
+    frame = flowlab.read(friday, to="pandas")[:3].astype({"is_attack": "boolean"})
+    frame.loc[1, ["label", "family", "is_attack"]] = None
+    assert arrays(frame)["is_labelled"].tolist() == [True, False, True]
+    assert "no label on 1 of 3 flows" in caplog.text
+
+
 def test_batches_add_up_to_the_whole(friday):
     whole, batches = arrays(friday), list(arrays(friday, batch_size=64))
     assert {len(batch["label"]) for batch in batches[:-1]} == {64}
