@@ -2,6 +2,7 @@
 
 import struct
 import tempfile
+import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
@@ -15,7 +16,6 @@ from flowlab.base.parallel import at_most
 from flowlab.base.progress import Advance, log
 from flowlab.base.version import __version__
 from flowlab.building.plan import BuildPlan
-from flowlab.building.schedulers import run_locally
 from flowlab.building.spread import SpreadMeter
 from flowlab.building.stream_job import StreamJob
 from flowlab.meter.assemble.storage import Storage
@@ -28,6 +28,7 @@ try:
 except ImportError as error:
     raise missing_extra("distributed", "dask") from error
 
+A = TypeVar("A")
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
@@ -48,15 +49,14 @@ def run(address: str, storage: Storage, jobs: list[StreamJob], plan: BuildPlan, 
     with _connected(address) as client:
         _warm_up(client, plan, resume_folder)
         running = {
-            _submit(client, partial(_run_job, job, plan, storage.memory), _paths_of([job]), job.size): job
+            _submit(client, partial(_run_job, job, plan, storage.memory), _paths_of(job), job.size): job
             for job in sorted(jobs, key=lambda job: -job.size)
             if job not in long
         }
-        if long:
-            workers = _Workers(client, _paths_of(long), priority=total)
-            run_locally(
-                storage, long, plan, advance, partial(SpreadMeter, workers, resume_folder / "spread", plan)
-            )
+        for job in long:
+            workers = _Workers(client, _paths_of(job), priority=total)
+            spread = partial(SpreadMeter, workers, resume_folder / "spread", plan)
+            job.run(plan, storage, storage.threads, advance, spread)
         for future in distributed.as_completed(running, loop=client.loop):
             future.result()
             advance(running[future].size)
@@ -83,11 +83,16 @@ def _connected(address: str) -> Iterator[distributed.Client]:
         raise FlowlabError(
             f"No Dask scheduler answers at {address} ({error}). Use the address that it printed."
         ) from error
-    with client:
+    with client, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")  # a table of truth; users can do nothing
         try:
+            if not client.nthreads():
+                log.info("The cluster has no workers yet. Waiting for one.")
             yield client
         except (distributed.KilledWorker, CancelledError) as error:
             raise FlowlabError(f"The cluster lost some of the work: {error}") from error
+        except distributed.comm.core.CommClosedError as error:
+            raise FlowlabError(f"The Dask scheduler at {address} no longer answers.") from error
         except ImportError as error:
             raise FlowlabError(
                 f"A worker lacks a module ({error}). Install the same on every worker."
@@ -99,21 +104,34 @@ class _Workers(NamedTuple):
     paths: list[Path]
     priority: int
 
-    def in_order(self, tasks: Iterable[Callable[[], T]]) -> Generator[T]:
+    def mapping(self, function: Callable[[A], T]) -> Callable[[Iterable[A]], Generator[T]]:
+        sent = _submit(self.client, partial(_itself, function), self.paths, self.priority)
+        return partial(self._in_order, sent)
+
+    def _in_order(
+        self, function: "distributed.Future[Callable[[A], T]]", arguments: Iterable[A]
+    ) -> Generator[T]:
         running: deque[distributed.Future[T]] = deque()
-        for task in tasks:
-            running.append(_submit(self.client, task, self.paths, self.priority))
+        for argument in arguments:
+            call = partial(_call, __version__, self.paths, argument)
+            running.append(self.client.submit(call, function, pure=False, priority=self.priority))
             while running and (running[0].done() or len(running) > 2 * sum(self.client.nthreads().values())):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
 
 
+def _itself(function: T) -> T:
+    return function
+
+
+def _call(version: str, paths: list[Path], argument: A, function: Callable[[A], T]) -> T:
+    return _on_worker(version, paths, partial(function, argument))
+
+
 def _warm_up(client: distributed.Client, plan: BuildPlan, resume_folder: Path) -> None:
     """One worker on each machine fills the cache of compiled code, or all would compile at once."""
     workers = client.scheduler_info(n_workers=-1)["workers"]
-    if not workers:
-        log.info("The cluster has no workers yet. Waiting for one.")
     one_on_each = {worker["host"]: address for address, worker in workers.items()}
     task = partial(_on_worker, __version__, [resume_folder], partial(_build_one_packet, plan))
     client.gather(
@@ -136,9 +154,9 @@ def _run_job(job: StreamJob, plan: BuildPlan, memory: int) -> None:
     job.run(plan, Storage(memory, folder=job.folder.parent), 1)
 
 
-def _paths_of(jobs: list[StreamJob]) -> list[Path]:
+def _paths_of(job: StreamJob) -> list[Path]:
     """Those that a worker must see. One file stands for a run of slices, of which there may be thousands."""
-    return [jobs[0].folder.parent, *(tap[0].on_disk for job in jobs for tap in job.stream.taps)]
+    return [job.folder.parent, *(tap[0].on_disk for tap in job.stream.taps)]
 
 
 def _submit(

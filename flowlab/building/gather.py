@@ -23,13 +23,10 @@ def gather(
 ) -> Manifest:
     accounts = [job.account() for job in jobs]
     (folder / FLOWS).mkdir()
-    for job, account in zip(jobs, accounts, strict=True):
-        for part in account.written.parts:
-            (job.folder / FLOWS / part["name"]).rename(folder / FLOWS / part["name"])
     parts = [part for account in accounts for part in account.written.parts]
     Inventory("dataset", {f"{FLOWS}/{part['name']}": part["xxh3_128"] for part in parts}).write(folder)
     paths = {file.name: file.path for job in jobs for file in job.stream.files}
-    return write_manifest(
+    manifest = write_manifest(
         folder,
         {
             **plan.manifest_entries(),
@@ -43,6 +40,11 @@ def gather(
             "parts": parts or [_empty_part(folder, jobs[0], plan)],
         },
     )
+    # Last, so that a full disk leaves them where --resume finds them.
+    for job, account in zip(jobs, accounts, strict=True):
+        for part in account.written.parts:
+            (job.folder / FLOWS / part["name"]).rename(folder / FLOWS / part["name"])
+    return manifest
 
 
 def _packet_counts(accounts: list[StreamAccount]) -> Packets:

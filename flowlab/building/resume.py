@@ -11,7 +11,7 @@ import msgspec
 from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
-from flowlab.building import checkpoints
+from flowlab.building.checkpoints import CHECKPOINT_FILES
 from flowlab.building.stream_job import ACCOUNT, read_account
 from flowlab.dataset.stored import checked_part
 
@@ -43,8 +43,8 @@ def _keep_only(resume_folder: Path, is_kept: Callable[[Path], bool]) -> bool:
 
 
 def _has_checkpoint(folder: Path) -> bool:
-    """In an unfinished job, which checks it when it goes on."""
-    return not (folder / ACCOUNT).exists() and any(folder.glob(checkpoints.PATTERN))
+    """The job checks it when it goes on."""
+    return any(folder.glob(CHECKPOINT_FILES))
 
 
 def _is_intact(folder: Path) -> bool:

@@ -9,19 +9,13 @@ from functools import partial
 from flowlab.base.parallel import ThreadPool
 from flowlab.base.progress import Advance
 from flowlab.building.plan import BuildPlan
-from flowlab.building.stream_job import NewMeter, StreamJob
+from flowlab.building.stream_job import StreamJob
 from flowlab.meter.assemble.storage import Storage
 
 Scheduler = Callable[[list[StreamJob], BuildPlan, Advance], None]
 
 
-def run_locally(
-    storage: Storage,
-    jobs: list[StreamJob],
-    plan: BuildPlan,
-    advance: Advance,
-    new_meter: NewMeter | None = None,
-) -> None:
+def run_locally(storage: Storage, jobs: list[StreamJob], plan: BuildPlan, advance: Advance) -> None:
     """Streams share the threads by size. The first error stops them all."""
     threads, total = storage.threads, sum(job.size for job in jobs)
     stopping = threading.Event()
@@ -36,7 +30,7 @@ def run_locally(
         try:
             with suppress(CancelledError):
                 advance_or_stop(0)
-                job.run(plan, storage, share, advance_or_stop, new_meter)
+                job.run(plan, storage, share, advance_or_stop)
         except BaseException:
             stopping.set()
             raise

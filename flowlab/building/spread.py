@@ -7,9 +7,10 @@ import secrets
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -29,14 +30,15 @@ from flowlab.meter.meter import Meter, Order, Unmeasured
 from flowlab.meter.rows import Measured, rows_of
 from flowlab.schema.settings import FlowSettings
 
+A = TypeVar("A")
 T = TypeVar("T")
 
 TASK_BYTES = 2**26  # smaller slices share a task
 
 
 class Workers(Protocol):
-    def in_order(self, tasks: Iterable[Callable[[], T]]) -> Generator[T]:
-        """Run the tasks elsewhere. One may be run twice, if its worker dies."""
+    def mapping(self, function: Callable[[A], T]) -> Callable[[Iterable[A]], Generator[T]]:
+        """As `partial(map, function)`, but elsewhere. A call may be made twice, if its worker dies."""
 
 
 class _DecodedFiles(NamedTuple):
@@ -56,6 +58,7 @@ class SpreadMeter(Meter):
     ) -> None:
         super().__init__(stream, plan.settings, plan.user_features, storage, order)
         self._workers, self._folder, self._plan = workers, folder, plan
+        self._finish_all: Callable[[Iterable[Path]], Generator[Any]] | None = None
         folder.mkdir(exist_ok=True)
         # A file's hash takes one pass from start to end, and decoding adds little to that.
         if len(stream.files) > len(stream.taps):
@@ -64,14 +67,18 @@ class SpreadMeter(Meter):
     def finished(
         self, parts: Iterable[Unmeasured], finish: Callable[[Measured], T], pool: ThreadPool
     ) -> Iterator[T]:
+        if not self._finish_all:  # the plan may hold a large table of truth, so it is sent only once
+            self._finish_all = self._workers.mapping(
+                partial(_finish, self._plan, self._storage.memory, finish)
+            )
         under_way: deque[Path] = deque()
 
-        def tasks() -> Iterator[Callable[[], T]]:
+        def saved() -> Iterator[Path]:
             for path in pool.in_order((partial(self._save, part) for part in parts), lambda: 0):
                 under_way.append(path)
-                yield partial(_finish, path, self._plan, self._storage.memory, finish)
+                yield path
 
-        for result in self._workers.in_order(tasks()):
+        for result in self._finish_all(saved()):
             under_way.popleft().unlink()
             yield result
 
@@ -85,17 +92,16 @@ class SpreadMeter(Meter):
         self, tap: Tap, files: Sequence[CaptureFile], accounts: list[FileAccount]
     ) -> Generator[DecodedChunk]:
         decode = partial(_decode, self._folder, self._settings, tap.number, tap.taps)
-        with closing(self._workers.in_order(partial(decode, group) for group in _groups(files))) as results:
+        with closing(self._workers.mapping(decode)(_groups(files))) as results:
             for decoded in results:
-                first_frame = accounts[-1].next_frame if accounts else 0
+                shift = accounts[-1].next_frame if accounts else 0  # a worker numbers its frames from 0
                 if accounts and any(each.untimed or each.damage for each in decoded.accounts):
                     decoded.path.unlink()  # how these are read depends on the times before them
-                    decoded, first_frame = decode([each.file for each in decoded.accounts], accounts), 0
-                for account in decoded.accounts:
-                    account.first_frame += first_frame
-                accounts += decoded.accounts
+                    decoded = decode([each.file for each in decoded.accounts], accounts)
+                    shift = 0
+                accounts += (replace(each, first_frame=each.first_frame + shift) for each in decoded.accounts)
                 for each in _chunks_in(decoded.path, self._storage):
-                    each.decoded.packets.records["position"] += first_frame * tap.taps
+                    each.decoded.packets.records["position"] += shift * tap.taps
                     yield each
 
 
@@ -133,7 +139,7 @@ def _chunks_in(path: Path, storage: Storage) -> Iterator[DecodedChunk]:
     path.unlink()
 
 
-def _finish(path: Path, plan: BuildPlan, memory: int, finish: Callable[[Measured], T]) -> T:
+def _finish(plan: BuildPlan, memory: int, finish: Callable[[Measured], T], path: Path) -> T:
     storage = Storage(memory, 1, path.parent)
     with path.open("rb") as file:
         number, batches, captures = array_files.load(_Flows, file, storage)

@@ -18,8 +18,7 @@ import msgspec
 import xxhash
 
 from flowlab.base.progress import Advance, log
-from flowlab.building import checkpoints
-from flowlab.building.checkpoints import DraftCheckpoints
+from flowlab.building.checkpoints import CHECKPOINT_FILES, DraftCheckpoints
 from flowlab.building.flaws import inputs_of
 from flowlab.building.plan import BuildPlan
 from flowlab.building.written import Written, label_and_write
@@ -71,38 +70,43 @@ class StreamJob:
     ) -> None:
         if self.is_done():  # a worker may finish a job, and die before it can say so
             return
-        build = partial(self._build, plan, storage, jobs, advance)
-        meter_for = partial(new_meter or plan.meter, self.stream, storage)
-        draft = self._new_draft()
-        with suppress(OutOfOrder):
-            build(meter_for("hoped for"), draft)
-            return
-        shutil.rmtree(draft, ignore_errors=True)
-        build(meter_for("lacking"), self._new_draft())
+        for order in ("hoped for", "lacking"):
+            draft = self._new_draft()
+            try:
+                meter = (new_meter or plan.meter)(self.stream, storage, order)
+                self._build(meter, draft, plan, storage, jobs, advance)
+                break
+            except OutOfOrder:
+                shutil.rmtree(draft, ignore_errors=True)
 
     def _new_draft(self) -> Path:
         """It takes over an earlier run's that has a checkpoint, and from then on that run cannot write."""
         draft = self.folder.with_name(f"{self.folder.name}-{secrets.token_hex(8)}")
-        for checkpoint in self.folder.parent.glob(f"{self.folder.name}-*/{checkpoints.PATTERN}"):
+        for checkpoint in self.folder.parent.glob(f"{self.folder.name}-*/{CHECKPOINT_FILES}"):
             with suppress(FileNotFoundError):
                 return checkpoint.parent.rename(draft)
         draft.mkdir()
         return draft
 
     def _build(
-        self, plan: BuildPlan, storage: Storage, jobs: int, advance: Advance, meter: Meter, draft: Path
+        self, meter: Meter, draft: Path, plan: BuildPlan, storage: Storage, jobs: int, advance: Advance
     ) -> None:
-        progress, write = DraftCheckpoints(draft), partial(label_and_write, draft, plan, self.stream.number)
-        if progress.restore(meter, storage):
+        checkpoints, write = (
+            DraftCheckpoints(draft),
+            partial(label_and_write, draft, plan, self.stream.number),
+        )
+        if checkpoints.restore(meter, storage):
+            flows = checkpoints.written.tally.flows
             log.info(
-                f"{self.stream.files[0].name}: {progress.written.tally.flows:,} flows are already built."
+                f"{self.stream.files[0].name}: going on from a checkpoint, with {flows:,} flows written."
             )
         try:
-            with closing(meter.run(write, jobs, advance, progress)) as results:
+            with closing(meter.run(write, jobs, advance, checkpoints)) as results:
                 for written in results:
-                    progress.written.add(written)
-            account = msgspec.to_builtins(_account_of(meter, progress.written))
+                    checkpoints.written.add(written)
+            account = msgspec.to_builtins(_account_of(meter, checkpoints.written))
             (draft / ACCOUNT).write_text(json.dumps(account), encoding="ascii")
+            checkpoints.discard()
             draft.rename(self.folder)
         except OSError:
             if not self.is_done():  # a worker that was given up for dead may have got there first

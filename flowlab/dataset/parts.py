@@ -1,6 +1,7 @@
 """The Parquet parts under flows/."""
 
 import os
+import secrets
 from pathlib import Path
 from typing import TypedDict
 
@@ -31,9 +32,12 @@ def write_part(dataset: Path, table: pa.Table, stream: int, number: int) -> Part
     name = f"part-{stream:06d}-{number:06d}.parquet"
     path = dataset / FLOWS / name
     path.parent.mkdir(exist_ok=True)
-    with pa.OSFile(os.fsencode(path), "w") as file:
+    draft = path.with_suffix(f".{secrets.token_hex(4)}")  # two workers may be given the same part
+    with pa.OSFile(os.fsencode(draft), "w") as file:
         write_parquet(table, file)
-    return Part(name=name, rows=len(table), size=path.stat().st_size, xxh3_128=file_hash(path))
+    part = Part(name=name, rows=len(table), size=draft.stat().st_size, xxh3_128=file_hash(draft))
+    draft.replace(path)
+    return part
 
 
 def write_parquet(table: pa.Table, sink: pa.NativeFile) -> None:

@@ -1,5 +1,6 @@
 """Going on from a checkpoint, and spreading one stream over workers. Both must give a plain build's bytes."""
 
+import errno
 import gzip
 import pickle
 from functools import partial
@@ -10,7 +11,7 @@ import pytest
 import flowlab
 from fixtures import frames
 from fixtures.files import Blocks, Frame, pcap
-from flowlab.building import checkpoints, schedulers, spread, written
+from flowlab.building import array_files, checkpoints, gather, spread, written
 from flowlab.meter.decode.tap import Tap
 from tests.exports.support import files_in
 from tests.meter.recordings import RECORDINGS, in_slices, numbered
@@ -111,12 +112,36 @@ def test_what_was_done_before_the_checkpoint_is_not_done_again(build, monkeypatc
     assert 0 < sum(len(chunk.times) for _, chunk in takes) <= len(busy(3)) - 4 * 250
 
 
-@pytest.mark.parametrize("damaged", [checkpoints.PATTERN, "flows/*"])
+@pytest.mark.parametrize("damaged", [checkpoints.CHECKPOINT_FILES, "flows/*"])
 def test_a_damaged_checkpoint_or_part_starts_the_stream_again(build, lab, monkeypatch, damaged):
     stop_after_checkpoints(4, partial(build, "one file", "out"), monkeypatch)
     path = min(lab.folder.glob(f".out.resume/*/{damaged}"))
     path.write_bytes(path.read_bytes()[:-40] + b"\xff" * 40)
     assert build("one file", "out", resume=True) == build("one file", "whole")
+
+
+def no_room(*_):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_a_build_goes_on_if_its_checkpoints_do_not_fit(build, monkeypatch):
+    whole = build("one file", "whole")
+    monkeypatch.setattr(array_files, "save", no_room)
+    assert build("one file", "out") == whole
+
+
+def test_a_disk_that_fills_at_the_very_end_costs_no_work(build, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(gather, "write_manifest", no_room)
+        build("one file", "out")
+    writes = counted(monkeypatch, written, "write_part")
+    assert len(build("one file", "out", resume=True)) > 10
+    assert not writes
+
+
+def test_open_flows_that_pile_up_are_saved_in_the_end(build, monkeypatch):
+    monkeypatch.setattr(checkpoints, "BYTES_PER_SECOND", 0)
+    assert stop_after_checkpoints(2, partial(build, "one file", "out"), monkeypatch)
 
 
 class Elsewhere:
@@ -125,10 +150,13 @@ class Elsewhere:
     def __init__(self):
         self.ran = set()
 
-    def in_order(self, tasks):
-        for task in tasks:
-            self.ran.add(task.func.__name__)
-            yield pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(task))()))
+    def mapping(self, function):
+        self.ran.add(function.func.__name__)
+        return lambda arguments: (sent(sent(function)(sent(each))) for each in arguments)
+
+
+def sent(value):
+    return pickle.loads(pickle.dumps(value))
 
 
 @pytest.mark.parametrize("kind", INPUTS)
@@ -137,7 +165,8 @@ def test_a_spread_stream_gives_the_same_bytes_even_if_it_is_stopped(build, monke
 
     def run_spread(storage, jobs, plan, advance):
         new_meter = partial(spread.SpreadMeter, workers, storage.folder / "spread", plan)
-        schedulers.run_locally(storage, jobs, plan, advance, new_meter)
+        for job in jobs:
+            job.run(plan, storage, 2, advance, new_meter)
 
     monkeypatch.setattr("flowlab.commands.build.run_locally", run_spread)
     monkeypatch.setattr(spread, "TASK_BYTES", 100_000)
