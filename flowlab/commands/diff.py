@@ -54,7 +54,7 @@ def diff(
         sides = store_sides(old_flows, new_flows, Path(scratch))
         classes = classes_of(sides.old.labels, sides.new.labels, taxonomies)
         tally, lines = _compare(sides, classes, Path(scratch))
-        with progress("Listing the changes", None), database(_MEMORY, keep_order=False) as db:
+        with progress("Listing the changes", None), database(_MEMORY, keep_order=False, jobs=1) as db:
             open_lines(db, lines)
             found = summarise(db, sides, classes, tally)
             if folder:

@@ -22,12 +22,13 @@ _MEMORY_PER_THREAD = 125 * 10**6  # the least that DuckDB's manual allows
 
 
 @contextmanager
-def database(memory: int = MEMORY, *, keep_order: bool = True) -> Iterator[Database]:
+def database(memory: int = MEMORY, *, keep_order: bool = True, jobs: int | None = None) -> Iterator[Database]:
     """An empty database that holds about `memory` bytes, and spills the rest into a folder under TMPDIR.
 
     Without `keep_order`, rows come in any order unless a query sorts them, which takes less memory.
+    A sort runs out of memory at some size, which is the larger the fewer `jobs` share it.
     """
-    threads = max(1, min(job_count(None), memory // _MEMORY_PER_THREAD))
+    threads = max(1, min(job_count(jobs), memory // _MEMORY_PER_THREAD))
     with (
         tempfile.TemporaryDirectory(prefix="flowlab-") as spill,
         _explaining(memory),
