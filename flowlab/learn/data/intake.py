@@ -28,9 +28,9 @@ def example_batches(
 ) -> Iterator[ExampleBatch]:
     """At least one, though any may be empty. Their classes are the model's, and then the source's others."""
     source, encoder = model.open(sources, options), model.detector.encoder
-    batches = model.meaning.batches(
-        source, encoder, {*TRUTH_COLUMNS, *leakage_groups.connection_columns(source)}
-    )
+    others = {*TRUTH_COLUMNS, *leakage_groups.connection_columns(source)}
+    batches = model.meaning.batches(source, encoder, others)
+    source.prepare({*encoder.features, *others})
     truth = _truth(model, source)
     usable = attempted = 0
     for batch, table in batches:
