@@ -28,8 +28,10 @@ class Spool:
         """Any thread may call this, and what it returns."""
         with self._lock:
             self._room -= column.nbytes
-            if in_memory or self._room >= 0:
-                return lambda: column
+            stays = in_memory or self._room >= 0
+        if stays:  # as a copy, since one column of DuckDB's keeps all the others of its block alive
+            copy = pa.chunked_array([pa.concat_arrays([each]) for each in column.chunks], column.type)
+            return lambda: copy
         packed, table = pa.BufferOutputStream(), pa.table({"": column})
         options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
         with pa.ipc.new_stream(packed, table.schema, options=options) as writer:
