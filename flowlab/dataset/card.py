@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from flowlab.dataset.manifest import Manifest
+from flowlab.dataset.entries import Manifest
 
 CARD = "DATACARD.md"
 
@@ -14,7 +12,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$]")
 _NOT_IN_A_SPAN = re.compile(r"[`|]|[^ -~]")
 
 
-def data_card(manifest: "Manifest") -> str:
+def data_card(manifest: Manifest) -> str:
     opening = (
         f"# {_prose(manifest.get('publication', {}).get('title', 'Data card'))}\n\n"
         f"{manifest['flows']:,} network flows, written by flowlab "
@@ -26,13 +24,13 @@ def data_card(manifest: "Manifest") -> str:
     return "\n\n".join([opening, *(block for section in sections for block in section(manifest))]) + "\n"
 
 
-def opinion_of(manifest: "Manifest") -> str | None:
+def opinion_of(manifest: Manifest) -> str | None:
     """The detector whose alerts gave the labels. An anonymized dataset still says so, without its rules."""
     rules = manifest["rules"]
     return rules.get("opinion") if rules else manifest.get("publication", {}).get("opinion")
 
 
-def _credit(manifest: "Manifest") -> Iterator[str]:
+def _credit(manifest: Manifest) -> Iterator[str]:
     credit = manifest.get("publication", {})
     facts = {
         "Authors": "; ".join(credit.get("authors", [])),
@@ -52,7 +50,7 @@ def _credit(manifest: "Manifest") -> Iterator[str]:
         )
 
 
-def _sources(manifest: "Manifest") -> Iterator[str]:
+def _sources(manifest: Manifest) -> Iterator[str]:
     inputs = manifest["inputs"]
     yield "## Sources"
     if source := manifest.get("source"):
@@ -72,7 +70,7 @@ def _sources(manifest: "Manifest") -> Iterator[str]:
         yield f"Places where numbered slices of a capture are missing: {len(gaps):,}."
 
 
-def _packets(manifest: "Manifest") -> Iterator[str]:
+def _packets(manifest: Manifest) -> Iterator[str]:
     if packets := manifest.get("packets"):
         skipped = [(f"skipped: {reason}", count) for reason, count in packets["skipped"].items()]
         yield _table(
@@ -80,14 +78,14 @@ def _packets(manifest: "Manifest") -> Iterator[str]:
         )
 
 
-def _settings(manifest: "Manifest") -> Iterator[str]:
+def _settings(manifest: Manifest) -> Iterator[str]:
     yield "## Settings"
     yield _table(("Setting", "Value"), manifest["settings"].items())
     if own := manifest.get("user_features"):
         yield _table(("The maker's own feature", "Meaning"), own.items())
 
 
-def _rules(manifest: "Manifest") -> Iterator[str]:
+def _rules(manifest: Manifest) -> Iterator[str]:
     yield "## Rules"
     if opinion := opinion_of(manifest):
         yield f"The labels are the opinion of {_prose(opinion)}, and not ground truth."
@@ -102,7 +100,7 @@ def _rules(manifest: "Manifest") -> Iterator[str]:
     )
 
 
-def _classes(manifest: "Manifest") -> Iterator[str]:
+def _classes(manifest: Manifest) -> Iterator[str]:
     labels, attempted = manifest["labels"], manifest["attempted"]
     if not (manifest["rules"] or labels):
         return

@@ -1,131 +1,48 @@
-"""manifest.json: what a dataset holds and how it was made. It is checked against these types on loading."""
+"""manifest.json: what a dataset holds and how it was made."""
 
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, NotRequired, Required, TypedDict, cast
+from typing import Any, TypedDict, cast
 
 import msgspec
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.version import __version__
 from flowlab.dataset.card import CARD, data_card
-from flowlab.dataset.parts import FLOWS, Part
-from flowlab.meter.capture.gaps import Gap
+from flowlab.dataset.entries import (
+    Input,
+    Labelling,
+    Manifest,
+    Packets,
+    Provenance,
+    Publication,
+    Settings,
+    StoredRules,
+    StoredTimeouts,
+)
+from flowlab.dataset.parts import FLOWS
+
+__all__ = [
+    "FORMAT_VERSION",
+    "MANIFEST",
+    "Input",
+    "Labelling",
+    "Manifest",
+    "Packets",
+    "Provenance",
+    "Publication",
+    "Settings",
+    "StoredRules",
+    "StoredTimeouts",
+    "damaged",
+    "is_dataset",
+    "read_manifest",
+    "write_manifest",
+]
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
-
-Counts = dict[str, int]
-
-
-class Settings(TypedDict, total=False):
-    """A dataset that was labelled from tables may have only `attempted`."""
-
-    idle_timeout: float
-    active_timeout: float
-    features: list[str]
-    tunnels: bool
-    drop_duplicates: bool
-    merge: bool
-    salvage: bool
-    definitions: int
-    attempted: str
-
-
-class Packets(TypedDict):
-    read: int
-    in_flows: int
-    skipped: Counts
-
-
-class Input(TypedDict, total=False):
-    """A capture, or in a dataset that has a `source`, a table."""
-
-    name: Required[str]
-    size: int
-    xxh3_128: str
-    packets: int
-    stream: int
-    tap: int
-    cut_short: bool
-    damage: str
-    lost_bytes: int
-    rows: int
-    time_resolution_ns: int
-
-
-class StoredTimeouts(TypedDict):
-    idle: float | None
-    active: float | None
-
-
-class Provenance(TypedDict):
-    """The meter of flows that came from tables."""
-
-    meter: str
-    timeouts: StoredTimeouts | None
-    time_resolution_ns: int
-    feature_names: list[str]
-    skipped_rows: Counts
-
-
-class StoredRules(TypedDict):
-    name: str
-    file: str
-    xxh3_128: dict[str, str]
-    covers: list[Annotated[list[str], msgspec.Meta(min_length=2, max_length=2)]]
-    timeouts: dict[str, float]
-    flows_by_rule: Counts
-    silent: NotRequired[list[str]]
-    language: NotRequired[int]
-    unknown: NotRequired[int]
-    contested: NotRequired[int]
-    lacking: NotRequired[Counts]
-    opinion: NotRequired[str]
-    keep_duplicates: NotRequired[bool | None]
-    slack: NotRequired[float]
-    clock_offset: NotRequired[float]
-    timezone: NotRequired[str | None]
-    foreign_files: NotRequired[list[str]]
-
-
-class Labelling(TypedDict):
-    flows: int
-    labels: Counts
-    unlabelled: int
-    undecidable: int
-    attempted: Counts
-    attempt_unknown: int
-    dropped: Counts
-    rules: StoredRules | None
-
-
-class Publication(TypedDict, total=False):
-    title: str
-    authors: list[str]
-    license: str
-    citation: str
-    url: str
-    date: str
-    anonymized: bool
-    opinion: str  # as in the rules, which an anonymized dataset lacks
-
-
-class Manifest(Labelling):
-    format_version: int
-    flowlab_version: str
-    settings: Settings
-    inputs: list[Input]
-    parts: Annotated[list[Part], msgspec.Meta(min_length=1)]
-    class_folders: NotRequired[dict[str, str]]  # by the names in `capture` or `source_file`
-    packets: NotRequired[Packets]
-    notes: NotRequired[Counts]
-    passed_over: NotRequired[list[dict[str, Any]]]
-    missing_slices: NotRequired[list[Gap]]
-    user_features: NotRequired[dict[str, str]]
-    source: NotRequired[Provenance]
-    publication: NotRequired[Publication]
 
 
 class _Capture(TypedDict):
