@@ -174,17 +174,22 @@ class FlowFile:
             raise bad.at(self.file, rows()[bad.index].as_py()) from None
 
     def _request(self, origins: dict[str, Origin]) -> Request:
-        coarser = {origin.where_empty for origin in origins.values() if origin.where_empty is not None}
-        as_text = {origin.position for name, origin in origins.items() if not self._is_number(name)} | coarser
-        positions = {origin.position for origin in origins.values()} | coarser
+        labels = {origin.where_empty for origin in origins.values() if origin.where_empty is not None}
+        labels |= {position for origin in origins.values() for position in origin.repeats}
+        as_text = {origin.position for name, origin in origins.items() if not self._is_number(name)} | labels
+        positions = {origin.position for origin in origins.values()} | labels
         return Request(positions, positions - as_text, self._decimal)
 
     @cached_property
     def _decimal(self) -> str:
         if self._options.decimal or not self._reader.delimiter:
             return "," if self._options.decimal == "comma" and self._reader.delimiter else "."
-        measured = (each for each in self._origins.values() if each.role.is_measured and each.holds_numbers)
-        cells = (cell for origin in measured for cell in self._reader.sample(origin.position))
+        cells = (
+            values.UNIT.sub("", cell) if origin.holds_units else cell
+            for origin in self._origins.values()
+            if origin.role.is_measured and (origin.holds_numbers or origin.holds_units)
+            for cell in self._reader.sample(origin.position)
+        )
         return values.decimal_mark(self.file, self._reader.delimiter, cells)
 
     def _is_open(self, name: str) -> bool:
@@ -207,6 +212,8 @@ class FlowFile:
             written["dst_port"] = values.undotted_icmp(written["dst_port"], protocol)
         found = {name: self._column(name, column) for name, column in written.items()}
         if "label" in found:
+            for position in self._origins["label"].repeats:
+                self._check_repeat(written["label"], cells[position])
             if (coarser := self._origins["label"].where_empty) is not None:
                 found["label"] = pc.coalesce(values.present(found["label"]), values.words(cells[coarser]))
             found["label"], attempted = split_labels(found["label"], self.format)
@@ -217,6 +224,11 @@ class FlowFile:
             is_icmp6 = pc.and_(pc.equal(found["protocol"], NUMBERS["icmp"]), is_ipv6)
             found["protocol"] = pc.if_else(is_icmp6, NUMBERS["icmp6"], found["protocol"])
         return found
+
+    def _check_repeat(self, label: Column, repeat: Column) -> None:
+        first, second = (values.words(each).fill_null("") for each in (label, repeat))
+        if (index := pc.index(pc.equal(first, second), False).as_py()) >= 0:
+            raise BadRow(index, f"its labels differ. {self.plan.label_choice}")
 
     def _column(self, name: str, column: Column) -> Column:
         origin = self._origins[name]
@@ -237,6 +249,8 @@ class FlowFile:
 
     def _feature(self, name: str, column: Column) -> Column:
         origin = self._origins[name]
+        if origin.holds_units:
+            return values.seconds(column, origin.title, self._decimal)
         unit = origin.unit or "s"
         if pa.types.is_duration(column.type):  # it knows its own unit
             column, unit = column.cast(pa.int64()), column.type.unit

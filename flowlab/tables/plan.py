@@ -15,7 +15,7 @@ from flowlab.tables import roles
 from flowlab.tables.cells import BadRow, Reader
 from flowlab.tables.files import MemoryTable, TableFile
 from flowlab.tables.formats import FLOWLAB, FORMATS, OWN_TABLE, recognise
-from flowlab.tables.layout import tidy
+from flowlab.tables.layout import is_number, tidy
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.roles import OUR_FEATURES, OUR_NAMES, Role, role_of
 from flowlab.tables.sample import Sample
@@ -42,6 +42,8 @@ class Origin:
     unit: str | None = None
     is_category: bool = False
     where_empty: int | None = None  # the position of a coarser label, for rows that lack this one
+    repeats: tuple[int, ...] = ()  # the positions of labels with the same title, which must agree with it
+    holds_units: bool = False  # its cells are like 1500 ms
 
 
 class _Theirs(NamedTuple):
@@ -62,9 +64,7 @@ class Plan:
             raise FlowlabError(
                 f"{reader.file} seems to have spaces between its columns. Save it with commas or tabs."
             )
-        self._header = self._with_labels_apart(
-            reader.header if any(reader.header) else _implied_header(reader)
-        )
+        self._header = _with_labels_apart(reader.header if any(reader.header) else _implied_header(reader))
         self._positions = _positions(reader.file, self._header)
         self.format = recognise(self._positions)
         self._sample = Sample(reader, self.format.no_values)
@@ -95,6 +95,9 @@ class Plan:
         if "label" in declared and "label" in self.origins and self._chosen["label"].name in self._finer:
             coarser = self._positions[declared["label"].name]
             self.origins["label"] = replace(self.origins["label"], where_empty=coarser)
+        self.label_choice = ""  # the options that choose among labels with the same title
+        if self.label_title and "label" not in named:
+            self._compare_labels(self.label_title)
 
     @property
     def _finer(self) -> list[str]:
@@ -110,19 +113,20 @@ class Plan:
     def _title(self, name: str) -> str:
         return self._header[self._positions[name]]
 
-    def _with_labels_apart(self, header: list[str]) -> list[str]:
-        """A second `Label` is called `Label.1`, as pandas has it."""
-        seen, titles = Counter[str](), []
-        for title in header:
-            is_repeat = seen[title] and tidy(title) == "label"
-            titles.append(f"{title}.{seen[title]}" if is_repeat else title)
-            seen[title] += 1
-            if is_repeat and "label" not in self._options.columns:
-                self.warnings.append(
-                    f"{self._reader.file} has more than one column called {title!r}, and the first is taken "
-                    f"for the label. For another, pass --column label={titles[-1]}."
-                )
-        return titles
+    def _choice(self, ours: str, names: list[str]) -> str:
+        return "Pass " + " or ".join(f'--column "{ours}={self._title(name)}"' for name in names) + "."
+
+    def _compare_labels(self, title: str) -> None:
+        """Labels with one title are ambiguous if they differ. Rows past the first are compared when read."""
+        names = [name for name in self._positions if re.sub(r"\.\d+$", "", self._title(name)) == title]
+        label, self.label_choice = self.origins["label"], self._choice("label", names)
+        repeats = tuple({self._positions[name] for name in names} - {label.position})
+        if all(self._reader.sample(each) == self._reader.sample(label.position) for each in repeats):
+            self.origins["label"] = replace(label, repeats=repeats)
+        else:
+            self.ambiguities.append(
+                f"{self._reader.file} has several columns called {title!r}, which differ. {self.label_choice}"
+            )
 
     def _checked(self, ours: str, theirs: str) -> _Theirs:
         """One --column."""
@@ -167,11 +171,11 @@ class Plan:
             return not self._sample.holds_codes(position, below=1 << 24)
         if ours == "protocol" and theirs.name != "ip_proto":
             return self._accepts_protocol(theirs.name)
+        if ours == "duration" and self.format is OWN_TABLE and theirs.name != ours:
+            return self._accepts_duration(theirs.name)
         if ours not in TIMES or theirs.name == ours:
             return True
-        if not (theirs.unit or clock.small_unit) and self._sample.holds_codes(position, _SMALLEST_TIME):
-            return False
-        if not is_sure:
+        if not is_sure or self._sample.holds_codes(position, _SMALLEST_TIME):
             times = TimeReader(repr(self._title(theirs.name)), theirs.unit, clock, self._options)
             try:
                 cells = pa.chunked_array([self._sample.cells(position)], pa.string())
@@ -183,6 +187,16 @@ class Plan:
                     self.warnings.append(f"{self._reader.file} is read without its times: {bad.problem}")
                 return False
         return True
+
+    def _accepts_duration(self, name: str) -> bool:
+        position = self._positions[name]
+        cell = next((cell for cell in self._sample.cells(position) if not is_number(cell)), None)
+        if not cell or self._sample.holds_numbers(position) or self._sample.holds_units(position):
+            return True
+        self.unread["duration"] = (
+            f"{cell[:60]!r} in {self._title(name)!r} is no duration. Write it like 1.5 s or 1500 ms."
+        )
+        return False
 
     def _accepts_protocol(self, name: str) -> bool:
         """One unknown name is a slip. Several, or arp, show that the column holds more than IP protocols."""
@@ -206,9 +220,8 @@ class Plan:
             lacking = lacking & {*ADDRESSES, "src_port", "dst_port", "label"}
         for ours, names in usual_columns(lacking, free, self._sample).items():
             if len(names) > 1:
-                options = " or ".join(f'--column "{ours}={self._title(name)}"' for name in names)
                 self.ambiguities.append(
-                    f"{self._reader.file} has several columns like {ours}. Pass {options}."
+                    f"{self._reader.file} has several columns like {ours}. {self._choice(ours, names)}"
                 )
             elif self._accepts(ours, _Theirs(names[0]), is_sure=False):
                 self._chosen[ours] = _Theirs(names[0], unit_in_name(names[0]) if ours == "duration" else None)
@@ -235,7 +248,8 @@ class Plan:
                     ours: self._chosen[ours]._replace(unit=unit) for ours in alike if ours not in named
                 }
         duration = self._chosen.get("duration")
-        if duration and not duration.unit and duration.name != "duration":
+        needs_unit = duration and not duration.unit and duration.name != "duration"
+        if needs_unit and not self._sample.holds_units(positions["duration"]):
             title = self._title(self._chosen.pop("duration").name)
             self.unread["duration"] = (
                 f'{title!r} has no known unit. Pass --column "duration={title}:s", or :ms, :us or :ns.'
@@ -248,7 +262,8 @@ class Plan:
             is_sum = self.has_our_names and self.format.columns and ours not in self.format.columns
             if (ours == "protocol" and self._has_protocol_names()) or (is_sum and role is roles.INPUT):
                 role = roles.WORKED_OUT
-            origins[ours] = self._origin(name, role, unit)
+            holds_units = _is_span(ours) and self._sample.holds_units(self._positions[name])
+            origins[ours] = replace(self._origin(name, role, unit), holds_units=holds_units)
         renamed = {theirs.name for theirs in self._chosen.values()} - self._categories
         for name in self._positions:
             if name not in renamed or (name in self._options.keep and name not in OUR_NAMES):
@@ -276,6 +291,15 @@ class Plan:
 
 def _is_span(ours: str) -> bool:
     return ours in OUR_FEATURES and OUR_FEATURES[ours].unit == "s"
+
+
+def _with_labels_apart(header: list[str]) -> list[str]:
+    """A second `Label` is called `Label.1`, as pandas has it."""
+    seen, titles = Counter[str](), []
+    for title in header:
+        titles.append(f"{title}.{seen[title]}" if seen[title] and tidy(title) == "label" else title)
+        seen[title] += 1
+    return titles
 
 
 def _implied_header(reader: Reader) -> list[str]:

@@ -11,7 +11,7 @@ from datetime import UTC
 from flowlab.base.times import PER_SECOND, SECOND, parse_time
 from flowlab.tables.cells import MISSING, Reader
 from flowlab.tables.layout import is_number
-from flowlab.tables.values import protocol_or_none
+from flowlab.tables.values import UNIT, protocol_or_none
 
 _MAY_BE_ADDRESS = re.compile(r":|\.\d+\.")  # spares numbers a slow refusal
 _VOTERS = 50
@@ -49,6 +49,10 @@ class Sample:
         if stated is not None:
             return stated
         return self.mostly(position, lambda cell: is_number(cell) or cell in self._no_values)
+
+    def holds_units(self, position: int) -> bool:
+        """Spans of time such as 1500 ms."""
+        return self.mostly(position, lambda cell: UNIT.search(cell) and is_number(UNIT.sub("", cell)))
 
     def holds_addresses(self, position: int) -> bool:
         return self.mostly(position, lambda cell: _MAY_BE_ADDRESS.search(cell) and ipaddress.ip_address(cell))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
+from itertools import chain
 
 from flowlab.base.times import read_written
 from flowlab.schema.classes import is_benign
@@ -44,6 +45,8 @@ _NAMES = {
         r"(is_)?(attack|malicious|anomaly)|target|binary_?label",
     ],
 }
+_CLOCKED = ("start_time", "end_time", "duration")
+_HAS_DIGIT = re.compile(r"\d")
 
 
 def usual_columns(lacking: Collection[str], free: Mapping[str, int], sample: Sample) -> dict[str, list[str]]:
@@ -53,15 +56,15 @@ def usual_columns(lacking: Collection[str], free: Mapping[str, int], sample: Sam
         **dict.fromkeys(("src_port", "dst_port"), partial(sample.mostly, test=_is_port)),
         **dict.fromkeys(("start_time", "end_time"), partial(sample.mostly, test=read_written)),
         "protocol": partial(sample.mostly, test=lambda cell: protocol_or_none(cell) is not None),
-        "duration": sample.holds_numbers,
+        "duration": lambda position: sample.holds_numbers(position) or sample.holds_units(position),
         "label": lambda position: bool(sample.cells(position)),
     }
     found = {}
     for ours in filter(lacking.__contains__, _NAMES):
-        ranks = [
-            [name for name, position in free.items() if re.fullmatch(pattern, name) and fits[ours](position)]
-            for pattern in _NAMES[ours]
-        ]
+        by_name = [[name for name in free if re.fullmatch(pattern, name)] for pattern in _NAMES[ours]]
+        ranks = [[name for name in rank if fits[ours](free[name])] for rank in by_name]
+        if ours in _CLOCKED:  # if none fits, the plan says what is wrong with the likeliest
+            ranks += ([name] for name in chain(*by_name) if sample.mostly(free[name], _HAS_DIGIT.search))
         if ours == "label":  # names of classes say more than 0 and 1, and 'Normal' shows them under any title
             worded = [name for name, position in free.items() if not sample.holds_numbers(position)]
             with_benign = [name for name in worded if any(map(_is_benign_word, sample.cells(free[name])))]

@@ -11,11 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.times import PER_SECOND
 from flowlab.schema.protocols import NUMBERS, protocol_number
 from flowlab.tables.cells import MISSING, BadRow
 from flowlab.tables.files import MemoryTable, TableFile
 
 Column: TypeAlias = pa.ChunkedArray
+
+UNIT = re.compile(" ?[mun\u00b5]?s$")  # at the end of a span of time
 
 _EXACT = 2**53  # a double holds every whole number up to this
 _SCALES = {"K": "e3", "M": "e6", "G": "e9", "T": "e12"}  # as in nfdump's 1.2 M
@@ -63,6 +66,17 @@ def numbers(column: Column, title: str, decimal: str = ".") -> Column:
             plain = pc.replace_substring(plain, f" {letter}", power)
     cure = "Correct it, or leave the column out with --ignore-column."
     return strictly(lambda part: part.cast(pa.float64()), plain, text, f"in {title} is not a number. {cure}")
+
+
+def seconds(column: Column, title: str, decimal: str) -> Column:
+    """Of cells that each name their unit. Only 0 needs none."""
+    text = pc.replace_substring(present(column), "\u00b5", "u")
+    amounts = numbers(pc.replace_substring_regex(text, UNIT.pattern, ""), title, decimal)
+    units = pc.replace_substring_regex(text, "^.*[^muns]", "")
+    per_second = each_distinct(units, PER_SECOND.get, pa.float64())
+    lacks_unit = pc.and_(per_second.is_null(), pc.not_equal(amounts, 0))
+    refuse(lacks_unit, text, f"in {title} lacks a unit, though other cells have one. Add s, ms, us or ns.")
+    return pc.divide(amounts, per_second.fill_null(1))
 
 
 def counts(column: Column) -> Column:

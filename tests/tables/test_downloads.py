@@ -126,9 +126,22 @@ def test_words_in_columns_of_numbers(name, column, written, value):
 def test_either_of_two_labels():
     file, table = read(CASES / "darknet2020.csv", timezone="UTC")
     assert (first(table, "label"), file.roles["label_1"].kind) == (["VPN"], "label")
-    assert "--column label=Label.1" in file.plan.warnings[0]
+    assert '--column "label=Label" or --column "label=Label.1"' in file.plan.ambiguities[0]
     file, table = read(CASES / "darknet2020.csv", timezone="UTC", columns={"label": "Label.1"})
-    assert (first(table, "label"), file.roles["cic_label"].kind, file.plan.warnings) == (["P2P"], "label", [])
+    assert (first(table, "label"), file.roles["cic_label"].kind) == (["P2P"], "label")
+    assert not file.plan.ambiguities
+
+
+@pytest.mark.parametrize("second", ["Label", "Label.1"])
+def test_a_repeated_label_must_agree_in_every_row(typed, second):
+    text = f"n,Label,{second}\n" + "1,BENIGN,BENIGN\n" * 300 + "2,,\n"
+    file, _ = typed(text)
+    assert (file.plan.ambiguities, file.plan.warnings, inputs(file)) == ([], [], {"n"})
+    text += "3,,DoS\n"
+    with pytest.raises(FlowlabError, match=r'row 303: .*--column "label=Label.1"'):
+        typed(text)
+    assert typed(text, columns={"label": "Label"})[1]["label"][-1].as_py() is None
+    assert typed(text, columns={"label": "Label.1"})[1]["label"][-1].as_py() == "DoS"
 
 
 def test_a_finer_label_falls_back_on_the_coarser():
@@ -187,6 +200,31 @@ def test_a_diff_takes_no_flow_for_an_instant_whose_duration_lacks_a_unit(tmp_pat
     with pytest.raises(FlowlabError, match='--column "duration=dur:s"'):
         flowlab.diff(path, path)
     assert flowlab.diff(path, path, options=ReadOptions({"duration": "dur:ms"})).unchanged.old == 1
+
+
+@pytest.mark.parametrize("title", ["Timestamp", "Start"])
+@pytest.mark.parametrize(("cell", "cause"), [("42920.5", "count of days"), ("28:33.1", "lost digits")])
+def test_times_that_a_spreadsheet_changed_are_named_and_no_input(typed, tmp_path, title, cell, cause):
+    file, _ = typed(f"saddr,sport,daddr,dport,proto,{title},n\n::1,1,::2,2,6,{cell},1\n")
+    assert cause in file.plan.warnings[0]
+    assert file.roles[title.lower()].kind == "time"
+    with pytest.raises(FlowlabError, match=cause):
+        flowlab.diff(tmp_path / "t.csv", tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize("title", ["duration", "Flow Duration", "duration_ms"])
+def test_durations_may_have_their_units_in_the_cells(typed, title):
+    text = f"{title};n\n1500 ms;1\n0,25s;2\n199800 \u00b5s;3\n-;4\n0;5\n"
+    assert typed(text)[1]["duration"].to_pylist() == [1.5, 0.25, 0.1998, None, 0]
+    with pytest.raises(FlowlabError, match=r"row 7: '12' in .* lacks a unit"):
+        typed(f"{text}12;6\n")
+
+
+def test_a_diff_takes_no_flow_for_an_instant_whose_duration_is_words(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("saddr,sport,daddr,dport,proto,ts,dur\n::1,1,::2,2,6,1499188205,2 min\n")
+    with pytest.raises(FlowlabError, match="'2 min' in 'dur' is no duration"):
+        flowlab.diff(path, path)
 
 
 def test_a_workbook_is_refused_with_the_cure(tmp_path):
