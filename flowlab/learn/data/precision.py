@@ -20,6 +20,14 @@ def decimals_of(matrix: Matrix) -> Array:
     return np.asarray(_survey(matrix.values)[0])
 
 
+def rounded(matrix: Matrix, decimals: Array) -> Matrix:
+    """A copy with so many decimals in each column."""
+    values = np.empty_like(matrix.values)
+    for place, column in enumerate(matrix.values):
+        values[place] = column.astype(np.float64).round(decimals[place])
+    return Matrix(matrix.names, values, matrix.words)
+
+
 class Rounding(NamedTuple):
     """What each column was rounded to, if it was."""
 

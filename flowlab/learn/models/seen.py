@@ -5,7 +5,7 @@ which rounding moves only a little. The first is added to a hash of what roundin
 small whole numbers. A row is known if some sketch is as near on both sums as its lost digits explain.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from flowlab.kernels.compiled import Array, kernel
 from flowlab.learn.data.leakage_groups import fingerprints
 from flowlab.learn.data.matrix import Matrix
-from flowlab.learn.data.precision import Rounding, decimals_of
+from flowlab.learn.data.precision import Rounding, decimals_of, rounded
 
 _SMALL = 1000  # whole numbers below it survive rounding to three digits
 _SECOND_BITS = 24  # the first sum has the rest. Both wrap round.
@@ -35,8 +35,15 @@ class Sketcher(NamedTuple):
         stretches = (matrix.stretch(start, _ROWS_AT_ONCE) for start in range(0, len(matrix), _ROWS_AT_ONCE))
         return np.concatenate([NO_SKETCHES, *map(self._sketches, stretches)])
 
-    def among(self, matrix: Matrix, known: Iterable[Array]) -> Array:
-        """Whether each row, before any rounding, had a sketch in one of these sorted arrays."""
+    def among(self, matrix: Matrix, known: Collection[Array]) -> Array:
+        """Whether each row has a sketch in one of these sorted arrays, though either side was rounded."""
+        found = self._near(matrix, known)
+        has_fractions, shown = self.decimals > 0, decimals_of(matrix.stretch(0, _ROWS_AT_ONCE))
+        if 2 * (shown > self.decimals)[has_fractions].sum() > has_fractions.sum():
+            found |= self._near(rounded(matrix, self.decimals), known)
+        return found
+
+    def _near(self, matrix: Matrix, known: Collection[Array]) -> Array:
         sketches, reach = self.sketches(matrix), self._reach(matrix)
         lowest, highest = (sketches >> _SECOND_BITS) - reach, (sketches >> _SECOND_BITS) + reach
         order = np.argsort(sketches)  # searches in order stay in the cache

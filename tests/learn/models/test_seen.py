@@ -48,6 +48,15 @@ def test_thresholds_are_not_tuned_on_a_rounded_copy_of_the_test_rows(exported, t
     assert rounded["seen"] == exact["seen"] > 0
 
 
+@pytest.mark.parametrize("decimals", [1, 3])
+def test_the_original_of_rounded_training_rows_is_known(decimals):
+    exact, names = np.random.default_rng(0).lognormal(2, 2, (8, 2000)), list("abcdefgh")
+    sketcher = Sketcher.fit(trained := Matrix(names, np.float32(exact[:, :1000].round(decimals)), {}))
+    found = sketcher.among(Matrix(names, np.float32(exact), {}), [np.unique(sketcher.sketches(trained))])
+    assert found[:1000].mean() > 0.98  # a float32 can lie on the other side of a half
+    assert not found[1000:].any()
+
+
 def test_a_scans_flows_that_differ_by_one_port_or_one_microsecond_are_not_taken_for_each_other():
     ports, durations = (
         each.ravel() for each in np.meshgrid(np.arange(65_000, 65_100), np.arange(40, 90) / 1e6)
