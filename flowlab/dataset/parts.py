@@ -48,14 +48,14 @@ def write_parquet(table: pa.Table, sink: pa.NativeFile) -> None:
         for name, column in zip(table.schema.names, table.columns, strict=True)
         if _is_varied(column)
     }
+    encodings = {name: "DELTA_BINARY_PACKED" for name, kind in varied.items() if kind != pa.float64()}
+    encodings |= {field.name: "PLAIN" for field in table.schema if field.type == pa.bool_()}
     pq.write_table(
         table,
         sink,
         # LZ4 is quick on long runs. On varied numbers it is slow, and saves little.
         compression={path: "none" if name in varied else "lz4" for name, path in _paths(table.schema)},
-        column_encoding={
-            name: "DELTA_BINARY_PACKED" for name, kind in varied.items() if kind != pa.float64()
-        },
+        column_encoding=encodings,
         use_dictionary=coded,
         write_statistics=["start_time"],
         write_batch_size=2**15,

@@ -24,7 +24,7 @@ from flowlab.schema.settings import END_OF_TIME, FIRST_DEFINITIONS, REORDER_WIND
 
 PIECE_PACKETS = 2**17
 # Dense traffic is held in many pieces at once. Larger ones repeat fewer keys.
-_DENSE_PIECE_SPAN, _MOST_PIECES_JOINED = 10 * SECOND, 4
+_DENSE_PIECE_SPAN, _MOST_PIECES_JOINED = 10 * SECOND, 2
 TASK_PACKETS, TASK_KEYS = 2**17, 2**15  # about what one thread sweeps at a time
 
 NO_PACKETS_HELD, NO_CONNECTIONS = (
