@@ -118,7 +118,11 @@ JOBS = (
         "r.new.rows == flows",
         "diff dataset lycos --out diff --force",
     ),
-    Job("split", "r = [part.X for part in fl.split('dataset')]", "sum(map(len, r)) == flows"),
+    Job(
+        "split",
+        "p = fl.split('dataset'); r = [len(part.X) for part in p]",
+        "sum(r) + sum(p.census['left_out'].values()) == flows",
+    ),
     Job(
         "split and score",
         "p = fl.split('dataset'); "

@@ -33,6 +33,7 @@ IOT_ATTACKER = "dc:a6:32:c9:e4:90"
         ("by-folder", {"0/a.pcap": "BENIGN", "1/a.pcap": "Attack"}),
         ("by-folder", {"DoS/pcaps/a.pcap": "DoS", "Benign2/a.pcap": "BENIGN", "loose.pcap": None}),
         ("by-folder", {"DoS/train/a.pcap": "DoS"}),
+        ("by-folder", {"DoS/benign.pcap": None, "DoS/flood1.pcap": "DoS", "DoS/abnormal.pcap": "DoS"}),
         ("by-file", {"normal_DDoS_1.pcap": None, "normal_1.pcap": "BENIGN", "monday-benign.pcap": None}),
         ("by-file", {"Benign/Weibo/Weibo-1.pcap": "BENIGN", "Malware/Zeus.pcap.gz": "Zeus"}),
         ("by-file", {"DoS-SYN_Flood1.pcap": "DoS-SYN_Flood", "DoS-HTTP_Flood-.pcap": "DoS-HTTP_Flood"}),

@@ -33,7 +33,8 @@ def of_names(by: str, folders: Mapping[str, str]) -> Draft:
     for name, spelling in written.items():
         if ((label := classes[spelling]) and NOT_A_CLASS.fullmatch(label)) or not any(spellings):
             raise FlowlabError(f"The path of {name} names no class. Rename it, or write a pack.")
-        if not spelling or is_doubtful(spelling, label) or (label != BENIGN and mentions_benign(spelling)):
+        may_be_benign = mentions_benign(spelling) or mentions_benign(_class_of_file(name))
+        if not spelling or is_doubtful(spelling, label) or (label != BENIGN and may_be_benign):
             doubtful.append(name)
             label = None
         members[label or "unknown"].append(name)
@@ -41,6 +42,7 @@ def of_names(by: str, folders: Mapping[str, str]) -> Draft:
         log.warning(
             f"The path does not say whether {first_few(doubtful, 1)} is benign, so its flows stay "
             "unlabelled. Move it under a folder called Benign, or name it for its attack alone."
+            + " If the files' own names give the classes, use by-file." * (by != BY_FILE)
         )
     rules: list[Entries] = [
         {"id": label, "label": label, "capture": _patterns(names, written)}

@@ -19,4 +19,4 @@ def is_doubtful(written: str, label: str | None) -> bool:
 
 def mentions_benign(written: str) -> bool:
     """Such as monday_benign, or scan-normal."""
-    return bool(re.search(r"[^a-z](benign|normal)(traffic)?(?![a-z])", written, re.IGNORECASE))
+    return bool(re.search(r"(?<![a-z])(benign|normal)(traffic)?(?![a-z])", written, re.IGNORECASE))
