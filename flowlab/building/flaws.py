@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from flowlab.base.progress import log
-from flowlab.dataset.manifest import Input
+from flowlab.dataset.entries import Input
 from flowlab.meter.capture.framer import FileAccount
 from flowlab.meter.capture.gaps import Gap
 from flowlab.meter.capture.streams import Stream

@@ -6,8 +6,9 @@ from pathlib import Path
 from flowlab.base.inventory import Inventory
 from flowlab.building.plan import BuildPlan
 from flowlab.building.stream_job import StreamAccount, StreamJob
+from flowlab.dataset.entries import Manifest, Packets
 from flowlab.dataset.labelled import save_labelling
-from flowlab.dataset.manifest import Manifest, Packets, write_manifest
+from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import FLOWS, Part, write_part
 from flowlab.labels.engine.apply import label_table
 from flowlab.labels.engine.tally import Tally

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from flowlab.base.progress import progress
 from flowlab.building.flow_ids import with_columns, with_flow_ids
-from flowlab.dataset.manifest import Input, Provenance
+from flowlab.dataset.entries import Input, Provenance
 from flowlab.dataset.stored import part_place, time_resolution_ns
 from flowlab.kernels import arrow
 from flowlab.labels.language.pack import Pack

@@ -22,7 +22,7 @@ from flowlab.building.checkpoints import CHECKPOINT_FILES, DraftCheckpoints
 from flowlab.building.flaws import inputs_of
 from flowlab.building.plan import BuildPlan
 from flowlab.building.written import Written, label_and_write
-from flowlab.dataset.manifest import Input
+from flowlab.dataset.entries import Input
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.streams import Stream
 from flowlab.meter.meter import Meter, Order, OutOfOrder

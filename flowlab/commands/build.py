@@ -14,7 +14,7 @@ from flowlab.building.plan import BuildPlan
 from flowlab.building.resume import resume_folder_for
 from flowlab.building.schedulers import Scheduler, run_locally
 from flowlab.building.stream_job import StreamJob
-from flowlab.dataset.manifest import Manifest
+from flowlab.dataset.entries import Manifest
 from flowlab.labels.options import AUTO, RuleOptions, Rules
 from flowlab.meter.assemble.storage import DEFAULT_MEMORY, Storage
 from flowlab.meter.capture.files import find_captures

@@ -14,8 +14,8 @@ from flowlab.base.output import whole_file, whole_folder
 from flowlab.base.parallel import at_most, job_count
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.base.progress import Advance, progress
+from flowlab.dataset.entries import Input
 from flowlab.dataset.inputs import CaptureFinder, inputs_of
-from flowlab.dataset.manifest import Input
 from flowlab.dataset.stored import check_spares_inputs, open_dataset
 from flowlab.exports.extraction import StreamExtract
 from flowlab.exports.flow_files import class_folders, write_flow_files

@@ -12,8 +12,9 @@ from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
 from flowlab.base.wording import first_few
 from flowlab.building.relabel import NewPart, PartsOf
+from flowlab.dataset.entries import Manifest
 from flowlab.dataset.labelled import save_labelling
-from flowlab.dataset.manifest import Manifest, write_manifest
+from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import Part, write_part
 from flowlab.dataset.stored import check_spares_inputs
 from flowlab.labels.engine.apply import check_attempted_mode, label_table

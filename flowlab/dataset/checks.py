@@ -14,9 +14,9 @@ import xxhash
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.progress import progress
+from flowlab.dataset.entries import Input, Manifest
 from flowlab.dataset.inputs import CaptureFinder
 from flowlab.dataset.labelled import RULES
-from flowlab.dataset.manifest import Input, Manifest
 from flowlab.dataset.parts import FLOWS, Part
 from flowlab.dataset.stored import read_part
 from flowlab.kernels import arrow_views

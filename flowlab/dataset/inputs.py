@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
-from flowlab.dataset.manifest import Input, Manifest
+from flowlab.dataset.entries import Input, Manifest
 from flowlab.meter.capture.files import CaptureFile, find_captures
 from flowlab.meter.capture.survey import read_through
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.times import format_time
-from flowlab.dataset.manifest import Labelling, Manifest, StoredRules
+from flowlab.dataset.entries import Labelling, Manifest, StoredRules
 from flowlab.labels.engine.tally import Tally
 from flowlab.labels.language.adjust import adjusted, without_files
 from flowlab.labels.language.keys import FIRST_LANGUAGE

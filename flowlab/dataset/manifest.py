@@ -10,36 +10,8 @@ import msgspec
 from flowlab.base.errors import FlowlabError
 from flowlab.base.version import __version__
 from flowlab.dataset.card import CARD, data_card
-from flowlab.dataset.entries import (
-    Input,
-    Labelling,
-    Manifest,
-    Packets,
-    Provenance,
-    Publication,
-    Settings,
-    StoredRules,
-    StoredTimeouts,
-)
+from flowlab.dataset.entries import Manifest
 from flowlab.dataset.parts import FLOWS
-
-__all__ = [
-    "FORMAT_VERSION",
-    "MANIFEST",
-    "Input",
-    "Labelling",
-    "Manifest",
-    "Packets",
-    "Provenance",
-    "Publication",
-    "Settings",
-    "StoredRules",
-    "StoredTimeouts",
-    "damaged",
-    "is_dataset",
-    "read_manifest",
-    "write_manifest",
-]
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"

@@ -13,8 +13,9 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.inventory import INVENTORY, file_hash
 from flowlab.base.paths import StrPath
 from flowlab.dataset.card import CARD
+from flowlab.dataset.entries import Manifest
 from flowlab.dataset.labelled import RULES
-from flowlab.dataset.manifest import MANIFEST, Manifest, damaged, is_dataset, read_manifest
+from flowlab.dataset.manifest import MANIFEST, damaged, is_dataset, read_manifest
 from flowlab.dataset.parts import FLOWS, Part
 
 _CURE = "Copy or build the dataset again."

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
-from flowlab.dataset.manifest import Settings
+from flowlab.dataset.entries import Settings
 from flowlab.exports.cryptopan import KEY_BYTES, pseudonyms
 from flowlab.labels.language.load import require_pack, shipped_packs
 from flowlab.schema import addresses

@@ -9,7 +9,8 @@ import pyarrow as pa
 import yaml
 
 from flowlab.dataset.card import data_card
-from flowlab.dataset.manifest import MANIFEST, Manifest
+from flowlab.dataset.entries import Manifest
+from flowlab.dataset.manifest import MANIFEST
 from flowlab.dataset.parts import FLOWS
 from flowlab.schema.columns import FEATURE_SETS, FEATURES
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import ThreadPool
 from flowlab.base.progress import Advance
+from flowlab.dataset.entries import Input
 from flowlab.dataset.inputs import CaptureFinder
-from flowlab.dataset.manifest import Input
 from flowlab.exports.pcapng import Writer
 from flowlab.exports.selection import comments
 from flowlab.kernels import arrow, arrow_views

@@ -15,8 +15,9 @@ from flowlab.base.parallel import in_order, job_count
 from flowlab.base.progress import log, progress
 from flowlab.dataset.card import opinion_of
 from flowlab.dataset.checks import check_rules
+from flowlab.dataset.entries import Manifest, Publication
 from flowlab.dataset.labelled import RULES
-from flowlab.dataset.manifest import Manifest, Publication, write_manifest
+from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import FLOWS, Part, write_part
 from flowlab.dataset.stored import checked_part, part_place
 from flowlab.exports.anonymity import Anonymizer, safe_settings

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError, did_you_mean
+from flowlab.dataset.entries import Manifest
 from flowlab.dataset.labelled import stored_pack
-from flowlab.dataset.manifest import Manifest
 from flowlab.dataset.stored import read_part
 from flowlab.exports.pcapng import LONGEST_COMMENT
 from flowlab.schema.classes import folded

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from flowlab.building.flaws import describe_gap
-from flowlab.dataset.manifest import Manifest
+from flowlab.dataset.entries import Manifest
 from flowlab.report.labels import coverage_notice, label_summary
 
 _LISTED_FILES = 10

@@ -1,7 +1,7 @@
 """What the closing summary says of labels."""
 
 from flowlab.base.wording import first_few
-from flowlab.dataset.manifest import Manifest, StoredRules
+from flowlab.dataset.entries import Manifest, StoredRules
 from flowlab.schema.classes import BENIGN
 
 _ATTEMPTED = {

@@ -13,7 +13,8 @@ import pyarrow as pa
 from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log, progress
-from flowlab.dataset.manifest import Manifest, Settings, is_dataset
+from flowlab.dataset.entries import Manifest, Settings
+from flowlab.dataset.manifest import is_dataset
 from flowlab.dataset.stored import dataset_at
 from flowlab.kernels.compiled import Array
 from flowlab.schema.classes import is_benign

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from flowlab.base.errors import FlowlabError
-from flowlab.dataset.manifest import Settings, StoredTimeouts
+from flowlab.dataset.entries import Settings, StoredTimeouts
 from flowlab.tables.files import MemoryTable, TableFile
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.progress import Advance
-from flowlab.dataset.manifest import Manifest, Provenance, StoredTimeouts
+from flowlab.dataset.entries import Manifest, Provenance, StoredTimeouts
 from flowlab.dataset.stored import PartReader, complete_parts, open_dataset, time_resolution_ns
 from flowlab.kernels.compiled import Array
 from flowlab.sources.frames import MeterRecord, record_of

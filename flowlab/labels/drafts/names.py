@@ -42,7 +42,8 @@ def of_names(by: str, folders: Mapping[str, str]) -> Draft:
         log.warning(
             f"The path does not say whether {first_few(doubtful, 1)} is benign, so its flows stay "
             "unlabelled. Move it under a folder called Benign, or name it for its attack alone."
-            + " If the files' own names give the classes, use by-file." * (by != BY_FILE)
+            + " If the files' own names give the classes, use by-file."
+            * (by != BY_FILE)
         )
     rules: list[Entries] = [
         {"id": label, "label": label, "capture": _patterns(names, written)}
