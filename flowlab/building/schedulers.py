@@ -16,8 +16,8 @@ Scheduler = Callable[[list[StreamJob], BuildPlan, Advance], None]
 
 
 def run_locally(storage: Storage, jobs: list[StreamJob], plan: BuildPlan, advance: Advance) -> None:
-    """Streams share the threads by size. The first error stops them all."""
-    threads, total = storage.threads, sum(job.size for job in jobs)
+    """The unfinished streams share the threads by size. The first error stops them all."""
+    threads, unfinished = storage.threads, sum(job.size for job in jobs)
     stopping = threading.Event()
 
     def advance_or_stop(amount: int) -> None:
@@ -26,11 +26,13 @@ def run_locally(storage: Storage, jobs: list[StreamJob], plan: BuildPlan, advanc
         advance(amount)
 
     def run(job: StreamJob) -> None:
-        share = min(1 + threads * job.size // total, threads) if total else threads
+        nonlocal unfinished
+        share = min(1 + threads * job.size // unfinished, threads) if unfinished else threads
         try:
             with suppress(CancelledError):
                 advance_or_stop(0)
                 job.run(plan, storage, share, advance_or_stop)
+                unfinished -= job.size
         except BaseException:
             stopping.set()
             raise
