@@ -75,13 +75,15 @@ def _records(out, packets, connections, payloads, start, style):
 @njit(cache=True)
 def _headers(out, at, packet, connection, is_mixed, noise):
     """Write every header, and return where the payload starts."""
-    wrapping = _WRAPPINGS[np.int64(connection.key >> np.uint64(8)) % len(_WRAPPINGS)] if is_mixed else PLAIN
+    # Connections between the same endpoints are one conversation, so they share a wrapping and a VLAN.
+    vlan, choice = divmod(np.int64(connection.key >> np.uint64(8)), len(_WRAPPINGS))
+    wrapping = _WRAPPINGS[choice] if is_mixed else PLAIN
     fragment = packet.fragment if is_mixed else WHOLE
     if connection.kind == LARGE_ANSWERS:
         wrapping = PLAIN
     header = 8 if connection.protocol == 17 else 40 if packet.flags & SYN else 32
     carried = packet.size + (0 if fragment == LAST_FRAGMENT else header)
-    at = _link(out, at, packet, wrapping, 20 + carried)
+    at = _link(out, at, packet, wrapping, vlan % 40, 20 + carried)
     ends = np.int64(connection.address[packet.side]), np.int64(connection.address[1 - packet.side])
     if wrapping == IPV6:
         at = _put(out, _put(out, at, 6 << 28, 4), carried << 16 | connection.protocol << 8 | 64, 4)
@@ -99,12 +101,12 @@ def _headers(out, at, packet, connection, is_mixed, noise):
 
 
 @njit(cache=True)
-def _link(out, at, packet, wrapping, ip_length):
+def _link(out, at, packet, wrapping, vlan, ip_length):
     at = _macs(out, at, packet.side)
     if wrapping == QINQ:
         at = _put(out, at, 0x88A80064, 4)
     if wrapping in (VLAN, QINQ):
-        at = _put(out, at, 0x81000001 + packet.connection % 40, 4)
+        at = _put(out, at, 0x81000001 + vlan, 4)
     at = _put(out, at, 0x86DD if wrapping == IPV6 else 0x0800, 2)
     ends = _TUNNEL_ENDS[packet.side], _TUNNEL_ENDS[1 - packet.side]
     if wrapping == GRE:
