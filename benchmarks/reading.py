@@ -115,7 +115,7 @@ def _tar(path: Path, files: list[Path]) -> None:
 
 def bzip2(bench: Bench) -> None:
     """Compressing is slow, so this takes a small capture."""
-    source, path = bench.capture("plain.pcap", 0.1), bench.scratch / "plain.pcap.bz2"
+    source, path = bench.capture("plain.pcap", 0.3), bench.scratch / "plain.pcap.bz2"
     with source.path.open("rb") as plain, path.open("wb") as packed:
         tasks = (partial(bz2.compress, piece) for piece in iter(partial(plain.read, 2**25), b""))
         packed.writelines(in_order(tasks, job_count(None)))

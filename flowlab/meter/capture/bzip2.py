@@ -1,4 +1,4 @@
-"""bzip2 on several cores. Its blocks can be unpacked side by side, and one core manages about 30 MB/s."""
+"""bzip2 through indexed_bzip2, which unpacks blocks side by side, and beats `bz2` even on one core."""
 
 import os
 from collections.abc import Generator, Iterator

@@ -85,9 +85,9 @@ def _whole_pieces(file: BufferedIOBase, data: bytes) -> Iterator[bytes]:
             yield data
             data = yield from _read(file, PIECE_BYTES)
         return
-    serial, jobs = _unpacked(codec, data, file), job_count(None)
-    if data.startswith(bzip2.MAGIC) and jobs > 1 and isinstance(file, BufferedReader) and _has_path(file):
-        serial = bzip2.in_parallel(serial, file, jobs)
+    serial = _unpacked(codec, data, file)
+    if data.startswith(bzip2.MAGIC) and isinstance(file, BufferedReader) and _has_path(file):
+        serial = bzip2.in_parallel(serial, file, job_count(None))
     yield from serial
 
 

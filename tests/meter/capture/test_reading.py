@@ -71,9 +71,9 @@ BZIP2_FILES = {
 }
 
 
+@pytest.mark.parametrize("jobs", [1, 3])
 @pytest.mark.parametrize("name", BZIP2_FILES)
-def test_bzip2_gives_the_same_on_any_number_of_threads(lab, monkeypatch, name):
-    monkeypatch.setattr(bzip2, "SERIAL_BYTES", 2**16)
+def test_bzip2_gives_what_the_standard_library_does(lab, monkeypatch, name, jobs):
     outcomes, from_threads = [], bzip2._from_threads
 
     def watched(*arguments):
@@ -82,7 +82,8 @@ def test_bzip2_gives_the_same_on_any_number_of_threads(lab, monkeypatch, name):
 
     monkeypatch.setattr(bzip2, "_from_threads", watched)
     files, accounts = find_captures([lab.save(BZIP2_FILES[name])])[0], []
-    for jobs in (1, 3):
+    for serial_bytes in (2**30, 2**16):
+        monkeypatch.setattr(bzip2, "SERIAL_BYTES", serial_bytes)
         with at_most(jobs):
             reader = Reader(files, salvage=True)
             assert sum(chunk.disk_bytes for chunk in reader.chunks()) <= len(BZIP2_FILES[name])
