@@ -38,6 +38,7 @@ _COMPACT = re.compile(
 )
 _NUMBER = re.compile(r"(\d{1,19})(?:[.,](\d*))?", re.ASCII)
 # 2017070417 and 140720171710 have the size of Unix times in 2033 and 1974.
+SERIAL_DATE = re.compile(r"\d{5}([.,]\d+)?")  # a spreadsheet's count of days
 _MAY_BE_A_DATE = re.compile(r"20\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])|[0-3]\d{11}|0\d+")
 
 
@@ -203,7 +204,7 @@ def _why_unreadable(text: str) -> str:
         return f"{text!r} has lost digits, as in a spreadsheet. Use the original, or save all the digits."
     if re.match(r"\d\d?:\d\d", text):
         return f"{text!r} is a time of day with no date. Write it like {_EXAMPLE}."
-    if re.fullmatch(r"\d{5}([.,]\d+)?", text):
+    if SERIAL_DATE.fullmatch(text):
         return f"{text!r} looks like a spreadsheet's count of days. Format the cells like {_EXAMPLE}."
     if _MAY_BE_A_DATE.fullmatch(text):
         return f"{text!r} could be a date or a count since 1970. Write it like {_EXAMPLE}."

@@ -20,6 +20,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.times import (
     MINUTE,
     SECOND,
+    SERIAL_DATE,
     CalendarTime,
     ClockChange,
     Time,
@@ -44,7 +45,6 @@ _STEPS = (MINUTE, SECOND, 10**6, 10**3, 1)
 _CICFLOWMETER_STYLE = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d \D+")
 _ISO_STYLE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d")
 _SMALL_NUMBER = re.compile(r"\d{1,8}([.,]\d*)?")  # too small for its size to tell its unit
-_SERIAL_DATE = re.compile(r"\d{5}([.,]\d+)?")
 _NO_TIME = Time(np.iinfo(np.int64).min, np.iinfo(np.int64).min)
 
 
@@ -197,7 +197,7 @@ class TimeReader:
 
     def _no_unix_time(self, text: str) -> ValueError:
         cure = "If it is, give its unit, as in --column start_time=NAME:s."
-        if _SERIAL_DATE.fullmatch(text):
+        if SERIAL_DATE.fullmatch(text):
             cure += " If it is a spreadsheet's count of days, format the cells as a date and time instead."
         return ValueError(f"{text[:60]!r} in {self._title} is no Unix time in s, ms, us or ns. {cure}")
 

@@ -39,11 +39,10 @@ def of_names(by: str, folders: Mapping[str, str]) -> Draft:
             label = None
         members[label or "unknown"].append(name)
     if doubtful:
+        other_way = "" if by == BY_FILE else " If the files' own names give the classes, use by-file."
         log.warning(
             f"The path does not say whether {first_few(doubtful, 1)} is benign, so its flows stay "
-            "unlabelled. Move it under a folder called Benign, or name it for its attack alone."
-            + " If the files' own names give the classes, use by-file."
-            * (by != BY_FILE)
+            f"unlabelled. Move it under a folder called Benign, or name it for its attack alone.{other_way}"
         )
     rules: list[Entries] = [
         {"id": label, "label": label, "capture": _patterns(names, written)}

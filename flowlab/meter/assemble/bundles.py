@@ -8,7 +8,6 @@ import numpy as np
 
 from flowlab.kernels.compiled import Array, helper, inlined, kernel
 from flowlab.kernels.prefetch import prefetch
-from flowlab.meter.assemble.releasable import release
 from flowlab.meter.assemble.storage import WorkSpace
 from flowlab.meter.decode.records import KEY, hash_secret, key_hash, same_key, wide
 
@@ -62,10 +61,7 @@ class _Table(NamedTuple):
 
 
 def gathered(kinds: Sequence[Sequence[Bundle]], new: NewArray) -> list[Bundle]:
-    """One bundle for each kind of record. All have the same keys, each once and in order of shard.
-
-    The parts are used up: do not read their records again.
-    """
+    """One bundle for each kind of record. All have the same keys, each once and in order of shard."""
     most = sum(len(part.keys) for parts in kinds for part in parts)
     slots = _slots.take(1 << (most + most // 2).bit_length())
     slots.fill(0)
@@ -88,7 +84,6 @@ def gathered(kinds: Sequence[Sequence[Bundle]], new: NewArray) -> list[Bundle]:
         records = new(_lay_out(ranks, counts, starts, cursors), parts[0][0].records.dtype)
         for part, its_numbers in parts:
             _place(part, its_numbers, cursors, records)
-            release(part.records)
         bundles.append(Bundle(keys, counts, records))
     return bundles
 

@@ -19,7 +19,6 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import job_count
 from flowlab.kernels.compiled import Array
 from flowlab.kernels.memory import Scratch
-from flowlab.meter.assemble.releasable import releasable
 
 DEFAULT_MEMORY = "2GB"
 PROGRAM_BYTES = 400_000_000  # Python and the libraries, and pages of temporary files that await eviction
@@ -91,7 +90,7 @@ class Storage:
                 self._taken -= self._loans.pop(id(self._returned.pop()))[1]
             if needed and self._taken + needed > limit:
                 return self._on_disk(size, dtype)
-            array = releasable(size, dtype)
+            array = np.empty(size, dtype)
             loan = weakref.ref(array, self._returned.append)
             self._loans[id(loan)], self._taken = (loan, needed), self._taken + needed
             return array

@@ -46,7 +46,7 @@ def _measure(batch: FlowBatch, work: Work, rows: Array, cells: Array, columns: A
         for index in range(len(flows)):
             flow, soon = flows[index], flows[min(index + _PREFETCH_DISTANCE, len(flows) - 1)]
             prefetch(batch.packets, soon.first_packet)
-            prefetch(batch.packets, soon.first_packet + 2)
+            prefetch(batch.packets, soon.first_packet + 2)  # the next cache line
             _measure_flow(
                 flow, batch.packets[flow.first_packet : flow.first_packet + flow.packets], work, rows[index]
             )

@@ -1,15 +1,11 @@
 """Whatever does not fit in --memory waits on disk, and changes nothing."""
 
-import mmap
-import sys
-
-import numpy as np
 import pytest
 
 import flowlab
 from fixtures.files import SECOND
 from flowlab import FlowlabError
-from flowlab.meter.assemble import releasable, storage
+from flowlab.meter.assemble import storage
 from flowlab.meter.assemble.storage import parse_size
 from tests.exports.support import files_in
 from tests.meter.recordings import RECORDINGS
@@ -47,37 +43,6 @@ def test_memory_that_is_let_go_is_used_again(lab, shrink_batches, temporary_file
     assert not temporary_files
     lab.build_files([path], jobs=1, memory=fixed + 50_000, active_timeout=0)
     assert temporary_files
-
-
-@pytest.fixture
-def small_pages(monkeypatch):
-    if sys.platform != "linux":
-        pytest.skip("only Linux takes pages back")
-    return lambda: [
-        monkeypatch.setattr(releasable, name, mmap.PAGESIZE) for name in ("_HUGE_PAGE", "_SMALLEST")
-    ]
-
-
-def test_a_page_goes_back_only_when_all_of_it_is_spent(small_pages):
-    small_pages()
-    rng, size = np.random.default_rng(0), 20 * mmap.PAGESIZE
-    array, is_spent = releasable.releasable(size, np.dtype(np.uint8)), np.zeros(size, bool)
-    array[:] = 1
-    bounds = np.unique([0, size, *rng.integers(size, size=30)])
-    for start, stop in rng.permutation(np.column_stack([bounds[:-1], bounds[1:]])).tolist():
-        releasable.release(array[start:stop])
-        is_spent[start:stop] = True
-        is_gone = is_spent.reshape(20, -1).all(axis=1).repeat(mmap.PAGESIZE)
-        assert np.array_equal(array == 0, is_gone)
-
-
-def test_the_same_bytes_when_swept_packets_go_back_at_once(lab, shrink_batches, small_pages):
-    path = lab.save(RECORDINGS["routed"](busy(1)))
-    shrink_batches(piece_packets=2000, batch_flows=500, batch_packets=2000)
-    flowlab.build(path, out=lab.folder / "kept", features="cic,sequence")
-    small_pages()
-    flowlab.build(path, out=lab.folder / "released", features="cic,sequence")
-    assert files_in(lab.folder / "released") == files_in(lab.folder / "kept")
 
 
 def test_a_full_disk_is_a_clear_error_that_loses_nothing(lab):
