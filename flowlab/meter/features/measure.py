@@ -4,21 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, Record, inlined, kernel
+from flowlab.kernels.compiled import Array, kernel
 from flowlab.kernels.prefetch import prefetch
 from flowlab.meter.assemble.flows import FlowBatch
-from flowlab.meter.features.directions import Work, split, work_for
-from flowlab.meter.features.groups import (
-    activity,
-    bulk,
-    flags,
-    header,
-    length,
-    rates,
-    subflow,
-    timing,
-    volume,
-)
+from flowlab.meter.features.directions import Work, work_for
+from flowlab.meter.features.groups import measure_flow
 from flowlab.schema.columns import FEATURES
 
 ROW = np.dtype([(feature.name, feature.type) for feature in FEATURES], align=True)
@@ -47,24 +37,10 @@ def _measure(batch: FlowBatch, work: Work, rows: Array, cells: Array, columns: A
             flow, soon = flows[index], flows[min(index + _PREFETCH_DISTANCE, len(flows) - 1)]
             prefetch(batch.packets, soon.first_packet)
             prefetch(batch.packets, soon.first_packet + 2)  # the next cache line
-            _measure_flow(
+            measure_flow(
                 flow, batch.packets[flow.first_packet : flow.first_packet + flow.packets], work, rows[index]
             )
         for feature in range(len(columns)):
             column = columns[feature, filled + start : filled + start + len(flows)]
             for index in range(len(column)):
                 column[index] = cells[index, feature]
-
-
-@inlined
-def _measure_flow(flow: Record, packets: Array, work: Work, row: Record) -> None:
-    directions = split(packets, work)
-    volume.measure(directions, row)
-    timing.measure(directions, flow.end_time - flow.start_time, row)
-    length.measure(directions, row)
-    flags.measure(packets, row)
-    rates.measure(row)
-    header.measure(flow, directions, row)
-    bulk.measure(packets, row)
-    subflow.measure(packets, row)
-    activity.measure(packets, work, row)  # last, as it writes over the directions

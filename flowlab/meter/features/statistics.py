@@ -10,7 +10,7 @@ from flowlab.meter.decode.records import wide
 from flowlab.schema.settings import SECOND
 
 
-class Summary(NamedTuple):
+class Statistics(NamedTuple):
     mean: float
     std: float
     min: int
@@ -26,26 +26,26 @@ def total_of(values: Array) -> int:
 
 
 @inlined
-def summarise(values: Array, total: int) -> Summary:
+def summarise(values: Array, total: int) -> Statistics:
     """With the total known, one pass is enough."""
     if len(values) <= 1:
-        return Summary(float(total), 0.0, total, total)
+        return Statistics(float(total), 0.0, total, total)
     mean, squares = total / len(values), 0.0
     least = most = wide(values[0])
     for index in range(len(values)):
         value = wide(values[index])
         least, most = min(least, value), max(most, value)
         squares += (value - mean) * (value - mean)
-    return Summary(mean, math.sqrt(squares / (len(values) - 1)), least, most)
+    return Statistics(mean, math.sqrt(squares / (len(values) - 1)), least, most)
 
 
 @inlined
-def in_seconds(summary: Summary) -> tuple[float, float, float, float]:
+def in_seconds(summary: Statistics) -> tuple[float, float, float, float]:
     return summary.mean / SECOND, summary.std / SECOND, summary.min / SECOND, summary.max / SECOND
 
 
 @inlined
-def quartile(lengths: Array, summary: Summary, quarters: int) -> float:
+def quartile(lengths: Array, summary: Statistics, quarters: int) -> float:
     """Interpolated as `numpy.quantile` does. Halving the range of values takes fewer passes than sorting."""
     place = (len(lengths) - 1) * quarters
     least, most, wanted = summary.min, summary.max, (place >> 2) + 1

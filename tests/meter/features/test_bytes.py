@@ -10,7 +10,7 @@ from fixtures import frames
 from fixtures.files import SECOND, Frame, pcap
 from fixtures.frames import ACK, RST, SYN, Endpoint, ethernet
 from flowlab import FlowlabError, arrays, split
-from flowlab.meter.features.sets.masks import mask, masks_for
+from flowlab.meter.features.sets.packet_bytes import mask, masks_for
 from tests.exports.support import CAPTURES, needs_tshark, tshark
 from tests.meter.features import plain_bytes
 from tests.meter.support import WEEK, column, flows_of, rows_in

@@ -10,8 +10,7 @@ from flowlab.meter.assemble.storage import WorkSpace
 from flowlab.meter.decode.layers import ICMP, ICMPV6, TCP
 from flowlab.meter.decode.records import PSH, RST, URG, hash_secret, wide
 from flowlab.meter.features.directions import Work, work_for
-from flowlab.meter.features.groups.activity import list_periods
-from flowlab.meter.features.groups.subflow import count_subflows
+from flowlab.meter.features.groups import count_subflows, list_periods
 from flowlab.meter.features.statistics import in_seconds, summarise, total_of
 from flowlab.schema.columns import FEATURE_SETS
 from flowlab.schema.settings import SECOND

@@ -5,14 +5,15 @@ import re
 import threading
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from types import FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import xxhash
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
@@ -21,7 +22,6 @@ from flowlab.kernels.compiled import Array, kernel
 from flowlab.meter.assemble.flows import FORWARD, FlowBatch
 from flowlab.meter.assemble.storage import WorkSpace
 from flowlab.meter.decode.records import wide
-from flowlab.meter.features.sets.fingerprint import fingerprint, names_in
 from flowlab.schema.columns import COLUMN_NAMES
 from flowlab.schema.settings import SECOND
 
@@ -62,7 +62,7 @@ class UserFeature:
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(self.function)
+        return _fingerprint(self.function)
 
     def __str__(self) -> str:
         code = self.function.__code__
@@ -208,7 +208,7 @@ def _with_bounds_checks(function: Any, made: dict[Any, Any]) -> Any:
         names = dict(function.__globals__)
         copy = FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
         made[function] = numba.njit(boundscheck=True)(copy)
-        for name in set(names_in(function.__code__)) & set(names):
+        for name in set(_names_in(function.__code__)) & set(names):
             if numba.extending.is_jitted(names[name]):
                 names[name] = _with_bounds_checks(names[name].py_func, made)
             elif inspect.isfunction(names[name]) and names[name].__module__ == function.__module__:
@@ -225,3 +225,48 @@ def _gist(error: Exception) -> str:
     complaint = re.sub(r"Flow\(.*\)", "Flow", lines[0] if lines else type(error).__name__)
     place = re.search(r'File ".*", line (\d+)', message)
     return f"{f'line {place[1]}: ' if place else ''}{complaint.rstrip('.:')}."
+
+
+def _fingerprint(function: Callable[..., Any]) -> str:
+    """A hash of all that numba compiles into a function. It is the same wherever the file lies."""
+    return xxhash.xxh3_128_hexdigest(ascii(list(_parts(function, (), set()))).encode())
+
+
+def _parts(value: object, names: tuple[str, ...], seen: set[object]) -> Iterator[object]:
+    """`names` are those that the code around the value uses, which may be attributes of a module."""
+    value = getattr(value, "py_func", value)
+    if isinstance(value, FunctionType | ModuleType):
+        yield value.__name__
+        if (value, names) not in seen:
+            seen.add((value, names))
+            yield from _named_by(value, names, seen)
+    elif isinstance(value, CodeType):
+        yield value.co_code, value.co_names, list(_parts(value.co_consts, (), seen))
+    elif isinstance(value, tuple):
+        yield [list(_parts(item, names, seen)) for item in value], getattr(value, "_fields", ())
+    elif isinstance(value, np.ndarray):
+        yield str(value.dtype), value.shape, xxhash.xxh3_128_hexdigest(value.tobytes())
+    elif isinstance(value, frozenset):
+        yield sorted(map(repr, value))
+    else:
+        yield repr(value).partition(" at 0x")[0]
+
+
+def _named_by(
+    owner: FunctionType | ModuleType, names: tuple[str, ...], seen: set[object]
+) -> Iterator[object]:
+    if isinstance(owner, ModuleType):
+        if owner.__name__.partition(".")[0] not in ("numpy", "numba"):
+            yield from _parts(tuple(vars(owner).get(name) for name in names), names, seen)
+        return
+    names = tuple(_names_in(owner.__code__))
+    cells = tuple(cell.cell_contents for cell in owner.__closure__ or ())
+    used = tuple(owner.__globals__.get(name) for name in names)
+    yield from _parts((owner.__code__, owner.__defaults__, cells, used), names, seen)
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
