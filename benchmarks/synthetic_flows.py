@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base.arrow import from_codes
 from flowlab.base.output import whole_folder
 from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import write_part
-from flowlab.kernels.arrow import from_codes
 from flowlab.labels.language.load import load_pack
 from flowlab.schema.columns import FEATURES
 from flowlab.schema.settings import FlowSettings

@@ -11,7 +11,7 @@ from flowlab.auditing.audited_flows import AuditedFlows
 from flowlab.auditing.classes import NO_CLASS
 from flowlab.auditing.comparison import Outcome, PackComparison
 from flowlab.auditing.flow_store import Block
-from flowlab.kernels.arrow import from_codes, from_numpy
+from flowlab.base.arrow import from_codes, from_numpy
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.decide import NO_RULE
 

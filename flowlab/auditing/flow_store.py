@@ -15,10 +15,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from flowlab.base.arrow import from_numpy
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.progress import progress
-from flowlab.kernels.arrow import from_numpy
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.language.clauses import Window

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base import arrow
 from flowlab.base.progress import progress
 from flowlab.building.flow_ids import with_columns, with_flow_ids
 from flowlab.dataset.entries import Input, Provenance
 from flowlab.dataset.stored import part_place, time_resolution_ns
-from flowlab.kernels import arrow
 from flowlab.labels.language.pack import Pack
 from flowlab.sources.flow_source import SOURCE_FILE, Batch, FlowSource
 from flowlab.sources.packs import folders_to_record

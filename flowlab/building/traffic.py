@@ -7,8 +7,8 @@ from contextlib import closing
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base import arrow
 from flowlab.base.errors import FlowlabError
-from flowlab.kernels import arrow
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.traffic import Traffic
 from flowlab.meter.capture.files import CaptureFile

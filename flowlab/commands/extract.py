@@ -9,6 +9,7 @@ from typing import TypedDict
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base import arrow_views
 from flowlab.base.errors import FlowlabError
 from flowlab.base.output import whole_file, whole_folder
 from flowlab.base.parallel import at_most, job_count
@@ -21,7 +22,6 @@ from flowlab.exports.extraction import StreamExtract
 from flowlab.exports.flow_files import class_folders, write_flow_files
 from flowlab.exports.pcapng import Writer
 from flowlab.exports.selection import class_names, select_flows
-from flowlab.kernels import arrow_views
 from flowlab.meter.assemble.flows import POSITION_BITS
 from flowlab.report.notebook import with_tables
 from flowlab.schema.settings import FlowSettings

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
+from flowlab.base import arrow_views
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.progress import progress
@@ -19,7 +20,6 @@ from flowlab.dataset.inputs import CaptureFinder
 from flowlab.dataset.labelled import RULES
 from flowlab.dataset.parts import FLOWS, Part
 from flowlab.dataset.stored import read_part
-from flowlab.kernels import arrow_views
 from flowlab.kernels.compiled import Array
 
 

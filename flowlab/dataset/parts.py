@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from flowlab.base import arrow_views
 from flowlab.base.inventory import file_hash
-from flowlab.kernels import arrow_views
 
 FLOWS = "flows"
 

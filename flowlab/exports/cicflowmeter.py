@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from flowlab.base import arrow, arrow_views
 from flowlab.base.errors import FlowlabError
 from flowlab.dataset.labelled import stored_pack
 from flowlab.exports.connection_starts import ConnectionStarts, RememberedStarts, stored_starts
 from flowlab.exports.selection import class_names
-from flowlab.kernels import arrow, arrow_views
 from flowlab.kernels.compiled import Array
 from flowlab.labels.language.pack import ATTEMPT_CATEGORIES
 from flowlab.meter.decode.layers import ICMP, TCP, UDP

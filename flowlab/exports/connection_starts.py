@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowlab.kernels import arrow_views
+from flowlab.base import arrow_views
 from flowlab.kernels.compiled import Array
 from flowlab.sources.members import DatasetMember
 

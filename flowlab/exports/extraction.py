@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base import arrow, arrow_views
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import ThreadPool
 from flowlab.base.progress import Advance
@@ -14,7 +15,6 @@ from flowlab.dataset.entries import Input
 from flowlab.dataset.inputs import CaptureFinder
 from flowlab.exports.pcapng import Writer
 from flowlab.exports.selection import comments
-from flowlab.kernels import arrow, arrow_views
 from flowlab.kernels.compiled import Array
 from flowlab.meter.assemble.flows import FlowBatch
 from flowlab.meter.capture.files import CaptureFile

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base import arrow_views
 from flowlab.exports.extraction import Frames
 from flowlab.exports.pcapng import copy_frame, put_word
-from flowlab.kernels import arrow_views
 from flowlab.kernels.compiled import Array, kernel
 from flowlab.meter.capture.pcap import MICROSECOND_MAGIC, NANOSECOND_MAGIC
 from flowlab.meter.decode.records import wide

@@ -6,8 +6,8 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base import arrow_views
 from flowlab.base.version import __version__
-from flowlab.kernels import arrow_views
 from flowlab.kernels.compiled import Array, Record, inlined, kernel
 from flowlab.kernels.wire import be16
 from flowlab.meter.decode.records import wide

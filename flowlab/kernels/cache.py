@@ -1,11 +1,12 @@
 """Where numba keeps compiled kernels.
 
 numba notices an edit only in a kernel's own file. Its helpers and constants live in others, so the
-cache folder is named after all the sources that it may draw on.
+cache folder is named after all the sources that its module imports, however indirectly.
 """
 
 import functools
 import os
+import re
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -16,23 +17,44 @@ import xxhash
 from flowlab.base.progress import log
 
 _PACKAGE = Path(__file__).parent.parent
-_SHARED_FOLDERS = ("kernels", "schema")  # a kernel draws on these, and on its own top folder
+_IMPORT = re.compile(rb"^from (flowlab[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
 def cache_folder(module: str) -> Path | None:
     """The folder for the kernels of this module, or None if they cannot be cached."""
-    package, *inside = module.split(".")
     root = _writable_root()
-    if package != "flowlab" or root is None:
+    if not module.startswith("flowlab.") or root is None:
         return None
-    sources = "".join(_digest(folder) for folder in (*_SHARED_FOLDERS, inside[0]))
-    return root / xxhash.xxh3_64_hexdigest(f"{sources} {numba.config.BOUNDSCHECK}".encode())
+    return root / _digest(module)
 
 
 @functools.cache
-def _digest(folder: str) -> str:
-    sources = sorted((_PACKAGE / folder).rglob("[!.]*.py"))  # an editor's lock, such as .#wire.py, is none
-    return xxhash.xxh3_128_hexdigest(b"".join(source.read_bytes() for source in sources))
+def _digest(module: str) -> str:
+    found, unread = {module}, [module]
+    while unread:
+        new = _imports(unread.pop()) - found
+        found |= new
+        unread += new
+    sources = b"".join(_source(each) for each in sorted(found))
+    return xxhash.xxh3_64_hexdigest(sources + str(numba.config.BOUNDSCHECK).encode())
+
+
+@functools.cache
+def _imports(module: str) -> set[str]:
+    """Compiled code takes nothing from `base`."""
+    found = set()
+    for origin, names in _IMPORT.findall(_source(module)):
+        if _source(origin.decode()):
+            found.add(origin.decode())
+        else:  # a folder, whose modules are the names
+            found.update(f"{origin.decode()}.{name}" for name in re.findall(r"\w+", names.decode()))
+    return {each for each in found if not each.startswith("flowlab.base.")}
+
+
+@functools.cache
+def _source(module: str) -> bytes:
+    path = Path(_PACKAGE.parent, *module.split(".")).with_suffix(".py")
+    return path.read_bytes() if path.is_file() else b""
 
 
 @functools.cache
@@ -51,4 +73,6 @@ def _roots() -> list[Path]:
     if numba.config.CACHE_DIR:
         return [Path(numba.config.CACHE_DIR, "flowlab")]
     home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111, which may raise
-    return [_PACKAGE / "__pycache__", *([home / "flowlab"] if home.is_absolute() else [])]
+    roots = [_PACKAGE / "__pycache__", *([home / "flowlab"] if home.is_absolute() else [])]
+    # Windows allows a path 260 characters. A kernel's file adds some 150, and a package may lie deep.
+    return roots[::-1] if os.name == "nt" else roots

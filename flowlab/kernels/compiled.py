@@ -92,7 +92,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
 @functools.cache
 def _announce_compiling() -> None:
-    log.info("Compiling this command for your machine. Later runs skip this step.")
+    log.info("Compiling code that this machine has not needed before. It is kept for later runs.")
 
 
 event.register("numba:compile", _CompileNotice())

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base.arrow import from_numpy
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
-from flowlab.kernels.arrow import from_numpy
 from flowlab.learn.models.alerts import top_features
 from flowlab.learn.models.model import Model
 from flowlab.live.eve import ALERT_COLUMNS, Event, alert_events, integers

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from flowlab.kernels import arrow
+from flowlab.base import arrow
 from flowlab.kernels.compiled import Array
 from flowlab.kernels.memory import joined
 from flowlab.meter.assemble.flows import END_REASONS, FlowBatch

@@ -5,7 +5,7 @@ from ipaddress import ip_address
 import numpy as np
 import pyarrow as pa
 
-from flowlab.kernels import arrow, arrow_views
+from flowlab.base import arrow, arrow_views
 from flowlab.kernels.compiled import Array, helper, inlined, kernel
 from flowlab.kernels.wire import u8
 

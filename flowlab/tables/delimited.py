@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from flowlab.kernels import arrow
+from flowlab.base import arrow
 from flowlab.kernels.compiled import Array
 from flowlab.tables import cells
 from flowlab.tables.cells import BadRow, Cells, Request, decoded

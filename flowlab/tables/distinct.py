@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base import arrow, arrow_views
 from flowlab.base.times import Time, Written
-from flowlab.kernels import arrow, arrow_views
 from flowlab.kernels.compiled import Array, helper, kernel
 from flowlab.tables.cells import BadRow
 

@@ -151,7 +151,7 @@ def test_no_flows_and_no_pack_still_give_the_five_columns(name):
 def test_labelling_loads_neither_pandas_nor_duckdb_nor_arrows_compute_functions():
     script = """
 import sys, numpy as np, pyarrow as pa
-from flowlab.kernels.arrow import from_numpy
+from flowlab.base.arrow import from_numpy
 from flowlab.labels.engine.apply import label_table
 from flowlab.labels.language.load import load_pack
 pack = load_pack("cicids2017")

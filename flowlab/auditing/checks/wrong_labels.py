@@ -9,8 +9,8 @@ import pyarrow as pa
 from flowlab.auditing.audited_flows import AuditedFlows, Selection, one_of, protocol_name
 from flowlab.auditing.finding import Check, Finding, Row
 from flowlab.auditing.guide import finding
+from flowlab.base.arrow import from_codes
 from flowlab.base.wording import counted
-from flowlab.kernels.arrow import from_codes
 
 SUSPECTS = "suspects.csv"
 MOST_SUSPECTS_HELD = 100_000

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base import arrow
 from flowlab.base.errors import FlowlabError, did_you_mean
-from flowlab.kernels import arrow
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.decide import NO_RULE, Decision, count_due, decide, match

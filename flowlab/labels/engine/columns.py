@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base import arrow_views
 from flowlab.base.errors import FlowlabError
 from flowlab.base.times import EARLIEST, LATEST
-from flowlab.kernels import arrow_views
 from flowlab.kernels.compiled import Array
 from flowlab.schema import addresses
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base import arrow
 from flowlab.base.times import EARLIEST, LATEST, SECOND
-from flowlab.kernels import arrow
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows, Numbers
 from flowlab.labels.engine.verdicts import MAYBE, Clause, verdicts

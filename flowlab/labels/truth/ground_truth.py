@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from flowlab.base import arrow
 from flowlab.base.errors import FlowlabError
 from flowlab.base.times import EARLIEST, SECOND
 from flowlab.base.zones import parse_zone
-from flowlab.kernels import arrow
 from flowlab.kernels.compiled import Array
 from flowlab.labels.language.values import parse_attempted, parse_name, parse_port
 from flowlab.labels.truth import argus

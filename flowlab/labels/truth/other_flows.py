@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base import arrow_views
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
-from flowlab.kernels import arrow_views
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.language.values import parse_name

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
+from flowlab.base import arrow, arrow_views
 from flowlab.base.errors import FlowlabError
-from flowlab.kernels import arrow, arrow_views
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.truth.exact import Kind, TupleTable
 from flowlab.labels.truth.join import BLOCK, Tuples

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base.arrow import from_codes
 from flowlab.base.errors import FlowlabError
-from flowlab.kernels.arrow import from_codes
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.models.model import Model

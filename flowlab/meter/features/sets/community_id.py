@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from flowlab.kernels import arrow
+from flowlab.base import arrow
 from flowlab.kernels.compiled import Array, Record, inlined, kernel
 from flowlab.meter.assemble.flows import FLOW, FlowBatch
 from flowlab.meter.decode.layers import ICMP, ICMPV6

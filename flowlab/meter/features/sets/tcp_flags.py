@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from flowlab.kernels import arrow
+from flowlab.base import arrow
 from flowlab.kernels.compiled import Array, kernel
 from flowlab.meter.assemble.flows import BACKWARD, FORWARD, FlowBatch
 

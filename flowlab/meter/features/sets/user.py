@@ -15,9 +15,9 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
+from flowlab.base import arrow
 from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
-from flowlab.kernels import arrow
 from flowlab.kernels.compiled import Array, kernel
 from flowlab.meter.assemble.flows import FORWARD, FlowBatch
 from flowlab.meter.assemble.storage import WorkSpace

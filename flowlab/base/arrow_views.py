@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from flowlab.kernels.compiled import Array
+from flowlab.base.arrow import Array
 
 
 def values(array: pa.Array) -> Array:

@@ -1,11 +1,12 @@
 """Arrow arrays over numpy memory. `pyarrow.array` would import pandas, which is slow to load."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from flowlab.kernels.compiled import Array
+Array = np.ndarray[Any, Any]
 
 
 def from_numpy(values: Array, arrow_type: pa.DataType | None = None, valid: Array | None = None) -> pa.Array:
