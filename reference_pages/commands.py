@@ -6,8 +6,11 @@ from textwrap import dedent
 
 import typer
 
+from flowlab.base.options import declared, slots
 from flowlab.cli.app import app
-from flowlab.cli.source_options import read_options
+from flowlab.labels.options import RuleOptions
+from flowlab.meter.options import FlowOptions
+from flowlab.tables.options import ReadOptions
 
 INTRODUCTION = """\
 # Commands
@@ -15,7 +18,7 @@ INTRODUCTION = """\
 <!-- Generated from the code by: make docs -->
 
 `flowlab COMMAND --help` prints what this page says of a command, and `flowlab --version` prints the version.
-Each command is also a Python function of the same name:
+Each command is also a Python function of the same name, with its options as keywords:
 
 ```python
 import flowlab
@@ -33,7 +36,11 @@ Results go to stdout; progress, warnings and errors go to stderr.
 | 2 | Bad input or usage |
 | 130, 143 | Stopped by Ctrl-C or SIGTERM. Any earlier output is as it was |
 """
-READ_OPTIONS = set(inspect.signature(read_options).parameters)
+# The groups that are described once, and not under each command that takes all of one.
+GROUPS = {
+    title: {option.keyword for option in declared(group)}
+    for title, group in {"flows": FlowOptions, "labels": RuleOptions, "reading tables": ReadOptions}.items()
+}
 
 
 def contexts(command=None, name="flowlab", parent=None):
@@ -46,24 +53,31 @@ def contexts(command=None, name="flowlab", parent=None):
 
 def current(_page):
     commands = [each for each in contexts() if not hasattr(each.command, "commands")]
-    reader = next(filter(_reads_tables, commands))
-    shared = _table(reader, [each for each in reader.command.params if each.name in READ_OPTIONS])
-    return "\n".join([INTRODUCTION, *map(_section, commands), f"## Options for reading tables\n\n{shared}"])
+    return "\n".join([INTRODUCTION, *map(_section, commands), *(_group(title, commands) for title in GROUPS)])
 
 
-def _reads_tables(context):
-    return {each.name for each in context.command.params} >= READ_OPTIONS
+def _group(title, commands):
+    taker = next(each for each in commands if title in _groups_of(each))
+    options = [each for each in taker.command.params if each.name in GROUPS[title]]
+    return f"## Options for {title}\n\n{_table(taker, options)}"
+
+
+def _groups_of(context):
+    slots_taken = slots(inspect.unwrap(context.command.callback))
+    taken = [{option.keyword for option in slot.options} for slot in slots_taken]
+    return [title for title, keywords in GROUPS.items() if keywords in taken]
 
 
 def _section(context):
     description, examples = inspect.cleandoc(context.command.help).split("\b\nExample:\n")
-    shared = READ_OPTIONS if _reads_tables(context) else ()
-    own = [each for each in context.command.params if each.name not in shared]
+    groups = _groups_of(context)
+    own = [each for each in context.command.params if not any(each.name in GROUPS[title] for title in groups)]
     paragraphs = [f"## {context.command_path}\n", f"{description}```sh\n{dedent(examples)}\n```\n"]
     if own:
         paragraphs.append(_table(context, own))
-    if shared:
-        paragraphs.append("It also takes the [options for reading tables](#options-for-reading-tables).\n")
+    if groups:
+        links = (f"[{title}](#options-for-{title.replace(' ', '-')})" for title in groups)
+        paragraphs.append(f"It also takes the options for {' and for '.join(links)}.\n")
     return "\n".join(paragraphs)
 
 

@@ -11,7 +11,7 @@ import xxhash
 from flowlab.base.version import __version__
 from flowlab.building.traffic import traffic_of
 from flowlab.labels.choose import choose_pack
-from flowlab.labels.engine.apply import Labelled, check_attempted_mode, label_table
+from flowlab.labels.engine.apply import Labelled, label_table
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import RuleOptions
 from flowlab.meter.assemble.storage import Storage
@@ -19,12 +19,14 @@ from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.streams import Stream, plan_streams
 from flowlab.meter.capture.survey import Span, survey, with_known_end
 from flowlab.meter.decode.stream import PeekedPipe
-from flowlab.meter.features.choice import FeatureChoice, UserFeatures, choose
+from flowlab.meter.features.choice import UserFeatures, choose
 from flowlab.meter.meter import Meter, Order
+from flowlab.meter.options import FlowOptions
 from flowlab.meter.overlaps import related_runs
 from flowlab.meter.rows import Measured
-from flowlab.schema.settings import FlowOptions, FlowSettings
+from flowlab.schema.settings import FlowSettings
 from flowlab.sources.truth import read_source
+from flowlab.tables.options import ReadOptions
 
 
 @dataclass(frozen=True)
@@ -42,17 +44,16 @@ class BuildPlan:
         cls,
         files: list[CaptureFile],
         rules: RuleOptions,
-        features: FeatureChoice,
-        attempted: str,
-        options: FlowOptions,
+        reading: ReadOptions,
+        metering: FlowOptions,
         storage: Storage,
     ) -> Self:
-        check_attempted_mode(attempted)
-        bare = cls(FlowSettings.of(**options))
+        bare = cls(metering.settings())
         pipe = PeekedPipe(files[0], bare.settings) if files[0].size is None else None
-        pack = choose_pack(rules, traffic_of(files, pipe, partial(bare._tables, files, storage)), read_source)
-        sets, user_features = choose(features, pack.columns if pack else ())
-        return cls(replace(bare.settings, features=sets), pack, attempted, user_features, pipe)
+        traffic = traffic_of(files, pipe, partial(bare._tables, files, storage))
+        pack = choose_pack(rules, reading, traffic, partial(read_source, reading))
+        sets, user_features = choose(metering.features, pack.columns if pack else ())
+        return cls(replace(bare.settings, features=sets), pack, rules.attempted, user_features, pipe)
 
     @property
     def labels_by_path(self) -> bool:

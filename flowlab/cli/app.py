@@ -1,43 +1,31 @@
 """The subcommands of `flowlab`."""
 
 import os
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from flowlab.base.version import __version__
-from flowlab.cli import rules
-from flowlab.cli.audit import audit
-from flowlab.cli.build import build
-from flowlab.cli.challenge import challenge
+from flowlab.cli import audits, datasets, detecting, rules, training
 from flowlab.cli.console import show
-from flowlab.cli.diff import diff
-from flowlab.cli.evaluate import evaluate
-from flowlab.cli.explain import explain
-from flowlab.cli.export import export
-from flowlab.cli.extract import extract
-from flowlab.cli.label import label
-from flowlab.cli.predict import predict
-from flowlab.cli.thresholds import thresholds
-from flowlab.cli.train import train
-from flowlab.cli.verify import verify
-from flowlab.cli.watch import watch
+from flowlab.cli.options import with_flags
 
-COMMANDS = (
-    build,
-    label,
-    audit,
-    diff,
-    train,
-    thresholds,
-    evaluate,
-    challenge,
-    predict,
-    watch,
-    explain,
-    extract,
-    export,
-    verify,
+COMMANDS: tuple[Callable[..., None], ...] = (
+    datasets.build,
+    datasets.export,
+    datasets.label,
+    audits.audit,
+    audits.diff,
+    training.train,
+    training.thresholds,
+    training.evaluate,
+    training.challenge,
+    detecting.predict,
+    detecting.watch,
+    rules.explain,
+    datasets.extract,
+    datasets.verify,
 )
 
 app = typer.Typer(
@@ -50,8 +38,12 @@ app = typer.Typer(
 )
 for command in COMMANDS:
     # Left to itself, typer cuts the summaries short in the list of commands.
-    app.command(short_help=str(command.__doc__).partition("\n")[0])(command)
-app.add_typer(rules.app)
+    app.command(short_help=str(command.__doc__).partition("\n")[0])(with_flags(command))
+
+_packs = typer.Typer(name="rules", no_args_is_help=True, callback=rules.rules)
+for command in (rules.list_packs, rules.show_pack, rules.check_pack, rules.init_pack):
+    _packs.command(command.__name__.partition("_")[0])(with_flags(command))
+app.add_typer(_packs)
 
 
 def _show_version(asked: bool) -> None:

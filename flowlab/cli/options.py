@@ -1,37 +1,66 @@
-"""The arguments and options that several commands share."""
+"""Flags from groups of options, and the arguments that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-ANY_SOURCE = "A dataset, or flows from another tool."
+import flowlab
+from flowlab.base.options import Declared, keyword_parameter, slots
 
-AttemptedMode = Literal["keep", "benign", "drop"]
+ANY_SOURCE = "A dataset, or flows from another tool."
 
 Dataset = Annotated[
     Path, Argument(metavar="DATASET", help="A folder from `flowlab build` or `flowlab label`.")
 ]
-Model = Annotated[Path, Argument(metavar="MODEL", help="A folder from `flowlab train`.")]
 Sources = Annotated[list[Path], Argument(metavar="SOURCE", help=ANY_SOURCE)]
-LabelledSources = Annotated[
-    list[Path], Argument(metavar="SOURCE", help="Datasets, or files or folders of labelled flows.")
-]
-
 Force = Annotated[bool, Option("--force", help="Replace an earlier output of this kind.")]
-Jobs = Annotated[int | None, Option(metavar="N", help="Threads to use.  [default: all cores]")]
-Attempted = Annotated[AttemptedMode, Option(help="What becomes of attack flows that carry no attack.")]
 
-FnCost = Annotated[float | None, Option(metavar="COST", help="Cost of a missed attack.  [default: 10]")]
-FpCost = Annotated[float | None, Option(metavar="COST", help="Cost of a false alarm.  [default: 1]")]
-Costs = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="Costs of a miss by class or family: YAML, or CSV headed class,cost."),
-]
-MaxFalseAlarms = Annotated[
-    float | None,
-    Option(metavar="SHARE", help="Miss least while at most this share of benign flows alert, as in 0.001."),
-]
-MaxAlerts = Annotated[
-    int, Option(metavar="N", help="Single alerts to write for each incident; 0 writes all.")
-]
+
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as typer wants it, with a parameter for each option of its groups."""
+    groups = {slot.name: slot for slot in slots(command)}
+    parameters = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if slot := groups.get(name):
+            parameters += [_flag(option, getattr(slot.usual, option.field)) for option in slot.options]
+        else:
+            parameters.append(parameter)
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        if arguments.get("features"):
+            arguments["features"] = _features(arguments["features"])
+        for slot in groups.values():
+            slot.fill(arguments)
+        command(**arguments)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
+def _flag(option: Declared, default: object) -> inspect.Parameter:
+    """The flag is named outright, since typer 0.27 would take a metavar such as RULES for it."""
+    flag, kind = option.flag, option.type
+    if flag.repeats:
+        kind, default = list[str] | None, None
+    elif not option.choices and option.types not in ([bool], [int], [float]):
+        kind = str | None
+    spelling = f"{option.spelling}/{flag.opposite}" if flag.opposite else option.spelling
+    explanation = f"{flag.help} Repeatable." if flag.repeats else flag.help
+    described = Option(spelling, metavar=flag.metavar, help=explanation)
+    return keyword_parameter(option.keyword, Annotated[kind, described], default)
+
+
+def _features(values: list[str]) -> list[object]:
+    """Only here does a name lead to code: the user has typed it."""
+    chosen: list[object] = []
+    for value in values:
+        for word in [value] if Path(value).is_file() else map(str.strip, value.split(",")):
+            is_code = word.lower().endswith(".py")
+            chosen += flowlab.load_features(Path(word).expanduser()) if is_code else [word]
+    return chosen

@@ -1,4 +1,4 @@
-"""`flowlab rules`."""
+"""The commands about packs."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,18 +7,18 @@ import typer
 from typer import Argument, Option
 
 import flowlab
-from flowlab.cli import console
-from flowlab.cli.rule_options import Slack, Timezone
+from flowlab.base.options import Without
+from flowlab.cli.console import fail_check, show
+from flowlab.cli.options import ANY_SOURCE
+from flowlab.labels.options import PackOptions, RuleOptions
+from flowlab.tables.options import ReadOptions
 
 _Pack = Annotated[str, Argument(metavar="PACK", help="A shipped pack, or anything else that --rules takes.")]
 _Captures = Annotated[
     list[Path] | None, Argument(metavar="CAPTURE", help="For by-folder, by-file and labels by packet number.")
 ]
 
-app = typer.Typer(name="rules", no_args_is_help=True)
 
-
-@app.callback()
 def rules() -> None:
     """List, show, check and start rule packs.
 
@@ -28,7 +28,6 @@ def rules() -> None:
     """
 
 
-@app.command("list")
 def list_packs() -> None:
     """List the packs that come with flowlab.
 
@@ -38,12 +37,11 @@ def list_packs() -> None:
     """
     from flowlab.report.rules import pack_list
 
-    console.show(pack_list(flowlab.rules("list")))
+    show(pack_list(flowlab.rules("list")))
 
 
-@app.command()
-def show(
-    pack: _Pack = "cicids2017", captures: _Captures = None, timezone: Timezone = None, slack: Slack = 0.0
+def show_pack(
+    pack: _Pack = "cicids2017", captures: _Captures = None, *, labelling: PackOptions, options: ReadOptions
 ) -> None:
     """Print a pack as a schedule.
 
@@ -53,17 +51,15 @@ def show(
     """
     from flowlab.report.rules import schedule
 
-    console.show(
-        schedule(flowlab.rules("show", pack, captures=captures or (), timezone=timezone, slack=slack))
-    )
+    show(schedule(flowlab.rules("show", pack, captures=captures or (), labelling=labelling, options=options)))
 
 
-@app.command()
-def check(
+def check_pack(
     pack: _Pack,
     captures: _Captures = None,
-    timezone: Timezone = None,
-    slack: Slack = 0.0,
+    *,
+    labelling: PackOptions,
+    options: ReadOptions,
     strict: Annotated[bool, Option("--strict", help="Exit with 1 on warnings too.")] = False,
 ) -> None:
     """Find mistakes, and rules that are shadowed or overlap. Exits with 1 if a rule can never apply.
@@ -74,14 +70,13 @@ def check(
     """
     from flowlab.report.rules import problem_list
 
-    checked = flowlab.rules("check", pack, captures=captures or (), timezone=timezone, slack=slack)
-    console.show(problem_list(*checked))
+    checked = flowlab.rules("check", pack, captures=captures or (), labelling=labelling, options=options)
+    show(problem_list(*checked))
     if any(strict or problem.severity == "error" for problem in checked.problems):
-        console.fail_check()
+        fail_check()
 
 
-@app.command()
-def init(
+def init_pack(
     file: Annotated[Path | None, Argument(metavar="FILE", help="The default is my-rules.yaml.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="The same, as an option.")] = None,
     force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
@@ -95,4 +90,30 @@ def init(
     if file and out:
         raise typer.BadParameter("name the file once, as FILE or with --out.")
     path = flowlab.rules("init", file or out, force=force)
-    console.show(f"Wrote {path}. Fill in your hosts and times, then run: flowlab rules check {path}")
+    show(f"Wrote {path}. Fill in your hosts and times, then run: flowlab rules check {path}")
+
+
+def explain(
+    *,
+    source: Annotated[Path, Argument(metavar="SOURCE", help=ANY_SOURCE)],
+    flow_id: Annotated[
+        str,
+        Argument(
+            metavar="FLOW_ID", help="In another tool's files: a row number, FILE:ROW, or that tool's own id."
+        ),
+    ],
+    labelling: Annotated[RuleOptions, Without("attempted")],
+    options: ReadOptions,
+) -> None:
+    """Show why a flow has its label, and which rules nearly matched.
+
+    \b
+    Example:
+      flowlab explain wednesday.csv 1042 --rules cicids2017-lycos
+    """
+    from flowlab.kernels.start import start_without_blas
+    from flowlab.report.rules import explanation_text
+
+    start_without_blas()
+    why = flowlab.explain(source, flow_id, labelling=labelling, options=options)
+    show(explanation_text(why))

@@ -8,29 +8,28 @@ from flowlab.auditing.changes import changed_rows
 from flowlab.auditing.checks.wrong_labels import SUSPECTS, suspect_rows
 from flowlab.auditing.mending.mended_pack import write_mended_pack
 from flowlab.auditing.reading import FirstPass, read_for_audit
+from flowlab.base.options import takes_options
 from flowlab.base.paths import StrPath
 from flowlab.labels.engine.apply import check_attempted_mode
 from flowlab.labels.language.pack import Pack
-from flowlab.labels.options import RuleOptions, Rules
+from flowlab.labels.options import RuleOptions
 from flowlab.report.audit_text import audit_tables
 from flowlab.report.folder import PAGE, report_folder, write_data
 from flowlab.report.notebook import with_tables
 from flowlab.sources.flow_source import Sources, open_flows
 from flowlab.sources.packs import attempted_mode, pack_for
-from flowlab.tables.options import NO_OPTIONS, ReadOptions
+from flowlab.tables.options import ReadOptions
 from flowlab.tables.write import write_csv
 
 
+@takes_options
 def audit(
     sources: Sources,
     *,
-    rules: Rules = None,
-    timezone: str | None = None,
-    slack: float = 0.0,
-    clock_offset: float | str = 0.0,
+    labelling: RuleOptions,
     out: StrPath | None = None,
     attempted: str | None = None,
-    options: ReadOptions = NO_OPTIONS,
+    options: ReadOptions,
     force: bool = False,
 ) -> Audit:
     """Compare the stored labels of `sources` with a pack, and look for faults in the pack and the flows.
@@ -41,9 +40,8 @@ def audit(
     changes.csv, suspects.csv and, with a pack, mended.yaml.
     """
     check_attempted_mode(attempted or "keep")
-    rule_options = RuleOptions(rules, timezone or options.timezone, slack, clock_offset)
     source = open_flows(sources, options)
-    pack, origin = pack_for(source, rule_options)
+    pack, origin = pack_for(source, labelling, options)
     mode = attempted or (attempted_mode(source) if pack else "keep")
     with (
         report_folder(out, "audit", [*source.paths, *_files_of(pack)], force=force) as folder,

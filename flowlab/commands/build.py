@@ -1,9 +1,9 @@
 """flowlab build"""
 
 from functools import partial
-from typing import Unpack
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.options import Resources, takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.parallel import at_most
 from flowlab.base.paths import Paths, StrPath, path_list
@@ -15,43 +15,37 @@ from flowlab.building.resume import resume_folder_for
 from flowlab.building.schedulers import Scheduler, run_locally
 from flowlab.building.stream_job import StreamJob
 from flowlab.dataset.entries import Manifest
-from flowlab.labels.options import AUTO, RuleOptions, Rules
-from flowlab.meter.assemble.storage import DEFAULT_MEMORY, Storage
+from flowlab.labels.options import RuleOptions
+from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.files import find_captures
 from flowlab.meter.capture.gaps import missing_slices
 from flowlab.meter.capture.span import Edge
 from flowlab.meter.capture.survey import Span, survey
-from flowlab.meter.features.choice import FeatureChoice
+from flowlab.meter.options import FlowOptions
 from flowlab.report.notebook import with_tables
-from flowlab.schema.settings import FlowOptions
+from flowlab.tables.options import ReadOptions
 
 
+@takes_options
 def build(
     captures: Paths = (),
     *,
     out: StrPath,
     pcap_dir: Paths | None = None,
-    rules: Rules = AUTO,
-    timezone: str | None = None,
-    slack: float = 0,
-    clock_offset: float | str = 0,
-    features: FeatureChoice = (),
-    attempted: str = "keep",
-    jobs: int | None = None,
-    memory: str | float = DEFAULT_MEMORY,
+    labelling: RuleOptions,
+    options: ReadOptions,
+    metering: FlowOptions,
+    resources: Resources,
     scheduler: str | None = None,
     resume: bool = False,
     force: bool = False,
-    **options: Unpack[FlowOptions],
 ) -> Manifest:
     """Turn captures, or folders of them, into a labelled dataset. Returns its manifest.
 
     `rules=None` leaves the flows unlabelled. `features` lists names of sets, and functions under
-    `flowlab.feature`. `memory` is bytes, or text such as "800MB". The `options` are those of `flowlab build`,
-    with the same defaults: `idle_timeout`, `active_timeout`, `tunnels`, `keep_duplicates`, `merge` and
-    `salvage`.
+    `flowlab.feature`. `memory` is bytes, or text such as "800MB".
     """
-    storage, labelling = Storage(memory, jobs), RuleOptions(rules, timezone, slack, clock_offset)
+    storage = Storage(resources.memory, resources.jobs)
     files, passed_over = find_captures(path_list(captures) + path_list(pcap_dir or ()))
     if files[0].size is None and (scheduler or resume):
         raise FlowlabError(
@@ -59,7 +53,7 @@ def build(
         )
 
     with at_most(storage.threads), whole_folder(out, "dataset", force=force) as folder:
-        plan = BuildPlan.of(files, labelling, features, attempted, options, storage)
+        plan = BuildPlan.of(files, labelling, options, metering, storage)
         with resume_folder_for(out, resume=resume) as resume_folder:
             storage.folder = resume_folder
             spans, repeats = survey(files, drops_repeats=not plan.labels_by_path)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.options import takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
 from flowlab.commands.split import split
@@ -22,15 +23,17 @@ from flowlab.learn.extras import require_train
 from flowlab.learn.models.folder import METRICS, write_json
 from flowlab.learn.models.learners.estimator import Estimator, OwnModel
 from flowlab.learn.models.trainer import Trainer
+from flowlab.learn.options import EvenCostOptions
 from flowlab.learn.own.estimators import kinds_and_estimators, plain_trainer
 from flowlab.learn.recipe import Recipe, load_recipe
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.report.challenge import challenge_tables, write_challenge_page
 from flowlab.report.notebook import with_tables
 from flowlab.sources.flow_source import FlowSource, Sources, open_flows
-from flowlab.tables.options import NO_OPTIONS, ReadOptions
+from flowlab.tables.options import ReadOptions
 
 
+@takes_options
 def challenge(
     sources: Sources,
     out: StrPath,
@@ -40,10 +43,8 @@ def challenge(
     seed: int | None = None,
     label_map: StrPath | None = None,
     benign: Sequence[str] | None = None,
-    fn_cost: float | None = None,
-    fp_cost: float | None = None,
-    max_false_alarms: float | None = None,
-    options: ReadOptions = NO_OPTIONS,
+    costing: EvenCostOptions,
+    options: ReadOptions,
     force: bool = False,
 ) -> Challenge:
     """Train under harder conditions, and beside trivial baselines. Returns the contents of `metrics.json`.
@@ -56,12 +57,12 @@ def challenge(
         models=kinds,
         seeds=seed,
         benign=benign,
-        fn_cost=fn_cost,
-        fp_cost=fp_cost,
+        fn_cost=costing.fn_cost,
+        fp_cost=costing.fp_cost,
         split="grouped",
         search="exact",
     )
-    costs = Costs(plan.fn_cost, plan.fp_cost, max_false_alarms=max_false_alarms)
+    costs = Costs(plan.fn_cost, plan.fp_cost, max_false_alarms=costing.max_false_alarms)
     names = {} if label_map is None else read_label_map(Path(label_map))
     given = sources if isinstance(sources, list | tuple) else [sources]
     opened = [open_flows(each, options, benign=plan.benign) for each in given or [()]]
@@ -78,7 +79,7 @@ def challenge(
             "seed": plan.seeds[0],
             "fn_cost": costs.fn_cost,
             "fp_cost": costs.fp_cost,
-            "max_false_alarms": max_false_alarms,
+            "max_false_alarms": costing.max_false_alarms,
             "findings": [findings(bed, fit, name) for name, bed in pools.items()],
             "across": across(units, fit, common) if len(units) > 1 else None,
         }

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 
+from flowlab.base.options import takes_options
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import progress
 from flowlab.dataset.stored import dataset_at
@@ -22,18 +23,19 @@ from flowlab.report.notebook import with_tables
 from flowlab.schema.classes import Taxonomy
 from flowlab.sources.flow_source import Sources, open_flows
 from flowlab.tables.database import database
-from flowlab.tables.options import NO_OPTIONS, ReadOptions
+from flowlab.tables.options import ReadOptions
 
 _MEMORY = 800 * 10**6
 
 
+@takes_options
 def diff(
     old: Sources,
     new: Sources,
     *,
     out: StrPath | None = None,
     rules: StrPath | None = None,
-    options: ReadOptions = NO_OPTIONS,
+    options: ReadOptions,
     force: bool = False,
 ) -> Diff:
     """Compare two sources, even of different meters, by 5-tuple and overlapping time.

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.options import takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
 from flowlab.dataset.stored import check_spares_inputs
@@ -16,9 +17,10 @@ from flowlab.report.model_page import write_evaluation_page
 from flowlab.report.model_text import evaluation_tables
 from flowlab.report.notebook import with_tables
 from flowlab.sources.flow_source import Sources
-from flowlab.tables.options import NO_OPTIONS, ReadOptions
+from flowlab.tables.options import ReadOptions
 
 
+@takes_options
 def evaluate(
     model: StrPath,
     sources: Sources,
@@ -26,7 +28,7 @@ def evaluate(
     *,
     against: StrPath | None = None,
     tolerance: float = 0.0,
-    options: ReadOptions = NO_OPTIONS,
+    options: ReadOptions,
     force: bool = False,
 ) -> Evaluation:
     """Score a model on labelled flows and measure their drift. Returns the contents of `out/metrics.json`.

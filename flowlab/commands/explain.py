@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.options import Without, takes_options
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.explain import Explanation, explain_flow
-from flowlab.labels.options import RuleOptions, Rules
+from flowlab.labels.options import RuleOptions
 from flowlab.sources.flow_source import Batch, FlowSource, Sources, open_flows
 from flowlab.sources.packs import pack_for
-from flowlab.tables.options import NO_OPTIONS, ReadOptions
+from flowlab.tables.options import ReadOptions
 
 _SHOWN = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol", "start_time", "label", "attempted", "rule")
 _IDS = ("flow_id", "uid", "cic_flow_id", "lycos_flow_id")
@@ -27,15 +28,13 @@ class _Hit(NamedTuple):
     flow: Flows
 
 
+@takes_options
 def explain(
     source: Sources,
     flow_id: int | str,
     *,
-    rules: Rules = None,
-    timezone: str | None = None,
-    slack: float = 0.0,
-    clock_offset: float | str = 0.0,
-    options: ReadOptions = NO_OPTIONS,
+    labelling: Annotated[RuleOptions, Without("attempted")],
+    options: ReadOptions,
 ) -> Explanation:
     """The rule that decides a flow, and the condition on which each near miss failed.
 
@@ -43,7 +42,7 @@ def explain(
     a dataset is explained by the pack that labelled it, and anything else by the shipped pack that fits.
     """
     opened = open_flows(source, options)
-    pack = pack_for(opened, RuleOptions(rules, timezone or options.timezone, slack, clock_offset)).pack
+    pack = pack_for(opened, labelling, options).pack
     if pack is None:
         raise FlowlabError(
             f"{opened.name} has no pack of its own, and no shipped one fits. Name one with --rules."

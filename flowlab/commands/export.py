@@ -8,6 +8,7 @@ from typing import TypedDict
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError, did_you_mean
+from flowlab.base.options import takes_options
 from flowlab.base.output import whole_file, whole_folder
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.paths import StrPath
@@ -19,7 +20,7 @@ from flowlab.exports.publishing import publication_of, publish
 from flowlab.report.notebook import with_tables
 from flowlab.sources.flow_source import Batch, FlowSource, Sources, open_flows
 from flowlab.sources.frames import with_record
-from flowlab.tables.options import NO_OPTIONS, ReadOptions
+from flowlab.tables.options import ReadOptions
 from flowlab.tables.write import writer_for
 
 FORMATS = ("csv", "cicflowmeter", "cicflowmeter-2022", "dataset")
@@ -32,6 +33,7 @@ class Exported(TypedDict):
     withheld: list[str]  # the columns that `anonymize` left out
 
 
+@takes_options
 def export(
     dataset: Sources,
     *,
@@ -44,7 +46,7 @@ def export(
     citation: str | None = None,
     url: str | None = None,
     date: str | None = None,
-    options: ReadOptions = NO_OPTIONS,
+    options: ReadOptions,
     force: bool = False,
 ) -> Exported:
     """Write flows as the file that `out` names, such as x.csv, x.csv.gz or x.parquet.

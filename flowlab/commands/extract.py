@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from flowlab.base import arrow_views
 from flowlab.base.errors import FlowlabError
+from flowlab.base.options import Threads, takes_options
 from flowlab.base.output import whole_file, whole_folder
 from flowlab.base.parallel import at_most, job_count
 from flowlab.base.paths import Paths, StrPath, path_list
@@ -32,6 +33,7 @@ class Extracted(TypedDict):
     packets: int
 
 
+@takes_options
 def extract(
     dataset: StrPath,
     *,
@@ -41,7 +43,7 @@ def extract(
     rule: str | Iterable[str] = (),
     flow_id: int | Iterable[int] = (),
     per_flow: bool = False,
-    jobs: int | None = None,
+    resources: Threads,
     force: bool = False,
 ) -> Extracted:
     """Write as pcapng the packets of every flow that has one of these labels, rules or ids.
@@ -49,7 +51,7 @@ def extract(
     `pcap_dir` names the dataset's captures, or folders that hold them. With `per_flow`, `out` is a folder
     that gets a pcap file for each flow, in a folder for each class; if none are chosen, all are.
     """
-    threads = job_count(jobs)
+    threads = job_count(resources.jobs)
     folder, manifest = open_dataset(dataset)
     inputs, finder = inputs_of(folder, manifest), CaptureFinder(path_list(pcap_dir))
     labels, rules = ([each] if isinstance(each, str) else list(each) for each in (label, rule))

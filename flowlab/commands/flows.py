@@ -2,49 +2,44 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Unpack
 
 import pyarrow as pa
 
+from flowlab.base.options import Resources, takes_options
 from flowlab.base.paths import Paths, path_list
 from flowlab.base.progress import log
 from flowlab.building.flaws import describe_gap, inputs_of, warn_of_flaws
 from flowlab.building.plan import BuildPlan
-from flowlab.labels.options import RuleOptions, Rules
-from flowlab.meter.assemble.storage import DEFAULT_MEMORY, Storage
+from flowlab.labels.options import NO_RULES, RuleOptions
+from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.files import find_captures
 from flowlab.meter.capture.gaps import missing_slices
 from flowlab.meter.capture.streams import Stream
 from flowlab.meter.capture.survey import survey, with_known_end
-from flowlab.meter.features.choice import FeatureChoice
 from flowlab.meter.fed import FedMeter
 from flowlab.meter.meter import Meter
+from flowlab.meter.options import FlowOptions
 from flowlab.meter.rows import Measured
-from flowlab.schema.settings import FlowOptions
+from flowlab.tables.options import ReadOptions
 
 
+@takes_options
 def flows(
     captures: Paths,
     *,
-    rules: Rules = None,
-    timezone: str | None = None,
-    slack: float = 0,
-    clock_offset: float | str = 0,
-    features: FeatureChoice = (),
-    attempted: str = "keep",
-    jobs: int | None = None,
-    memory: str | float = DEFAULT_MEMORY,
-    **options: Unpack[FlowOptions],
+    labelling: RuleOptions = NO_RULES,
+    options: ReadOptions,
+    metering: FlowOptions,
+    resources: Resources,
 ) -> Iterator[pa.RecordBatch]:
     """The rows that `build` would write, as record batches. From a pipe, they come as soon as they are due.
 
     The arguments are as for `build`. With no manifest to hold them, skipped packets and files are logged
     to the "flowlab" logger. Only open flows that exceed `memory` touch the disk, under TMPDIR.
     """
-    storage = Storage(memory, jobs)
+    storage = Storage(resources.memory, resources.jobs)
     files, passed_over = find_captures(path_list(captures))
-    labelling = RuleOptions(rules, timezone, slack, clock_offset)
-    plan = BuildPlan.of(files, labelling, features, attempted, options, storage)
+    plan = BuildPlan.of(files, labelling, options, metering, storage)
     spans, repeats = survey(files, drops_repeats=not plan.labels_by_path)
     spans = [*map(with_known_end, spans)]  # rows cannot be taken back, so no file's end may be a guess
     streams = plan.streams(spans, storage.threads)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.options import Threads, takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.parallel import at_most, in_order, job_count
 from flowlab.base.paths import StrPath
@@ -17,29 +18,26 @@ from flowlab.dataset.labelled import save_labelling
 from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import Part, write_part
 from flowlab.dataset.stored import check_spares_inputs
-from flowlab.labels.engine.apply import check_attempted_mode, label_table
+from flowlab.labels.engine.apply import label_table
 from flowlab.labels.engine.tally import Tally
 from flowlab.labels.language.pack import Pack
-from flowlab.labels.options import AUTO, RuleOptions, Rules
+from flowlab.labels.options import AUTO, RuleOptions
 from flowlab.report.notebook import with_tables
 from flowlab.sources.flow_source import SOURCE_FILE, FlowSource, Sources, open_flows
 from flowlab.sources.packs import pack_for
-from flowlab.tables.options import NO_OPTIONS, ReadOptions
+from flowlab.tables.options import ReadOptions
 
 _EARLIER = "earlier: "
 
 
+@takes_options
 def label(
     sources: Sources,
     *,
     out: StrPath,
-    rules: Rules = AUTO,
-    timezone: str | None = None,
-    slack: float = 0.0,
-    clock_offset: float | str = 0.0,
-    attempted: str = "keep",
-    options: ReadOptions = NO_OPTIONS,
-    jobs: int | None = None,
+    labelling: RuleOptions,
+    options: ReadOptions,
+    resources: Threads,
     force: bool = False,
 ) -> Manifest:
     """Write the flows of `sources` as a dataset with the labels of `rules`, and return its manifest.
@@ -47,13 +45,12 @@ def label(
     `rules` is "auto", a shipped pack's name, a pack file, any other form of ground truth, or "none".
     `attempted` is "keep", "benign" or "drop". With `force`, `out` may be the source itself.
     """
-    check_attempted_mode(attempted)
-    rule_options = RuleOptions(rules, timezone or options.timezone, slack, clock_offset)
-    with at_most(job_count(jobs)):
+    attempted = labelling.attempted
+    with at_most(job_count(resources.jobs)):
         source = open_flows(sources, options)
         in_place = _is_in_place(source, out, options)
-        pack = pack_for(source, replace(rule_options, rules=rule_options.rules or "none")).pack
-        if pack is None and rules == AUTO:
+        pack = pack_for(source, replace(labelling, rules=labelling.rules or "none"), options).pack
+        if pack is None and labelling.rules == AUTO:
             _warn_of_no_fit(source, in_place=in_place)
         with whole_folder(out, "dataset", force=force, rereads=True) as folder:
             new_parts = PartsOf(source)
@@ -69,14 +66,12 @@ def label(
                     )
             earlier = new_parts.dropped_earlier()
             _warn_of_gaps(source, earlier, pack)
-            labelling, inherited = save_labelling(folder, pack, tally), new_parts.manifest_entries(pack)
+            labelled, inherited = save_labelling(folder, pack, tally), new_parts.manifest_entries(pack)
             for rule, count in earlier.items():
                 key = _EARLIER + rule.removeprefix(_EARLIER)
-                labelling["dropped"][key] = labelling["dropped"].get(key, 0) + count
+                labelled["dropped"][key] = labelled["dropped"].get(key, 0) + count
             settings = {**inherited["settings"], "attempted": attempted}
-            manifest = write_manifest(
-                folder, {**inherited, "settings": settings, "parts": parts, **labelling}
-            )
+            manifest = write_manifest(folder, {**inherited, "settings": settings, "parts": parts, **labelled})
     return with_tables(manifest)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.options import takes_options
 from flowlab.base.output import whole_file
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.paths import StrPath
@@ -26,10 +27,11 @@ from flowlab.report.notebook import with_tables
 from flowlab.schema.classes import BENIGN
 from flowlab.schema.columns import BASE_IDENTIFIERS, FEATURE_SETS, IDENTIFIERS
 from flowlab.sources.flow_source import Sources
-from flowlab.tables.options import NO_OPTIONS, ReadOptions
+from flowlab.tables.options import ReadOptions
 from flowlab.tables.write import writer_for
 
 
+@takes_options
 def predict(
     model: StrPath,
     sources: Sources,
@@ -37,7 +39,7 @@ def predict(
     *,
     explain: int = 0,
     max_alerts: int = SHOWN,
-    options: ReadOptions = NO_OPTIONS,
+    options: ReadOptions,
     force: bool = False,
 ) -> PredictionCounts:
     """Write a row for each flow of some sources or captures, with `explain` SHAP features an alert.

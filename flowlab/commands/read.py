@@ -1,14 +1,15 @@
 """`flowlab.read`: any SOURCE as a table."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError, did_you_mean
+from flowlab.base.options import takes_options
 from flowlab.sources.flow_source import Sources, open_flows
 from flowlab.sources.frames import to_pandas, with_record
-from flowlab.tables.options import NO_OPTIONS, ReadOptions
+from flowlab.tables.options import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +21,7 @@ def read(
     *,
     columns: Sequence[str] | None = None,
     to: Literal["arrow"] = "arrow",
-    options: ReadOptions = NO_OPTIONS,
+    **options: Any,
 ) -> pa.Table: ...
 
 
@@ -30,7 +31,7 @@ def read(
     *,
     columns: Sequence[str] | None = None,
     to: Literal["pandas"],
-    options: ReadOptions = NO_OPTIONS,
+    **options: Any,
 ) -> "pd.DataFrame": ...
 
 
@@ -40,16 +41,17 @@ def read(
     *,
     columns: Sequence[str] | None = None,
     to: Literal["batches"],
-    options: ReadOptions = NO_OPTIONS,
+    **options: Any,
 ) -> Iterator[pa.Table]: ...
 
 
+@takes_options
 def read(
     sources: Sources,
     *,
     columns: Sequence[str] | None = None,
     to: Literal["arrow", "pandas", "batches"] = "arrow",
-    options: ReadOptions = NO_OPTIONS,
+    options: ReadOptions,
 ) -> "pa.Table | pd.DataFrame | Iterator[pa.Table]":
     """Read datasets, or files and folders of flows from another tool, under flowlab's names and units.
 

@@ -1,10 +1,13 @@
 """`flowlab.rules`: list, show, check and start rule packs."""
 
+from dataclasses import replace
+from functools import partial
 from importlib import resources
 from pathlib import Path
-from typing import Literal, NamedTuple, TypedDict, Unpack, overload
+from typing import Any, Literal, NamedTuple, overload
 
 from flowlab.base.errors import FlowlabError, did_you_mean
+from flowlab.base.options import takes_options
 from flowlab.base.output import whole_file
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.building.traffic import traffic_of
@@ -12,9 +15,10 @@ from flowlab.labels.choose import choose_pack
 from flowlab.labels.engine.check import Problem, check_pack
 from flowlab.labels.language.load import DEFAULT_PACK, require_pack, shipped_packs
 from flowlab.labels.language.pack import Pack
-from flowlab.labels.options import AUTO, RuleOptions
+from flowlab.labels.options import AUTO, PackOptions, RuleOptions
 from flowlab.meter.capture.files import find_captures
 from flowlab.sources.truth import read_source
+from flowlab.tables.options import ReadOptions
 
 
 class Checked(NamedTuple):
@@ -22,22 +26,23 @@ class Checked(NamedTuple):
     problems: list[Problem]
 
 
-class Context(TypedDict, total=False):
-    timezone: str | None
-    slack: float
-    captures: Paths
-
-
 @overload
 def rules(action: Literal["list"] = "list") -> list[Pack]: ...
 @overload
-def rules(action: Literal["show"], pack: StrPath | None = None, **context: Unpack[Context]) -> Pack: ...
+def rules(action: Literal["show"], pack: StrPath | None = None, **options: Any) -> Pack: ...
 @overload
-def rules(action: Literal["check"], pack: StrPath | None = None, **context: Unpack[Context]) -> Checked: ...
+def rules(action: Literal["check"], pack: StrPath | None = None, **options: Any) -> Checked: ...
 @overload
 def rules(action: Literal["init"], pack: StrPath | None = None, *, force: bool = False) -> Path: ...
+@takes_options
 def rules(
-    action: str = "list", pack: StrPath | None = None, *, force: bool = False, **context: Unpack[Context]
+    action: str = "list",
+    pack: StrPath | None = None,
+    *,
+    captures: Paths = (),
+    labelling: PackOptions,
+    options: ReadOptions,
+    force: bool = False,
 ) -> object:
     """Work with packs. `pack` is anything that `--rules` takes.
 
@@ -45,15 +50,15 @@ def rules(
     - "check" finds rules that are shadowed, overlap or can never match. An invalid pack raises.
     - "init" writes a commented pack to the file `pack`, and returns its path.
 
-    `timezone` and `slack` are as for `build`. Labels by name or by packet number need their `captures`.
+    The options are as for `build`. Labels by name or by packet number need their `captures`.
     """
     match action:
         case "list":
             return [require_pack(name) for name in shipped_packs()]
         case "show":
-            return _load(pack or DEFAULT_PACK, context)
+            return _load(pack or DEFAULT_PACK, captures, labelling, options)
         case "check":
-            loaded = _load(pack or DEFAULT_PACK, context)
+            loaded = _load(pack or DEFAULT_PACK, captures, labelling, options)
             return Checked(loaded, check_pack(loaded))
         case "init":
             return _init(Path(pack or "my-rules.yaml"), force)
@@ -62,12 +67,14 @@ def rules(
     )
 
 
-def _load(pack: StrPath, context: Context) -> Pack:
-    paths = path_list(context.get("captures", ()))
-    captures = find_captures(paths)[0] if paths else []
-    traffic = traffic_of(captures, None, tuple)
-    options = RuleOptions(pack, context.get("timezone"), context.get("slack", 0.0))
-    if pack == AUTO or (loaded := choose_pack(options, traffic, read_source)) is None:
+def _load(pack: StrPath, captures: Paths, labelling: RuleOptions, options: ReadOptions) -> Pack:
+    paths = path_list(captures)
+    traffic = traffic_of(find_captures(paths)[0] if paths else [], None, tuple)
+    named = replace(labelling, rules=pack)
+    if (
+        pack == AUTO
+        or (loaded := choose_pack(named, options, traffic, partial(read_source, options))) is None
+    ):
         raise FlowlabError(f"This needs a pack, not '{pack}'. {did_you_mean('', shipped_packs())}")
     return loaded
 

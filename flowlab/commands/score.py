@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.options import takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
 from flowlab.dataset.stored import check_spares_inputs
 from flowlab.learn.data.parts import Parts
 from flowlab.learn.models.folder import METRICS, write_json
+from flowlab.learn.options import CostOptions
 from flowlab.learn.own.comparison import ScoreResult, scored_beside_ours
 from flowlab.learn.own.probabilities import Probabilities
 from flowlab.learn.thresholds.costs import Costs, read_class_costs
@@ -18,6 +20,7 @@ from flowlab.report.notebook import with_tables
 from flowlab.report.score import score_tables, write_score_page
 
 
+@takes_options
 def score(
     parts: Parts,
     *,
@@ -27,10 +30,7 @@ def score(
     classes: Sequence[object] | None = None,
     name: str = "your model",
     compare: bool = True,
-    fn_cost: float | None = None,
-    fp_cost: float | None = None,
-    costs: StrPath | None = None,
-    max_false_alarms: float | None = None,
+    costing: CostOptions,
     force: bool = False,
 ) -> ScoreResult:
     """Score your own model's probabilities for the `validation` and `test` parts of a `flowlab.split`.
@@ -45,9 +45,9 @@ def score(
             "The validation part lacks benign flows or attacks, so no threshold can be tuned. "
             "That needs at least three distinct benign connections, and three of one attack class."
         )
-    plan = parts.recipe.changed(fn_cost=fn_cost, fp_cost=fp_cost)
-    by_class = {} if costs is None else read_class_costs(Path(costs), parts.corpus.classes)
-    prices = Costs(plan.fn_cost, plan.fp_cost, by_class, max_false_alarms)
+    plan = parts.recipe.changed(fn_cost=costing.fn_cost, fp_cost=costing.fp_cost)
+    by_class = {} if costing.costs is None else read_class_costs(Path(costing.costs), parts.corpus.classes)
+    prices = Costs(plan.fn_cost, plan.fp_cost, by_class, costing.max_false_alarms)
     probabilities = Probabilities.of(parts, validation, test, classes)
     if out is not None:
         check_spares_inputs(out, parts.corpus.source.paths)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from flowlab.base.options import takes_options
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
 from flowlab.learn.data.corpus import read_corpus
@@ -9,9 +10,10 @@ from flowlab.learn.data.parts import Parts
 from flowlab.learn.extras import require_train
 from flowlab.learn.recipe import Recipe, load_recipe
 from flowlab.sources.flow_source import Sources, open_flows
-from flowlab.tables.options import NO_OPTIONS, ReadOptions
+from flowlab.tables.options import ReadOptions
 
 
+@takes_options
 def split(
     sources: Sources,
     *,
@@ -19,7 +21,7 @@ def split(
     recipe: StrPath | Recipe = "default",
     split: str | None = None,
     benign: Sequence[str] | None = None,
-    options: ReadOptions = NO_OPTIONS,
+    options: ReadOptions,
 ) -> Parts:
     """The `train`, `validation` and `test` parts and the inputs that `flowlab.train` uses, given the same.
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.options import takes_options
 from flowlab.base.output import amended_folder
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
@@ -21,6 +22,7 @@ from flowlab.learn.models import folder as stored
 from flowlab.learn.models.model import HeldOut, Model
 from flowlab.learn.models.scores import Gathering, Scored
 from flowlab.learn.models.seen import Sketches
+from flowlab.learn.options import CostOptions
 from flowlab.learn.scoring.assessment import assess, describe_tuning, losses
 from flowlab.learn.scoring.results import Metrics
 from flowlab.learn.thresholds.costs import Costs, read_class_costs
@@ -30,21 +32,19 @@ from flowlab.report.model_text import thresholds_tables
 from flowlab.report.notebook import with_tables
 from flowlab.sources.flow_source import Sources
 from flowlab.sources.frames import Frame
-from flowlab.tables.options import NO_OPTIONS, ReadOptions
+from flowlab.tables.options import ReadOptions
 
 
+@takes_options
 def thresholds(
     model: StrPath,
     sources: Sources = (),
     *,
     benign_traffic: Sources = (),
     validation_rows: bool = False,
-    fn_cost: float | None = None,
-    fp_cost: float | None = None,
-    costs: StrPath | None = None,
-    max_false_alarms: float | None = None,
+    costing: CostOptions,
     dry_run: bool = False,
-    options: ReadOptions = NO_OPTIONS,
+    options: ReadOptions,
 ) -> Metrics:
     """Tune a model's thresholds again, and save them in it. Returns the new contents of `metrics.json`.
 
@@ -66,8 +66,14 @@ def thresholds(
     else:
         own = None if validation_rows else _last_tuned_on(folder, held_out, metrics)
 
-    given: dict[str, Any] = {"fn_cost": fn_cost, "fp_cost": fp_cost, "max_false_alarms": max_false_alarms}
-    given["by_class"] = None if costs is None else read_class_costs(Path(costs), (own or current).classes)
+    given: dict[str, Any] = {
+        "fn_cost": costing.fn_cost,
+        "fp_cost": costing.fp_cost,
+        "max_false_alarms": costing.max_false_alarms,
+    }
+    given["by_class"] = (
+        None if costing.costs is None else read_class_costs(Path(costing.costs), (own or current).classes)
+    )
     given = {name: value for name, value in given.items() if value is not None}
     prices = Costs(**given) if given else current.costs
     if own and labelled and not benign:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.options import takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
 from flowlab.commands.benign_traffic import read_benign_traffic
@@ -18,6 +19,7 @@ from flowlab.learn.extras import require, require_train
 from flowlab.learn.models.folder import METRICS, RECIPE, save_model, write_json
 from flowlab.learn.models.model import HeldOut, Model
 from flowlab.learn.models.seen import Seen
+from flowlab.learn.options import CostOptions
 from flowlab.learn.own.estimators import Models, kinds_and_estimators
 from flowlab.learn.recipe import Recipe, load_recipe
 from flowlab.learn.scoring.assessment import assess
@@ -30,9 +32,10 @@ from flowlab.report.model_page import write_model_page
 from flowlab.report.model_text import training_tables
 from flowlab.report.notebook import with_tables
 from flowlab.sources.flow_source import Sources, open_flows
-from flowlab.tables.options import NO_OPTIONS, ReadOptions
+from flowlab.tables.options import ReadOptions
 
 
+@takes_options
 def train(
     sources: Sources,
     out: StrPath,
@@ -44,11 +47,8 @@ def train(
     smote: bool | None = None,
     benign: Sequence[str] | None = None,
     benign_traffic: Sources = (),
-    fn_cost: float | None = None,
-    fp_cost: float | None = None,
-    costs: StrPath | None = None,
-    max_false_alarms: float | None = None,
-    options: ReadOptions = NO_OPTIONS,
+    costing: CostOptions,
+    options: ReadOptions,
     force: bool = False,
 ) -> Metrics:
     """Train a recipe's models, tune their thresholds, and save the best as the folder `out`.
@@ -59,9 +59,15 @@ def train(
     require_train()
     kinds, own_models = kinds_and_estimators(models)
     plan = load_recipe(recipe).changed(
-        models=kinds, seeds=seeds, benign=benign, split=split, smote=smote, fn_cost=fn_cost, fp_cost=fp_cost
+        models=kinds,
+        seeds=seeds,
+        benign=benign,
+        split=split,
+        smote=smote,
+        fn_cost=costing.fn_cost,
+        fp_cost=costing.fp_cost,
     )
-    prices = Costs(plan.fn_cost, plan.fp_cost, max_false_alarms=max_false_alarms)
+    prices = Costs(plan.fn_cost, plan.fp_cost, max_false_alarms=costing.max_false_alarms)
     own_traffic = listed(benign_traffic)
     _check(plan, prices, bool(own_traffic))
     source = open_flows(sources, options, benign=plan.benign)
@@ -72,8 +78,8 @@ def train(
         meaning, traffic = Meaning.for_training(source, parts.features), None
         if own_traffic:
             traffic = read_benign_traffic(own_traffic, meaning, parts.encoder, options)
-        if costs is not None:
-            prices = replace(prices, by_class=read_class_costs(Path(costs), parts.corpus.classes))
+        if costing.costs is not None:
+            prices = replace(prices, by_class=read_class_costs(Path(costing.costs), parts.corpus.classes))
         study = Study(parts, prices, traffic, own_models, prefers_own=kinds is None)
         kept = study.conduct()
         model, held_out = _model(study, kept, meaning)

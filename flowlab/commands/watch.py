@@ -1,13 +1,14 @@
 """`flowlab.watch`: the flows of `build` and the alerts of `predict`, as the packets arrive."""
 
 import threading
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.options import Resources, takes_options
 from flowlab.base.output import claimed
 from flowlab.base.parallel import at_most, job_count
 from flowlab.base.paths import StrPath
@@ -22,9 +23,10 @@ from flowlab.live.incidents import SHOWN
 from flowlab.live.interface import InterfaceFeed
 from flowlab.live.kept import KeptFlows
 from flowlab.live.watcher import Watcher
-from flowlab.meter.assemble.storage import DEFAULT_MEMORY, Storage, parse_size
+from flowlab.meter.assemble.storage import Storage, parse_size
 from flowlab.meter.capture.files import STDIN
 from flowlab.meter.features.choice import choose
+from flowlab.meter.options import FlowOptions, LiveFlowOptions
 from flowlab.schema.settings import FlowSettings
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ STDOUT = "-"
 _MODEL_BYTES = 400_000_000  # of --memory, for a model, its libraries and scoring
 
 
+@takes_options
 def watch(
     source: StrPath | None = None,
     *,
@@ -42,16 +45,12 @@ def watch(
     model: StrPath | None = None,
     out: StrPath | None = None,
     keep: StrPath | None = None,
-    idle_timeout: float | None = None,
-    active_timeout: float | None = None,
-    features: str | Iterable[str] = (),
-    keep_duplicates: bool | None = None,
+    metering: LiveFlowOptions,
     explain: int = 3,
     max_alerts: int = SHOWN,
     status_every: float = 10,
     state: StrPath | None = None,
-    memory: str | float = DEFAULT_MEMORY,
-    jobs: int | None = None,
+    resources: Resources,
     stop: threading.Event | None = None,
 ) -> Generator[Event]:
     """Yield EVE events as dicts, from "-", a named pipe, a folder of rotating captures, or an `interface`.
@@ -61,18 +60,10 @@ def watch(
     """
     _check_usage(source, interface, filter, explain, max_alerts, status_every)
     detection = _detection(Path(model), explain) if model else None
-    given = {
-        "idle_timeout": idle_timeout,
-        "active_timeout": active_timeout,
-        "keep_duplicates": keep_duplicates,
-    }
     settings = _settings(
-        {name: value for name, value in given.items() if value is not None},
-        features,
-        detection.settings if detection else None,
-        has_rows=bool(keep or not model),
+        metering, detection.settings if detection else None, has_rows=bool(keep or not model)
     )
-    storage = Storage(max(parse_size(memory) - _MODEL_BYTES * bool(model), 1), jobs)
+    storage = Storage(max(parse_size(resources.memory) - (_MODEL_BYTES if model else 0), 1), resources.jobs)
     state_file = Path(state) if state else _usual_state(source, model, out, keep)
 
     with ExitStack() as stack:
@@ -100,7 +91,7 @@ def watch(
         )
         event_log = out and stack.enter_context(closing(EventLog(None if out == STDOUT else Path(out))))
         batches = stack.enter_context(closing(watcher.events(stop or threading.Event(), status_every)))
-        while (events := _next_events(batches, job_count(jobs))) is not None:
+        while (events := _next_events(batches, job_count(resources.jobs))) is not None:
             if event_log and not event_log.write(events):
                 return
             yield from events
@@ -134,18 +125,17 @@ def _detection(model: Path, explain: int) -> "Detection":
     return Detection(model, explain)
 
 
-def _settings(
-    given: dict[str, Any], features: str | Iterable[str], models: FlowSettings | None, *, has_rows: bool
-) -> FlowSettings:
-    needed = models or FlowSettings.of(**given)
-    for name, value in given.items():
-        wanted = not needed.drop_duplicates if name == "keep_duplicates" else getattr(needed, name)
-        if value != wanted:
+def _settings(metering: FlowOptions, models: FlowSettings | None, *, has_rows: bool) -> FlowSettings:
+    needed = metering.settings(models or FlowSettings())
+    for name, wanted in asdict(models).items() if models else ():
+        if getattr(needed, name) != wanted:
             raise FlowlabError(
-                f"The model learnt from flows with {name}={wanted}. Leave --{name.replace('_', '-')} out, "
+                f"The model learnt from flows with {name}={wanted}. Leave that option out, "
                 "or train on flows that were built with it."
             )
-    asked = [features] if isinstance(features, str) else features
+    asked, own = choose(metering.features, ())
+    if own:
+        raise FlowlabError("watch measures only flowlab's own sets. Leave your features out of --features.")
     # An alert works out its own Community ID, unless its ports have become CICFlowMeter's.
     more = FEATURE_SETS if has_rows or "cic" in needed.features else ()
     return replace(needed, features=choose([*needed.features, *asked, *more], ())[0])

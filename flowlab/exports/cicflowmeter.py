@@ -5,7 +5,7 @@ The tool has changed since Liu et al. published its rows in 2022, so there are t
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +21,6 @@ from flowlab.labels.language.pack import ATTEMPT_CATEGORIES
 from flowlab.meter.decode.layers import ICMP, TCP, UDP
 from flowlab.schema.columns import IDENTIFIERS, LABEL_COLUMNS
 from flowlab.schema.protocols import WITH_PORTS
-from flowlab.schema.settings import FlowOptions
 from flowlab.sources.members import DatasetMember
 from flowlab.tables.files import MemoryTable
 from flowlab.tables.flow_table import FlowFile
@@ -111,7 +110,7 @@ class MeterFeatures:
 
     FEATURES = ("cic",)
     # It has no idle timeout, but a silence this long outlasts the active one. It counts every copy.
-    OPTIONS: ClassVar[FlowOptions] = {"idle_timeout": 120, "active_timeout": 120, "keep_duplicates": True}
+    OPTIONS: ClassVar[dict[str, Any]] = {"idle_timeout": 120, "active_timeout": 120, "keep_duplicates": True}
 
     def __init__(self, *, as_published: bool) -> None:
         self._as_published, self._starts = as_published, RememberedStarts()

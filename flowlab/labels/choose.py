@@ -13,20 +13,21 @@ from flowlab.labels.language.adjust import adjusted, without_files
 from flowlab.labels.language.keys import FIRST_LANGUAGE
 from flowlab.labels.language.load import Reading, load_pack, require_pack, shipped_packs
 from flowlab.labels.language.pack import Pack
-from flowlab.labels.options import AUTO, BY_NAME, RuleOptions
+from flowlab.labels.options import AUTO, BY_NAME, RuleOptions, Rules
 from flowlab.labels.recognise import recognise
 from flowlab.labels.traffic import SourceReader, Traffic
 from flowlab.labels.truth.clock import measure_offset
 from flowlab.labels.truth.join import BLOCK
+from flowlab.tables.options import ReadOptions
 
 _MEASURED_SLACK = 1.0  # a measured offset is not exact, and a list of connections has no tolerance of its own
 
 
 def choose_pack(
-    options: RuleOptions, traffic: Traffic, read_source: SourceReader | None = None
+    options: RuleOptions, reading: ReadOptions, traffic: Traffic, read_source: SourceReader | None = None
 ) -> Pack | None:
     """None for "none", and for "auto" when no shipped pack fits."""
-    if (pack := _find(options, traffic, read_source)) is None:
+    if (pack := _find(options.rules, Reading(reading.timezone, read_source=read_source), traffic)) is None:
         return None
     pack = _with_options(pack, options, traffic)
     for table in pack.tables:
@@ -50,8 +51,7 @@ def _with_options(pack: Pack, options: RuleOptions, traffic: Traffic) -> Pack:
     return adjusted(pack, max(slack, _MEASURED_SLACK * is_exact), offset)
 
 
-def _find(options: RuleOptions, traffic: Traffic, read_source: SourceReader | None) -> Pack | None:
-    rules, reading = options.rules, Reading(options.timezone, read_source=read_source)
+def _find(rules: Rules, reading: Reading, traffic: Traffic) -> Pack | None:
     if rules is None or isinstance(rules, Pack):
         return rules
     if rules == AUTO:

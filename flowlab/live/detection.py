@@ -17,6 +17,7 @@ from flowlab.live.alerts import Predicted, Raised, raise_alerts
 from flowlab.live.eve import Event, event
 from flowlab.live.incidents import Incidents
 from flowlab.meter.features.choice import choose
+from flowlab.meter.options import FlowOptions
 from flowlab.schema.settings import SECOND, FlowSettings
 
 DRIFT_PERIOD = 600 * SECOND  # of the capture's time
@@ -93,8 +94,8 @@ class Detection:
 
 
 def _settings_of(model: Model) -> FlowSettings:
-    options = dict(model.meaning.build_options())
-    return FlowSettings.of(choose(options.pop("features", ()), ())[0], **options)
+    options = FlowOptions(**model.meaning.build_options())
+    return options.settings(FlowSettings(features=choose(options.features, ())[0]))
 
 
 def _is_explainable(model: Model) -> bool:

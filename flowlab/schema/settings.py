@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Self
 
 from flowlab.base.errors import FlowlabError
 
@@ -22,18 +22,6 @@ CONNECTION_MEMORY = 15 * 60 * SECOND
 FIRST_DEFINITIONS, DEFINITIONS = 1, 2
 
 
-class FlowOptions(TypedDict, total=False):
-    """The options that `build` and `flows` share."""
-
-    idle_timeout: float
-    active_timeout: float
-    tunnels: bool
-    keep_duplicates: bool
-    drop_duplicates: bool  # its opposite
-    merge: bool
-    salvage: bool
-
-
 @dataclass(frozen=True)
 class FlowSettings:
     """Timeouts are in seconds. An active timeout of 0 leaves long flows uncut."""
@@ -46,15 +34,6 @@ class FlowSettings:
     merge: bool = False
     salvage: bool = False
     definitions: int = DEFINITIONS
-
-    @classmethod
-    def of(cls, features: tuple[str, ...] = (), **options: Unpack[FlowOptions]) -> Self:
-        given: dict[str, Any] = dict(options)
-        if given.pop("keep_duplicates", False):
-            if given.get("drop_duplicates"):
-                raise FlowlabError("--keep-duplicates and --drop-duplicates are opposites. Give one.")
-            given["drop_duplicates"] = False
-        return cls(features=features, **given)
 
     @classmethod
     def stored(cls, settings: Mapping[str, Any]) -> Self:

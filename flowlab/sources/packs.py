@@ -18,12 +18,13 @@ from flowlab.labels.choose import choose_pack
 from flowlab.labels.engine.columns import PATH_OF_TABLE, Flows
 from flowlab.labels.folders import recorded_folders
 from flowlab.labels.language.pack import Pack
-from flowlab.labels.options import AUTO, BY_FOLDER, BY_NAME, RuleOptions, Rules
+from flowlab.labels.options import AUTO, BY_FOLDER, BY_NAME, NO_RULES, RuleOptions
 from flowlab.labels.traffic import Traffic
 from flowlab.labels.truth.exact import KEY_COLUMNS
 from flowlab.meter.capture.files import CaptureFile
 from flowlab.sources.flow_source import FlowSource
 from flowlab.sources.truth import read_source
+from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
 _SAMPLED_COLUMNS = ("src_ip", "dst_ip", "src_mac", "dst_mac", "start_time", "capture", PATH_OF_TABLE)
 _SAMPLED_BATCHES = 2
@@ -34,9 +35,10 @@ class ChosenPack(NamedTuple):
     origin: Literal["named", "stored", "recognised"] | None
 
 
-def pack_for(source: FlowSource, rules: "Rules | RuleOptions" = None) -> ChosenPack:
-    """The pack that `rules` names. For None or "auto": the datasets' own, or a shipped one that fits."""
-    options = rules if isinstance(rules, RuleOptions) else RuleOptions(rules)
+def pack_for(
+    source: FlowSource, options: RuleOptions = NO_RULES, reading: ReadOptions = NO_OPTIONS
+) -> ChosenPack:
+    """The pack that is named. For None or "auto": the datasets' own, or a shipped one that fits."""
     origin: Literal["named", "stored", "recognised"] = "named"
     if options.rules is None or options.rules == AUTO:
         own = _stored(source)
@@ -49,7 +51,7 @@ def pack_for(source: FlowSource, rules: "Rules | RuleOptions" = None) -> ChosenP
         meter=source.meter,
         recorded_folders=_folders_of_datasets(source, str(options.rules)) if options.rules in BY_NAME else {},
     )
-    pack = choose_pack(options, traffic, read_source)
+    pack = choose_pack(options, reading, traffic, partial(read_source, reading))
     if pack and source.format.pads_payload and {"fwd_byte_count", "bwd_byte_count"} & pack.columns:
         log.info(
             f"The {source.meter} counts Ethernet padding as payload, so an empty packet can show 6 bytes. "

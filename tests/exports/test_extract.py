@@ -94,7 +94,7 @@ def test_slices_and_taps_come_out_as_one_capture_without_dropped_copies(lab, shr
     packets = steady(600, gap=SECOND // 10)
     left, right = packets[::2], [Frame(time + 1000, data) for time, data in packets[::2]] + packets[1::2]
     paths = [lab.save(left[:100]), lab.save(left[100:]), lab.save(sorted(right))]
-    out = extract_all(lab, paths, merge=True, drop_duplicates=True, idle_timeout=2, active_timeout=1)
+    out = extract_all(lab, paths, merge=True, idle_timeout=2, active_timeout=1)
     assert [record.time for record in captures.read(out)] == [frame.time for frame in packets]
 
 

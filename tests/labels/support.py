@@ -1,6 +1,6 @@
 """Small packs and flows for the tests of rules."""
 
-from functools import cache
+from functools import cache, partial
 from ipaddress import ip_address
 
 import dpkt
@@ -15,6 +15,7 @@ from flowlab.labels.language.load import load_pack
 from flowlab.labels.options import RuleOptions
 from flowlab.labels.traffic import Traffic
 from flowlab.sources.truth import read_source
+from flowlab.tables.options import ReadOptions
 from tests.support import REAL_DATA
 
 FLOW = {
@@ -70,7 +71,8 @@ def chosen(rules, *flows, **options):
     """The pack that --rules gives, for these flows."""
     rows = [Flows(table(*flows))] if flows else []
     traffic = Traffic(samples=lambda: [("a.pcap", each) for each in rows], flows=lambda: rows)
-    return choose_pack(RuleOptions(rules, **options), traffic, read_source)
+    reading = ReadOptions(timezone=options.pop("timezone", None))
+    return choose_pack(RuleOptions(rules, **options), reading, traffic, partial(read_source, reading))
 
 
 def at(*times, **changes):

@@ -111,7 +111,7 @@ class Meaning:
         if self.meter == CORRECTED_CICFLOWMETER.meter:
             return {"features": MeterFeatures.FEATURES, **MeterFeatures.OPTIONS}
         if self.assumed:
-            return self.assumed | self.settings
+            return _as_options(self.assumed | self.settings)
         if self.meter != FLOWLAB.meter or self.timeouts is None:
             origin = "an export that records no timeouts" if self.meter == FLOWLAB.meter else _meter(self)
             raise FlowlabError(
@@ -120,7 +120,7 @@ class Meaning:
                 "CIC-IDS2017 or CSE-CIC-IDS2018 files."
             )
         idle, active = self.timeouts
-        return {"idle_timeout": idle, "active_timeout": active or 0, **self.settings}
+        return {"idle_timeout": idle, "active_timeout": active or 0, **_as_options(self.settings)}
 
     def converter(self, encoder: Encoder, origin: str) -> Callable[[pa.Table], pa.Table]:
         """Gives freshly measured flows the model's features. It takes one run's tables, in their order."""
@@ -204,6 +204,13 @@ def _some(names: Sequence[str]) -> str:
 
 def _meter(meaning: Meaning) -> str:
     return "an unknown meter" if meaning.meter == "unknown" else meaning.meter
+
+
+def _as_options(settings: dict[str, Any]) -> dict[str, Any]:
+    options = dict(settings)
+    if "drop_duplicates" in options:
+        options["keep_duplicates"] = not options.pop("drop_duplicates")
+    return options
 
 
 def _options(timeouts: list[float | None]) -> str:

@@ -16,11 +16,11 @@ from pathlib import Path
 import numpy as np
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.options import DEFAULT_MEMORY
 from flowlab.base.parallel import job_count
 from flowlab.kernels.compiled import Array
 from flowlab.kernels.memory import Scratch
 
-DEFAULT_MEMORY = "2GB"
 PROGRAM_BYTES = 400_000_000  # Python and the libraries, and pages of temporary files that await eviction
 THREAD_BYTES = 150_000_000  # what a thread reads, sorts and measures at a time
 SMALL_ARRAY = 2**25  # bytes; a working array up to this size is part of its thread's share

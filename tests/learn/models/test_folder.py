@@ -97,7 +97,7 @@ def test_an_old_model_keeps_its_copies_and_its_scores_when_tuned_again(old_model
     after = load_model(old_model)
     assert probe(after).tolist() == probe(before).tolist()
     assert after.costs.fn_cost == 50
-    assert after.meaning.build_options()["drop_duplicates"] is False
+    assert after.meaning.build_options()["keep_duplicates"] is True
 
 
 def test_an_old_model_does_not_silently_lose_its_tuning(old_model):

@@ -72,7 +72,7 @@ def test_ipv6_datagrams_with_offloaded_checksums_are_not_copies(lab):
         packet = frames.udp(A6, B6, bytes(24) + number.to_bytes(4) + bytes(100))
         return Frame(START + number * 1000, ethernet(packet[:46] + b"\x12\x34" + packet[48:]))
 
-    built = lab.build([*map(datagram, range(50)), datagram(49)], drop_duplicates=True)
+    built = lab.build([*map(datagram, range(50)), datagram(49)])
     assert (column(built.rows, "pkt_count"), built.skipped) == ([50], 1)
 
 

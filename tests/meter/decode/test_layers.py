@@ -126,7 +126,7 @@ def test_fragments_join_the_flow_of_their_first(lab, ends, protocol, header):
     whole = frames.tcp(*ends, ACK, bytes(3500)) if protocol == TCP else frames.udp(*ends, bytes(3500))
     first, *later = fragments(whole, 1000)
     capture = in_turn([first, *reversed(later)], gap=1000)
-    rows = lab.rows(capture, drop_duplicates=True)
+    rows = lab.rows(capture)
     wanted = {
         "pkt_count": 4,
         "byte_count": 3500,

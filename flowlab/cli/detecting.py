@@ -1,4 +1,4 @@
-"""`flowlab watch`."""
+"""The commands that raise alerts."""
 
 from collections import deque
 from pathlib import Path
@@ -7,9 +7,47 @@ from typing import Annotated
 from typer import Argument, Option
 
 import flowlab
+from flowlab.base.options import Resources
 from flowlab.base.progress import log
-from flowlab.cli import options as shared
+from flowlab.cli.console import show
+from flowlab.cli.options import Force
 from flowlab.cli.signals import stop_on_signals
+from flowlab.cli.training import Model
+from flowlab.meter.options import LiveFlowOptions
+from flowlab.tables.options import ReadOptions
+
+MaxAlerts = Annotated[
+    int, Option(metavar="N", help="Single alerts to write for each incident; 0 writes all.")
+]
+
+
+def predict(
+    *,
+    model: Model,
+    sources: Annotated[
+        list[Path], Argument(metavar="SOURCE|CAPTURE", help="Flows or captures, or folders of them.")
+    ],
+    out: Annotated[
+        Path,
+        Option(metavar="FILE", help="Parquet or CSV, with a row for each flow; or .json, for EVE alerts."),
+    ],
+    explain: Annotated[int, Option(metavar="N", help="Add each alert's top N SHAP features.")] = 0,
+    max_alerts: MaxAlerts = 10,
+    force: Force = False,
+    options: ReadOptions,
+) -> None:
+    """Raise alerts on flows or captures, and name each one's family and class.
+
+    \b
+    Example:
+      flowlab predict model today.pcap --explain 3 --out alerts.parquet
+    """
+    from flowlab.report.model_text import prediction_text
+
+    counts = flowlab.predict(
+        model, sources, out, explain=explain, max_alerts=max_alerts, options=options, force=force
+    )
+    show(prediction_text(counts), f"Predictions: {out}")
 
 
 def watch(
@@ -29,29 +67,20 @@ def watch(
     ] = None,
     out: Annotated[str, Option(metavar="FILE", help="Append the events to this file; - is stdout.")] = "-",
     keep: Annotated[Path | None, Option(metavar="DATASET", help="Also keep the flows as a dataset.")] = None,
-    idle_timeout: Annotated[
-        float | None, Option(metavar="SECONDS", help="As for build.  [default: the model's, or 30]")
-    ] = None,
-    active_timeout: Annotated[
-        float | None, Option(metavar="SECONDS", help="As for build.  [default: the model's, or 120]")
-    ] = None,
-    features: Annotated[
-        list[str] | None, Option(metavar="SET,...", help="More columns, as for build.")
-    ] = None,
-    keep_duplicates: Annotated[bool, Option("--keep-duplicates", help="As for build.")] = False,
+    metering: LiveFlowOptions,
     explain: Annotated[int, Option(metavar="N", help="Top features to name in each alert.")] = 3,
-    max_alerts: shared.MaxAlerts = 10,
+    max_alerts: MaxAlerts = 10,
     status_every: Annotated[float, Option(metavar="SECONDS", help="Between status events.")] = 10,
     state: Annotated[
         Path | None,
         Option(metavar="FILE", help="Where to note how far it has come.  [default: beside --out]"),
     ] = None,
-    memory: Annotated[str, Option(metavar="SIZE", help="Open flows beyond this wait on disk.")] = "2GB",
-    jobs: shared.Jobs = None,
+    resources: Resources,
 ) -> None:
     """Turn live traffic into flows or alerts, as Suricata's EVE JSON lines.
 
-    Ctrl-C and SIGTERM write out the open flows, and exit with 0.
+    Flows are cut as for the model, if there is one. Ctrl-C and SIGTERM write out the open flows,
+    and exit with 0.
 
     \b
     Example:
@@ -65,16 +94,12 @@ def watch(
             model=model,
             out=out,
             keep=keep,
-            idle_timeout=idle_timeout,
-            active_timeout=active_timeout,
-            features=features or (),
-            keep_duplicates=keep_duplicates or None,
+            metering=metering,
             explain=explain,
             max_alerts=max_alerts,
             status_every=status_every,
             state=state,
-            memory=memory,
-            jobs=jobs,
+            resources=resources,
             stop=stop,
         )
         last = deque(events, maxlen=1)  # they are written already

@@ -1,28 +1,26 @@
-"""`flowlab audit`."""
+"""The commands that look for wrong labels."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import flowlab
 from flowlab.base.errors import FlowlabError, did_you_mean
-from flowlab.cli import options as shared
-from flowlab.cli import rule_options
 from flowlab.cli.console import fail_check, show
-from flowlab.cli.source_options import reads_sources
+from flowlab.cli.options import ANY_SOURCE, Force, Sources
+from flowlab.labels.options import AttemptedMode, RuleOptions
 from flowlab.tables.options import ReadOptions
 
 
-@reads_sources
 def audit(
-    sources: shared.Sources,
+    *,
+    sources: Sources,
     out: Annotated[Path, Option(metavar="DIR", help="Folder for report.html, mended.yaml and the lists.")],
-    rules: rule_options.Rules = "auto",
-    slack: rule_options.Slack = 0.0,
-    clock_offset: rule_options.ClockOffset = "0",
+    labelling: RuleOptions,
     attempted: Annotated[
-        shared.AttemptedMode | None,
+        AttemptedMode | None,
         Option(help="What the stored labels make of attempted flows. By default, as recorded, or keep."),
     ] = None,
     fail_on: Annotated[
@@ -32,8 +30,7 @@ def audit(
             help="Exit with 1 on a finding this grave (error, warning, note), or of this check. Repeatable.",
         ),
     ] = None,
-    force: shared.Force = False,
-    *,
+    force: Force = False,
     options: ReadOptions,
 ) -> None:
     """Find wrong labels, mend the rules, and find what would mislead a model.
@@ -53,9 +50,7 @@ def audit(
             raise FlowlabError(f"--fail-on cannot be {gate!r}. {did_you_mean(gate, known)}")
     found = flowlab.audit(
         sources,
-        rules=rules,
-        slack=slack,
-        clock_offset=clock_offset,
+        labelling=labelling,
         out=out,
         attempted=attempted,
         options=options,
@@ -64,3 +59,41 @@ def audit(
     show(audit_summary(found), f"\nReport: {out / 'report.html'}")
     if failures := found.failures(*gates):
         fail_check(f"--fail-on found {', '.join(each.check for each in failures)}.")
+
+
+class _Change(StrEnum):
+    LABELS = "labels"
+    BOUNDARIES = "boundaries"
+    UNMATCHED = "unmatched"
+    ANY = "any"
+
+
+def diff(
+    *,
+    old: Annotated[Path, Argument(metavar="OLD", help=ANY_SOURCE)],
+    new: Annotated[Path, Argument(metavar="NEW", help="The flows to compare with it.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Folder for report.html, diff.json and changes.csv.")],
+    rules: Annotated[
+        str | None, Option(metavar="PACK", help="The pack that says which spellings mean one class.")
+    ] = None,
+    fail_on: Annotated[
+        list[_Change] | None,
+        Option(metavar="KIND", help=f"Exit with 1 on such a change: {', '.join(_Change)}. Repeatable."),
+    ] = None,
+    force: Force = False,
+    options: ReadOptions,
+) -> None:
+    """Compare the labels and boundaries of two sets of flows.
+
+    They may come from different meters.
+
+    \b
+    Example:
+      flowlab diff TrafficLabelling.zip my-dataset --out changes
+    """
+    from flowlab.report.diff import diff_summary
+
+    found = flowlab.diff(old, new, out=out, rules=rules, options=options, force=force)
+    show(diff_summary(found), f"\nReport: {out / 'report.html'}")
+    if failed := [kind for kind in fail_on or () if found.has(kind.value)]:
+        fail_check(f"--fail-on {failed[0]} found a change.")

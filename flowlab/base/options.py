@@ -1,0 +1,160 @@
+"""Groups of options. Each is a dataclass, from which both the flags and the Python keywords are made.
+
+A command takes a group as one parameter, and hands it on whole to where it is used. `--help` imports every
+group, so their modules import nothing heavy.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin
+
+from flowlab.base.errors import FlowlabError, did_you_mean
+
+R = TypeVar("R")
+
+DEFAULT_MEMORY = "2GB"
+
+
+class Flag(NamedTuple):
+    """Makes a field an option: `slack: Annotated[float, Flag("SECONDS", "Widen the windows.")] = 0`."""
+
+    metavar: str | None  # None for a switch, and for a Literal, whose choices are shown
+    help: str
+    repeats: bool = False
+    keyword: str | None = None  # if it is not the field's name
+    opposite: str | None = None  # the flag that turns a switch off
+
+
+class Without:
+    """For a command that takes part of a group: `Annotated[Resources, Without("memory")]`."""
+
+    def __init__(self, *keywords: str) -> None:
+        self.keywords = keywords
+
+
+class Declared(NamedTuple):
+    field: str
+    keyword: str
+    type: Any
+    flag: Flag
+
+    @property
+    def spelling(self) -> str:
+        return "--" + self.keyword.replace("_", "-")
+
+    @property
+    def types(self) -> list[Any]:
+        """The members of a union, other than None."""
+        is_plain = isinstance(self.type, type) or get_origin(self.type) is Literal
+        return [each for each in ([self.type] if is_plain else get_args(self.type)) if each is not type(None)]
+
+    @property
+    def choices(self) -> list[str]:
+        return [word for each in self.types if get_origin(each) is Literal for word in get_args(each)]
+
+
+@dataclass(frozen=True)
+class Options:
+    """What all groups share. A group with checks of its own extends `__post_init__`."""
+
+    def __post_init__(self) -> None:
+        for option in declared(type(self)):
+            value = getattr(self, option.field)
+            if option.flag.repeats and isinstance(value, str | list | None):
+                several = [value] if isinstance(value, str) else value or ()
+                object.__setattr__(self, option.field, tuple(several))
+            elif option.choices and value is not None and value not in option.choices:
+                advice = did_you_mean(str(value), option.choices)
+                raise FlowlabError(f"{option.spelling} cannot be {value!r}. {advice}")
+
+    def given(self) -> list[str]:
+        """The flags of the options that differ from their defaults."""
+        usual = type(self)()
+        return [
+            option.spelling
+            for option in declared(type(self))
+            if getattr(self, option.field) != getattr(usual, option.field)
+        ]
+
+
+def declared(group: type[Options]) -> list[Declared]:
+    options = []
+    for field in sorted(fields(group), key=lambda field: bool(field.kw_only)):
+        if get_origin(field.type) is Annotated:
+            kind, flag = get_args(field.type)
+            options.append(Declared(field.name, flag.keyword or field.name, kind, flag))
+    return options
+
+
+@dataclass(frozen=True)
+class Resources(Options):
+    jobs: Annotated[int | None, Flag("N", "Threads to use.  [default: all cores]")] = None
+    memory: Annotated[str | float, Flag("SIZE", "Memory to stay within. The rest waits on disk.")] = (
+        DEFAULT_MEMORY
+    )
+
+
+Threads = Annotated[Resources, Without("memory")]
+
+
+class Slot(NamedTuple):
+    """A function's parameter that takes a group."""
+
+    name: str
+    usual: Options
+    options: Sequence[Declared]
+
+    def fill(self, arguments: dict[str, Any]) -> None:
+        """Fold this group's keywords into one argument."""
+        whole = arguments.get(self.name) or self.usual
+        changes = {}
+        for option in self.options:
+            if option.keyword in arguments:
+                changes[option.field] = value = arguments.pop(option.keyword)
+                if getattr(whole, option.field) not in (value, getattr(self.usual, option.field)):
+                    raise FlowlabError(f"{option.keyword}= and {self.name}= disagree. Give it once.")
+        arguments[self.name] = replace(whole, **changes)
+
+
+def slots(function: Callable[..., object]) -> Iterator[Slot]:
+    """A parameter of the function's own hides a group's option of the same name."""
+    parameters = inspect.signature(function).parameters
+    for name, parameter in parameters.items():
+        is_annotated = get_origin(parameter.annotation) is Annotated
+        group, *notes = get_args(parameter.annotation) if is_annotated else [parameter.annotation]
+        if inspect.isclass(group) and issubclass(group, Options):
+            hidden = {*parameters, *(keyword for note in notes for keyword in note.keywords)}
+            usual = group() if parameter.default is parameter.empty else parameter.default
+            yield Slot(name, usual, [each for each in declared(group) if each.keyword not in hidden])
+
+
+def takes_options(function: Callable[..., R]) -> Callable[..., R]:
+    """Let callers give each option of the function's groups as a keyword, or a group whole."""
+    groups, signature = list(slots(function)), inspect.signature(function)
+    usual = {slot.name: slot.usual for slot in groups}
+    keywords = [
+        keyword_parameter(option.keyword, option.type, getattr(slot.usual, option.field))
+        for slot in groups
+        for option in slot.options
+    ]
+    own = [each for name, each in signature.parameters.items() if name not in usual]
+    whole = [keyword_parameter(name, type(group), group) for name, group in usual.items()]
+    signature = signature.replace(parameters=[*own, *keywords, *whole])
+
+    @functools.wraps(function)
+    def with_keywords(*positional: Any, **arguments: Any) -> R:
+        for name in arguments.keys() - signature.parameters.keys():
+            advice = did_you_mean(name, signature.parameters)
+            raise TypeError(f"flowlab.{function.__name__}() has no option {name!r}. {advice}")
+        for slot in groups:
+            slot.fill(arguments)
+        return function(*positional, **arguments)
+
+    with_keywords.__signature__ = signature  # type: ignore[attr-defined]
+    return with_keywords
+
+
+def keyword_parameter(name: str, annotation: object, default: object) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)

@@ -1,0 +1,225 @@
+"""The commands that make, convert and check datasets."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import flowlab
+from flowlab.base.options import Resources, Threads
+from flowlab.cli.console import fail_check, show
+from flowlab.cli.options import ANY_SOURCE, Dataset, Force, Sources
+from flowlab.labels.options import RuleOptions
+from flowlab.meter.options import FlowOptions
+from flowlab.tables.options import ReadOptions
+
+
+def build(
+    captures: Annotated[
+        list[Path] | None,
+        Argument(metavar="CAPTURE", help="pcap or pcapng, compressed or in an archive; - is stdin."),
+    ] = None,
+    *,
+    out: Annotated[Path, Option(metavar="DATASET", help="The dataset folder to write.")],
+    pcap_dir: Annotated[
+        list[Path] | None, Option(metavar="DIR", help="A folder to search for captures, subfolders included.")
+    ] = None,
+    labelling: RuleOptions,
+    metering: FlowOptions,
+    resources: Resources,
+    options: ReadOptions,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Build on the Dask cluster with this scheduler.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Keep what an interrupted build had finished.")] = False,
+    force: Force = False,
+) -> None:
+    """Turn captures into a labelled flow dataset.
+
+    \b
+    Example:
+      flowlab build --pcap-dir CIC-IDS-2017/PCAPs --out cicids2017
+    """
+    from flowlab.kernels.start import start_without_blas
+    from flowlab.report.build import build_summary
+
+    if not metering.runs_own_code:
+        start_without_blas()
+    manifest = flowlab.build(
+        captures or (),
+        out=out,
+        pcap_dir=pcap_dir,
+        labelling=labelling,
+        metering=metering,
+        resources=resources,
+        options=options,
+        scheduler=scheduler,
+        resume=resume,
+        force=force,
+    )
+    show(*build_summary(manifest, out))
+
+
+def label(
+    *,
+    sources: Sources,
+    out: Annotated[
+        Path, Option(metavar="DATASET", help="The folder to write. With --force, it may be the source.")
+    ],
+    labelling: RuleOptions,
+    resources: Threads,
+    force: Force = False,
+    options: ReadOptions,
+) -> None:
+    """Label flows again, without reading packets.
+
+    \b
+    Example:
+      flowlab label my-dataset --rules cicids2017-liu --out liu-dataset
+    """
+    from flowlab.kernels.start import start_without_blas
+    from flowlab.report.labels import coverage_notice, label_summary
+
+    start_without_blas()
+    manifest = flowlab.label(
+        sources,
+        out=out,
+        labelling=labelling,
+        options=options,
+        resources=resources,
+        force=force,
+    )
+    if notice := coverage_notice(manifest):
+        show(notice)
+    show(f"Wrote {manifest['flows']:,} flows to {out}", *label_summary(manifest))
+
+
+def export(
+    *,
+    dataset: Annotated[Path, Argument(metavar="SOURCE", help=ANY_SOURCE)],
+    out: Annotated[
+        Path,
+        Option(metavar="FILE|DIR", help="What to write: x.csv, x.csv.gz, x.tsv, x.parquet, or a folder."),
+    ],
+    format: Annotated[
+        str,
+        Option(
+            "--as",
+            metavar="FORMAT",
+            help="csv has our columns; cicflowmeter those of the corrected CICFlowMeter; "
+            "cicflowmeter-2022 those of the improved CIC-IDS2017 files; dataset writes a folder to publish.",
+        ),
+    ] = "csv",
+    anonymize: Annotated[
+        str | None,
+        Option(
+            metavar="KEY_FILE", help="Replace addresses by Crypto-PAn with this file's key, and drop names."
+        ),
+    ] = None,
+    title: Annotated[str | None, Option(metavar="TEXT", help="The published dataset's title.")] = None,
+    author: Annotated[
+        list[str] | None, Option(metavar="NAME", help="One of its authors. Repeatable.")
+    ] = None,
+    license: Annotated[
+        str | None, Option("--license", "--licence", metavar="ID", help="Its licence, such as CC-BY-4.0.")
+    ] = None,
+    citation: Annotated[
+        str | None, Option(metavar="TEXT", help="How to cite it, in words or BibTeX.")
+    ] = None,
+    url: Annotated[str | None, Option("--url", metavar="URL", help="Where it will be found.")] = None,
+    date: Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The day of its publication.")] = None,
+    force: Force = False,
+    options: ReadOptions,
+) -> None:
+    """Write flows as CSV or Parquet, in our columns or CICFlowMeter's, or as a dataset to publish.
+
+    \b
+    Example:
+      flowlab export cicids2017 --as cicflowmeter --out cicids2017.csv
+    """
+    exported = flowlab.export(
+        dataset,
+        out=out,
+        format=format,
+        anonymize=anonymize,
+        title=title,
+        authors=author or (),
+        license=license,
+        citation=citation,
+        url=url,
+        date=date,
+        options=options,
+        force=force,
+    )
+    show(f"Wrote {exported['flows']:,} flows to {out}")
+    if exported["withheld"]:
+        show(f"Left out, to keep addresses and names secret: {', '.join(map(repr, exported['withheld']))}")
+
+
+def extract(
+    *,
+    dataset: Dataset,
+    pcap_dir: Annotated[
+        list[Path], Option(metavar="DIR", help="A folder with the dataset's captures, or one of them.")
+    ],
+    out: Annotated[
+        Path, Option(metavar="FILE.pcapng|DIR", help="The capture to write, or with --per-flow the folder.")
+    ],
+    label: Annotated[list[str] | None, Option(metavar="NAME", help="Take the flows with this label.")] = None,
+    rule: Annotated[
+        list[str] | None, Option(metavar="ID", help="Take the flows that this rule labelled.")
+    ] = None,
+    flow_id: Annotated[
+        list[int] | None, Option("--flow", "--flow-id", metavar="FLOW_ID", help="Take this flow.")
+    ] = None,
+    per_flow: Annotated[
+        bool, Option("--per-flow", help="Write a pcap for each flow, in a folder for each class.")
+    ] = False,
+    resources: Threads,
+    force: Force = False,
+) -> None:
+    """Write the packets behind flows, with labels as comments, for Wireshark.
+
+    --label, --rule and --flow may be repeated and mixed; each adds flows. With --per-flow and none of them,
+    all flows are written.
+
+    \b
+    Example:
+      flowlab extract cicids2017 --pcap-dir PCAPs --label Heartbleed --out heartbleed.pcapng
+    """
+    from flowlab.kernels.start import start_without_blas
+
+    start_without_blas()
+    extracted = flowlab.extract(
+        dataset,
+        pcap_dir=pcap_dir,
+        out=out,
+        label=label or (),
+        rule=rule or (),
+        flow_id=flow_id or (),
+        per_flow=per_flow,
+        resources=resources,
+        force=force,
+    )
+    show(f"Wrote {extracted['packets']:,} packets of {extracted['flows']:,} flows to {out}")
+
+
+def verify(
+    *,
+    dataset: Dataset,
+    pcap_dir: Annotated[
+        list[Path] | None, Option(metavar="DIR", help="Also check the captures, which are in this folder.")
+    ] = None,
+) -> None:
+    """Check a dataset against its manifest. Exits with 1 if it differs.
+
+    \b
+    Example:
+      flowlab verify cicids2017 --pcap-dir CIC-IDS-2017/PCAPs
+    """
+    from flowlab.report.verify import verify_summary
+
+    verdict = flowlab.verify(dataset, pcap_dir=pcap_dir)
+    show(*verify_summary(verdict["problems"]))
+    if not verdict["ok"]:
+        fail_check()

@@ -1,0 +1,192 @@
+"""The commands that train, tune and test a detector."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+import flowlab
+from flowlab.base.errors import FlowlabError
+from flowlab.cli.console import fail_check, show
+from flowlab.cli.options import Force
+from flowlab.learn.options import CostOptions, EvenCostOptions
+from flowlab.tables.options import ReadOptions
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="A folder from `flowlab train`.")]
+LabelledSources = Annotated[
+    list[Path], Argument(metavar="SOURCE", help="Datasets, or files or folders of labelled flows.")
+]
+BenignTraffic = Annotated[
+    list[Path] | None,
+    Option(
+        metavar="CAPTURE|DIR|SOURCE", help="Ordinary traffic of your network, taken as benign. Repeatable."
+    ),
+]
+Recipe = Annotated[
+    str, Option(metavar="NAME|FILE", help="default, multi-tier, cost, or a YAML file of your own.")
+]
+Benign = Annotated[
+    list[str] | None, Option(metavar="LABEL", help="A further label that means benign. Repeatable.")
+]
+
+
+def train(
+    *,
+    sources: LabelledSources,
+    out: Annotated[Path, Option(metavar="MODEL", help="The model folder to write.")],
+    recipe: Recipe = "default",
+    models: Annotated[str | None, Option(metavar="A,B", help="Train these, not the recipe's.")] = None,
+    seeds: Annotated[
+        str | None, Option(metavar="42,0", help="Repeat with these seeds. The first one's model is saved.")
+    ] = None,
+    split: Annotated[
+        Literal["grouped", "time", "random"] | None, Option(help="How to cut each class into parts.")
+    ] = None,
+    smote: Annotated[bool, Option("--smote", help="Oversample rare classes (zoo extra).")] = False,
+    benign: Benign = None,
+    benign_traffic: BenignTraffic = None,
+    costing: CostOptions,
+    force: Force = False,
+    options: ReadOptions,
+) -> None:
+    """Train a detector and tune its thresholds.
+
+    \b
+    Example:
+      flowlab train week --out model
+      flowlab train unsw-nb15.csv --recipe cost --out model
+    """
+    from flowlab.report.model_text import training_text
+
+    # None leaves the choice to the recipe.
+    metrics = flowlab.train(
+        sources,
+        out=out,
+        recipe=recipe,
+        models=None if models is None else _words(models),
+        seeds=None if seeds is None else _seeds(seeds),
+        split=split,
+        smote=smote or None,
+        benign=benign,
+        benign_traffic=benign_traffic or (),
+        costing=costing,
+        options=options,
+        force=force,
+    )
+    show(training_text(metrics), f"Report: {out / 'report.html'}")
+
+
+def _words(text: str) -> list[str]:
+    return text.lower().replace(",", " ").split()
+
+
+def _seeds(text: str) -> list[int]:
+    try:
+        return [int(word) for word in _words(text)]
+    except ValueError:
+        raise FlowlabError(f"--seeds is {text!r}; give whole numbers, as in 42,0.") from None
+
+
+def thresholds(
+    *,
+    model: Model,
+    sources: Annotated[
+        list[Path] | None,
+        Argument(metavar="SOURCE", help="Your own labelled flows, to tune on from now on."),
+    ] = None,
+    benign_traffic: BenignTraffic = None,
+    validation_rows: Annotated[
+        bool, Option("--validation-rows", help="Go back to tuning on the model's validation rows.")
+    ] = False,
+    costing: CostOptions,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the result, and change nothing.")] = False,
+    options: ReadOptions,
+) -> None:
+    """Tune a model's thresholds again, without training.
+
+    With no cost option, the model keeps its costs. With no flows, it keeps those that tuned it last.
+
+    \b
+    Example:
+      flowlab thresholds model --fn-cost 20
+      flowlab thresholds model --benign-traffic quiet-days --max-false-alarms 0.001
+    """
+    from flowlab.report.model_text import thresholds_text
+
+    metrics = flowlab.thresholds(
+        model,
+        sources or (),
+        benign_traffic=benign_traffic or (),
+        validation_rows=validation_rows,
+        costing=costing,
+        dry_run=dry_run,
+        options=options,
+    )
+    show(thresholds_text(metrics), "Nothing was saved." if dry_run else f"Saved in {model}.")
+
+
+def evaluate(
+    *,
+    model: Model,
+    sources: LabelledSources,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for report.html and metrics.json.")],
+    against: Annotated[
+        Path | None, Option(metavar="OLD_MODEL", help="Exit 1 if any class is worse than with this model.")
+    ] = None,
+    tolerance: Annotated[float, Option(metavar="FALL", help="A fall in a score that --against allows.")] = 0,
+    force: Force = False,
+    options: ReadOptions,
+) -> None:
+    """Score a model on other labelled flows, and measure their drift.
+
+    \b
+    Example:
+      flowlab evaluate model next-week --against old-model --out evaluation
+    """
+    from flowlab.report.model_text import evaluation_text
+
+    metrics = flowlab.evaluate(
+        model, sources, out=out, against=against, tolerance=tolerance, options=options, force=force
+    )
+    show(evaluation_text(metrics), f"Report: {out / 'report.html'}")
+    if metrics["against"] and metrics["against"]["worse"]:
+        fail_check()
+
+
+def challenge(
+    *,
+    sources: LabelledSources,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the report.")],
+    recipe: Recipe = "default",
+    model: Annotated[str | None, Option(metavar="NAME", help="Try this, not the recipe's first.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="In place of the recipe's first.")] = None,
+    label_map: Annotated[
+        Path | None, Option(metavar="FILE", help="YAML that gives the sources' labels common names.")
+    ] = None,
+    benign: Benign = None,
+    costing: EvenCostOptions,
+    force: Force = False,
+    options: ReadOptions,
+) -> None:
+    """Show what a score is worth, by harder tests and trivial baselines.
+
+    \b
+    Example:
+      flowlab challenge week --max-false-alarms 0.01 --out challenge
+      flowlab challenge week unsw-nb15.csv --label-map labels.yaml --out challenge
+    """
+    from flowlab.report.challenge import challenge_text
+
+    result = flowlab.challenge(
+        sources,
+        out,
+        recipe=recipe,
+        model=model,
+        seed=seed,
+        label_map=label_map,
+        benign=benign,
+        costing=costing,
+        options=options,
+        force=force,
+    )
+    show(challenge_text(result), f"Report: {out / 'report.html'}")
