@@ -66,8 +66,8 @@ class Options:
                 several = [value] if isinstance(value, str) else value or ()
                 object.__setattr__(self, option.field, tuple(several))
             elif option.choices and value is not None and value not in option.choices:
-                advice = did_you_mean(str(value), option.choices)
-                raise FlowlabError(f"{option.spelling} cannot be {value!r}. {advice}")
+                choices = ", ".join(option.choices)
+                raise FlowlabError(f"{option.spelling} cannot be {value!r}. Choose from: {choices}.")
 
     def given(self) -> list[str]:
         """The flags of the options that differ from their defaults."""

@@ -36,7 +36,7 @@ def test_mistakes_are_named():
         TypeError, match=r"build\(\) has no option 'idle_timout'. Did you mean 'idle_timeout'"
     ):
         flowlab.build("a.pcap", out="x", idle_timout=1)
-    with pytest.raises(flowlab.FlowlabError, match="--date-order cannot be 'dym'. Did you mean 'dmy'"):
+    with pytest.raises(flowlab.FlowlabError, match=r"--date-order cannot be 'dym'. Choose from: dmy, mdy"):
         received(date_order="dym")
     assert (
         "--timezone: 'Mars' is not" in call_flowlab("build", "a", "--out", "x", "--timezone", "Mars").stderr
