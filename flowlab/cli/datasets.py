@@ -106,8 +106,9 @@ def export(
         Option(
             "--as",
             metavar="FORMAT",
-            help="csv has our columns; cicflowmeter those of the corrected CICFlowMeter; "
-            "cicflowmeter-2022 those of the improved CIC-IDS2017 files; dataset writes a folder to publish.",
+            help="csv has our columns, and dataset writes a folder to publish. Other tools' columns: "
+            "cicflowmeter (the corrected one), cicflowmeter-2022 (the improved CIC-IDS2017 files), "
+            "cicflowmeter-4 (the original), cicids2017 (the published files).",
         ),
     ] = "csv",
     anonymize: Annotated[

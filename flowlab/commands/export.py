@@ -1,6 +1,6 @@
 """`flowlab.export`: flows as one file for other tools, or as a dataset to publish."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import TypedDict
@@ -12,10 +12,12 @@ from flowlab.base.options import takes_options
 from flowlab.base.output import whole_file, whole_folder
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.paths import StrPath
+from flowlab.base.progress import log
 from flowlab.dataset.labelled import stored_pack
 from flowlab.dataset.stored import check_spares_inputs
 from flowlab.exports.anonymity import Anonymizer, read_key, safe_columns, safe_settings
-from flowlab.exports.cicflowmeter import MeterColumns
+from flowlab.exports.layout import Convert
+from flowlab.exports.layouts import LAYOUTS
 from flowlab.exports.publishing import publication_of, publish
 from flowlab.report.notebook import with_tables
 from flowlab.sources.flow_source import Batch, FlowSource, Sources, open_flows
@@ -23,9 +25,7 @@ from flowlab.sources.frames import with_record
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.write import writer_for
 
-FORMATS = ("csv", "cicflowmeter", "cicflowmeter-2022", "dataset")
-
-Layout = Callable[[pa.Table, int], pa.Table]  # takes rows, and how many came before them
+FORMATS = ("csv", *LAYOUTS, "dataset")
 
 
 class Exported(TypedDict):
@@ -83,12 +83,17 @@ def export(
         source.announce(source.datasets[0].manifest["labels"])
     else:
         write = writer_for(out)
-        with whole_file(out, force=force) as draft:
-            layout = (
-                _own_columns(source, kept, anonymizer) if format == "csv" else _meter_columns(source, format)
-            )
-            with closing(_converted(source, kept, anonymizer, layout)) as tables:
-                write(tables, draft)
+        if layout := LAYOUTS.get(format):
+            convert, write = layout.convert_for(source.datasets[0]), layout.write_text or write
+            if layout.notice:
+                log.info(layout.notice)
+        else:
+            convert = _own_columns(source, kept, anonymizer)
+        with (
+            whole_file(out, force=force) as draft,
+            closing(_converted(source, kept, anonymizer, convert)) as tables,
+        ):
+            write(tables, draft)
     withheld = [name for name in source.column_names if name not in kept]
     return with_tables(Exported(flows=source.row_count(), withheld=withheld))
 
@@ -102,24 +107,15 @@ def _is_from_captures(source: FlowSource) -> bool:
     return sum("source" not in each.manifest for each in source.datasets) == len(source.members)
 
 
-def _own_columns(source: FlowSource, kept: list[str], anonymizer: Anonymizer | None) -> Layout:
+def _own_columns(source: FlowSource, kept: list[str], anonymizer: Anonymizer | None) -> Convert:
     record = source.meter_record(kept)
     if anonymizer:
         record["settings"] = safe_settings(record["settings"])
     return lambda table, _: with_record(table, record)
 
 
-def _meter_columns(source: FlowSource, format: str) -> Layout:
-    dataset = source.datasets[0]
-    if "source" in dataset.manifest:
-        raise FlowlabError(
-            f"{source.name} was labelled from tables. Build it from its captures with --features cic."
-        )
-    return MeterColumns(dataset, as_published=format.endswith("2022")).convert
-
-
 def _converted(
-    source: FlowSource, columns: list[str], anonymizer: Anonymizer | None, layout: Layout
+    source: FlowSource, columns: list[str], anonymizer: Anonymizer | None, layout: Convert
 ) -> Generator[pa.Table]:
     def convert(batch: Batch) -> pa.Table:
         return layout(anonymizer.apply(batch.table) if anonymizer else batch.table, batch.offset)

@@ -1,24 +1,27 @@
 """Our flows in the columns, units and definitions of the corrected CICFlowMeter (Engelen et al.).
 
-The tool has changed since Liu et al. published its rows in 2022, so there are two layouts.
+The tool has changed since Liu et al. published its rows in 2022, so there are two sets of definitions.
+The layouts of the uncorrected tool have its headers, and the newer definitions.
 """
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
-from typing import Any, ClassVar
+from dataclasses import asdict
+from functools import cached_property, partial
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base import arrow, arrow_views
-from flowlab.base.errors import FlowlabError
 from flowlab.dataset.labelled import stored_pack
 from flowlab.exports.connection_starts import ConnectionStarts, RememberedStarts, stored_starts
+from flowlab.exports.layout import Convert, Layout
 from flowlab.exports.selection import class_names
 from flowlab.kernels.compiled import Array
 from flowlab.labels.language.pack import ATTEMPT_CATEGORIES
 from flowlab.meter.decode.layers import ICMP, TCP, UDP
+from flowlab.meter.options import FlowOptions
 from flowlab.schema.columns import IDENTIFIERS, LABEL_COLUMNS
 from flowlab.schema.protocols import WITH_PORTS
 from flowlab.sources.members import DatasetMember
@@ -32,6 +35,34 @@ _MICROSECONDS = 1e6
 _NEWER_COLUMNS = ("first_pkt_direction", "first_pkt_rst")  # datasets of release 0.1.0 lack them
 _SIDES = {"Fwd": "fwd", "Bwd": "bwd"}
 _Cells = Iterator[tuple[str, Array | pa.ChunkedArray]]
+
+# It has no idle timeout, but a silence this long outlasts the active one. It counts every copy.
+METERING = FlowOptions(idle_timeout=120, active_timeout=120, keep_duplicates=True)
+
+_ADDED_SINCE_VERSION_4 = (
+    *("Fwd RST Flags", "Bwd RST Flags", "Bwd Act Data Pkts", "Bwd Seg Size Min", "ICMP Code", "ICMP Type"),
+    *("Fwd TCP Retrans. Count", "Bwd TCP Retrans. Count", "Total TCP Retrans. Count"),
+    "Total Connection Flow Time",
+)
+# As in the published files, with their stray spaces, and with one column twice.
+_TITLES_OF_2017 = (
+    "Flow ID, Source IP, Source Port, Destination IP, Destination Port, Protocol, Timestamp, Flow Duration,"
+    " Total Fwd Packets, Total Backward Packets,Total Length of Fwd Packets, Total Length of Bwd Packets,"
+    " Fwd Packet Length Max, Fwd Packet Length Min, Fwd Packet Length Mean, Fwd Packet Length Std,"
+    "Bwd Packet Length Max, Bwd Packet Length Min, Bwd Packet Length Mean, Bwd Packet Length Std,"
+    "Flow Bytes/s, Flow Packets/s, Flow IAT Mean, Flow IAT Std, Flow IAT Max, Flow IAT Min,Fwd IAT Total,"
+    " Fwd IAT Mean, Fwd IAT Std, Fwd IAT Max, Fwd IAT Min,Bwd IAT Total, Bwd IAT Mean, Bwd IAT Std,"
+    " Bwd IAT Max, Bwd IAT Min,Fwd PSH Flags, Bwd PSH Flags, Fwd URG Flags, Bwd URG Flags,"
+    " Fwd Header Length, Bwd Header Length,Fwd Packets/s, Bwd Packets/s, Min Packet Length,"
+    " Max Packet Length, Packet Length Mean, Packet Length Std, Packet Length Variance,FIN Flag Count,"
+    " SYN Flag Count, RST Flag Count, PSH Flag Count, ACK Flag Count, URG Flag Count, CWE Flag Count,"
+    " ECE Flag Count, Down/Up Ratio, Average Packet Size, Avg Fwd Segment Size, Avg Bwd Segment Size,"
+    " Fwd Header Length,Fwd Avg Bytes/Bulk, Fwd Avg Packets/Bulk, Fwd Avg Bulk Rate, Bwd Avg Bytes/Bulk,"
+    " Bwd Avg Packets/Bulk,Bwd Avg Bulk Rate,Subflow Fwd Packets, Subflow Fwd Bytes, Subflow Bwd Packets,"
+    " Subflow Bwd Bytes,Init_Win_bytes_forward, Init_Win_bytes_backward, act_data_pkt_fwd,"
+    " min_seg_size_forward,Active Mean, Active Std, Active Max, Active Min,Idle Mean, Idle Std, Idle Max,"
+    " Idle Min, Label"
+)
 
 
 class _Rows:
@@ -59,22 +90,17 @@ class _Rows:
 
     def least_header(self, side: str) -> Array:
         """Only a flow's first packet lifts this minimum from 0."""
-        return np.asarray(self.transport(f"{side}_header_min") * self.began(side))
+        return np.where(self.began(side), self.transport(f"{side}_header_min"), 0)
 
     def microseconds(self, name: str) -> Array:
         value: Array = self[name] * _MICROSECONDS
         return value if name.endswith(("_mean", "_std")) else _whole(value.round())
 
 
-class MeterColumns:
+class _Corrected:
     """Converts the parts of one dataset. Threads may share it."""
 
     def __init__(self, dataset: DatasetMember, *, as_published: bool) -> None:
-        if "cic" not in dataset.settings.get("features", ()):
-            raise FlowlabError(
-                f"{dataset.folder} lacks the columns that CICFlowMeter has. Build it from its captures with "
-                "--features cic."
-            )
         self._as_published = as_published
         self._starts = stored_starts(dataset)
         pack = stored_pack(dataset.folder, dataset.manifest) if as_published else None
@@ -83,7 +109,7 @@ class MeterColumns:
             rule.id: numbers.get(rule.attempted) for rule in (pack.rules if pack else ()) if rule.attempted
         }
 
-    def convert(self, table: pa.Table, rows_before: int) -> pa.Table:
+    def __call__(self, table: pa.Table, rows_before: int) -> pa.Table:
         rows = _Rows(table, self._as_published)
         return _table(
             [
@@ -102,6 +128,42 @@ class MeterColumns:
         )
 
 
+def _version_4(dataset: DatasetMember) -> Convert:
+    corrected = _Corrected(dataset, as_published=False)
+
+    def convert(table: pa.Table, rows_before: int) -> pa.Table:
+        """That tool writes the local time of its machine. Ours names its zone, so that no reader guesses."""
+        theirs = corrected(table, rows_before).drop_columns(_ADDED_SINCE_VERSION_4)
+        times = theirs["Timestamp"].cast(pa.timestamp("us", "UTC"))
+        return theirs.set_column(theirs.column_names.index("Timestamp"), "Timestamp", times)
+
+    return convert
+
+
+def _files_of_2017(dataset: DatasetMember) -> Convert:
+    version_4 = _version_4(dataset)
+
+    def convert(table: pa.Table, rows_before: int) -> pa.Table:
+        theirs = version_4(table, rows_before)
+        place = theirs.column_names.index("Fwd Bytes/Bulk Avg")
+        theirs = theirs.add_column(place, "again", theirs["Fwd Header Length"])
+        return theirs.rename_columns(_TITLES_OF_2017.split(","))
+
+    return convert
+
+
+_CORRECTED_VALUES = (
+    "The headers are those of the original CICFlowMeter, and the values are the corrected ones. "
+    "A model of that tool's own files has learnt its bugs, and may not fit these."
+)
+LAYOUTS = (
+    Layout("cicflowmeter", partial(_Corrected, as_published=False), ("cic",), METERING),
+    Layout("cicflowmeter-2022", partial(_Corrected, as_published=True), ("cic",), METERING),
+    Layout("cicflowmeter-4", _version_4, ("cic",), METERING, notice=_CORRECTED_VALUES),
+    Layout("cicids2017", _files_of_2017, ("cic",), METERING, notice=_CORRECTED_VALUES),
+)
+
+
 class MeterFeatures:
     """Converts flows as they are measured, for a model that was trained on CICFlowMeter's files.
 
@@ -109,8 +171,7 @@ class MeterFeatures:
     """
 
     FEATURES = ("cic",)
-    # It has no idle timeout, but a silence this long outlasts the active one. It counts every copy.
-    OPTIONS: ClassVar[dict[str, Any]] = {"idle_timeout": 120, "active_timeout": 120, "keep_duplicates": True}
+    OPTIONS: ClassVar = {name: value for name, value in asdict(METERING).items() if value}
 
     def __init__(self, *, as_published: bool) -> None:
         self._as_published, self._starts = as_published, RememberedStarts()
@@ -142,15 +203,15 @@ def _features(rows: _Rows, starts: ConnectionStarts) -> _Cells:
     yield from _published_tail(rows) if rows.as_published else _tail(rows)
     elapsed = _whole(((rows["end_time"] - starts(rows.table)) / 1000).round())
     if rows.as_published:
-        yield "Total TCP Flow Time", elapsed * (rows["protocol"] == TCP)
+        yield "Total TCP Flow Time", np.where(rows["protocol"] == TCP, elapsed, 0)
     else:
-        yield "Total Connection Flow Time", elapsed * np.isin(rows["protocol"], (TCP, UDP))
+        yield "Total Connection Flow Time", np.where(np.isin(rows["protocol"], (TCP, UDP)), elapsed, 0)
 
 
 def _numbers(rows: _Rows) -> dict[str, Array]:
     is_known = rows.has_ports | np.isin(rows["protocol"], (ICMP,) if rows.as_published else (ICMP, _IGMP))
     ports = {"Src Port": rows.transport("src_port"), "Dst Port": rows.transport("dst_port")}
-    return ports | {"Protocol": rows["protocol"] * is_known}
+    return ports | {"Protocol": np.where(is_known, rows["protocol"], 0)}
 
 
 def _identity(rows: _Rows) -> _Cells:
@@ -194,8 +255,10 @@ def _flags_and_lengths(rows: _Rows) -> _Cells:
     """In 2022 a first packet's RST counted for neither direction, and header lengths had 16 bits."""
     for flag in ("PSH", "URG", "RST"):
         for title, side in _SIDES.items():
-            missed = rows["first_pkt_rst"] * rows.began(side) if flag == "RST" and rows.as_published else 0
-            yield f"{title} {flag} Flags", rows[f"{side}_{flag.lower()}_flag_count"] - missed
+            count = rows[f"{side}_{flag.lower()}_flag_count"]
+            if flag == "RST" and rows.as_published:
+                count = count - np.where(rows.began(side), rows["first_pkt_rst"], 0)
+            yield f"{title} {flag} Flags", count
     for title, side in _SIDES.items():
         total = rows.transport(f"{side}_header_bytes")
         yield f"{title} Header Length", _whole(total.astype(np.int16)) if rows.as_published else total
@@ -231,7 +294,7 @@ def _bulks_and_subflows(rows: _Rows) -> _Cells:
 
 
 def _tail(rows: _Rows) -> _Cells:
-    yield "FWD Init Win Bytes", rows["fwd_init_win_bytes"] * rows.began("fwd")
+    yield "FWD Init Win Bytes", np.where(rows.began("fwd"), rows["fwd_init_win_bytes"], 0)
     yield "Bwd Init Win Bytes", rows["bwd_init_win_bytes"]
     yield from (
         (f"{title} Act Data Pkts", rows.transport(f"{side}_data_pkt_count")) for title, side in _SIDES.items()
@@ -246,7 +309,7 @@ def _tail(rows: _Rows) -> _Cells:
 
 def _published_tail(rows: _Rows) -> _Cells:
     """In 2022 each reply overwrote the backward window, and a flow's first packet was no data packet."""
-    yield "FWD Init Win Bytes", rows["fwd_init_win_bytes"] * rows.began("fwd")
+    yield "FWD Init Win Bytes", np.where(rows.began("fwd"), rows["fwd_init_win_bytes"], 0)
     yield "Bwd Init Win Bytes", rows["bwd_last_win_bytes"]
     missed = (rows.transport("first_pkt_len") > 0) & rows.began("fwd")
     yield "Fwd Act Data Pkts", rows.transport("fwd_data_pkt_count") - missed

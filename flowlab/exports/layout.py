@@ -1,0 +1,33 @@
+"""What a layout of another tool's columns declares. `layouts.py` lists them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from flowlab.base.errors import FlowlabError
+from flowlab.meter.options import FlowOptions
+from flowlab.sources.members import DatasetMember
+from flowlab.tables.write import Tables
+
+Convert = Callable[[pa.Table, int], pa.Table]  # takes rows, and how many came before them; threads share it
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str  # as in --as NAME
+    converter: Callable[[DatasetMember], Convert]
+    sets: tuple[str, ...]  # the feature sets that it reads
+    metering: FlowOptions  # how that tool cuts flows, which holds for a capture unless the user differs
+    write_text: Callable[[Tables, Path], None] | None = None  # if its files are not CSV
+    notice: str | None = None
+
+    def convert_for(self, dataset: DatasetMember) -> Convert:
+        built = dataset.settings.get("features", ())
+        if "source" in dataset.manifest or not set(self.sets) <= set(built):
+            raise FlowlabError(
+                f"{dataset.folder} lacks the columns of --as {self.name}. Export its captures instead, or "
+                f"build it from them with --features {','.join(self.sets)}."
+            )
+        return self.converter(dataset)

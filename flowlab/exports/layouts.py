@@ -1,0 +1,5 @@
+"""The layouts that `export --as` knows, besides flowlab's own columns."""
+
+from flowlab.exports import cicflowmeter
+
+LAYOUTS = {layout.name: layout for layout in (*cicflowmeter.LAYOUTS,)}
