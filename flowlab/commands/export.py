@@ -82,9 +82,10 @@ def export(
             publish(source.datasets[0], folder, credit, anonymizer, kept)
         source.announce(source.datasets[0].manifest["labels"])
     else:
-        write = writer_for(out)
-        if layout := LAYOUTS.get(format):
-            convert, write = layout.convert_for(source.datasets[0]), layout.write_text or write
+        layout = LAYOUTS.get(format)
+        write = writer_for(out, layout.lines if layout else None)
+        if layout:
+            convert = layout.convert_for(source.datasets[0])
             if layout.notice:
                 log.info(layout.notice)
         else:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
 from flowlab.meter.options import FlowOptions
 from flowlab.sources.members import DatasetMember
-from flowlab.tables.write import Tables
+from flowlab.tables.write import Lines
 
 Convert = Callable[[pa.Table, int], pa.Table]  # takes rows, and how many came before them; threads share it
 
@@ -20,7 +19,7 @@ class Layout:
     converter: Callable[[DatasetMember], Convert]
     sets: tuple[str, ...]  # the feature sets that it reads
     metering: FlowOptions  # how that tool cuts flows, which holds for a capture unless the user differs
-    write_text: Callable[[Tables, Path], None] | None = None  # if its files are not CSV
+    lines: Lines | None = None  # if its text files are not CSV
     notice: str | None = None
 
     def convert_for(self, dataset: DatasetMember) -> Convert:

@@ -21,7 +21,8 @@ from flowlab.base.paths import StrPath
 FORMULA_START = r"\s*[=+\-@]|[\t\r]"
 
 Tables = Iterable[pa.Table | pa.RecordBatch]
-Compress = Callable[[pa.Buffer], bytes]
+Lines = Callable[[pa.Table, bool], pa.Buffer | bytes]  # rows as text, under a header if they are the first
+Compress = Callable[[pa.Buffer | bytes], bytes]
 
 # In each of these formats, pieces that were compressed apart make one valid file.
 _COMPRESSORS: dict[str, Compress] = {
@@ -54,7 +55,7 @@ _NOT_WRITTEN = {
 }
 
 
-def writer_for(name: StrPath) -> Callable[[Tables, Path], None]:
+def writer_for(name: StrPath, lines: Lines | None = None) -> Callable[[Tables, Path], None]:
     """The function that writes tables as this name says. A name that says nothing means CSV."""
     path = Path(Path(name).name.lower())
     compress = _COMPRESSORS.get(path.suffix)
@@ -66,7 +67,8 @@ def writer_for(name: StrPath) -> Callable[[Tables, Path], None]:
         )
     if kind in _PARQUET:
         return _write_parquet
-    return partial(write_csv, delimiter="\t" if kind == ".tsv" else ",", compress=compress)
+    lines = lines or partial(csv_lines, delimiter="\t" if kind == ".tsv" else ",")
+    return partial(_write_text, lines, compress)
 
 
 def _write_parquet(tables: Tables, path: Path) -> None:
@@ -77,28 +79,28 @@ def _write_parquet(tables: Tables, path: Path) -> None:
             writer.write(table)
 
 
-def write_csv(
-    tables: pa.Table | Tables, path: Path, *, delimiter: str = ",", compress: Compress | None = None
-) -> None:
-    """Write a table, or several with the same columns. Times are ISO 8601 in UTC; lists are spaced out.
+def write_csv(tables: pa.Table | Tables, path: Path) -> None:
+    """Write a table, or several with the same columns."""
+    _write_text(csv_lines, None, [tables] if isinstance(tables, pa.Table) else tables, path)
 
-    Bytes are written in hex.
-    """
 
-    def lines(number: int, table: pa.Table | pa.RecordBatch) -> pa.Buffer | bytes:
-        names = _as_text(pa.array(table.schema.names)).to_pylist()
-        plain, sink = (
-            pa.table([_plain(column) for column in table.columns], names=names),
-            pa.BufferOutputStream(),
-        )
-        csv.write_csv(
-            plain, sink, csv.WriteOptions(include_header=number == 0, delimiter=delimiter, batch_size=2**13)
-        )
-        return compress(sink.getvalue()) if compress else sink.getvalue()
+def _write_text(lines: Lines, compress: Compress | None, tables: Tables, path: Path) -> None:
+    def piece(number: int, table: pa.Table | pa.RecordBatch) -> pa.Buffer | bytes:
+        text = lines(table if isinstance(table, pa.Table) else pa.Table.from_batches([table]), number == 0)
+        return compress(text) if compress else text
 
-    pieces = enumerate([tables] if isinstance(tables, pa.Table) else tables)
     with path.open("wb") as file:
-        file.writelines(in_order((partial(lines, *piece) for piece in pieces), job_count(None)))
+        file.writelines(in_order((partial(piece, *each) for each in enumerate(tables)), job_count(None)))
+
+
+def csv_lines(table: pa.Table, is_first: bool, delimiter: str = ",") -> pa.Buffer:
+    """Times are ISO 8601 in UTC, lists are spaced out, and bytes are hex."""
+    names = _as_text(pa.array(table.schema.names)).to_pylist()
+    plain, sink = pa.table([_plain(column) for column in table.columns], names=names), pa.BufferOutputStream()
+    csv.write_csv(
+        plain, sink, csv.WriteOptions(include_header=is_first, delimiter=delimiter, batch_size=2**13)
+    )
+    return sink.getvalue()
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
