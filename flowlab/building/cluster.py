@@ -3,20 +3,18 @@
 import struct
 import tempfile
 import warnings
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from flowlab.base.errors import FlowlabError, missing_extra
 from flowlab.base.parallel import at_most
 from flowlab.base.progress import Advance, log
 from flowlab.base.version import __version__
 from flowlab.building.plan import BuildPlan
-from flowlab.building.spread import SpreadMeter
 from flowlab.building.stream_job import StreamJob
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.files import find_captures
@@ -28,35 +26,25 @@ try:
 except ImportError as error:
     raise missing_extra("distributed", "dask") from error
 
-A = TypeVar("A")
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
-# A stream with more than this share of the input would keep one worker busy long after the others.
-LONG_STREAM = 0.3
 
 _EMPTY_UDP = struct.pack(">BxH5xB14xH2x", 0x45, 28, 17, 8)
-_ONE_PACKET = (
-    struct.pack("<IHH8xII8xII", 0xA1B2C3D4, 2, 4, 0xFFFF, 101, 28, 28) + _EMPTY_UDP
-)  # raw IP in pcap
+_RAW_IP_PCAP = struct.pack("<IHH8xII", 0xA1B2C3D4, 2, 4, 0xFFFF, 101)
+_ONE_PACKET = _RAW_IP_PCAP + struct.pack("<8xII", 28, 28) + _EMPTY_UDP
 
 
-def run(address: str, storage: Storage, jobs: list[StreamJob], plan: BuildPlan, advance: Advance) -> None:
-    """Each stream is one task, except for long ones, which this machine spreads over many."""
-    total, resume_folder = sum(job.size for job in jobs), jobs[0].folder.parent
-    can_spread = not plan.meter(jobs[0].stream, storage).needs_packet_bytes
-    long = [job for job in jobs if can_spread and job.size > LONG_STREAM * total]
+def run_on_cluster(
+    address: str, jobs: list[StreamJob], plan: BuildPlan, memory: int, advance: Advance
+) -> None:
+    """Each stream is one task."""
     with _connected(address) as client:
-        _warm_up(client, plan, resume_folder)
+        _warm_up(client, plan, jobs[0].folder.parent)
         running = {
-            _submit(client, partial(_run_job, job, plan, storage.memory), _paths_of(job), job.size): job
-            for job in sorted(jobs, key=lambda job: -job.size)
-            if job not in long
+            _submit(client, partial(_run_job, job, plan, memory), _paths_of(job), job.size): job
+            for job in jobs
         }
-        for job in long:
-            workers = _Workers(client, _paths_of(job), priority=total)
-            spread = partial(SpreadMeter, workers, resume_folder / "spread", plan)
-            job.run(plan, storage, storage.threads, advance, spread)
         for future in distributed.as_completed(running, loop=client.loop):
             future.result()
             advance(running[future].size)
@@ -97,36 +85,6 @@ def _connected(address: str) -> Iterator[distributed.Client]:
             raise FlowlabError(
                 f"A worker lacks a module ({error}). Install the same on every worker."
             ) from error
-
-
-class _Workers(NamedTuple):
-    client: distributed.Client
-    paths: list[Path]
-    priority: int
-
-    def mapping(self, function: Callable[[A], T]) -> Callable[[Iterable[A]], Generator[T]]:
-        sent = _submit(self.client, partial(_itself, function), self.paths, self.priority)
-        return partial(self._in_order, sent)
-
-    def _in_order(
-        self, function: "distributed.Future[Callable[[A], T]]", arguments: Iterable[A]
-    ) -> Generator[T]:
-        running: deque[distributed.Future[T]] = deque()
-        for argument in arguments:
-            call = partial(_call, __version__, self.paths, argument)
-            running.append(self.client.submit(call, function, pure=False, priority=self.priority))
-            while running and (running[0].done() or len(running) > 2 * sum(self.client.nthreads().values())):
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-
-
-def _itself(function: T) -> T:
-    return function
-
-
-def _call(version: str, paths: list[Path], argument: A, function: Callable[[A], T]) -> T:
-    return _on_worker(version, paths, partial(function, argument))
 
 
 def _warm_up(client: distributed.Client, plan: BuildPlan, resume_folder: Path) -> None:

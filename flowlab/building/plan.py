@@ -1,6 +1,6 @@
 """Everything, beside the captures, that decides a build's rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
@@ -10,10 +10,9 @@ import xxhash
 
 from flowlab.base.version import __version__
 from flowlab.building.traffic import traffic_of
-from flowlab.labels.choose import choose_pack
 from flowlab.labels.engine.apply import Labelled, label_table
 from flowlab.labels.language.pack import Pack
-from flowlab.labels.options import RuleOptions
+from flowlab.labels.traffic import Traffic
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.streams import Stream, plan_streams
@@ -25,8 +24,8 @@ from flowlab.meter.options import FlowOptions
 from flowlab.meter.overlaps import related_runs
 from flowlab.meter.rows import Measured
 from flowlab.schema.settings import FlowSettings
-from flowlab.sources.truth import read_source
-from flowlab.tables.options import ReadOptions
+
+ChoosePack = Callable[[Traffic], Pack | None]
 
 
 @dataclass(frozen=True)
@@ -35,25 +34,23 @@ class BuildPlan:
     pack: Pack | None = None
     attempted: str = "keep"
     user_features: UserFeatures = ()
-    pipe: PeekedPipe | None = field(
-        default=None, compare=False
-    )  # choosing the pack may have begun to read it
+    # Choosing the pack may have begun to read it.
+    pipe: PeekedPipe | None = field(default=None, compare=False)
 
     @classmethod
     def of(
         cls,
         files: list[CaptureFile],
-        rules: RuleOptions,
-        reading: ReadOptions,
         metering: FlowOptions,
+        choose_pack: ChoosePack,
+        attempted: str,
         storage: Storage,
     ) -> Self:
-        bare = cls(metering.settings())
-        pipe = PeekedPipe(files[0], bare.settings) if files[0].size is None else None
-        traffic = traffic_of(files, pipe, partial(bare._tables, files, storage))
-        pack = choose_pack(rules, reading, traffic, partial(read_source, reading))
+        settings = metering.settings()
+        pipe = PeekedPipe(files[0], settings) if files[0].size is None else None
+        pack = choose_pack(traffic_of(files, pipe, partial(cls(settings)._tables, files, storage)))
         sets, user_features = choose(metering.features, pack.columns if pack else ())
-        return cls(replace(bare.settings, features=sets), pack, rules.attempted, user_features, pipe)
+        return cls(replace(settings, features=sets), pack, attempted, user_features, pipe)
 
     @property
     def labels_by_path(self) -> bool:

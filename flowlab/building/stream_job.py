@@ -7,29 +7,52 @@ been done, here or on another machine, is never done again. Until then it works 
 import json
 import secrets
 import shutil
-from collections.abc import Callable
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import xxhash
 
+from flowlab.base.errors import FlowlabError
+from flowlab.base.paths import StrPath
 from flowlab.base.progress import Advance, log
-from flowlab.building.checkpoints import CHECKPOINT_FILES, DraftCheckpoints
 from flowlab.building.flaws import inputs_of
 from flowlab.building.plan import BuildPlan
-from flowlab.building.written import Written, label_and_write
 from flowlab.dataset.entries import Input
+from flowlab.dataset.parts import Part, write_part
+from flowlab.dataset.stored import checked_part
+from flowlab.labels.engine.tally import Tally
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.streams import Stream
-from flowlab.meter.meter import Meter, Order, OutOfOrder
+from flowlab.meter.meter import Meter, OutOfOrder
+from flowlab.meter.rows import Measured
 
 ACCOUNT = "account.json"
 
-NewMeter = Callable[[Stream, Storage, Order], Meter]
+
+@dataclass
+class Written:
+    """Some parts, and what labelling did to their flows, in a form that JSON can hold."""
+
+    parts: list[Part] = field(default_factory=list)
+    counts: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def tally(self) -> Tally:
+        counts: dict[str, Any] = {
+            name: Counter(count) if isinstance(count, dict) else count for name, count in self.counts.items()
+        }
+        return Tally(**counts)
+
+    def add(self, later: "Written") -> None:
+        self.parts += later.parts
+        self.counts = vars(self.tally + later.tally)
 
 
 class StreamAccount(NamedTuple):
@@ -61,56 +84,40 @@ class StreamJob:
         return read_account(self.folder)
 
     def run(
-        self,
-        plan: BuildPlan,
-        storage: Storage,
-        jobs: int,
-        advance: Advance = lambda _bytes: None,
-        new_meter: NewMeter | None = None,
+        self, plan: BuildPlan, storage: Storage, jobs: int, advance: Advance = lambda _bytes: None
     ) -> None:
         if self.is_done():  # a worker may finish a job, and die before it can say so
             return
-        for order in ("hoped for", "lacking"):
-            draft = self._new_draft()
-            try:
-                meter = (new_meter or plan.meter)(self.stream, storage, order)
-                self._build(meter, draft, plan, storage, jobs, advance)
-                break
-            except OutOfOrder:
-                shutil.rmtree(draft, ignore_errors=True)
-
-    def _new_draft(self) -> Path:
-        """It takes over an earlier run's that has a checkpoint, and from then on that run cannot write."""
-        draft = self.folder.with_name(f"{self.folder.name}-{secrets.token_hex(8)}")
-        for checkpoint in self.folder.parent.glob(f"{self.folder.name}-*/{CHECKPOINT_FILES}"):
-            with suppress(FileNotFoundError):
-                return checkpoint.parent.rename(draft)
-        draft.mkdir()
-        return draft
-
-    def _build(
-        self, meter: Meter, draft: Path, plan: BuildPlan, storage: Storage, jobs: int, advance: Advance
-    ) -> None:
-        checkpoints, write = (
-            DraftCheckpoints(draft),
-            partial(label_and_write, draft, plan, self.stream.number),
-        )
-        if checkpoints.restore(meter, storage):
-            flows = checkpoints.written.tally.flows
-            log.info(
-                f"{self.stream.files[0].name}: going on from a checkpoint, with {flows:,} flows written."
-            )
         try:
-            with closing(meter.run(write, jobs, advance, checkpoints)) as results:
-                for written in results:
-                    checkpoints.written.add(written)
-            account = msgspec.to_builtins(_account_of(meter, checkpoints.written))
+            self._build(plan.meter(self.stream, storage, "hoped for"), plan, jobs, advance)
+            return
+        except OutOfOrder:
+            pass  # the exception holds that meter's packets until this block is left
+        self._build(plan.meter(self.stream, storage, "lacking"), plan, jobs, advance)
+
+    def _build(self, meter: Meter, plan: BuildPlan, jobs: int, advance: Advance) -> None:
+        draft = self.folder.with_name(f"{self.folder.name}-{secrets.token_hex(8)}")
+        draft.mkdir()
+        written, write = Written(), partial(_label_and_write, draft, plan, self.stream.number)
+        try:
+            with closing(meter.run(write, jobs, advance)) as results:
+                for each in results:
+                    written.add(each)
+            account = msgspec.to_builtins(_account_of(meter, written))
             (draft / ACCOUNT).write_text(json.dumps(account), encoding="ascii")
-            checkpoints.discard()
             draft.rename(self.folder)
         except OSError:
             if not self.is_done():  # a worker that was given up for dead may have got there first
                 raise
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def _label_and_write(folder: Path, plan: BuildPlan, stream: int, measured: Measured) -> Written:
+    if not len(measured.table):
+        return Written()
+    labelled = plan.label(measured)
+    return Written([write_part(folder, labelled.table, stream, measured.number)], vars(labelled.tally))
 
 
 def _account_of(meter: Meter, written: Written) -> StreamAccount:
@@ -126,3 +133,39 @@ def _account_of(meter: Meter, written: Written) -> StreamAccount:
 
 def read_account(folder: Path) -> StreamAccount:
     return msgspec.convert(json.loads((folder / ACCOUNT).read_bytes()), StreamAccount)
+
+
+@contextmanager
+def resume_folder_for(out: StrPath, *, resume: bool) -> Iterator[Path]:
+    """A hidden folder for the jobs. It outlives a failed build only if it holds finished work."""
+    target = Path(out).resolve()
+    resume_folder = target.with_name(f".{target.name}.resume")
+    resume_folder.mkdir(parents=True, exist_ok=True)
+    _keep_only(resume_folder, lambda folder: resume and _is_intact(folder))
+    try:
+        yield resume_folder
+    except BaseException:
+        if _keep_only(resume_folder, lambda folder: (folder / ACCOUNT).is_file()):
+            log.info("Part of the work is done. Add --resume to the same command to keep it.")
+        else:
+            shutil.rmtree(resume_folder, ignore_errors=True)
+        raise
+    shutil.rmtree(resume_folder, ignore_errors=True)
+
+
+def _keep_only(resume_folder: Path, is_kept: Callable[[Path], bool]) -> bool:
+    """Returns whether anything was kept."""
+    folders = {folder: is_kept(folder) for folder in resume_folder.glob("*")}
+    for folder in filterfalse(folders.get, folders):
+        shutil.rmtree(folder, ignore_errors=True)
+    return any(folders.values())
+
+
+def _is_intact(folder: Path) -> bool:
+    """After a power cut, a file may have its name and not its bytes."""
+    try:
+        for part in read_account(folder).written.parts:
+            checked_part(folder, part)
+    except (OSError, ValueError, msgspec.ValidationError, FlowlabError):
+        return False
+    return True

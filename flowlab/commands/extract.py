@@ -71,7 +71,7 @@ def extract(
         streams = [StreamExtract(*each, finder, settings) for each in _by_stream(inputs, flows)]
         with progress("Extracting", sum(stream.size for stream in streams), in_bytes=True) as advance:
             (_write_per_flow if per_flow else _write_pcapng)(draft, streams, threads, advance)
-    packets = int(arrow_views.values(flows["pkt_count"].combine_chunks()).sum())
+    packets = sum(stream.packets for stream in streams)
     return with_tables(Extracted(flows=len(flows), packets=packets))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 
 import pyarrow as pa
 
@@ -10,6 +11,7 @@ from flowlab.base.paths import Paths, path_list
 from flowlab.base.progress import log
 from flowlab.building.flaws import describe_gap, inputs_of, warn_of_flaws
 from flowlab.building.plan import BuildPlan
+from flowlab.labels.choose import choose_pack
 from flowlab.labels.options import NO_RULES, RuleOptions
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.files import find_captures
@@ -20,6 +22,7 @@ from flowlab.meter.fed import FedMeter
 from flowlab.meter.meter import Meter
 from flowlab.meter.options import FlowOptions
 from flowlab.meter.rows import Measured
+from flowlab.sources.truth import read_source
 from flowlab.tables.options import ReadOptions
 
 
@@ -39,7 +42,8 @@ def flows(
     """
     storage = Storage(resources.memory, resources.jobs)
     files, passed_over = find_captures(path_list(captures))
-    plan = BuildPlan.of(files, labelling, options, metering, storage)
+    choose = partial(choose_pack, labelling, options, read_source=partial(read_source, options))
+    plan = BuildPlan.of(files, metering, choose, labelling.attempted, storage)
     spans, repeats = survey(files, drops_repeats=not plan.labels_by_path)
     spans = [*map(with_known_end, spans)]  # rows cannot be taken back, so no file's end may be a guess
     streams = plan.streams(spans, storage.threads)

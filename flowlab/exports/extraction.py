@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,9 @@ import pyarrow as pa
 
 from flowlab.base import arrow, arrow_views
 from flowlab.base.errors import FlowlabError
+from flowlab.base.hashing import hashed
 from flowlab.base.parallel import ThreadPool
-from flowlab.base.progress import Advance
+from flowlab.base.progress import Advance, log
 from flowlab.dataset.entries import Input
 from flowlab.dataset.inputs import CaptureFinder
 from flowlab.exports.pcapng import Writer
@@ -21,7 +23,9 @@ from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.reader import Reader
 from flowlab.meter.capture.streams import Stream
 from flowlab.meter.meter import Meter
-from flowlab.schema.settings import FIRST_DEFINITIONS, FlowSettings
+from flowlab.meter.rows import packed_addresses
+from flowlab.schema import addresses
+from flowlab.schema.settings import DEFINITIONS, FlowSettings
 
 
 class _Wanted(NamedTuple):
@@ -55,6 +59,7 @@ class StreamExtract:
         for entry in inputs:
             taps.setdefault(entry["tap"], []).append(finder.likeliest(entry))
         self._stream = Stream(inputs[0]["stream"], tuple(map(tuple, taps.values())), is_followed=False)
+        self.packets = 0  # that were found
 
     @property
     def size(self) -> int:
@@ -70,10 +75,9 @@ class StreamExtract:
         """The flows' frames in each tap, in the order of its files."""
         positions, rows = self._find_packets(jobs, advance)
         frames, taps = np.divmod(positions, len(self._stream.taps))
-        stops = self._settings.definitions == FIRST_DEFINITIONS
         return [
             _read(
-                Reader(files, salvage=self._settings.salvage, stops_at_damage=stops),
+                Reader(files, salvage=self._settings.salvage),
                 _Wanted(frames[taps == number], rows[taps == number]),
                 advance,
             )
@@ -81,34 +85,87 @@ class StreamExtract:
         ]
 
     def _find_packets(self, jobs: int, advance: Advance) -> _Wanted:
-        flow_ids, counts, starts = (
-            arrow_views.values(self.flows[name].combine_chunks())
-            for name in ("flow_id", "pkt_count", "start_time")
-        )
-        meter, found = (
-            Meter(self._stream, self._settings),
-            [_Wanted(np.empty(0, np.int64), np.empty(0, np.int32))],
-        )
+        """An older dataset's row that is no flow today gets the packets of its endpoints and times."""
+        chosen, is_older = _ChosenRows(self.flows), self._settings.definitions < DEFINITIONS
+        meter, same, similar = Meter(self._stream, self._settings), [], []
         with ThreadPool(jobs) as pool, closing(meter.batches(pool, advance)) as batches:
-            found += (_packets_of(batch, flow_ids, starts) for batch in batches)
+            for batch in batches:
+                rows, is_same = chosen.same_flows(batch.flows)
+                places, rows = _packets_of(batch.flows, is_same, rows)
+                same.append(_Wanted(batch.packets["position"][places], rows))
+                if is_older:
+                    similar.append(chosen.packets_within(batch, ~is_same))
         for entry, account in zip(self._inputs, meter.packets.accounts, strict=True):
             self._finder.check(entry, account.file, account.xxh3_128)
-        positions, rows = map(np.concatenate, zip(*found, strict=True))
-        if len(differing := flow_ids[np.bincount(rows, minlength=len(counts)) != counts]):
-            raise FlowlabError(
-                f"The captures no longer give flow {differing[0]} as the dataset has it. Use the version of "
-                "flowlab that built the dataset, or build it again."
-            )
-        order = np.argsort(positions)
+        found, others = _joined(same), _joined(similar)
+        is_needed = ~np.isin(others.rows, found.rows)
+        positions, rows = _joined([found, _Wanted(others.frames[is_needed], others.rows[is_needed])])
+        if len(missing := chosen.ids[np.bincount(rows, minlength=len(chosen.ids)) == 0]):
+            lost = f"The captures no longer give flow {missing[0]} as the dataset has it"
+            if not (is_older and len(rows)):
+                raise FlowlabError(f"{lost}. Use the flowlab that built the dataset, or build it again.")
+            log.warning(f"{lost}. Flows without packets: {len(missing):,}.")
+        self.packets, order = len(positions), np.argsort(positions)
         return _Wanted(positions[order], rows[order])
 
 
-def _packets_of(batch: FlowBatch, flow_ids: Array, starts: Array) -> _Wanted:
-    rows = np.searchsorted(flow_ids, batch.flows["flow_id"]).clip(max=len(flow_ids) - 1)
-    is_chosen = (flow_ids[rows] == batch.flows["flow_id"]) & (starts[rows] == batch.flows["start_time"])
-    firsts, counts = batch.flows["first_packet"][is_chosen], batch.flows["packets"][is_chosen]
+class _ChosenRows:
+    """The rows to extract, as the meter's flows are compared with them."""
+
+    def __init__(self, flows: pa.Table) -> None:
+        self._flows = flows
+        self.ids, self._counts = self._column("flow_id"), self._column("pkt_count")
+        self._starts, self._ends = self._column("start_time"), self._column("end_time")
+
+    def same_flows(self, flows: Array) -> tuple[Array, Array]:
+        """For each flow a row, and whether the two are the same."""
+        rows = np.searchsorted(self.ids, flows["flow_id"]).clip(max=len(self.ids) - 1)
+        is_same = (self.ids[rows] == flows["flow_id"]) & (self._counts[rows] == flows["packets"])
+        is_same &= (self._starts[rows] == flows["start_time"]) & (self._ends[rows] == flows["end_time"])
+        return rows, is_same
+
+    def packets_within(self, batch: FlowBatch, is_free: Array) -> _Wanted:
+        """The packets of the free flows that have a row's endpoints, and lie within its times."""
+        flows, (index, rows) = batch.flows, self._index
+        keys = _conversations(*packed_addresses(flows), flows["a_port"], flows["b_port"], flows["protocol"])
+        nearest = np.searchsorted(index["key"], keys).clip(max=len(index) - 1)
+        places, entries = _packets_of(flows, is_free & (index["key"][nearest] == keys), nearest)
+        sought = index[entries]
+        sought["time"] = batch.packets["time"][places]
+        latest = np.searchsorted(index, sought, side="right") - 1  # the last row that had started by then
+        is_within = (latest >= entries) & (sought["time"] <= self._ends[rows[latest]])
+        return _Wanted(batch.packets["position"][places[is_within]], rows[latest[is_within]])
+
+    @cached_property
+    def _index(self) -> tuple[Array, Array]:
+        """The rows' conversations and starts, sorted, and the row of each entry."""
+        ends = (addresses.from_text(self._flows[name])[0] for name in ("src_ip", "dst_ip"))
+        index = np.empty(len(self.ids), [("key", "u8"), ("time", "i8")])
+        index["key"] = _conversations(*ends, *map(self._column, ("src_port", "dst_port", "protocol")))
+        index["time"] = self._starts
+        rows = np.lexsort((index["time"], index["key"])).astype(np.int32)
+        return index[rows], rows
+
+    def _column(self, name: str) -> Array:
+        return arrow_views.values(self._flows[name].combine_chunks())
+
+
+def _conversations(*columns: Array) -> Array:
+    """A hash of two addresses, their ports and a protocol, which is the same in either direction."""
+    one, other, one_port, other_port, protocol = (column.astype(np.uint64) for column in columns)
+    return hashed(hashed(*one.T, one_port) + hashed(*other.T, other_port), protocol)
+
+
+def _packets_of(flows: Array, is_chosen: Array, tags: Array) -> tuple[Array, Array]:
+    """Where the chosen flows' packets lie in their batch, and the tag of each one's flow."""
+    firsts, counts = flows["first_packet"][is_chosen], flows["packets"][is_chosen]
     places = np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
-    return _Wanted(batch.packets["position"][places], np.repeat(rows[is_chosen].astype(np.int32), counts))
+    return places, np.repeat(tags[is_chosen].astype(np.int32), counts)
+
+
+def _joined(parts: list[_Wanted]) -> _Wanted:
+    nothing = _Wanted(np.empty(0, np.int64), np.empty(0, np.int32))
+    return _Wanted(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
 
 def _read(reader: Reader, wanted: _Wanted, advance: Advance) -> Iterator[Frames]:

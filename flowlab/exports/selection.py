@@ -14,6 +14,7 @@ from flowlab.exports.pcapng import LONGEST_COMMENT
 from flowlab.schema.classes import folded
 
 _COLUMNS = ("flow_id", "pkt_count", "start_time", "end_time", "label", "is_attack", "attempted", "rule")
+_ENDPOINTS = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol")
 _LONGEST_LETTER = 4  # in UTF-8
 
 
@@ -35,7 +36,9 @@ def select_flows(
             table.filter(pc.or_(pc.or_(by_label, by_rule), by_id)) if labels or rules or flow_ids else table
         )
 
-    flows = pa.concat_tables(chosen(read_part(dataset, part, _COLUMNS)) for part in manifest["parts"])
+    flows = pa.concat_tables(
+        chosen(read_part(dataset, part, _COLUMNS + _ENDPOINTS)) for part in manifest["parts"]
+    )
     found = flows["flow_id"].filter(pc.is_in(flows["flow_id"], wanted["flow_id"]))
     if missing := set(flow_ids) - set(found.to_pylist()):
         raise FlowlabError(f"{dataset} has no flow {min(missing)}. Take the number from its flow_id column.")

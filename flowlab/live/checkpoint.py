@@ -11,10 +11,10 @@ import xxhash
 from flowlab.base.errors import FlowlabError
 from flowlab.base.output import whole_file
 from flowlab.base.version import __version__
-from flowlab.building import array_files
 from flowlab.dataset.parts import Part
 from flowlab.live.folder import Progress
 from flowlab.live.incidents import Incident
+from flowlab.meter import array_files
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.fed import FedState
 from flowlab.schema.settings import FlowSettings

@@ -21,12 +21,45 @@ from flowlab.meter.decode.stream import only_used
 from flowlab.meter.decode.tap import Tap, TapState
 from flowlab.meter.features.choice import UserFeatures, extras_for
 from flowlab.meter.features.logbook import Page
-from flowlab.meter.live_clock import LiveClock
 from flowlab.meter.rows import Measured, rows_of
-from flowlab.schema.settings import END_OF_TIME, REORDER_WINDOW, FlowSettings
+from flowlab.schema.settings import END_OF_TIME, REORDER_WINDOW, SECOND, FlowSettings
 
 BEAT = 0.2  # the least seconds between two sweeps
 _NAMES_KEPT = 1000  # at least, before those of files with no packet left are let go
+_RECENT = 17  # frames, of which 8 may be strays
+_DELIVERY = 2 * SECOND  # a frame that is no older on arrival was captured live, by this machine's clock
+
+
+class LiveClock:
+    """How far time has come. A leap counts once the wall clock or most of the latest frames bear it out."""
+
+    def __init__(self) -> None:
+        self.now = 0
+        self.recent = np.zeros(0, np.int64)  # the times of the latest frames
+        self._time_at_arrival, self._arrival = 0, time.monotonic_ns()  # of the latest frame
+
+    def follow(self, times: Array) -> None:
+        if not len(times):
+            return
+        self.recent = recent = np.append(self.recent, times[-_RECENT:])[-_RECENT:]
+        usual, wall = int(np.sort(recent)[(len(recent) - 1) // 2]), time.time_ns()
+        limit = max(usual, self._time_at_arrival + self.silence) + REORDER_WINDOW
+        now = int(recent[(recent <= limit) | (np.abs(wall - recent) < _DELIVERY)].max())
+        if recent[-1] < now - REORDER_WINDOW:  # either of the two may be the stray
+            now = max(int(recent[-1]), usual)
+        self.now, self._arrival = now, time.monotonic_ns()
+        self._time_at_arrival = wall if 0 < wall - now < _DELIVERY else now
+
+    @property
+    def silence(self) -> int:
+        """Nanoseconds since the latest frame arrived."""
+        return time.monotonic_ns() - self._arrival
+
+    def wait(self, silence: int, patience: int) -> None:
+        """Time goes on without frames. After `patience`, the last frame's leap is believed by itself."""
+        if len(self.recent):
+            start = max(self._time_at_arrival, int(self.recent[-1]) if silence > patience else 0)
+            self.now = start + silence
 
 
 @dataclass
@@ -109,13 +142,11 @@ class FedMeter:
 
     @property
     def skipped(self) -> Counter[str]:
-        return self._tap.skipped + Counter(
-            duplicate=self._assembler.held.copies * self._settings.drop_duplicates
-        )
+        return self._tap.skipped + self._assembler.skipped
 
     @property
     def notes(self) -> dict[str, int]:
-        return {"duplicates": self._assembler.held.copies, **self._tap.clock.notes}
+        return self._assembler.notes | self._tap.clock.notes
 
     def state(self) -> FedState:
         """Not a copy, so save it before the next chunk."""

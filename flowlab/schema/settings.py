@@ -16,10 +16,8 @@ REORDER_WINDOW = 5 * SECOND
 # A live TCP connection is remembered through a silence this long.
 CONNECTION_MEMORY = 15 * 60 * SECOND
 
-
-# Release 0.1.0 kept no networks apart, knew only the copies within 500 µs, wanted a first fragment before the
-# others, and salvaged nothing after damage. Its datasets record no number, and are extracted by those rules.
-FIRST_DEFINITIONS, DEFINITIONS = 1, 2
+# Counts the changes to which packets a flow has. The oldest datasets record no number, which means 1.
+DEFINITIONS = 2
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class FlowSettings:
         """The settings that give a dataset's rows again, from its manifest's `settings`."""
         known = {field.name: settings[field.name] for field in fields(cls) if field.name in settings}
         return cls(
-            **{"drop_duplicates": False, "definitions": FIRST_DEFINITIONS}  # type: ignore[arg-type]
+            **{"drop_duplicates": False, "definitions": 1}  # type: ignore[arg-type]
             | known
             | {"features": tuple(settings.get("features", ()))}
         )
@@ -52,7 +50,7 @@ class FlowSettings:
             raise FlowlabError(
                 f"--active-timeout is {self.active_timeout}; give seconds up to 1e9, or 0 to switch it off."
             )
-        if self.definitions not in (FIRST_DEFINITIONS, DEFINITIONS):
+        if self.definitions > DEFINITIONS:
             raise FlowlabError("These flows were built by a newer flowlab. Upgrade to find their packets.")
         for name in ("idle_timeout", "active_timeout"):  # 30 and 30.0 must give the same manifest
             object.__setattr__(self, name, float(getattr(self, name)))

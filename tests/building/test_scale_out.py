@@ -12,9 +12,8 @@ from fixtures.files import SECOND, pcap
 from flowlab import FlowlabError
 from flowlab.building.stream_job import StreamJob
 from tests.exports.support import files_in
-from tests.meter.recordings import numbered
 from tests.meter.support import WEEK, flows_of, rows_in
-from tests.meter.traffic import START, busy, steady
+from tests.meter.traffic import START, steady
 from tests.support import run_flowlab
 
 SETS = "cic,sequence:4,community-id,app"
@@ -163,16 +162,16 @@ def test_a_pipe_cannot_be_resumed(tmp_path):
 # Holds a worker in the middle of its first real job, after a part is written, to be killed there.
 STALL = """
 import pathlib, time
-from flowlab.building import written
+from flowlab.building import stream_job
 
-def write_and_stall(folder, *arguments, write=written.write_part):
+def write_and_stall(folder, *arguments, write=stream_job.write_part):
     part = write(folder, *arguments)
     if folder.parent.name.endswith(".resume"):
         pathlib.Path({flag!r}).touch()
         time.sleep(600)
     return part
 
-written.write_part = write_and_stall
+stream_job.write_part = write_and_stall
 """
 
 
@@ -230,11 +229,6 @@ def test_a_cluster_that_loses_a_worker_gives_the_bytes_of_a_local_build(lab, clu
     assert flag.exists()
     assert files_in(lab.folder / "remote") == files_in(lab.folder / "local")
     assert not list(lab.folder.glob(".*"))
-
-    slices = [lab.save(part, f"long/{name}") for name, part in numbered(busy(1)).items()]
-    flowlab.build(slices, out=lab.folder / "spread", scheduler=address)
-    flowlab.build(slices, out=lab.folder / "here")
-    assert files_in(lab.folder / "spread") == files_in(lab.folder / "here")
 
     damaged = lab.save(paths[0].read_bytes()[:2000] + b"\xff" * 400)
     with pytest.raises(FlowlabError, match="--salvage"):

@@ -5,25 +5,21 @@ import shutil
 import struct
 import zipfile
 from collections import Counter
+from operator import itemgetter
 
 import dpkt
-import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import flowlab
 from fixtures.files import SECOND, Frame, pcap
-from fixtures.frames import ethernet, udp
 from flowlab import FlowlabError
-from flowlab.dataset.inputs import CaptureFinder
-from flowlab.exports.extraction import StreamExtract
 from flowlab.exports.flow_files import class_folders
-from flowlab.schema.settings import FlowSettings
 from tests.exports.support import CAPTURES, needs_tshark, tshark
 from tests.meter.support import PLACE, WEEK, flows_of, rows_in, without
-from tests.meter.traffic import START, A, B, busy, busy_packets, shifted, steady
-from tests.meter.wrappings import fragments
+from tests.meter.traffic import busy, busy_packets, shifted, steady
 from tests.reference import captures
-from tests.support import ROOT, call_flowlab, needs_real_data
+from tests.support import call_flowlab, needs_real_data
 
 FRAME = ("frame.time_epoch", "frame.len", "frame.cap_len", "frame.encap_type", "frame.md5_hash")
 HASHES = ("-o", "frame.generate_md5_hash:TRUE")
@@ -202,19 +198,19 @@ def test_a_label_never_becomes_a_path():
     assert (folders["Bot"], folders["nul"]) == ("Bot", "_nul")
 
 
-def test_a_dataset_of_the_first_release_is_extracted_with_its_own_settings(lab):
-    """That release kept copies, stopped at damage, and skipped a fragment that came before its first."""
-    first, last = map(ethernet, fragments(udp(A, B, bytes(1000)), 800))
-    sound = [Frame(START + n * 1000, data) for n, data in enumerate([last, first, first])]
-    path = lab.save(pcap(sound) + b"\xff" * 50 + pcap(shifted(sound, 10**6))[24:])
-    flowlab.build(path, out=lab.folder / "dataset", rules="none", salvage=True)
-    manifest = json.loads((lab.folder / "dataset" / "manifest.json").read_bytes())
-    old = json.loads((ROOT / "tests" / "dataset" / "version-1" / "manifest.json").read_bytes())["settings"]
-    flow = pa.table(
-        {"flow_id": [1], "pkt_count": [2], "start_time": pa.array([START + 1000], pa.timestamp("ns"))}
+def test_an_older_row_gets_the_packets_of_its_endpoints_and_times(lab):
+    """As if the older meter had cut flows after 10 s, where today's leaves them whole."""
+    path, dataset, out = (
+        lab.save(steady(400, gap=SECOND // 10)),
+        lab.folder / "old",
+        lab.folder / "out.pcapng",
     )
-    stream = StreamExtract(
-        manifest["inputs"], flow, CaptureFinder([path]), FlowSettings.stored(old | {"salvage": True})
-    )
-    [tap] = stream.taps(1, lambda _bytes: None)
-    assert [time for found in tap for time in found.frames["time"].tolist()] == [START + 1000, START + 2000]
+    flowlab.build(path, out=dataset, rules="none", active_timeout=10)
+    manifest = json.loads((dataset / "manifest.json").read_bytes())
+    manifest["settings"] |= {"definitions": 1, "active_timeout": 120.0}
+    (dataset / "manifest.json").write_text(json.dumps(manifest))
+    chosen = rows_in(pq.read_table(dataset / "flows"))[3::7]
+    extracted = flowlab.extract(dataset, pcap_dir=path, out=out, flow_id=[row["flow_id"] for row in chosen])
+    assert extracted["packets"] == sum(row["pkt_count"] for row in chosen)
+    spans = itemgetter("start_time", "end_time", "pkt_count", "byte_count")
+    assert sorted(map(spans, flows_of(out, idle_timeout=2))) == sorted(map(spans, chosen))

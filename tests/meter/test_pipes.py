@@ -15,8 +15,7 @@ import pytest
 import flowlab
 from fixtures import frames
 from fixtures.files import SECOND, Frame, pcap
-from flowlab.building import array_files
-from flowlab.meter import fed
+from flowlab.meter import array_files, fed
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.framer import Framer

@@ -3,6 +3,7 @@
 Pieces, sweeps and batches are counted out in packets, so none depends on threads or on memory.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,14 +14,14 @@ import numpy as np
 from flowlab.base.parallel import ThreadPool
 from flowlab.kernels.compiled import Array
 from flowlab.meter.assemble.bundles import SHARDS, Bundle, Dealt, gathered
-from flowlab.meter.assemble.connections import CONNECTION
+from flowlab.meter.assemble.cutting import CONNECTION
 from flowlab.meter.assemble.flows import POSITION_BITS, FlowBatch, Timeouts
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.assemble.sweep import Sweep, Swept, sweep_shards
 from flowlab.meter.decode.clock import RECENT, progress_of
 from flowlab.meter.decode.records import KEY, PACKET, Packets
 from flowlab.meter.decode.stream import Arrived
-from flowlab.schema.settings import END_OF_TIME, FIRST_DEFINITIONS, REORDER_WINDOW, SECOND, FlowSettings
+from flowlab.schema.settings import END_OF_TIME, REORDER_WINDOW, SECOND, FlowSettings
 
 PIECE_PACKETS = 2**17
 # Dense traffic is held in many pieces at once. Larger ones repeat fewer keys.
@@ -76,20 +77,22 @@ class Held:
 
 class Assembler:
     def __init__(self, settings: FlowSettings, storage: Storage, stream: int = 0, taps: int = 1) -> None:
-        is_first = settings.definitions == FIRST_DEFINITIONS
-        self._sweep = Sweep(
-            Timeouts(settings.idle_ns, settings.active_ns),
-            bool(settings.drop_duplicates),
-            is_first,
-            1 if is_first else taps,
-            stream << POSITION_BITS,
-        )
+        timeouts = Timeouts(settings.idle_ns, settings.active_ns)
+        self._sweep = Sweep(timeouts, bool(settings.drop_duplicates), taps, stream << POSITION_BITS)
         self._storage = storage
         self.held = Held()
 
     @property
     def packets(self) -> list[Bundle]:
         return [each.bundle for each in self.held.packets]
+
+    @property
+    def skipped(self) -> Counter[str]:
+        return Counter(duplicate=self.held.copies if self._sweep.drops_copies else 0)
+
+    @property
+    def notes(self) -> dict[str, int]:
+        return {"duplicates": self.held.copies}
 
     def deal(self, parts: Sequence[Packets], lagging: int = END_OF_TIME) -> Piece:
         """Threads may do this side by side."""

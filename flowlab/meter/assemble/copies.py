@@ -40,14 +40,13 @@ class Search(NamedTuple):
     links: Array  # a ring, by place among one key's packets
     train: Array  # one packet and its alike neighbours
     secret: int
-    weighs_evidence: bool  # if not, every repeat within NEAR is a copy
 
 
-def search_among(packets: int, *, weighs_evidence: bool) -> Search:
+def search_among(packets: int) -> Search:
     buckets = _buckets.take(1 << min(packets, 2 * REACH_IN_PACKETS - 1).bit_length())
     buckets.fill(_NONE)
     train = np.empty(2 * MOST_GROUP_SIGHTINGS + 1, np.int64)
-    return Search(buckets, _links.take(_RING), train, int(hash_secret()[0]) | 1, weighs_evidence)
+    return Search(buckets, _links.take(_RING), train, int(hash_secret()[0]) | 1)
 
 
 @helper
@@ -132,8 +131,6 @@ def _are_alike(one: Record, other: Record) -> bool:
 def _is_copy(packets: Array, index: int, original: int, search: Search) -> bool:
     packet, first = packets[index], packets[original]
     is_near = packet.time - first.time <= NEAR
-    if not search.weighs_evidence:
-        return bool(is_near)
     if not _is_in_reach(packets, original, index) or (packet.place == first.place and not is_near):
         return False
     most = MOST_GROUP_SIGHTINGS if packet.marks & TO_GROUP else MOST_SIGHTINGS

@@ -1,11 +1,95 @@
-"""Where a conversation divides into flows, and who the client is."""
+"""Where a conversation divides into flows, who the client is, and which connection each flow belongs to.
+
+One key may be several conversations, in VLANs or overlays that use the same addresses. It remembers one
+connection for each of them.
+"""
 
 from typing import NamedTuple
 
-from flowlab.kernels.compiled import Array, inlined
+import numpy as np
+
+from flowlab.kernels.compiled import Array, Record, helper, inlined
 from flowlab.meter.assemble.flows import ACTIVE, CAPTURE_END, IDLE, REUSED, Timeouts
-from flowlab.meter.assemble.networks import ANY, UNSEEN, Networks
-from flowlab.meter.decode.records import ACK, FIN, RST, SYN, wide
+from flowlab.meter.decode.layers import TCP
+from flowlab.meter.decode.records import ACK, CROSSES_NETWORKS, FIN, RST, SYN, wide
+from flowlab.schema.settings import CONNECTION_MEMORY
+
+UNSEEN, ANY = -1, -2  # in place of a network: that side has sent nothing; networks make no difference
+EVIDENCE_PACKETS = 256
+
+
+class Networks(NamedTuple):
+    """Where each side of a conversation sends."""
+
+    a: int
+    b: int
+    is_alone: bool  # no other conversation shares the key
+
+
+@inlined
+def network_of(networks: Networks, side: int) -> int:
+    return networks.b if side else networks.a
+
+
+@inlined
+def with_network(networks: Networks, side: int, network: int) -> Networks:
+    a, b = (networks.a, network) if side else (network, networks.b)
+    return Networks(wide(a), wide(b), networks.is_alone)
+
+
+@inlined
+def belongs(packet: Record, networks: Networks) -> bool:
+    network = network_of(networks, packet.side)
+    return bool(network == ANY or network == packet.network)
+
+
+@helper
+def evidence_length(packets: Array, timeouts: Timeouts) -> int:
+    """How many packets tell which networks the first one's conversation uses."""
+    for index in range(1, min(len(packets), EVIDENCE_PACKETS)):
+        time = packets[index].time
+        if time - packets[index - 1].time > timeouts.idle or time - packets[0].time > timeouts.active:
+            return index
+    return min(len(packets), EVIDENCE_PACKETS)
+
+
+@helper
+def pair_networks(evidence: Array) -> Networks:
+    """Replies are sought in the first packet's own network, and else in one that has nothing but replies."""
+    side, network = evidence[0].side, wide(evidence[0].network)
+    is_alone, reply = True, UNSEEN
+    for packet in evidence:
+        if packet.marks & CROSSES_NETWORKS:  # a router between two networks shows it in both
+            return Networks(ANY, ANY, True)
+        if packet.side == side:
+            is_alone = is_alone and packet.network == network
+        elif packet.network != reply:
+            is_alone = is_alone and reply == UNSEEN
+            if packet.network == network or (reply == UNSEEN and not _sends(evidence, side, packet.network)):
+                reply = wide(packet.network)
+    both = Networks(network, network, is_alone)
+    return both if reply == UNSEEN and not is_alone else with_network(both, 1 - side, reply)
+
+
+@inlined
+def _sends(packets: Array, side: int, network: int) -> bool:
+    for packet in packets:  # noqa: SIM110
+        if packet.side == side and packet.network == network:
+            return True
+    return False
+
+
+@helper
+def move_to_front(packets: Array, networks: Networks, spare: Array) -> None:
+    """The conversation's packets stay in order. The others, behind them, do not."""
+    count = 0
+    for index in range(len(packets)):
+        if belongs(packets[index], networks):
+            spare[0] = packets[index]
+            packets[index] = packets[count]
+            packets[count] = spare[0]
+            count += 1
+
 
 # What a flow or a connection has shown of TCP's life cycle.
 _FIN_FROM_A, _FIN_FROM_B, _RESET, PAST_SYN, OPENING, _ANSWER = (1 << bit for bit in range(6))
@@ -71,3 +155,94 @@ def first_flow(packets: Array, timeouts: Timeouts, networks: Networks, stops_at_
 @inlined
 def is_closed(seen: int) -> bool:
     return seen & _RESET != 0 or seen & _BOTH_FINS == _BOTH_FINS
+
+
+CONNECTION = np.dtype(
+    [
+        ("id", "i8"),
+        ("end", "i8"),
+        ("memory", "i8"),  # how long a silence it outlasts
+        ("piece", "i4"),  # of its latest flow
+        ("a_network", "i4"),
+        ("b_network", "i4"),
+        ("client", "u1"),  # its side
+        ("seen", "u1"),
+    ],
+    align=True,
+)
+
+
+@inlined
+def forget_before(connections: Array, time: int) -> int:
+    """Keep, at the front, those that a flow starting at this time could continue. Returns how many."""
+    kept = 0
+    for index in range(len(connections)):
+        if time - connections[index].end <= connections[index].memory:
+            connections[kept] = connections[index]
+            kept += 1
+    return kept
+
+
+@inlined
+def are_all_in(connections: Array, network: int) -> bool:
+    for connection in connections:
+        if not (_agree(connection.a_network, network) and _agree(connection.b_network, network)):
+            return False
+    return True
+
+
+@helper
+def join_connection(
+    connections: Array, count: int, flow: Record, cut: Cut, timeouts: Timeouts
+) -> tuple[int, int]:
+    """Give the flow its connection and piece. Returns its client's side, and the new `count`."""
+    found = _find(connections[:count], cut.networks)
+    connection = connections[found]
+    is_remembered = found < count
+    flow.connection_id, flow.piece = flow.flow_id, 0
+    if (
+        is_remembered
+        and not cut.seen & OPENING
+        and abs(flow.start_time - connection.end) <= connection.memory
+    ):
+        connection.piece += 1
+        connection.seen |= cut.seen
+        connection.end = max(connection.end, flow.end_time)
+        flow.connection_id, flow.piece = connection.id, connection.piece
+    elif is_remembered and flow.end_time < connection.end:  # a stray from a pipe must not displace it
+        return cut.client, count
+    else:
+        connection.id, connection.piece, connection.end = flow.flow_id, 0, flow.end_time
+        connection.client, connection.seen = cut.client, cut.seen
+        connection.a_network = connection.b_network = UNSEEN
+    if cut.networks.a != UNSEEN:
+        connection.a_network = cut.networks.a
+    if cut.networks.b != UNSEEN:
+        connection.b_network = cut.networks.b
+    is_alive = flow.protocol == TCP and connection.seen & PAST_SYN and not is_closed(connection.seen)
+    connection.memory = max(CONNECTION_MEMORY, timeouts.idle) if is_alive else timeouts.idle
+    return wide(connection.client), max(count, found + 1)
+
+
+@inlined
+def _find(connections: Array, networks: Networks) -> int:
+    """One that shares a network with the flow; else one that has only sent the other way; else the end."""
+    found = len(connections)
+    for index in range(len(connections)):
+        a, b = connections[index].a_network, connections[index].b_network
+        if _agree(a, networks.a) and _agree(b, networks.b):
+            if _is_among(a, networks) or _is_among(b, networks):
+                return index
+            if networks.is_alone:
+                found = min(found, index)
+    return found
+
+
+@inlined
+def _agree(one: int, other: int) -> bool:
+    return one == other or one < 0 or other < 0
+
+
+@inlined
+def _is_among(network: int, networks: Networks) -> bool:
+    return network != UNSEEN and (network == ANY or network == networks.a or network == networks.b)

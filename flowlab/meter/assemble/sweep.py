@@ -7,11 +7,22 @@ import numpy as np
 
 from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
 from flowlab.meter.assemble.bundles import Bundle, gathered, tails
-from flowlab.meter.assemble.connections import CONNECTION, are_all_in, forget_before, join_connection
 from flowlab.meter.assemble.copies import REACH, Search, mark_copies, search_among
-from flowlab.meter.assemble.cutting import OTHER_NETWORK, Cut, first_flow, is_closed
+from flowlab.meter.assemble.cutting import (
+    CONNECTION,
+    OTHER_NETWORK,
+    Cut,
+    Networks,
+    are_all_in,
+    evidence_length,
+    first_flow,
+    forget_before,
+    is_closed,
+    join_connection,
+    move_to_front,
+    pair_networks,
+)
 from flowlab.meter.assemble.flows import CAPTURE_END, CLOSED, FLOW, IDLE, FlowBatch, Timeouts
-from flowlab.meter.assemble.networks import ANY, Networks, evidence_length, move_to_front, pair_networks
 from flowlab.meter.assemble.order import sort_by_time
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.decode.records import COPY, PACKET, SYN, endpoints_of, set_endpoints, wide
@@ -21,7 +32,6 @@ from flowlab.schema.settings import END_OF_TIME
 class Sweep(NamedTuple):
     timeouts: Timeouts
     drops_copies: bool
-    has_first_definitions: bool
     taps: int
     first_flow_id: int
     horizon: int = END_OF_TIME  # no packet to come is earlier
@@ -48,7 +58,7 @@ def sweep_shards(
     with storage.in_use():
         held, remembered = gathered([packets, connections], storage.working)
     keys = _Keys(*storage.working(2 * len(held.keys), np.uint32).reshape(2, -1))
-    search = search_among(len(held.records), weighs_evidence=not sweep.has_first_definitions)
+    search = search_among(len(held.records))
     spare = np.empty(1, PACKET)
     most_flows, copy_count = _settle(held, keys, sweep, search, spare)
     copies = storage.working(copy_count * sweep.drops_copies, np.int64)
@@ -163,7 +173,7 @@ def _drop_copies(packets: Array, positions: Array) -> int:
 @inlined
 def _next_flow(packets: Array, connections: Array, sweep: Sweep) -> Cut:
     """The first flow among settled packets. It has no packets if those to come could still change it."""
-    network = ANY if sweep.has_first_definitions else wide(packets[0].network)
+    network = wide(packets[0].network)
     cut = first_flow(packets, sweep.timeouts, Networks(network, network, True), True)
     is_known = True
     if cut.reason == OTHER_NETWORK or not are_all_in(connections, network):

@@ -73,19 +73,12 @@ def room(size: int) -> Array:
 class Framer:
     """Call `begin` for each file, and then `push` its bytes in pieces of any size.
 
-    Damage is an error, unless `salvage` is set. Then the frames go on from the next sound record, or with
-    `stops_at_damage` from the next file. Each file's account is added to `accounts`, which may begin with
-    those of the files before.
+    Damage is an error, unless `salvage` is set. Then the frames go on from the next sound record.
     """
 
-    def __init__(
-        self, *, salvage: bool, stops_at_damage: bool = False, accounts: list[FileAccount] | None = None
-    ) -> None:
-        self.accounts = [] if accounts is None else accounts
-        self._salvage, self._stops_at_damage = salvage, stops_at_damage
-        self._walker = Walker(
-            next((each.closing_times[-1] for each in self.accounts[::-1] if each.frames), 0)
-        )
+    def __init__(self, *, salvage: bool) -> None:
+        self.accounts: list[FileAccount] = []
+        self._salvage, self._walker = salvage, Walker(0)
 
     def begin(self, file: CaptureFile) -> None:
         self.accounts.append(FileAccount(file, self.accounts[-1].next_frame if self.accounts else 0))
@@ -131,9 +124,7 @@ class Framer:
                     return frames, at
                 self._note_damage(self._placed(walker.problem, len(data) - at), len(frames))
                 self._is_searching, at, account.lost_bytes = True, at + 1, account.lost_bytes + 1
-            start, is_found = (
-                (len(data), False) if self._stops_at_damage else walker.find_record(data, at, is_last=is_last)
-            )
+            start, is_found = walker.find_record(data, at, is_last=is_last)
             account.lost_bytes += start - at
             if not is_found:
                 return frames, start

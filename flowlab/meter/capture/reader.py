@@ -16,22 +16,16 @@ CHUNK_BYTES = 4 * 2**20
 
 
 class Reader:
-    """`salvage`, `stops_at_damage` and `accounts` are as for `Framer`."""
+    """`salvage` is as for `Framer`."""
 
     def __init__(
-        self,
-        files: Sequence[CaptureFile],
-        *,
-        salvage: bool,
-        stops_at_damage: bool = False,
-        accounts: list[FileAccount] | None = None,
-        chunk_bytes: int | None = None,
+        self, files: Sequence[CaptureFile], *, salvage: bool, chunk_bytes: int | None = None
     ) -> None:
-        self._framer = Framer(salvage=salvage, stops_at_damage=stops_at_damage, accounts=accounts)
+        self._framer = Framer(salvage=salvage)
         self.accounts = self._framer.accounts
-        self._files = [*(account.file for account in self.accounts), *files]
+        self._files = files
         self._chunk_bytes = chunk_bytes or CHUNK_BYTES
-        self._finished = len(self.accounts)  # files read to their end
+        self._finished = 0  # files read to their end
         self._is_sound = True  # false from a chunk's start to its end, so for good if it fails
         self._closed = threading.Event()
         self._fills = fills(files, self._chunk_bytes, self._closed)

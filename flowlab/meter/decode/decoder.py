@@ -20,9 +20,8 @@ from flowlab.meter.decode.layers import (
     TCP,
     UNKNOWN_LINK_TYPE,
 )
-from flowlab.meter.decode.links import LINK_ETHERNET, open_link
+from flowlab.meter.decode.links import LINK_ETHERNET, find_ip, open_link, within
 from flowlab.meter.decode.records import BARE, KEY, PACKET, TO_GROUP, Endpoint, Packets, set_endpoints, wide
-from flowlab.meter.decode.tags import find_ip, within
 from flowlab.meter.decode.transport import Segment, read_segment
 from flowlab.meter.decode.tunnels import open_tunnel, overlay_id
 

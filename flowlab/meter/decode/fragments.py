@@ -57,9 +57,6 @@ class _Waiting(NamedTuple):
 
 @dataclass
 class FragmentMatcher:
-    """Without `waits`, a fragment that comes before its first is left out, as in release 0.1.0."""
-
-    waits: bool = True
     unmatched: int = 0  # fragments that were given, and not handed on so far
     rings: tuple[_Memory, _Waiting] | None = None
 
@@ -70,7 +67,7 @@ class FragmentMatcher:
         self.rings = self.rings or _empty_rings(MAX_PENDING_FRAGMENTS)
         room = min(self.unmatched, MAX_PENDING_FRAGMENTS) + len(fragments)
         released = Packets(np.empty(room, KEY), np.empty(room, PACKET))
-        kept, count = _match(packets, fragments, *self.rings, released, self.waits)
+        kept, count = _match(packets, fragments, *self.rings, released)
         self.unmatched += len(packets.keys) - kept - count
         if not count:
             return packets.part(0, kept)
@@ -103,7 +100,7 @@ def note_fragment(frame: Array, datagram: Datagram, network: int, packet: int, f
 
 @kernel
 def _match(
-    packets: Packets, fragments: Array, memory: _Memory, waiting: _Waiting, released: Packets, waits: bool
+    packets: Packets, fragments: Array, memory: _Memory, waiting: _Waiting, released: Packets
 ) -> tuple[int, int]:
     """Returns how many of `packets` are left, and how many were `released`."""
     keys, records = packets.keys, packets.records
@@ -121,8 +118,7 @@ def _match(
                 _remember(fragment, bucket, key, packet, memory)
                 count = _release(fragment, bucket, key, packet, waiting, released, count)
             elif not _recall(fragment, bucket, key, packet, memory):
-                if waits:
-                    _hold(fragment, bucket, packet, waiting)
+                _hold(fragment, bucket, packet, waiting)
                 packet.position, has_orphans = _ORPHAN, True
                 break
         start = stop

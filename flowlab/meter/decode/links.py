@@ -1,20 +1,36 @@
-"""A frame's first header, by link type (tcpdump.org/linktypes.html)."""
+"""The headers before IP.
 
-from flowlab.kernels.compiled import Array, helper
+A frame's first is given by its link type (tcpdump.org/linktypes.html). Ethernet, tags, labels, LLC and PPP
+may follow.
+"""
+
+from flowlab.kernels.compiled import Array, helper, inlined
 from flowlab.kernels.wire import be16, be32, le16, le32, u8, u16
 from flowlab.meter.decode.layers import (
     ANY_IP,
+    ARISTA_TIMESTAMP,
+    BACKBONE_TAG,
+    BRIDGE_EXTENSION_TAG,
+    CISCO_METADATA,
     ETHERNET,
+    FABRIC_PATH,
+    IPV4,
+    IPV6,
     LLC,
     MALFORMED,
+    MPLS_STACKS,
     NOT_IP,
+    PADDED_WIFI,
     PPP,
+    PPPOE,
     TRUNCATED,
     UNKNOWN_LINK_TYPE,
+    VLAN_TAGS,
+    VN_TAG,
     WIFI,
     Next,
 )
-from flowlab.meter.decode.wifi import radiotap
+from flowlab.meter.decode.wifi import radiotap, wifi
 
 LINK_ETHERNET = 1
 _LOOPBACKS = (0, 108)
@@ -107,3 +123,125 @@ def _nflog(frame: Array, at: int, big_endian: bool) -> Next:
             return ANY_IP, at + 4
         at += (length + 3) & ~3
     return NOT_IP if at == len(frame) else TRUNCATED, at
+
+
+_LONGEST_802_3_PAYLOAD = 1500
+_SNAP, _LLC_IP = 0xAAAA03, 0x060603
+_PPP_ADDRESS_AND_CONTROL = 0xFF03
+_PPP_IPV4, _PPP_IPV6, _PPP_MPLS = 0x21, 0x57, 0x0281
+
+
+@inlined
+def find_ip(frame: Array, layer: int, at: int, network: int) -> tuple[int, int, int]:
+    """Step over headers until IPv4, IPv6 or a reason to skip, and add their tags to the network.
+
+    Each step moves on, so this ends.
+    """
+    while layer >= 0 and layer != IPV4 and layer != IPV6:
+        if layer == ETHERNET:
+            layer, at = _ether_type(frame, at + 12)
+        else:
+            network = within(network, _network_id(frame, layer, at))
+            layer, at = _step(frame, layer, at)
+    return layer, at, network
+
+
+@inlined
+def within(network: int, number: int) -> int:
+    """The network of this number inside another, in 31 bits. The number 0 is none, as in a priority tag."""
+    return (network * 0x3779B1 + number) % (2**31 - 1) if number else network
+
+
+@inlined
+def _network_id(frame: Array, layer: int, at: int) -> int:
+    if at + 4 > len(frame):
+        return 0
+    if layer in VLAN_TAGS:
+        return be16(frame, at) & 0xFFF
+    return be32(frame, at) & 0xFFFFFF if layer == BACKBONE_TAG else 0
+
+
+@helper
+def _step(frame: Array, layer: int, at: int) -> Next:
+    if layer in VLAN_TAGS:
+        return _ether_type(frame, at + 2)
+    if layer == ANY_IP:
+        return _ip_by_version(frame, at)
+    if layer in MPLS_STACKS:
+        return _mpls(frame, at)
+    if layer == LLC:
+        return _llc(frame, at)
+    if layer == PPPOE:
+        return PPP, at + 6
+    if layer == PPP:
+        return _ppp(frame, at)
+    if layer in (WIFI, PADDED_WIFI):
+        return wifi(frame, at, layer == PADDED_WIFI)
+    if layer == VN_TAG:
+        return _ether_type(frame, at + 4)
+    if layer in (BRIDGE_EXTENSION_TAG, CISCO_METADATA):
+        return _ether_type(frame, at + 6)
+    if layer == BACKBONE_TAG:
+        return ETHERNET, at + 4
+    if layer == FABRIC_PATH:
+        return ETHERNET, at + 2
+    if layer == ARISTA_TIMESTAMP and at + 4 <= len(frame):  # of 64 or 48 bits
+        return _ether_type(frame, at + (12 if u8(frame, at + 3) >> 4 == 1 else 10))
+    return NOT_IP, at
+
+
+@inlined
+def _ether_type(frame: Array, at: int) -> Next:
+    if at + 2 > len(frame):
+        return TRUNCATED, at
+    kind = be16(frame, at)
+    return LLC if kind <= _LONGEST_802_3_PAYLOAD else kind, at + 2
+
+
+@helper
+def _ip_by_version(frame: Array, at: int) -> Next:
+    if at >= len(frame):
+        return TRUNCATED, at
+    version = u8(frame, at) >> 4
+    return IPV4 if version == 4 else IPV6 if version == 6 else NOT_IP, at
+
+
+@helper
+def _mpls(frame: Array, at: int) -> Next:
+    if at + 5 > len(frame):
+        return TRUNCATED, at
+    if not u8(frame, at + 2) & 1:  # not yet the bottom of the stack
+        return MPLS_STACKS[0], at + 4
+    if u8(frame, at + 4) >> 4 in (4, 6):
+        return ANY_IP, at + 4
+    # An Ethernet pseudowire. Its control word (RFC 4385) is optional, and starts with zeros as addresses may.
+    has_no_control_word = at + 18 <= len(frame) and be16(frame, at + 16) in (IPV4, IPV6)
+    return ETHERNET, at + 4 if has_no_control_word or u8(frame, at + 4) >> 4 else at + 8
+
+
+@helper
+def _llc(frame: Array, at: int) -> Next:
+    if at + 3 > len(frame):
+        return TRUNCATED, at
+    start = be16(frame, at) << 8 | u8(frame, at + 2)
+    if start == _LLC_IP:
+        return IPV4, at + 3
+    if start != _SNAP:
+        return NOT_IP, at
+    if at + 8 > len(frame):
+        return TRUNCATED, at
+    organisation = be32(frame, at + 2) & 0xFFFFFF
+    return be16(frame, at + 6) if organisation in (0, 0xF8) else NOT_IP, at + 8  # RFC 1042 and 802.1H
+
+
+@helper
+def _ppp(frame: Array, at: int) -> Next:
+    if at + 4 > len(frame):
+        return TRUNCATED, at
+    if be16(frame, at) == _PPP_ADDRESS_AND_CONTROL:
+        at += 2
+    is_compressed = u8(frame, at) & 1
+    protocol, at = (u8(frame, at), at + 1) if is_compressed else (be16(frame, at), at + 2)
+    if protocol in (_PPP_IPV4, _PPP_IPV6):
+        return ANY_IP, at
+    return MPLS_STACKS[0] if protocol == _PPP_MPLS else NOT_IP, at

@@ -4,10 +4,9 @@ import heapq
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress, repeat
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +20,8 @@ from flowlab.meter.decode.clock import progress_of
 from flowlab.meter.decode.decoder import decode
 from flowlab.meter.decode.fragments import FRAGMENT_MEMORY
 from flowlab.meter.decode.records import Packets
-from flowlab.meter.decode.tap import DecodedChunk, Inspector, Tap, TapState
-from flowlab.schema.settings import END_OF_TIME, FIRST_DEFINITIONS, REORDER_WINDOW, FlowSettings
+from flowlab.meter.decode.tap import DecodedChunk, Inspector, Tap
+from flowlab.schema.settings import END_OF_TIME, REORDER_WINDOW, FlowSettings
 
 # Reading ahead keeps the other threads busy while one sweeps or measures.
 _PACKETS_AHEAD, _MOST_CHUNKS_AHEAD = 2**17, 24
@@ -51,20 +50,6 @@ class PeekedPipe(Reader):
         yield from super().tasks()
 
 
-@dataclass
-class Reading:
-    """How far a stream has been read."""
-
-    taps: list[TapState]
-    behind: list[tuple[int, int]]  # a heap of the taps that have more: the time reached, and the number
-    has_had_orphans: bool = False
-    whole_files: list[list[dict[str, Any]]] = field(default_factory=list)  # their accounts, tap by tap
-
-
-# Decodes a tap's files after those that `TapState` counts as whole, and adds their accounts to the list.
-Decoding = Callable[[Tap, Sequence[CaptureFile], list[FileAccount]], Generator[DecodedChunk]]
-
-
 class PacketStream:
     def __init__(
         self,
@@ -73,55 +58,34 @@ class PacketStream:
         inspect: Inspector | None = None,
         pipe: PeekedPipe | None = None,
     ) -> None:
-        self._stream, self._settings, self._pipe = stream, settings, pipe
+        self._stream, self._salvage = stream, settings.salvage
         self.taps = [Tap(settings, inspect, number, len(stream.taps)) for number in range(len(stream.taps))]
-        self._accounts: list[list[FileAccount]] = [pipe.accounts if pipe else [] for _ in self.taps]
-        self._reading = Reading([tap.state for tap in self.taps], [(0, tap.number) for tap in self.taps])
+        self._readers = [pipe or Reader(files, salvage=settings.salvage) for files in stream.taps]
         self._latest_frames = _PACKETS_AHEAD
 
-    def batches(
-        self, pool: ThreadPool, advance: Advance, decoding: Decoding | None = None
-    ) -> Generator[Arrived]:
+    def batches(self, pool: ThreadPool, advance: Advance) -> Generator[Arrived]:
         # A thread that waits on a pipe could not be interrupted.
         pool = ThreadPool(1) if self._stream.is_pipe or len(self.taps) > _TAPS_READ_AHEAD else pool
-        decoding, reading = decoding or partial(self._decode_here, pool), self._reading
+        behind = [(0, tap.number) for tap in self.taps]  # a heap, by the time that each has reached
+        may_wait = False  # whether fragments have been seen to wait for their first
         with ExitStack() as stack:
-            taps = [stack.enter_context(closing(self._read(tap, decoding, advance))) for tap in self.taps]
-            while reading.behind:
-                reached, number = heapq.heappop(reading.behind)
+            taps = [stack.enter_context(closing(self._read(tap, pool, advance))) for tap in self.taps]
+            while behind:
+                reached, number = heapq.heappop(behind)
                 if (packets := next(taps[number], None)) is None:
                     continue
-                reading.has_had_orphans |= self.taps[number].state.fragments.unmatched > 0
-                may_wait = reading.has_had_orphans and not self._stream.is_pipe
+                may_wait |= self.taps[number].state.fragments.unmatched > 0 and not self._stream.is_pipe
                 may_lag = len(taps) > 1 or may_wait
                 if may_lag and len(packets.keys):
                     reached = progress_of(packets.records["time"])
-                heapq.heappush(reading.behind, (reached, number))
-                slowest = reading.behind[0][0]
-                yield Arrived(packets, slowest - FRAGMENT_MEMORY * may_wait if may_lag else END_OF_TIME)
-
-    def state(self) -> Reading:
-        """As of the last batch, however far threads have read ahead."""
-        self._reading.whole_files = [
-            [
-                {name: value for name, value in vars(account).items() if name != "file"}
-                for account in accounts[: tap.state.whole_files]
-            ]
-            for tap, accounts in zip(self.taps, self._accounts, strict=True)
-        ]
-        return self._reading
-
-    def restore(self, reading: Reading) -> None:
-        self._reading = reading
-        for tap, files in zip(self.taps, self._stream.taps, strict=True):
-            tap.state = reading.taps[tap.number]
-            saved = zip(reading.whole_files[tap.number], files, strict=False)
-            self._accounts[tap.number] = [FileAccount(file, **account) for account, file in saved]
+                heapq.heappush(behind, (reached, number))
+                lagging = behind[0][0] - (FRAGMENT_MEMORY if may_wait else 0)
+                yield Arrived(packets, lagging if may_lag else END_OF_TIME)
 
     def is_in_order(self, pool: ThreadPool) -> bool:
         """Whether no frame is later than the reordering window allows. This reads the files once more."""
         for files in self._stream.taps:
-            latest, reader = 0, reader_of(files, self._settings)
+            latest, reader = 0, Reader(files, salvage=self._salvage)
             tasks = (partial(_times_of, read) for read in reader.tasks())
             with closing(reader):
                 for times in filter(len, pool.in_order(tasks, lambda: 1)):
@@ -133,7 +97,7 @@ class PacketStream:
 
     @property
     def accounts(self) -> list[FileAccount]:
-        return [account for accounts in self._accounts for account in accounts]
+        return [account for reader in self._readers for account in reader.accounts]
 
     @property
     def end(self) -> int:
@@ -148,43 +112,25 @@ class PacketStream:
         frames, taps = np.divmod(positions, len(self.taps))
         places = np.empty(len(positions), np.int32)
         names: list[str] = []
-        for number, growing in enumerate(self._accounts):
-            accounts, in_tap = growing[:], taps == number
+        for number, reader in enumerate(self._readers):
+            accounts, in_tap = reader.accounts[:], taps == number  # a copy, as the list grows
             starts = [account.first_frame for account in accounts]
             places[in_tap] = len(names) + np.searchsorted(starts, frames[in_tap], side="right") - 1
             names += [account.file.name for account in accounts]
         return only_used(places, names)
 
-    def _read(self, tap: Tap, decoding: Decoding, advance: Advance) -> Generator[Packets]:
-        files, whole_files, taken = self._stream.taps[tap.number], tap.state.whole_files, tap.state.chunks
-        advance(sum(file.size or 0 for file in files[:whole_files]))
-        with closing(decoding(tap, files[whole_files:], self._accounts[tap.number])) as chunks:
-            for number, each in enumerate(chunks):
+    def _read(self, tap: Tap, pool: ThreadPool, advance: Advance) -> Generator[Packets]:
+        with closing(self._readers[tap.number]) as reader:
+            tasks = (partial(_decode, read, tap) for read in reader.tasks())
+            for each in filter(None, pool.in_order(tasks, self._chunks_ahead)):
                 self._latest_frames = len(each.times)
                 advance(each.disk_bytes)
-                if number >= taken:
-                    yield tap.take(each)
-        tap.check_link_types()
-
-    def _decode_here(
-        self, pool: ThreadPool, tap: Tap, files: Sequence[CaptureFile], accounts: list[FileAccount]
-    ) -> Generator[DecodedChunk]:
-        """Chunks that were taken before a checkpoint are read again, but only for their file's hash."""
-        reader, taken = self._pipe or reader_of(files, self._settings, accounts), tap.state.chunks
-        tasks = (partial(_decode, read, tap, number < taken) for number, read in enumerate(reader.tasks()))
-        with closing(reader):
-            yield from filter(None, pool.in_order(tasks, self._chunks_ahead))
+                yield tap.take(each)
         reader.check_complete()
+        tap.check_link_types()
 
     def _chunks_ahead(self) -> int:
         return min(_PACKETS_AHEAD // max(self._latest_frames, 1), _MOST_CHUNKS_AHEAD) // len(self.taps)
-
-
-def reader_of(
-    files: Sequence[CaptureFile], settings: FlowSettings, accounts: list[FileAccount] | None = None
-) -> Reader:
-    stops_at_damage = settings.definitions == FIRST_DEFINITIONS
-    return Reader(files, salvage=settings.salvage, stops_at_damage=stops_at_damage, accounts=accounts)
 
 
 def decoded_packets(
@@ -202,9 +148,9 @@ def only_used(places: Array, names: Sequence[str]) -> tuple[Array, list[str]]:
     return (np.cumsum(is_used) - 1)[places], list(compress(names, is_used))
 
 
-def _decode(read: Callable[[], Chunk | None], tap: Tap, is_taken: bool) -> DecodedChunk | None:
+def _decode(read: Callable[[], Chunk | None], tap: Tap) -> DecodedChunk | None:
     chunk = read()
-    return chunk and tap.decode(chunk._replace(frames=chunk.frames[:0]) if is_taken else chunk)
+    return chunk and tap.decode(chunk)
 
 
 def _times_of(read: Callable[[], Chunk | None]) -> Array:

@@ -15,7 +15,7 @@ from flowlab.meter.decode.decoder import Decoded, decode
 from flowlab.meter.decode.fragments import FragmentMatcher
 from flowlab.meter.decode.layers import SKIP_REASONS
 from flowlab.meter.decode.records import Packets
-from flowlab.schema.settings import FIRST_DEFINITIONS, FlowSettings
+from flowlab.schema.settings import FlowSettings
 
 # Sees each chunk while its bytes are at hand, on any thread, before its packets move on.
 Inspector = Callable[[Chunk, Decoded], None]
@@ -24,7 +24,6 @@ Inspector = Callable[[Chunk, Decoded], None]
 class DecodedChunk(NamedTuple):
     name: str  # of its file
     disk_bytes: int
-    is_last: bool  # of its file
     times: Array  # of all its frames: those without IP also show that time went on
     decoded: Decoded
 
@@ -33,13 +32,11 @@ class DecodedChunk(NamedTuple):
 class TapState:
     """What the chunks that were taken so far have left."""
 
-    fragments: FragmentMatcher
+    fragments: FragmentMatcher = field(default_factory=FragmentMatcher)
     clock: Clock = field(default_factory=Clock)
     skipped: Array = field(default_factory=lambda: np.zeros(len(SKIP_REASONS), np.int64))
     unknown_links: dict[str, int] = field(default_factory=dict)  # of the files that have given no packet
     latest_with_packets: str | None = None
-    whole_files: int = 0
-    chunks: int = 0  # of the file after those
 
 
 class Tap:
@@ -48,7 +45,7 @@ class Tap:
     def __init__(
         self, settings: FlowSettings, inspect: Inspector | None = None, number: int = 0, taps: int = 1
     ) -> None:
-        self.state = TapState(FragmentMatcher(waits=settings.definitions != FIRST_DEFINITIONS))
+        self.state = TapState()
         self.number, self.taps = number, taps
         self._tunnels, self._inspect = settings.tunnels, inspect
 
@@ -71,13 +68,11 @@ class Tap:
         if self._inspect:
             self._inspect(chunk, decoded)
         times = chunk.frames["time"].copy()
-        return DecodedChunk(chunk.account.file.name, chunk.disk_bytes, chunk.is_last, times, decoded)
+        return DecodedChunk(chunk.account.file.name, chunk.disk_bytes, times, decoded)
 
     def take(self, each: DecodedChunk) -> Packets:
         """Chunks must come in order."""
         state, decoded = self.state, each.decoded
-        state.whole_files += each.is_last
-        state.chunks = 0 if each.is_last else state.chunks + 1
         state.clock.follow(each.times)
         state.skipped += decoded.skipped
         if len(decoded.packets.keys):

@@ -27,8 +27,8 @@ def bounds(write, frames):
     return list(accumulate((len(write([frame])) - empty for frame in frames), initial=empty))
 
 
-def pushed(content, rng, **options):
-    framer, found, at = Framer(salvage=True, **options), [], 0
+def pushed(content, rng):
+    framer, found, at = Framer(salvage=True), [], 0
     framer.begin(CaptureFile(Path("growing"), "growing"))
     while at < len(content):
         size = rng.choice([1, 17, 500, 6000, 10**6])
@@ -66,12 +66,6 @@ def test_a_captured_length_that_grew_swallows_no_records():
     content, at = bytearray(pcap(FRAMES)), len(pcap(FRAMES[:20]))
     content[at + 8 : at + 12] = struct.pack("<I", len(FRAMES[20].data) + 2**13)
     assert pushed(bytes(content), Random(0))[0] == FRAMES[:20] + FRAMES[21:]
-
-
-def test_the_salvage_of_the_first_release_stops_at_the_damage():
-    content = pcap(FRAMES[:20]) + b"\xff" * 99 + pcap(FRAMES[20:])[24:]
-    assert pushed(content, Random(0), stops_at_damage=True)[0] == FRAMES[:20]
-    assert pushed(content, Random(0))[0] == FRAMES
 
 
 def zeroed(content):

@@ -30,14 +30,10 @@ def load(kind: type[T], file: BufferedIOBase, storage: Storage) -> T:
     def read_array(_kind: type, description: tuple[str, int]) -> Array:
         array = storage.lasting(description[1], _dtype_of(description[0]))
         if file.readinto(array.view(np.uint8).data) < array.nbytes:
-            raise EOFError("A temporary file of this build was cut short.")
+            raise EOFError("The file was cut short.")
         return array
 
     return msgspec.convert(json.loads(file.readline()), kind, dec_hook=read_array)
-
-
-def size_of(value: object) -> int:
-    return sum(array.nbytes for array in _taken_apart(value)[1])
 
 
 def _taken_apart(value: object) -> tuple[Any, list[Array]]:
