@@ -1,6 +1,7 @@
 """Reading `--benign-traffic`: captures or flows that the user vouches for, with no pack."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,13 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.commands.model_inputs import holds_captures, listed, measured_tables, source_tables
 from flowlab.kernels.compiled import Array
+from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.encoder import Encoder
-from flowlab.learn.data.leakage_groups import cell_hashes
-from flowlab.learn.data.matrix import Matrix, coded
+from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.labels import default_taxonomy
+from flowlab.learn.data.matrix import Matrix, cell_hashes, coded
 from flowlab.learn.data.meaning import Meaning
-from flowlab.learn.data.truth import default_taxonomy
-from flowlab.learn.models.benign_traffic import BenignTraffic
+from flowlab.learn.models.trainer import traffic_groups
 from flowlab.schema.classes import BENIGN
 from flowlab.sources.flow_source import Sources, open_flows
 from flowlab.sources.frames import Frame
@@ -27,32 +29,34 @@ _COLUMNS = ("capture", "source_file", "src_ip", "label", "is_attack")
 
 
 def read_benign_traffic(
-    traffic: Sources, meaning: Meaning, encoder: Encoder, options: ReadOptions
-) -> BenignTraffic:
-    """All its flows, or an even sample of at most MOST_FLOWS."""
+    traffic: Sources, meaning: Meaning, encoder: Encoder, classes: Classes, options: ReadOptions
+) -> Examples[Matrix]:
+    """All its flows, or an even sample of at most MOST_FLOWS, in which each counts once."""
     given = listed(traffic)
     name = ", ".join(each.name if isinstance(each, Path) else "a table" for each in given[:3])
-    name += f" and {len(given) - 3:,} more" * (len(given) > 3)
-    rng, share, pieces, total, attacks = np.random.default_rng(0), 1.0, list[BenignTraffic](), 0, 0
+    if len(given) > 3:
+        name += f" and {len(given) - 3:,} more"
+    pieces, total, attacks = list[Examples[Matrix]](), 0, 0
     for number, table in _tables(given, meaning, encoder, options):
         is_attack = _is_attack(table)
         total, attacks = total + len(table), attacks + int(is_attack.sum())
-        table = table.filter(~is_attack & (rng.random(len(table)) < share))
+        table = table.filter(~is_attack)
+        captures = cell_hashes(table, "capture") + cell_hashes(table, "source_file") + np.uint64(number)
+        groups = traffic_groups(captures, cell_hashes(table, "src_ip"))
         matrix = Matrix.of(table, encoder.features)
-        origins = cell_hashes(table, "capture") + cell_hashes(table, "source_file") + np.uint64(number)
-        pieces.append(BenignTraffic(name, matrix, origins, cell_hashes(table, "src_ip")))
-        while sum(len(piece.matrix) for piece in pieces) > MOST_FLOWS:
-            share, pieces = share / 2, [piece.only(rng.random(len(piece.matrix)) < 0.5) for piece in pieces]
+        pieces.append(Examples.of(matrix, np.zeros(len(table)), classes, groups=groups))
+        if sum(map(len, pieces)) > 2 * MOST_FLOWS:
+            pieces = [Examples.joined(pieces).sample(MOST_FLOWS)]
     if total == attacks:
         raise FlowlabError(
             f"--benign-traffic {name} holds no benign flow. Give ordinary traffic of your network."
         )
     if attacks:
         log.warning(f"{attacks:,} flows of {name} are labelled as attacks, and are left out.")
-    joined = BenignTraffic.joined(pieces)
-    sampled = f", of which a sample of {len(joined.matrix):,} is used" * (share < 1)
+    flows = Examples.joined(pieces, name).sample(MOST_FLOWS)
+    sampled = f", of which a sample of {len(flows):,} is used" if flows.is_sample else ""
     log.info(f"Taking the {total - attacks:,} flows of {name} as benign{sampled}.")
-    return joined
+    return replace(flows, weights=np.ones_like(flows.weights))
 
 
 def _tables(

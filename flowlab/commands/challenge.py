@@ -1,36 +1,40 @@
 """`flowlab challenge`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.options import takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
+from flowlab.base.progress import log
 from flowlab.commands.split import split
 from flowlab.dataset.stored import check_spares_inputs
 from flowlab.kernels.compiled import Array
-from flowlab.learn.challenge.across import across, common_names, read_label_map
+from flowlab.learn.challenge.across import across, common_names, read_label_map, teachers
 from flowlab.learn.challenge.results import Challenge
-from flowlab.learn.challenge.testbed import Alerts, Testbed
-from flowlab.learn.challenge.trials import findings
-from flowlab.learn.data.corpus import UntrainableError
-from flowlab.learn.data.examples import Examples
-from flowlab.learn.data.splits import Split
+from flowlab.learn.challenge.testbed import Alerts, Steps, Testbed
+from flowlab.learn.challenge.trials import Trials
+from flowlab.learn.data.examples import Examples, sizes_of
+from flowlab.learn.data.matrix import Matrix, coded
 from flowlab.learn.extras import require_train
+from flowlab.learn.models.classifier import MODELS
 from flowlab.learn.models.folder import METRICS, write_json
-from flowlab.learn.models.learners.estimator import Estimator, OwnModel
+from flowlab.learn.models.learners.scikit import Estimator, OwnModel, kinds_and_estimators
 from flowlab.learn.models.trainer import Trainer
 from flowlab.learn.options import EvenCostOptions
-from flowlab.learn.own.estimators import kinds_and_estimators, plain_trainer
 from flowlab.learn.recipe import Recipe, load_recipe
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.report.challenge import challenge_tables, write_challenge_page
 from flowlab.report.notebook import with_tables
 from flowlab.sources.flow_source import FlowSource, Sources, open_flows
 from flowlab.tables.options import ReadOptions
+
+_ORIGIN = "origin"
+_MOST_SOURCES = 64
 
 
 @takes_options
@@ -52,7 +56,7 @@ def challenge(
     `model` is one of flowlab's by name, or a scikit-learn-style estimator; by default, the recipe's first.
     """
     require_train()
-    kinds, own = kinds_and_estimators(model)
+    kinds, own = kinds_and_estimators(model, MODELS)
     plan = load_recipe(recipe).changed(
         models=kinds,
         seeds=seed,
@@ -72,37 +76,34 @@ def challenge(
     with whole_folder(out, "challenge", force=force) as folder:
         pools, units = _testbeds(opened, plan)
         if names and len(units) < 2:
-            raise FlowlabError("--label-map needs several sources that each have benign flows and attacks.")
+            raise FlowlabError("--label-map needs several sources, or a corpus.")
         common = common_names(units, names)
+        trials = [Trials(bed, name) for name, bed in pools.items()]
+        steps = Steps(sum(each.fits for each in trials) + (len(teachers(units)) if len(units) > 1 else 0))
         result: Challenge = {
             "model": own[0].name if own else plan.models[0],
             "seed": plan.seeds[0],
             "fn_cost": costs.fn_cost,
             "fp_cost": costs.fp_cost,
             "max_false_alarms": costing.max_false_alarms,
-            "findings": [findings(bed, fit, name) for name, bed in pools.items()],
-            "across": across(units, fit, common) if len(units) > 1 else None,
+            "findings": [each.findings(fit, steps) for each in trials],
+            "across": across(units, fit, common, steps) if len(units) > 1 else None,
         }
         write_json(folder / METRICS, result)
         write_challenge_page(folder, result)
     return with_tables(result, challenge_tables)
 
 
-def _fit(model: str | OwnModel, plan: Recipe, costs: Costs, examples: Examples, rows: Split) -> Alerts:
-    if isinstance(model, OwnModel):
-        own = replace(model, features=tuple(examples.matrix.names))
-        trained = plain_trainer(examples, rows, plan, plan.seeds[0]).train(own, costs)
-    else:
-        trained = Trainer(examples, rows, plan, plan.seeds[0]).train(model, costs)
-
-    def alerts(flows: Examples, tested: Array) -> Array:
-        return trained.rule.policy.alerts(trained.detector.score(flows.matrix, tested))
-
-    return alerts
+def _fit(
+    model: str | OwnModel, plan: Recipe, costs: Costs, train: Examples[Matrix], validation: Examples[Matrix]
+) -> Alerts:
+    recipe = plan.plain if isinstance(model, OwnModel) else plan
+    trained = Trainer(train, validation, recipe, plan.seeds[0]).train(model, costs)
+    return lambda flows: trained.rule.policy.alerts(trained.detector.score(flows))
 
 
 def _testbeds(opened: list[FlowSource], plan: Recipe) -> tuple[dict[str, Testbed], dict[str, Testbed]]:
-    """One for all the sources of each meter, and one for each source that can stand alone."""
+    """One for all the sources of each meter, and one for each source, or each origin of a corpus."""
     pools: dict[str, Testbed] = {}
     units: dict[str, Testbed] = {}
     for meter in dict.fromkeys(each.meter for each in opened):
@@ -112,19 +113,45 @@ def _testbeds(opened: list[FlowSource], plan: Recipe) -> tuple[dict[str, Testbed
             [path for each in alike.values() for path in each.paths],
             plan.benign,
         )
-        name = next(iter(alike)) + f" and {len(alike) - 1:,} more" * (len(alike) > 1)
-        pools[name] = Testbed(split(pool, recipe=plan))
-        try:
-            several = alike.items() if len(alike) > 1 else ()
-            alone = {each: Testbed(split(source, recipe=plan)) for each, source in several}
-        except UntrainableError:
-            alone = {}
-        units |= alone or {name: pools[name]}
+        name, *others = alike
+        if others:
+            name += f" and {len(others):,} more"
+        parts = split(pool, recipe=plan)
+        pools[name] = Testbed(parts)
+        names, unit_of = _origins(alike, parts.intake.index.rows)
+        if len(names) == 1:
+            units[name] = pools[name]
+        else:
+            units |= {each: Testbed(parts, unit_of == number) for number, each in names.items()}
     return pools, units
+
+
+def _origins(sources: dict[str, FlowSource], rows: Array) -> tuple[dict[int, str], Array]:
+    """A number for each of these flows, and the numbers' names: its origin in a corpus, else its source."""
+    numbers, pieces = dict[str, int](), []
+    for name, source in sources.items():
+        for batch in source.batches([_ORIGIN], "Reading origins"):
+            places, origins = np.zeros(len(batch), np.intp), [name]
+            if _ORIGIN in batch.table.column_names:
+                places, words = coded(batch.table[_ORIGIN])
+                origins = [f"{name}: {word}" if len(sources) > 1 else word or name for word in words]
+            pieces.append(
+                np.array([numbers.setdefault(each, len(numbers)) for each in origins], np.uint8)[places]
+            )
+            if len(numbers) > _MOST_SOURCES:
+                raise FlowlabError(
+                    f"A challenge compares at most {_MOST_SOURCES} sources or origins. Give their folder "
+                    f"as one source, and add --ignore {_ORIGIN} if it has that column."
+                )
+    unit_of = np.concatenate(pieces)[rows]
+    flows = sizes_of(unit_of, len(numbers))
+    for name in (name for name, number in numbers.items() if not flows[number]):
+        log.warning(f"{name} has no labelled flow, so it is in no test.")
+    return {number: name for name, number in numbers.items() if flows[number]}, unit_of
 
 
 def _name(source: FlowSource, opened: list[FlowSource]) -> str:
     """Short, and unlike any other's."""
     short = [each.paths[0].name if each.paths else each.name for each in opened]
     place = opened.index(source)
-    return short[place] + f" ({place + 1})" * (short.count(short[place]) > 1)
+    return f"{short[place]} ({place + 1})" if short.count(short[place]) > 1 else short[place]

@@ -1,6 +1,5 @@
 """`flowlab evaluate`."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from flowlab.base.errors import FlowlabError
@@ -8,10 +7,9 @@ from flowlab.base.options import takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
 from flowlab.dataset.stored import check_spares_inputs
-from flowlab.learn.data.intake import example_batches
 from flowlab.learn.extras import require_train
 from flowlab.learn.models.folder import METRICS, load_held_out, load_model, write_json
-from flowlab.learn.scoring.evaluation import Candidate, comparison, evaluated
+from flowlab.learn.scoring.evaluation import comparison, evaluated
 from flowlab.learn.scoring.results import Evaluation
 from flowlab.report.model_page import write_evaluation_page
 from flowlab.report.model_text import evaluation_tables
@@ -40,33 +38,25 @@ def evaluate(
     if not 0 <= tolerance <= 1:
         raise FlowlabError(f"--tolerance is {tolerance:g}; give a fall in F1 from 0 to 1, such as 0.005.")
     folders = [Path(each) for each in (model, against) if each is not None]
-    new, *older = map(load_model, folders)
-    source = new.open(sources, options)
+    models = list(map(load_model, folders))
+    source = models[0].open(sources, options)
     check_spares_inputs(out, (*folders, *source.paths))
     with whole_folder(out, "evaluation", force=force) as folder:
-        # Both models read the labels alike, whatever the old one did with attempted flows.
-        candidates = [
-            Candidate(
-                each,
-                example_batches(each, source, options, attempted_apart=new.attempted_apart),
-                load_held_out(stored, each.classes),
-            )
-            for stored, each in zip(
-                folders, [new, *(replace(old, benign=new.benign) for old in older)], strict=True
-            )
+        memories = [
+            load_held_out(stored, each.classes).seen for stored, each in zip(folders, models, strict=True)
         ]
-        result = evaluated(candidates)
+        result = evaluated(models, memories, source)
         test, *old_tests = result.tests
         metrics: Evaluation = {
             "model": folders[0].name,
             "sources": [path.name for path in source.paths] or list(source.files),
             "test": test,
-            "unlabelled": result.unlabelled,
+            "unlabelled": source.row_count() - result.labelled,
             "seen": result.seen,
-            "remembers_rows": all(each.held_out.seen for each in candidates),
+            "remembers_rows": all(len(seen.train) for seen in memories),
             "new_classes": result.new_classes,
             "drift": result.drift,
-            "against": comparison(folders[1].name, old_tests[0], test, tolerance) if older else None,
+            "against": comparison(folders[1].name, old_tests[0], test, tolerance) if old_tests else None,
         }
         write_json(folder / METRICS, metrics)
         write_evaluation_page(folder, metrics)

@@ -15,10 +15,9 @@ from flowlab.base.paths import StrPath
 from flowlab.commands.model_inputs import holds_captures, listed, measured_tables, source_tables
 from flowlab.dataset.stored import check_spares_inputs
 from flowlab.learn.extras import require_train
-from flowlab.learn.models.alerts import KEPT_COLUMNS, check_explainable, predictions
 from flowlab.learn.models.detector import BATCH_ROWS
 from flowlab.learn.models.folder import load_model
-from flowlab.learn.models.model import Model
+from flowlab.learn.models.model import KEPT_COLUMNS, Model, check_explainable, predictions
 from flowlab.learn.scoring.results import PredictionCounts
 from flowlab.live.alerts import SUFFIXES, Predicted, write_alerts
 from flowlab.live.eve import ALERT_COLUMNS

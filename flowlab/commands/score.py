@@ -46,11 +46,11 @@ def score(
             "That needs at least three distinct benign connections, and three of one attack class."
         )
     plan = parts.recipe.changed(fn_cost=costing.fn_cost, fp_cost=costing.fp_cost)
-    by_class = {} if costing.costs is None else read_class_costs(Path(costing.costs), parts.corpus.classes)
+    by_class = {} if costing.costs is None else read_class_costs(Path(costing.costs), parts.intake.classes)
     prices = Costs(plan.fn_cost, plan.fp_cost, by_class, costing.max_false_alarms)
     probabilities = Probabilities.of(parts, validation, test, classes)
     if out is not None:
-        check_spares_inputs(out, parts.corpus.source.paths)
+        check_spares_inputs(out, parts.intake.source.paths)
     with nullcontext() if out is None else whole_folder(out, "score report", force=force) as folder:
         result = scored_beside_ours(name, parts, probabilities, prices, compare=compare)
         if folder:

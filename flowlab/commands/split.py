@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from flowlab.base.options import takes_options
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
-from flowlab.learn.data.corpus import read_corpus
+from flowlab.learn.data.intake import take_in
 from flowlab.learn.data.parts import Parts
-from flowlab.learn.extras import require_train
 from flowlab.learn.recipe import Recipe, load_recipe
 from flowlab.sources.flow_source import Sources, open_flows
 from flowlab.tables.options import ReadOptions
@@ -28,9 +27,8 @@ def split(
     Each part has `X`, `is_attack`, `label`, `family` and `flows`. An argument that is None leaves the
     recipe's value: by default, a grouped split with seed 42.
     """
-    require_train()
     plan = load_recipe(recipe).changed(split=split, benign=benign, seeds=None if seed is None else [seed])
-    parts = Parts(read_corpus(open_flows(sources, options, benign=plan.benign), plan), plan, plan.seeds[0])
+    parts = Parts(take_in(open_flows(sources, options, benign=plan.benign), plan), plan, plan.seeds[0])
     for warning in parts.census["unfair"]:
         log.warning(warning)
     return parts

@@ -1,6 +1,6 @@
 """`flowlab thresholds`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -15,18 +15,19 @@ from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
 from flowlab.commands.benign_traffic import read_benign_traffic
 from flowlab.commands.model_inputs import listed
+from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.examples import Examples
-from flowlab.learn.data.intake import example_batches
+from flowlab.learn.data.matrix import Matrix
+from flowlab.learn.data.seen import NO_SKETCHES, Sketches
 from flowlab.learn.extras import require_train
 from flowlab.learn.models import folder as stored
-from flowlab.learn.models.model import HeldOut, Model
+from flowlab.learn.models.model import HeldOut, Model, labelled_batches
 from flowlab.learn.models.scores import Gathering, Scored
-from flowlab.learn.models.seen import Sketches
 from flowlab.learn.options import CostOptions
 from flowlab.learn.scoring.assessment import assess, describe_tuning, losses
 from flowlab.learn.scoring.results import Metrics
 from flowlab.learn.thresholds.costs import Costs, read_class_costs
-from flowlab.learn.thresholds.own_flows import VALIDATION_ROWS, OwnFlows, tune_on
+from flowlab.learn.thresholds.tuning import VALIDATION_ROWS, tune_on
 from flowlab.report.model_page import write_model_page
 from flowlab.report.model_text import thresholds_tables
 from flowlab.report.notebook import with_tables
@@ -58,87 +59,80 @@ def thresholds(
         raise FlowlabError("--validation-rows tunes on no flows of yours. Give either it or the flows.")
     current = stored.load_model(folder)
     held_out, metrics = stored.load_held_out(folder, current.classes), stored.load_metrics(folder)
-    own: OwnFlows | None
     seen = 0
+    if labelled or benign or validation_rows:
+        held_out = held_out._replace(own=None, seen=held_out.seen._replace(own=NO_SKETCHES))
+    elif held_out.own is None and metrics["tuning"]["tuned_on"] != VALIDATION_ROWS:
+        raise FlowlabError(
+            f"{folder} was tuned on {metrics['tuning']['tuned_on']}, and kept no scores of those flows. "
+            "Give them again, or pass --validation-rows to tune on the model's own."
+        )
     if labelled or benign:
-        held_out = held_out._replace(own=None)  # lets go of them, as they may be many
-        own, seen = _own_flows(current, held_out, labelled, benign, options)
-    else:
-        own = None if validation_rows else _last_tuned_on(folder, held_out, metrics)
+        held_out, seen = _with_own_flows(current, held_out, labelled, benign, options)
 
-    given: dict[str, Any] = {
-        "fn_cost": costing.fn_cost,
-        "fp_cost": costing.fp_cost,
-        "max_false_alarms": costing.max_false_alarms,
-    }
-    given["by_class"] = (
-        None if costing.costs is None else read_class_costs(Path(costing.costs), (own or current).classes)
-    )
-    given = {name: value for name, value in given.items() if value is not None}
-    prices = Costs(**given) if given else current.costs
-    if own and labelled and not benign:
-        _check_tunable(own.flows, prices)
+    own = held_out.own
+    prices = _costs(costing, current.classes if own is None else own.classes) or current.costs
+    if own is not None and labelled and not benign:
+        _check_tunable(own, prices)
 
-    tuned = tune_on(held_out.validation, current.classes, own, prices)
-    changed = replace(current, policy=tuned.tuning.policy, costs=prices)
-    known = Scored.joined([held_out.validation, held_out.test, *([own.flows] if own else ())])
-    metrics["tuning"] = describe_tuning(tuned, prices)
+    tuning = tune_on(held_out.validation, own, prices)
+    changed = replace(current, policy=tuning.policy, costs=prices)
+    known = Examples.joined([each for each in (held_out.validation, held_out.test, own) if each is not None])
+    metrics["tuning"] = describe_tuning(tuning, prices)
     metrics["tuning"]["seen"] = seen
-    metrics["tuning"]["may_hold_test_rows"] = own is not None and held_out.seen is None
-    metrics["tuning"]["lost"] = losses(current.policy, changed.policy, known, tuned.classes)
-    metrics["test"] = assess(changed.rule, held_out.test, held_out.attempted, changed.classes, prices)
+    metrics["tuning"]["may_hold_test_rows"] = own is not None and not held_out.remembers_rows
+    metrics["tuning"]["lost"] = losses(current.policy, changed.policy, known)
+    metrics["test"] = assess(changed.rule, held_out.test, held_out.attempted, prices)
     if not dry_run:
         with amended_folder(folder) as draft:
-            stored.save_retuned(draft, folder, changed, own)
+            stored.save_retuned(draft, folder, changed, held_out)
             stored.write_json(draft / stored.METRICS, metrics)
             write_model_page(draft, metrics)
     return with_tables(metrics, thresholds_tables)
 
 
-def _last_tuned_on(folder: Path, held_out: HeldOut, metrics: Metrics) -> OwnFlows | None:
-    name = metrics["tuning"].get("tuned_on", VALIDATION_ROWS)
-    if held_out.own is None and name != VALIDATION_ROWS:
-        raise FlowlabError(
-            f"{folder} was tuned on {name} by flowlab 0.1.0, which kept no scores of those flows. Give them "
-            "again, or pass --validation-rows to tune on the model's own."
-        )
-    return held_out.own
+def _costs(costing: CostOptions, classes: Classes) -> Costs | None:
+    """None if the user states none."""
+    stated: dict[str, Any] = {name: value for name, value in vars(costing).items() if value is not None}
+    if "costs" in stated:
+        stated["by_class"] = read_class_costs(Path(stated.pop("costs")), classes)
+    return Costs(**stated) if stated else None
 
 
-def _own_flows(
+def _with_own_flows(
     model: Model,
     held_out: HeldOut,
     labelled: list[Path | Frame],
     benign: list[Path | Frame],
     options: ReadOptions,
-) -> tuple[OwnFlows, int]:
+) -> tuple[HeldOut, int]:
     """Also returns how many were left out. Validation rows are there to be tuned on, and so may stay."""
-    names, batches, classes = [], list[Iterator[Examples]](), model.classes
+    names, readings, memory = [], list[Iterable[Examples[Matrix]]](), held_out.seen
     if benign:
-        traffic = read_benign_traffic(benign, model.meaning, model.detector.encoder, options)
+        traffic = read_benign_traffic(benign, model.meaning, model.detector.encoder, model.classes, options)
         names.append(traffic.name)
-        batches.append(iter([traffic.examples(classes)]))
+        readings.append([replace(traffic, groups=traffic.data.fingerprints().view(np.int64))])
     if labelled:
         source = model.open(labelled, options)
         names += [path.name for path in source.paths] or source.files
-        batches.append(example_batches(model, source, options, attempted_apart=model.attempted_apart))
-    if (memory := held_out.seen) is None:
-        log.warning("A model of flowlab 0.1.0 remembers no rows. Give it none from its training source.")
+        batches = labelled_batches(model, source, attempted_apart=model.attempted_apart)
+        readings.append(flows for flows, _ in batches)
+    if not held_out.remembers_rows:
+        log.warning("This model remembers no rows. Give it none from its training source.")
     gathering, noted, seen = Gathering(), Sketches(), 0
-    for batch in chain(*batches):
-        fresh = np.arange(len(batch))
-        if memory:
-            fresh = fresh[~memory.sketcher.among(batch.matrix, [memory.train, memory.test])]
-            noted.add(memory.sketcher.sketches(batch.matrix)[fresh])
-        gathering.add(batch.scored(model.detector, fresh))
-        seen, classes = seen + len(batch) - len(fresh), batch.classes
-    own = OwnFlows(", ".join(names), gathering.flows(), classes, noted.sorted())
-    if own.flows.truth.all():
-        unseen = f" besides {seen:,} flows that the model was fitted or tested on" * bool(seen)
+    for batch in chain(*readings):
+        fresh = batch.only(~memory.sketcher.among(batch.data, [memory.train, memory.test]))
+        if held_out.remembers_rows:
+            noted.add(memory.sketcher.sketches(fresh.data))
+        gathering.add(model.detector.scored(fresh))
+        seen += len(batch) - len(fresh)
+    own = replace(gathering.flows(), name=", ".join(names))
+    if own.is_attack.all():
+        unseen = f" besides {seen:,} flows that the model was fitted or tested on" if seen else ""
         raise FlowlabError(
             f"{own.name} holds no benign flow{unseen}, so false alarms cannot be counted. Add some."
         )
-    return own, seen
+    return held_out._replace(own=own, seen=memory._replace(own=noted.sorted())), seen
 
 
 def _check_tunable(flows: Scored, costs: Costs) -> None:

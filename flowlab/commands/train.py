@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from flowlab.base.errors import FlowlabError
 from flowlab.base.options import takes_options
 from flowlab.base.output import whole_folder
@@ -16,17 +14,15 @@ from flowlab.commands.split import split as split_source
 from flowlab.dataset.stored import check_spares_inputs
 from flowlab.learn.data.meaning import Meaning
 from flowlab.learn.extras import require, require_train
+from flowlab.learn.models.classifier import MODELS
 from flowlab.learn.models.folder import METRICS, RECIPE, save_model, write_json
-from flowlab.learn.models.model import HeldOut, Model
-from flowlab.learn.models.seen import Seen
+from flowlab.learn.models.learners.scikit import Models, kinds_and_estimators
 from flowlab.learn.options import CostOptions
-from flowlab.learn.own.estimators import Models, kinds_and_estimators
 from flowlab.learn.recipe import Recipe, load_recipe
 from flowlab.learn.scoring.assessment import assess
-from flowlab.learn.scoring.drift import profiles
 from flowlab.learn.scoring.results import Metrics
 from flowlab.learn.scoring.runs import recipe_entry
-from flowlab.learn.study import Kept, Study
+from flowlab.learn.study import Study
 from flowlab.learn.thresholds.costs import Costs, read_class_costs
 from flowlab.report.model_page import write_model_page
 from flowlab.report.model_text import training_tables
@@ -57,7 +53,7 @@ def train(
     Returns the contents of `metrics.json`.
     """
     require_train()
-    kinds, own_models = kinds_and_estimators(models)
+    kinds, own_models = kinds_and_estimators(models, MODELS)
     plan = load_recipe(recipe).changed(
         models=kinds,
         seeds=seeds,
@@ -77,18 +73,18 @@ def train(
         parts = split_source(source, recipe=plan)
         meaning, traffic = Meaning.for_training(source, parts.features), None
         if own_traffic:
-            traffic = read_benign_traffic(own_traffic, meaning, parts.encoder, options)
+            traffic = read_benign_traffic(own_traffic, meaning, parts.encoder, parts.intake.classes, options)
         if costing.costs is not None:
-            prices = replace(prices, by_class=read_class_costs(Path(costing.costs), parts.corpus.classes))
+            prices = replace(prices, by_class=read_class_costs(Path(costing.costs), parts.intake.classes))
         study = Study(parts, prices, traffic, own_models, prefers_own=kinds is None)
         kept = study.conduct()
-        model, held_out = _model(study, kept, meaning)
+        model, held_out = study.to_save(kept, meaning)
         metrics: Metrics = {
             "recipe": recipe_entry(plan),
             "data": parts.census,
             "model": kept.run["model"],
             "tuning": kept.run["tuning"],
-            "test": assess(model.rule, held_out.test, held_out.attempted, model.classes, prices),
+            "test": assess(model.rule, held_out.test, held_out.attempted, prices),
             "importance": kept.run["importance"],
             "ablation": study.ablation(kept.scorer),
             "summary": study.summary(),
@@ -115,25 +111,3 @@ def _check(plan: Recipe, costs: Costs, has_benign_traffic: bool) -> None:
         )
     if plan.smote:
         require("imblearn", "zoo")
-
-
-def _model(study: Study, kept: Kept, meaning: Meaning) -> tuple[Model, HeldOut]:
-    plan, trained, scorer = study.recipe, kept.trained, kept.scorer
-    examples = scorer.examples.only(np.sort(scorer.split.train))
-    fitted_on, usual = [scorer.sketcher.sketches(examples.matrix)], profiles(examples)
-    if study.benign_traffic:
-        fitted_on.append(scorer.sketcher.sketches(study.benign_traffic.matrix))
-        usual["benign"] = profiles(study.benign_traffic.examples(examples.classes))["benign"]
-    model = Model(
-        detector=trained.detector,
-        policy=trained.rule.policy,
-        costs=study.costs,
-        min_confidence=plan.min_confidence,
-        meaning=meaning,
-        benign=plan.benign,
-        attempted_apart=plan.attempted == "apart",
-        profiles=usual,
-    )
-    held_out = (scorer.sketches(part) for part in (study.parts.validation, study.parts.test))
-    seen = Seen(scorer.sketcher, np.unique(np.concatenate(fitted_on)), *held_out)
-    return model, HeldOut(trained.validation, kept.test, scorer.attempted(trained), seen, trained.own)

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from flowlab.base.errors import missing_extra
 
-_TRAIN = ("sklearn", "xgboost", "skops")
+_TRAIN = ("xgboost", "skops")
 
 
 def require_train() -> None:

@@ -13,7 +13,7 @@ from flowlab.base.paths import StrPath
 from flowlab.base.yaml_nodes import Node
 from flowlab.base.yaml_reader import read_yaml
 from flowlab.learn.data.splits import SPLITS
-from flowlab.learn.models.learners.kinds import KINDS, LIMITS, MODELS
+from flowlab.learn.models.classifier import KINDS, LIMITS, MODELS
 from flowlab.learn.models.learners.task import Settings
 from flowlab.learn.thresholds.costs import LARGEST_COST
 
@@ -56,6 +56,13 @@ class Recipe:
     @property
     def all_settings(self) -> dict[str, Settings]:
         return {name: kind.defaults | self.settings.get(name, {}) for name, kind in KINDS.items()}
+
+    @property
+    def plain(self) -> "Recipe":
+        """For a user's estimator, which gets the inputs of `flowlab.split` and none of our additions."""
+        return replace(
+            self, tiers="single", sieve=False, novelty=False, derived_inputs=False, class_weights=False
+        )
 
     def changed(self, **options: Any) -> "Recipe":
         """With a command's options in place of its own values. An option that is None changes nothing."""

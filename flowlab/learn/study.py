@@ -1,21 +1,24 @@
 """Every model of a recipe on every seed, and the one that is kept."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
+from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.matrix import Matrix
+from flowlab.learn.data.meaning import Meaning
 from flowlab.learn.data.parts import Parts
-from flowlab.learn.models.benign_traffic import BenignTraffic
-from flowlab.learn.models.learners.estimator import OwnModel
+from flowlab.learn.models.learners.scikit import OwnModel
+from flowlab.learn.models.model import HeldOut, Model
 from flowlab.learn.models.scores import Scored
 from flowlab.learn.models.trainer import Trained, Trainer
-from flowlab.learn.own.estimators import plain_trainer
 from flowlab.learn.recipe import Recipe
-from flowlab.learn.scoring.metrics import over_seeds
+from flowlab.learn.scoring.assessment import over_seeds
+from flowlab.learn.scoring.drift import profiles
 from flowlab.learn.scoring.results import Ablation, AblationRow, Failure, Figures, Run
-from flowlab.learn.scoring.runs import SplitScorer, demerit
+from flowlab.learn.scoring.runs import SplitScorer
 from flowlab.learn.thresholds.costs import Costs
 
 
@@ -30,7 +33,7 @@ class Kept(NamedTuple):
 class Study:
     parts: Parts  # of the first seed
     costs: Costs
-    benign_traffic: BenignTraffic | None = None
+    benign_traffic: Examples[Matrix] | None = None
     own_models: Sequence[OwnModel] = ()
     prefers_own: bool = False  # the recipe's models are only there to compare with
     runs: list[Run] = field(default_factory=list)
@@ -42,8 +45,7 @@ class Study:
 
     @property
     def models(self) -> list[str | OwnModel]:
-        own = (replace(each, features=tuple(self.parts.features)) for each in self.own_models)
-        return [*self.recipe.models, *own]
+        return [*self.recipe.models, *self.own_models]
 
     def conduct(self) -> Kept:
         """The first seed's validation rows pick the model: another seed's would overlap its test rows."""
@@ -53,13 +55,32 @@ class Study:
             raise FlowlabError(f"No model could be trained. {reasons}")
         for seed in self.recipe.seeds[1:]:
             try:
-                self._run_seed(Parts(self.parts.corpus, self.recipe, seed))
+                self._run_seed(Parts(self.parts.intake, self.recipe, seed))
             except FlowlabError as error:  # its split is unfit, which must not cost the other seeds' work
                 log.warning(f"Seed {seed} is left out. {error}")
                 self.failures += [
                     {"model": str(kind), "seed": seed, "reason": str(error)} for kind in self.models
                 ]
         return kept
+
+    def to_save(self, kept: Kept, meaning: Meaning) -> tuple[Model, HeldOut]:
+        trained, scorer = kept.trained, kept.scorer
+        traffic = [] if self.benign_traffic is None else [self.benign_traffic]
+        usual = profiles(scorer.to_fit[0])
+        if traffic:
+            usual["benign"] = profiles(traffic[0])["benign"]
+        model = Model(
+            detector=trained.detector,
+            policy=trained.rule.policy,
+            costs=self.costs,
+            min_confidence=self.recipe.min_confidence,
+            meaning=meaning,
+            benign=self.recipe.benign,
+            attempted_apart=self.recipe.attempted == "apart",
+            profiles=usual,
+        )
+        attempted = scorer.scored(self.parts.attempted, trained)
+        return model, HeldOut(trained.validation, kept.test, attempted, scorer.seen(*traffic), trained.own)
 
     def summary(self) -> dict[str, Figures]:
         """Each model's test figures over the seeds."""
@@ -81,12 +102,11 @@ class Study:
         shares = best["importance"]["namer"]
         least_first = sorted(features, key=shares.__getitem__)
         rows: list[AblationRow] = [{"dropped": [], "seconds": best["seconds"], "test": best["test"]}]
-        examples, split = scorer.examples, scorer.split
         for dropped in (least_first[:count] for count in counts):
             log.info(f"Training {best['model']} without the {len(dropped)} least important features.")
             kept = [name for name in features if name not in dropped]
-            fewer = replace(examples, matrix=examples.matrix.select(kept))
-            trainer = Trainer(fewer, split, self.recipe, seed)
+            train, validation = (flows.having(flows.data.select(kept)) for flows in scorer.to_fit)
+            trainer = Trainer(train, validation, self.recipe, seed)
             if result := self._attempt(trainer, best["model"], scorer):
                 rows.append(
                     {"dropped": dropped, "seconds": result.run["seconds"], "test": result.run["test"]}
@@ -96,16 +116,15 @@ class Study:
     def _run_seed(self, parts: Parts) -> Kept | None:
         recipe, seed = self.recipe, parts.seed
         scorer = SplitScorer(parts)
-        examples, split = scorer.examples, scorer.split
-        traffic, models = self.benign_traffic and scorer.apart(self.benign_traffic), self.models
-        trainer, best = Trainer(examples, split, recipe, seed, traffic), None
+        traffic = None if self.benign_traffic is None else scorer.apart(self.benign_traffic)
+        trainer, models, best = Trainer(*scorer.to_fit, recipe, seed, traffic), self.models, None
         for place, kind in enumerate(models):
             count = (
                 f"{recipe.seeds.index(seed) * len(models) + place + 1} of {len(recipe.seeds) * len(models)}"
             )
-            log.info(f"Training {kind} on {len(split.train):,} flows, seed {seed} ({count}).")
+            log.info(f"Training {kind} on {len(scorer.to_fit[0]):,} flows, seed {seed} ({count}).")
             if place == len(recipe.models):
-                trainer = plain_trainer(examples, split, recipe, seed, traffic)
+                trainer = Trainer(*scorer.to_fit, recipe.plain, seed, traffic)
             if not (result := self._attempt(trainer, kind, scorer)):
                 continue
             self.runs.append(result.run)
@@ -118,7 +137,7 @@ class Study:
     def _attempt(self, trainer: Trainer, kind: str | OwnModel, scorer: SplitScorer) -> Kept | None:
         try:
             trained = trainer.train(kind, self.costs, scorer.validation)
-            test = scorer.test(trained)
+            test = scorer.scored(scorer.parts.test, trained)
             return Kept(scorer.run(str(kind), trained, test, self.costs), trained, test, scorer)
         except Exception as error:  # each library has its own; none may cost the other models' work
             reason = str(error).strip().partition("\n")[0] or type(error).__name__
@@ -131,4 +150,8 @@ class Study:
         return self.prefers_own and isinstance(kind, str), self._demerit(result.run)
 
     def _demerit(self, run: Run) -> float:
-        return demerit(run, self.recipe, self.costs)
+        """Less is better. Test rows play no part."""
+        if self.recipe.choose_by == "macro-f1":
+            return -(run["validation_macro_f1"] or 0)
+        trial = run["tuning"]["trials"][run["tuning"]["policy"]]
+        return trial["cost"] if self.costs.max_false_alarms is None else trial["missed_cost"]

@@ -11,8 +11,7 @@ import pyarrow as pa
 from flowlab.base.arrow import from_numpy
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
-from flowlab.learn.models.alerts import top_features
-from flowlab.learn.models.model import Model
+from flowlab.learn.models.model import Model, top_features
 from flowlab.live.eve import ALERT_COLUMNS, Event, alert_events, integers
 from flowlab.live.event_log import json_lines
 from flowlab.live.incidents import Incidents

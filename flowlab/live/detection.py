@@ -9,9 +9,8 @@ import pyarrow as pa
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.learn.data.matrix import Matrix
-from flowlab.learn.models.alerts import check_explainable, predictions
 from flowlab.learn.models.folder import MODEL, load_model
-from flowlab.learn.models.model import Model
+from flowlab.learn.models.model import Model, check_explainable, predictions
 from flowlab.learn.scoring.drift import LARGE, Drift
 from flowlab.live.alerts import Predicted, Raised, raise_alerts
 from flowlab.live.eve import Event, event

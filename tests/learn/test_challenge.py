@@ -11,7 +11,8 @@ import flowlab
 from flowlab import FlowlabError
 from flowlab.learn.challenge import testbed
 from flowlab.learn.challenge.across import across, common_names
-from flowlab.learn.data.leakage_groups import fingerprints
+from flowlab.learn.challenge.testbed import Steps
+from flowlab.learn.data.examples import Examples
 from flowlab.report.challenge import challenge_text
 from tests.learn.traffic import quick_recipe
 
@@ -115,13 +116,13 @@ def test_the_matrix_uses_shared_features_and_mapped_classes(report):
 def test_the_matrix_does_not_test_on_what_another_source_trains_on():
     beds = {name: testbed.Testbed(flowlab.split(flows(), seed=seed)) for seed, name in enumerate("ab")}
 
-    def memory(examples, split):
-        known = fingerprints(examples.matrix)[np.concatenate(split[:2])]
-        return lambda tested, rows: np.isin(fingerprints(tested.matrix)[rows], known)
+    def memory(train, validation):
+        known = Examples.joined([train, validation]).data.fingerprints()
+        return lambda tested: np.isin(tested.fingerprints(), known)
 
-    result = across(beds, memory, common_names(beds, {}))
+    result = across(beds, memory, common_names(beds, {}), Steps(2))
     assert [cell["shared"]["detection_rate"] for cell in result["cells"]] == [0] * 4
-    assert "test flows repeat a row" in result["note"]
+    assert "repeat a row" in result["note"]
 
 
 def test_the_report_has_every_table_and_figure_as_a_file(report):
@@ -140,7 +141,8 @@ def test_a_file_for_each_class_is_one_source_and_a_sample_is_weighted(tmp_path, 
     files = [each for _, each in frame.groupby("label")]
     result = flowlab.challenge(files, tmp_path / "out", recipe=quick_recipe(tmp_path))
     [found] = result["findings"]
-    assert (found["flows"], found["unseen_mean"], result["across"]) == (400, None, None)
+    assert (found["flows"], found["unseen_mean"], result["across"]["cells"]) == (400, None, [])
+    assert "No source has enough" in result["across"]["note"]
     assert found["usual"]["attacks"] + found["usual"]["benign"] > 0.15 * ROWS
     assert [each["name"] for each in found["splits"] if each["rates"]] == ["Random rows", "Whole connections"]
     assert "estimated from 400" in challenge_text(result)

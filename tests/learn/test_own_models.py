@@ -20,7 +20,8 @@ from xgboost import XGBClassifier
 import flowlab
 from flowlab import FlowlabError
 from flowlab.learn.data.classes import Classes
-from flowlab.learn.scoring.paired import differences
+from flowlab.learn.data.examples import Examples
+from flowlab.learn.own.comparison import differences
 from flowlab.learn.thresholds.costs import Costs
 from tests.learn.traffic import quick_recipe, traffic
 from tests.support import ROOT
@@ -115,7 +116,8 @@ def test_any_tables_headings_say_what_its_columns_are(parts):
 @pytest.mark.parametrize("groups", [np.zeros(400, int), np.arange(400) // 100])
 def test_a_few_connections_do_not_show_that_a_model_is_better(groups):
     classes, caught = Classes(("BENIGN", "a"), ("BENIGN", "a")), np.ones(400, bool)
-    found = differences(caught, groups > 1, np.ones(400, int), groups, classes, Costs())
+    yours = Examples.of(caught, np.ones(400), classes, groups=groups)
+    found = differences(yours, yours.having(groups > 1), Costs())
     assert all(each["low"] < 0 < each["high"] for each in found.values())
 
 
@@ -130,7 +132,8 @@ def test_a_paired_interval_covers_the_true_difference_though_flows_come_in_group
     groups = np.repeat(np.arange(200), 10)
     for _ in range(300):
         luck = rng.random(200)[groups]
-        found = differences(luck < 0.8, luck < 0.6, np.ones(2000, int), groups, classes, Costs())
+        yours = Examples.of(luck < 0.8, np.ones(2000), classes, groups=groups)
+        found = differences(yours, yours.having(luck < 0.6), Costs())
         covered += found["detection_rate"]["low"] <= 0.2 <= found["detection_rate"]["high"]
     assert 0.92 < covered / 300 < 0.98
 

@@ -9,9 +9,9 @@ import pytest
 import flowlab
 from flowlab import FlowlabError
 from flowlab.learn.data.splits import split_rows
+from flowlab.learn.models.classifier import KINDS, MODELS
 from flowlab.learn.models.folder import load_held_out, load_model
 from flowlab.learn.models.learners.boosters import LightGBM
-from flowlab.learn.models.learners.kinds import KINDS, MODELS
 from flowlab.learn.recipe import SHIPPED, load_recipe
 from flowlab.report.model_text import training_text
 from tests.learn.traffic import CLASSES, quick_recipe, saved, traffic
@@ -134,7 +134,7 @@ def test_every_kind_of_model_scores_the_same_after_loading(train, kind, tmp_path
     metrics = train(traffic(), "namer: same\nsieve: false", models=[kind])
     flowlab.predict(tmp_path / "model", tmp_path / "flows.parquet", tmp_path / "out.parquet")
     loaded = pd.read_parquet(tmp_path / "out.parquet")["attack_probability"].to_numpy()
-    before = load_held_out(tmp_path / "model", load_model(tmp_path / "model").classes).test.scores.attack
+    before = load_held_out(tmp_path / "model", load_model(tmp_path / "model").classes).test.data.attack
     assert metrics["model"] == kind
     assert np.abs(before[:, None] - loaded).min(axis=1).max() < 1e-6
     assert np.ptp(before) > 0.01
@@ -225,7 +225,7 @@ def test_a_later_seed_with_an_unfit_split_loses_no_other(train, monkeypatch):
         split = split_rows(index, method, shares, seed, spellings)
         return split._replace(validation=split.validation[:0]) if seed == 2 else split
 
-    monkeypatch.setattr("flowlab.learn.data.parts.split_rows", no_validation_for_seed_2)
+    monkeypatch.setattr("flowlab.learn.data.intake.split_rows", no_validation_for_seed_2)
     metrics = train(traffic(), seeds=[1, 2, 3])
     assert [run["seed"] for run in metrics["runs"]] == [1, 3]
     assert [failure["seed"] for failure in metrics["failures"]] == [2]

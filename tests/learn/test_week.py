@@ -71,7 +71,7 @@ def test_other_timeouts_are_refused_among_several_datasets_too(week, days, tmp_p
 
 def test_datasets_do_not_share_connections_by_their_numbers(days):
     def connections(sources):
-        return len(set(flowlab.split(sources).corpus.index.connections))
+        return len(set(flowlab.split(sources).intake.index.connections))
 
     assert connections(days) == sum(map(connections, days))
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from flowlab.base.errors import FlowlabError, did_you_mean
-from flowlab.base.progress import log
 from flowlab.base.yaml_reader import read_yaml
 from flowlab.kernels.compiled import Array
 from flowlab.learn.challenge.results import Across, Transfer
-from flowlab.learn.challenge.testbed import Fit, Outcome, Testbed
-from flowlab.learn.models.seen import Sketcher
+from flowlab.learn.challenge.testbed import Fit, Steps, Testbed, rates
+from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.seen import Sketcher
 from flowlab.schema.classes import folded, is_benign
 from flowlab.tables.roles import OUR_FEATURES
 
@@ -22,65 +22,72 @@ def read_label_map(path: Path) -> dict[str, str]:
     return {label: node.text() for label, node in read_yaml(path).mapping().items()}
 
 
-def across(beds: Mapping[str, Testbed], fit: Fit, common: dict[str, dict[str, str]]) -> Across:
+def teachers(beds: Mapping[str, Testbed]) -> list[str]:
+    """The sources that a model can be trained on. The others are only tested."""
+
+    def has_both_kinds(bed: Testbed, rows: Array) -> bool:
+        return len(np.unique(bed.examples.is_attack[rows])) == 2
+
+    return [name for name, bed in beds.items() if all(has_both_kinds(bed, rows) for rows in bed.usual[:2])]
+
+
+def across(beds: Mapping[str, Testbed], fit: Fit, common: dict[str, dict[str, str]], steps: Steps) -> Across:
     """Every cell counts the test part of its source, so that a column's cells can be compared."""
-    features = _shared_features(list(beds.values()))
-    result: Across = {
+    features, trained, notes = _shared_features(list(beds.values())), teachers(beds), []
+    if not features:
+        trained = []
+        notes.append("The sources share no feature that means the same in all of them.")
+    elif not trained:
+        notes.append("No source has enough benign flows and attacks to train on it alone.")
+    elif others := [name for name in beds if name not in trained]:
+        notes.append(f"Only tested, for lack of benign flows or of attacks to train on: {', '.join(others)}.")
+    shaping = [beds[name] for name in trained]
+    tested = {name: _new_to_others(bed, shaping) for name, bed in beds.items()}
+    if repeats := sum(len(bed.usual.test) - len(tested[name]) for name, bed in beds.items()):
+        notes.append(f"Test flows that repeat a row that another source trains on are left out: {repeats:,}.")
+    cells = []
+    for name in trained:
+        steps.begin(f"training on {name}, with the features that the sources share")
+        alerts, known = beds[name].fitted(fit, beds[name].usual, features), set(common[name].values())
+        for other, bed in beds.items():
+            cells.append(_transfer(name, other, bed.tested(alerts, tested[other]), common[other], known))
+    return {
         "sources": list(beds),
         "features": features,
         "label_map": common,
-        "cells": [],
-        "note": "",
+        "cells": cells,
+        "note": " ".join(notes),
     }
-    if not features:
-        return {**result, "note": "The sources share no feature that means the same in all of them."}
-    examples = {name: bed.with_only(features) for name, bed in beds.items()}
-    tested = {name: _new_to_others(bed, beds.values()) for name, bed in beds.items()}
-    if repeats := sum(len(bed.usual.test) - len(tested[name]) for name, bed in beds.items()):
-        result["note"] = (
-            f"{repeats:,} test flows repeat a row that another source trains on, and are left out."
-        )
-    for name, bed in beds.items():
-        log.info(f"Training on {name}, with the {len(features)} features that the sources share.")
-        alerts = fit(examples[name], bed.usual)
-        known = set(common[name].values())
-        for other, target in beds.items():
-            outcome = Outcome(tested[other], alerts(examples[other], tested[other]))
-            result["cells"].append(_transfer(name, other, target, outcome, common[other], known))
-    return result
 
 
-def _new_to_others(bed: Testbed, beds: Iterable[Testbed]) -> Array:
+def _new_to_others(bed: Testbed, others: Iterable[Testbed]) -> Array:
     """Its test rows, without those that shape another source's model. Sources may overlap."""
     rows = bed.usual.test
-    for other in beds:
-        if other is not bed and set(other.examples.matrix.names) == set(bed.examples.matrix.names):
-            shaping = other.examples.matrix.only(np.concatenate([other.usual.train, other.usual.validation]))
-            sketcher, tested = Sketcher.fit(shaping), bed.examples.matrix.only(rows).select(shaping.names)
-            rows = rows[~sketcher.among(tested, [np.unique(sketcher.sketches(shaping))])]
+    for other in others:
+        if other is not bed and set(other.examples.data.names) == set(bed.examples.data.names):
+            shaping = other.examples.data[np.concatenate([other.usual.train, other.usual.validation])]
+            sketcher = Sketcher.fit(shaping)
+            rows = rows[~sketcher.among(bed.examples.data[rows], [np.unique(sketcher.sketches(shaping))])]
     return rows
 
 
 def _transfer(
-    train: str, test: str, bed: Testbed, outcome: Outcome, names: dict[str, str], known: set[str]
+    train: str, test: str, alerts: Examples[Array], names: dict[str, str], known: set[str]
 ) -> Transfer:
-    attacks = bed.examples.classes.attacks
-    is_shared = np.array([True, *(names[name] in known for name in attacks)])[
-        bed.examples.truth[outcome.rows]
-    ]
+    is_shared = np.array([True, *(names.get(name) in known for name in alerts.classes.attacks)])[alerts.truth]
     return {
         "train": train,
         "test": test,
         "shared_classes": sorted(known.intersection(names.values())),
-        "shared": bed.rates(outcome.only(is_shared)),
-        "others": bed.rates(outcome.only(~is_shared)),
+        "shared": rates(alerts.only(is_shared)),
+        "others": rates(alerts.only(~is_shared)),
     }
 
 
 def _shared_features(beds: list[Testbed]) -> list[str]:
     """Between meters, only a column that has been given one of our names is known to mean the same."""
-    first, is_one_meter = beds[0].examples.matrix, len({bed.flows.source.meter for bed in beds}) == 1
-    matrices = [bed.examples.matrix for bed in beds]
+    first, is_one_meter = beds[0].examples.data, len({bed.flows.source.meter for bed in beds}) == 1
+    matrices = [bed.examples.data for bed in beds]
     return [
         name
         for name in first.names
@@ -95,11 +102,10 @@ def common_names(beds: Mapping[str, Testbed], label_map: Mapping[str, str]) -> d
     result: dict[str, dict[str, str]] = {source: {} for source in beds}
     words: list[str] = []
     for source, bed in beds.items():
-        truth = bed.parts.corpus.truth
-        for name, family, labels in list(
-            zip(truth.classes.names, truth.classes.families, truth.labels, strict=True)
-        )[1:]:
-            own = [*labels, name, family]
+        classes, spellings = bed.examples.classes, bed.parts.intake.spellings
+        for code in np.unique(bed.examples.truth[bed.examples.is_attack]):
+            name, family = classes.names[code], classes.families[code]
+            own = [*spellings[code], name, family]
             common = next((mapped[folded(word)] for word in own if folded(word) in mapped), family)
             result[source][name] = spelling.setdefault(folded(common), common)
             words += own

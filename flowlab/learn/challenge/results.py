@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from flowlab.learn.data.census import Census
+from flowlab.learn.scoring.results import Census
 
 
 class Rates(TypedDict):

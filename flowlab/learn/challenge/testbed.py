@@ -1,76 +1,95 @@
 """Flows in memory, and a way to train on some of them and count the alerts on others."""
 
+import math
+import time
 from collections.abc import Callable
-from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
+from flowlab.base.progress import log
 from flowlab.kernels.compiled import Array
 from flowlab.learn.challenge.results import Rates
-from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.examples import Data, Examples
+from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.data.parts import Parts
-from flowlab.learn.data.splits import Split, split_rows
-from flowlab.learn.scoring.metrics import share
+from flowlab.learn.data.splits import FlowIndex, Split
+from flowlab.learn.scoring.assessment import share
 
 MOST_FLOWS = 200_000  # a challenge trains some thirty times
 
-Alerts = Callable[[Examples, Array], Array]  # which of these rows alert
-Fit = Callable[[Examples, Split], Alerts]  # uses the training and validation rows only
-
-
-class Outcome(NamedTuple):
-    rows: Array
-    alerts: Array
-
-    def only(self, keep: Array) -> "Outcome":
-        return Outcome(self.rows[keep], self.alerts[keep])
+Alerts = Callable[[Matrix], Array]  # which of these flows alert
+Fit = Callable[[Examples[Matrix], Examples[Matrix]], Alerts]  # from training and validation flows
 
 
 class Testbed:
-    """All of a source's labelled flows, or a weighted sample that holds every flow of the rare classes."""
+    """A source's labelled flows, or a weighted sample that holds every flow of the rare classes."""
 
-    def __init__(self, parts: Parts) -> None:
-        self.parts, self.flows = parts, parts.overview(MOST_FLOWS)
+    def __init__(self, parts: Parts, among: Array | None = None) -> None:
+        self.parts, self.flows = parts, parts.overview(MOST_FLOWS, among)
         self.examples, self.index = self.flows.examples(), self.flows.index()
-        tier = self.examples.classes.tier("family")
-        self.families, self.family_of = tier.names, tier.of_class[self.examples.truth]
         self.usual = self.split("grouped")
 
-    def split(self, method: str, times: Array | None = None) -> Split:
-        index, parts = replace(self.index, times=times), self.parts
-        return split_rows(index, method, parts.recipe.shares, parts.seed, parts.corpus.truth.spellings)
+    def split(self, method: str, index: FlowIndex | None = None) -> Split:
+        parts = self.parts
+        return parts.intake.split(
+            self.index if index is None else index, method, parts.recipe.shares, parts.seed
+        )
 
     def holding_out(self, held: Array) -> Split:
         """The flows of other connections are split as usual, and those that would be tested train."""
-        connections, parts = self.index.connections, self.parts
+        connections = self.index.connections
         rest = np.flatnonzero(~np.isin(connections, connections[held]))
         if not len(rest):
             return Split(rest, rest, np.flatnonzero(held))
-        inner = split_rows(self.index.only(rest), "grouped", parts.recipe.shares, parts.seed, [])
+        inner = self.split("grouped", self.index.only(rest))
         train = np.sort(np.concatenate([inner.train, inner.test]))
         return Split(rest[train], rest[inner.validation], np.flatnonzero(held))
 
-    def with_only(self, features: list[str]) -> Examples:
-        return replace(self.examples, matrix=self.examples.matrix.select(features))
+    def taken(self, rows: Array, features: list[str] | None = None) -> Examples[Matrix]:
+        flows = self.examples.only(rows)
+        return flows if features is None else flows.having(flows.data.select(features))
 
-    def outcome(self, fit: Fit, split: Split, examples: Examples | None = None) -> Outcome:
-        examples = examples or self.examples
-        return Outcome(split.test, fit(examples, split)(examples, split.test))
+    def fitted(self, fit: Fit, split: Split, features: list[str] | None = None) -> Alerts:
+        return fit(self.taken(split.train, features), self.taken(split.validation, features))
 
-    def rates(self, outcome: Outcome) -> Rates:
-        family, weights = self.family_of[outcome.rows], self.examples.weights[outcome.rows]
-        flows, alerts = (
-            np.bincount(family, each, len(self.families)) for each in (weights, weights * outcome.alerts)
-        )
-        benign, attacks, false_alarms, caught = flows[0], flows[1:].sum(), alerts[0], alerts[1:].sum()
-        mistakes, present = false_alarms + attacks - caught, 1 + np.flatnonzero(flows[1:])
-        right = np.array([caught, benign - false_alarms])
-        return {
-            "attacks": int(attacks),
-            "benign": int(benign),
-            "detection_rate": share(caught, attacks),
-            "family_mean": share((alerts[present] / flows[present]).sum(), len(present)),
-            "false_alarm_rate": share(false_alarms, benign),
-            "macro_f1": float(np.mean(2 * right / (2 * right + mistakes))) if attacks and benign else None,
-        }
+    def tested(self, alerts: Alerts, rows: Array) -> Examples[Array]:
+        flows = self.taken(rows)
+        return flows.having(alerts(flows.data))
+
+
+class Steps:
+    """Says which fit of a challenge begins, and how long the rest should take."""
+
+    def __init__(self, total: int) -> None:
+        self._total, self._done, self._start = total, 0, time.monotonic()
+
+    def begin(self, doing: str) -> None:
+        notice = f"Step {self._done + 1} of {self._total}: {doing}."
+        if self._done:
+            seconds = (time.monotonic() - self._start) / self._done * (self._total - self._done)
+            left = f"{math.ceil(seconds)} s" if seconds < 90 else f"{seconds / 60:,.0f} minutes"
+            notice += f" About {left} left."
+        log.info(notice)
+        self._done += 1
+
+
+def families(flows: Examples[Data]) -> Array:
+    return np.asarray(flows.classes.tier("family").of_class[flows.truth])
+
+
+def rates(alerts: Examples[Array]) -> Rates:
+    family = families(alerts)
+    flows, alerting = (
+        np.bincount(family, each, 1) for each in (alerts.weights, alerts.weights * alerts.data)
+    )
+    benign, attacks, false_alarms, caught = flows[0], flows[1:].sum(), alerting[0], alerting[1:].sum()
+    mistakes, present = false_alarms + attacks - caught, 1 + np.flatnonzero(flows[1:])
+    right = np.array([caught, benign - false_alarms])
+    return {
+        "attacks": int(attacks),
+        "benign": int(benign),
+        "detection_rate": share(caught, attacks),
+        "family_mean": share((alerting[present] / flows[present]).sum(), len(present)),
+        "false_alarm_rate": share(false_alarms, benign),
+        "macro_f1": float(np.mean(2 * right / (2 * right + mistakes))) if attacks and benign else None,
+    }

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from flowlab.kernels.compiled import Array
+from flowlab.learn.data.examples import Examples, some
 from flowlab.learn.data.matrix import Matrix
 
 UNSEEN = -1  # the code of text that no training row held
@@ -29,23 +30,25 @@ class Encoder:
     ports: list[int] = field(default_factory=list)
 
     @classmethod
-    def fit(cls, matrix: Matrix, rows: Array) -> "Encoder":
+    def fit(cls, matrix: Matrix) -> "Encoder":
         words = {
-            name: sorted(known[int(code)] for code in np.unique(matrix.column(name)[rows]))
+            name: sorted(known[int(code)] for code in np.unique(matrix.column(name)))
             for name, known in matrix.words.items()
         }
         return cls(list(matrix.names), words)
 
-    def with_derived(self, matrix: Matrix, rows: Array, truth: Array) -> "Encoder":
-        """`rows` must be distinct in their features, so that a repeated flow makes no value common."""
-        counters = _counters(matrix, rows[:: -(-len(rows) // _SAMPLE)])
+    def with_derived(self, training: Examples[Matrix]) -> "Encoder":
+        """From the distinct rows, so that a repeated flow makes no value common."""
+        matrix = training.data
+        rows = np.sort(np.unique(matrix.fingerprints(), return_index=True)[1])
+        counters = _counters(matrix, some(rows, _SAMPLE))
         frequencies = {}
         for name in _sizes(counters):
             values, counts = np.unique(matrix.column(name)[rows], return_counts=True)
             if (again := counts > 1).any():
                 frequencies[name] = [values[again].tolist(), counts[again].tolist()]
         has_ports = PORT in matrix.names and PORT not in matrix.words
-        ports = _usual_ports(matrix.column(PORT)[rows], truth) if has_ports else []
+        ports = _usual_ports(matrix.column(PORT)[rows], training.truth[rows]) if has_ports else []
         return replace(self, differences=_often_equal(counters), frequencies=frequencies, ports=ports)
 
     @property
@@ -58,25 +61,21 @@ class Encoder:
         frequencies = [f"frequency({name})" for name in self.frequencies]
         return [*self.features, *differences, *frequencies, *(f"{PORT} = {port}" for port in self.ports)]
 
-    def encode(self, matrix: Matrix, rows: Array) -> Array:
-        """The inputs of these rows, as float32."""
+    def encode(self, matrix: Matrix) -> Array:
+        """The inputs, as float32. The matrix may have more columns than the features."""
         place = {name: position for position, name in enumerate(self.features)}
         sources = [matrix.names.index(name) for name in self.features]
         codes = {place[name]: self._codes(name, matrix.words[name]) for name in self.words}
-        inputs = np.empty((len(rows), len(self.inputs)), np.float32)
-        is_run = (np.diff(rows) == 1).all()
-        for start in range(0, len(rows), _CACHE_ROWS):
-            block = rows[start : start + _CACHE_ROWS]
-            values = (
-                matrix.values[:, block[0] : block[-1] + 1] if is_run else matrix.values.take(block, axis=1)
-            )
-            columns = [values[source] for source in sources]
+        inputs = np.empty((len(matrix), len(self.inputs)), np.float32)
+        for start in range(0, len(matrix), _CACHE_ROWS):
+            block = slice(start, start + _CACHE_ROWS)
+            columns = [matrix.values[source, block] for source in sources]
             for position, lookup in codes.items():
                 columns[position] = lookup[columns[position].astype(np.intp)]
             columns += [columns[place[left]] - columns[place[right]] for left, right in self.differences]
             columns += [_frequency(columns[place[name]], *table) for name, table in self._tables.items()]
             columns += [columns[place[PORT]] == port for port in self.ports]
-            inputs[start : start + len(block)] = np.array(columns, np.float32).T
+            inputs[block] = np.array(columns, np.float32).T
         return inputs
 
     def _codes(self, name: str, words: list[str]) -> Array:

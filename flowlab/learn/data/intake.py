@@ -1,62 +1,197 @@
-"""A labelled SOURCE as batches of examples, for a trained model to score."""
+"""A labelled source, made ready to split and to train on. Its features stay on disk, unless they are few."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from flowlab.learn.data import leakage_groups
-from flowlab.learn.data.classes import UNLABELLED
-from flowlab.learn.data.corpus import check_some_labelled
-from flowlab.learn.data.examples import ExampleBatch
-from flowlab.learn.data.matrix import Matrix
-from flowlab.learn.data.truth import (
-    TRUTH_COLUMNS,
-    Statement,
-    Truth,
-    attempted_rows,
-    count_statements,
-    read_truth,
-)
-from flowlab.learn.models.model import Model
-from flowlab.sources.flow_source import FlowSource, Sources
-from flowlab.tables.options import ReadOptions
+from flowlab.base.errors import FlowlabError
+from flowlab.base.hashing import hashed
+from flowlab.base.parallel import in_order, job_count
+from flowlab.kernels.compiled import Array
+from flowlab.learn.data.classes import ONLY_BENIGN, Classes
+from flowlab.learn.data.examples import Examples, sample
+from flowlab.learn.data.inputs import column_roles, columns_to_screen
+from flowlab.learn.data.labels import UntrainableError, read_labels
+from flowlab.learn.data.matrix import Matrix, cell_hashes, start_times
+from flowlab.learn.data.splits import FlowIndex, Shares, Split, first_of_kind, numbers_of, split_rows
+from flowlab.learn.recipe import Recipe
+from flowlab.sources.flow_source import Batch, FlowSource
+from flowlab.tables.roles import Role
+
+HELD_VALUES = 50_000_000  # up to this many, the features stay in memory: 200 MB
+_SCREENED_ROWS = 2000  # of each class
+_ENDPOINTS = ("src_ip", "src_port", "dst_ip", "dst_port")
 
 
-def example_batches(
-    model: Model, sources: Sources, options: ReadOptions, *, attempted_apart: bool
-) -> Iterator[ExampleBatch]:
-    """At least one, though any may be empty. Their classes are the model's, and then the source's others."""
-    source, encoder = model.open(sources, options), model.detector.encoder
-    others = {*TRUTH_COLUMNS, *leakage_groups.connection_columns(source)}
-    batches = model.meaning.batches(source, encoder, others)
-    source.prepare({*encoder.features, *others})
-    truth = _truth(model, source)
-    usable = attempted = 0
-    for batch, table in batches:
-        codes = truth.of(batch.table)
-        labelled = codes != UNLABELLED
-        apart = labelled & attempted_rows(batch.table) & attempted_apart
-        rows = np.flatnonzero(labelled & ~apart)
-        matrix = Matrix.of(table, encoder.features, None if len(rows) == len(table) else rows)
-        yield ExampleBatch(
-            matrix=matrix,
-            truth=codes[rows],
-            classes=truth.classes,
-            rows=batch.offset + rows,
-            groups=leakage_groups.connections(source, batch)[rows].view(np.int64),
-            weights=np.ones(len(rows), np.int64),
-            attempted=Matrix.of(table, encoder.features, np.flatnonzero(apart)),
-            attempted_truth=codes[apart],
-            unlabelled=int((~labelled).sum()),
+@dataclass(frozen=True, kw_only=True)
+class Intake:
+    source: FlowSource
+    classes: Classes
+    spellings: list[dict[str, int]]  # for each class: the source's labels for it, with their numbers of flows
+    roles: dict[str, Role]  # of every column
+    leaks: dict[str, str]  # the columns that only their values gave away, with the reasons
+    index: FlowIndex
+    attempted: FlowIndex  # if they are kept apart
+    unlabelled: int
+    file_starts: list[int]  # the row at which each file begins
+    no_flows: Matrix  # has the features' names and kinds
+    held: list[tuple[int, Matrix]]  # every batch with its offset, or none
+
+    @property
+    def features(self) -> list[str]:
+        return self.no_flows.names
+
+    def matrices(self, rows: Array, doing: str) -> Iterator[Matrix]:
+        """The features of these rising rows, a batch at a time."""
+        if not len(rows):
+            yield self.no_flows
+        elif self.held:
+            yield from (matrix[within(rows, offset, len(matrix))] for offset, matrix in self.held)
+        else:
+            for batch in self.source.batches(self.features, doing):
+                yield Matrix.of(batch.table, self.features, within(rows, batch.offset, len(batch)))
+
+    def matrix(self, rows: Array) -> Matrix:
+        """The features of these rows, in their order."""
+        order = np.argsort(rows)
+        return Matrix.filled(self.matrices(rows[order], "Reading features"), self.features, order)
+
+    def split(self, index: FlowIndex, method: str, shares: Shares, seed: int) -> Split:
+        pairs = zip(self.spellings, self.classes.names, strict=True)
+        return split_rows(index, method, shares, seed, [min(labels, default=name) for labels, name in pairs])
+
+
+def take_in(source: FlowSource, recipe: Recipe) -> Intake:
+    source.prepare(source.column_names)
+    labels = read_labels(source, ONLY_BENIGN, recipe.benign, attempted_apart=recipe.attempted == "apart")
+    rows, attempts = numbers_of(labels.is_used), numbers_of(labels.is_apart)
+    truth, classes = labels.codes[rows].astype(np.uint8), labels.classes
+    _check_trainable(truth, classes)
+
+    places, weights = sample(truth, _SCREENED_ROWS, 0)
+    screened = table_of(source, rows[places], columns_to_screen(source, recipe))
+    roles, leaks = column_roles(
+        source, Examples.of(screened, truth[places], classes, weights=weights, rows=rows[places]), recipe
+    )
+    features = [name for name, role in roles.items() if role.kind == "input"]
+    if not features:
+        raise FlowlabError(
+            "The source has no column to learn from, once identifiers and labels are left out."
         )
-        usable, attempted = usable + len(rows), attempted + int(apart.sum())
-    check_some_labelled(source.row_count(), usable, attempted)
+
+    alone, is_few = np.arange(len(attempts)), len(labels.codes) * len(features) <= HELD_VALUES
+    attempted = FlowIndex(
+        rows=attempts, truth=labels.codes[attempts], connections=alone, twins=alone, services=alone
+    )
+    spellings, unlabelled = labels.spellings, len(labels.codes) - len(rows) - len(attempts)
+    del labels  # three bytes a flow, at the peak of memory
+
+    kinds: dict[str, Any] = {"twins": np.uint64, "connections": np.uint64, "services": np.uint16}
+    if recipe.split == "time":
+        kinds["times"] = np.int64
+    keys = {name: np.empty(len(rows), kind) for name, kind in kinds.items()}
+
+    def note_keys(batch: Batch) -> tuple[Batch, Matrix]:
+        matrix, chosen = Matrix.of(batch.table, features), within(rows, batch.offset, len(batch))
+        start = np.searchsorted(rows, np.uint32(batch.offset))
+        place = slice(start, start + len(chosen))
+        keys["twins"][place] = matrix.fingerprints()[chosen]
+        keys["connections"][place] = connections(source, batch)[chosen]
+        keys["services"][place] = _services(batch.table)[chosen]
+        if "times" in keys:
+            keys["times"][place] = _times(batch.table.take(chosen))
+        return batch, matrix
+
+    columns = {*features, *connection_columns(source), "protocol", "dst_port"}
+    batches = source.batches(
+        columns | ({"start_time"} if "times" in keys else set()), "Finding repeated flows"
+    )
+    file_starts: dict[int, int] = {}
+    held = []
+    for batch, matrix in in_order((partial(note_keys, batch) for batch in batches), job_count(None)):
+        file_starts.setdefault(batch.file, batch.offset)
+        if is_few:
+            held.append((batch.offset, matrix))
+    for name in ("twins", "connections"):
+        keys[name] = first_of_kind(keys[name])
+    return Intake(
+        source=source,
+        classes=classes,
+        spellings=spellings,
+        roles=roles,
+        leaks=leaks,
+        index=FlowIndex(rows=rows, truth=truth, **keys),
+        attempted=attempted,
+        unlabelled=unlabelled,
+        file_starts=list(file_starts.values()),
+        no_flows=matrix[np.arange(0)],
+        held=held,
+    )
 
 
-def _truth(model: Model, source: FlowSource) -> Truth:
-    """What a label means can depend on the others, so all are read first."""
-    counts = Counter[Statement]()
-    for batch in source.batches(TRUTH_COLUMNS, "Reading labels"):
-        count_statements(batch.table, counts)
-    return read_truth(counts, model.classes, model.benign, source.meter)
+def table_of(source: FlowSource, rows: Array, columns: Collection[str] | None) -> pa.Table:
+    """These columns, or all, of these rising rows."""
+    if columns is not None and not columns:
+        return pa.table({})
+    tables = [each.table.take(within(rows, each.offset, len(each))) for each in source.batches(columns)]
+    return pa.concat_tables(tables, promote_options="permissive")
+
+
+def within(rows: Array, offset: int, length: int) -> Array:
+    """The places in a batch of those rising rows that it holds."""
+    start, end = np.searchsorted(rows, np.array([offset, offset + length], rows.dtype))
+    return rows[start:end].astype(np.intp) - offset
+
+
+def connection_columns(source: FlowSource) -> tuple[str, ...]:
+    if all("connection_id" in member.column_names for member in source.members):
+        return ("connection_id",)
+    return (*_ENDPOINTS, "protocol")
+
+
+def connections(source: FlowSource, batch: Batch) -> Array:
+    """A hash for each flow's connection. A collision could only keep more rows together.
+
+    Other tools do not number connections, so there all flows between two endpoints count as one.
+    A flow that has neither a number nor endpoints is a connection of its own.
+    """
+    table, alone = batch.table, hashed(np.arange(len(batch)) + batch.offset)
+    if connection_columns(source) == ("connection_id",):
+        # Each dataset numbers its connections anew. Loose files may be pieces of one, so they share numbers.
+        owner = np.uint64(batch.file + 1 if source.members[batch.file] in source.datasets else 0)
+        known, hashes = table["connection_id"], hashed(cell_hashes(table, "connection_id"), owner)
+    elif set(_ENDPOINTS) <= set(table.column_names):
+        ends = [cell_hashes(table, name) for name in _ENDPOINTS]
+        one, other = hashed(*ends[:2]), hashed(*ends[2:])
+        known = table["src_ip"]
+        hashes = hashed(np.minimum(one, other), np.maximum(one, other), cell_hashes(table, "protocol"))
+    else:
+        return alone
+    return np.where(known.is_null().to_numpy(), alone, hashes)
+
+
+def _services(table: pa.Table) -> Array:
+    """A short hash of each flow's protocol and destination port."""
+    return hashed(cell_hashes(table, "protocol"), cell_hashes(table, "dst_port")).astype(np.uint16)
+
+
+def _times(table: pa.Table) -> Array:
+    if (times := start_times(table)) is None:
+        raise FlowlabError("--split time needs a start time for every flow. Use --split grouped.")
+    return times
+
+
+def _check_trainable(truth: Array, classes: Classes) -> None:
+    if truth.all():
+        raise UntrainableError(
+            f"No flow is benign: the labels are {', '.join(map(repr, classes.attacks[:8]))}. "
+            "If one of them means benign, name it with --benign."
+        )
+    if not truth.any():
+        raise UntrainableError(
+            "Every labelled flow is benign or only attempted, so there is no attack to learn."
+        )

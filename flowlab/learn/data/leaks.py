@@ -13,8 +13,7 @@ import pyarrow as pa
 
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import Classes
-from flowlab.learn.data.examples import start_times
-from flowlab.learn.data.matrix import coded, is_text
+from flowlab.learn.data.matrix import coded, is_text, start_times
 from flowlab.schema.classes import folded, is_benign
 from flowlab.tables.roles import Role
 

@@ -15,7 +15,7 @@ from flowlab.learn.data.matrix import is_learnable, is_text
 from flowlab.schema.columns import FEATURE_SETS
 from flowlab.sources.flow_source import Batch, FlowSource
 from flowlab.sources.timeouts import fitting_timeouts
-from flowlab.tables.formats import CICDDOS2019, CICIDS2017, CORRECTED_CICFLOWMETER, FLOWLAB
+from flowlab.tables.formats import CORRECTED_CICFLOWMETER, FLOWLAB
 from flowlab.tables.options import ReadOptions
 
 _BUILD_SETTINGS = ("features", "tunnels", "drop_duplicates")
@@ -30,8 +30,7 @@ class Meaning:
     settings: dict[str, Any]  # the other options of `flowlab build` that change features
     # For flowlab's flows without a record: the options that would have given them, as read off the rows.
     assumed: dict[str, Any] | None = None
-    # Release 0.1.0 knew fewer meters, so a table that it called unknown may now have one.
-    knew_few_meters: bool = True
+    other_meters: tuple[str, ...] = ()  # what the training flows' meter may have been called since
 
     def __post_init__(self) -> None:
         timeouts = [0, 0] if self.timeouts is None else self.timeouts
@@ -45,9 +44,7 @@ class Meaning:
     def of(cls, source: FlowSource) -> "Meaning":
         settings = source.members[0].settings
         kept = {name: settings[name] for name in _BUILD_SETTINGS if settings.get(name, []) != []}
-        return cls(
-            source.meter, list(source.timeouts) if source.timeouts else None, kept, knew_few_meters=False
-        )
+        return cls(source.meter, list(source.timeouts) if source.timeouts else None, kept)
 
     @classmethod
     def for_training(cls, source: FlowSource, features: Collection[str]) -> "Meaning":
@@ -70,7 +67,9 @@ class Meaning:
 
     def read_options(self, options: ReadOptions, encoder: Encoder) -> ReadOptions:
         """So that a table's columns have the names that the model learnt."""
-        return replace(options, keep=(*options.keep, *encoder.features)) if self._may_be_any else options
+        if self.meter == "unknown" and self.other_meters:
+            return replace(options, keep=(*options.keep, *encoder.features))
+        return options
 
     def batches(
         self, source: FlowSource, encoder: Encoder, others: Collection[str]
@@ -129,18 +128,11 @@ class Meaning:
         theirs = MeterFeatures(as_published=_ONLY_IN_TODAYS_LAYOUT.isdisjoint(encoder.features))
         return lambda flows: conformed(theirs.convert(flows), encoder, origin)
 
-    @property
-    def _may_be_any(self) -> bool:
-        return self.knew_few_meters and self.meter == "unknown"
-
     def _compare(self, other: "Meaning", name: str) -> dict[str, str]:
         """Returns warnings, by what they are about."""
-        meters = self.meter, other.meter
-        was_one_meter = self.knew_few_meters and meters == (CICIDS2017.meter, CICDDOS2019.meter)
-        may_be_it = was_one_meter or (self._may_be_any and other.meter != FLOWLAB.meter)
-        if other.meter != self.meter and not may_be_it:
+        if other.meter not in (self.meter, *self.other_meters):
             cure = "Train a model on flows of that meter."
-            if meters == (CORRECTED_CICFLOWMETER.meter, FLOWLAB.meter):
+            if (self.meter, other.meter) == (CORRECTED_CICFLOWMETER.meter, FLOWLAB.meter):
                 cure = "Give it a dataset built with --features cic --idle-timeout 120 --keep-duplicates."
             raise FlowlabError(
                 f"The model learnt from flows of {_meter(self)}, and {name} holds flows of "
@@ -199,7 +191,7 @@ def _retyped(column: pa.ChunkedArray, words: list[str] | None, title: str) -> pa
 
 
 def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + ", ..." * (len(names) > 5)
+    return ", ".join([*names[:5], "..."] if len(names) > 5 else names)
 
 
 def _meter(meaning: Meaning) -> str:

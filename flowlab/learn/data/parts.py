@@ -1,7 +1,6 @@
 """The parts of a split: what `flowlab.split` returns, and what `train` works from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,14 +8,13 @@ import pandas as pd
 import pyarrow as pa
 
 from flowlab.kernels.compiled import Array
-from flowlab.learn.data.census import Census, census
-from flowlab.learn.data.corpus import Corpus, within
 from flowlab.learn.data.encoder import Encoder
-from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.examples import Data, Examples, fair_quotas, sample, sizes_of
+from flowlab.learn.data.intake import Intake, table_of
 from flowlab.learn.data.matrix import Matrix
-from flowlab.learn.data.sampling import sample
-from flowlab.learn.data.splits import PARTS, FlowIndex, Split, split_rows
+from flowlab.learn.data.splits import PARTS, FlowIndex, numbers_of, unfairness
 from flowlab.learn.recipe import Recipe
+from flowlab.learn.scoring.results import Census
 from flowlab.sources.flow_source import FlowSource
 
 _USUAL_WIDTH = 100  # with more features than this, fewer rows are fitted on
@@ -27,7 +25,7 @@ class Part:
 
     def __init__(self, parts: "Parts", index: FlowIndex, flows: Array, weights: Array | None = None) -> None:
         self._parts, self._index, self._flows, self._weights = parts, index, flows, weights
-        self._features, self._classes = parts.corpus.features, parts.corpus.classes
+        self._intake, self._classes = parts.intake, parts.intake.classes
 
     def __len__(self) -> int:
         return len(self._flows)
@@ -38,7 +36,8 @@ class Part:
     @cached_property
     def X(self) -> pd.DataFrame:
         """The inputs, as float32. Text is coded by the training part's words, and any other word is -1."""
-        return input_frame(self._parts.encoder, self._features.matrix(self.rows), np.arange(len(self)))
+        inputs = self._parts.encoder.encode(self._intake.matrix(self.rows))
+        return pd.DataFrame(inputs, columns=self._parts.features, copy=False)
 
     @property
     def is_attack(self) -> "pd.Series[bool]":
@@ -65,7 +64,7 @@ class Part:
 
     @property
     def source(self) -> FlowSource:
-        return self._features.source
+        return self._intake.source
 
     @property
     def rows(self) -> Array:
@@ -79,79 +78,64 @@ class Part:
         truth: Array = self._index.truth[self._flows]
         return truth
 
-    @property
-    def groups(self) -> Array:
-        """Flows that share a number are not independent."""
-        return self._index.groups(self._flows)
-
     def table(self, columns: list[str] | None) -> pa.Table:
-        rows, batches = self.rows, self.source.batches(columns)
-        tables = [batch.table.take(within(rows, batch.offset, len(batch))) for batch in batches]
-        return pa.concat_tables(tables, promote_options="permissive")
+        return table_of(self.source, self.rows, columns)
 
     def files(self) -> Array:
         """Each flow's place in `source.files`."""
-        return np.searchsorted(self._features.file_starts, self.rows, side="right") - 1
+        return np.searchsorted(self._intake.file_starts, self.rows, side="right") - 1
 
     def index(self) -> FlowIndex:
         return self._index.only(self._flows)
 
-    def examples(self) -> Examples:
-        return self._examples(self._features.matrix(self.rows), 0)
+    def examples(self) -> Examples[Matrix]:
+        return self.having(self._intake.matrix(self.rows))
 
-    def batches(self) -> Iterator[Examples]:
+    def batches(self) -> Iterator[Examples[Matrix]]:
         start = 0
-        for matrix in self._features.matrices(self.rows, "Scoring flows"):
-            yield self._examples(matrix, start)
+        for matrix in self._intake.matrices(self.rows, "Scoring flows"):
+            yield self.having(matrix, slice(start, start + len(matrix)))
             start += len(matrix)
 
-    def _examples(self, matrix: Matrix, start: int) -> Examples:
-        place, index = slice(start, start + len(matrix)), self._index
-        flows = self._flows[place]
+    def having(self, data: Data, place: slice = slice(None)) -> Examples[Data]:
+        flows, index = self._flows[place], self._index
         return Examples(
-            matrix=matrix,
+            data=data,
             truth=index.truth[flows].astype(np.intp),
             classes=self._classes,
-            rows=index.rows[flows].astype(np.intp),
             groups=index.groups(flows).astype(np.intp),
             weights=np.ones(len(flows), np.int64) if self._weights is None else self._weights[place],
+            rows=index.rows[flows].astype(np.intp),
         )
-
-
-@dataclass(frozen=True)
-class _Sample:
-    flows: Array  # in the order in which the split drew them, which the papers' forests depend on
-    weights: Array
 
 
 class Parts:
     """A source's labelled flows as `train`, `validation` and `test`, by a recipe and a seed."""
 
-    def __init__(self, corpus: Corpus, recipe: Recipe, seed: int) -> None:
-        self.corpus, self.recipe, self.seed = corpus, recipe, seed
-        index = corpus.index
-        split = split_rows(index, recipe.split, recipe.shares, seed, corpus.truth.spellings)
+    def __init__(self, intake: Intake, recipe: Recipe, seed: int) -> None:
+        self.intake, self.recipe, self.seed = intake, recipe, seed
+        self._split = split = intake.split(intake.index, recipe.split, recipe.shares, seed)
         most = recipe.fit_rows * _USUAL_WIDTH // max(len(self.features), _USUAL_WIDTH)
-        self._samples = [self._sample(split.train, most), self._sample(split.validation, most // 3)]
+        # In the order in which the split drew them, which the papers' forests depend on.
+        self._samples = self._drawn(split.train, most), self._drawn(split.validation, most // 3)
         for flows in split:
             flows.sort()
-        self._split = split
-        self.train, self.validation, self.test = (Part(self, index, flows) for flows in split)
-        self.attempted = Part(self, corpus.attempted, np.arange(len(corpus.attempted)))
+        self.train, self.validation, self.test = (Part(self, intake.index, flows) for flows in split)
+        self.attempted = Part(self, intake.attempted, np.arange(len(intake.attempted)))
 
     def __iter__(self) -> Iterator[Part]:
         return iter((self.train, self.validation, self.test))
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(part):,} {name}" for name, part in zip(PARTS, self, strict=True))
-        return f"<Split of {self.corpus.source.name}: {sizes}; {len(self.features)} inputs>"
+        return f"<Split of {self.intake.source.name}: {sizes}; {len(self.features)} inputs>"
 
     def _repr_html_(self) -> str:
         return str(pd.DataFrame(self.census["classes"]).T.to_html())
 
     @property
     def features(self) -> list[str]:
-        return self.corpus.features.names
+        return self.intake.features
 
     @property
     def classes(self) -> list[str]:
@@ -166,38 +150,69 @@ class Parts:
     @cached_property
     def sample(self) -> Part:
         """The training flows that `train` fits on: all, unless they are more than the recipe's `fit_rows`."""
-        return self._part_of(self._samples[:1])
-
-    @cached_property
-    def census(self) -> Census:
-        return census(self.corpus, self._split, self.sample.truth, self.recipe)
+        flows, weights = self._samples[0]
+        order = np.argsort(flows)
+        return Part(self, self.intake.index, flows[order], weights[order])
 
     @cached_property
     def encoder(self) -> Encoder:
-        if not self.corpus.features.has_text:
+        if not self.intake.no_flows.words:
             return Encoder(self.features, {})
-        return Encoder.fit(self.corpus.features.matrix(self.sample.rows), np.arange(len(self.sample)))
+        return Encoder.fit(self.intake.matrix(self.sample.rows))
 
-    def to_fit(self) -> tuple[Examples, Split]:
-        """The samples of the training and validation parts, and their rows among those. No test flow."""
-        both = np.sort(np.concatenate([each.flows for each in self._samples]))
-        train, validation = (np.searchsorted(both, each.flows) for each in self._samples)
-        return self._part_of(self._samples).examples(), Split(train, validation, train[:0])
+    def to_fit(self) -> tuple[Examples[Matrix], Examples[Matrix]]:
+        """The samples of the training and validation parts, from one reading of the source."""
+        flows, weights = map(np.concatenate, zip(*self._samples, strict=True))
+        both, border = Part(self, self.intake.index, flows, weights).examples(), len(self._samples[0][0])
+        return both.only(slice(border)), both.only(slice(border, None))
 
-    def overview(self, most: int) -> Part:
-        """A sample of all the labelled flows, whatever their part."""
-        return self._part_of([self._sample(np.arange(len(self.corpus.index), dtype=np.uint32), most)])
+    def overview(self, most: int, among: Array | None = None) -> Part:
+        """A sample of all the labelled flows, or of those that a mask chooses, whatever their part."""
+        flows = numbers_of(np.ones(len(self.intake.index), np.bool_) if among is None else among)
+        return Part(self, self.intake.index, *self._drawn(flows, most))
 
-    def _sample(self, flows: Array, most: int) -> _Sample:
-        places, weights = sample(self.corpus.index.truth[flows], most, self.seed)
-        return _Sample(flows[places], weights)
+    def _drawn(self, flows: Array, most: int) -> tuple[Array, Array]:
+        truth = self.intake.index.truth[flows]
+        places, weights = sample(truth, fair_quotas(truth, most), self.seed)
+        return flows[places], weights
 
-    def _part_of(self, samples: list[_Sample]) -> Part:
-        flows = np.concatenate([each.flows for each in samples])
-        order = np.argsort(flows)
-        weights = np.concatenate([each.weights for each in samples])
-        return Part(self, self.corpus.index, flows[order], weights[order])
-
-
-def input_frame(encoder: Encoder, matrix: Matrix, rows: Array) -> pd.DataFrame:
-    return pd.DataFrame(encoder.encode(matrix, rows), columns=encoder.inputs, copy=False)
+    @cached_property
+    def census(self) -> Census:
+        """What became of the source's columns, labels and flows."""
+        intake, split, recipe = self.intake, self._split, self.recipe
+        classes, source = intake.classes, intake.source
+        train, validation, test, fitted = (
+            sizes_of(part.truth, len(classes)).tolist() for part in (*self, self.sample)
+        )
+        return {
+            "sources": [path.name for path in source.paths] or list(source.files),
+            "features": self.features,
+            "screened_columns": intake.leaks,
+            "parts": {part: len(flows) for part, flows in split._asdict().items()},
+            "left_out": {
+                "unlabelled": intake.unlabelled,
+                "attempted": len(intake.attempted),
+                "repeats of another part": len(intake.index) - sum(map(len, split)),
+            },
+            "classes": {
+                name: {
+                    "family": family,
+                    "train": train[code],
+                    "validation": validation[code],
+                    "test": test[code],
+                }
+                for code, (name, family) in enumerate(zip(classes.names, classes.families, strict=True))
+            },
+            "columns": {
+                name: {"role": role.kind, "reason": role.reason} for name, role in intake.roles.items()
+            },
+            "labels": {
+                name: labels
+                for name, labels in zip(classes.names, intake.spellings, strict=True)
+                if labels.keys() - {name, ""}
+            },
+            "sampled": {
+                name: fitted[code] for code, name in enumerate(classes.names) if fitted[code] < train[code]
+            },
+            "unfair": unfairness(intake.index, split, classes, recipe.split, recipe.shares),
+        }

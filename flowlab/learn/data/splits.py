@@ -1,4 +1,4 @@
-"""Training, validation and test rows."""
+"""Training, validation and test rows, and where they cannot stand for their source."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from flowlab.kernels.compiled import Array
-from flowlab.learn.data.leakage_groups import first_of_kind
+from flowlab.learn.data.classes import Classes
+from flowlab.learn.data.examples import sizes_of
 
 SPLITS = ("grouped", "time", "random")
 PARTS = ("train", "validation", "test")
@@ -15,6 +16,7 @@ SMALL_GROUP = 50  # flows. A group up to this size is never too large for a part
 _TRAIN, _VALIDATION, _TEST = range(3)
 _UNDEALT = -1
 _LEAD = 1 << 30
+_SLICE_ROWS = 1 << 21  # sorted at once
 _COMMON_SERVICE = 0.01  # of a class's flows
 
 Shares = tuple[float, ...]  # of the three parts, in percent
@@ -101,15 +103,20 @@ def _without_repeats(part: Array, twins: Array) -> Split:
     return Split(*(numbers_of(fresh & (part == each)) for each in range(len(PARTS))))
 
 
+def first_of_kind(hashes: Array) -> Array:
+    """For each row, the first row with its hash. A slice of the hashes at a time, to spare memory."""
+    firsts = np.empty(len(hashes), np.uint32)
+    count = len(hashes) // _SLICE_ROWS + 1
+    slices = hashes.astype(np.uint16) % count
+    for number in range(count):
+        rows = np.flatnonzero(slices == number)
+        _, first, kind = np.unique(hashes[rows], return_index=True, return_inverse=True)
+        firsts[rows] = rows[first][kind]
+    return firsts
+
+
 def numbers_of(chosen: Array) -> Array:
     return np.arange(len(chosen), dtype=np.uint32)[chosen]
-
-
-def sizes_of(groups: Array, count: int) -> Array:
-    """`np.bincount` in a quarter of the memory."""
-    sizes = np.zeros(count, np.uint32)
-    np.add.at(sizes, groups, np.uint32(1))
-    return sizes
 
 
 def _deal(groups: Array, rank: Array, truth: Array, shares: Shares, services: Array | None = None) -> Array:
@@ -147,7 +154,7 @@ def _sort_by(rank: Array, members: Array) -> None:
 
 def _classes(truth: Array) -> Iterator[Array]:
     """The rows of each, rarest first."""
-    for code in np.argsort(sizes_of(truth, int(truth.max(initial=0)) + 1), kind="stable"):
+    for code in np.argsort(sizes_of(truth), kind="stable"):
         yield truth == code
 
 
@@ -199,3 +206,44 @@ def _random(truth: Array, shares: Shares, seed: int) -> Split:
         test_size = shares[_TEST] / held_out
         parts = [train, *train_test_split(rest, test_size=test_size, stratify=truth[rest], random_state=seed)]
     return Split(*(np.concatenate([rows, rare[part == each]]) for each, rows in enumerate(parts)))
+
+
+def unfairness(index: FlowIndex, split: Split, classes: Classes, method: str, shares: Shares) -> list[str]:
+    """A sentence for each class whose test flows are no fair sample of it."""
+    if method == "random":
+        return []  # it says of itself that it flatters
+    groups = index.connections if method == "time" else index.groups()
+    found = []
+    for code, name in enumerate(classes.names):
+        parts = Split(*(flows[index.truth[flows] == code] for flows in split))
+        if fault := next(_faults(groups[index.truth == code], groups, index.services, parts, shares), None):
+            found.append(f"No fair split of {name} exists: {fault}.")
+    return found
+
+
+def _faults(own_groups: Array, groups: Array, services: Array, parts: Split, shares: Shares) -> Iterator[str]:
+    total = len(own_groups)
+    sizes = sizes_of(own_groups, len(groups))
+    largest, count = int(sizes.max()), np.count_nonzero(sizes)
+    if count < len(parts) <= total:
+        yield (
+            f"its {total:,} flows are {('one connection', 'two connections')[count - 1]} or copies, "
+            f"so it is {'not tuned on' if len(parts.test) else 'not tested'}"
+        )
+    if largest > max(total / 2, SMALL_GROUP):
+        group = sizes.argmax()
+        homes = (name for name, flows in parts._asdict().items() if (groups[flows] == group).any())
+        effect = {"train": "no test flow stands for those", "test": "those decide its test scores"}
+        yield (
+            f"{largest:,} of its {total:,} flows are one connection, or connections that begin alike, "
+            f"and {effect.get(next(homes, 'train'), 'those decide its thresholds')}"
+        )
+    repeats, held_out = total - sum(map(len, parts)), len(parts.validation) + len(parts.test)
+    if repeats > max(held_out, SMALL_GROUP):
+        yield f"{repeats:,} held-out flows repeat an earlier part, and only the other {held_out:,} are scored"
+    if total * (100 - shares[0]) / 100 - held_out > max(held_out, SMALL_GROUP):
+        yield f"only {held_out:,} of its {total:,} flows are held out, as most are in a few connections"
+    trained = sizes_of(services[parts.train], 1 << 16) > 0
+    strangers = np.where(trained, 0, sizes_of(services[parts.test], 1 << 16))
+    if strangers.max() > max(len(parts.test) / 2, SMALL_GROUP):
+        yield f"{strangers.max():,} of its {len(parts.test):,} test flows go to a port that training lacks"

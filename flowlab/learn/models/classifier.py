@@ -1,16 +1,63 @@
-"""A fitted model of any kind, ensembles included, and its files."""
+"""The models that a recipe can name, and a fitted one of any kind with its files."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NotRequired, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
 from flowlab.kernels.compiled import Array
+from flowlab.learn.extras import require
 from flowlab.learn.models.learners.boosters import LightGBM, XGBoost
-from flowlab.learn.models.learners.estimator import ESTIMATOR, Fitted
-from flowlab.learn.models.learners.kinds import KINDS, MEMBERS, STACKING, VOTE
-from flowlab.learn.models.learners.task import Learner
+from flowlab.learn.models.learners.forests import Forest
+from flowlab.learn.models.learners.scikit import ESTIMATOR, Scikit
+from flowlab.learn.models.learners.task import Learner, Settings
+from flowlab.learn.models.learners.zoo import CatBoost, TabNet
+
+
+class LearnerKind(NamedTuple):
+    learner: type[Learner]
+    defaults: Settings
+    module: str = "sklearn"
+    extra: str = "train"
+
+    def installed_learner(self) -> type[Learner]:
+        require(self.module, self.extra)
+        return self.learner
+
+
+_BOOSTING = {"trees": 150, "learning_rate": 0.1, "feature_share": 1.0, "patience": 0}
+
+KINDS = {
+    "xgboost": LearnerKind(XGBoost, {**_BOOSTING, "depth": 6, "min_leaf_weight": 1.0}, "xgboost"),
+    "lightgbm": LearnerKind(LightGBM, {**_BOOSTING, "leaves": 31}, "lightgbm"),
+    "random-forest": LearnerKind(Forest, {"trees": 100, "depth": 30}),
+    "extra-trees": LearnerKind(Forest, {"trees": 100, "depth": 30, "leaves": 4096}),
+    "decision-tree": LearnerKind(Forest, {"depth": 10}),
+    "adaboost": LearnerKind(Scikit, {"trees": 50, "depth": 3, "learning_rate": 0.5}),
+    "naive-bayes": LearnerKind(Scikit, {}),
+    "logistic-regression": LearnerKind(Scikit, {"epochs": 200}),
+    "mlp": LearnerKind(Scikit, {"epochs": 50, "units": 128}),
+    "catboost": LearnerKind(CatBoost, {"trees": 300, "depth": 6, "learning_rate": 0.1}, "catboost", "zoo"),
+    "tabnet": LearnerKind(TabNet, {"epochs": 30, "units": 16}, "pytorch_tabnet", "zoo"),
+}
+
+VOTE, STACKING = "vote", "stacking"
+MEMBERS = ("random-forest", "xgboost", "lightgbm")  # of both
+MODELS = (*KINDS, VOTE, STACKING)
+
+# The least and the most that a setting can be. Their type is the setting's.
+LIMITS: dict[str, tuple[float, float]] = {
+    "trees": (1, 10_000),
+    "depth": (1, 100),
+    "leaves": (2, 100_000),
+    "epochs": (1, 10_000),
+    "units": (2, 4096),
+    "patience": (0, 10_000),
+    "learning_rate": (0.0001, 1.0),
+    "feature_share": (0.01, 1.0),
+    "min_leaf_weight": (0.0, 1e6),
+}
 
 CONSTANT = "constant"  # stands in for any kind when the training rows hold one target
 STACKER = "logistic-regression"
@@ -28,7 +75,7 @@ class Classifier:
     kind: str
     width: int  # how many targets there are
     targets: list[int]  # those that the training rows held; the others get probability 0
-    learner: Learner | Fitted | None = None  # for stacking, the one that weighs the members
+    learner: Learner | None = None  # for stacking, the one that weighs the members
     members: tuple["Classifier", ...] = ()
     seconds: float = 0.0  # spent fitting, members included
 
@@ -52,7 +99,7 @@ class Classifier:
 
     @property
     def can_be_saved(self) -> bool:
-        return not isinstance(self.learner, Fitted) or self.learner.loads_safely()
+        return not isinstance(self.learner, Scikit) or self.learner.loads_safely()
 
     def booster(self) -> XGBoost | LightGBM | None:
         """The learner that can give SHAP values: this one, or an ensemble's first."""
@@ -80,7 +127,7 @@ class Classifier:
         if kind in (CONSTANT, VOTE):
             return cls(kind, width, targets, members=members)
         learner = (
-            Fitted if kind == ESTIMATOR else KINDS[STACKER if kind == STACKING else kind].installed_learner()
+            Scikit if kind == ESTIMATOR else KINDS[STACKER if kind == STACKING else kind].installed_learner()
         )
         return cls(kind, width, targets, learner.load(folder / f"{role}{learner.suffix}"), members)
 

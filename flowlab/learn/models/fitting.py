@@ -10,10 +10,21 @@ import numpy as np
 
 from flowlab.base.progress import log, progress
 from flowlab.kernels.compiled import Array
-from flowlab.learn.models.classifier import CONSTANT, STACKER, Classifier, side_by_side
-from flowlab.learn.models.learners.estimator import Fitted, OwnModel
-from flowlab.learn.models.learners.kinds import KINDS, MEMBERS, STACKING, VOTE
-from flowlab.learn.models.learners.task import Learner, Rows, Settings, Task
+from flowlab.learn.data.classes import Tier
+from flowlab.learn.data.encoder import Encoder
+from flowlab.learn.data.examples import Examples, folds
+from flowlab.learn.models.classifier import (
+    CONSTANT,
+    KINDS,
+    MEMBERS,
+    STACKER,
+    STACKING,
+    VOTE,
+    Classifier,
+    side_by_side,
+)
+from flowlab.learn.models.learners.scikit import OwnModel
+from flowlab.learn.models.learners.task import Settings, Task
 from flowlab.learn.models.learners.zoo import smote
 
 _Result = TypeVar("_Result")
@@ -27,16 +38,14 @@ class Question:
     """Remembers what it has fitted, so that the vote costs nothing beyond its members."""
 
     name: str
-    width: int
-    train: Rows
-    groups: Array  # of the training rows
-    weights: Array | None = None  # how many flows each of them stands for, if they are a sample
-    validation: Rows
+    tier: Tier
+    encoder: Encoder
+    train: Examples[Array]  # as the encoder gives them
+    validation: Examples[Array]
     settings: dict[str, Settings]
     seed: int
     class_weights: bool
     smote: bool = False
-    text_inputs: list[int] = field(default_factory=list)
     _fitted: dict[str | OwnModel, Classifier] = field(default_factory=dict, init=False)
 
     def fit(self, kind: str | OwnModel) -> Classifier:
@@ -46,10 +55,9 @@ class Question:
 
     def _fit(self, kind: str | OwnModel) -> Classifier:
         if len(self._targets) == 1:
-            return Classifier(CONSTANT, self.width, self._targets)
+            return Classifier(CONSTANT, len(self.tier.names), self._targets)
         members = tuple(map(self.fit, MEMBERS)) if kind in (VOTE, STACKING) else ()
-        start = time.perf_counter()
-        learner: Learner | Fitted | None = None
+        start, learner = time.perf_counter(), None
         if isinstance(kind, OwnModel):
             kind, learner = self._learn(kind.name, {}, kind.fit)
         elif kind == STACKING:
@@ -57,20 +65,22 @@ class Question:
         elif kind != VOTE:
             learner = self._learn(kind, self.settings[kind], KINDS[kind].installed_learner().fit)
         seconds = time.perf_counter() - start + sum(member.seconds for member in members)
-        return Classifier(kind, self.width, self._targets, learner, members, seconds)
+        return Classifier(kind, len(self.tier.names), self._targets, learner, members, seconds)
 
     @cached_property
     def _targets(self) -> list[int]:
-        return np.flatnonzero(np.bincount(self.train.targets)).tolist()
+        return np.flatnonzero(np.bincount(self.tier.of_class[self.train.truth])).tolist()
 
     def _learn(self, kind: str, settings: Settings, fit: Callable[[Task], _Result]) -> _Result:
-        train = self._dense(self.train)
-        sample_weights = self.weights
+        inputs, targets = self._dense(self.train)
+        weights = self.train.weights if self.train.is_sample else None
         if self.smote:  # it evens the classes out, as class weights do
-            train, sample_weights = Rows(*smote(*train, self.text_inputs, self.seed)), None
-        balanced = len(train.targets) / (len(self._targets) * np.bincount(train.targets))
-        if len(train.targets) >= _SLOW_ROWS:
-            log.info(f"  Fitting {kind} ({self.name}) on {len(train.targets):,} flows.")
+            text_inputs = [self.encoder.features.index(name) for name in self.encoder.words]
+            (inputs, targets), weights = smote(inputs, targets, text_inputs, self.seed), None
+        if self.class_weights:
+            weights = (len(targets) / (len(self._targets) * np.bincount(targets)))[targets]
+        if len(targets) >= _SLOW_ROWS:
+            log.info(f"  Fitting {kind} ({self.name}) on {len(targets):,} flows.")
         rounds = settings["trees"] if "patience" in settings else None
         with progress(f"Fitting {kind} ({self.name})", rounds) as advance:
             task = Task(
@@ -78,36 +88,27 @@ class Question:
                 settings=settings,
                 seed=self.seed,
                 width=len(self._targets),
-                train=train,
-                weights=balanced[train.targets] if self.class_weights else sample_weights,
+                names=self.encoder.inputs,
+                train=(inputs, targets),
+                weights=weights,
                 validation=self._dense(self.validation),
                 advance=advance,
             )
             return fit(task)
 
-    def _dense(self, rows: Rows) -> Rows:
-        """The libraries want targets without gaps."""
-        known = rows.only(np.isin(rows.targets, self._targets))
-        return Rows(known.inputs, np.searchsorted(self._targets, known.targets))
+    def _dense(self, flows: Examples[Array]) -> tuple[Array, Array]:
+        """Inputs and targets. The libraries want targets without gaps."""
+        known = flows.only(np.isin(self.tier.of_class[flows.truth], self._targets))
+        return known.data, np.searchsorted(self._targets, self.tier.of_class[known.truth])
 
     def _out_of_fold(self, members: tuple[Classifier, ...]) -> "Question":
         """The same question, asked of what the members say about training rows that they did not see."""
-        folds = _folds(self.groups, self.train.targets)
-        opinions = side_by_side(members, self.train.inputs)
-        for fold in np.unique(folds[folds >= 0]):
-            held = folds == fold
-            weights = None if self.weights is None else self.weights[~held]
-            rest = replace(self, train=self.train.only(~held), groups=self.groups[~held], weights=weights)
-            opinions[held] = side_by_side(tuple(map(rest.fit, MEMBERS)), self.train.inputs[held])
-        validation = Rows(side_by_side(members, self.validation.inputs), self.validation.targets)
-        train = Rows(opinions, self.train.targets)
-        return replace(self, train=train, validation=validation, smote=False)
-
-
-def _folds(groups: Array, targets: Array) -> Array:
-    """Groups take turns within each target. A target's only group is never held out, and gets -1."""
-    _, first_rows, group = np.unique(groups, return_index=True, return_inverse=True)
-    target = targets[first_rows]
-    turn = np.argsort(np.argsort(target, kind="stable")) % _STACKING_FOLDS
-    folds: Array = np.where(np.bincount(target)[target] > 1, turn, -1)[group]
-    return folds
+        train, targets = self.train, self.tier.of_class[self.train.truth]
+        fold_of, opinions = folds(train.groups, _STACKING_FOLDS, targets), side_by_side(members, train.data)
+        for fold in np.unique(fold_of):
+            is_learnable_without = np.isin(targets, targets[fold_of != fold])
+            if (held := (fold_of == fold) & is_learnable_without).any():
+                rest = replace(self, train=train.only(~held))
+                opinions[held] = side_by_side(tuple(map(rest.fit, MEMBERS)), train.data[held])
+        validation = self.validation.having(side_by_side(members, self.validation.data))
+        return replace(self, train=train.having(opinions), validation=validation, smote=False)

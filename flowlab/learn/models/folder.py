@@ -8,7 +8,7 @@ import math
 import platform
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import replace
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, cast
@@ -20,31 +20,33 @@ import xxhash
 from flowlab.base.errors import FlowlabError
 from flowlab.base.inventory import file_hash
 from flowlab.base.version import __version__
+from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.encoder import Encoder
+from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.data.meaning import Meaning
+from flowlab.learn.data.seen import NO_SKETCHES, Seen, Sketcher
 from flowlab.learn.data.splits import PARTS
 from flowlab.learn.models.classifier import Classifier, ClassifierEntry
-from flowlab.learn.models.detector import Detector
+from flowlab.learn.models.detector import Detector, Sieve
 from flowlab.learn.models.model import HeldOut, Model
 from flowlab.learn.models.novelty import Novelty
-from flowlab.learn.models.probe import check_predicts_as_saved, probe
 from flowlab.learn.models.scores import Scored, Scores
-from flowlab.learn.models.seen import Seen, Sketcher
-from flowlab.learn.models.sieve import Sieve
-from flowlab.learn.scoring.drift import Profile
+from flowlab.learn.models.upgrade import other_libraries, upgraded, upgraded_metrics
+from flowlab.learn.scoring.drift import Drift, Profile
 from flowlab.learn.scoring.results import Metrics
 from flowlab.learn.thresholds.costs import Costs
-from flowlab.learn.thresholds.own_flows import OwnFlows
 from flowlab.learn.thresholds.policy import ANY_CLASS, GLOBAL, PER_CLASS, Policy
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MODEL, METRICS, RECIPE = "model.json", "metrics.json", "recipe.yaml"
 WEIGHTS, HELD_OUT = "weights", "held-out"
 
 _SEEN, _OWN = "sketches.npz", "own-flows.npz"
 _SCORED_PARTS = ("validation", "test", "attempted")
 _LIBRARIES = ("numpy", "scikit-learn", "skops", "xgboost", "xgboost-cpu", "lightgbm", "catboost", "torch")
+_PROBE_ROWS = 24
 
 
 class _OwnEntry(msgspec.Struct):
@@ -53,7 +55,7 @@ class _OwnEntry(msgspec.Struct):
 
 
 class _Description(msgspec.Struct):
-    """model.json. Format 1 lacks the fields that have a default."""
+    """model.json. `upgrade.py` gives earlier formats these fields."""
 
     format_version: int
     versions: dict[str, str]
@@ -70,10 +72,10 @@ class _Description(msgspec.Struct):
     xxh3_128: dict[str, str]
     encoder: Encoder
     profiles: dict[str, Profile]
-    novelty: bool = False
-    remembers_rows: bool = False
+    novelty: bool
+    sketcher: Sketcher | None  # None if it remembers no rows
     own_flows: _OwnEntry | None = None
-    probe: list[float] | None = None
+    probe: list[float] | None = None  # its answers for some made-up flows
 
 
 def write_json(path: Path, contents: Mapping[str, Any]) -> None:
@@ -86,9 +88,7 @@ def save_model(folder: Path, model: Model, held_out: HeldOut) -> None:
     (folder / HELD_OUT).mkdir()
     for part in _SCORED_PARTS:
         np.savez(folder / HELD_OUT / f"{part}.npz", **_arrays(getattr(held_out, part)))
-    if seen := held_out.seen:
-        sketches = {part: getattr(seen, part) for part in PARTS}
-        np.savez(folder / HELD_OUT / _SEEN, decimals=seen.sketcher.decimals, **sketches)
+    np.savez(folder / HELD_OUT / _SEEN, **{part: getattr(held_out.seen, part) for part in PARTS})
     if detector.novelty:
         detector.novelty.save(weights)
     installed = {each.name: each.version for name in _LIBRARIES for each in distributions(name=name)}
@@ -109,14 +109,14 @@ def save_model(folder: Path, model: Model, held_out: HeldOut) -> None:
         encoder=detector.encoder,
         profiles=model.profiles,
         novelty=detector.novelty is not None,
-        remembers_rows=held_out.seen is not None,
+        sketcher=held_out.seen.sketcher,
     )
-    _save_tuning(folder, description, model, held_out.own)
+    _save_tuning(folder, description, model, held_out)
 
 
-def save_retuned(draft: Path, folder: Path, model: Model, own: OwnFlows | None) -> None:
+def save_retuned(draft: Path, folder: Path, model: Model, held_out: HeldOut) -> None:
     """Write into `draft` the files of `folder` that this model's thresholds and costs change."""
-    _save_tuning(draft, _description(folder), model, own)
+    _save_tuning(draft, _description(folder), model, held_out)
 
 
 def load_model(folder: Path) -> Model:
@@ -134,7 +134,7 @@ def load_model(folder: Path) -> Model:
             profiles=stored.profiles,
         )
         _check_policy(model)
-        check_predicts_as_saved(model, stored.probe, stored.versions, folder)
+        _check_predicts_as_saved(model, stored, folder)
     return model
 
 
@@ -143,35 +143,42 @@ def load_held_out(folder: Path, classes: Classes) -> HeldOut:
     validation, test, attempted = (
         _load_scored(held_out / f"{part}.npz", classes, classes) for part in _SCORED_PARTS
     )
-    seen = own = None
-    if stored.remembers_rows:
-        decimals, *sketches = _load_integers(held_out / _SEEN, "decimals", *PARTS)
-        seen = Seen(Sketcher(decimals), *sketches)
-    if stored.own_flows:
-        own_classes = _classes(stored.own_flows.classes)
-        flows = _load_scored(held_out / _OWN, classes, own_classes)
-        own = OwnFlows(stored.own_flows.name, flows, own_classes, *_load_integers(held_out / _OWN, "seen"))
+    seen, own = Seen(Sketcher({}), NO_SKETCHES, NO_SKETCHES, NO_SKETCHES), None
+    if stored.sketcher:
+        seen = Seen(stored.sketcher, *_load_integers(held_out / _SEEN, *PARTS))
+    if entry := stored.own_flows:
+        own = replace(_load_scored(held_out / _OWN, classes, _classes(entry.classes)), name=entry.name)
+        seen = seen._replace(own=_load_integers(held_out / _OWN, "seen")[0])
     return HeldOut(validation, test, attempted, seen, own)
 
 
 def load_metrics(folder: Path) -> Metrics:
     with _reading(folder / METRICS):
-        stored = json.loads((folder / METRICS).read_bytes())
+        stored = json.loads((folder / METRICS).read_bytes(), object_hook=upgraded_metrics)
         msgspec.convert(stored, Metrics)
     return cast(Metrics, stored)
 
 
-def _save_tuning(folder: Path, description: _Description, model: Model, own: OwnFlows | None) -> None:
-    if own:
+def probe(model: Model) -> Array:
+    """Its answers for made-up flows, with the sieve and without. Parts that do not fit also fail here."""
+    matrix, answers = _made_up_flows(model), []
+    Drift(model.profiles["benign"]).add(matrix, np.arange(len(matrix)))
+    for detector in (model.detector, replace(model.detector, sieve=None)):
+        scores = detector.score(matrix)
+        answers += [scores.attack, scores.given_attack.max(axis=1)]
+    return np.concatenate(answers)
+
+
+def _save_tuning(folder: Path, description: _Description, model: Model, held_out: HeldOut) -> None:
+    own_entry = None
+    if (own := held_out.own) is not None:
         (folder / HELD_OUT).mkdir(exist_ok=True)
-        np.savez(folder / HELD_OUT / _OWN, seen=own.sketches, **_arrays(own.flows))
-    entries = msgspec.to_builtins(description, enc_hook=lambda number: number.item()) | {
-        "format_version": FORMAT_VERSION,
-        "policy": asdict(model.policy),
-        "costs": asdict(model.costs),
-        "own_flows": own and {"name": own.name, "classes": _families(own.classes)},
-        "probe": probe(model).tolist(),
-    }
+        np.savez(folder / HELD_OUT / _OWN, seen=held_out.seen.own, **_arrays(own))
+        own_entry = _OwnEntry(own.name, _families(own.classes))
+    tuned = msgspec.structs.replace(
+        description, policy=model.policy, costs=model.costs, own_flows=own_entry, probe=probe(model).tolist()
+    )
+    entries = msgspec.to_builtins(tuned, enc_hook=lambda number: number.item())
     write_json(folder / MODEL, {**entries, "checksum": _checksum(entries)})
 
 
@@ -185,11 +192,10 @@ def _description(folder: Path) -> _Description:
                 f"{folder} has model format version {stored['format_version']}, and this flowlab reads up "
                 f"to {FORMAT_VERSION}. Upgrade flowlab."
             )
-        if (stored["format_version"] != 1 or "checksum" in stored) and (
-            stored.pop("checksum") != _checksum(stored)
-        ):
+        has_checksum = "checksum" in stored or stored["format_version"] > 1
+        if has_checksum and stored.pop("checksum") != _checksum(stored):
             raise ValueError("its checksum differs")
-        return msgspec.convert(stored, _Description)
+        return msgspec.convert(upgraded(stored, folder), _Description)
 
 
 def _checksum(entries: dict[str, Any]) -> str:
@@ -224,6 +230,24 @@ def _check_policy(model: Model) -> None:
         raise ValueError("the thresholds do not fit the classes")
 
 
+def _check_predicts_as_saved(model: Model, stored: _Description, folder: Path) -> None:
+    now = probe(model)
+    then = now if stored.probe is None else np.array(stored.probe)
+    if not np.allclose([now, 1 - now], [then, 1 - then], rtol=1e-3, atol=1e-6):
+        raise other_libraries(folder, stored.versions)
+
+
+def _made_up_flows(model: Model) -> Matrix:
+    """Each feature walks through its training deciles, or its commonest words, at a pace of its own."""
+    encoder, profile = model.detector.encoder, model.profiles["all"]
+    values = np.empty((len(encoder.features), _PROBE_ROWS), np.float32)
+    for place, name in enumerate(encoder.features):
+        bins = profile[name]["bins"]
+        steps = (np.arange(_PROBE_ROWS) * (1 + place % 3) // 2) % len(bins)
+        values[place] = steps if name in encoder.words else np.take(bins, steps)
+    return Matrix(encoder.features, values, {name: profile[name]["bins"] for name in encoder.words})
+
+
 def _families(classes: Classes) -> dict[str, str]:
     return dict(zip(classes.names, classes.families, strict=True))
 
@@ -233,24 +257,25 @@ def _classes(families: dict[str, str]) -> Classes:
 
 
 def _arrays(flows: Scored) -> dict[str, Any]:
-    weights = {} if flows.weights is None else {"weights": flows.weights}
-    return {"truth": flows.truth, "groups": flows.groups, **weights, **flows.scores.arrays}
+    weights = {"weights": flows.weights} if flows.is_sample else {}
+    return {"truth": flows.truth, "groups": flows.groups, **weights, **flows.data.arrays}
 
 
 def _load_scored(path: Path, known: Classes, classes: Classes) -> Scored:
     with _reading(path), np.load(path, allow_pickle=False) as stored:
-        required = (stored[name] for name in ("attack", "given_attack", "route"))
-        scores = Scores(*required, *(stored.get(name) for name in ("suspicion", "unfamiliar")))
-        flows = Scored(scores, stored["truth"], stored["groups"], stored.get("weights"))
-        if scores.given_attack.shape != (len(flows.truth), len(known.attacks)):
-            raise ValueError("the scores do not fit the classes")
+        arrays = {name: stored[name] for name in stored if name != "seen"}
+        if len(set(map(len, arrays.values()))) != 1:
+            raise ValueError("the scores do not fit their flows")
+        truth = arrays.pop("truth")
+        given = {name: arrays.pop(name) for name in ("groups", "weights") if name in arrays}
+        scores = Scores(**arrays)
         if not (
-            len(set(map(len, _arrays(flows).values()))) == 1
-            and np.isin(flows.truth, range(len(classes))).all()
+            scores.given_attack.shape == (len(truth), len(known.attacks))
+            and np.isin(truth, range(len(classes))).all()
             and np.isin(scores.route, range(1, len(known))).all()
         ):
-            raise ValueError("the scores do not fit their flows")
-    return flows
+            raise ValueError("the scores do not fit the classes")
+    return Examples.of(scores, truth, classes, **given)
 
 
 def _load_integers(path: Path, *names: str) -> list[Any]:

@@ -1,24 +1,33 @@
-"""A trained model: a detector, its thresholds, and what it assumes of flows."""
+"""A trained model: a detector, its thresholds, what it assumes of flows, and what it says of them."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from flowlab.base.arrow import from_codes
+from flowlab.base.errors import FlowlabError
 from flowlab.kernels.compiled import Array
-from flowlab.learn.data.classes import Classes
+from flowlab.learn.data.classes import UNLABELLED, Classes
+from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.intake import connection_columns, connections
+from flowlab.learn.data.labels import TRUTH_COLUMNS, read_labels
 from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.data.meaning import Meaning
+from flowlab.learn.data.seen import Seen
 from flowlab.learn.models.detector import Detector
 from flowlab.learn.models.scores import Scored
-from flowlab.learn.models.seen import Seen
 from flowlab.learn.scoring.drift import Profile
 from flowlab.learn.thresholds.costs import Costs
-from flowlab.learn.thresholds.own_flows import OwnFlows
-from flowlab.learn.thresholds.policy import Policy
-from flowlab.learn.thresholds.rule import Rule
+from flowlab.learn.thresholds.policy import CLASS, FAMILY, QUIET, UNNAMED, AlertRule, Policy, named
+from flowlab.schema.columns import IDENTIFIERS
 from flowlab.sources.flow_source import FlowSource, Sources, open_flows
 from flowlab.tables.options import ReadOptions
+
+KEPT_COLUMNS = ("source_file", "source_row", "id", "uid", *IDENTIFIERS, "src_port", "dst_port", "protocol")
+UNKNOWN_FAMILY = "UNKNOWN"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,8 +51,8 @@ class Model:
         )
 
     @property
-    def rule(self) -> Rule:
-        return Rule(self.policy, self.min_confidence, self.detector.rare_classes)
+    def rule(self) -> AlertRule:
+        return AlertRule(self.policy, self.min_confidence, self.detector.rare_classes)
 
 
 class HeldOut(NamedTuple):
@@ -52,12 +61,87 @@ class HeldOut(NamedTuple):
     validation: Scored
     test: Scored
     attempted: Scored
-    seen: Seen | None  # release 0.1.0 kept none
-    own: OwnFlows | None = None  # what the thresholds are tuned on, if not the validation rows
+    seen: Seen
+    own: Scored | None = None  # what the thresholds are tuned on, if not the validation rows
 
-    def shaped_by(self, matrix: Matrix) -> Array:
-        """Which of these rows fitted the model or tuned it. None did, if it remembers no rows."""
-        if self.seen is None:
-            return np.zeros(len(matrix), np.bool_)
-        known = [self.seen.train, self.seen.validation, *([self.own.sketches] if self.own else ())]
-        return self.seen.sketcher.among(matrix, known)
+    @property
+    def remembers_rows(self) -> bool:
+        return len(self.seen.train) > 0
+
+
+def labelled_batches(
+    model: Model, source: FlowSource, *, attempted_apart: bool
+) -> Iterator[tuple[Examples[Matrix], Examples[Matrix]]]:
+    """Each batch's labelled flows, and its attempts if those are kept apart. Either may be empty.
+
+    Their classes are the model's, and then the source's others.
+    """
+    encoder = model.detector.encoder
+    batches = model.meaning.batches(source, encoder, connection_columns(source))
+    source.prepare({*encoder.features, *TRUTH_COLUMNS, *connection_columns(source)})
+    labels = read_labels(source, model.classes, model.benign, attempted_apart=attempted_apart)
+    for batch, table in batches:
+        rows = batch.offset + np.arange(len(batch))
+        matrix, groups = Matrix.of(table, encoder.features), connections(source, batch).view(np.int64)
+        flows = Examples.of(matrix, labels.codes[rows], labels.classes, groups=groups, rows=rows)
+        is_apart = labels.is_apart[rows]
+        yield flows.only((flows.truth != UNLABELLED) & ~is_apart), flows.only(is_apart)
+
+
+def predictions(model: Model, flows: pa.Table, explain: int = 0) -> pa.Table:
+    """One row for each flow. Family and class follow one route, so they agree. Threads may share a model."""
+    matrix = Matrix.of(flows, model.detector.encoder.features)
+    scores = model.detector.score(matrix, model.policy.floor, model.policy.suspicion or 0)
+    outcomes, families = model.rule.outcomes(scores), model.classes.tier("family")
+    alerts, family = outcomes != QUIET, named(outcomes, families.of_class[scores.route], FAMILY)
+    family[family == UNNAMED] = len(families.names)
+    columns: dict[str, Any] = {name: flows[name] for name in KEPT_COLUMNS if name in flows.column_names}
+    columns |= {
+        "alert": alerts,
+        "attack_probability": scores.attack,
+        "predicted_family": from_codes(family, (*families.names, UNKNOWN_FAMILY)),
+        "predicted_label": from_codes(named(outcomes, scores.route, CLASS), model.classes.names),
+        "confidence": np.where(alerts, scores.confidence, 1 - scores.attack),
+    }
+    if scores.suspicion is not None:
+        columns["suspicion"] = pa.array(scores.suspicion, mask=~alerts)
+    if explain:
+        columns |= top_features(model, flows, alerts, explain)
+    return pa.table(columns)
+
+
+def check_explainable(model: Model) -> None:
+    decider = model.detector.gate or model.detector.namer
+    if decider.booster() is None:
+        raise FlowlabError(
+            f"--explain takes SHAP values from a booster, and this model is {decider.kind}. "
+            "Train with --models xgboost or --models lightgbm."
+        )
+
+
+def top_features(model: Model, flows: pa.Table, chosen: Array, count: int) -> dict[str, pa.Array]:
+    """The columns `top_features` and `top_shap`: the inputs that most raise the log-odds of attack.
+
+    They are dear, so they are null where the mask `chosen` is false.
+    """
+    detector = model.detector
+    decider = detector.gate or detector.namer
+    matrix = Matrix.of(flows.filter(chosen), detector.encoder.features)
+    booster, count, rows = decider.booster(), min(count, len(detector.encoder.inputs)), np.arange(len(matrix))
+    assert booster is not None
+    shap = np.zeros((0, len(detector.encoder.inputs)), np.float32)
+    if len(rows):
+        by_target, target = booster.contributions(detector.encoder.encode(matrix)), np.ones_like(rows)
+        if detector.gate is None:
+            target = np.searchsorted(
+                decider.targets[:-1], replace(detector, novelty=None).score(matrix).route
+            )
+        shap = (by_target[rows, target] - by_target[:, 0]).astype(np.float32)
+    top = np.argsort(-shap, axis=1, kind="stable")[:, :count]
+    offsets = pa.array(np.append(0, np.cumsum(chosen) * count), pa.int32())
+    lists = {
+        "top_features": pa.array(detector.encoder.inputs).take(top.ravel()),
+        "top_shap": pa.array(np.take_along_axis(shap, top, axis=1).ravel()),
+    }
+    passed_over = pa.array(~chosen)
+    return {name: pa.ListArray.from_arrays(offsets, each, mask=passed_over) for name, each in lists.items()}

@@ -12,9 +12,9 @@ import numpy as np
 
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import Classes
+from flowlab.learn.data.examples import Examples, folds, sample, some
 from flowlab.learn.models.learners.forests import Forest
 from flowlab.learn.models.learners.task import threads_for
-from flowlab.learn.models.ranges import Ranges
 from flowlab.learn.models.rarity import Rarity
 from flowlab.learn.models.scores import Scores, log_odds
 
@@ -27,6 +27,44 @@ _FAMILY_CONFIDENCE = 0.5
 _BENIGN_ROWS, _ATTACK_ROWS, _BLENDS = 10_000, 400, 3000  # the first two for each kind of flow
 _TREES, _FIRST_TREES = 48, 8
 _FOREST_WEIGHT, _WORTH_A_LOOK = 10, 3
+_MARGIN = 0.05  # of the logarithm of a range's bound: about 5%
+_CHECKED_ROWS = 5000  # of a class
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """Each feature's range in each attack class. A flow outside many of them is of another kind.
+
+    Every array goes by class code. Benign's entries are not used.
+    """
+
+    lowest: Array
+    highest: Array
+    allowed: Array  # how many features a flow of the class may have out of range
+    rows: Array  # how many training rows the class had
+
+    @classmethod
+    def fit(cls, training: Examples[Array]) -> Self:
+        inputs, truth, width = training.data, training.truth, len(training.classes)
+        lowest, highest = np.zeros((2, width, inputs.shape[1]), np.float32)
+        allowed = np.zeros(width)
+        for code in np.unique(truth[truth > 0]):
+            rows = np.flatnonzero(truth == code)
+            lowest[code], highest[code] = _bounds(inputs[rows])
+            checked = training.only(some(rows, _CHECKED_ROWS))
+            allowed[code] = 3 + 1.5 * np.quantile(_outside_other_folds(checked), 0.99)
+        return cls(lowest, highest, allowed, np.bincount(truth, minlength=width))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        with np.load(folder / "ranges.npz", allow_pickle=False) as stored:
+            return cls(**stored)
+
+    def save(self, folder: Path) -> None:
+        np.savez_compressed(folder / "ranges.npz", **vars(self))
+
+    def excludes(self, inputs: Array, codes: Array) -> Array:
+        return np.asarray(_outside(inputs, self.lowest[codes], self.highest[codes]) > self.allowed[codes])
 
 
 @dataclass(frozen=True)
@@ -36,15 +74,14 @@ class Novelty:
     ranges: Ranges
 
     @classmethod
-    def fit(cls, inputs: Array, truth: Array, groups: Array, is_own: Array, width: int, seed: int) -> Self:
+    def fit(cls, training: Examples[Array], is_own: Array, seed: int) -> Self:
         """`is_own` marks the user's benign traffic, which a larger source must not crowd out."""
-        rng = np.random.default_rng(seed)
-        kinds = np.where(is_own, width, truth)
-        most = np.where(truth == 0, _BENIGN_ROWS, _ATTACK_ROWS)
-        drawn = rng.random(len(kinds)) * np.bincount(kinds)[kinds] < most
-        benign, attacks = inputs[drawn & (truth == 0)], inputs[drawn & (truth > 0)]
-        ranges = Ranges.fit(inputs, truth, groups, width)
-        return cls(_fit_forest(benign, attacks, rng), Rarity.fit(benign), ranges)
+        quotas = np.array([_BENIGN_ROWS, *(_ATTACK_ROWS for _ in training.classes.attacks), _BENIGN_ROWS])
+        places, _ = sample(np.where(is_own, len(training.classes), training.truth), quotas, seed)
+        drawn = training.only(places)
+        benign, attacks = drawn.data[~drawn.is_attack], drawn.data[drawn.is_attack]
+        forest = _fit_forest(benign, attacks, np.random.default_rng(seed))
+        return cls(forest, Rarity.fit(benign), Ranges.fit(training))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -109,3 +146,21 @@ def _fit_forest(benign: Array, attacks: Array, rng: np.random.Generator) -> Fore
     # Features span many orders of magnitude, so cuts are drawn evenly over their logarithms.
     forest = Forest.of(trees.fit(np.arcsinh(inputs), np.arange(len(inputs)) >= len(benign)))
     return replace(forest, thresholds=np.sinh(forest.thresholds))
+
+
+def _bounds(inputs: Array) -> tuple[Array, Array]:
+    lowest, highest = np.arcsinh(inputs.min(axis=0)), np.arcsinh(inputs.max(axis=0))
+    return np.sinh(lowest - _MARGIN), np.sinh(highest + _MARGIN)
+
+
+def _outside(inputs: Array, lowest: Array, highest: Array) -> Array:
+    return np.asarray(np.count_nonzero((inputs < lowest) | (inputs > highest), axis=1))
+
+
+def _outside_other_folds(flows: Examples[Array]) -> Array:
+    """What to expect of a class's new flows. A class of one connection gives no hint."""
+    fold_of, counts = folds(flows.groups), np.zeros(len(flows))
+    for fold in np.unique(fold_of) if fold_of.any() else ():
+        held = fold_of == fold
+        counts[held] = _outside(flows.data[held], *_bounds(flows.data[~held]))
+    return counts

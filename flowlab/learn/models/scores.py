@@ -1,14 +1,14 @@
 """What a detector says of flows before any threshold, in a form whose tiers cannot disagree."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from flowlab.base.hashing import hashed
 from flowlab.kernels.compiled import Array
+from flowlab.learn.data.examples import FOLDS, Examples
 
-FOLDS = 5  # of cross-validation, by group
 _MOST_BYTES = 96 << 20  # of scores that are held row by row
 _SUREST = 1e-7  # a float32 cannot come closer to 1
 
@@ -26,7 +26,7 @@ class Scores:
     def joined(cls, parts: Sequence["Scores"]) -> "Scores":
         return cls(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in parts[0].arrays})
 
-    def __getitem__(self, rows: Array) -> "Scores":
+    def __getitem__(self, rows: Array | slice) -> "Scores":
         return Scores(**{name: array[rows] for name, array in self.arrays.items()})
 
     @property
@@ -56,35 +56,7 @@ class Scores:
         return joint
 
 
-class Scored(NamedTuple):
-    """Labelled flows with their scores: all that tuning and scoring need."""
-
-    scores: Scores
-    truth: Array  # class codes
-    groups: Array  # flows that share a number are not independent
-    weights: Array | None = None  # how many flows each row stands for, if not one
-
-    @classmethod
-    def joined(cls, parts: Sequence["Scored"]) -> "Scored":
-        is_weighted = any(part.weights is not None for part in parts)
-        return cls(
-            Scores.joined([part.scores for part in parts]),
-            np.concatenate([part.truth for part in parts]),
-            np.concatenate([part.groups.astype(np.int64) for part in parts]),
-            np.concatenate([part.counts for part in parts]) if is_weighted else None,
-        )
-
-    @property
-    def counts(self) -> Array:
-        return np.ones(len(self.truth), np.int64) if self.weights is None else self.weights
-
-    def count(self, rows: Array | None = None) -> int:
-        """The flows that these rows, or all, stand for."""
-        return int((self.counts if rows is None else self.counts[rows]).sum())
-
-    def only(self, rows: Array) -> "Scored":
-        weights = None if self.weights is None else self.weights[rows]
-        return Scored(self.scores[rows], self.truth[rows], self.groups[rows], weights)
+Scored = Examples[Scores]  # all that tuning and scoring need
 
 
 class Gathering:
@@ -95,32 +67,29 @@ class Gathering:
     """
 
     def __init__(self, outcome: Callable[[Scores], Array] | None = None) -> None:
-        self._outcome, self._parts, self._bytes = outcome, list[Scored](), 0
+        self._outcome, self._pieces, self._bytes = outcome, list[Scored](), 0
 
     def add(self, flows: Scored) -> None:
-        self._parts.append(flows)
-        self._bytes += sum(each.nbytes for each in (flows.truth, flows.groups, *flows.scores.arrays.values()))
+        self._pieces.append(flows)
+        self._bytes += sum(each.nbytes for each in (flows.truth, flows.groups, *flows.data.arrays.values()))
         if self._bytes > _MOST_BYTES:
-            self._parts, self._bytes = [self._merged()], 0
+            self._pieces, self._bytes = [self._merged()], 0
 
     def flows(self) -> Scored:
-        return Scored.joined(self._parts) if self._parts[0].weights is None else self._merged()
+        return self._merged() if self._pieces[0].is_sample else Examples.joined(self._pieces)
 
     def _merged(self) -> Scored:
-        flows = Scored.joined(self._parts)
-        scores, folds = flows.scores, flows.groups % FOLDS
-        traits = [flows.truth, scores.route, folds, 32 * log_odds(scores.attack), 10 * scores.confidence]
+        flows = Examples.joined(self._pieces)
+        scores, groups = flows.data, flows.groups % FOLDS  # enough of them to cross-validate
+        traits = [flows.truth, scores.route, groups, 32 * log_odds(scores.attack), 10 * scores.confidence]
         if scores.suspicion is not None and scores.unfamiliar is not None:
             traits += [8 * scores.suspicion, scores.unfamiliar]
         if self._outcome:
             traits.append(self._outcome(scores))
-        keys = np.zeros(len(folds), np.int64)
-        for trait in traits:
-            steps = (trait - trait.min() // 1 if trait.dtype.kind == "f" else trait).astype(np.int64)
-            keys = keys * (steps.max() + 1) + steps
+        keys = hashed(*(np.floor(trait).astype(np.int64).view(np.uint64) for trait in traits))
         _, first, kind = np.unique(keys, return_index=True, return_inverse=True)
-        weights = np.bincount(kind, flows.counts).astype(np.int64)
-        return Scored(scores[first], flows.truth[first], folds[first], weights)
+        weights = np.bincount(kind, flows.weights).astype(np.int64)
+        return replace(flows.only(first), groups=groups[first], weights=weights)
 
 
 def gathered(batches: Iterable[Scored], outcome: Callable[[Scores], Array] | None = None) -> Scored:

@@ -1,5 +1,6 @@
 """A user's probabilities, tuned and scored as our own models are, beside our default one."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
@@ -7,21 +8,26 @@ import numpy as np
 
 from flowlab.base.progress import log
 from flowlab.kernels.compiled import Array
-from flowlab.learn.data.census import Census
 from flowlab.learn.data.classes import TIERS
-from flowlab.learn.data.parts import Part, Parts
-from flowlab.learn.models.scores import Scored, Scores
+from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.parts import Parts
 from flowlab.learn.models.trainer import Trainer
 from flowlab.learn.own.probabilities import Probabilities
 from flowlab.learn.recipe import load_recipe
-from flowlab.learn.scoring.assessment import assess, describe_tuning
-from flowlab.learn.scoring.paired import Difference, differences
-from flowlab.learn.scoring.results import Assessment, RecipeEntry, TuningResult
+from flowlab.learn.scoring.assessment import Z_95, assess, describe_tuning
+from flowlab.learn.scoring.results import Assessment, Census, RecipeEntry, TuningResult
 from flowlab.learn.scoring.runs import SplitScorer, recipe_entry
 from flowlab.learn.thresholds.costs import Costs
-from flowlab.learn.thresholds.own_flows import tune_on
-from flowlab.learn.thresholds.policy import GLOBAL
-from flowlab.learn.thresholds.rule import Rule
+from flowlab.learn.thresholds.policy import GLOBAL, AlertRule
+from flowlab.learn.thresholds.tuning import tune_on
+
+
+class Difference(TypedDict):
+    yours: float
+    ours: float
+    difference: float  # yours less ours
+    low: float  # the ends of its 95% interval
+    high: float
 
 
 class Ours(TypedDict):
@@ -71,10 +77,9 @@ class ScoreResult:
 def scored_beside_ours(
     name: str, parts: Parts, given: Probabilities, costs: Costs, *, compare: bool
 ) -> ScoreResult:
-    classes = parts.corpus.classes
-    tuned = tune_on(_scored(given.validation, parts.validation), classes, None, costs)
-    rule, test = Rule(tuned.tuning.policy), _scored(given.test, parts.test)
-    assessment = assess(rule, test, test.only(np.arange(0)), classes, costs)
+    tuning = tune_on(parts.validation.having(given.validation), None, costs)
+    rule, test = AlertRule(tuning.policy), parts.test.having(given.test)
+    assessment = assess(rule, test, test.only(slice(0)), costs)
     if given.tier != TIERS[-1]:
         assessment["tiers"] = {
             tier: assessment["tiers"][tier] for tier in TIERS[: TIERS.index(given.tier) + 1]
@@ -83,34 +88,60 @@ def scored_beside_ours(
             "min_confidence": rule.min_confidence,
             "named_share": 0,
             "named_accuracy": None,
-            "macro_f1_if_unnamed_is_wrong": None,
+            "macro_f1_of_likeliest_class": None,
         }
     return ScoreResult.of(
         {
             "model": name,
             "recipe": recipe_entry(replace(parts.recipe, seeds=(parts.seed,))),
             "data": parts.census,
-            "tuning": describe_tuning(tuned, costs),
+            "tuning": describe_tuning(tuning, costs),
             "test": assessment,
-            "ours": _ours(parts, rule.policy.alerts(test.scores), costs) if compare else None,
+            "ours": _ours(parts, test.having(rule.policy.alerts(test.data)), costs) if compare else None,
         }
     )
 
 
-def _scored(scores: Scores, part: Part) -> Scored:
-    return Scored(scores, part.truth.astype(np.intp), part.groups.astype(np.intp))
-
-
-def _ours(parts: Parts, yours: Array, costs: Costs) -> Ours:
+def _ours(parts: Parts, yours: Examples[Array], costs: Costs) -> Ours:
     """The model of the split's recipe if that is the default or a change of it, and else the default."""
     recipe = parts.recipe if parts.recipe.extends == "default" else load_recipe("default")
     log.info(f"Training flowlab's own model on the same {len(parts.sample):,} flows, to compare.")
-    scorer, classes = SplitScorer(parts), parts.corpus.classes
-    trainer = Trainer(scorer.examples, scorer.split, recipe, parts.seed)
-    trained = trainer.train(recipe.models[0], costs, scorer.validation)
-    test = Scored.joined([batch.scored(trained.detector) for batch in parts.test.batches()])
-    alerts = trained.rule.policy.alerts(test.scores)
+    scorer = SplitScorer(parts)
+    trained = Trainer(*scorer.to_fit, recipe, parts.seed).train(recipe.models[0], costs, scorer.validation)
+    test = Examples.joined([trained.detector.scored(batch) for batch in parts.test.batches()])
     return {
-        "test": assess(trained.rule, test, test.only(np.arange(0)), classes, costs),
-        "differences": differences(yours, alerts, test.truth, test.groups, classes, costs),
+        "test": assess(trained.rule, test, test.only(slice(0)), costs),
+        "differences": differences(yours, test.having(trained.rule.policy.alerts(test.data)), costs),
+    }
+
+
+def differences(yours: Examples[Array], ours: Examples[Array], costs: Costs) -> dict[str, Difference]:
+    """From two detectors' alerts on the same flows."""
+    sides = {"detection_rate": ours.is_attack, "false_alarm_rate": ~ours.is_attack}
+    rates = {
+        name: _paired(yours.data[rows], ours.data[rows], ours.groups[rows], 1)
+        for name, rows in sides.items()
+        if rows.any()
+    }
+    your_cost, our_cost = (costs.of_mistakes(alerts) * len(ours) for alerts in (yours, ours))
+    return rates | {"cost": _paired(your_cost, our_cost, ours.groups, costs.fn_cost * len(ours))}
+
+
+def _paired(yours: Array, ours: Array, groups: Array, mistake: float) -> Difference:
+    """Of the means. The standard error is clustered, as the flows of one group succeed or fail together.
+
+    It allows for one more group with a `mistake` in each flow, much as Agresti and Min (2005) do for
+    single pairs. Without that, few groups or few disagreements would give an interval of no width.
+    """
+    each = yours.astype(float) - ours
+    mean = float(each.mean())
+    shares = np.bincount(np.unique(groups, return_inverse=True)[1], each - mean) / len(each)
+    count = len(shares)
+    margin = Z_95 * math.sqrt((shares**2).sum() * count / max(count - 1, 1) + (mistake / count) ** 2)
+    return {
+        "yours": float(yours.mean()),
+        "ours": float(ours.mean()),
+        "difference": mean,
+        "low": mean - margin,
+        "high": mean + margin,
     }

@@ -33,15 +33,15 @@ class Probabilities(NamedTuple):
             raise FlowlabError("'validation' and 'test' must have the same columns.")
         if is_single:
             is_of_benign = any(heading.isalpha() and is_benign(heading) for heading in headings)
-            reading = Reading("binary", (1, 0) if is_of_benign else (0, 1))
+            reading = ColumnMeanings("binary", (1, 0) if is_of_benign else (0, 1))
         else:
             if headings != test_headings:
                 tested = tested[:, [test_headings.index(heading) for heading in headings]]
             reading = _reading_of(tuning, (headings or None) if names is None else names, parts)
-        return cls(reading.tier, *(reading.scores(each, parts.corpus.classes) for each in (tuning, tested)))
+        return cls(reading.tier, *(reading.scores(each, parts.intake.classes) for each in (tuning, tested)))
 
 
-class Reading(NamedTuple):
+class ColumnMeanings(NamedTuple):
     """What the columns mean."""
 
     tier: str
@@ -92,9 +92,9 @@ def _checked(given: Any, part: Part, name: str) -> Array:
     return values
 
 
-def _reading_of(validation: Array, names: Sequence[object] | None, parts: Parts) -> Reading:
+def _reading_of(validation: Array, names: Sequence[object] | None, parts: Parts) -> ColumnMeanings:
     """Columns without names are in scikit-learn's order, for `is_attack`, `family` or `label`."""
-    classes = parts.corpus.classes
+    classes = parts.intake.classes
     if names is not None:
         if len(names) != validation.shape[1]:
             raise FlowlabError(f"'classes' has {len(names)} names for {validation.shape[1]} columns.")
@@ -114,12 +114,12 @@ def _reading_of(validation: Array, names: Sequence[object] | None, parts: Parts)
     return best
 
 
-def _named(names: list[str], classes: Classes) -> Reading:
+def _named(names: list[str], classes: Classes) -> ColumnMeanings:
     for tier in reversed(TIERS):
         known = {folded(name): code for code, name in enumerate(classes.tier(tier).names)}
         codes = tuple((_BINARY if tier == "binary" else known).get(folded(name), -1) for name in names)
         if min(codes) == 0 and len(set(codes)) == len(codes):
-            return Reading(tier, codes)
+            return ColumnMeanings(tier, codes)
     stranger = next((name for name in names if name not in classes.names), names[0])
     raise FlowlabError(
         f"The columns must be BENIGN and other labels, or families, each once; {stranger!r} does not fit. "
@@ -127,7 +127,7 @@ def _named(names: list[str], classes: Classes) -> Reading:
     )
 
 
-def _agreement(reading: Reading, values: Array, parts: Parts) -> float:
+def _agreement(reading: ColumnMeanings, values: Array, parts: Parts) -> float:
     """The mean probability of the right answer."""
-    truth = parts.corpus.classes.tier(reading.tier).of_class[parts.validation.truth]
+    truth = parts.intake.classes.tier(reading.tier).of_class[parts.validation.truth]
     return float((values * (truth[:, None] == reading.codes)).sum(axis=1).mean())

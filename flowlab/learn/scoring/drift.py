@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from flowlab.kernels.compiled import Array
-from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.examples import Examples, some
 from flowlab.learn.data.matrix import Matrix
 
 LARGE = 0.25  # the usual rule of thumb for a PSI that calls for action
@@ -28,13 +28,11 @@ def populations(truth: Array) -> dict[str, Array]:
     return {"benign": np.flatnonzero(truth == 0), "all": np.arange(len(truth))}
 
 
-def profiles(training: Examples) -> dict[str, Profile]:
-    result = {}
-    for name, rows in populations(training.truth).items():
-        ends = training.weights[rows].cumsum()  # a sampled row is drawn as often as its flows would be
-        drawn = np.searchsorted(ends, np.arange(0, ends[-1], -(-ends[-1] // _SAMPLE)), side="right")
-        result[name] = profile(training.matrix, rows[drawn])
-    return result
+def profiles(training: Examples[Matrix]) -> dict[str, Profile]:
+    return {
+        name: profile(training.data, some(rows, _SAMPLE, training.weights[rows]))
+        for name, rows in populations(training.truth).items()
+    }
 
 
 def profile(matrix: Matrix, rows: Array) -> Profile:
@@ -63,7 +61,7 @@ class Drift:
     def add(self, matrix: Matrix, rows: Array) -> None:
         if not len(rows):
             return
-        drawn = rows[:: -(-len(rows) // max(_SAMPLE - self.flows, _LATER_SAMPLE))]
+        drawn = some(rows, max(_SAMPLE - self.flows, _LATER_SAMPLE))
         for name, each in self._before.items():
             counts = _counts(matrix, name, matrix.column(name)[drawn], each["bins"])
             self._counts[name] += counts * len(rows) / len(drawn)

@@ -1,86 +1,81 @@
 """A model's scores on other flows, and what got worse since an older model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
-from flowlab.learn.data.examples import ExampleBatch
-from flowlab.learn.models.model import HeldOut, Model
+from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.matrix import Matrix
+from flowlab.learn.data.seen import Seen
+from flowlab.learn.models.model import Model, labelled_batches
 from flowlab.learn.models.scores import Gathering, Scored
 from flowlab.learn.scoring.assessment import assess
 from flowlab.learn.scoring.drift import Drift, populations
 from flowlab.learn.scoring.results import Against, Assessment
 from flowlab.schema.classes import BENIGN, folded
+from flowlab.sources.flow_source import FlowSource
 
-
-class Candidate(NamedTuple):
-    model: Model
-    batches: Iterator[ExampleBatch]
-    held_out: HeldOut
+_Batch = tuple[Examples[Matrix], Examples[Matrix]]  # labelled flows, and attempts
 
 
 class Evaluated(NamedTuple):
-    tests: list[Assessment]  # one for each candidate. The rest is about the first.
-    unlabelled: int
+    tests: list[Assessment]  # one for each model. The rest is about the first.
+    labelled: int
     seen: int
     new_classes: list[str]
     drift: dict[str, dict[str, float]]
 
 
-class _ScoredBatch(NamedTuple):
-    batch: ExampleBatch
-    fresh: Scored
-    attempts: Scored
+def evaluated(models: list[Model], memories: list[Seen], source: FlowSource) -> Evaluated:
+    """All are scored on the same flows: those that shaped none of them. The first says what labels mean."""
+    first = models[0]
+    readings = [
+        labelled_batches(replace(model, benign=first.benign), source, attempted_apart=first.attempted_apart)
+        for model in models
+    ]
 
+    def score(batches: Sequence[_Batch]) -> tuple[_Batch, list[tuple[Scored, Scored]]]:
+        pairs = zip(memories, batches, strict=True)
+        known = np.concatenate([flows.rows[seen.shaped(flows.data)] for seen, (flows, _) in pairs])
+        scored = []
+        for model, (flows, attempts) in zip(models, batches, strict=True):
+            fresh = flows.only(~np.isin(flows.rows, known))
+            scored.append((model.detector.scored(fresh, model.policy.floor), model.detector.scored(attempts)))
+        return batches[0], scored
 
-def evaluated(candidates: list[Candidate]) -> Evaluated:
-    """All are scored on the same flows: those that shaped none of them."""
-    models = [each.model for each in candidates]
-    flows, attempts = ([Gathering(model.rule.outcomes) for model in models] for _ in range(2))
-    drifts = {name: Drift(each) for name, each in models[0].profiles.items()}
-    unlabelled = seen = 0
-    every_batch = zip(*(each.batches for each in candidates), strict=True)
-    tasks = (partial(_scored, candidates, batches) for batches in every_batch)
-    for scored in in_order(tasks, job_count(None)):
-        for place, each in enumerate(scored):
-            flows[place].add(each.fresh)
-            attempts[place].add(each.attempts)
-        first = scored[0].batch
+    gatherings = [(Gathering(model.rule.outcomes), Gathering(model.rule.outcomes)) for model in models]
+    drifts, attempted = {name: Drift(each) for name, each in first.profiles.items()}, 0
+    tasks = (partial(score, batches) for batches in zip(*readings, strict=True))
+    for (flows, attempts), scored in in_order(tasks, job_count(None)):
+        for gathering, each in zip(chain(*gatherings), chain(*scored), strict=True):
+            gathering.add(each)
         # Seen rows count here: they are the commonest kinds, so the rest alone would look like drift.
-        for name, rows in populations(first.truth).items():
-            drifts[name].add(first.matrix, rows)
-        unlabelled, seen = unlabelled + first.unlabelled, seen + len(first) - len(scored[0].fresh.truth)
-    classes = [each.batch.classes for each in scored]
-    if drifts["all"].flows == seen:
+        for name, rows in populations(flows.truth).items():
+            drifts[name].add(flows.data, rows)
+        attempted += len(attempts)
+    tests = [
+        assess(model.rule, fresh.flows(), tried.flows(), model.costs)
+        for model, (fresh, tried) in zip(models, gatherings, strict=True)
+    ]
+    used = drifts["all"].flows
+    if not tests[0]["flows"]:
         raise FlowlabError(
-            f"All {seen:,} labelled flows have the features of rows that trained or tuned the model, so a "
+            f"All {used:,} labelled flows have the features of rows that trained or tuned the model, so a "
             "score on them would flatter it. Give flows that it has not seen."
         )
     return Evaluated(
-        tests=[
-            assess(model.rule, flows[place].flows(), attempts[place].flows(), classes[place], model.costs)
-            for place, model in enumerate(models)
-        ],
-        unlabelled=unlabelled,
-        seen=seen,
-        new_classes=list(classes[0].names[len(models[0].classes) :]),
+        tests=tests,
+        labelled=used + attempted,
+        seen=used - tests[0]["flows"],
+        new_classes=list(flows.classes.names[len(first.classes) :]),
         drift={name: each.indices() for name, each in drifts.items() if each.flows},
     )
-
-
-def _scored(candidates: list[Candidate], batches: Sequence[ExampleBatch]) -> list[_ScoredBatch]:
-    """The batches hold the same flows, as each candidate reads them."""
-    pairs = list(zip(candidates, batches, strict=True))
-    known = np.concatenate([batch.rows[each.held_out.shaped_by(batch.matrix)] for each, batch in pairs])
-    scored = []
-    for (model, _, _), batch in pairs:
-        fresh = batch.scored(model.detector, np.flatnonzero(~np.isin(batch.rows, known)), model.policy.floor)
-        scored.append(_ScoredBatch(batch, fresh, batch.scored_attempts(model.detector)))
-    return scored
 
 
 def comparison(old_model: str, old: Assessment, new: Assessment, tolerance: float) -> Against:

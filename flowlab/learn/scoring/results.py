@@ -1,11 +1,33 @@
-"""The shapes of metrics.json. They are plain dicts, and are checked against these types on loading.
-
-A key that is not required may be absent from a file of release 0.1.0.
-"""
+"""The shapes of metrics.json. They are plain dicts, and are checked against these types on loading."""
 
 from typing import Any, NotRequired, TypedDict
 
-from flowlab.learn.data.census import Census
+
+class ClassCount(TypedDict):
+    family: str
+    train: int
+    validation: int
+    test: int
+
+
+class ColumnRole(TypedDict):
+    role: str
+    reason: str
+
+
+class Census(TypedDict):
+    """Every flow is in one part, or is left out for one reason."""
+
+    sources: list[str]
+    features: list[str]
+    screened_columns: dict[str, str]  # those that only their values gave away, with the reasons
+    parts: dict[str, int]
+    left_out: dict[str, int]
+    classes: dict[str, ClassCount]
+    columns: dict[str, ColumnRole]
+    labels: dict[str, dict[str, int]]  # for a merged or renamed class: its labels, with flows
+    sampled: dict[str, int]  # for a class that was not fitted on whole: the flows that were
+    unfair: list[str]
 
 
 class Detection(TypedDict):
@@ -15,8 +37,8 @@ class Detection(TypedDict):
     recall: float | None  # the detection rate
     false_alarm_rate: float | None
     accuracy: float | None
-    recall_interval: NotRequired[list[float] | None]  # Wilson's, at 95%
-    false_alarm_interval: NotRequired[list[float] | None]
+    recall_interval: list[float] | None  # Wilson's, at 95%
+    false_alarm_interval: list[float] | None
 
 
 class AlertCount(TypedDict):
@@ -36,15 +58,14 @@ class TierScores(TypedDict):
     weighted_f1: float | None
     classes: dict[str, ClassScores]
     confusion: list[list[int]]
-    unnamed: NotRequired[list[int]]  # by true class: the alerts that are in no column of `confusion`
+    unnamed: list[int]  # by true class: the alerts that are in no column of `confusion`
 
 
 class Naming(TypedDict):
     min_confidence: float
     named_share: float | None
     named_accuracy: float | None
-    macro_f1_if_unnamed_is_wrong: float | None  # the fine tier's own
-    macro_f1_of_likeliest_class: NotRequired[float | None]
+    macro_f1_of_likeliest_class: float | None
 
 
 class Precision(TypedDict):
@@ -72,9 +93,9 @@ class Assessment(TypedDict):
     attempted: dict[str, AlertCount]
     unscored: list[str]
     few_flows: list[str]
-    precision: NotRequired[list[Precision]]
-    rankings: NotRequired[dict[str, Ranking]]
-    unseen_classes: NotRequired[dict[str, "UnseenClass"]]
+    precision: list[Precision]
+    rankings: dict[str, Ranking]
+    unseen_classes: dict[str, "UnseenClass"]
 
 
 class UnseenClass(AlertCount):
@@ -122,9 +143,9 @@ class TuningResult(TypedDict):
     trials: dict[str, TrialEntry]
     detection: Detection
     curve: CostCurve
-    tuned_on: NotRequired[str]
-    search: NotRequired[str]
-    suspicion: NotRequired[float | None]
+    tuned_on: str
+    search: str
+    suspicion: float | None
     seen: NotRequired[int]  # flows that were left out, as the model was fitted or tested on them
     may_hold_test_rows: NotRequired[bool]  # the user's flows, for a model that remembers no rows
     lost: NotRequired[dict[str, Loss]]
@@ -205,7 +226,7 @@ class Evaluation(TypedDict):
     test: Assessment
     unlabelled: int
     seen: int  # flows that were left out, as they shaped a model
-    remembers_rows: bool  # a model of release 0.1.0 does not
+    remembers_rows: bool
     new_classes: list[str]
     drift: dict[str, dict[str, float]]
     against: Against | None

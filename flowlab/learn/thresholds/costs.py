@@ -13,7 +13,8 @@ from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.yaml_reader import read_yaml
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import Classes
-from flowlab.learn.data.truth import default_taxonomy
+from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.labels import default_taxonomy
 from flowlab.learn.models.scores import Scored
 from flowlab.schema.classes import BENIGN, folded
 from flowlab.tables.sheets import read_sheet
@@ -51,18 +52,19 @@ class Costs:
         """By class code."""
         return np.array([0, *(self.by_class.get(name, self.fn_cost) for name in classes.attacks)], float)
 
-    def of_mistakes(self, alerts: Array, truth: Array, classes: Classes) -> Array:
-        """By flow."""
-        return np.where(alerts, self.fp_cost * (truth == 0), self.of_miss(classes)[truth])
+    def of_mistakes(self, alerts: Examples[Array]) -> Array:
+        """For one flow of each row."""
+        of_alert = np.where(alerts.is_attack, 0, self.fp_cost)
+        return np.where(alerts.data, of_alert, self.of_miss(alerts.classes)[alerts.truth])
 
     def allowed_false_alarms(self, flows: Scored) -> int | None:
         if self.max_false_alarms is None:
             return None
-        return math.floor(round(self.max_false_alarms * flows.count(flows.truth == 0), 6))
+        return math.floor(round(self.max_false_alarms * flows.count(~flows.is_attack), 6))
 
     def within(self, false_alarms: int, flows: Scored) -> "Costs":
         """With the budget that allows this many among these flows."""
-        return replace(self, max_false_alarms=false_alarms / flows.count(flows.truth == 0))
+        return replace(self, max_false_alarms=false_alarms / flows.count(~flows.is_attack))
 
 
 class _Entry(NamedTuple):

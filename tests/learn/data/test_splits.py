@@ -80,8 +80,7 @@ def test_a_random_split_is_the_papers():
     train, rest = train_test_split(np.arange(len(frame)), test_size=0.4, stratify=labels, random_state=7)
     expected = [train, *train_test_split(rest, test_size=0.5, stratify=labels[rest], random_state=7)]
     parts = flowlab.split(frame, split="random", seed=7)
-    examples, split = parts.to_fit()
-    assert [examples.rows[rows].tolist() for rows in split[:2]] == [rows.tolist() for rows in expected[:2]]
+    assert [each.rows.tolist() for each in parts.to_fit()] == [rows.tolist() for rows in expected[:2]]
     assert parts.test.rows.tolist() == sorted(expected[2])
 
 
@@ -109,10 +108,9 @@ def test_changing_the_test_rows_changes_no_model_and_no_threshold(recipe, tmp_pa
 
 def test_what_a_model_is_fitted_on_holds_no_test_flow():
     parts = flowlab.split(traffic())
-    examples, split = parts.to_fit()
-    assert examples.rows[split.train].tolist() == parts.train.rows.tolist()
-    assert examples.rows[split.validation].tolist() == parts.validation.rows.tolist()
-    assert len(examples) == len(parts.train) + len(parts.validation)
+    for flows, part in zip(parts.to_fit(), (parts.train, parts.validation), strict=True):
+        assert flows.rows.tolist() == part.rows.tolist()
+        assert np.allclose(flows.data.column("size"), traffic()["size"][part.rows])
 
 
 def test_no_test_row_saves_a_column_that_gives_the_answer_away():

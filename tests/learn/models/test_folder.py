@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import skops.io
 from sklearn.ensemble import AdaBoostClassifier
@@ -13,11 +14,10 @@ from sklearn.preprocessing import FunctionTransformer
 
 import flowlab
 from flowlab import FlowlabError
-from flowlab.learn.models.folder import load_model
+from flowlab.learn.models.folder import load_model, probe
 from flowlab.learn.models.learners.boosters import XGBoost
 from flowlab.learn.models.learners.forests import Forest
 from flowlab.learn.models.learners.scikit import Scikit
-from flowlab.learn.models.probe import probe
 
 
 @pytest.fixture
@@ -32,8 +32,8 @@ def edit(model, change, name="model.json"):
 
 
 def test_a_newer_format_is_refused(model):
-    edit(model, lambda stored: stored.update(format_version=3, gate="of another shape"))
-    with pytest.raises(FlowlabError, match=r"format version 3.*Upgrade flowlab"):
+    edit(model, lambda stored: stored.update(format_version=4, gate="of another shape"))
+    with pytest.raises(FlowlabError, match=r"format version 4.*Upgrade flowlab"):
         load_model(model)
 
 
@@ -102,9 +102,31 @@ def test_an_old_model_keeps_its_copies_and_its_scores_when_tuned_again(old_model
 
 def test_an_old_model_does_not_silently_lose_its_tuning(old_model):
     edit(old_model, lambda stored: stored["tuning"].update(tuned_on="our-traffic"), "metrics.json")
-    with pytest.raises(FlowlabError, match=r"tuned on our-traffic by flowlab 0\.1\.0"):
+    with pytest.raises(FlowlabError, match=r"tuned on our-traffic, and kept no scores"):
         flowlab.thresholds(old_model)
     assert flowlab.thresholds(old_model, validation_rows=True, dry_run=True)["tuning"]["flows"]
+
+
+def test_a_model_of_format_2_predicts_remembers_and_tunes_as_it_did(tmp_path, no_page):
+    """The sample was trained on synthetic flows, and tuned on others. Never make it again."""
+    stored = Path(__file__).parents[1] / "version-2"
+    model, flows = shutil.copytree(stored / "model", tmp_path / "model"), stored / "flows.csv"
+    expected = pd.read_csv(stored / "predictions.csv")
+    before = json.loads((model / "metrics.json").read_bytes())["tuning"]
+    for _ in ("as stored", "as saved again"):
+        flowlab.predict(model, flows, tmp_path / "out.csv", force=True)
+        pd.testing.assert_frame_equal(
+            pd.read_csv(tmp_path / "out.csv")[expected.columns], expected, atol=1e-5
+        )
+        assert (
+            flowlab.evaluate(model, [flows, stored / "own.csv"], tmp_path / "out", force=True)["seen"] == 280
+        )
+        after = flowlab.thresholds(model)["tuning"]
+        assert [after[key] for key in ("thresholds", "suspicion")] == [
+            before["thresholds"],
+            before["suspicion"],
+        ]
+    assert json.loads((model / "model.json").read_bytes())["format_version"] == 3
 
 
 def test_metrics_of_another_shape_are_refused(model):
@@ -143,7 +165,7 @@ def test_skops_files_may_hold_only_our_estimators_and_sound_trees(tmp_path):
     astray.estimators_[0].tree_.children_left[0] = 99
     for contents, message in [
         (FunctionTransformer(json.loads), "Untrusted"),
-        (FunctionTransformer(), "holds a FunctionTransformer"),
+        (astray.estimators_[0], "holds a sklearn.tree"),
         (astray, "points outside"),
     ]:
         skops.io.dump(contents, tmp_path / "gate.skops")

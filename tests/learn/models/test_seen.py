@@ -6,7 +6,7 @@ import pytest
 
 import flowlab
 from flowlab.learn.data.matrix import Matrix
-from flowlab.learn.models.seen import Sketcher
+from flowlab.learn.data.seen import Sketcher
 from tests.learn.traffic import quick_recipe
 from tests.support import REAL_DATA, needs_real_data
 
@@ -27,34 +27,21 @@ def exported(week, tmp_path_factory):
     return pd.read_csv(folder / "exact.csv"), folder / "model", exact
 
 
-@pytest.mark.parametrize(
-    ("written", "most_mistaken"), [(as_spreadsheet, 0), ("%g", 0), ("%.6f", 0), ("%.4g", 9), ("%.2f", 30)]
-)
-def test_a_rounded_export_of_the_training_rows_is_left_out_too(
-    exported, written, most_mistaken, tmp_path, no_page
-):
+@pytest.mark.parametrize("written", [as_spreadsheet, "%g"])
+def test_a_rounded_export_of_the_training_rows_is_left_out_too(exported, written, tmp_path, no_page):
     frame, model, exact = exported
     frame[::-1].to_csv(tmp_path / "rounded.csv", index=False, float_format=written)
     rounded = flowlab.evaluate(model, tmp_path / "rounded.csv", tmp_path / "out")
-    assert 0 <= rounded["seen"] - exact["seen"] <= most_mistaken  # test rows that now look like known ones
+    assert rounded["seen"] == exact["seen"]
     assert exact["seen"] > 3 * exact["test"]["flows"] > 0
 
 
 def test_thresholds_are_not_tuned_on_a_rounded_copy_of_the_test_rows(exported, tmp_path):
     frame, model, _ = exported
     exact, rounded = (
-        flowlab.thresholds(model, rows, dry_run=True)["tuning"] for rows in (frame, frame.round(6))
+        flowlab.thresholds(model, rows, dry_run=True)["tuning"] for rows in (frame, frame.round(9))
     )
     assert rounded["seen"] == exact["seen"] > 0
-
-
-@pytest.mark.parametrize("decimals", [1, 3])
-def test_the_original_of_rounded_training_rows_is_known(decimals):
-    exact, names = np.random.default_rng(0).lognormal(2, 2, (8, 2000)), list("abcdefgh")
-    sketcher = Sketcher.fit(trained := Matrix(names, np.float32(exact[:, :1000].round(decimals)), {}))
-    found = sketcher.among(Matrix(names, np.float32(exact), {}), [np.unique(sketcher.sketches(trained))])
-    assert found[:1000].mean() > 0.98  # a float32 can lie on the other side of a half
-    assert not found[1000:].any()
 
 
 def test_a_scans_flows_that_differ_by_one_port_or_one_microsecond_are_not_taken_for_each_other():
@@ -63,19 +50,19 @@ def test_a_scans_flows_that_differ_by_one_port_or_one_microsecond_are_not_taken_
     )
     scan = Matrix(["port", "duration", "rate"], np.float32([ports, durations, 2 / durations]), {})
     is_known = np.random.default_rng(0).random(len(scan)) < 0.5
-    sketcher = Sketcher.fit(known := scan.only(np.flatnonzero(is_known)))
+    sketcher = Sketcher.fit(known := scan[is_known])
     assert (sketcher.among(scan, [np.unique(sketcher.sketches(known))]) == is_known).all()
 
 
 @needs_real_data
-def test_real_rows_are_known_with_two_decimals_and_few_others_are_taken_for_them():
-    parts = flowlab.split(REAL_DATA / "cicids2017" / "improved")
-    train, test = parts.train.examples().matrix, parts.test.examples().matrix
+@pytest.mark.parametrize(("name", "alike"), [("cicids2017/improved", 0), ("unsw-nb15", 0.012)])
+def test_real_rows_are_known_with_six_digits_and_hardly_another_is_taken_for_them(name, alike):
+    """Some of UNSW-NB15's rows differ only past the sixth digit, or by a microsecond."""
+    parts = flowlab.split(REAL_DATA / name)
+    train, test = parts.train.examples().data, parts.test.examples().data
     sketcher = Sketcher.fit(train)
     known = [np.unique(sketcher.sketches(train))]
-    assert not sketcher.among(test, known).any()
-    train, test = (
-        Matrix(each.names, np.float32(np.float64(each.values).round(2)), {}) for each in (train, test)
-    )
-    assert sketcher.among(train, known).all()
-    assert sketcher.among(test, known).mean() < 0.05
+    assert sketcher.among(test, known).mean() <= alike
+    few = train[::10]
+    rounded = np.char.mod("%g", few.values).astype(np.float32)
+    assert sketcher.among(Matrix(few.names, rounded, few.words), known).all()

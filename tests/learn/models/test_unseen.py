@@ -7,9 +7,9 @@ import pytest
 import flowlab
 from flowlab import FlowlabError
 from flowlab.learn.data.matrix import Matrix
-from flowlab.learn.models.benign_traffic import BenignTraffic
 from flowlab.learn.models.folder import load_held_out, load_model
 from flowlab.learn.models.rarity import Rarity
+from flowlab.learn.models.trainer import traffic_folds, traffic_groups
 from tests.learn.traffic import quick_recipe, saved, traffic
 from tests.support import REAL_DATA, ROOT, needs_real_data
 
@@ -106,12 +106,10 @@ def test_thresholds_meet_only_captures_that_the_fit_did_not_see(flows, tmp_path,
         metrics["tuning"]["tuned_on"]
         == "held-out captures of 22.parquet, 443.parquet and the validation rows"
     )
-    tuned_on = load_held_out(model, load_model(model).classes).own.flows.scores
+    tuned_on = load_held_out(model, load_model(model).classes).own.data
     detector = load_model(model).detector
     matrix = Matrix.of(flowlab.read(files), detector.encoder.features)
-    assert tuned_on.suspicion.min() > np.quantile(
-        detector.score(matrix, np.arange(len(matrix))).suspicion, 0.9
-    )
+    assert tuned_on.suspicion.min() > np.quantile(detector.score(matrix).suspicion, 0.9)
 
 
 def test_the_sources_own_rows_do_not_pass_for_new_benign_traffic(flows, tmp_path, no_page):
@@ -122,13 +120,13 @@ def test_the_sources_own_rows_do_not_pass_for_new_benign_traffic(flows, tmp_path
 
 def test_folds_keep_captures_whole_or_else_hosts():
     def folds(origins, hosts):
-        return BenignTraffic("ours", None, np.array(origins), np.array(hosts)).folds()
+        return traffic_folds(traffic_groups(np.array(origins), np.array(hosts)))
 
     assert (folds([7, 7, 3, 7], [1, 2, 1, 2])[0].tolist(), folds([7, 3], [1, 1])[1]) == (
         [0, 0, 1, 0],
         "captures",
     )
-    assert (folds([7] * 4, [1, 2, 1, 2])[0].tolist(), folds([7, 7], [1, 2])[1]) == ([0, 1, 0, 1], "hosts")
+    assert (folds([7] * 4, [1, 2, 1, 1])[0].tolist(), folds([7, 7], [1, 2])[1]) == ([0, 1, 0, 0], "hosts")
     assert folds([7] * 5, [1] * 5)[0].tolist() == [0, 1, 2, 3, 4]
 
 

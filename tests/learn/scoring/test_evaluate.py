@@ -7,8 +7,8 @@ from sklearn.metrics import f1_score
 
 import flowlab
 from flowlab import FlowlabError, ReadOptions
-from flowlab.learn.data.intake import example_batches
 from flowlab.learn.models.folder import load_model
+from flowlab.learn.models.model import labelled_batches
 from flowlab.learn.models.scores import gathered
 from flowlab.learn.scoring.assessment import assess
 from tests.learn.traffic import CLASSES, quick_recipe, saved, traffic
@@ -95,14 +95,13 @@ def test_rows_that_shaped_the_model_are_left_out_and_counted(trained, tmp_path, 
 
 def test_counts_stay_exact_when_scores_are_too_many_to_keep(trained, monkeypatch):
     model = load_model(trained)
-    [batch] = example_batches(
-        model, traffic(8, {"BENIGN": 20_000, "Bot": 4000}), ReadOptions(), attempted_apart=True
-    )
-    flows = batch.scored(model.detector)
+    source = model.open(traffic(8, {"BENIGN": 20_000, "Bot": 4000}), ReadOptions())
+    [(batch, _)] = labelled_batches(model, source, attempted_apart=True)
+    flows = model.detector.scored(batch)
     monkeypatch.setattr("flowlab.learn.models.scores._MOST_BYTES", 100_000)
     merged = gathered(map(flows.only, np.array_split(np.arange(len(batch)), 20)), model.rule.outcomes)
     assert len(merged.truth) < len(flows.truth) / 2
-    whole, brief = (assess(model.rule, each, each, batch.classes, model.costs) for each in (flows, merged))
+    whole, brief = (assess(model.rule, each, each, model.costs) for each in (flows, merged))
     areas = [each.pop("rankings")["attack_probability"]["roc_auc"] for each in (whole, brief)]
     assert brief == whole
     assert areas[1] == pytest.approx(areas[0], abs=1e-4)

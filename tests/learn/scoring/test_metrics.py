@@ -3,8 +3,9 @@ import pytest
 from scipy.stats import binomtest
 from sklearn.metrics import average_precision_score, confusion_matrix, f1_score, roc_auc_score
 
-from flowlab.learn.models.scores import Scored
-from flowlab.learn.scoring.metrics import classification, interval, over_seeds, precision_at, ranking
+from flowlab.learn.data.classes import ONLY_BENIGN
+from flowlab.learn.data.examples import Examples
+from flowlab.learn.scoring.assessment import classification, interval, over_seeds, precision_at, ranking
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -48,7 +49,7 @@ def test_the_areas_under_the_curves_equal_scikit_learns():
     rng = np.random.default_rng(0)
     truth, weights = rng.integers(0, 2, 2000), rng.integers(1, 9, 2000)
     scores = rng.normal(truth).round(2)
-    found = ranking(scores, Scored(None, truth, truth, weights))
+    found = ranking(scores, Examples.of(scores, truth, ONLY_BENIGN, weights=weights))
     assert found["roc_auc"] == pytest.approx(roc_auc_score(truth, scores, sample_weight=weights))
     assert found["average_precision"] == pytest.approx(
         average_precision_score(truth, scores, sample_weight=weights)

@@ -9,10 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flowlab.learn.data.classes import Classes
-from flowlab.learn.models.scores import Scored, Scores
-from flowlab.learn.papers.grid import paper_tables
+from flowlab.learn.data.examples import Examples
+from flowlab.learn.models.scores import Scores
 from flowlab.learn.thresholds.costs import Costs
-from flowlab.learn.thresholds.policy import GLOBAL, PER_CLASS, best_policy, tune
+from flowlab.learn.thresholds.paper import paper_tables
+from flowlab.learn.thresholds.policy import GLOBAL, PER_CLASS
+from flowlab.learn.thresholds.tuning import best_policy, tune
 
 CLASSES = Classes(("BENIGN", "a", "b", "c"), ("BENIGN", "one", "one", "two"))
 seeded = settings(max_examples=120, deadline=None, derandomize=True)
@@ -33,9 +35,7 @@ prices = st.builds(
 
 def scored(attack, truth, route):
     route = np.array(route)
-    return Scored(
-        Scores(np.array(attack), np.eye(3)[route - 1], route), np.array(truth), np.arange(len(route))
-    )
+    return Examples.of(Scores(np.array(attack), np.eye(3)[route - 1], route), np.array(truth), CLASSES)
 
 
 def badness(alerts, truth, costs):
@@ -65,13 +65,13 @@ def test_the_search_equals_brute_force(kind, rows, costs):
         for thresholds in candidates
     )
     flows = scored(attack, truth, route)
-    found = best_policy(kind, flows, CLASSES, costs)
-    assert badness(found.alerts(flows.scores).tolist(), truth, costs) == best
+    found = best_policy(kind, flows, costs)
+    assert badness(found.alerts(flows.data).tolist(), truth, costs) == best
 
 
 def test_a_free_choice_falls_on_elkans_threshold_and_a_forced_one_in_the_middle_of_its_gap():
     def threshold(benign, attack):
-        return best_policy(GLOBAL, scored([benign, attack], [0, 1], [1, 1]), CLASSES, Costs()).thresholds[0]
+        return best_policy(GLOBAL, scored([benign, attack], [0, 1], [1, 1]), Costs()).thresholds[0]
 
     assert threshold(0.001, 0.999) == 1 / 11
     assert threshold(0.002, 0.004) == 0.003  # below the paper's grid
@@ -82,12 +82,12 @@ def test_per_class_thresholds_are_chosen_only_where_they_generalise():
     truth = np.tile([0, 1, 0, 2], 50)
     route = np.tile([1, 1, 2, 2], 50)
     shifted = np.tile([0.1, 0.3, 0.6, 0.8], 50) + rng.uniform(0, 0.1, 200)
-    assert tune(scored(shifted, truth, route), CLASSES, Costs()).policy.kind == PER_CLASS
+    assert tune(scored(shifted, truth, route), Costs()).policy.kind == PER_CLASS
 
     overfitted = 0
     for _ in range(20):
         flows = scored(rng.normal(0.4 + 0.2 * (truth > 0), 0.08), truth, rng.integers(1, 4, 200))
-        overfitted += tune(flows, CLASSES, Costs()).policy.kind == PER_CLASS
+        overfitted += tune(flows, Costs()).policy.kind == PER_CLASS
     assert overfitted <= 1
 
 
@@ -98,7 +98,11 @@ def test_the_papers_tables_follow_its_published_definitions():
         truth = rng.integers(0, 4, 300)
         p = np.array([rng.dirichlet(0.4 + 1.5 * np.eye(4)[code]) for code in truth])
         given_attack = p[:, 1:] / p[:, 1:].sum(axis=1, keepdims=True)
-        return p, truth, Scored(Scores(1 - p[:, 0], given_attack, CLASSES.route(given_attack)), truth, truth)
+        return (
+            p,
+            truth,
+            Examples.of(Scores(1 - p[:, 0], given_attack, CLASSES.route(given_attack)), truth, CLASSES),
+        )
 
     def cost(alerts, attacks, truth, fn=10):
         return fn * (attacks & ~alerts).sum() + (alerts & (truth == 0)).sum()
@@ -107,7 +111,7 @@ def test_the_papers_tables_follow_its_published_definitions():
     grid = [step / 100 for step in range(1, 100)]
     overall = min(grid, key=lambda t: cost(1 - vp[:, 0] >= t, vy > 0, vy))
     own = [min(grid, key=lambda t, k=k: cost(vp[:, k] >= t, vy == k, vy)) for k in (1, 2, 3)]
-    tables = paper_tables(validation, test, CLASSES, Costs())
+    tables = paper_tables(validation, test, Costs())
 
     assert tables["threshold"] == overall
     assert tables["fixed"]["cost"] == cost(1 - tp[:, 0] >= 0.5, ty > 0, ty)
@@ -136,7 +140,7 @@ def test_a_stray_false_alarm_does_not_cost_a_whole_class(seed):
     )
     attack = rng.normal(np.where(route == 1, 0.1 + 0.2 * (truth > 0), 0.6 + 0.13 * (truth > 0)), 0.03)
     flows = scored(attack, truth, route)
-    alerts = tune(flows, CLASSES, Costs(max_false_alarms=0.004)).policy.alerts(flows.scores)
+    alerts = tune(flows, Costs(max_false_alarms=0.004)).policy.alerts(flows.data)
     assert alerts[truth == 1].mean() > 0.95
     assert alerts[truth == 0].sum() <= 2
 
@@ -150,10 +154,9 @@ def test_a_stray_false_alarm_does_not_cost_a_whole_class(seed):
 def test_suspicion_never_breaks_the_budget(rows, costs, suspicion):
     attack, codes, benign, route = zip(*rows, (0.3, 0, True, 1), strict=True)
     flows = scored(attack, np.where(benign, 0, codes), route)
-    flows = flows._replace(scores=replace(flows.scores, suspicion=np.array(suspicion[: len(attack)])))
-    policy = tune(flows, CLASSES, costs).policy
+    flows = flows.having(replace(flows.data, suspicion=np.array(suspicion[: len(attack)])))
+    policy = tune(flows, costs).policy
     both, known = (
-        each.alerts(flows.scores)[flows.truth == 0].sum()
-        for each in (policy, replace(policy, suspicion=None))
+        each.alerts(flows.data)[flows.truth == 0].sum() for each in (policy, replace(policy, suspicion=None))
     )
     assert both == known if costs.max_false_alarms is None else both <= costs.allowed_false_alarms(flows)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
 from flowlab.base.parallel import job_count
 from flowlab.base.progress import Advance
@@ -13,14 +13,6 @@ Settings = dict[str, Any]
 _WORTH_THREADS = 10_000  # rows
 
 
-class Rows(NamedTuple):
-    inputs: Array
-    targets: Array
-
-    def only(self, keep: Array) -> "Rows":
-        return self if keep.all() else Rows(self.inputs[keep], self.targets[keep])
-
-
 @dataclass(frozen=True, kw_only=True)
 class Task:
     """Targets run from 0 to `width` - 1, and the training rows hold every one."""
@@ -29,19 +21,20 @@ class Task:
     settings: Settings
     seed: int
     width: int
-    train: Rows
+    names: list[str]  # of the inputs
+    train: tuple[Array, Array]  # inputs and targets
     weights: Array | None
-    validation: Rows
+    validation: tuple[Array, Array]
     advance: Advance  # to call after each round of boosting
 
     @property
     def patience(self) -> int:
         """Rounds without a better validation loss after which to stop; 0 never stops early."""
-        return self.settings.get("patience", 0) if len(self.validation.targets) else 0
+        return self.settings.get("patience", 0) if len(self.validation[0]) else 0
 
     @property
     def threads(self) -> int:
-        return threads_for(len(self.train.inputs))
+        return threads_for(len(self.train[0]))
 
 
 def threads_for(rows: int) -> int:

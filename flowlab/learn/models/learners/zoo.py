@@ -67,7 +67,7 @@ class TabNet:
     def fit(cls, task: Task) -> Self:
         from pytorch_tabnet.tab_model import TabNetClassifier
 
-        squashed = np.arcsinh(task.train.inputs)
+        squashed, targets = np.arcsinh(task.train[0]), task.train[1]
         centre, spread = squashed.mean(axis=0), squashed.std(axis=0) + np.float32(1e-3)
         units = task.settings["units"]
         model = TabNetClassifier(n_d=units, n_a=units, seed=task.seed, verbose=0, device_name="cpu")
@@ -75,10 +75,10 @@ class TabNet:
             warnings.filterwarnings("ignore", "No early stopping")
             model.fit(
                 (squashed - centre) / spread,
-                task.train.targets,
+                targets,
                 weights=0 if task.weights is None else task.weights,
                 max_epochs=task.settings["epochs"],
-                batch_size=min(_BATCH, len(task.train.targets)),
+                batch_size=min(_BATCH, len(targets)),
             )
         return cls(model.network.eval(), centre, spread, model.feature_importances_)
 

@@ -1,12 +1,12 @@
 """Which stored labels a model learns as attacks."""
 
-from collections import Counter
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pytest
 
 from flowlab.learn.data.classes import ONLY_BENIGN, UNLABELLED, Classes
-from flowlab.learn.data.truth import count_statements, read_truth
+from flowlab.learn.data.labels import read_labels
 
 MEANINGS = {
     "From-Normal-V42-Grill": "BENIGN",
@@ -21,10 +21,9 @@ MEANINGS = {
 
 
 def learnt(benign=(), known=ONLY_BENIGN, meter="", **columns):
-    table, counts = pa.table(columns), Counter()
-    count_statements(table, counts)
-    truth = read_truth(counts, known, benign, meter)
-    return [None if code == UNLABELLED else truth.classes.names[code] for code in truth.of(table)]
+    source = SimpleNamespace(meter=meter, batches=lambda *_: [SimpleNamespace(table=pa.table(columns))])
+    labels = read_labels(source, known, benign, attempted_apart=False)
+    return [None if code == UNLABELLED else labels.classes.names[code] for code in labels.codes]
 
 
 def test_a_label_that_qualifies_normal_or_background_is_no_attack():

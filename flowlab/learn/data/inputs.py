@@ -4,10 +4,10 @@ import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.progress import log
+from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.labels import TRUTH_COLUMNS
 from flowlab.learn.data.leaks import WITNESSES, LeakFinder, is_measurement
 from flowlab.learn.data.matrix import is_learnable
-from flowlab.learn.data.survey import Survey
-from flowlab.learn.data.truth import TRUTH_COLUMNS
 from flowlab.learn.recipe import Recipe
 from flowlab.sources.flow_source import FlowSource
 from flowlab.tables.layout import tidy
@@ -19,23 +19,25 @@ _PARTIAL = Role("unused", "not every file has it")
 _NO_FEATURE = Role("unused", "it is worked out from other columns, or is a list or free text")
 
 
-def columns_to_sample(source: FlowSource, recipe: Recipe) -> set[str]:
+def columns_to_screen(source: FlowSource, recipe: Recipe) -> set[str]:
     """Our own features need no look, which spares a dataset one whole reading."""
     keep, _ = _named(source, recipe)
     foreign = {*source.feature_names, *keep} - OUR_FEATURES.keys()
     return foreign | set(WITNESSES).intersection(source.column_names) if foreign else set()
 
 
-def column_roles(source: FlowSource, found: Survey, recipe: Recipe) -> tuple[dict[str, Role], dict[str, str]]:
+def column_roles(
+    source: FlowSource, screened: Examples[pa.Table], recipe: Recipe
+) -> tuple[dict[str, Role], dict[str, str]]:
     """Every column's role, and the reasons for those that only their values gave away."""
     keep, leave_out = _named(source, recipe)
-    finder = LeakFinder(found.sample, found.sample_codes, found.truth.classes, len(found.codes))
+    finder = LeakFinder(screened.data, screened.truth, screened.classes, source.row_count())
     declared = {*source.format.categories.split(), *source.format.header.split()}
     roles, leaks = {}, {}
     for name in source.column_names:
         role = _LEFT_OUT if name in leave_out else _KEPT if name in keep else _role_by_name(source, name)
         if role.kind == "input" and name not in OUR_FEATURES:
-            kind = found.sample[name].type
+            kind = screened.data[name].type
             if not (is_learnable(kind) or pa.types.is_null(kind)):
                 if name in keep:
                     raise FlowlabError(f"The recipe keeps {name!r}, but a model takes only numbers and text.")

@@ -2,8 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +12,21 @@ from flowlab.base.errors import FlowlabError
 from flowlab.kernels.compiled import Array
 from flowlab.labels.language.load import require_pack
 from flowlab.learn.data.classes import UNLABELLED, Classes
+from flowlab.learn.data.examples import sizes_of
 from flowlab.learn.data.matrix import coded
 from flowlab.schema.classes import BENIGN, Taxonomy, folded, is_benign
+from flowlab.sources.flow_source import FlowSource
 
 MAX_CLASSES = 200
 TRUTH_COLUMNS = ("label", "family", "is_attack", "attempted")
 _UNNAMED = "ATTACK"  # the class of a flow that is marked as an attack and has no label
 
 
-class Statement(NamedTuple):
+class UntrainableError(FlowlabError):
+    """The labels leave nothing to tell apart."""
+
+
+class _Statement(NamedTuple):
     """What a row says of itself."""
 
     label: str
@@ -29,20 +34,52 @@ class Statement(NamedTuple):
     is_attack: bool | None
 
 
-@dataclass(frozen=True)
-class Truth:
+class SourceLabels(NamedTuple):
     classes: Classes
-    codes: dict[Statement, int]  # UNLABELLED where there is no label
-    labels: list[dict[str, int]]  # for each class: the source's labels for it, with their numbers of flows
+    spellings: list[dict[str, int]]  # for each class: the source's labels for it, with their numbers of flows
+    codes: Array  # each flow's class, or UNLABELLED
+    is_apart: Array  # whether it is a labelled attempt, and those are kept apart
 
     @property
-    def spellings(self) -> list[str]:
-        """Each class as the source spells it."""
-        return [min(each, default=name) for each, name in zip(self.labels, self.classes.names, strict=True)]
+    def is_used(self) -> Array:
+        return np.asarray((self.codes != UNLABELLED) & ~self.is_apart)
 
-    def of(self, table: pa.Table) -> Array:
-        places, found = statements(table)
-        return np.array([self.codes[each] for each in found], np.intp)[places]
+
+def read_labels(
+    source: FlowSource, known: Classes, benign: Collection[str], *, attempted_apart: bool
+) -> SourceLabels:
+    """Classes that `known` lacks are added to it. `benign` lists further labels that mean no attack.
+
+    What a label means can depend on the others, so all are read before any is judged.
+    """
+    numbers: dict[_Statement, int] = {}
+    stated, attempted = [], []
+    for batch in source.batches(TRUTH_COLUMNS, "Reading labels"):
+        places, found = _statements(batch.table)
+        stated.append(np.array([numbers.setdefault(each, len(numbers)) for each in found], np.uint16)[places])
+        attempted.append(_attempted(batch.table))
+        if len({each.label for each in numbers}) > MAX_CLASSES:
+            raise FlowlabError(
+                f"The source has more than {MAX_CLASSES} different labels, which is the limit. "
+                "Name the column that holds the classes with --column label=NAME."
+            )
+    of_flow = np.concatenate(stated)
+    counts = Counter(dict(zip(numbers, sizes_of(of_flow, len(numbers)).tolist(), strict=True)))
+    classes, code_of = _classes([each for each, _ in counts.most_common()], known, benign, source.meter)
+    spellings: list[dict[str, int]] = [{} for _ in classes.names]
+    for each, code in code_of.items():
+        if code != UNLABELLED:
+            spellings[code][each.label] = spellings[code].get(each.label, 0) + counts[each]
+    codes = np.array([code_of[each] for each in numbers], np.int16)[of_flow]
+    is_apart = np.concatenate(attempted) & (codes != UNLABELLED) & attempted_apart
+    labels = SourceLabels(classes, spellings, codes, is_apart)
+    if not labels.is_used.any():
+        wanted = "labelled and more than attempted" if is_apart.any() else "labelled"
+        raise UntrainableError(
+            f"Of the source's {len(codes):,} flows, none is {wanted}. "
+            "Label them with `flowlab label` and a rule pack that covers their time."
+        )
+    return labels
 
 
 @functools.cache
@@ -50,21 +87,21 @@ def default_taxonomy(pack: str = "cicids2017") -> Taxonomy:
     return require_pack(pack).taxonomy
 
 
-def statements(table: pa.Table) -> tuple[Array, list[Statement]]:
+def _statements(table: pa.Table) -> tuple[Array, list[_Statement]]:
     """Each row's place in a list of the distinct statements."""
     if not {"label", "is_attack"} & set(table.column_names):
         raise FlowlabError(
             "The source has no labels. Label it with `flowlab label`, or name its label column "
             "with --column label=NAME."
         )
-    columns = [_words(table, name) for name in Statement._fields]
+    columns = [_words(table, name) for name in _Statement._fields]
     shape = [max(len(words), 1) for _, words in columns]
     keys, places = np.unique(
         np.ravel_multi_index([codes for codes, _ in columns], shape), return_inverse=True
     )
     labels, families, marks = (words for _, words in columns)
     return places, [
-        Statement(labels[label].strip(), families[family], {"true": True, "false": False}.get(marks[mark]))
+        _Statement(labels[label].strip(), families[family], {"true": True, "false": False}.get(marks[mark]))
         for label, family, mark in zip(*np.unravel_index(keys, shape), strict=True)
     ]
 
@@ -75,51 +112,33 @@ def _words(table: pa.Table, name: str) -> tuple[Array, list[str]]:
     return coded(table[name].cast(pa.bool_()) if name == "is_attack" else table[name])
 
 
-def attempted_rows(table: pa.Table) -> Array:
+def _attempted(table: pa.Table) -> Array:
     if "attempted" not in table.column_names:
         return np.zeros(len(table), np.bool_)
     return np.asarray(table["attempted"].cast(pa.bool_()).fill_null(False).to_numpy())
 
 
-def count_statements(table: pa.Table, counts: Counter[Statement]) -> tuple[Array, list[Statement]]:
-    """`statements`, which are also added to `counts`."""
-    places, found = statements(table)
-    counts.update(dict(zip(found, np.bincount(places).tolist(), strict=True)))
-    if len({each.label for each in counts}) > MAX_CLASSES:
-        raise FlowlabError(
-            f"The source has more than {MAX_CLASSES} different labels, which is the limit. "
-            "Name the column that holds the classes with --column label=NAME."
-        )
-    return places, found
-
-
-def read_truth(
-    counts: Mapping[Statement, int], known: Classes, benign: Collection[str], meter: str = ""
-) -> Truth:
-    """Classes that `known` lacks are added to it. `benign` lists further labels that mean no attack."""
-    commonest = sorted(counts, key=lambda each: -counts[each])
+def _classes(
+    commonest: list[_Statement], known: Classes, benign: Collection[str], meter: str
+) -> tuple[Classes, dict[_Statement, int]]:
     labels = list(dict.fromkeys(each.label for each in commonest))
     taxonomy = default_taxonomy() if _is_published(commonest, meter) else Taxonomy()
     meanings = dict(zip(labels, taxonomy.classes_of(labels, benign), strict=True))
-    naming = _Naming(known, benign, taxonomy)
-    names = {each: naming.class_of(each, meanings[each.label]) for each in commonest}
-    classes = known.with_more(naming.families)
+    namer = _ClassNames(known, benign, taxonomy)
+    names = {each: namer.class_of(each, meanings[each.label]) for each in commonest}
+    classes = known.with_more(namer.families)
     codes = {each: UNLABELLED if name is None else classes.names.index(name) for each, name in names.items()}
-    spelt: list[dict[str, int]] = [{} for _ in classes.names]
-    for each, code in codes.items():
-        if code != UNLABELLED:
-            spelt[code][each.label] = spelt[code].get(each.label, 0) + counts[each]
-    return Truth(classes, codes, spelt)
+    return classes, codes
 
 
-def _is_published(found: Collection[Statement], meter: str) -> bool:
+def _is_published(found: Collection[_Statement], meter: str) -> bool:
     """CIC-IDS2017's releases spell its classes in many ways. Any other source's names are its own."""
     return "CICFlowMeter" in meter and all(
         not each.family and (not each.label or default_taxonomy().canonical(each.label)) for each in found
     )
 
 
-class _Naming:
+class _ClassNames:
     """A new class takes its commonest spelling. One that a model knows keeps the model's."""
 
     def __init__(self, known: Classes, benign: Collection[str], taxonomy: Taxonomy) -> None:
@@ -129,7 +148,7 @@ class _Naming:
         self._new: dict[str, str] = {}
         self._benign, self._taxonomy = set(map(folded, benign)), taxonomy
 
-    def class_of(self, stated: Statement, meaning: str | None) -> str | None:
+    def class_of(self, stated: _Statement, meaning: str | None) -> str | None:
         label = stated.label
         if stated.is_attack is False:
             return BENIGN

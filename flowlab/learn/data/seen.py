@@ -1,21 +1,22 @@
-"""The rows that shaped a model or scored it, remembered so that a rounded copy is recognised too.
+"""The rows that shaped a model or scored it, remembered so that a copy with six digits is recognised.
 
-No hash survives rounding, so a row's 8-byte sketch is two weighted sums of the logarithms of its features,
-which rounding moves only a little. The first is added to a hash of what rounding leaves alone: text and
-small whole numbers. A row is known if some sketch is as near on both sums as its lost digits explain.
+A spreadsheet keeps at least six significant digits. A hash would not survive that, since a value near a
+half rounds either way. So a row's 8-byte sketch is two weighted sums of the logarithms of its features,
+and the first is added to a hash of what rounding leaves alone: text and small whole numbers.
+Stored models hold sketches, so their definition must not change.
 """
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from flowlab.kernels.compiled import Array, kernel
-from flowlab.learn.data.leakage_groups import fingerprints
 from flowlab.learn.data.matrix import Matrix
-from flowlab.learn.data.precision import Rounding, decimals_of, rounded
 
-_SMALL = 1000  # whole numbers below it survive rounding to three digits
+_DIGITS = 6
+_SMALL = 1000  # whole numbers below it are hashed
 _SECOND_BITS = 24  # the first sum has the rest. Both wrap round.
 _STEP = 4  # of a sum, in steps of a float32
 _WHOLE_WEIGHT = 256  # whole numbers are seldom rounded, so they tell rows apart best
@@ -24,27 +25,22 @@ _ROWS_AT_ONCE = 8192
 NO_SKETCHES = np.zeros(0, np.int64)
 
 
-class Sketcher(NamedTuple):
-    decimals: Array  # of each column in the training rows
+@dataclass(frozen=True)
+class Sketcher:
+    is_whole: dict[str, bool]  # for each feature, in the training rows
 
     @classmethod
     def fit(cls, matrix: Matrix) -> Self:
-        return cls(decimals_of(matrix))
+        columns = zip(matrix.names, matrix.values, strict=True)
+        return cls({name: bool((column == np.rint(column)).all()) for name, column in columns})
 
     def sketches(self, matrix: Matrix) -> Array:
-        stretches = (matrix.stretch(start, _ROWS_AT_ONCE) for start in range(0, len(matrix), _ROWS_AT_ONCE))
-        return np.concatenate([NO_SKETCHES, *map(self._sketches, stretches)])
+        batches = matrix.select(list(self.is_whole)).in_batches(_ROWS_AT_ONCE)
+        return np.concatenate([self._sketches(batch) for batch in batches])
 
     def among(self, matrix: Matrix, known: Collection[Array]) -> Array:
-        """Whether each row has a sketch in one of these sorted arrays, though either side was rounded."""
-        found = self._near(matrix, known)
-        has_fractions, shown = self.decimals > 0, decimals_of(matrix.stretch(0, _ROWS_AT_ONCE))
-        if 2 * (shown > self.decimals)[has_fractions].sum() > has_fractions.sum():
-            found |= self._near(rounded(matrix, self.decimals), known)
-        return found
-
-    def _near(self, matrix: Matrix, known: Collection[Array]) -> Array:
-        sketches, reach = self.sketches(matrix), self._reach(matrix)
+        """Whether each row is as near to a sketch in one of these sorted arrays as lost digits explain."""
+        sketches, reach = self.sketches(matrix), self._reach(matrix.select(list(self.is_whole)))
         lowest, highest = (sketches >> _SECOND_BITS) - reach, (sketches >> _SECOND_BITS) + reach
         order = np.argsort(sketches)  # searches in order stay in the cache
         found = np.zeros(len(matrix), np.bool_)
@@ -55,36 +51,31 @@ class Sketcher(NamedTuple):
         return found
 
     def _sketches(self, matrix: Matrix) -> Array:
-        is_text = np.array([name in matrix.words for name in matrix.names], np.bool_)
-        logarithms = _logarithms(matrix.values)
         # einsum adds in a fixed order, unlike a matrix product.
-        sums = np.einsum("sc,cr->sr", self._weights(matrix), logarithms)
+        sums = np.einsum("sc,cr->sr", self._weights(matrix), _logarithms(matrix.values))
         first, second = (sums / _STEP).astype(np.int64)
-        steady = np.flatnonzero(is_text | (self.decimals == 0))
-        values = np.rint(matrix.values[steady])
-        np.clip(values, -_SMALL, _SMALL, out=values, where=~is_text[steady, None])
-        hashes = fingerprints(Matrix([matrix.names[place] for place in steady], values, matrix.words))
+        steady = [name for name, is_whole in self.is_whole.items() if is_whole or name in matrix.words]
+        values = np.rint(matrix.select(steady).values)
+        is_number = np.array([name not in matrix.words for name in steady], np.bool_)
+        np.clip(values, -_SMALL, _SMALL, out=values, where=is_number[:, None])
         # Dropping a few bits keeps a search from running past either end of the numbers.
-        first += hashes.view(np.int64) >> (_SECOND_BITS + 1)
+        first += Matrix(steady, values, matrix.words).fingerprints().view(np.int64) >> (_SECOND_BITS + 1)
         return np.asarray((first << _SECOND_BITS) | (second & (2**_SECOND_BITS - 1)))
 
     def _reach(self, matrix: Matrix) -> Array:
         """How far each row's sums may have moved."""
-        rounding, steps = Rounding.of(matrix), np.zeros(len(matrix), np.float32)
-        for place, weight in enumerate(self._weights(matrix).max(axis=0).astype(np.float32)):
-            sizes, finest = np.abs(matrix.values[place]), 10.0 ** -self.decimals[place]
-            if self.decimals[place]:  # a spreadsheet keeps enough digits for all but the last bit
-                steps += weight * (sizes > 0)
-            if rounding.last_place(place, sizes.max(initial=0)) > 2 * finest:
-                unit = rounding.last_place(place, sizes)
-                least = sizes - np.where(unit > 2 * finest, unit / 2, 0)
-                steps += weight * (_logarithms(sizes) - _logarithms(least))  # steeper on this side
+        steps, weights = np.zeros(len(matrix)), self._weights(matrix).max(axis=0)
+        for column, weight, is_whole in zip(matrix.values, weights, self.is_whole.values(), strict=True):
+            rows = np.flatnonzero(np.abs(column) > (10**_DIGITS if is_whole else 0))
+            sizes = np.abs(column[rows])
+            half_digit = 0.5 * 10 ** (np.floor(np.log10(sizes)) + 1 - _DIGITS)
+            steps[rows] += weight * (1 + _logarithms(sizes) - _logarithms(sizes - half_digit))
         return (steps / _STEP).astype(np.int64) + 1
 
     def _weights(self, matrix: Matrix) -> Array:
         """For each sum and column. Multiples of irrational numbers give no two columns the same."""
         weights = 1 + np.outer(np.sqrt([2, 3]), np.arange(len(matrix.names))) % 1
-        weights[:, self.decimals == 0] *= _WHOLE_WEIGHT
+        weights[:, list(self.is_whole.values())] *= _WHOLE_WEIGHT
         weights[:, [name in matrix.words for name in matrix.names]] = 0
         return np.asarray(weights)
 
@@ -96,6 +87,11 @@ class Seen(NamedTuple):
     train: Array
     validation: Array
     test: Array
+    own: Array = NO_SKETCHES  # of the user's flows that tuned the model, unless it was fitted on them too
+
+    def shaped(self, matrix: Matrix) -> Array:
+        """Which of these rows fitted the model or tuned it."""
+        return self.sketcher.among(matrix, [self.train, self.validation, self.own])
 
 
 class Sketches:
