@@ -28,6 +28,7 @@ flowlab.build(pcap_dir="PCAPs", idle_timeout=60, out="dataset")
 
 A SOURCE is a dataset, or [flows from another tool](sources.md).
 Results go to stdout; progress, warnings and errors go to stderr.
+`--quiet`, before or after the command, leaves only warnings, errors, and results that have no `--out`.
 
 | Exit code | Meaning |
 |---|---|
@@ -71,7 +72,8 @@ def _groups_of(context):
 def _section(context):
     description, examples = inspect.cleandoc(context.command.help).split("\b\nExample:\n")
     groups = _groups_of(context)
-    own = [each for each in context.command.params if not any(each.name in GROUPS[title] for title in groups)]
+    shown = [each for each in context.command.params if not each.hidden]
+    own = [each for each in shown if not any(each.name in GROUPS[title] for title in groups)]
     paragraphs = [f"## {context.command_path}\n", f"{description}```sh\n{dedent(examples)}\n```\n"]
     if own:
         paragraphs.append(_table(context, own))

@@ -14,7 +14,7 @@ import filelock
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.inventory import INVENTORY, Inventory, file_hash, files_in, read_inventory, take_inventory
-from flowlab.base.paths import StrPath
+from flowlab.base.paths import StrPath, is_stdout
 
 
 @contextmanager
@@ -101,6 +101,8 @@ def claimed(out: StrPath, role: str, refusal: str) -> Iterator[None]:
 
 @contextmanager
 def _draft_of(out: StrPath) -> Iterator[Path]:
+    if is_stdout(out):
+        raise FlowlabError("This cannot be written to stdout. Give --out a name.")
     target = Path(out).resolve()
     refusal = f"Another run is writing {out}. Wait for it, or choose another --out."
     with _errors_naming(out), claimed(out, "lock", refusal):

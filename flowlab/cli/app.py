@@ -9,7 +9,7 @@ import typer
 from flowlab.base.version import __version__
 from flowlab.cli import audits, datasets, detecting, rules, training
 from flowlab.cli.console import show
-from flowlab.cli.options import with_flags
+from flowlab.cli.options import quiet_flag, with_flags
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     datasets.build,
@@ -58,6 +58,7 @@ def _before_any_command(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
     ] = False,
+    quiet: Annotated[bool, quiet_flag(hidden=False)] = False,
 ) -> None:
     """Turn packet captures into labelled flow datasets, audit labels and train detectors."""
     if context.invoked_subcommand != "train":

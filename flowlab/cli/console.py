@@ -4,17 +4,26 @@ import io
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NoReturn, TextIO
 
+from flowlab.base.paths import is_stdout
+from flowlab.base.progress import is_quiet
 from flowlab.report.wording import printable
 
 FAILED_CHECK = 1
 
+_out: ContextVar[object] = ContextVar("out", default=None)
+
 
 def show(*lines: str) -> None:
-    """Print a result."""
-    _write(sys.stdout, "\n".join(lines))
+    """Print a result. Of a command that writes its result to --out, this is only the summary."""
+    out = _out.get()
+    if not (out and is_quiet()):
+        _write(sys.stderr if is_stdout(out) else sys.stdout, "\n".join(lines))
 
 
 def tell(message: str) -> None:
@@ -26,6 +35,20 @@ def fail_check(reason: str | None = None) -> NoReturn:
     if reason:
         tell(f"failed: {reason}")
     sys.exit(FAILED_CHECK)
+
+
+@contextmanager
+def writing_to(out: object) -> Iterator[None]:
+    """While a command with this --out runs."""
+    token = _out.set(out)
+    try:
+        yield
+    except BrokenPipeError:
+        if not is_stdout(out):
+            raise
+        _give_up_on(sys.stdout)  # its reader, such as `head`, has all that it wants
+    finally:
+        _out.reset(token)
 
 
 def open_closed_streams() -> None:
@@ -51,6 +74,10 @@ def _write(stream: TextIO, text: str) -> None:
     try:
         print("\n".join(map(printable, text.split("\n"))), file=stream, flush=True)
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or the exit would flush and fail again
+        _give_up_on(stream)
         if not isinstance(error, BrokenPipeError):
             raise
+
+
+def _give_up_on(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or the exit would flush and fail again

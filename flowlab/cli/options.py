@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +11,8 @@ from typer import Argument, Option
 
 import flowlab
 from flowlab.base.options import Declared, keyword_parameter, slots
+from flowlab.base.progress import log
+from flowlab.cli.console import writing_to
 
 ANY_SOURCE = "A dataset, or flows from another tool."
 
@@ -18,6 +21,17 @@ Dataset = Annotated[
 ]
 Sources = Annotated[list[Path], Argument(metavar="SOURCE", help=ANY_SOURCE)]
 Force = Annotated[bool, Option("--force", help="Replace an earlier output of this kind.")]
+
+
+def quiet_flag(*, hidden: bool) -> Any:
+    """It may stand before the command or after it."""
+
+    def hush(asked: bool) -> None:
+        if asked:
+            log.setLevel(logging.WARNING)
+
+    help = "Print no progress, notices or summaries; only warnings, errors, and results that have no --out."
+    return Option("--quiet", "-q", callback=hush, hidden=hidden, help=help)
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -29,14 +43,16 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
             parameters += [_flag(option, getattr(slot.usual, option.field)) for option in slot.options]
         else:
             parameters.append(parameter)
+    parameters.append(keyword_parameter("quiet", Annotated[bool, quiet_flag(hidden=True)], False))
 
     @functools.wraps(command)
-    def run(**arguments: Any) -> None:
+    def run(quiet: bool, **arguments: Any) -> None:
         if arguments.get("features"):
             arguments["features"] = _features(arguments["features"])
         for slot in groups.values():
             slot.fill(arguments)
-        command(**arguments)
+        with writing_to(arguments.get("out")):
+            command(**arguments)
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
