@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+
+from flowlab.base.errors import FlowlabError
 
 BENIGN = "BENIGN"
 ANY_ATTACK = "Attack"  # the class of a 1 in a column of 0 and 1
@@ -11,13 +14,22 @@ NOT_A_CLASS = re.compile(r"[\W\d_]*|true|false|yes|no|none|null|nan|#?n/?a|unkno
 
 # CIC-IDS2017's dash arrives as a hyphen, an en dash, byte 0x96 or the replacement character.
 _SEPARATORS = re.compile("[\\s_\\-\u200b\u2010-\u2015\x96\ufffd]+")
-_BENIGN_WORDS = {"benign", "normal", "benigntraffic", "normaltraffic"}
+_BENIGN_WORD = re.compile(r"(benign|normal|legit|legitimate|clean|harmless)(traffic)?")
+# A lab's quiet hours, or the attack that others are compared with, or nmap's idle scan.
+_UNCLEAR_WORD = re.compile(r"(baseline|idle|quiet|regular|good|safe|ok)(traffic)?\d*")
 _NO, _YES = {"0", "0.0", "false"}, {"1", "1.0", "true"}
 _NO_LABEL_WORDS = {"", "unlabelled", "unlabeled", "unknown", "background", "nan"}
 _BROADEST_WORDS = {"attack", "malicious"}
 # As in CTU-13's "From-Normal-V42-Grill" and "Background-UDP-Established".
 _QUALIFIED = re.compile(r"\s*(?:(?:from|to)[-_ ])?(benign|normal|background)[-_ ]", re.IGNORECASE)
 _NUMBER = re.compile(r"\s*-?[\d.]+\s*")
+_ATTACK_WORD = re.compile(
+    r"attack|malicious|malware|anomal|(?<![a-z])d?dos(?![a-z])|flood|scan|brute|password|inject|xss|mitm"
+    r"|spoof|backdoor|r[au]nsom|botnet|exploit|exfil",
+    re.IGNORECASE,
+)
+_NEGATED = re.compile(r"(?<![a-z])(not?|non)[-_ ]?(an )?(attack|malicious|benign|normal)", re.IGNORECASE)
+_ATTEMPTED = re.compile(r"\s*[-\u2013]\s*attempted\s*$", re.IGNORECASE)
 
 
 def folded(spelling: str) -> str:
@@ -30,7 +42,7 @@ def folded(spelling: str) -> str:
 def is_benign(label: str, stated: Collection[str] = ()) -> bool:
     """`stated` are the labels that the user calls benign. If one is a code, then 0 is just another code."""
     zero = () if any(map(_NUMBER.fullmatch, stated)) else _NO
-    return _head(label) in _BENIGN_WORDS or folded(label) in {*zero, *map(folded, stated)}
+    return bool(_BENIGN_WORD.fullmatch(_head(label))) or folded(label) in {*zero, *map(folded, stated)}
 
 
 def is_unlabelled(label: str) -> bool:
@@ -38,8 +50,66 @@ def is_unlabelled(label: str) -> bool:
     return _head(label) in _NO_LABEL_WORDS
 
 
+def names_attack(text: str) -> bool:
+    return _ATTACK_WORD.search(text) is not None
+
+
+def is_doubtful(label: str) -> bool:
+    """'Baseline' may be either, 'Normal scan' need not be benign, nor 'No attack' an attack."""
+    if is_benign(label):
+        return names_attack(label)
+    return bool(_UNCLEAR_WORD.fullmatch(folded(label)) or _NEGATED.search(label))
+
+
+def refuse_doubtful(labels: Iterable[str], benign: Collection[str] = ()) -> None:
+    """Ask about a name that would be taken for an attack, and may be none."""
+    for label in labels:
+        if is_doubtful(label) and not is_benign(label, benign):
+            raise FlowlabError(question_about(label))
+
+
+def question_about(label: str) -> str:
+    typed = label if label.isalnum() else f'"{label}"'
+    return (
+        f"The label {label!r} does not say if it is an attack. If it is benign, give --benign {typed}; "
+        "otherwise name it for its attack."
+    )
+
+
+def split_attempted(label: str) -> tuple[str, bool]:
+    """The class in a label such as 'DoS Hulk - Attempted', and whether it had that ending."""
+    name, endings = _ATTEMPTED.subn("", label)
+    return name, endings > 0
+
+
 def _head(label: str) -> str:
     return folded(found[1] if (found := _QUALIFIED.match(label)) else label)
+
+
+@dataclass(frozen=True)
+class LabelMap:
+    """New names for classes, by their old ones. Classes that get one name are merged.
+
+    A new name may be BENIGN, or "unknown" to leave the flows unlabelled. No new name is renamed again.
+    """
+
+    renames: Mapping[str, str] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.renames)
+
+    def get(self, label: str) -> str | None:
+        return self._by_spelling.get(folded(label))
+
+    def apply(self, label: str) -> str:
+        return self.get(label) or label
+
+    def then(self, later: "LabelMap") -> "LabelMap":
+        return LabelMap({**later.renames, **{old: later.apply(new) for old, new in self.renames.items()}})
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, str]:
+        return {folded(old): new for old, new in self.renames.items()}
 
 
 @dataclass
@@ -48,6 +118,25 @@ class Taxonomy:
 
     families: dict[str, str] = field(default_factory=lambda: {BENIGN: BENIGN})
     spellings: dict[str, str] = field(default_factory=lambda: {"benign": BENIGN, "normal": BENIGN})
+    unlabelled: set[str] = field(default_factory=set)  # folded spellings that a label map calls unknown
+
+    def renamed(self, names: LabelMap) -> "Taxonomy":
+        """Old names become spellings of the new. A merged class keeps a family that all its parts had."""
+        result, parts = Taxonomy(), dict[str, set[str]]()
+        for name, family in self.families.items():
+            parts.setdefault(names.apply(name), set()).add(names.apply(name) if family == name else family)
+        for name in (*parts, *names.renames.values()):
+            if not (result.canonical(name) or (name == "unknown" and name not in self.families)):
+                shared = parts.get(name, ())
+                result.add(name, min(shared) if len(shared) == 1 else self.families.get(name, name))
+        meanings = {old: names.apply(name) for old, name in self.spellings.items()}
+        for old, new in (meanings | {folded(old): new for old, new in names.renames.items()}).items():
+            if listed := result.canonical(new):
+                result.spellings[old] = listed
+            else:
+                result.spellings.pop(old, None)
+                result.unlabelled.add(old)
+        return result
 
     def canonical(self, spelling: str) -> str | None:
         """The class that this taxonomy lists under a spelling, or None."""
@@ -60,10 +149,13 @@ class Taxonomy:
         """
         is_binary = all(folded(label) in _NO | _YES or is_unlabelled(label) for label in labels)
         first_spelling = {folded(label): label.strip() for label in reversed(labels)}
+        stated = [*benign, *(word for word, name in self.spellings.items() if name == BENIGN)]
 
         def class_of(label: str) -> str | None:
             listed = self.canonical(label)
-            if folded(label) in map(folded, benign) or (not listed and is_benign(label, benign)):
+            if folded(label) in self.unlabelled:
+                return None
+            if folded(label) in map(folded, benign) or (not listed and is_benign(label, stated)):
                 return BENIGN
             if listed or is_unlabelled(label):
                 return listed

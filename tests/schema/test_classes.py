@@ -2,7 +2,8 @@
 
 import pytest
 
-from flowlab.schema.classes import Taxonomy
+from flowlab import FlowlabError
+from flowlab.schema.classes import LabelMap, Taxonomy, refuse_doubtful
 
 
 @pytest.mark.parametrize(
@@ -28,3 +29,27 @@ def test_a_class_that_a_pack_lists_is_that_class_whatever_it_sounds_like():
     taxonomy = Taxonomy()
     taxonomy.add("Normal-looking scan", "Scan")
     assert taxonomy.classes_of(["normal looking scan"]) == ["Normal-looking scan"]
+
+
+def test_words_for_benign_traffic_and_words_that_leave_it_open():
+    assert Taxonomy().classes_of(["Legitimate", "clean traffic", "Cleaner"]) == [
+        "BENIGN",
+        "BENIGN",
+        "Cleaner",
+    ]
+    refuse_doubtful(["Idle scan", "Normal", "Baseline"], benign=["baseline"])
+    for label in ("Baseline", "idle_2", "No attack"):
+        with pytest.raises(FlowlabError, match="--benign"):
+            refuse_doubtful([label])
+
+
+def test_a_label_map_merges_classes_and_their_spellings():
+    taxonomy = Taxonomy()
+    for name, family in {"Hulk": "DoS", "Slowloris": "DoS", "Scan": "Recon", "Bot": "Bot"}.items():
+        taxonomy.add(name, family)
+    taxonomy.add_spelling("nmap", "Scan")
+    renames = {"hulk": "Web DoS", "Slowloris": "Web DoS", "Scan": "unknown", "Background": "BENIGN", "0": "X"}
+    merged = taxonomy.renamed(LabelMap(renames))
+    labels = ["HULK", "slowloris", "nmap", "Background", "0", "Bot"]
+    assert merged.classes_of(labels) == ["Web DoS", "Web DoS", None, "BENIGN", "X", "Bot"]
+    assert merged.families == {"BENIGN": "BENIGN", "Web DoS": "DoS", "Bot": "Bot", "X": "X"}

@@ -1,0 +1,1 @@
+"""Logs, names, alerts and other tools' flows become a pack."""

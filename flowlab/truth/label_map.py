@@ -1,0 +1,78 @@
+"""--label-map and --benign, as one map from old names of classes to new."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+from flowlab.base.errors import FlowlabError
+from flowlab.base.paths import StrPath
+from flowlab.base.yaml_reader import read_yaml
+from flowlab.labels.language.values import parse_name
+from flowlab.schema.classes import (
+    BENIGN,
+    NOT_A_CLASS,
+    LabelMap,
+    folded,
+    is_benign,
+    is_doubtful,
+    is_unlabelled,
+)
+
+_HEADERS = "old,new"
+
+
+def read_label_map(source: StrPath | Mapping[str, str] | None, benign: Collection[str] = ()) -> LabelMap:
+    """From a table of two columns, a YAML or JSON mapping, or a dict. The names in `benign` become BENIGN."""
+    entries = [*_entries(source), *(("--benign", name, BENIGN) for name in benign)]
+    renames: dict[str, str] = {}
+    given: dict[str, tuple[str, str]] = {}
+    for place, old, new in entries:
+        try:
+            old, new = parse_name(old), _new_name(parse_name(new))
+        except ValueError as error:
+            raise FlowlabError(f"{place}: {error}") from error
+        earlier = given.setdefault(folded(old), (place, new))[1]
+        if folded(earlier) != folded(new):
+            raise FlowlabError(f"{place}: {old!r} already becomes {earlier!r}. Give it one new name.")
+        renames[old] = new
+    names = LabelMap(renames)
+    for place, new in given.values():
+        if folded(names.apply(new)) != folded(new):
+            raise FlowlabError(
+                f"{place}: {new!r} is itself renamed. Write its last name, {names.apply(new)}."
+            )
+    return names
+
+
+def _new_name(name: str) -> str:
+    if not name:
+        raise ValueError("the new name is missing. Write one, or BENIGN, or unknown for no label.")
+    if is_unlabelled(name) and name.isalpha():
+        return "unknown"
+    if NOT_A_CLASS.fullmatch(name):
+        raise ValueError(f"{name!r} does not say if it is an attack. Write {BENIGN}, or the attack's name.")
+    return BENIGN if is_benign(name) and not is_doubtful(name) else name
+
+
+def _entries(source: StrPath | Mapping[str, str] | None) -> Iterator[tuple[str, str, str]]:
+    """Each with its place, for messages."""
+    if source is None or isinstance(source, Mapping):
+        yield from (("label_map", str(old), str(new)) for old, new in (source or {}).items())
+    elif not os.path.isfile(source):
+        raise FlowlabError(f"{source} is not a file. --label-map takes a table headed {_HEADERS}.")
+    elif Path(source).suffix.lower() in (".yaml", ".yml", ".json"):
+        for old, node in read_yaml(Path(source)).mapping().items():
+            yield f"{source}, line {node.line}", old, node.text()
+    else:
+        yield from _rows(Path(source))
+
+
+def _rows(path: Path) -> Iterator[tuple[str, str, str]]:
+    from flowlab.tables.sheets import read_sheet
+
+    sheet = read_sheet(path)
+    columns = [column.to_pylist() for column in sheet.columns.values()]
+    if len(columns) < 2:
+        raise FlowlabError(f"{path} needs two columns, headed {_HEADERS}: each class, and its new name.")
+    for row, old, new in zip(sheet.rows, *columns[:2], strict=True):
+        yield f"{path}, row {row}", old, new
