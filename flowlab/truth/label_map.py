@@ -1,6 +1,5 @@
 """--label-map and --benign, as one map from old names of classes to new."""
 
-import os
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
@@ -58,7 +57,7 @@ def _entries(source: StrPath | Mapping[str, str] | None) -> Iterator[tuple[str, 
     """Each with its place, for messages."""
     if source is None or isinstance(source, Mapping):
         yield from (("label_map", str(old), str(new)) for old, new in (source or {}).items())
-    elif not os.path.isfile(source):
+    elif not Path(source).is_file():
         raise FlowlabError(f"{source} is not a file. --label-map takes a table headed {_HEADERS}.")
     elif Path(source).suffix.lower() in (".yaml", ".yml", ".json"):
         for old, node in read_yaml(Path(source)).mapping().items():
