@@ -70,5 +70,4 @@ class Finding:
         """`fail_on` is a check's name, or a severity, which takes in the graver ones."""
         if fail_on in list(Severity):
             return self.severity.rank <= Severity(fail_on).rank
-        is_overrun = self.check == Check.WINDOW_EDGE  # its flows, too, are an attacker's that no rule claims
-        return self.check == Check(fail_on) or (is_overrun and fail_on == Check.UNCLAIMED_ATTACKER)
+        return self.check == Check(fail_on)

@@ -41,7 +41,7 @@ def audit(
     """
     from flowlab.auditing.finding import Check, Severity
     from flowlab.kernels.start import start_without_blas
-    from flowlab.report.audit_text import audit_summary
+    from flowlab.report.audit import audit_summary
 
     start_without_blas()
     gates = [word.strip().lower() for words in fail_on or () for word in words.split(",")]
@@ -56,7 +56,7 @@ def audit(
         options=options,
         force=force,
     )
-    show(audit_summary(found), f"\nReport: {out / 'report.html'}")
+    show(*audit_summary(found), f"Report: {out / 'report.html'}")
     if failures := found.failures(*gates):
         fail_check(f"--fail-on found {', '.join(each.check for each in failures)}.")
 
@@ -94,6 +94,6 @@ def diff(
     from flowlab.report.diff import diff_summary
 
     found = flowlab.diff(old, new, out=out, rules=rules, options=options, force=force)
-    show(diff_summary(found), f"\nReport: {out / 'report.html'}")
+    show(*diff_summary(found), f"Report: {out / 'report.html'}")
     if failed := [kind for kind in fail_on or () if found.has(kind.value)]:
         fail_check(f"--fail-on {failed[0]} found a change.")

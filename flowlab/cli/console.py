@@ -12,18 +12,19 @@ from typing import NoReturn, TextIO
 
 from flowlab.base.paths import is_stdout
 from flowlab.base.progress import is_quiet
-from flowlab.report.wording import printable
+from flowlab.base.report import Block, printable
+from flowlab.report.render.text import as_text
 
 FAILED_CHECK = 1
 
 _out: ContextVar[object] = ContextVar("out", default=None)
 
 
-def show(*lines: str) -> None:
+def show(*blocks: Block) -> None:
     """Print a result. Of a command that writes its result to --out, this is only the summary."""
     out = _out.get()
     if not (out and is_quiet()):
-        _write(sys.stderr if is_stdout(out) else sys.stdout, "\n".join(lines))
+        _write(sys.stderr if is_stdout(out) else sys.stdout, as_text(blocks))
 
 
 def tell(message: str) -> None:

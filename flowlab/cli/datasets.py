@@ -218,7 +218,7 @@ def verify(
     Example:
       flowlab verify cicids2017 --pcap-dir CIC-IDS-2017/PCAPs
     """
-    from flowlab.report.verify import verify_summary
+    from flowlab.report.build import verify_summary
 
     verdict = flowlab.verify(dataset, pcap_dir=pcap_dir)
     show(*verify_summary(verdict["problems"]))

@@ -42,12 +42,12 @@ def predict(
     Example:
       flowlab predict model today.pcap --explain 3 --out alerts.parquet
     """
-    from flowlab.report.model_text import prediction_text
+    from flowlab.report.model import prediction_summary
 
     counts = flowlab.predict(
         model, sources, out, explain=explain, max_alerts=max_alerts, options=options, force=force
     )
-    show(prediction_text(counts), f"Predictions: {out}")
+    show(*prediction_summary(counts), f"Predictions: {out}")
 
 
 def watch(

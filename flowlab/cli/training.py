@@ -56,7 +56,7 @@ def train(
       flowlab train week --out model
       flowlab train unsw-nb15.csv --recipe cost --out model
     """
-    from flowlab.report.model_text import training_text
+    from flowlab.report.model import training_summary
 
     # None leaves the choice to the recipe.
     metrics = flowlab.train(
@@ -73,7 +73,7 @@ def train(
         options=options,
         force=force,
     )
-    show(training_text(metrics), f"Report: {out / 'report.html'}")
+    show(*training_summary(metrics), f"Report: {out / 'report.html'}")
 
 
 def _words(text: str) -> list[str]:
@@ -111,7 +111,7 @@ def thresholds(
       flowlab thresholds model --fn-cost 20
       flowlab thresholds model --benign-traffic quiet-days --max-false-alarms 0.001
     """
-    from flowlab.report.model_text import thresholds_text
+    from flowlab.report.model import thresholds_summary
 
     metrics = flowlab.thresholds(
         model,
@@ -122,7 +122,7 @@ def thresholds(
         dry_run=dry_run,
         options=options,
     )
-    show(thresholds_text(metrics), "Nothing was saved." if dry_run else f"Saved in {model}.")
+    show(*thresholds_summary(metrics), "Nothing was saved." if dry_run else f"Saved in {model}.")
 
 
 def evaluate(
@@ -143,12 +143,12 @@ def evaluate(
     Example:
       flowlab evaluate model next-week --against old-model --out evaluation
     """
-    from flowlab.report.model_text import evaluation_text
+    from flowlab.report.model import evaluation_summary
 
     metrics = flowlab.evaluate(
         model, sources, out=out, against=against, tolerance=tolerance, options=options, force=force
     )
-    show(evaluation_text(metrics), f"Report: {out / 'report.html'}")
+    show(*evaluation_summary(metrics), f"Report: {out / 'report.html'}")
     if metrics["against"] and metrics["against"]["worse"]:
         fail_check()
 
@@ -175,7 +175,7 @@ def challenge(
       flowlab challenge week --max-false-alarms 0.01 --out challenge
       flowlab challenge week unsw-nb15.csv --label-map labels.yaml --out challenge
     """
-    from flowlab.report.challenge import challenge_text
+    from flowlab.report.challenge import challenge_summary
 
     result = flowlab.challenge(
         sources,
@@ -189,4 +189,4 @@ def challenge(
         options=options,
         force=force,
     )
-    show(challenge_text(result), f"Report: {out / 'report.html'}")
+    show(*challenge_summary(result), f"Report: {out / 'report.html'}")

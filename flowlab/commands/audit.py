@@ -13,9 +13,9 @@ from flowlab.base.paths import StrPath
 from flowlab.labels.engine.apply import check_attempted_mode
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import RuleOptions
-from flowlab.report.audit_text import audit_tables
-from flowlab.report.folder import PAGE, report_folder, write_data
+from flowlab.report.audit import audit_report, audit_summary
 from flowlab.report.notebook import with_tables
+from flowlab.report.render.files import report_folder, write_data, write_report
 from flowlab.sources.flow_source import Sources, open_flows
 from flowlab.sources.packs import attempted_mode, pack_for
 from flowlab.tables.options import ReadOptions
@@ -37,7 +37,7 @@ def audit(
     `rules` is any form of truth that `label` takes. Without it, a dataset is audited against its own pack,
     and other flows against the shipped pack that fits. `attempted` says what the stored labels make of
     attempts: by default what the dataset records, or else "keep". `out` receives report.html, audit.json,
-    changes.csv, suspects.csv and, with a pack, mended.yaml.
+    changes.csv, suspects.csv and, if the rules can be mended, mended.yaml.
     """
     check_attempted_mode(attempted or "keep")
     source = open_flows(sources, options)
@@ -49,7 +49,7 @@ def audit(
     ):
         results = run_checks(reading, origin)
         found = _write_report(folder, reading, results) if folder else results.audit
-    return with_tables(found, audit_tables)
+    return with_tables(found, audit_summary)
 
 
 def _files_of(pack: Pack | None) -> list[Path]:
@@ -58,8 +58,6 @@ def _files_of(pack: Pack | None) -> list[Path]:
 
 
 def _write_report(folder: Path, reading: FirstPass, results: Results) -> Audit:
-    from flowlab.report.audit_page import write_audit_page  # matplotlib is slow to import
-
     found = results.audit
     if reading.comparison:
         corrections = write_mended_pack(folder, reading.comparison.pack, results.corrections)
@@ -67,5 +65,5 @@ def _write_report(folder: Path, reading: FirstPass, results: Results) -> Audit:
     contents = {name: value for name, value in asdict(found).items() if name not in ("timeline", "suspects")}
     write_data(folder, "audit", contents, changed_rows(reading.audited, reading.comparison))
     write_csv(suspect_rows(results.suspects), folder / SUSPECTS)
-    write_audit_page(folder / PAGE, found)
+    write_report(folder, audit_report(found))
     return found

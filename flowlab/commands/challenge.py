@@ -28,8 +28,9 @@ from flowlab.learn.models.trainer import Trainer
 from flowlab.learn.options import EvenCostOptions
 from flowlab.learn.recipe import Recipe, load_recipe
 from flowlab.learn.thresholds.costs import Costs
-from flowlab.report.challenge import challenge_tables, write_challenge_page
+from flowlab.report.challenge import challenge_report, challenge_summary
 from flowlab.report.notebook import with_tables
+from flowlab.report.render.files import write_report
 from flowlab.sources.flow_source import FlowSource, Sources, open_flows
 from flowlab.tables.options import ReadOptions
 
@@ -90,8 +91,8 @@ def challenge(
             "across": across(units, fit, common, steps) if len(units) > 1 else None,
         }
         write_json(folder / METRICS, result)
-        write_challenge_page(folder, result)
-    return with_tables(result, challenge_tables)
+        write_report(folder, challenge_report(result))
+    return with_tables(result, challenge_summary)
 
 
 def _fit(

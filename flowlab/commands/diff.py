@@ -17,9 +17,9 @@ from flowlab.diffing.sides import Sides, check_matchable, load_shard, store_side
 from flowlab.diffing.summary import Diff, summarise
 from flowlab.diffing.tally import Tally
 from flowlab.labels.language.load import DEFAULT_PACK, load_pack, require_pack, shipped_packs
-from flowlab.report.diff import diff_tables, write_diff_page
-from flowlab.report.folder import PAGE, report_folder, write_data
+from flowlab.report.diff import diff_report, diff_summary
 from flowlab.report.notebook import with_tables
+from flowlab.report.render.files import report_folder, write_data, write_report
 from flowlab.schema.classes import Taxonomy
 from flowlab.sources.flow_source import Sources, open_flows
 from flowlab.tables.database import database
@@ -61,8 +61,8 @@ def diff(
             found = summarise(db, sides, classes, tally)
             if folder:
                 write_data(folder, "diff", asdict(found), all_changes(db, sides))
-                write_diff_page(folder / PAGE, found)
-    return with_tables(found, diff_tables)
+                write_report(folder, diff_report(found))
+    return with_tables(found, diff_summary)
 
 
 def _compare(sides: Sides, classes: DiffClasses, scratch: Path) -> tuple[Tally, list[Path]]:

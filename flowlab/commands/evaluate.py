@@ -11,9 +11,9 @@ from flowlab.learn.extras import require_train
 from flowlab.learn.models.folder import METRICS, load_held_out, load_model, write_json
 from flowlab.learn.scoring.evaluation import comparison, evaluated
 from flowlab.learn.scoring.results import Evaluation
-from flowlab.report.model_page import write_evaluation_page
-from flowlab.report.model_text import evaluation_tables
+from flowlab.report.model import evaluation_report, evaluation_summary
 from flowlab.report.notebook import with_tables
+from flowlab.report.render.files import write_report
 from flowlab.sources.flow_source import Sources
 from flowlab.tables.options import ReadOptions
 
@@ -59,5 +59,5 @@ def evaluate(
             "against": comparison(folders[1].name, old_tests[0], test, tolerance) if old_tests else None,
         }
         write_json(folder / METRICS, metrics)
-        write_evaluation_page(folder, metrics)
-    return with_tables(metrics, evaluation_tables)
+        write_report(folder, evaluation_report(metrics))
+    return with_tables(metrics, evaluation_summary)

@@ -16,8 +16,9 @@ from flowlab.learn.options import CostOptions
 from flowlab.learn.own.comparison import ScoreResult, scored_beside_ours
 from flowlab.learn.own.probabilities import Probabilities
 from flowlab.learn.thresholds.costs import Costs, read_class_costs
+from flowlab.report.model import score_report, score_summary
 from flowlab.report.notebook import with_tables
-from flowlab.report.score import score_tables, write_score_page
+from flowlab.report.render.files import write_report
 
 
 @takes_options
@@ -55,5 +56,5 @@ def score(
         result = scored_beside_ours(name, parts, probabilities, prices, compare=compare)
         if folder:
             write_json(folder / METRICS, result.metrics)
-            write_score_page(folder, result.metrics)
-    return with_tables(result, score_tables)
+            write_report(folder, score_report(result.metrics))
+    return with_tables(result, score_summary)

@@ -28,9 +28,9 @@ from flowlab.learn.scoring.assessment import assess, describe_tuning, losses
 from flowlab.learn.scoring.results import Metrics
 from flowlab.learn.thresholds.costs import Costs, read_class_costs
 from flowlab.learn.thresholds.tuning import VALIDATION_ROWS, tune_on
-from flowlab.report.model_page import write_model_page
-from flowlab.report.model_text import thresholds_tables
+from flowlab.report.model import model_report, thresholds_summary
 from flowlab.report.notebook import with_tables
+from flowlab.report.render.files import write_report
 from flowlab.sources.flow_source import Sources
 from flowlab.sources.frames import Frame
 from flowlab.tables.options import ReadOptions
@@ -87,8 +87,8 @@ def thresholds(
         with amended_folder(folder) as draft:
             stored.save_retuned(draft, folder, changed, held_out)
             stored.write_json(draft / stored.METRICS, metrics)
-            write_model_page(draft, metrics)
-    return with_tables(metrics, thresholds_tables)
+            write_report(draft, model_report(metrics))
+    return with_tables(metrics, thresholds_summary)
 
 
 def _costs(costing: CostOptions, classes: Classes) -> Costs | None:

@@ -24,9 +24,9 @@ from flowlab.learn.scoring.results import Metrics
 from flowlab.learn.scoring.runs import recipe_entry
 from flowlab.learn.study import Study
 from flowlab.learn.thresholds.costs import Costs, read_class_costs
-from flowlab.report.model_page import write_model_page
-from flowlab.report.model_text import training_tables
+from flowlab.report.model import model_report, training_summary
 from flowlab.report.notebook import with_tables
+from flowlab.report.render.files import write_report
 from flowlab.sources.flow_source import Sources, open_flows
 from flowlab.tables.options import ReadOptions
 
@@ -94,8 +94,8 @@ def train(
         save_model(folder, model, held_out)
         (folder / RECIPE).write_bytes(plan.as_yaml().encode())
         write_json(folder / METRICS, metrics)
-        write_model_page(folder, metrics)
-    return with_tables(metrics, training_tables)
+        write_report(folder, model_report(metrics))
+    return with_tables(metrics, training_summary)
 
 
 def _check(plan: Recipe, costs: Costs, has_benign_traffic: bool) -> None:

@@ -3,10 +3,11 @@
 from typing import TypedDict
 
 from flowlab.base.paths import Paths, StrPath, path_list
+from flowlab.base.report import Table
 from flowlab.dataset import checks
 from flowlab.dataset.inputs import CaptureFinder, inputs_of
 from flowlab.dataset.stored import open_dataset
-from flowlab.report.notebook import Table, with_tables
+from flowlab.report.notebook import with_tables
 
 
 class Verdict(TypedDict):

@@ -1,1 +1,1 @@
-"""Findings and scores become terminal text and self-contained HTML."""
+"""What each command says of its results, in the model of `base/report.py`."""

@@ -1,78 +1,72 @@
 """What `challenge` prints and writes."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from dataclasses import replace
 
+from flowlab.base.report import (
+    Block,
+    Chart,
+    Report,
+    Section,
+    Table,
+    Tone,
+    percent,
+)
 from flowlab.learn.challenge.results import Across, Challenge, Findings, Rates, Trial
-from flowlab.report.charts import Chart, bars
-from flowlab.report.data_tables import columns_section, labels_section
-from flowlab.report.document import write_report
-from flowlab.report.notebook import Table
-from flowlab.report.sections import Section, Tone, Verdict, as_notebook_tables, as_text
-from flowlab.report.wording import percent
+from flowlab.report.data_tables import columns_table, labels_table
+from flowlab.report.model_charts import bar_chart
 
 _CLOSE = 0.05  # of macro-F1: scores nearer than this count as alike
 _POOR = 0.5  # a detection rate or a macro-F1
 
 
-def challenge_text(result: Challenge) -> str:
-    return as_text(_summary(result))
-
-
-def challenge_tables(result: Challenge) -> Iterator[Table]:
-    return as_notebook_tables(_summary(result))
-
-
-def write_challenge_page(folder: Path, result: Challenge) -> None:
-    first, parts = result["findings"][0], list[Section | Chart | None]()
+def challenge_summary(result: Challenge) -> Iterator[Block]:
+    yield from _unfair(result)
     for found in result["findings"]:
-        unseen, splits, simpler = _sections(found)
+        yield from (replace(each, title=_titled(each.title, found, result)) for each in _tables(found))
+    yield from _across_tables(result["across"])
+    yield from _notes(result)
+    yield _objective(result)
+    yield _headline(result)
+
+
+def challenge_report(result: Challenge) -> Report:
+    first, parts = result["findings"][0], list[Block]()
+    for found in result["findings"]:
+        unseen, splits, simpler = _tables(found)
         caught = {each["family"]: _rate(each["rates"], "detection_rate") for each in found["unseen"]}
         scores = {each["name"]: _rate(each["rates"], "macro_f1") for each in _trials(found)}
         own = [unseen, _chart("Detection of a family that training lacked", caught, "Detection rate")]
         own += [splits, simpler, _chart("The score under each test", scores, "Macro-F1 of benign and attack")]
-        parts += [part and part._replace(title=_titled(part.title, found, result)) for part in own]
-    parts += _across_sections(result["across"])
+        parts += [part and replace(part, title=_titled(part.title, found, result)) for part in own]
+    parts += _across_tables(result["across"])
     for found in result["findings"]:
         parts += [
-            labels_section(found["data"], _titled("Merged and renamed labels", found, result)),
-            columns_section(found["data"], _titled("Columns", found, result)),
+            labels_table(found["data"], _titled("Merged and renamed labels", found, result)),
+            columns_table(found["data"], _titled("Columns", found, result)),
         ]
     hardest = _hardest(first)
-    write_report(
-        folder,
-        title="Challenge",
-        subtitle=f"{result['model']}, seed {result['seed']}, on "
-        f"{', '.join(found['name'] for found in result['findings'])}",
-        verdict=Verdict(
-            _headline(result), _tone(result), [*_unfair(result), *_notes(result), _objective(result)]
-        ),
-        figures=[
-            ("Detection rate, usual split", percent(first["usual"]["detection_rate"])),
-            ("False-alarm rate, usual split", percent(first["usual"]["false_alarm_rate"])),
-            ("Mean detection of an unseen family", percent(first["unseen_mean"])),
-            ("Macro-F1, usual split", first["usual"]["macro_f1"]),
-            (f"Macro-F1, {hardest['name'].lower()}", _rate(hardest["rates"], "macro_f1")),
-        ],
-        parts=parts,
-    )
-
-
-def _summary(result: Challenge) -> list[Section | str]:
-    sections = [
-        section._replace(title=_titled(section.title, found, result))
-        for found in result["findings"]
-        for section in _sections(found)
+    figures = [
+        ("Detection rate, usual split", percent(first["usual"]["detection_rate"])),
+        ("False-alarm rate, usual split", percent(first["usual"]["false_alarm_rate"])),
+        ("Mean detection of an unseen family", percent(first["unseen_mean"])),
+        ("Macro-F1, usual split", first["usual"]["macro_f1"]),
+        (f"Macro-F1, {hardest['name'].lower()}", _rate(hardest["rates"], "macro_f1")),
     ]
-    ending = [*_notes(result), _objective(result), _headline(result)]
-    return [*_unfair(result), *sections, *_across_sections(result["across"]), *ending]
+    sources = ", ".join(found["name"] for found in result["findings"])
+    verdict = Section(
+        _headline(result), [*_unfair(result), *_notes(result), _objective(result)], _tone(result)
+    )
+    return Report(
+        "Challenge", f"{result['model']}, seed {result['seed']}, on {sources}", verdict, figures, parts
+    )
 
 
 def _titled(title: str, found: Findings, result: Challenge) -> str:
     return f"{title}: {found['name']}" if len(result["findings"]) > 1 else title
 
 
-def _sections(found: Findings) -> tuple[Section, Section, Section]:
+def _tables(found: Findings) -> tuple[Table, Table, Table]:
     rows: list[list[object]] = [
         [
             each["family"],
@@ -88,15 +82,15 @@ def _sections(found: Findings) -> tuple[Section, Section, Section]:
     note = " ".join(f"Without {each['family']}: {each['note']}" for each in found["unseen"] if each["note"])
     model: Trial = {"name": "The model", "rates": found["usual"], "note": ""}
     return (
-        Section("Unseen families", headings, rows, note),
-        _trials_section("Harder splits", "Held out", found["splits"]),
-        _trials_section(
+        Table("Unseen families", headings, rows, note),
+        _trials_table("Harder splits", "Held out", found["splits"]),
+        _trials_table(
             "Baselines and fewer features", "Detector", [model, *found["baselines"], *found["ablations"]]
         ),
     )
 
 
-def _trials_section(title: str, subject: str, trials: Sequence[Trial]) -> Section:
+def _trials_table(title: str, subject: str, trials: Sequence[Trial]) -> Table:
     keys = ("detection_rate", "family_mean", "false_alarm_rate")
     rows = [
         [
@@ -109,24 +103,24 @@ def _trials_section(title: str, subject: str, trials: Sequence[Trial]) -> Sectio
         for each in trials
     ]
     headings = (subject, "Attacks", "Benign", "Detected", "Mean by family", "False alarms", "Macro-F1")
-    return Section(title, (*headings, "Note"), rows)
+    return Table(title, (*headings, "Note"), rows)
 
 
-def _across_sections(across: Across | None) -> list[Section]:
+def _across_tables(across: Across | None) -> list[Table]:
     if not across:
         return []
     sources, cells = across["sources"], {(cell["train"], cell["test"]): cell for cell in across["cells"]}
 
-    def matrix(title: str, is_shared: bool, key: str, note: str = "") -> Section:
+    def matrix(title: str, is_shared: bool, key: str, note: str = "") -> Table:
         rates = {
             pair: _rate(cell["shared"] if is_shared else cell["others"], key) for pair, cell in cells.items()
         }
         rows = [[train, *(percent(rates.get((train, test))) for test in sources)] for train in sources]
         headings = ("Trained on", *(f"Tested on {test}" for test in sources))
-        return Section(
+        return Table(
             f"Across sources: {title}",
             headings,
-            rows * any(each is not None for each in rates.values()),
+            rows if any(each is not None for each in rates.values()) else [],
             note,
         )
 
@@ -136,13 +130,13 @@ def _across_sections(across: Across | None) -> list[Section]:
         matrix("false alarms", True, "false_alarm_rate", features),
         matrix("detection of the classes that both have", True, "detection_rate"),
         matrix("detection of the other classes", False, "detection_rate"),
-        Section("Label map", ("Source", "Class", "Common name"), names),
+        Table("Label map", ("Source", "Class", "Common name"), names),
     ]
 
 
 def _chart(title: str, values: dict[str, float | None], quantity: str) -> Chart | None:
     known = {name: value for name, value in values.items() if value is not None}
-    return Chart(title, bars(known, quantity, most=1)) if known else None
+    return bar_chart(title, known, quantity, most=1) if known else None
 
 
 def _rate(rates: Rates | None, key: str) -> float | None:
@@ -166,7 +160,7 @@ def _hardest(found: Findings) -> Trial:
 
 def _headline(result: Challenge) -> str:
     found, *others = result["findings"]
-    where = f" in {found['name']}" * bool(others)
+    where = f" in {found['name']}" if others else ""
     usual = f"{percent(found['usual']['family_mean'])} of a family that it was trained on"
     if found["unseen_mean"] is None:
         return f"On average{where} the model detects {usual}. No family could be left out."
@@ -180,7 +174,7 @@ def _unfair(result: Challenge) -> list[str]:
 
 def _notes(result: Challenge) -> Iterator[str]:
     for found in result["findings"]:
-        prefix = f"{found['name']}: " * (len(result["findings"]) > 1)
+        prefix = f"{found['name']}: " if len(result["findings"]) > 1 else ""
         yield from (prefix + note for note in _concerns(found))
         if (total := sum(found["data"]["parts"].values())) > found["flows"]:
             yield f"{prefix}The rates are estimated from {found['flows']:,} of {total:,} flows."

@@ -1,11 +1,11 @@
 """The equivalents of the threshold paper's Tables 1 to 5, as mean and deviation over the seeds."""
 
+from flowlab.base.report import Table
 from flowlab.learn.scoring.results import Figures, Metrics
 from flowlab.report.model_tables import spread
-from flowlab.report.sections import Section
 
 
-def cost_sections(metrics: Metrics) -> list[Section]:
+def cost_tables(metrics: Metrics) -> list[Table]:
     """Empty unless the recipe searched the paper's grid."""
     models = {name: each for name, each in metrics["summary"].items() if "paper" in each}
     if not models:
@@ -24,7 +24,7 @@ def _reduction(before: Figures, after: Figures) -> str:
     return f"{1 - after['mean'] / before['mean'] if before['mean'] else 0:.2%}"
 
 
-def _fixed_and_best(models: dict[str, Figures]) -> Section:
+def _fixed_and_best(models: dict[str, Figures]) -> Table:
     rows: list[list[object]] = []
     for name, each in models.items():
         fixed, best, seeds = each["paper"]["fixed"], each["paper"]["global"], each["seeds"]
@@ -35,10 +35,10 @@ def _fixed_and_best(models: dict[str, Figures]) -> Section:
                 ["", figure, spread(fixed[figure], digits, seeds), spread(best[figure], digits, seeds), gain]
             )
     headings = ("Model", "Metric", "Fixed", "Best global", "Improvement")
-    return Section("Table 1: a fixed threshold against the best on the grid", headings, rows)
+    return Table("Table 1: a fixed threshold against the best on the grid", headings, rows)
 
 
-def _detectors(models: dict[str, Figures], booster: str) -> Section:
+def _detectors(models: dict[str, Figures], booster: str) -> Table:
     rows: list[list[object]] = []
     for name, each in models.items():
         paper, seeds = each["paper"], each["seeds"]
@@ -49,10 +49,10 @@ def _detectors(models: dict[str, Figures], booster: str) -> Section:
     outcome = spread(joined["cost"], 1, seeds), spread(joined["recall"], 4, seeds)
     rows.append([f"{booster}, per class", None, None, *outcome])
     headings = ("Detector", "Threshold", "Cost at 0.5", "Tuned cost", "Tuned recall")
-    return Section("Table 3: total test cost of each detector", headings, rows)
+    return Table("Table 3: total test cost of each detector", headings, rows)
 
 
-def _by_class(name: str, paper: Figures, seeds: int) -> Section:
+def _by_class(name: str, paper: Figures, seeds: int) -> Table:
     rows: list[list[object]] = []
     for attack, row in paper["classes"].items():
         stated = row["paper_global_cost"], row["paper_per_class_cost"]
@@ -79,10 +79,10 @@ def _by_class(name: str, paper: Figures, seeds: int) -> Section:
         "The quoted columns are the paper's. They apply a threshold to P(class) alone, so a flow that alerts "
         "as another attack counts as missed. The real columns are what each detector pays, and add up."
     )
-    return Section(f"Tables 2 and 4: cost by class, {name}", headings, rows, note)
+    return Table(f"Tables 2 and 4: cost by class, {name}", headings, rows, note)
 
 
-def _by_ratio(name: str, paper: Figures, seeds: int) -> Section:
+def _by_ratio(name: str, paper: Figures, seeds: int) -> Table:
     rows: list[list[object]] = [
         [
             ratio,
@@ -95,4 +95,4 @@ def _by_ratio(name: str, paper: Figures, seeds: int) -> Section:
     ]
     costs = ("Cost at Elkan's", "Global cost", "Per-class cost")
     headings = ("FN:FP", "Elkan's threshold", "Best threshold", *costs, "Difference")
-    return Section(f"Table 5: other cost ratios, {name}", headings, rows)
+    return Table(f"Table 5: other cost ratios, {name}", headings, rows)

@@ -1,9 +1,8 @@
 """What became of a source's columns, labels and flows, as tables and sentences."""
 
-from flowlab.learn.data.census import Census
+from flowlab.base.report import Table
 from flowlab.learn.own.comparison import ScoreMetrics
-from flowlab.learn.scoring.results import Metrics, RecipeEntry
-from flowlab.report.sections import Section
+from flowlab.learn.scoring.results import Census, Metrics, RecipeEntry
 from flowlab.schema.classes import BENIGN
 
 
@@ -12,44 +11,41 @@ def data_warnings(metrics: Metrics | ScoreMetrics) -> list[str]:
     return metrics["data"].get("unfair", [])
 
 
-def data_sections(metrics: Metrics | ScoreMetrics) -> list[Section]:
+def data_tables(metrics: Metrics | ScoreMetrics) -> list[Table]:
     data = metrics["data"]
     sampled = data.get("sampled", {})
-    rows = [
-        [name, *each.values(), *[sampled.get(name, each["train"])] * bool(sampled)]
-        for name, each in data["classes"].items()
-    ]
-    headings = ("Class", "Family", "Training", "Validation", "Test", *["Fitted on"] * bool(sampled))
+    headings = ["Class", "Family", "Training", "Validation", "Test"]
+    rows = [[name, *each.values()] for name, each in data["classes"].items()]
+    if sampled:
+        headings.append("Fitted on")
+        for row, (name, each) in zip(rows, data["classes"].items(), strict=True):
+            row.append(sampled.get(name, each["train"]))
     note = _parts_text(data, metrics["recipe"])
-    return [Section("Split", headings, rows, note), labels_section(data), columns_section(data)]
+    return [Table("Split", headings, rows, note), labels_table(data), columns_table(data)]
 
 
-def labels_section(data: Census, title: str = "Merged and renamed labels") -> Section:
+def labels_table(data: Census, title: str = "Merged and renamed labels") -> Table:
     rows = [
         [label, name, flows] for name, own in data.get("labels", {}).items() for label, flows in own.items()
     ]
-    return Section(title, ("Label in the source", "Class", "Flows"), rows)
+    return Table(title, ("Label in the source", "Class", "Flows"), rows)
 
 
-def columns_section(data: Census, title: str = "Columns") -> Section:
+def columns_table(data: Census, title: str = "Columns") -> Table:
     """Those that are no input come first."""
     rows = [[name, each["role"], each["reason"]] for name, each in data.get("columns", {}).items()]
     rows = rows or [[name, "left out", reason] for name, reason in data["screened_columns"].items()]
     note = "Only inputs are learnt from. A recipe's 'keep' and 'leave_out' overrule a role."
-    return Section(title, ("Column", "Role", "Reason"), sorted(rows, key=lambda row: row[1] == "input"), note)
+    return Table(title, ("Column", "Role", "Reason"), sorted(rows, key=lambda row: row[1] == "input"), note)
 
 
-def split_text(metrics: Metrics | ScoreMetrics) -> str:
-    data = metrics["data"]
-    lines = [_parts_text(data, metrics["recipe"])]
+def renamed_labels(data: Census) -> str | None:
     changes = [
         f"{' and '.join(map(repr, labels))} as {name}"
         for name, labels in data.get("labels", {}).items()
         if name != BENIGN  # the line on the source's meter and label has said it
     ]
-    if changes:
-        lines.append(f"Merged or renamed: {'; '.join(changes)}.")
-    return " ".join(lines)
+    return f"Merged or renamed: {'; '.join(changes)}." if changes else None
 
 
 def _parts_text(data: Census, recipe: RecipeEntry) -> str:

@@ -1,13 +1,20 @@
 """The figures of a model's reports."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter, StrMethodFormatter
 
+from flowlab.base.report import (
+    Chart,
+    printable,
+    shown,
+)
 from flowlab.learn.scoring.results import Assessment, CostCurve, Importance
-from flowlab.report.charts import INK, MUTED, Chart, bars, drawn
-from flowlab.report.model_tables import amount, threshold_text
+from flowlab.report.model_tables import amount, threshold_cell
+from flowlab.report.render.figures import INK, MUTED
 
 _TOP_INPUTS = 15
 _EDGE = 1e-8  # a logit axis has no 0 and no 1
@@ -15,17 +22,32 @@ _ROLES = {"gate": "the gate, which raises alerts", "namer": "the namer, which te
 _SCORES = {"attack_probability": "P(attack)", "suspicion": "Suspicion"}
 
 
+def bar_chart(
+    title: str, values: Mapping[str, float], quantity: str, *, most: float | None = None, name: str = ""
+) -> Chart:
+    """Give `most` for a quantity that has a limit, so that a small value looks small."""
+
+    def draw(figure: Figure) -> None:
+        axes, labels = figure.subplots(), [printable(label)[:60] for label in values]
+        bars = axes.barh(range(len(values)), list(values.values()), tick_label=labels)
+        axes.bar_label(bars, fmt="%.3f", padding=3)
+        axes.set(xlabel=quantity, xlim=(0, most), ylim=(len(values) - 0.4, -0.6))
+
+    return Chart(title, draw, 0.8 + 0.24 * len(values), name=name)
+
+
 def f1_chart(test: Assessment) -> Chart:
     classes = test["tiers"]["fine"]["classes"].items()
     values = {f"{name} ({each['support']:,})": each["f1"] or 0 for name, each in classes if each["support"]}
-    return Chart("F1 by class", bars(values, "F1", most=1), "With each class's number of flows.", "f1")
+    return bar_chart("F1 by class, with its number of flows", values, "F1", most=1, name="f1")
 
 
 def importance_charts(importance: Importance) -> list[Chart]:
     return [
-        Chart(
+        bar_chart(
             f"What matters to {_ROLES[role]}",
-            bars(dict(list(shares.items())[:_TOP_INPUTS]), "Share of the model's own importance"),
+            dict(list(shares.items())[:_TOP_INPUTS]),
+            "Share of the model's own importance",
             name=f"importance-{role}",
         )
         for role, shares in importance.items()
@@ -61,8 +83,8 @@ def ranking_charts(test: Assessment) -> list[Chart]:
 
     note = f"Attacks are {sum(attacks) / test['flows']:.1%} of these flows. With fewer, precision is lower."
     return [
-        Chart("ROC curve", drawn(roc, height=3), name="roc"),
-        Chart("Precision and recall", drawn(precision_recall, height=3), note, "precision-recall"),
+        Chart("ROC curve", roc, 3, name="roc"),
+        Chart("Precision and recall", precision_recall, 3, note, "precision-recall"),
     ]
 
 
@@ -73,7 +95,7 @@ def cost_chart(title: str, name: str, curves: dict[str, CostCurve], elkan: float
         axes = figure.subplots()
         for model, curve in curves.items():
             best = curve["best"]
-            label = f"{model}: {amount(best['cost']):,} at {threshold_text(best['threshold'])}"
+            label = f"{model}: {shown(amount(best['cost']))} at {shown(threshold_cell(best['threshold']))}"
             [line] = axes.plot(_on_axis(curve["thresholds"]), curve["costs"], label=label)
             star = _on_axis([best["threshold"]]), [best["cost"]]
             axes.plot(*star, "*", color=line.get_color(), markersize=13, clip_on=False)
@@ -92,9 +114,8 @@ def cost_chart(title: str, name: str, curves: dict[str, CostCurve], elkan: float
         axes.grid()
         figure.legend(loc="outside right upper")
 
-    return Chart(
-        title, drawn(draw), "A star marks the best single threshold, within the budget if there is one.", name
-    )
+    note = "A star marks the best single threshold, within the budget if there is one."
+    return Chart(title, draw, note=note, name=name)
 
 
 def _finish_curve(axes: Axes, point: tuple[float, float], across: str, up: str) -> None:

@@ -1,11 +1,11 @@
-"""A model's metrics as titled tables, for the terminal and the page alike."""
+"""A model's metrics as titled tables."""
 
+from flowlab.base.report import Percent, Precise, Shading, Table, percent, shown
+from flowlab.base.wording import counted
 from flowlab.learn.data.classes import TIERS
+from flowlab.learn.scoring.assessment import interval
 from flowlab.learn.scoring.drift import LARGE
-from flowlab.learn.scoring.metrics import interval
 from flowlab.learn.scoring.results import Against, Assessment, Evaluation, Metrics, Run, TuningResult
-from flowlab.report.sections import Section
-from flowlab.report.wording import Percent, percent
 from flowlab.schema.classes import BENIGN
 
 _UNNAMED = "(unnamed)"
@@ -17,25 +17,23 @@ def amount(cost: float) -> float:
     return int(cost) if cost == int(cost) else cost
 
 
-def threshold_text(threshold: float) -> str:
-    if threshold > 1:
-        return "never"
-    return f"{threshold:.4g}" if threshold < 0.999 else f"{threshold:.8g}"
+def threshold_cell(threshold: float) -> Precise | str:
+    return "never" if threshold > 1 else Precise(threshold)
 
 
 def spread(figure: dict[str, float] | None, digits: int, seeds: int) -> str | None:
     """A mean, with the deviation if there were several seeds."""
     if figure is None:
         return None
-    return f"{figure['mean']:,.{digits}f}" + f" \u00b1 {figure['std']:,.{digits}f}" * (seeds > 1)
+    mean = shown(figure["mean"], digits)
+    return f"{mean} \u00b1 {shown(figure['std'], digits)}" if seeds > 1 else mean
 
 
 def objective(tuning: TuningResult) -> str:
     costs = tuning["costs"]
     own = ", ".join(f"{name} {cost:g}" for name, cost in costs["by_class"].items())
-    prices = (
-        f"A miss costs {costs['fn_cost']:g}{f' ({own})' * bool(own)} and a false alarm {costs['fp_cost']:g}."
-    )
+    miss = f"{costs['fn_cost']:g} ({own})" if own else f"{costs['fn_cost']:g}"
+    prices = f"A miss costs {miss} and a false alarm {costs['fp_cost']:g}."
     if costs["max_false_alarms"] is None:
         return prices
     return f"At most {100 * costs['max_false_alarms']:g}% of the tuning benign flows may alert. {prices}"
@@ -45,7 +43,7 @@ def span(bounds: list[float] | None) -> str:
     return " to ".join(str(Percent(each)) for each in bounds) if bounds else "no flows"
 
 
-def detection_section(test: Assessment) -> Section:
+def detection_table(test: Assessment) -> Table:
     found, benign = test["detection"], test["alerts"].get(BENIGN, {"flows": 0})["flows"]
     attacks = test["flows"] - benign
     rows = [
@@ -56,29 +54,29 @@ def detection_section(test: Assessment) -> Section:
         title = f"Precision if {100 * each['attack_share']:g}% of flows are attacks"
         rows.append([title, None, None, *map(percent, (each["precision"], *each["interval"]))])
     note = "The 95% intervals take flows as independent. Where few connections made them, expect more spread."
-    return Section("Detection", ("Figure", "Flows", "Alerts", "Value", *_INTERVAL), rows, note)
+    return Table("Detection", ("Figure", "Flows", "Alerts", "Value", *_INTERVAL), rows, note)
 
 
-def unseen_section(test: Assessment) -> Section:
+def unseen_table(test: Assessment) -> Table:
     rows = [
         [name, *_share(each["alerts"], each["flows"]), each["misnamed"]]
         for name, each in test.get("unseen_classes", {}).items()
     ]
     headings = ("Class", "Flows", "Alerts", "Detection rate", *_INTERVAL, "Given a known name")
-    return Section("Classes that the model never saw", headings, rows, name="unseen-classes")
+    return Table("Classes that the model never saw", headings, rows, name="unseen-classes")
 
 
-def thresholds_section(tuning: TuningResult) -> Section:
+def thresholds_table(tuning: TuningResult) -> Table:
     trials = ", ".join(
-        f"{amount(trial['cost']):,} if {kind} ({trial['false_alarms']:,} false alarms)"
+        f"{shown(amount(trial['cost']))} if {kind} ({counted(trial['false_alarms'], 'false alarm')})"
         for kind, trial in tuning["trials"].items()
     )
-    rows = [[name, threshold_text(threshold)] for name, threshold in tuning["thresholds"].items()]
+    rows = [[name, threshold_cell(threshold)] for name, threshold in tuning["thresholds"].items()]
     if (suspicion := tuning.get("suspicion")) is not None:
-        rows.append(["unseen attacks, by suspicion", f"{suspicion:.4g}"])
+        rows.append(["unseen attacks, by suspicion", Precise(suspicion)])
     how = "The cost" if tuning.get("search") == "grid" else "The cross-validated cost"
-    return Section(
-        f"Thresholds: {tuning['policy']}, tuned on {tuning['tuned_on']} ({tuning['flows']:,} flows)",
+    return Table(
+        f"Thresholds: {tuning['policy']}, tuned on {tuning['tuned_on']} ({counted(tuning['flows'], 'flow')})",
         ("Class", "Threshold"),
         rows,
         f"{objective(tuning)} {how} on these flows is {trials}.",
@@ -86,7 +84,7 @@ def thresholds_section(tuning: TuningResult) -> Section:
     )
 
 
-def tiers_section(test: Assessment) -> Section:
+def tiers_table(test: Assessment) -> Table:
     rows = [
         [
             name,
@@ -102,10 +100,10 @@ def tiers_section(test: Assessment) -> Section:
             f" {percent(naming['named_share'])} of alerts have a class, "
             f"and {percent(naming['named_accuracy'])} of those are right."
         )
-    return Section("Tiers", ("Tier", "Macro-F1", "Weighted F1", "Classes scored"), rows, note)
+    return Table("Tiers", ("Tier", "Macro-F1", "Weighted F1", "Classes scored"), rows, note)
 
 
-def classes_section(test: Assessment) -> Section:
+def classes_table(test: Assessment) -> Table:
     """A user's own model may have no fine tier."""
     fine = test["tiers"].get("fine")
     rows = []
@@ -114,18 +112,18 @@ def classes_section(test: Assessment) -> Section:
         named = (scores["precision"], scores["recall"], scores["f1"]) if scores else ()
         rows.append([name, *_share(count["alerts"], count["flows"])[:3], *named])
     naming = ("Precision", "Recall", "F1") if fine else ()
-    return Section("Classes", ("Class", "Support", "Alerts", "Alerting", *naming), rows)
+    return Table("Classes", ("Class", "Support", "Alerts", "Alerting", *naming), rows)
 
 
-def attempted_section(test: Assessment) -> Section:
+def attempted_table(test: Assessment) -> Table:
     rows = [[name, count["flows"], count["alerts"]] for name, count in test["attempted"].items()]
     note = "They carry no attack, so they count in no other figure."
-    return Section("Attempted flows", ("Class", "Flows", "Alerts"), rows, note)
+    return Table("Attempted flows", ("Class", "Flows", "Alerts"), rows, note)
 
 
-def confusion_sections(test: Assessment) -> list[Section]:
+def confusion_tables(test: Assessment) -> list[Table]:
     """Without the rows and columns that hold no flow."""
-    sections = []
+    tables = []
     for title, tier in test["tiers"].items():
         names = [*tier["classes"], _UNNAMED]
         counts = [[*row, unnamed] for row, unnamed in zip(tier["confusion"], tier["unnamed"], strict=True)]
@@ -136,11 +134,13 @@ def confusion_sections(test: Assessment) -> list[Section]:
             if any(row)
         ]
         headings = ("True", *(names[place] for place in columns))
-        sections.append(Section(f"Confusion, {title} tier", headings, rows, is_matrix=True))
-    return sections
+        tables.append(Table(f"Confusion, {title} tier", headings, rows, shading=Shading("True", "Predicted")))
+    return tables
 
 
-def models_section(metrics: Metrics) -> Section:
+def models_table(metrics: Metrics) -> Table | None:
+    if len(metrics["runs"]) == 1:
+        return None
     rows: list[list[object]] = []
     for name, each in metrics["summary"].items():
         tiers, seeds = each["test"]["tiers"], each["seeds"]
@@ -159,24 +159,25 @@ def models_section(metrics: Metrics) -> Section:
         )
     title = f"Models on the test rows, as trained (seeds {', '.join(map(str, metrics['recipe']['seeds']))})"
     headings = ["Model", "Detection rate", "False-alarm rate", *headings, "Cost", "Seconds"]
-    return Section(title, headings, rows * (len(metrics["runs"]) > 1), note, "models")
+    return Table(title, headings, rows, note, "models")
 
 
-def failures_section(metrics: Metrics) -> Section:
+def failures_table(metrics: Metrics) -> Table:
     rows = [[each["model"], str(each["seed"]), each["reason"]] for each in metrics["failures"]]
-    return Section("Models that could not be trained", ("Model", "Seed", "Reason"), rows)
+    return Table("Models that could not be trained", ("Model", "Seed", "Reason"), rows)
 
 
-def class_scores_section(metrics: Metrics) -> Section:
+def class_scores_table(metrics: Metrics) -> Table:
     runs = first_seed(metrics)
     scores = [run["test"]["tiers"]["fine"]["classes"] for run in runs]
     rows = [[name, each["support"], *(run[name]["f1"] for run in scores)] for name, each in scores[0].items()]
     headings = ("Class", "Support", *(run["model"] for run in runs))
-    return Section("F1 by class and model, first seed", headings, rows * (len(runs) > 1))
+    return Table("F1 by class and model, first seed", headings, rows if len(runs) > 1 else [])
 
 
-def ablation_section(metrics: Metrics) -> Section:
-    ablation = metrics["ablation"] or {"model": "", "rows": []}
+def ablation_table(metrics: Metrics) -> Table | None:
+    if not (ablation := metrics["ablation"]):
+        return None
     rows = [
         [len(row["dropped"]), *(row["test"]["tiers"][tier]["macro_f1"] for tier in TIERS), row["seconds"]]
         for row in ablation["rows"]
@@ -184,34 +185,33 @@ def ablation_section(metrics: Metrics) -> Section:
     dropped: list[str] = max((row["dropped"] for row in ablation["rows"]), key=len, default=[])
     headings = ("Dropped", *(f"{tier} macro-F1" for tier in TIERS), "Seconds")
     title = f"Ablation: {ablation['model']} without its least important features"
-    return Section(title, headings, rows, f"Least important first: {', '.join(dropped)}.", "ablation")
+    return Table(title, headings, rows, f"Least important first: {', '.join(dropped)}.", "ablation")
 
 
-def drift_section(metrics: Evaluation, most: int) -> Section:
+def drift_table(metrics: Evaluation, most: int) -> Table:
     drift = metrics["drift"]
     leading = next(iter(drift.values()))
     rows = [[name, *(each[name] for each in drift.values())] for name in list(leading)[:most]]
     moved = sum(index > LARGE for index in leading.values())
     note = (
-        f"Among {next(iter(drift))} flows, {moved} of {len(leading)} features have a population stability "
-        f"index (PSI) above {LARGE}, the usual mark of a large shift."
+        f"Among {next(iter(drift))} flows, the population stability index (PSI) is above {LARGE}, the usual "
+        f"mark of a large shift, for {moved} of {counted(len(leading), 'feature')}."
     )
-    return Section("Drift since training", ("Feature", *(f"PSI, {name} flows" for name in drift)), rows, note)
+    return Table("Drift since training", ("Feature", *(f"PSI, {name} flows" for name in drift)), rows, note)
 
 
-def against_section(against: Against | None) -> Section:
-    against = against or {"model": "", "tolerance": 0, "classes": {}, "worse": []}
+def against_table(against: Against) -> Table:
     rows = [
         [
             name,
             *(pair[age][key] for key in ("f1", "gate") for age in pair),
-            "WORSE" * (name in against["worse"]),
+            "WORSE" if name in against["worse"] else "",
         ]
         for name, pair in against["classes"].items()
     ]
     headings = ("Class", "Old F1", "New F1", "Old accuracy", "New accuracy", "Verdict")
     note = "Accuracy is the share of a class's flows that rightly alert or stay quiet."
-    return Section(f"Against {against['model']}", headings, rows, note, "against")
+    return Table(f"Against {against['model']}", headings, rows, note, "against")
 
 
 def first_seed(metrics: Metrics) -> list[Run]:

@@ -2,19 +2,25 @@
 
 from collections.abc import Iterable, Iterator
 
+from flowlab.base.report import (
+    Percent,
+    Section,
+    Tone,
+    percent,
+    shown,
+)
+from flowlab.base.wording import counted
 from flowlab.learn.scoring.assessment import FEW_FLOWS
 from flowlab.learn.scoring.results import Against, Assessment, Detection, Evaluation, TuningResult
 from flowlab.report.model_tables import amount, span
-from flowlab.report.sections import Tone, Verdict
-from flowlab.report.wording import Percent, percent
 from flowlab.schema.classes import BENIGN
 
 # A result has the first tone whose least detection rate and greatest false-alarm rate it keeps to.
 _TONES: dict[Tone, tuple[float, float]] = {"good": (0.95, 0.01), "warning": (0.5, 0.05)}
 
 
-def verdict_of(test: Assessment, notes: Iterable[str] = ()) -> Verdict:
-    return Verdict(rates(test["detection"]), _tone(test), [*notes, *caveats(test)])
+def verdict_of(test: Assessment, notes: Iterable[str] = ()) -> Section:
+    return Section(rates(test["detection"]), [*notes, *caveats(test)], _tone(test))
 
 
 def key_figures(test: Assessment) -> list[tuple[str, object]]:
@@ -42,8 +48,8 @@ def rates(found: Detection) -> str:
 def headline(test: Assessment | TuningResult) -> str:
     found = test["detection"]
     return (
-        f"{test['flows']:,} flows: {found['missed']:,} missed, {found['false_alarms']:,} falsely alerted, "
-        f"total cost {amount(found['cost']):,}."
+        f"{counted(test['flows'], 'flow')}: {found['missed']:,} missed, "
+        f"{found['false_alarms']:,} falsely alerted, total cost {shown(amount(found['cost']))}."
     )
 
 
@@ -59,13 +65,13 @@ def training_notes(test: Assessment) -> Iterator[str]:
         yield f"Too small to score, with no flow to spare for the test: {', '.join(test['unscored'])}."
     yield (
         "The test rows come from the same network and attacks as the training rows, so expect worse on "
-        "others. `flowlab challenge` shows how much, and --benign-traffic fits the model to your network."
+        "others. 'flowlab challenge' shows how much, and --benign-traffic fits the model to your network."
     )
 
 
 def tuning_notes(tuning: TuningResult) -> Iterator[str]:
     if seen := tuning.get("seen"):
-        yield f"{seen:,} flows are left out of the tuning, as the model was fitted or tested on them."
+        yield f"{_are(seen)} left out of the tuning, as the model was fitted or tested on them."
     if tuning.get("may_hold_test_rows"):
         yield "A model of flowlab 0.1.0 remembers no rows. Any test rows that tuned it flatter these scores."
     if lost := tuning.get("lost"):
@@ -78,11 +84,11 @@ def tuning_notes(tuning: TuningResult) -> Iterator[str]:
 
 def evaluation_notes(metrics: Evaluation) -> Iterator[str]:
     if metrics["seen"]:
-        yield f"{metrics['seen']:,} flows are left out, as rows with their features trained or tuned a model."
+        yield f"{_are(metrics['seen'])} left out, as rows with their features trained or tuned a model."
     if not metrics["remembers_rows"]:
         yield "A model of flowlab 0.1.0 remembers no rows. Any that trained it flatter these scores."
     if metrics["unlabelled"]:
-        yield f"{metrics['unlabelled']:,} unlabelled flows are left out."
+        yield f"{_are(metrics['unlabelled'], 'unlabelled flow')} left out."
     if metrics["new_classes"]:
         yield f"The model may alert on these, but cannot name them: {', '.join(metrics['new_classes'])}."
 
@@ -91,6 +97,10 @@ def against_verdict(against: Against) -> str:
     if against["worse"]:
         return f"Worse than {against['model']}: {', '.join(against['worse'])}."
     return f"No class is worse than with {against['model']}."
+
+
+def _are(number: int, what: str = "flow") -> str:
+    return counted(number, f"{what} is", f"{what}s are")
 
 
 def _tone(test: Assessment) -> Tone:

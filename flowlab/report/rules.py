@@ -3,14 +3,14 @@
 import textwrap
 from datetime import tzinfo
 
+from flowlab.base.report import Table, printable
 from flowlab.base.times import EARLIEST, LATEST, format_time
 from flowlab.base.wording import counted
 from flowlab.labels.engine.check import Problem
 from flowlab.labels.engine.explain import Explanation, Trial
 from flowlab.labels.language.clauses import Window
 from flowlab.labels.language.pack import Pack, Rule
-from flowlab.report.terminal import table
-from flowlab.report.wording import printable
+from flowlab.report.render.text import as_text
 from flowlab.schema.protocols import NAMES
 
 _WIDTH = 100
@@ -20,7 +20,9 @@ _MARKS = {True: "yes", False: "NO", None: "?"}
 
 
 def pack_list(packs: list[Pack]) -> str:
-    return table(("Pack", "Rules", "Title"), ((pack.name, len(pack.rules), pack.title) for pack in packs))
+    return as_text(
+        [Table("", ("Pack", "Rules", "Title"), [(pack.name, len(pack.rules), pack.title) for pack in packs])]
+    )
 
 
 def schedule(pack: Pack) -> str:
@@ -52,7 +54,7 @@ def schedule(pack: Pack) -> str:
             printable(f"{pack.name}: {pack.title}" if pack.title else pack.name),
             *(_wrapped(f"{name}: {fact}") for name, fact in facts.items() if fact),
             f"\nTimes are {zone}. Where several rules match, the lowest number wins.\n",
-            table(("#", "From", "To", "Rule", "Label", "Matches"), rows),
+            as_text([Table("", ("#", "From", "To", "Rule", "Label", "Matches"), rows)]),
         ]
     )
 

@@ -13,7 +13,7 @@ def bed(tmp_path):
 @pytest.fixture
 def no_page(monkeypatch):
     """Its charts take longer than the audit."""
-    monkeypatch.setattr("flowlab.report.audit_page.write_audit_page", lambda *_: None)
+    monkeypatch.setattr("flowlab.commands.audit.write_report", lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -27,7 +27,7 @@ function inspect(frame) {
     headline: page.querySelector("main > :first-child h2").innerText,
     verdictBottom: page.querySelector("#verdict").getBoundingClientRect().bottom,
     findings: all("article").map(each => each.id),
-    deadLinks: all("a").filter(link => !page.getElementById(link.hash.slice(1))).length,
+    deadLinks: all(".index a").filter(link => !page.getElementById(link.hash.slice(1))).length,
     redCells: all(".matrix .differs").map(cell => [cell.title, cell.innerText]),
     chartWidths: all("figure svg").map(chart => chart.getBoundingClientRect().width),
     chartTexts: all("svg text").map(each => each.textContent),

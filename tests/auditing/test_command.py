@@ -23,7 +23,7 @@ def test_files_summary_and_exit_codes(bed, tmp_path):
     passed = call_flowlab(*command, tmp_path / "one", "--fail-on", "rule-nat")
     failed = call_flowlab(*command, tmp_path / "two", "--fail-on", "error")
     assert (passed.returncode, failed.returncode) == (0, 1)
-    assert failed.stdout.startswith("2 of 840 labels (0.2%) disagree with pack.")
+    assert failed.stdout.startswith("2 of 840 labels (0.24%) disagree with pack.")
     assert "disagreement" in failed.stderr
     for name in ("report.html", "audit.json", "changes.csv"):
         assert (tmp_path / "one" / name).read_bytes() == (tmp_path / "two" / name).read_bytes()

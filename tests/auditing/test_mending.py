@@ -9,7 +9,8 @@ import flowlab
 from flowlab.auditing.flow_store import IDENTITY
 from flowlab.labels.engine.check import check_pack
 from flowlab.labels.language.load import require_pack
-from flowlab.report.audit_text import audit_summary
+from flowlab.report.audit import audit_report, audit_summary
+from flowlab.report.render.text import as_text
 from tests.auditing.testbed import ATTACKER, SERVER, by_check, flows
 from tests.support import needs_real_data
 
@@ -26,6 +27,11 @@ def mend(source, rules, folder, **options):
     assert not [each for each in check_pack(require_pack(mended)) if each.severity == "error"]
     flowlab.label(source, rules=mended, out=folder / "labelled")
     return mended.read_text(encoding="utf-8"), flowlab.read(folder / "labelled")["label"].to_pylist()
+
+
+def is_left_alone(bed):
+    found = flowlab.audit(bed.flows, rules=bed.write_pack(), out=bed.folder / "audit")
+    return not found.corrections and not (bed.folder / "audit" / "mended.yaml").exists()
 
 
 FAULTS = {
@@ -76,7 +82,7 @@ def test_a_slow_attack_is_followed_past_its_window(bed):
 def test_traffic_that_fills_a_short_capture_does_not_stretch_a_window(bed):
     bed.flows = flows(181, "09:55", "10:25", "BENIGN")
     bed.forget_labels()
-    assert mend(bed.flows, bed.write_pack(), bed.folder)[1].count("Flood") == 120
+    assert is_left_alone(bed)
 
 
 def test_a_stray_label_does_not_stretch_a_window_over_other_traffic(bed):
@@ -89,16 +95,15 @@ def test_a_stray_label_does_not_stretch_a_window_over_other_traffic(bed):
 def test_two_flows_that_no_label_confirms_move_no_edge(bed):
     bed.forget_labels()
     bed.flood["end"] = "2024-03-05 10:19:35"
-    text, labels = mend(bed.flows, bed.write_pack(), bed.folder)
-    assert (labels.count("Flood"), "with 0 corrections" in text) == (118, True)
+    assert is_left_alone(bed)
 
 
-def test_a_correction_that_would_break_the_pack_is_only_named(bed):
+def test_a_correction_that_would_break_the_pack_is_only_named(bed, caplog):
+    caplog.set_level("INFO")
     bed.pack["covers"] = {"start": "2024-03-05 12:00", "end": "2024-03-05"}
     bed.flood |= FAULTS["rule-clock"]
-    text, _ = mend(bed.flows, bed.write_pack(), bed.folder)
-    assert "# Not corrected: Corrected (12 h earlier)" in text
-    assert "22:00:00" in text
+    assert is_left_alone(bed)
+    assert "Not corrected: Corrected (12 h earlier)" in caplog.text
 
 
 def test_only_the_corrected_lines_change_and_attempts_follow(bed):
@@ -166,6 +171,7 @@ def test_the_clock_of_a_table_is_measured(bed, form):
 
 
 def test_the_pack_is_never_written_over(bed):
+    bed.flood["end"] = "2024-03-05 10:14:59"
     source, pack = bed.write()
     flowlab.audit(source, rules=pack, out=bed.folder / "audit")
     with pytest.raises(flowlab.FlowlabError, match="which is read"):
@@ -179,11 +185,12 @@ def test_a_fault_of_the_datasets_own_pack_leads_the_summary(bed):
     source, pack = bed.write()
     flowlab.label(source, rules=pack, out=bed.folder / "dataset")
     found = flowlab.audit(bed.folder / "dataset")
-    assert found.failures("unclaimed-attacker") == found.failures("window-edge") != []
-    assert audit_summary(found).splitlines()[:2] == [
+    assert found.failures("window-edge") and not found.failures("unclaimed-attacker")
+    assert as_text(audit_summary(found)).splitlines()[:2] == [
         "Gravest finding: 1 attack runs past a window's edge, by 30 flows: Flood.",
-        "840 of 840 labels agree with pack.",
+        "The labels came from these rules. For a second opinion, name others with --rules.",
     ]
+    assert [block.title for block in audit_report(found).blocks] == ["Timeline", "Findings"]
 
 
 @needs_real_data

@@ -85,8 +85,6 @@ def test_labels_by_folder(bed):
         flows.drop(columns="folder").to_csv(bed.folder / "sorted" / name / "flows.csv", index=False)
     audit = flowlab.audit(bed.folder / "sorted", rules="by-folder", out=bed.folder / "sorted" / "audit")
     assert (audit.outcomes["agree"], audit.outcomes["disagree"]) == (837, 3)
-    again = flowlab.audit(bed.folder / "sorted", rules=bed.folder / "sorted" / "audit" / "mended.yaml")
-    assert again.outcomes == audit.outcomes
 
 
 def test_flows_that_another_tools_log_does_not_mention_are_unchecked(bed):

@@ -7,7 +7,8 @@ import pytest
 import flowlab
 from benchmarks.wrong_labels import FLIPS, flagged_rows, labelled_flows, recall_and_precision
 from flowlab.auditing.features import sample
-from flowlab.report.audit_text import audit_summary
+from flowlab.report.audit import audit_summary
+from flowlab.report.render.text import as_text
 from tests.auditing.testbed import by_check, picked
 from tests.support import REAL_DATA, needs_real_data
 
@@ -122,7 +123,7 @@ def test_labels_that_were_not_found_get_no_all_clear(bed, column, rules):
     bed.flows = bed.flows.assign(label=None) if column == "empty" else bed.flows.drop(columns="label")
     audit = bed.audit(**rules)
     assert [each.check for each in audit.failures("error")] == ["no-labels"]
-    assert audit_summary(audit).startswith("Gravest finding: No labels were found")
+    assert as_text(audit_summary(audit)).startswith("Gravest finding: No labels were found")
 
 
 def test_benign_is_what_it_is_to_train(bed):

@@ -147,7 +147,7 @@ def test_the_card_states_the_manifest(week):
     )
     assert all(f"| `{label}` | {count:,} |" in card for label, count in manifest["labels"].items())
     assert all(entry["name"] in card and entry["xxh3_128"] in card for entry in manifest["inputs"])
-    assert "| `idle_timeout` | 30.0 |" in card
+    assert "| `idle_timeout` | `30` |" in card
 
 
 def test_text_on_the_card_stays_text_and_no_path_shows(lab):

@@ -309,7 +309,7 @@ def test_frames_are_sides_and_the_result_shows_as_a_table(tmp_path):
     old = flowlab.read(save(tmp_path / "old.csv", [Flow(0, 1), Flow(5, 6)]), to="pandas")
     diff = flowlab.diff(old, old[1:].assign(label="DDoS"), out=tmp_path / "out")
     assert found(diff) == {"same": (1, 1), "only_old": (1, 0), "label_changed": (1, 1)}
-    assert "<td>BENIGN</td><td>DDoS</td><td>1</td>" in diff._repr_html_()
+    assert '<td>BENIGN</td><td>DDoS</td><td class="number">1</td>' in diff._repr_html_()
 
 
 HOSTILE = "=<img src=x onerror=alert(1)>[red]"
@@ -342,7 +342,7 @@ def test_the_page_in_a_browser(compare, tmp_path):
     page = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     assert "The label changed on 1 of 2 matched flows." in page
     assert "<td>=&lt;img src=x" in page
-    assert "<h3>Split</h3>" in page
+    assert "<h3>Split<" in page
 
 
 @needs_real_data

@@ -27,5 +27,5 @@ def model(trained, tmp_path):
 @pytest.fixture
 def no_page(monkeypatch):
     """Charts take longer than these small trainings."""
-    for writer in ("train.write_model_page", "thresholds.write_model_page", "evaluate.write_evaluation_page"):
+    for writer in ("train.write_report", "thresholds.write_report", "evaluate.write_report"):
         monkeypatch.setattr(f"flowlab.commands.{writer}", lambda folder, _: (folder / "report.html").touch())

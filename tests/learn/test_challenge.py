@@ -13,7 +13,8 @@ from flowlab.learn.challenge import testbed
 from flowlab.learn.challenge.across import across, common_names
 from flowlab.learn.challenge.testbed import Steps
 from flowlab.learn.data.examples import Examples
-from flowlab.report.challenge import challenge_text
+from flowlab.report.challenge import challenge_summary
+from flowlab.report.render.text import as_text
 from tests.learn.traffic import quick_recipe
 
 ROWS = 900
@@ -131,12 +132,12 @@ def test_the_report_has_every_table_and_figure_as_a_file(report):
     page = (out / "report.html").read_text()
     assert page.count("<table") == len(list(out.glob("tables/*.csv"))) == len(list(out.glob("tables/*.tex")))
     assert page.count("<svg") == len(list(out.glob("figures/*.svg"))) == 4
-    assert "Mostly missed when left out of training: quiet" in challenge_text(result)
+    assert "Mostly missed when left out of training: quiet" in as_text(challenge_summary(result))
 
 
 def test_a_file_for_each_class_is_one_source_and_a_sample_is_weighted(tmp_path, monkeypatch):
     monkeypatch.setattr("flowlab.learn.challenge.testbed.MOST_FLOWS", 400)
-    monkeypatch.setattr("flowlab.commands.challenge.write_challenge_page", lambda *_: None)
+    monkeypatch.setattr("flowlab.commands.challenge.write_report", lambda *_: None)
     frame = flows(names=("BENIGN", "flood", "flood", "flood")).drop(columns=["src_ip", "start_time"])
     files = [each for _, each in frame.groupby("label")]
     result = flowlab.challenge(files, tmp_path / "out", recipe=quick_recipe(tmp_path))
@@ -145,7 +146,7 @@ def test_a_file_for_each_class_is_one_source_and_a_sample_is_weighted(tmp_path, 
     assert "No source has enough" in result["across"]["note"]
     assert found["usual"]["attacks"] + found["usual"]["benign"] > 0.15 * ROWS
     assert [each["name"] for each in found["splits"] if each["rates"]] == ["Random rows", "Whole connections"]
-    assert "estimated from 400" in challenge_text(result)
+    assert "estimated from 400" in as_text(challenge_summary(result))
 
 
 @pytest.mark.parametrize(

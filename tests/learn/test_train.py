@@ -13,7 +13,9 @@ from flowlab.learn.models.classifier import KINDS, MODELS
 from flowlab.learn.models.folder import load_held_out, load_model
 from flowlab.learn.models.learners.boosters import LightGBM
 from flowlab.learn.recipe import SHIPPED, load_recipe
-from flowlab.report.model_text import training_text
+from flowlab.report.model import training_summary
+from flowlab.report.model_tables import models_table
+from flowlab.report.render.text import as_text
 from tests.learn.traffic import CLASSES, quick_recipe, saved, traffic
 from tests.support import REAL_DATA, call_flowlab, needs_real_data
 
@@ -87,7 +89,7 @@ def test_a_class_too_small_to_score_is_named_and_not_averaged(train):
     fine = metrics["test"]["tiers"]["fine"]
     assert metrics["test"]["unscored"] == ["Heartbleed"]
     assert fine["macro_f1"] == pytest.approx(np.mean([fine["classes"][name]["f1"] for name in CLASSES]))
-    assert re.search("Too small to score.*Heartbleed", training_text(metrics))
+    assert re.search("Too small to score.*Heartbleed", as_text(training_summary(metrics)))
 
 
 @pytest.mark.parametrize(
@@ -151,7 +153,7 @@ def test_multi_tier_compares_models_and_one_that_fails_loses_no_other(train, mon
     ablation = metrics["ablation"]["rows"]
     assert [len(row["dropped"]) for row in ablation] == [0, 3, 4]
     assert set(ablation[2]["dropped"]) == {"dst_port", "zero_0", "zero_1", "zero_2"}
-    assert "these are flowlab's own" in training_text(metrics)
+    assert "these are flowlab's own" in models_table(metrics).note
 
 
 @pytest.mark.skipif(not find_spec("imblearn"), reason="needs the zoo extra")
@@ -161,7 +163,7 @@ def test_smote_changes_the_model_and_no_held_out_row(train):
     assert grown["importance"] != plain["importance"]
 
 
-def test_the_cost_recipe_prints_its_tables_over_five_seeds(flows, tmp_path, caplog):
+def test_the_cost_recipe_writes_its_tables_over_five_seeds(flows, tmp_path, caplog):
     caplog.set_level("INFO", "flowlab")
     recipe = quick_recipe(tmp_path, "extends: cost")
     done = call_flowlab("train", flows, "--recipe", recipe, "--out", tmp_path / "model")
@@ -169,9 +171,9 @@ def test_the_cost_recipe_prints_its_tables_over_five_seeds(flows, tmp_path, capl
     assert "(20 of 20)" in caplog.text
     runs = json.loads((tmp_path / "model/metrics.json").read_bytes())["runs"]
     costs = [run["paper"]["per_class"]["cost"] for run in runs if run["model"] == "xgboost"]
-    for text in (done.stdout, (tmp_path / "model/report.html").read_text(encoding="utf-8")):
-        assert re.findall(r"Tables? (\d)", text) == ["1", "2", "3", "5"]
-        assert f"{np.mean(costs):.1f} \u00b1 {np.std(costs):.1f}" in text
+    page = (tmp_path / "model/report.html").read_text(encoding="utf-8")
+    assert re.findall(r"Tables? (\d)", page) == ["1", "2", "3", "5"]
+    assert f"{np.mean(costs):.1f} \u00b1 {np.std(costs):.1f}" in page
 
 
 def test_labels_stay_text_on_the_page(tmp_path):

@@ -11,6 +11,7 @@ import flowlab
 from fixtures.files import SECOND, Frame, pcap
 from fixtures.frames import ethernet
 from flowlab.report.build import build_summary
+from flowlab.report.render.text import as_text
 from tests.learn.traffic import quick_recipe
 from tests.meter.recordings import RECORDINGS, directions, in_slices, in_two_vlans
 from tests.meter.support import PLACE, WEEK, assert_agree, column, flows_of, without
@@ -134,7 +135,7 @@ def test_a_missing_slice_is_named(lab, caplog, name):
     gap = {"after": name.format(1), "before": name.format(3), "missing": [2, 2], "seconds": 102.0}
     assert manifest["missing_slices"] == [gap]
     flows_of(folder)
-    for text in ("\n".join(build_summary(manifest, folder)), caplog.text):
+    for text in (as_text(build_summary(manifest, folder)), caplog.text):
         assert f"Slice 2 is missing between {gap['after']!r} and {gap['before']!r}" in text
 
 

@@ -1,5 +1,6 @@
 """Write mended.yaml, and beside it the tables that it names."""
 
+import logging
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator, Sequence
@@ -25,14 +26,20 @@ from flowlab.tables.files import CHANGES
 
 MENDED = "mended.yaml"
 
+_log = logging.getLogger(__name__)
 _TIME_IN_UTC = re.compile(r":\d\d(\.\d+)?Z")
 
 
 def write_mended_pack(folder: Path, pack: Pack, corrections: Sequence[Correction]) -> int:
-    """Returns how many corrections it holds."""
+    """Returns how many corrections it holds. With none, nothing is written."""
     of_clock = [each for each in corrections if each.is_of_whole_pack]
     # What else was found was judged by the wrong clock.
     mending = mend_rules(pack, [] if of_clock else _one_cause_each(corrections))
+    count = 1 if of_clock else len(_one_cause_each(corrections)) - len(mending.refused)
+    if not count:
+        for reason in mending.refused:
+            _log.info("Not corrected: %s", reason)
+        return 0
     text, tables = _text_and_tables(pack)
     zone = UTC if _TIME_IN_UTC.search(text) else pack.timezone  # a rule's two ends should read alike
     edits = {
@@ -44,10 +51,9 @@ def write_mended_pack(folder: Path, pack: Pack, corrections: Sequence[Correction
         moved = moved_pack(pack, of_clock[0].shift)
         settings = _settings(moved) | {"clock_offset": _seconds(moved.clock_offset)}
     edits[TOP] = Edit(settings, [f"{each.check}: {each.evidence}" for each in of_clock])
-    count = 1 if of_clock else len(_one_cause_each(corrections)) - len(mending.refused)
     advice = "Read the evidence beside each, then audit with this pack: one fault can hide another."
     header = [
-        f"{pack.name} with {counted(count, 'correction')} by flowlab audit. {advice * bool(count)}",
+        f"{pack.name} with {counted(count, 'correction')} by flowlab audit. {advice}",
         *(f"Not corrected: {reason}" for reason in mending.refused),
     ]
     foreign = [{"id": FOREIGN_RULE, "label": UNKNOWN, "capture": list(pack.foreign_files)}]

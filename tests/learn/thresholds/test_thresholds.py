@@ -7,7 +7,8 @@ import flowlab
 from flowlab import FlowlabError
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.thresholds.costs import read_class_costs
-from flowlab.report.model_text import thresholds_text
+from flowlab.report.model import thresholds_summary
+from flowlab.report.render.text import as_text
 from tests.learn.traffic import CLASSES, saved, traffic
 from tests.support import call_flowlab
 
@@ -140,5 +141,8 @@ def test_every_class_that_a_new_threshold_loses_is_named(model):
         name for name, count in metrics["test"]["alerts"].items() if count["alerts"] < before[name]["alerts"]
     }
     assert fewer - {"BENIGN"}
-    assert all(name in thresholds_text(metrics).partition("lose alerts on")[2] for name in fewer - {"BENIGN"})
+    assert all(
+        name in as_text(thresholds_summary(metrics)).partition("lose alerts on")[2]
+        for name in fewer - {"BENIGN"}
+    )
     assert "lose alerts on" in metrics._repr_html_()

@@ -1,21 +1,23 @@
-"""A day of an audit as a chart: a lane for each class, with its flows under its rules' windows."""
+"""Each day of an audit as a chart: a lane for each class, with its flows under its rules' windows."""
 
 from datetime import datetime, tzinfo
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
-from markupsafe import Markup
-from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
-from matplotlib.figure import Figure
 
+from flowlab.auditing.audit import Audit
 from flowlab.auditing.changes import NO_LABEL
 from flowlab.auditing.timeline import Day, Lane
+from flowlab.base.report import Block, Chart, Section, printable
 from flowlab.base.times import SECOND
-from flowlab.report.charts import GRID, chart
-from flowlab.report.wording import printable
+from flowlab.base.wording import counted, duration_text
+from flowlab.report.render.figures import GRID
 
-# The page's key uses the same three.
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 FLOWS, DISAGREEING, WINDOW = "#2f6c9e", "#d7301f", "#fbe9b7"
 
 _TICK_STEPS = [step * SECOND for step in (1, 5, 10, 30, 60, 300, 600, 1800, 3600, 7200, 10800)]
@@ -24,19 +26,34 @@ _LOWEST, _TALLEST = 0.18, 0.8  # bars, as shares of a lane
 _LANE_INCHES, _AXIS_INCHES, _NAMES_SHARE = 0.34, 0.3, 0.19
 
 
-def day_title(day: Day, zone: tzinfo) -> str:
-    return f"{datetime.fromtimestamp(day.start // SECOND, zone):%A %Y-%m-%d}"
+def timeline_section(audit: Audit) -> Section | None:
+    timeline = audit.timeline
+    if not timeline.days:
+        return None
+    key = f"Blue bars count flows by their start, on a logarithmic scale. Times are in {timeline.zone}."
+    if audit.pack:
+        key += " Yellow marks the times that the rules give the label."
+    if audit.outcomes.get("disagree"):
+        key += " Red flows disagree with the rules."
+    blocks: list[Block] = [key, *(_day_chart(day, timeline.zone) for day in timeline.days)]
+    if timeline.days_left_out:
+        blocks.append(f"Quieter days left out: {timeline.days_left_out:,}.")
+    return Section("Timeline", blocks)
 
 
-def day_chart(day: Day, zone: tzinfo) -> Markup:
-    description = f"Flows by label and time on {day_title(day, zone)}"
-    return chart(partial(_draw, day, zone), description, height=_AXIS_INCHES + _LANE_INCHES * len(day.lanes))
+def _day_chart(day: Day, zone: tzinfo) -> Chart:
+    start = datetime.fromtimestamp(day.start // SECOND, zone)
+    height = _AXIS_INCHES + _LANE_INCHES * len(day.lanes)
+    note = f"{counted(day.flows, 'flow')}, in steps of {duration_text(day.step)}."
+    return Chart(
+        f"{start:%A %Y-%m-%d}", partial(_draw, day, zone), height, note, f"timeline-{start:%Y-%m-%d}"
+    )
 
 
-def _draw(day: Day, zone: tzinfo, figure: Figure) -> None:
+def _draw(day: Day, zone: tzinfo, figure: "Figure") -> None:
     """The x axis counts bins. Margins are fixed, so that the days line up."""
     bottom = _AXIS_INCHES / figure.get_figheight()
-    figure.set_layout_engine("none")
+    figure.set_layout_engine(None)
     axes = figure.add_axes((_NAMES_SHARE, bottom, 0.98 - _NAMES_SHARE, 1 - bottom))
     for place, lane in enumerate(reversed(day.lanes)):
         _draw_lane(axes, day, lane, place)
@@ -50,7 +67,7 @@ def _draw(day: Day, zone: tzinfo, figure: Figure) -> None:
     axes.set(xlim=(-0.01 * bins, 1.01 * bins), ylim=(0, len(names)))
 
 
-def _draw_lane(axes: Axes, day: Day, lane: Lane, place: int) -> None:
+def _draw_lane(axes: "Axes", day: Day, lane: Lane, place: int) -> None:
     spans = [((start - day.start) / day.step, (end - start) / day.step) for start, end in lane.windows]
     axes.broken_barh(spans, (place, 0.9), facecolor=WINDOW, edgecolor="#c99700", linewidth=0.6)
     axes.axhline(place, color=GRID, linewidth=0.8, zorder=0.5)
@@ -58,11 +75,10 @@ def _draw_lane(axes: Axes, day: Day, lane: Lane, place: int) -> None:
     for counts, colour in ((lane.flows, FLOWS), (lane.disagreeing, DISAGREEING)):
         bins = np.flatnonzero(counts)
         heights = _LOWEST + (_TALLEST - _LOWEST) * np.log(np.take(counts, bins)) / np.log(peak + 1)
-        # One path for all bars: a patch each, or a search for their limits, would take seconds.
+        # One path for all bars: a patch for each would take seconds.
         xs = (bins[:, None] + [0, 0, 1, 1]).ravel()
         ys = (heights[:, None] * [0, 1, 1, 0]).ravel() + place
-        bars = PolyCollection([np.column_stack([xs, ys])], color=colour, linewidth=0, zorder=2)
-        axes.add_collection(bars, autolim=False)
+        axes.fill_between(xs, place, ys, color=colour, linewidth=0, zorder=2)
 
 
 def _ticks(day: Day, bins: int, zone: tzinfo) -> tuple[list[float], list[str]]:

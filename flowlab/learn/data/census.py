@@ -1,1 +1,0 @@
-from flowlab.learn.scoring.results import Census as Census

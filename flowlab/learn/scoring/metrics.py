@@ -1,1 +1,0 @@
-from flowlab.learn.scoring.assessment import interval as interval

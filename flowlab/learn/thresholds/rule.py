@@ -1,3 +1,0 @@
-from flowlab.learn.thresholds.policy import AlertRule
-
-Rule = AlertRule

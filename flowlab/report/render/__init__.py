@@ -1,0 +1,1 @@
+"""The renderers of the model in `base/report.py`."""
