@@ -4,6 +4,7 @@ import io
 import os
 import sys
 import threading
+import time
 from pathlib import Path
 from random import Random
 from types import SimpleNamespace
@@ -53,7 +54,7 @@ def piped(lab):
 @pytest.fixture
 def no_pause(monkeypatch):
     monkeypatch.setattr(fed, "BEAT", 0)
-    monkeypatch.setattr(fed, "time", SimpleNamespace(monotonic=lambda: 0))
+    monkeypatch.setattr(fed, "time", SimpleNamespace(**vars(time) | {"monotonic": lambda: 0}))
 
 
 def chunk_of(capture, name="live"):
