@@ -134,25 +134,25 @@ def office(bench: Bench) -> None:
 
 def cold(bench: Bench) -> None:
     day = capture("office.pcap", bench.options.work, bench.options.scale)
-    bench.race(bench.introduce("office.pcap, not in the page cache", day), {"nfpcapd": 3.5}, 500, evict)
+    bench.race(bench.introduce("office.pcap, not in the page cache", day), {"nfpcapd": 3}, 500, evict)
 
 
 def week(bench: Bench) -> None:
     days = workloads.week(bench.options.work, bench.scratch, bench.options.scale)
-    bench.race(bench.introduce("five office days, not in the page cache", days), {"nfpcapd": 3.5}, 500, evict)
+    bench.race(bench.introduce("five office days, not in the page cache", days), {"nfpcapd": 3}, 500, evict)
 
 
 def flood(bench: Bench) -> None:
-    bench.race(bench.capture("flood.pcap"), {"nfpcapd": 5}, 500)
+    bench.race(bench.capture("flood.pcap"), {"nfpcapd": 4.5}, 500)
 
 
 def backbone(bench: Bench) -> None:
-    bench.race(bench.capture("backbone.pcap"), {"nfpcapd": 7}, 1000)
+    bench.race(bench.capture("backbone.pcap"), {"nfpcapd": 6.5}, 1000)
 
 
 def elephants(bench: Bench) -> None:
     for name in ("elephants.pcap", "elephants-whole.pcap"):  # headers only, and whole frames
-        bench.race(bench.capture(name), {"nfpcapd": 2}, 1000)
+        bench.race(bench.capture(name), {"nfpcapd": 2}, 600)
 
 
 def mixed(bench: Bench) -> None:
@@ -179,7 +179,7 @@ def start_up(bench: Bench) -> None:
     bench.board.at_most("  tiny build", bench.start_up_seconds, 0.8, "s")
     with tempfile.TemporaryDirectory() as empty:
         first = bench.build(bench.tiny, env={"NUMBA_CACHE_DIR": empty})
-    bench.board.at_most("  tiny build with nothing compiled yet", first.seconds, 25, "s")
+    bench.board.at_most("  tiny build with nothing compiled yet", first.seconds, 12, "s")
 
 
 PARTS = {

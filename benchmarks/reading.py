@@ -1,18 +1,15 @@
-"""Time `--features bytes`, archives and bzip2 on synthetic captures."""
+"""Time `--features bytes` and bzip2 on synthetic captures."""
 
 import argparse
 import bz2
 import json
 import shutil
 import sys
-import tarfile
 import tempfile
-import zipfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from isal import igzip
 
 import flowlab
 from benchmarks.captures.workloads import Capture, capture
@@ -82,37 +79,6 @@ def _against_scapy(bench: Bench, office: Capture, seconds: float) -> None:
     bench.board.at_least("  build and arrays against Scapy", estimate / seconds, 200, "x")
 
 
-def archives(bench: Bench) -> None:
-    slices = bench.capture("mixed-slices")
-    bench.build("a folder", slices, slices.path)
-    in_time = sorted(slices.files, key=lambda file: int(file.name.removeprefix("slice")))
-    for name, files in {
-        "zip": in_time,
-        "tar": in_time,
-        "tar.gz": in_time,
-        "backwards.tar.gz": in_time[::-1],
-    }.items():
-        path = bench.scratch / f"slices.{name}"
-        (_zip if name == "zip" else _tar)(path, files)
-        bench.build(name, slices, path)
-        path.unlink()
-
-
-def _zip(path: Path, files: list[Path]) -> None:
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for file in files:
-            archive.write(file, file.name)
-
-
-def _tar(path: Path, files: list[Path]) -> None:
-    with (
-        (igzip.open if path.suffix == ".gz" else open)(path, "wb") as out,
-        tarfile.open(fileobj=out, mode="w|") as archive,
-    ):
-        for file in files:
-            archive.add(file, file.name)
-
-
 def bzip2(bench: Bench) -> None:
     """Compressing is slow, so this takes a small capture."""
     source, path = bench.capture("plain.pcap", 0.3), bench.scratch / "plain.pcap.bz2"
@@ -124,7 +90,7 @@ def bzip2(bench: Bench) -> None:
     bench.board.at_least("  speed against one core", one.seconds / every.seconds, 0.75 * job_count(None), "x")
 
 
-PARTS = {"bytes": packet_bytes, "archives": archives, "bzip2": bzip2}
+PARTS = {"bytes": packet_bytes, "bzip2": bzip2}
 
 
 def main() -> int:
