@@ -13,8 +13,9 @@ import pytest
 import flowlab
 from fixtures.files import SECOND, pcap, pcapng
 from flowlab import FlowlabError
+from tests.meter.recordings import directions
 from tests.meter.support import assert_agree, column, limited, rows_in, without
-from tests.meter.traffic import MILLISECOND, START, busy, shifted, steady
+from tests.meter.traffic import MILLISECOND, START, busy, by_time, is_outbound, shifted, steady
 from tests.reference import flows as reference
 from tests.support import call_flowlab, run_flowlab
 
@@ -230,3 +231,32 @@ def test_hundreds_of_vantage_points_under_a_limit_of_256_open_files(lab):
     assert (manifest["packets"]["in_flows"], len(rows)) == (780, 780)
     with pytest.raises(FlowlabError, match=r"--merge.*at most \d+"):
         lab.build_files(pcap_dir=lab.folder / "in", merge=True)
+
+
+def with_one_way_opening(capture, packets, network):
+    """A busy stream that nobody answers comes first, and says nothing about any other file."""
+    stream = steady(packets, gap=MILLISECOND, start=capture[0].time - 8 * SECOND, network=network)
+    return by_time([frame for frame in stream if is_outbound(frame)] + capture)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("opening", [3000, 15_000])
+def test_two_directions_are_joined_whatever_they_open_with(lab, opening, pack):
+    ways = [with_one_way_opening(way, opening, 7 + n) for n, way in enumerate(directions(busy(1)))]
+    built = lab.build(*(pack(pcap(way, nano=True)) for way in ways))
+    assert streams(built) == 1
+    assert without(built.rows) == without(lab.rows(by_time(ways[0] + ways[1])))
+
+
+@pytest.mark.parametrize("shared", [slice(4000, 4003), slice(5990, None), slice(2000, None, 7)])
+def test_files_that_share_only_later_packets_are_joined(lab, shared):
+    capture = steady(6000, gap=10 * MILLISECOND)
+    own = steady(0 if shared.stop else 1500, gap=10 * MILLISECOND, network=2)
+    built = lab.build(capture, by_time(own + capture[shared]))
+    assert (streams(built), built.skipped) == (1, len(capture[shared]))
+
+
+def test_files_that_only_open_like_two_directions_stay_apart(lab):
+    here, there = directions(steady(1200, gap=MILLISECOND))
+    between = steady(3000, gap=10 * MILLISECOND, start=START + 2 * SECOND, network=2)
+    assert streams(lab.build(here + between, there + shifted(between, MILLISECOND // 3))) == 2
