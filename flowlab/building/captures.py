@@ -19,8 +19,8 @@ from flowlab.building.stream_job import StreamJob, resume_folder_for
 from flowlab.dataset.entries import Manifest
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.files import find_captures
+from flowlab.meter.capture.frames import Edge
 from flowlab.meter.capture.gaps import missing_slices
-from flowlab.meter.capture.span import Edge
 from flowlab.meter.capture.survey import Span, survey
 from flowlab.meter.options import FlowOptions
 

@@ -1,30 +1,72 @@
-"""The members of zip and tar archives, read in place."""
+"""The members of zip and tar archives, as files that can be read."""
 
 import lzma
+import struct
 import tarfile
 import weakref
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from io import BufferedIOBase
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
-from flowlab.meter.capture.compression import MAGIC_BYTES, DamagedStream, is_compressed
-from flowlab.meter.capture.random_access import RandomAccess
+from flowlab.meter.capture.compression import (
+    GZIP_MAGIC,
+    MAGIC_BYTES,
+    PIECE_BYTES,
+    DamagedStream,
+    is_compressed,
+    pieces,
+)
+from flowlab.meter.capture.random_access import Excerpt, Pass, Read, Unpacked, read_from
 
-_OPEN_ARCHIVES = 8
+_OPEN_ARCHIVES = 32
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, UnicodeDecodeError)
 _ENCRYPTED = 1  # a zip member's flag
+_ZIP_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra field that follow it
+_GZIP_HEADER = GZIP_MAGIC + bytes([zlib.DEFLATED]) + bytes(7)
+
+
+class _Lease:
+    """Archives stay open for as long as anything holds this."""
+
+    def __init__(self) -> None:
+        weakref.finalize(self, _zip_file.cache_clear)
+        weakref.finalize(self, _unpacked.cache_clear)
+
+
+_leases: weakref.WeakSet[_Lease] = weakref.WeakSet()
+
+
+def _lease() -> _Lease:
+    lease = next(iter(_leases), None) or _Lease()
+    _leases.add(lease)
+    return lease
 
 
 @dataclass(frozen=True)
 class Archive:
     path: Path
     modified_ns: int
+    size: int
     is_zip: bool
+    is_compressed: bool  # as a whole
+    lease: _Lease = field(default_factory=_lease, compare=False, repr=False)
+
+    @property
+    def directory(self) -> zipfile.ZipFile:
+        return _zip_file(self.path, self.modified_ns)
+
+    @property
+    def unpacked(self) -> Unpacked:
+        return _unpacked(self.path, self.modified_ns)
+
+    @property
+    def read(self) -> Read:
+        return self.unpacked.read if self.is_compressed else partial(read_from, self.path)
 
 
 class Member(NamedTuple):
@@ -32,20 +74,27 @@ class Member(NamedTuple):
     name: str
     place: int  # in a zip archive its number; in a tar archive the offset of its bytes
     size: int
-    is_in_place: bool = False  # its bytes lie on the disk as they are, at `place`
     obstacle: str | None = None  # why it cannot be read
 
     def open(self) -> BufferedIOBase:
-        archive = self.archive
-        if not archive.is_zip:
-            return _Part(_tar_content(archive.path, archive.modified_ns).read, self.place, self.size)
-        return _ZipPart(_zip_file(archive.path, archive.modified_ns), self.place, self.size)
+        if self.archive.is_zip:
+            return Excerpt(Pass(_zip_content(self.archive, self.place)).read, 0, self.size)
+        return Excerpt(self.archive.read, self.place, self.size)
+
+    def is_seekable(self) -> bool:
+        """Whether all its bytes lie on the disk as they are. A compressed tar is unpacked to that end."""
+        archive, end = self.archive, self.place + self.size
+        if archive.is_zip:
+            return False
+        return archive.unpacked.has_on_disk(end) if archive.is_compressed else end <= archive.size
 
 
 def members_of(path: Path, *, is_zip: bool) -> Iterator[Member]:
     """Ends with EOFError if the archive is cut short, and with DamagedStream if members may be lost."""
-    archive = Archive(path, path.stat().st_mtime_ns, is_zip)
-    weakref.finalize(archive, _close_archives)
+    status = path.stat()
+    archive = Archive(
+        path, status.st_mtime_ns, status.st_size, is_zip, is_compressed(read_from(path, 0, MAGIC_BYTES))
+    )
     return _zip_members(archive) if is_zip else _tar_members(archive)
 
 
@@ -58,17 +107,12 @@ def _zip_file(path: Path, _modified_ns: int) -> zipfile.ZipFile:
 
 
 @lru_cache(_OPEN_ARCHIVES)
-def _tar_content(path: Path, _modified_ns: int) -> RandomAccess:
-    return RandomAccess(path)
-
-
-def _close_archives() -> None:
-    _zip_file.cache_clear()
-    _tar_content.cache_clear()
+def _unpacked(path: Path, _modified_ns: int) -> Unpacked:
+    return Unpacked(path)
 
 
 def _zip_members(archive: Archive) -> Iterator[Member]:
-    for number, info in enumerate(_zip_file(archive.path, archive.modified_ns).infolist()):
+    for number, info in enumerate(archive.directory.infolist()):
         if not info.is_dir():
             yield Member(archive, info.filename, number, info.file_size, obstacle=_obstacle(info))
 
@@ -80,70 +124,79 @@ def _obstacle(info: zipfile.ZipInfo) -> str | None:
     return None if info.compress_type in known else "packed by a rare method, such as Deflate64"
 
 
+def _zip_content(archive: Archive, number: int) -> Generator[bytes]:
+    """Raises damage before the last piece, since a reader who knows the size asks for no more after it."""
+    info, piece = archive.directory.infolist()[number], b""
+    try:
+        for following in filter(None, _zip_pieces(archive, info)):
+            yield piece
+            piece = following
+    except (*_ZIP_ERRORS, EOFError, struct.error, OSError) as error:  # bzip2 raises OSError
+        raise DamagedStream(
+            f"its data in the zip archive is wrong: {str(error) or 'it ends early'}"
+        ) from error
+    yield piece
+
+
+def _zip_pieces(archive: Archive, info: zipfile.ZipInfo) -> Iterator[bytes]:
+    if info.compress_type == zipfile.ZIP_DEFLATED:
+        yield from pieces(_as_gzip(archive, info), PIECE_BYTES)
+    else:
+        with archive.directory.open(info) as member:
+            yield from iter(partial(member.read, PIECE_BYTES), b"")
+
+
+def _as_gzip(archive: Archive, info: zipfile.ZipInfo) -> Excerpt:
+    """A deflated member lacks only gzip's header and trailer, and gzip has the faster libraries."""
+    lengths = _ZIP_HEADER.unpack(archive.read(info.header_offset, _ZIP_HEADER.size))
+    start = info.header_offset + _ZIP_HEADER.size + sum(lengths)
+    trailer = struct.pack("<II", info.CRC, info.file_size % 2**32)
+
+    def read(offset: int, size: int) -> bytes:
+        within = offset - len(_GZIP_HEADER)
+        if within < 0:
+            return _GZIP_HEADER[offset:][:size]
+        if within >= info.compress_size:
+            return trailer[within - info.compress_size :][:size]
+        return archive.read(start + within, min(size, info.compress_size - within))
+
+    return Excerpt(read, 0, len(_GZIP_HEADER) + info.compress_size + len(trailer), is_seekable=True)
+
+
 def _tar_members(archive: Archive) -> Iterator[Member]:
     """tarfile passes over a ruined header in silence, so the gaps between the members are watched."""
-    content = _tar_content(archive.path, archive.modified_ns)
-    with archive.path.open("rb") as file:
-        on_disk = 0 if is_compressed(file.read(MAGIC_BYTES)) else archive.path.stat().st_size
-    headers = _WatchedPart(content.read, 0, 2**63)
+    headers = _Watched(archive.read, 0, 2**63)
     end, gaps = 0, []
     try:
         with tarfile.open(fileobj=cast(IO[bytes], headers), mode="r:", ignore_zeros=True) as tar:
             for info in tar:
                 is_after_global_header = end == 0 and bool(tar.pax_headers)
-                gaps += [end] * (info.offset > end and not is_after_global_header)
+                if info.offset > end and not is_after_global_header:
+                    gaps.append(end)
                 end = _end_of(info)
                 if info.isfile():
-                    is_in_place = info.offset_data + info.size <= on_disk
                     obstacle = "stored as a sparse file" if info.issparse() else None
-                    yield Member(archive, info.name, info.offset_data, info.size, is_in_place, obstacle)
+                    yield Member(archive, info.name, info.offset_data, info.size, obstacle)
     except tarfile.TarError as error:
         raise DamagedStream(f"a member's header is wrong ({error})") from error
     except EOFError:
         has_closing_zeros = headers.tell() - max(end, headers.last_text) >= tarfile.BLOCKSIZE
         if not gaps and not has_closing_zeros:
             raise
-    if gaps := gaps + [end] * (headers.last_text > end):
+    if headers.last_text > end:
+        gaps.append(end)
+    if gaps:
         raise DamagedStream(f"the member at offset {gaps[0]} has a ruined header")
 
 
 def _end_of(info: tarfile.TarInfo) -> int:
-    parts = cast(list[tuple[int, int]] | None, info.sparse)
-    stored = info.size * info.isfile() if parts is None else sum(size for _, size in parts)
+    stored = info.size if info.isfile() else 0
+    if (parts := cast(list[tuple[int, int]] | None, info.sparse)) is not None:
+        stored = sum(size for _, size in parts)
     return info.offset_data + stored + -stored % tarfile.BLOCKSIZE
 
 
-class _Part(BufferedIOBase):
-    """`size` bytes from `start`, of what `read` gives by offset. Raises EOFError if some are missing."""
-
-    def __init__(self, read: Callable[[int, int], bytes], start: int, size: int) -> None:
-        self._read, self._start, self._size, self._position = read, start, size, 0
-
-    def read1(self, size: int = -1, /) -> bytes:
-        left = self._size - self._position
-        wanted = left if size < 0 else min(size, left)
-        data = self._read(self._start + self._position, wanted) if wanted else b""
-        if wanted and not data:
-            raise EOFError
-        self._position += len(data)
-        return data
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        size = self._size if size is None or size < 0 else size
-        data = b""
-        while len(data) < size and (more := self.read1(size - len(data))):
-            data += more
-        return data
-
-    def tell(self) -> int:
-        return self._position
-
-    def seek(self, position: int, _whence: int = 0, /) -> int:
-        self._position = position
-        return position
-
-
-class _WatchedPart(_Part):
+class _Watched(Excerpt):
     last_text = 0  # where the last read that gave more than zeros ended
 
     def read1(self, size: int = -1, /) -> bytes:
@@ -151,24 +204,3 @@ class _WatchedPart(_Part):
         if data.strip(b"\0"):
             self.last_text = self.tell()
         return data
-
-
-class _ZipPart(_Part):
-    """Reports damage as the other decompressors do."""
-
-    def __init__(self, archive: zipfile.ZipFile, number: int, size: int) -> None:
-        super().__init__(self._read_on, 0, size)
-        self._archive, self._info = archive, archive.infolist()[number]
-        self._member: IO[bytes] | None = None
-
-    def _read_on(self, _offset: int, size: int) -> bytes:
-        try:
-            self._member = self._member or self._archive.open(self._info)
-            return self._member.read(size)
-        except (*_ZIP_ERRORS, OSError) as error:  # bzip2 raises OSError
-            raise DamagedStream(f"its data in the zip archive is wrong: {error}") from error
-
-    def close(self) -> None:
-        if self._member:
-            self._member.close()
-        super().close()

@@ -2,14 +2,17 @@
 
 import bz2
 import lzma
+import os
 import sys
+import weakref
 from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
+from copy import copy
 from io import BufferedIOBase, BufferedReader
 from itertools import chain, repeat
 from typing import Protocol
 
 from flowlab.base.parallel import job_count
-from flowlab.meter.capture import bzip2
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -19,6 +22,10 @@ else:
 # Damage costs the piece that it is in, so pieces are the same however much is asked for. The first are
 # small, for a quick look at a file; large ones decompress a tenth faster.
 _FIRST_PIECES, PIECE_BYTES = (2**14,) * 8 + (2**16,) * 64, 2**18
+SERIAL_BYTES = 2**21  # of content, so that a look at a file's start sets no threads going
+SMALLEST_SHARED_GZIP = 2**24  # threads take some megabytes each
+_MOST_THREADS = 8  # each holds some 60 MB, and the rest of a build cannot keep up with more
+GZIP_MAGIC, _BZIP2_MAGIC = b"\x1f\x8b", b"BZh"
 
 
 class DamagedStream(Exception):
@@ -53,10 +60,10 @@ def _lz4() -> _Decompressor:
 
 
 _CODECS: dict[bytes, Callable[[], _Decompressor]] = {
-    b"\x1f\x8b": _gzip,
+    GZIP_MAGIC: _gzip,
     b"\x28\xb5\x2f\xfd": _zstd,
     b"\x50\x2a\x4d\x18": _zstd,  # pzstd starts with a skippable frame
-    bzip2.MAGIC: bz2.BZ2Decompressor,
+    _BZIP2_MAGIC: bz2.BZ2Decompressor,
     b"\xfd7zXZ\x00": lzma.LZMADecompressor,
     b"\x04\x22\x4d\x18": _lz4,
 }
@@ -86,13 +93,62 @@ def _whole_pieces(file: BufferedIOBase, data: bytes) -> Iterator[bytes]:
             data = yield from _read(file, PIECE_BYTES)
         return
     serial = _unpacked(codec, data, file)
-    if data.startswith(bzip2.MAGIC) and isinstance(file, BufferedReader) and _has_path(file):
-        serial = bzip2.in_parallel(serial, file, job_count(None))
+    is_at_hand = file.seekable() and file is not getattr(sys.stdin, "buffer", None)
+    if is_at_hand and data.startswith((GZIP_MAGIC, _BZIP2_MAGIC)):
+        serial = _on_all_cores(serial, file, is_gzip=data.startswith(GZIP_MAGIC))
     yield from serial
 
 
-def _has_path(file: BufferedReader) -> bool:
-    return file.seekable() and file.fileno() != 0  # standard input has none
+def _on_all_cores(serial: Iterator[bytes], file: BufferedIOBase, *, is_gzip: bool) -> Iterator[bytes]:
+    """The same content and the same errors as `serial`, which unpacks `file` on the calling thread.
+
+    rapidgzip stops early at damage or padding. Then `serial` catches up, and has the last word.
+    """
+    unpacked = 0
+    for piece in serial:
+        yield piece
+        if (unpacked := unpacked + len(piece)) >= SERIAL_BYTES:
+            break
+    else:
+        return
+    position, size = file.tell(), file.seek(0, os.SEEK_END)
+    jobs = min(job_count(None), _MOST_THREADS)
+    delivered, is_complete = unpacked, False
+    # Its bzip2 beats `bz2` even on one core.
+    if not is_gzip or (jobs > 1 and size >= SMALLEST_SHARED_GZIP):
+        delivered, is_complete = yield from _from_threads(file, size, unpacked, jobs, is_gzip=is_gzip)
+    if not is_complete:
+        file.seek(position)
+        for piece in serial:
+            yield piece[max(delivered - unpacked, 0) :]
+            unpacked += len(piece)
+
+
+def _from_threads(
+    file: BufferedIOBase, size: int, start: int, jobs: int, *, is_gzip: bool
+) -> Generator[bytes, None, tuple[int, bool]]:
+    """Returns how far the content was delivered, and whether that is the end of the file."""
+    delivered = start
+    with suppress(ImportError, RuntimeError, ValueError, OSError):  # Windows on Arm has no rapidgzip
+        import rapidgzip  # type: ignore[import-not-found]
+
+        # Its threads move about in the file, so they get their own.
+        source = file.name if isinstance(file, BufferedReader) else copy(file)
+        opener = rapidgzip.RapidgzipFile if is_gzip else rapidgzip.IndexedBzip2File
+        with opener(source, parallelization=jobs) as content:
+            weakref.finalize(file, content.close)  # its threads must end before Python does
+            unwanted = start  # after a seek, it would no longer check the stream's trailer
+            while unwanted and (skipped := content.read(unwanted)):
+                unwanted -= len(skipped)
+            piece = content.read(PIECE_BYTES)
+            # One piece is held back, since damage costs `serial` the piece before it.
+            while (following := content.read(PIECE_BYTES)) or content.tell_compressed() >= 8 * (size - 1):
+                file.seek(min(content.tell_compressed() // 8, size) if following else size)  # shows progress
+                yield piece
+                piece, delivered = following, delivered + len(piece)
+                if not following:
+                    return delivered, True
+    return delivered, False
 
 
 def _unpacked(codec: Callable[[], _Decompressor], data: bytes, file: BufferedIOBase) -> Iterator[bytes]:

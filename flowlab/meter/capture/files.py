@@ -12,8 +12,19 @@ from typing import NamedTuple, cast
 from flowlab.base.errors import FlowlabError
 from flowlab.meter.capture.archives import Member, members_of
 from flowlab.meter.capture.compression import DamagedStream, pieces
-from flowlab.meter.capture.formats import CAPTURE, OPENING_BYTES, TAR, UNKNOWN, ZIP, Format, format_of
-from flowlab.meter.capture.headerless import guessed_header, has_lost_its_start, header_of, series_of
+from flowlab.meter.capture.formats import (
+    CAPTURE,
+    OPENING_BYTES,
+    TAR,
+    UNKNOWN,
+    ZIP,
+    FileKind,
+    format_of,
+    guessed_header,
+    has_lost_its_start,
+    header_of,
+    series_of,
+)
 
 STDIN = Path("-")
 
@@ -31,6 +42,7 @@ class CaptureFile(NamedTuple):
     damage: str | None = None  # if that is known before it is read
     stand_in_header: bytes = b""  # for a ruined one
     descriptor: int | None = None  # of a pipe that is open already, and stays so
+    given: Path | None = None  # the file or folder that the user named
 
     @property
     def on_disk(self) -> Path:
@@ -60,7 +72,13 @@ def find_captures(paths: list[Path]) -> tuple[list[CaptureFile], list[PassedOver
     """Named files must be captures. Folders and archives are searched; what else they hold is listed."""
     if not paths:
         raise FlowlabError("Name at least one capture, or a folder of them with --pcap-dir.")
-    found = _with_ruined_slices([each for path in paths for each in _found_at(path, alone=len(paths) == 1)])
+    found = []
+    for path in paths:
+        given = path.absolute()
+        found += [
+            _Found(file._replace(given=given), kind) for file, kind in _found_at(path, alone=len(paths) == 1)
+        ]
+    found = _with_ruined_slices(found)
     captures = [file for file, kind in found if kind == CAPTURE]
     named = {path.absolute() for path in paths} - {file.on_disk for file in captures}
     for file, kind in found:
@@ -96,9 +114,9 @@ def _on_disk(path: Path, name: str) -> list[_Found]:
     return _in_archive(file, found.kind) if found.kind in (ZIP, TAR) else [found]
 
 
-def _judged(file: CaptureFile, its: Format) -> _Found:
+def _judged(file: CaptureFile, its: FileKind) -> _Found:
     if its.kind == CAPTURE:
-        is_plain = not its.is_compressed and (not file.member or file.member.is_in_place)
+        is_plain = not its.is_compressed and (not file.member or file.member.is_seekable())
         return _Found(file._replace(is_plain=is_plain), CAPTURE)
     if its.kind == UNKNOWN and (
         (header := guessed_header(its.opening)) or has_lost_its_start(file.path, its.opening)
@@ -115,7 +133,9 @@ def _in_archive(archive: CaptureFile, kind: str) -> list[_Found]:
             inside = "/".join(part for part in member.name.split("/") if part not in ("", ".")) or "unnamed"
             path, name = archive.path / inside, f"{archive.name}/{inside}"
             file = CaptureFile(path, name, member.size, archive.modified_ns, member=member)
-            found.append(_judged(file, Format(member.obstacle) if member.obstacle else format_of(file.open)))
+            found.append(
+                _judged(file, FileKind(member.obstacle) if member.obstacle else format_of(file.open))
+            )
     except EOFError:
         found.append(_Found(archive, f"{kind} that is cut short, so any later members are missing"))
     except DamagedStream as error:

@@ -10,8 +10,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.kernels.compiled import Array
 from flowlab.kernels.memory import Scratch
 from flowlab.meter.capture.files import CaptureFile
-from flowlab.meter.capture.frames import MAX_RECORD_BYTES
-from flowlab.meter.capture.span import EDGE_PACKETS, Edge, end_of
+from flowlab.meter.capture.frames import EDGE_PACKETS, MAX_RECORD_BYTES, Edge, end_of
 from flowlab.meter.capture.walker import Walker
 
 # Room in front of new bytes, for the start of a record that those before left unfinished.

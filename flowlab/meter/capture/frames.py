@@ -1,17 +1,21 @@
-"""What the pcap and pcapng walkers share: their output, their state and their complaints."""
+"""Frames as the pcap and pcapng walkers find them, and when a run of them begins and ends."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from flowlab.kernels.compiled import Array, Record, inlined
 from flowlab.kernels.prefetch import prefetch
-from flowlab.meter.capture.span import STRAY_DISTANCE
-from flowlab.schema.settings import SECOND
+from flowlab.schema.settings import REORDER_WINDOW, SECOND
 
 MAX_RECORD_BYTES = 16 * 2**20
 MAX_INTERFACES = 4096
 SMALLEST_RECORD = 16
 NO_TIME = -1
 PLAUSIBLE_DATES = 631_152_000 * SECOND  # from 1990 on
+EDGE_PACKETS = 9  # how many times at either end are looked at
+STRAY_DISTANCE = 365 * 86_400 * SECOND
 
 # Whether a record starts at some place. It is UNDECIDED until more bytes have come.
 NO_RECORD, RECORD, UNDECIDED = range(3)
@@ -94,3 +98,29 @@ def expect_alike(data: Array, start: int, end: int) -> None:
     prefetch(data, end + (end - start))
     prefetch(data, end + (end - start) + 64)
     prefetch(data, end + 2 * (end - start))
+
+
+class Edge(NamedTuple):
+    """The two differ when the outermost packets stand apart: they may be strays, or lie beyond a silence."""
+
+    outer: int  # decides whether a silence parts two files
+    inner: int  # decides their order, and whether they overlap
+
+
+def start_of(opening: Sequence[int]) -> Edge:
+    mirrored = end_of([-time for time in reversed(opening)])
+    return Edge(-mirrored.outer, -mirrored.inner)
+
+
+def end_of(closing: Sequence[int]) -> Edge:
+    last = _last_time(closing)
+    others = [time for time in closing[:-1] if abs(time - last) < STRAY_DISTANCE]
+    if len(closing) < EDGE_PACKETS or not others:
+        return Edge(max(closing), last)
+    stands_alone = last - max(others) > max(REORDER_WINDOW, max(others) - min(others))
+    return Edge(max(closing), max(others) if stands_alone else last)
+
+
+def _last_time(closing: Sequence[int]) -> int:
+    middle = sorted(closing)[(len(closing) - 1) // 2]
+    return max(middle, next(time for time in reversed(closing) if abs(time - middle) < STRAY_DISTANCE))

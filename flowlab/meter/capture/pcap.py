@@ -9,13 +9,13 @@ from flowlab.meter.capture.frames import (
     NO_TIME,
     PCAP,
     RECORD,
+    STRAY_DISTANCE,
     TOO_LARGE,
     UNDECIDED,
     expect_alike,
     finish_frame,
     is_timely,
 )
-from flowlab.meter.capture.span import STRAY_DISTANCE
 from flowlab.schema.settings import SECOND
 
 MICROSECOND_MAGIC, NANOSECOND_MAGIC, MODIFIED_MAGIC = 0xA1B2C3D4, 0xA1B23C4D, 0xA1B2CD34

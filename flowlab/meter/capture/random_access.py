@@ -1,98 +1,165 @@
 """Reads any part of a file's content, even where the file is compressed and can only be read forwards."""
 
+import io
+import os
+import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Generator
-from contextlib import suppress
+from collections.abc import Callable, Generator
 from pathlib import Path
-from typing import IO
+from typing import Self
 
 from flowlab.base.errors import FlowlabError
-from flowlab.base.progress import log
-from flowlab.meter.capture.compression import MAGIC_BYTES, PIECE_BYTES, DamagedStream, is_compressed, pieces
+from flowlab.meter.capture.compression import PIECE_BYTES, DamagedStream, pieces
 
 _IDLE_PASSES = 4
-# Going back means starting again. Once that has cost this many times the content, it is unpacked instead.
-MOST_REREADS, SMALL_CONTENT = 4, 2**24
+MOST_REREADS = 16
+
+# Gives up to so many bytes from an offset, and none only at the end.
+Read = Callable[[int, int], bytes]
 
 
-class RandomAccess:
-    """Threads may share it."""
+class Excerpt(io.BufferedIOBase):
+    """`size` bytes from `start`, as a file. Raises EOFError if some are missing."""
+
+    def __init__(self, read: Read, start: int, size: int, *, is_seekable: bool = False) -> None:
+        self._read, self._start, self._size, self._position = read, start, size, 0
+        self._is_seekable = is_seekable  # at no cost
+
+    def __copy__(self) -> Self:
+        return type(self)(self._read, self._start, self._size, is_seekable=self._is_seekable)
+
+    def read1(self, size: int = -1, /) -> bytes:
+        left = self._size - self._position
+        wanted = left if size < 0 else min(size, left)
+        data = self._read(self._start + self._position, wanted) if wanted > 0 else b""
+        if wanted > 0 and not data:
+            raise EOFError
+        self._position += len(data)
+        return data
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        size = self._size if size is None or size < 0 else size
+        data = b""
+        while len(data) < size and (more := self.read1(size - len(data))):
+            data += more
+        return data
+
+    def seekable(self) -> bool:
+        return self._is_seekable
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}
+        self._position = origins[whence] + offset
+        return self._position
+
+
+def read_from(path: Path, offset: int, size: int) -> bytes:
+    with io.FileIO(path) as file:
+        file.seek(offset)
+        return file.read(size)
+
+
+class Pass:
+    """One reading of some content from its start. It holds the piece from `start` to `end`."""
+
+    def __init__(self, content: Generator[bytes]) -> None:
+        self.start = self.end = 0
+        self._content, self._piece = content, b""
+
+    def read(self, offset: int, size: int) -> bytes:
+        while self.end <= offset and (piece := next(self._content, None)) is not None:
+            self._piece, self.start, self.end = piece, self.end, self.end + len(piece)
+        return self._piece[offset - self.start : offset - self.start + size]
+
+
+class Unpacked:
+    """A compressed file's content. Threads may share it.
+
+    As much as has been asked for is kept in a temporary file, which may take half the free space. The rest
+    is unpacked anew for each pass over it.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._lock = threading.Lock()
-        self._idle: list[_Pass] = []
-        self._skipped = self._furthest = 0
-        self._plain: IO[bytes] | None = None
+        self._lock = threading.RLock()
+        self._copy = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, self._copy.close)
+        self._copied, self._room = 0, shutil.disk_usage(tempfile.gettempdir()).free // 2
+        self._uncopied = Pass(_content(path))
         self._ending: Exception | None = None  # what the unpacking stopped at
-        with path.open("rb") as file:
-            if not is_compressed(file.read(MAGIC_BYTES)):
-                self._plain = self._closed_with_this(path.open("rb"))
+        self._idle: list[Pass] = []
+        self._skipped = self._furthest = 0
+
+    def has_on_disk(self, end: int) -> bool:
+        """Copies the content up to `end`, if there is room."""
+        with self._lock:
+            if end > self._room:
+                self._stop_copying()
+            while self._copied < end <= self._room and not self._ending and self._copy_more():
+                pass
+            return end <= self._copied
 
     def read(self, offset: int, size: int) -> bytes:
-        """Up to `size` bytes, and none only at the end."""
         with self._lock:
-            if not self._plain and self._skipped > MOST_REREADS * max(self._furthest, SMALL_CONTENT):
-                self._plain = self._unpacked()
-            if self._plain:
-                self._plain.seek(offset)
-                if not (data := self._plain.read(size)) and self._ending:
-                    raise self._ending
-                return data
+            if self.has_on_disk(offset + 1):
+                self._copy.seek(offset)
+                return self._copy.read(min(size, self._copied - offset))
+            if self._ending:
+                raise self._ending
+            if offset < self._room:
+                return b""
             nearest = self._take_pass(offset)
-            self._skipped += max(offset - nearest.end, 0)
-            self._furthest = max(self._furthest, offset)
         data = nearest.read(offset, size)
         with self._lock:
             self._idle = [*self._idle, nearest][-_IDLE_PASSES:]
         return data
 
-    def _take_pass(self, offset: int) -> "_Pass":
-        if not (behind := [each for each in self._idle if each.start <= offset]):
-            return _Pass(self._path)
-        self._idle.remove(nearest := max(behind, key=lambda each: each.start))
-        return nearest
+    def read_into(self, offset: int, room: memoryview) -> int:
+        """Fills the room, unless the content ends first."""
+        with self._lock:
+            if self.has_on_disk(offset + len(room)):
+                self._copy.seek(offset)
+                return self._copy.readinto(room)
+        return Excerpt(self.read, offset, len(room)).readinto(room)
 
-    def _unpacked(self) -> IO[bytes]:
-        folder = tempfile.gettempdir()
-        log.info(f"Unpacking {self._path.name} under {folder}, as its members are not in order of time.")
-        self._idle = []
-        copy = self._closed_with_this(tempfile.TemporaryFile())  # noqa: SIM115
+    def _copy_more(self) -> bool:
         try:
-            try:
-                copy.writelines(_content(self._path))
-            except (EOFError, DamagedStream) as error:
-                self._ending = error
-            copy.flush()
-        except OSError as error:
-            with suppress(OSError):
-                copy.close()
+            piece = self._uncopied.read(self._copied, PIECE_BYTES)
+        except (EOFError, DamagedStream) as error:
+            self._ending = error
+            return False
+        try:
+            self._copy.seek(self._copied)
+            self._copied += self._copy.write(piece)
+        except OSError:  # something else has filled the disk
+            self._stop_copying()
+        return bool(piece)
+
+    def _stop_copying(self) -> None:
+        if not self._ending and self._room != self._copied:
+            self._room = self._copied
+            self._idle.append(self._uncopied)
+
+    def _take_pass(self, offset: int) -> Pass:
+        behind = [each for each in self._idle if each.start <= offset]
+        nearest = max(behind, key=lambda each: each.start, default=None) or Pass(_content(self._path))
+        if behind:
+            self._idle.remove(nearest)
+        self._skipped += max(offset - nearest.end, 0)
+        self._furthest = max(self._furthest, offset)
+        if self._skipped > MOST_REREADS * self._furthest:
             raise FlowlabError(
-                f"{self._path} cannot be unpacked under {folder} ({error.strerror}). "
-                "Set TMPDIR to a folder with room for it, or unpack it yourself."
-            ) from error
-        return copy
-
-    def _closed_with_this(self, file: IO[bytes]) -> IO[bytes]:
-        weakref.finalize(self, file.close)
-        return file
-
-
-class _Pass:
-    """One reading of the content from its start. It holds the piece from `start` to `end`."""
-
-    def __init__(self, path: Path) -> None:
-        self.start = self.end = 0
-        self._pieces, self._piece = _content(path), b""
-
-    def read(self, offset: int, size: int) -> bytes:
-        while self.end <= offset and (piece := next(self._pieces, None)) is not None:
-            self._piece, self.start, self.end = piece, self.end, self.end + len(piece)
-        return self._piece[offset - self.start : offset - self.start + size]
+                f"{self._path} has its members out of order, and {tempfile.gettempdir()} has no room to "
+                "unpack it. Set TMPDIR to a folder with more, or unpack it yourself."
+            )
+        return nearest
 
 
 def _content(path: Path) -> Generator[bytes]:
     with path.open("rb") as file:
-        yield from filter(None, pieces(file, PIECE_BYTES))
+        yield from pieces(file, PIECE_BYTES)

@@ -2,6 +2,9 @@
 
 import os
 import re
+from bisect import bisect_left, bisect_right, insort
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -14,6 +17,7 @@ _NUMBERINGS = (
     re.compile(r"(_\d{5}_)?\d*(\.(pcapng|pcap|cap)\d*)?(\.(gz|zst|bz2|xz|lz4))?$"),
     re.compile(r"\d+"),
 )
+_NEAREST = 8  # runs on either side in time are tried, since thousands may be under way
 
 
 @dataclass
@@ -26,30 +30,65 @@ class _Slice:
 
 @dataclass
 class _Run:
+    number: int
     slices: list[_Slice]
     last: int  # the latest inner edge, for overlaps
     latest: int  # the latest outer edge, for silences
 
 
+class _RunsByEnd:
+    """Finds the runs that end near some time, among those whose last file is named alike, and among all."""
+
+    def __init__(self) -> None:
+        self._ends: dict[object, list[tuple[int, int]]] = defaultdict(list)
+
+    def add(self, run: _Run) -> None:
+        for ends in self._lists_for(run.slices[-1]):
+            insort(ends, (run.last, run.number))
+
+    def remove(self, run: _Run) -> None:
+        for ends in self._lists_for(run.slices[-1]):
+            del ends[bisect_left(ends, (run.last, run.number))]
+
+    def near(self, piece: _Slice) -> Iterator[list[int]]:
+        """The numbers of runs that it may follow, first of those with the likeliest names."""
+        start = piece.span.start.inner
+        for ends in self._lists_for(piece):
+            middle = bisect_right(ends, (start, 0))
+            nearest = ends[max(middle - _NEAREST, 0) : middle + _NEAREST]
+            yield sorted(number for last, number in nearest if last - start <= REORDER_WINDOW)
+
+    def _lists_for(self, piece: _Slice) -> list[list[tuple[int, int]]]:
+        folder, _ = piece.series[0]
+        return [self._ends[likeness] for likeness in (*enumerate(piece.series), folder, None)]
+
+
 def consecutive_runs(spans: list[Span], silence: int) -> list[list[Span]]:
     """`spans` are in order of their start. No run bridges a longer gap than `silence`."""
     runs: list[_Run] = []
-    recent: list[_Run] = []
+    by_end = _RunsByEnd()
     for piece in _slices(spans):
         start, end = piece.span.start, piece.span.end
-        recent = [run for run in recent if start.outer - run.latest <= silence]
-        followed = [run for run in recent if run.last - start.inner <= REORDER_WINDOW]
-        if fitting := [run for run in followed if not _is_rival(piece, run.slices[-1])]:
-            run = min(fitting, key=lambda run: _misfit(piece, run))
+        candidates = ([runs[number] for number in numbers] for numbers in by_end.near(piece))
+        if run := _best_followed(piece, candidates, silence):
+            by_end.remove(run)
             run.slices.append(piece)
-        elif overtaken := [run for run in recent[-1:] if _fits_before_last(piece, run)]:
-            run = overtaken[0]
+        elif runs and start.outer - runs[-1].latest <= silence and _fits_before_last(piece, runs[-1]):
+            by_end.remove(run := runs[-1])
             run.slices.insert(-1, piece)
         else:
-            runs.append(run := _Run([piece], end.inner, end.outer))
-            recent.append(run)
+            runs.append(run := _Run(len(runs), [piece], end.inner, end.outer))
         run.last, run.latest = max(run.last, end.inner), max(run.latest, end.outer)
+        by_end.add(run)
     return [[piece.span for piece in run.slices] for run in runs]
+
+
+def _best_followed(piece: _Slice, candidates: Iterator[list[_Run]], silence: int) -> _Run | None:
+    for runs in candidates:
+        recent = [run for run in runs if piece.span.start.outer - run.latest <= silence]
+        if fitting := [run for run in recent if not _is_rival(piece, run.slices[-1])]:
+            return min(fitting, key=lambda run: _misfit(piece, run))
+    return None
 
 
 def _slices(spans: list[Span]) -> list[_Slice]:

@@ -81,14 +81,14 @@ def _joined(runs: list[list[Span]], pairs: Iterable[tuple[int, int]]) -> list[li
     """Of a packet that two taps share, the first one's counts. So the fullest tap comes first."""
     group_of = [[number] for number in range(len(runs))]
     for one, other in pairs:
-        if group_of[one] is not group_of[other]:
-            both = sorted(group_of[one] + group_of[other])
-            for number in both:
-                group_of[number] = both
+        smaller, larger = sorted((group_of[one], group_of[other]), key=len)
+        if smaller is not larger:
+            larger += smaller
+            for number in smaller:
+                group_of[number] = larger
+    groups = {id(group): group for group in group_of}.values()  # in order of their first runs
     return [
-        sorted((runs[number] for number in group), key=_fullness, reverse=True)
-        for first, group in enumerate(group_of)
-        if group[0] == first
+        sorted((runs[number] for number in sorted(group)), key=_fullness, reverse=True) for group in groups
     ]
 
 

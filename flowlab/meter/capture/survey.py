@@ -8,11 +8,12 @@ import numpy as np
 from flowlab.kernels.memory import Scratch
 from flowlab.meter.capture.contents import read_into
 from flowlab.meter.capture.files import CaptureFile, PassedOver
+from flowlab.meter.capture.frames import EDGE_PACKETS, Edge, end_of, start_of
 from flowlab.meter.capture.reader import FileAccount, Reader
-from flowlab.meter.capture.span import EDGE_PACKETS, Edge, end_of, start_of
 from flowlab.meter.capture.walker import Walker
 
 _HEAD_SIZES, _TAIL_BYTES = (2**14, 2**17, 2**22), 2**15
+_READ_WHOLE = 2**18  # a packed file this small is read to its end, which saves guessing it
 _buffer = Scratch(np.uint8)
 
 
@@ -101,13 +102,14 @@ def _both_ends(file: CaptureFile) -> _Ends | None:
 
 def _head_of(file: CaptureFile) -> _Ends:
     """For any file, however it is packed and however far in its packets begin."""
-    reader = Reader([file], salvage=True, chunk_bytes=_HEAD_SIZES[0])
+    is_small = (file.size or 0) < _READ_WHOLE
+    reader = Reader([file], salvage=True, chunk_bytes=_READ_WHOLE if is_small else _HEAD_SIZES[0])
     times: list[int] = []
     sizes: list[int] = []
     for chunk in reader.chunks():
         times += chunk.frames["time"][: EDGE_PACKETS - len(times)].tolist()
         sizes += chunk.frames["wire"][: EDGE_PACKETS - len(sizes)].tolist()
-        if len(times) == EDGE_PACKETS or chunk.account.damage:
+        if (len(times) == EDGE_PACKETS and not is_small) or chunk.account.damage:
             break
     account = reader.accounts[0]
     return _Ends(times, sizes, account.closing_times, reaches_end=bool(account.xxh3_128))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from flowlab.kernels.compiled import Array, Record, inlined, kernel
-from flowlab.meter.capture.span import STRAY_DISTANCE
+from flowlab.meter.capture.frames import STRAY_DISTANCE
 from flowlab.schema.settings import REORDER_WINDOW
 
 COUNTERS = ("late", "backward_jumps", "forward_jumps")

@@ -6,16 +6,18 @@ import pickle
 import tarfile
 import zipfile
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
 from fixtures.files import Frame, pcap, pcapng
 from flowlab import FlowlabError
-from flowlab.meter.capture import random_access
+from flowlab.base.parallel import at_most
+from flowlab.meter.capture import compression, random_access
 from flowlab.meter.capture.files import find_captures
 from flowlab.meter.capture.formats import is_capture
 from flowlab.meter.capture.reader import Reader
-from tests.meter.capture.support import frames_in, read_frames
+from tests.meter.capture.support import frames_in, read_frames, watch_threads
 from tests.meter.support import COMPRESSORS, without
 from tests.meter.traffic import busy
 
@@ -79,20 +81,48 @@ def test_a_member_can_be_sent_to_a_worker(lab, kind):
     assert [frame for chunk in Reader(files, salvage=False).chunks() for frame in frames_in(chunk)] == FRAMES
 
 
-@pytest.mark.parametrize(("is_shuffled", "most_passes"), [(False, 2), (True, 16)])
-def test_a_compressed_tar_is_read_a_bounded_number_of_times(lab, monkeypatch, is_shuffled, most_passes):
-    content, unpacked = tarred({f"part{n}": pcap(FRAMES[:100]) for n in range(300)}), []
+PARTS = tarred({f"part{n}": pcap(FRAMES[:100]) for n in range(300)})
+
+
+def passes_over_parts(lab, monkeypatch, free_bytes, reorder):
+    unpacked = []
 
     def counted(path, read=random_access._content):
         return (unpacked.append(len(piece)) or piece for piece in read(path))
 
     monkeypatch.setattr(random_access, "_content", counted)
-    monkeypatch.setattr(random_access, "SMALL_CONTENT", 0)
-    files = find_captures([lab.save(gzip.compress(content, 1))])[0]
-    if is_shuffled:
-        Random(0).shuffle(files)
-    assert sum(len(chunk.frames) for chunk in Reader(files, salvage=False).chunks()) == 300 * 100
-    assert sum(unpacked) <= most_passes * len(content)
+    monkeypatch.setattr(random_access.shutil, "disk_usage", lambda _: SimpleNamespace(free=free_bytes))
+    files = find_captures([lab.save(gzip.compress(PARTS, 1))])[0]
+    reorder(files)
+    chunks = Reader(files, salvage=False).chunks()
+    assert [frame for chunk in chunks for frame in frames_in(chunk)] == 300 * FRAMES[:100]
+    return sum(unpacked) / len(PARTS)
+
+
+def test_a_compressed_tar_is_unpacked_once_in_any_order(lab, monkeypatch):
+    assert passes_over_parts(lab, monkeypatch, 10**12, Random(0).shuffle) == 1
+
+
+@pytest.mark.parametrize("free_bytes", [0, len(PARTS)])
+def test_without_room_a_compressed_tar_is_read_in_passes(lab, monkeypatch, free_bytes):
+    with at_most(1):
+        assert 1 < passes_over_parts(lab, monkeypatch, free_bytes, len) <= 2
+    assert passes_over_parts(lab, monkeypatch, free_bytes, len) <= 8
+
+
+def test_without_room_members_out_of_order_are_refused(lab, monkeypatch):
+    with pytest.raises(FlowlabError, match="TMPDIR"):
+        passes_over_parts(lab, monkeypatch, 0, list.reverse)
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar, gzip"])
+def test_a_large_archive_is_unpacked_on_several_threads(lab, monkeypatch, kind):
+    monkeypatch.setattr(compression, "SERIAL_BYTES", 2**14)
+    monkeypatch.setattr(compression, "SMALLEST_SHARED_GZIP", 0)
+    outcomes = watch_threads(monkeypatch)
+    with at_most(2):
+        assert read_frames(lab.save(PACKERS[kind]({"all": pcap(FRAMES * 20)}))) == FRAMES * 20
+    assert outcomes[-1][1]
 
 
 @pytest.mark.parametrize("kind", ["zip", "tar, gzip"])
@@ -116,6 +146,8 @@ def header_of(name):
 BROKEN = {
     "a zip without its end": zipped(SLICES)[:-30],
     "a changed byte in a zip": flipped(zipped(SLICES, zipfile.ZIP_STORED), 120),
+    "a changed byte in a deflated zip": flipped(zipped(SLICES), 500),
+    "a wrong checksum in a zip": flipped(zipped(SLICES), zipped(SLICES).rindex(b"PK\x01\x02") + 16),
     "a ruined tar header": flipped(tarred(SLICES), header_of("pcap/b.pcapng")),
     "a ruined last tar header": flipped(tarred(SLICES), header_of("pcap/d")),
     "a changed byte in a tar.gz": flipped(gzip.compress(tarred(SLICES), 0), 1150),

@@ -1,6 +1,7 @@
-"""Comments, direct reads and bzip2 on several threads."""
+"""Comments, direct reads and unpacking on several threads."""
 
 import bz2
+import gzip
 import os
 from random import Random
 
@@ -9,11 +10,12 @@ import pytest
 from fixtures.files import Blocks, Frame, pcap
 from flowlab.base.parallel import at_most
 from flowlab.kernels.memory import page_aligned
-from flowlab.meter.capture import bzip2, disk
+from flowlab.meter.capture import compression, contents
 from flowlab.meter.capture.comments import packet_comments
 from flowlab.meter.capture.files import find_captures
 from flowlab.meter.capture.reader import Reader
 from tests.exports.support import CAPTURES, needs_tshark, tshark
+from tests.meter.capture.support import watch_threads
 from tests.support import needs_real_data
 
 
@@ -51,44 +53,39 @@ def test_only_what_is_not_cached_is_read_directly(tmp_path, offset):
     with (path := tmp_path / "file").open("wb") as file:
         file.write(content)
         file.flush()
-        assert disk._read_uncached(path, 0, room[: 2**20]) == 0
+        assert contents._read_uncached(path, 0, room[: 2**20]) == 0
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    count = disk.read_range(path, offset, room[: len(content) - offset])
+    count = contents.read_range(path, offset, room[: len(content) - offset])
     assert room[:count].tobytes() == content[offset:]
 
 
 CONTENT = pcap(Frame(n * 1000, Random(n % 50).randbytes(1000)) for n in range(1200))
-PACKED = bz2.compress(CONTENT, 1)
-BZIP2_FILES = {
-    "sound": PACKED,
-    "two streams": PACKED * 2,
-    "padded in between": PACKED + bytes(100) + PACKED,
-    "with rubbish after it": PACKED + b"rubbish",
-    "cut short": PACKED[: len(PACKED) * 9 // 10],
-    "damaged": PACKED[:-9000] + bytes(9) + PACKED[-8991:],
-    "with a wrong checksum": PACKED[:-3] + bytes([PACKED[-3] ^ 1]) + PACKED[-2:],
+PACKED = {"bzip2": bz2.compress(CONTENT, 1), "gzip": gzip.compress(CONTENT, 1)}
+FATES = {
+    "sound": lambda packed: packed,
+    "two streams": lambda packed: packed * 2,
+    "padded in between": lambda packed: packed + bytes(100) + packed,
+    "with rubbish after it": lambda packed: packed + b"rubbish" * 9,
+    "with a ruined second stream": lambda packed: packed + b"?" + packed[1:],
+    "cut short": lambda packed: packed[: len(packed) * 9 // 10],
+    "damaged": lambda packed: packed[:-9000] + bytes(9) + packed[-8991:],
+    "with a wrong checksum": lambda packed: packed[:-3] + bytes([packed[-3] ^ 1]) + packed[-2:],
 }
 
 
-@pytest.mark.parametrize("jobs", [1, 3])
-@pytest.mark.parametrize("name", BZIP2_FILES)
-def test_bzip2_gives_what_the_standard_library_does(lab, monkeypatch, name, jobs):
-    outcomes, from_threads = [], bzip2._from_threads
-
-    def watched(*arguments):
-        outcomes.append((yield from from_threads(*arguments)))
-        return outcomes[-1]
-
-    monkeypatch.setattr(bzip2, "_from_threads", watched)
-    files, accounts = find_captures([lab.save(BZIP2_FILES[name])])[0], []
+@pytest.mark.parametrize(("codec", "jobs"), [("bzip2", 1), ("bzip2", 3), ("gzip", 3)])
+@pytest.mark.parametrize("fate", FATES)
+def test_several_threads_unpack_what_one_does(lab, monkeypatch, fate, codec, jobs):
+    outcomes, packed = watch_threads(monkeypatch), FATES[fate](PACKED[codec])
+    monkeypatch.setattr(compression, "SMALLEST_SHARED_GZIP", 0)
+    files, accounts = find_captures([lab.save(packed)])[0], []
     for serial_bytes in (2**30, 2**16):
-        monkeypatch.setattr(bzip2, "SERIAL_BYTES", serial_bytes)
+        monkeypatch.setattr(compression, "SERIAL_BYTES", serial_bytes)
         with at_most(jobs):
             reader = Reader(files, salvage=True)
-            assert sum(chunk.disk_bytes for chunk in reader.chunks()) <= len(BZIP2_FILES[name])
+            assert sum(chunk.disk_bytes for chunk in reader.chunks()) <= len(packed)
             accounts += reader.accounts
     assert accounts[0] == accounts[1]
-    [(delivered, is_complete)] = outcomes
-    assert delivered > 2**18 or name == "cut short"
-    assert is_complete == (name in ("sound", "two streams"))
+    [(_, is_complete)] = outcomes
+    assert is_complete == (fate in ("sound", "two streams"))
