@@ -9,6 +9,7 @@ import flowlab
 from flowlab.base.errors import FlowlabError
 from flowlab.cli.console import fail_check, show
 from flowlab.cli.options import Force
+from flowlab.labels.options import ClassOptions
 from flowlab.learn.options import CostOptions, EvenCostOptions
 from flowlab.tables.options import ReadOptions
 
@@ -25,9 +26,6 @@ BenignTraffic = Annotated[
 Recipe = Annotated[
     str, Option(metavar="NAME|FILE", help="default, multi-tier, cost, or a YAML file of your own.")
 ]
-Benign = Annotated[
-    list[str] | None, Option(metavar="LABEL", help="A further label that means benign. Repeatable.")
-]
 
 
 def train(
@@ -43,7 +41,7 @@ def train(
         Literal["grouped", "time", "random"] | None, Option(help="How to cut each class into parts.")
     ] = None,
     smote: Annotated[bool, Option("--smote", help="Oversample rare classes (zoo extra).")] = False,
-    benign: Benign = None,
+    classes: ClassOptions,
     benign_traffic: BenignTraffic = None,
     costing: CostOptions,
     force: Force = False,
@@ -67,7 +65,7 @@ def train(
         seeds=None if seeds is None else _seeds(seeds),
         split=split,
         smote=smote or None,
-        benign=benign,
+        classes=classes,
         benign_traffic=benign_traffic or (),
         costing=costing,
         options=options,
@@ -98,6 +96,7 @@ def thresholds(
     validation_rows: Annotated[
         bool, Option("--validation-rows", help="Go back to tuning on the model's validation rows.")
     ] = False,
+    classes: ClassOptions,
     costing: CostOptions,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the result, and change nothing.")] = False,
     options: ReadOptions,
@@ -118,6 +117,7 @@ def thresholds(
         sources or (),
         benign_traffic=benign_traffic or (),
         validation_rows=validation_rows,
+        classes=classes,
         costing=costing,
         dry_run=dry_run,
         options=options,
@@ -134,6 +134,7 @@ def evaluate(
         Path | None, Option(metavar="OLD_MODEL", help="Exit 1 if any class is worse than with this model.")
     ] = None,
     tolerance: Annotated[float, Option(metavar="FALL", help="A fall in a score that --against allows.")] = 0,
+    classes: ClassOptions,
     force: Force = False,
     options: ReadOptions,
 ) -> None:
@@ -146,7 +147,14 @@ def evaluate(
     from flowlab.report.model import evaluation_summary
 
     metrics = flowlab.evaluate(
-        model, sources, out=out, against=against, tolerance=tolerance, options=options, force=force
+        model,
+        sources,
+        out=out,
+        against=against,
+        tolerance=tolerance,
+        classes=classes,
+        options=options,
+        force=force,
     )
     show(*evaluation_summary(metrics), f"Report: {out / 'report.html'}")
     if metrics["against"] and metrics["against"]["worse"]:
@@ -160,10 +168,7 @@ def challenge(
     recipe: Recipe = "default",
     model: Annotated[str | None, Option(metavar="NAME", help="Try this, not the recipe's first.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="In place of the recipe's first.")] = None,
-    label_map: Annotated[
-        Path | None, Option(metavar="FILE", help="YAML that gives the sources' labels common names.")
-    ] = None,
-    benign: Benign = None,
+    classes: ClassOptions,
     costing: EvenCostOptions,
     force: Force = False,
     options: ReadOptions,
@@ -183,8 +188,7 @@ def challenge(
         recipe=recipe,
         model=model,
         seed=seed,
-        label_map=label_map,
-        benign=benign,
+        classes=classes,
         costing=costing,
         options=options,
         force=force,

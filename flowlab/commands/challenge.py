@@ -1,8 +1,6 @@
 """`flowlab challenge`."""
 
-from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -11,15 +9,17 @@ from flowlab.base.options import takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
-from flowlab.commands.split import split
 from flowlab.dataset.stored import check_spares_inputs
 from flowlab.kernels.compiled import Array
-from flowlab.learn.challenge.across import across, common_names, read_label_map, teachers
+from flowlab.labels.options import ClassOptions
+from flowlab.learn.challenge.across import across, common_names, teachers
 from flowlab.learn.challenge.results import Challenge
 from flowlab.learn.challenge.testbed import Alerts, Steps, Testbed
 from flowlab.learn.challenge.trials import Trials
 from flowlab.learn.data.examples import Examples, sizes_of
+from flowlab.learn.data.intake import check_names, take_in
 from flowlab.learn.data.matrix import Matrix, coded
+from flowlab.learn.data.parts import Parts
 from flowlab.learn.extras import require_train
 from flowlab.learn.models.classifier import MODELS
 from flowlab.learn.models.folder import METRICS, write_json
@@ -31,6 +31,7 @@ from flowlab.learn.thresholds.costs import Costs
 from flowlab.report.challenge import challenge_report, challenge_summary
 from flowlab.report.notebook import with_tables
 from flowlab.report.render.files import write_report
+from flowlab.schema.classes import LabelMap
 from flowlab.sources.flow_source import FlowSource, Sources, open_flows
 from flowlab.tables.options import ReadOptions
 
@@ -46,8 +47,7 @@ def challenge(
     recipe: StrPath = "default",
     model: str | Estimator | None = None,
     seed: int | None = None,
-    label_map: StrPath | None = None,
-    benign: Sequence[str] | None = None,
+    classes: ClassOptions,
     costing: EvenCostOptions,
     options: ReadOptions,
     force: bool = False,
@@ -58,17 +58,19 @@ def challenge(
     """
     require_train()
     kinds, own = kinds_and_estimators(model, MODELS)
-    plan = load_recipe(recipe).changed(
-        models=kinds,
-        seeds=seed,
-        benign=benign,
-        fn_cost=costing.fn_cost,
-        fp_cost=costing.fp_cost,
-        split="grouped",
-        search="exact",
+    plan = (
+        load_recipe(recipe)
+        .reading(classes)
+        .changed(
+            models=kinds,
+            seeds=seed,
+            fn_cost=costing.fn_cost,
+            fp_cost=costing.fp_cost,
+            split="grouped",
+            search="exact",
+        )
     )
     costs = Costs(plan.fn_cost, plan.fp_cost, max_false_alarms=costing.max_false_alarms)
-    names = {} if label_map is None else read_label_map(Path(label_map))
     given = sources if isinstance(sources, list | tuple) else [sources]
     opened = [open_flows(each, options, benign=plan.benign) for each in given or [()]]
     check_spares_inputs(out, [path for each in opened for path in each.paths])
@@ -76,9 +78,8 @@ def challenge(
 
     with whole_folder(out, "challenge", force=force) as folder:
         pools, units = _testbeds(opened, plan)
-        if names and len(units) < 2:
-            raise FlowlabError("--label-map needs several sources, or a corpus.")
-        common = common_names(units, names)
+        check_names(plan, [bed.parts.intake for bed in pools.values()])
+        common = common_names(units, LabelMap(plan.label_map))
         trials = [Trials(bed, name) for name, bed in pools.items()]
         steps = Steps(sum(each.fits for each in trials) + (len(teachers(units)) if len(units) > 1 else 0))
         result: Challenge = {
@@ -117,7 +118,7 @@ def _testbeds(opened: list[FlowSource], plan: Recipe) -> tuple[dict[str, Testbed
         name, *others = alike
         if others:
             name += f" and {len(others):,} more"
-        parts = split(pool, recipe=plan)
+        parts = Parts(take_in(pool, plan), plan, plan.seeds[0])
         pools[name] = Testbed(parts)
         names, unit_of = _origins(alike, parts.intake.index.rows)
         if len(names) == 1:

@@ -7,6 +7,7 @@ from flowlab.base.options import takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
 from flowlab.dataset.stored import check_spares_inputs
+from flowlab.labels.options import ClassOptions
 from flowlab.learn.extras import require_train
 from flowlab.learn.models.folder import METRICS, load_held_out, load_model, write_json
 from flowlab.learn.scoring.evaluation import comparison, evaluated
@@ -26,6 +27,7 @@ def evaluate(
     *,
     against: StrPath | None = None,
     tolerance: float = 0.0,
+    classes: ClassOptions,
     options: ReadOptions,
     force: bool = False,
 ) -> Evaluation:
@@ -38,7 +40,7 @@ def evaluate(
     if not 0 <= tolerance <= 1:
         raise FlowlabError(f"--tolerance is {tolerance:g}; give a fall in F1 from 0 to 1, such as 0.005.")
     folders = [Path(each) for each in (model, against) if each is not None]
-    models = list(map(load_model, folders))
+    models = [load_model(each).reading(classes) for each in folders]
     source = models[0].open(sources, options)
     check_spares_inputs(out, (*folders, *source.paths))
     with whole_folder(out, "evaluation", force=force) as folder:

@@ -1,11 +1,10 @@
 """`flowlab.split`."""
 
-from collections.abc import Sequence
-
 from flowlab.base.options import takes_options
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
-from flowlab.learn.data.intake import take_in
+from flowlab.labels.options import ClassOptions
+from flowlab.learn.data.intake import check_names, take_in
 from flowlab.learn.data.parts import Parts
 from flowlab.learn.recipe import Recipe, load_recipe
 from flowlab.sources.flow_source import Sources, open_flows
@@ -19,7 +18,7 @@ def split(
     seed: int | None = None,
     recipe: StrPath | Recipe = "default",
     split: str | None = None,
-    benign: Sequence[str] | None = None,
+    classes: ClassOptions,
     options: ReadOptions,
 ) -> Parts:
     """The `train`, `validation` and `test` parts and the inputs that `flowlab.train` uses, given the same.
@@ -27,8 +26,9 @@ def split(
     Each part has `X`, `is_attack`, `label`, `family` and `flows`. An argument that is None leaves the
     recipe's value: by default, a grouped split with seed 42.
     """
-    plan = load_recipe(recipe).changed(split=split, benign=benign, seeds=None if seed is None else [seed])
+    plan = load_recipe(recipe).reading(classes).changed(split=split, seeds=None if seed is None else [seed])
     parts = Parts(take_in(open_flows(sources, options, benign=plan.benign), plan), plan, plan.seeds[0])
+    check_names(plan, [parts.intake])
     for warning in parts.census["unfair"]:
         log.warning(warning)
     return parts

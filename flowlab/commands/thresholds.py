@@ -15,6 +15,7 @@ from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
 from flowlab.commands.benign_traffic import read_benign_traffic
 from flowlab.commands.model_inputs import listed
+from flowlab.labels.options import ClassOptions
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.matrix import Matrix
@@ -43,6 +44,7 @@ def thresholds(
     *,
     benign_traffic: Sources = (),
     validation_rows: bool = False,
+    classes: ClassOptions,
     costing: CostOptions,
     dry_run: bool = False,
     options: ReadOptions,
@@ -57,7 +59,7 @@ def thresholds(
     folder, labelled, benign = Path(model), listed(sources), listed(benign_traffic)
     if validation_rows and (labelled or benign):
         raise FlowlabError("--validation-rows tunes on no flows of yours. Give either it or the flows.")
-    current = stored.load_model(folder)
+    current = stored.load_model(folder).reading(classes)
     held_out, metrics = stored.load_held_out(folder, current.classes), stored.load_metrics(folder)
     seen = 0
     if labelled or benign or validation_rows:

@@ -12,6 +12,7 @@ from flowlab.commands.benign_traffic import read_benign_traffic
 from flowlab.commands.model_inputs import listed
 from flowlab.commands.split import split as split_source
 from flowlab.dataset.stored import check_spares_inputs
+from flowlab.labels.options import ClassOptions
 from flowlab.learn.data.meaning import Meaning
 from flowlab.learn.extras import require, require_train
 from flowlab.learn.models.classifier import MODELS
@@ -41,7 +42,7 @@ def train(
     seeds: Sequence[int] | None = None,
     split: str | None = None,
     smote: bool | None = None,
-    benign: Sequence[str] | None = None,
+    classes: ClassOptions,
     benign_traffic: Sources = (),
     costing: CostOptions,
     options: ReadOptions,
@@ -54,14 +55,17 @@ def train(
     """
     require_train()
     kinds, own_models = kinds_and_estimators(models, MODELS)
-    plan = load_recipe(recipe).changed(
-        models=kinds,
-        seeds=seeds,
-        benign=benign,
-        split=split,
-        smote=smote,
-        fn_cost=costing.fn_cost,
-        fp_cost=costing.fp_cost,
+    plan = (
+        load_recipe(recipe)
+        .reading(classes)
+        .changed(
+            models=kinds,
+            seeds=seeds,
+            split=split,
+            smote=smote,
+            fn_cost=costing.fn_cost,
+            fp_cost=costing.fp_cost,
+        )
     )
     prices = Costs(plan.fn_cost, plan.fp_cost, max_false_alarms=costing.max_false_alarms)
     own_traffic = listed(benign_traffic)

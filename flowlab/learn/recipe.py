@@ -12,10 +12,12 @@ from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.paths import StrPath
 from flowlab.base.yaml_nodes import Node
 from flowlab.base.yaml_reader import read_yaml
+from flowlab.labels.options import ClassOptions
 from flowlab.learn.data.splits import SPLITS
 from flowlab.learn.models.classifier import KINDS, LIMITS, MODELS
 from flowlab.learn.models.learners.task import Settings
 from flowlab.learn.thresholds.costs import LARGEST_COST
+from flowlab.truth.label_map import read_label_map
 
 SHIPPED = ("default", "multi-tier", "cost")
 SAME = "same"  # the namer is of the gate's kind
@@ -46,6 +48,7 @@ class Recipe:
     keep: tuple[str, ...] = ()
     fit_rows: int = 1_000_000
     benign: tuple[str, ...] = ()
+    label_map: dict[str, str] = field(default_factory=dict)
     smote: bool = False
     ablation: tuple[int, ...] = ()
     fn_cost: float = 10.0
@@ -79,6 +82,11 @@ class Recipe:
         if recipe.split not in SPLITS:
             raise FlowlabError(f"--split cannot be {recipe.split!r}. {did_you_mean(recipe.split, SPLITS)}")
         return recipe
+
+    def reading(self, classes: ClassOptions) -> "Recipe":
+        """With a command's names for labels in place of its own."""
+        renames = read_label_map(classes.label_map or self.label_map).renames
+        return replace(self.changed(benign=classes.benign or None), label_map=dict(renames))
 
     def as_yaml(self) -> str:
         """With every setting written out, so that it still trains the same after a default changes."""
@@ -167,6 +175,7 @@ _READERS: dict[str, Callable[[Node], Any]] = {
     "search": lambda node: node.choice(("exact", "grid")),
     "choose_by": lambda node: node.choice(("cost", "macro-f1")),
     "benign": _list(Node.text),
+    "label_map": lambda node: {old: new.text() for old, new in node.mapping().items()},
     "smote": Node.boolean,
     "ablation": _list(lambda node: _within(node, 1, 10_000)),
     "fn_cost": lambda node: _within(node, 1e-6, LARGEST_COST),

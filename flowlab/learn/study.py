@@ -76,6 +76,7 @@ class Study:
             min_confidence=self.recipe.min_confidence,
             meaning=meaning,
             benign=self.recipe.benign,
+            label_map=self.recipe.label_map,
             attempted_apart=self.recipe.attempted == "apart",
             profiles=usual,
         )

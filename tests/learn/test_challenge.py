@@ -1,6 +1,7 @@
 """Synthetic traffic with planted weaknesses, each of which one test of `challenge` must show."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -8,20 +9,20 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import flowlab
-from flowlab import FlowlabError
 from flowlab.learn.challenge import testbed
 from flowlab.learn.challenge.across import across, common_names
 from flowlab.learn.challenge.testbed import Steps
 from flowlab.learn.data.examples import Examples
 from flowlab.report.challenge import challenge_summary
 from flowlab.report.render.text import as_text
+from flowlab.schema.classes import LabelMap
 from tests.learn.traffic import quick_recipe
 
 ROWS = 900
 
 
-def flows(seed=0, names=("BENIGN", "flood", "storm", "quiet")):
-    """Floods and storms have many packets. The quiet attack shows only by its port, and on the last day."""
+def flows(seed=0, names=("BENIGN", "flood", "storm", "covert")):
+    """Floods and storms have many packets. The covert attack shows only by its port, and on the last day."""
     rng = np.random.default_rng(seed)
     code = rng.choice(4, ROWS, p=[0.55, 0.15, 0.15, 0.15])
     day = np.where(code == 3, 2, rng.integers(0, 3, ROWS))
@@ -65,7 +66,7 @@ def report(tmp_path_factory):
 def test_a_family_is_caught_unseen_only_if_it_is_like_another(report):
     found = report[0]["findings"][0]
     unseen = {each["family"]: (each["seen"], each["rates"]["detection_rate"]) for each in found["unseen"]}
-    assert unseen == {"flood": (1, 1), "storm": (1, 1), "quiet": (1, 0)}
+    assert unseen == {"flood": (1, 1), "storm": (1, 1), "covert": (1, 0)}
     assert found["unseen_mean"] == pytest.approx(2 / 3)
     assert [each["rates"]["attacks"] for each in found["unseen"]] == [
         (flows().label == name).sum() for name in unseen
@@ -75,8 +76,8 @@ def test_a_family_is_caught_unseen_only_if_it_is_like_another(report):
 def test_whole_days_show_what_random_rows_and_hosts_hide(report):
     splits, share = by_name(report[0]["findings"][0]["splits"]), flows().query("label != 'BENIGN'").label
     assert splits["Random rows"]["rates"]["macro_f1"] == splits["Whole hosts"]["rates"]["macro_f1"] == 1
-    assert splits["Whole days"]["rates"]["detection_rate"] == pytest.approx((share != "quiet").mean())
-    assert f"{(share == 'quiet').mean():.0%} of the attacks are of a family" in splits["Whole days"]["note"]
+    assert splits["Whole days"]["rates"]["detection_rate"] == pytest.approx((share != "covert").mean())
+    assert f"{(share == 'covert').mean():.0%} of the attacks are of a family" in splits["Whole days"]["note"]
     assert splits["Whole captures"] == {
         "name": "Whole captures",
         "rates": None,
@@ -121,7 +122,7 @@ def test_the_matrix_does_not_test_on_what_another_source_trains_on():
         known = Examples.joined([train, validation]).data.fingerprints()
         return lambda tested: np.isin(tested.fingerprints(), known)
 
-    result = across(beds, memory, common_names(beds, {}), Steps(2))
+    result = across(beds, memory, common_names(beds, LabelMap()), Steps(2))
     assert [cell["shared"]["detection_rate"] for cell in result["cells"]] == [0] * 4
     assert "repeat a row" in result["note"]
 
@@ -132,7 +133,7 @@ def test_the_report_has_every_table_and_figure_as_a_file(report):
     page = (out / "report.html").read_text()
     assert page.count("<table") == len(list(out.glob("tables/*.csv"))) == len(list(out.glob("tables/*.tex")))
     assert page.count("<svg") == len(list(out.glob("figures/*.svg"))) == 4
-    assert "Mostly missed when left out of training: quiet" in as_text(challenge_summary(result))
+    assert "Mostly missed when left out of training: covert" in as_text(challenge_summary(result))
 
 
 def test_a_file_for_each_class_is_one_source_and_a_sample_is_weighted(tmp_path, monkeypatch):
@@ -149,10 +150,26 @@ def test_a_file_for_each_class_is_one_source_and_a_sample_is_weighted(tmp_path, 
     assert "estimated from 400" in as_text(challenge_summary(result))
 
 
-@pytest.mark.parametrize(
-    ("line", "message"), [("flod: x", "Did you mean 'flood'"), ("flood: normal", "Use --benign")]
-)
-def test_a_mistake_in_a_label_map_is_named(line, message, tmp_path):
-    (tmp_path / "map.yaml").write_text(line)
-    with pytest.raises(FlowlabError, match=message):
-        flowlab.challenge([flows(), flows(1)], tmp_path / "out", label_map=tmp_path / "map.yaml")
+def test_a_corpus_is_compared_by_origin_also_where_one_has_no_attack(tmp_path, caplog):
+    office = flows(2).query("label == 'BENIGN'").assign(pkt_count=lambda frame: frame.pkt_count + 100)
+    corpus = pd.concat(
+        [flows().assign(origin="a"), flows(1).assign(origin="b"), office.assign(origin="office")]
+    )
+    with caplog.at_level("INFO", "flowlab"):
+        result = flowlab.challenge(
+            corpus.reset_index(drop=True),
+            tmp_path / "out",
+            model=DecisionTreeClassifier(),
+            label_map={"flod": "x"},
+        )
+    across = result["across"]
+    assert "origin" not in result["findings"][0]["data"]["features"]
+    assert {
+        (cell["train"], cell["test"]): cell["shared"]["false_alarm_rate"] for cell in across["cells"]
+    } == {(train, test): test == "office" for train in "ab" for test in ("a", "b", "office")}
+    assert "to train on: office" in across["note"]
+    assert "to train on: office" in (tmp_path / "out/report.html").read_text()
+    assert "Did you mean 'flood'" in caplog.text
+    steps = re.findall(r"Step (\d+) of (\d+): ", caplog.text)
+    assert steps == [(str(step + 1), str(len(steps))) for step in range(len(steps))]
+    assert "s left." in caplog.text

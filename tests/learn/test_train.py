@@ -114,7 +114,7 @@ def test_spellings_of_a_class_are_one_class(train, labels, options, expected):
     [
         (lambda frame: frame.drop(columns="label"), {}, "no labels"),
         (lambda frame: frame.assign(label=None), {}, "none is labelled"),
-        (lambda frame: frame.replace("BENIGN", "legit"), {}, "name it with --benign"),
+        (lambda frame: frame.replace("BENIGN", "office"), {}, "name it with --benign"),
         (lambda frame: frame.assign(label="BENIGN"), {}, "no attack to learn"),
         (lambda frame: frame.assign(src_port=1), {}, "at least three distinct"),
         (lambda frame: frame.drop(columns="start_time"), {"split": "time"}, "needs a start time"),

@@ -1,25 +1,16 @@
 """Train on each source, and test on each."""
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 import numpy as np
 
-from flowlab.base.errors import FlowlabError, did_you_mean
-from flowlab.base.yaml_reader import read_yaml
 from flowlab.kernels.compiled import Array
 from flowlab.learn.challenge.results import Across, Transfer
 from flowlab.learn.challenge.testbed import Fit, Steps, Testbed, rates
 from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.seen import Sketcher
-from flowlab.schema.classes import folded, is_benign
+from flowlab.schema.classes import LabelMap, folded
 from flowlab.tables.roles import OUR_FEATURES
-
-
-def read_label_map(path: Path) -> dict[str, str]:
-    if not path.is_file():
-        raise FlowlabError(f"{path} does not exist. --label-map takes a YAML file of 'label: common name'.")
-    return {label: node.text() for label, node in read_yaml(path).mapping().items()}
 
 
 def teachers(beds: Mapping[str, Testbed]) -> list[str]:
@@ -96,24 +87,14 @@ def _shared_features(beds: list[Testbed]) -> list[str]:
     ]
 
 
-def common_names(beds: Mapping[str, Testbed], label_map: Mapping[str, str]) -> dict[str, dict[str, str]]:
-    """A class goes by what the map says of one of its labels, of it or of its family; else by its family."""
-    mapped, spelling = {folded(label): name for label, name in label_map.items()}, dict[str, str]()
+def common_names(beds: Mapping[str, Testbed], label_map: LabelMap) -> dict[str, dict[str, str]]:
+    """Each source's attacks go by their families, unless the map names the class or its family."""
+    targets, spelling = set(map(folded, label_map.renames.values())), dict[str, str]()
     result: dict[str, dict[str, str]] = {source: {} for source in beds}
-    words: list[str] = []
     for source, bed in beds.items():
-        classes, spellings = bed.examples.classes, bed.parts.intake.spellings
+        classes = bed.examples.classes
         for code in np.unique(bed.examples.truth[bed.examples.is_attack]):
-            name, family = classes.names[code], classes.families[code]
-            own = [*spellings[code], name, family]
-            common = next((mapped[folded(word)] for word in own if folded(word) in mapped), family)
+            name = classes.names[code]
+            common = name if folded(name) in targets else label_map.apply(classes.families[code])
             result[source][name] = spelling.setdefault(folded(common), common)
-            words += own
-    for label, name in label_map.items():
-        if is_benign(name):
-            raise FlowlabError(f"--label-map cannot make {label!r} benign. Use --benign {label}.")
-        if folded(label) not in map(folded, words):
-            raise FlowlabError(
-                f"--label-map: no source has the attack {label!r}. {did_you_mean(label, words)}"
-            )
     return result

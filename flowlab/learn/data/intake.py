@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from flowlab.base.errors import FlowlabError
+from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.hashing import hashed
 from flowlab.base.parallel import in_order, job_count
+from flowlab.base.progress import log
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import ONLY_BENIGN, Classes
 from flowlab.learn.data.examples import Examples, sample
 from flowlab.learn.data.inputs import column_roles, columns_to_screen
-from flowlab.learn.data.labels import UntrainableError, read_labels
+from flowlab.learn.data.labels import UntrainableError, default_taxonomy, read_labels
 from flowlab.learn.data.matrix import Matrix, cell_hashes, start_times
 from flowlab.learn.data.splits import FlowIndex, Shares, Split, first_of_kind, numbers_of, split_rows
 from flowlab.learn.recipe import Recipe
+from flowlab.schema.classes import folded
 from flowlab.sources.flow_source import Batch, FlowSource
 from flowlab.tables.roles import Role
 
@@ -32,6 +34,7 @@ class Intake:
     source: FlowSource
     classes: Classes
     spellings: list[dict[str, int]]  # for each class: the source's labels for it, with their numbers of flows
+    names: set[str]  # all that a user may call its labels, classes and families
     roles: dict[str, Role]  # of every column
     leaks: dict[str, str]  # the columns that only their values gave away, with the reasons
     index: FlowIndex
@@ -67,7 +70,9 @@ class Intake:
 
 def take_in(source: FlowSource, recipe: Recipe) -> Intake:
     source.prepare(source.column_names)
-    labels = read_labels(source, ONLY_BENIGN, recipe.benign, attempted_apart=recipe.attempted == "apart")
+    labels = read_labels(
+        source, ONLY_BENIGN, recipe.benign, recipe.label_map, attempted_apart=recipe.attempted == "apart"
+    )
     rows, attempts = numbers_of(labels.is_used), numbers_of(labels.is_apart)
     truth, classes = labels.codes[rows].astype(np.uint8), labels.classes
     _check_trainable(truth, classes)
@@ -88,6 +93,8 @@ def take_in(source: FlowSource, recipe: Recipe) -> Intake:
         rows=attempts, truth=labels.codes[attempts], connections=alone, twins=alone, services=alone
     )
     spellings, unlabelled = labels.spellings, len(labels.codes) - len(rows) - len(attempts)
+    names = {*labels.written, *classes.names, *classes.families}
+    names.update(default_taxonomy().canonical(label) or label for label in labels.written)
     del labels  # three bytes a flow, at the peak of memory
 
     kinds: dict[str, Any] = {"twins": np.uint64, "connections": np.uint64, "services": np.uint16}
@@ -122,6 +129,7 @@ def take_in(source: FlowSource, recipe: Recipe) -> Intake:
         source=source,
         classes=classes,
         spellings=spellings,
+        names=names,
         roles=roles,
         leaks=leaks,
         index=FlowIndex(rows=rows, truth=truth, **keys),
@@ -131,6 +139,15 @@ def take_in(source: FlowSource, recipe: Recipe) -> Intake:
         no_flows=matrix[np.arange(0)],
         held=held,
     )
+
+
+def check_names(recipe: Recipe, intakes: Collection[Intake]) -> None:
+    """A mistyped name would leave its flows in the wrong class. One map may serve many sources, though."""
+    known = {name for intake in intakes for name in intake.names}
+    for name in (*recipe.benign, *recipe.label_map):
+        if folded(name) not in map(folded, known):
+            hint = did_you_mean(name, sorted(known))
+            log.warning(f"No flow is labelled {name!r}, so that name changes nothing. {hint}")
 
 
 def table_of(source: FlowSource, rows: Array, columns: Collection[str] | None) -> pa.Table:

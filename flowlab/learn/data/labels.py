@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from flowlab.labels.language.load import require_pack
 from flowlab.learn.data.classes import UNLABELLED, Classes
 from flowlab.learn.data.examples import sizes_of
 from flowlab.learn.data.matrix import coded
-from flowlab.schema.classes import BENIGN, Taxonomy, folded, is_benign
+from flowlab.schema.classes import BENIGN, LabelMap, Taxonomy, folded, is_benign, refuse_doubtful
 from flowlab.sources.flow_source import FlowSource
 
 MAX_CLASSES = 200
@@ -37,6 +37,7 @@ class _Statement(NamedTuple):
 class SourceLabels(NamedTuple):
     classes: Classes
     spellings: list[dict[str, int]]  # for each class: the source's labels for it, with their numbers of flows
+    written: list[str]  # every label of the source, also those that mean no label
     codes: Array  # each flow's class, or UNLABELLED
     is_apart: Array  # whether it is a labelled attempt, and those are kept apart
 
@@ -46,7 +47,12 @@ class SourceLabels(NamedTuple):
 
 
 def read_labels(
-    source: FlowSource, known: Classes, benign: Collection[str], *, attempted_apart: bool
+    source: FlowSource,
+    known: Classes,
+    benign: Collection[str],
+    label_map: Mapping[str, str],
+    *,
+    attempted_apart: bool,
 ) -> SourceLabels:
     """Classes that `known` lacks are added to it. `benign` lists further labels that mean no attack.
 
@@ -65,14 +71,15 @@ def read_labels(
             )
     of_flow = np.concatenate(stated)
     counts = Counter(dict(zip(numbers, sizes_of(of_flow, len(numbers)).tolist(), strict=True)))
-    classes, code_of = _classes([each for each, _ in counts.most_common()], known, benign, source.meter)
+    commonest = [each for each, _ in counts.most_common()]
+    classes, code_of = _classes(commonest, known, benign, LabelMap(label_map), source.meter)
     spellings: list[dict[str, int]] = [{} for _ in classes.names]
     for each, code in code_of.items():
         if code != UNLABELLED:
             spellings[code][each.label] = spellings[code].get(each.label, 0) + counts[each]
     codes = np.array([code_of[each] for each in numbers], np.int16)[of_flow]
     is_apart = np.concatenate(attempted) & (codes != UNLABELLED) & attempted_apart
-    labels = SourceLabels(classes, spellings, codes, is_apart)
+    labels = SourceLabels(classes, spellings, [each.label for each in commonest], codes, is_apart)
     if not labels.is_used.any():
         wanted = "labelled and more than attempted" if is_apart.any() else "labelled"
         raise UntrainableError(
@@ -119,16 +126,37 @@ def _attempted(table: pa.Table) -> Array:
 
 
 def _classes(
-    commonest: list[_Statement], known: Classes, benign: Collection[str], meter: str
+    commonest: list[_Statement], known: Classes, benign: Collection[str], label_map: LabelMap, meter: str
 ) -> tuple[Classes, dict[_Statement, int]]:
-    labels = list(dict.fromkeys(each.label for each in commonest))
     taxonomy = default_taxonomy() if _is_published(commonest, meter) else Taxonomy()
+    stated = _renamed(commonest, label_map, taxonomy)
+    unmarked = [each.label for each in stated.values() if each.is_attack is None]
+    refuse_doubtful((label for label in unmarked if folded(label) not in map(folded, known.names)), benign)
+    labels = list(dict.fromkeys(each.label for each in stated.values()))
     meanings = dict(zip(labels, taxonomy.classes_of(labels, benign), strict=True))
     namer = _ClassNames(known, benign, taxonomy)
-    names = {each: namer.class_of(each, meanings[each.label]) for each in commonest}
+    names = {each: namer.class_of(new, meanings[new.label]) for each, new in stated.items()}
     classes = known.with_more(namer.families)
     codes = {each: UNLABELLED if name is None else classes.names.index(name) for each, name in names.items()}
     return classes, codes
+
+
+def _renamed(
+    found: list[_Statement], label_map: LabelMap, taxonomy: Taxonomy
+) -> dict[_Statement, _Statement]:
+    """A new name overrules a row's mark. It keeps the family, unless classes of several families take it."""
+    names = {
+        each: label_map.get(each.label) or label_map.get(taxonomy.canonical(each.label) or "")
+        for each in found
+    }
+    renamed = {each: each for each in found}
+    for each, name in names.items():
+        if name:
+            merged = [other for other in found if folded(names[other] or other.label) == folded(name)]
+            staying = {other.family for other in merged if not names[other]}
+            families = staying or {"" if other.family == other.label else other.family for other in merged}
+            renamed[each] = _Statement(name, min(families) if len(families) == 1 else "", None)
+    return renamed
 
 
 def _is_published(found: Collection[_Statement], meter: str) -> bool:
@@ -150,9 +178,9 @@ class _ClassNames:
 
     def class_of(self, stated: _Statement, meaning: str | None) -> str | None:
         label = stated.label
-        if stated.is_attack is False:
+        if stated.is_attack is False or folded(label) in self._benign:
             return BENIGN
-        if folded(label) in self._benign or self._taxonomy.canonical(label) == BENIGN:
+        if self._taxonomy.canonical(label) == BENIGN:
             if stated.is_attack:
                 raise FlowlabError(
                     f"Flows labelled {label!r} are also marked as attacks. Correct one of the two."

@@ -64,6 +64,7 @@ class _Description(msgspec.Struct):
     min_confidence: float
     meaning: Meaning
     benign: tuple[str, ...]
+    label_map: dict[str, str]
     attempted_apart: bool
     classes: dict[str, str]  # each one's family
     sieve: ClassifierEntry | None
@@ -100,6 +101,7 @@ def save_model(folder: Path, model: Model, held_out: HeldOut) -> None:
         min_confidence=model.min_confidence,
         meaning=model.meaning,
         benign=model.benign,
+        label_map=model.label_map,
         attempted_apart=model.attempted_apart,
         classes=_families(model.classes),
         sieve=sieve and {**sieve.classifier.save(weights, "sieve"), "cutoff": sieve.cutoff},
@@ -130,6 +132,7 @@ def load_model(folder: Path) -> Model:
             min_confidence=stored.min_confidence,
             meaning=stored.meaning,
             benign=stored.benign,
+            label_map=stored.label_map,
             attempted_apart=stored.attempted_apart,
             profiles=stored.profiles,
         )

@@ -10,6 +10,7 @@ import pyarrow as pa
 from flowlab.base.arrow import from_codes
 from flowlab.base.errors import FlowlabError
 from flowlab.kernels.compiled import Array
+from flowlab.labels.options import ClassOptions
 from flowlab.learn.data.classes import UNLABELLED, Classes
 from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.intake import connection_columns, connections
@@ -22,9 +23,11 @@ from flowlab.learn.models.scores import Scored
 from flowlab.learn.scoring.drift import Profile
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.learn.thresholds.policy import CLASS, FAMILY, QUIET, UNNAMED, AlertRule, Policy, named
+from flowlab.schema.classes import LabelMap
 from flowlab.schema.columns import IDENTIFIERS
 from flowlab.sources.flow_source import FlowSource, Sources, open_flows
 from flowlab.tables.options import ReadOptions
+from flowlab.truth.label_map import read_label_map
 
 KEPT_COLUMNS = ("source_file", "source_row", "id", "uid", *IDENTIFIERS, "src_port", "dst_port", "protocol")
 UNKNOWN_FAMILY = "UNKNOWN"
@@ -38,12 +41,18 @@ class Model:
     min_confidence: float
     meaning: Meaning
     benign: tuple[str, ...]  # the training source's own words for benign
+    label_map: dict[str, str]  # and the new names that its labels were given
     attempted_apart: bool
     profiles: dict[str, Profile]  # of all training flows, and of the benign ones
 
     @property
     def classes(self) -> Classes:
         return self.detector.classes
+
+    def reading(self, classes: ClassOptions) -> "Model":
+        """With a command's further names for labels."""
+        renames = read_label_map(classes.label_map).then(LabelMap(self.label_map)).renames
+        return replace(self, benign=(*self.benign, *classes.benign), label_map=dict(renames))
 
     def open(self, sources: Sources, options: ReadOptions) -> FlowSource:
         return open_flows(
@@ -79,7 +88,9 @@ def labelled_batches(
     encoder = model.detector.encoder
     batches = model.meaning.batches(source, encoder, connection_columns(source))
     source.prepare({*encoder.features, *TRUTH_COLUMNS, *connection_columns(source)})
-    labels = read_labels(source, model.classes, model.benign, attempted_apart=attempted_apart)
+    labels = read_labels(
+        source, model.classes, model.benign, model.label_map, attempted_apart=attempted_apart
+    )
     for batch, table in batches:
         rows = batch.offset + np.arange(len(batch))
         matrix, groups = Matrix.of(table, encoder.features), connections(source, batch).view(np.int64)

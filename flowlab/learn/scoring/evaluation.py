@@ -35,10 +35,8 @@ class Evaluated(NamedTuple):
 def evaluated(models: list[Model], memories: list[Seen], source: FlowSource) -> Evaluated:
     """All are scored on the same flows: those that shaped none of them. The first says what labels mean."""
     first = models[0]
-    readings = [
-        labelled_batches(replace(model, benign=first.benign), source, attempted_apart=first.attempted_apart)
-        for model in models
-    ]
+    alike = [replace(model, benign=first.benign, label_map=first.label_map) for model in models]
+    readings = [labelled_batches(model, source, attempted_apart=first.attempted_apart) for model in alike]
 
     def score(batches: Sequence[_Batch]) -> tuple[_Batch, list[tuple[Scored, Scored]]]:
         pairs = zip(memories, batches, strict=True)

@@ -5,8 +5,10 @@ from types import SimpleNamespace
 import pyarrow as pa
 import pytest
 
+import flowlab
 from flowlab.learn.data.classes import ONLY_BENIGN, UNLABELLED, Classes
 from flowlab.learn.data.labels import read_labels
+from tests.learn.traffic import quick_recipe, traffic
 
 MEANINGS = {
     "From-Normal-V42-Grill": "BENIGN",
@@ -15,14 +17,13 @@ MEANINGS = {
     "Background-UDP-Established": None,
     "To-Background-CVUT-Proxy": None,
     "From-Botnet-V42-UDP-DNS": "From-Botnet-V42-UDP-DNS",
-    "non-benign": "non-benign",
     "Abnormal-flow": "Abnormal-flow",
 }
 
 
-def learnt(benign=(), known=ONLY_BENIGN, meter="", **columns):
+def learnt(benign=(), known=ONLY_BENIGN, meter="", label_map=None, **columns):
     source = SimpleNamespace(meter=meter, batches=lambda *_: [SimpleNamespace(table=pa.table(columns))])
-    labels = read_labels(source, known, benign, attempted_apart=False)
+    labels = read_labels(source, known, benign, label_map or {}, attempted_apart=False)
     return [None if code == UNLABELLED else labels.classes.names[code] for code in labels.codes]
 
 
@@ -54,3 +55,30 @@ def test_a_model_knows_its_classes_under_other_spellings():
 
 def test_once_a_code_is_called_benign_zero_is_an_attack():
     assert learnt(["2"], label=[0, 1, 2]) == ["0", "1", "BENIGN"]
+
+
+def test_a_doubtful_label_is_asked_about_and_the_advice_works_on_marked_flows_too():
+    with pytest.raises(flowlab.FlowlabError, match="--benign Baseline"):
+        learnt(label=["Baseline", "Scan"])
+    assert learnt(["Baseline"], label=["Baseline", "Scan"], is_attack=[True, True]) == ["BENIGN", "Scan"]
+
+
+def test_a_label_map_merges_classes_and_the_model_reads_later_flows_by_it(tmp_path, no_page, caplog):
+    renames = {"dos hulk": "Flood", "DoS GoldenEye": "Flood", "Bot": "unknown", "PortScna": "Scan"}
+    frame = traffic().assign(family=lambda frame: frame["label"].str.split().str[0])
+    data = flowlab.train(frame, tmp_path / "model", recipe=quick_recipe(tmp_path), label_map=renames)["data"]
+    assert {name: each["family"] for name, each in data["classes"].items()} == {
+        "BENIGN": "BENIGN",
+        "Flood": "DoS",
+        "PortScan": "PortScan",
+    }
+    assert data["left_out"]["unlabelled"] == 40
+    assert "Did you mean 'PortScan'" in caplog.text
+    later = traffic(1).replace({"BENIGN": "Idle", "DoS Hulk": "Storm"})
+    metrics = flowlab.evaluate(
+        tmp_path / "model", later, tmp_path / "out", benign="Idle", label_map={"Storm": "DoS Hulk"}
+    )
+    flows = {name: each["flows"] for name, each in metrics["test"]["alerts"].items()}
+    assert flows == {"BENIGN": 600, "Flood": 250, "PortScan": 100}
+    again = flowlab.split(frame, recipe=tmp_path / "model/recipe.yaml")
+    assert again.classes == ["BENIGN", "Flood", "PortScan"]
