@@ -6,8 +6,10 @@ group, so their modules import nothing heavy.
 
 import functools
 import inspect
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 from flowlab.base.errors import FlowlabError, did_you_mean
@@ -24,6 +26,7 @@ class Flag(NamedTuple):
     help: str
     repeats: bool = False
     keyword: str | None = None  # if it is not the field's name
+    names: tuple[str, ...] = ()  # of the flag, if it is not spelt as the keyword
     opposite: str | None = None  # the flag that turns a switch off
 
 
@@ -42,7 +45,7 @@ class Declared(NamedTuple):
 
     @property
     def spelling(self) -> str:
-        return "--" + self.keyword.replace("_", "-")
+        return self.flag.names[0] if self.flag.names else "--" + self.keyword.replace("_", "-")
 
     @property
     def types(self) -> list[Any]:
@@ -68,6 +71,13 @@ class Options:
             elif option.choices and value is not None and value not in option.choices:
                 choices = ", ".join(option.choices)
                 raise FlowlabError(f"{option.spelling} cannot be {value!r}. Choose from: {choices}.")
+
+    def paths(self) -> list[Path]:
+        """The options that name something on disk, which no output may replace."""
+        values = (getattr(self, option.field) for option in declared(type(self)))
+        return [
+            Path(each) for each in values if isinstance(each, str | os.PathLike) and os.path.lexists(each)
+        ]
 
     def given(self) -> list[str]:
         """The flags of the options that differ from their defaults."""

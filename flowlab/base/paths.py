@@ -24,6 +24,10 @@ def is_stdout(out: object) -> bool:
     return str(out) == "-"
 
 
+def is_parquet(out: StrPath) -> bool:
+    return Path(out).suffix.lower() in PARQUET_ENDINGS
+
+
 def names_a_file(out: StrPath) -> bool:
     """Whether someone who gave this --out expects one file, and not a folder."""
     endings = (".csv", ".tsv", ".txt", *PARQUET_ENDINGS, *PACKED_ENDINGS, *FOREIGN_ENDINGS)

@@ -32,6 +32,10 @@ def tell(message: str) -> None:
     _write(sys.stderr, message)
 
 
+def out_name(out: Path) -> Path:
+    return Path("stdout") if is_stdout(out) else out
+
+
 def fail_check(reason: str | None = None) -> NoReturn:
     if reason:
         tell(f"failed: {reason}")

@@ -7,8 +7,9 @@ from typer import Argument, Option
 
 import flowlab
 from flowlab.base.options import Resources, Threads
-from flowlab.cli.console import fail_check, show
+from flowlab.cli.console import fail_check, out_name, show
 from flowlab.cli.options import ANY_SOURCE, Dataset, Force, Sources
+from flowlab.exports.options import Credit
 from flowlab.labels.options import RuleOptions
 from flowlab.meter.options import FlowOptions
 from flowlab.tables.options import ReadOptions
@@ -20,7 +21,14 @@ def build(
         Argument(metavar="CAPTURE", help="pcap or pcapng, compressed or in an archive; - is stdin."),
     ] = None,
     *,
-    out: Annotated[Path, Option(metavar="DATASET", help="The dataset folder to write.")],
+    out: Annotated[
+        Path,
+        Option(
+            metavar="DATASET|FILE",
+            help="The dataset folder to write. A name such as x.csv or x.parquet "
+            "gives that table, and - is CSV on stdout.",
+        ),
+    ],
     pcap_dir: Annotated[
         list[Path] | None, Option(metavar="DIR", help="A folder to search for captures, subfolders included.")
     ] = None,
@@ -39,6 +47,7 @@ def build(
     \b
     Example:
       flowlab build --pcap-dir CIC-IDS-2017/PCAPs --out cicids2017
+      flowlab build monday.pcap --out monday.csv
     """
     from flowlab.kernels.start import start_without_blas
     from flowlab.report.build import build_summary
@@ -57,7 +66,7 @@ def build(
         resume=resume,
         force=force,
     )
-    show(*build_summary(manifest, out))
+    show(*build_summary(manifest, out_name(out)))
 
 
 def label(
@@ -99,7 +108,10 @@ def export(
     dataset: Annotated[Path, Argument(metavar="SOURCE", help=ANY_SOURCE)],
     out: Annotated[
         Path,
-        Option(metavar="FILE|DIR", help="What to write: x.csv, x.csv.gz, x.tsv, x.parquet, or a folder."),
+        Option(
+            metavar="FILE|DIR",
+            help="What to write: x.csv, x.csv.gz, x.tsv, x.parquet, - (stdout) or a folder.",
+        ),
     ],
     format: Annotated[
         str,
@@ -117,18 +129,7 @@ def export(
             metavar="KEY_FILE", help="Replace addresses by Crypto-PAn with this file's key, and drop names."
         ),
     ] = None,
-    title: Annotated[str | None, Option(metavar="TEXT", help="The published dataset's title.")] = None,
-    author: Annotated[
-        list[str] | None, Option(metavar="NAME", help="One of its authors. Repeatable.")
-    ] = None,
-    license: Annotated[
-        str | None, Option("--license", "--licence", metavar="ID", help="Its licence, such as CC-BY-4.0.")
-    ] = None,
-    citation: Annotated[
-        str | None, Option(metavar="TEXT", help="How to cite it, in words or BibTeX.")
-    ] = None,
-    url: Annotated[str | None, Option("--url", metavar="URL", help="Where it will be found.")] = None,
-    date: Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The day of its publication.")] = None,
+    credit: Credit,
     force: Force = False,
     options: ReadOptions,
 ) -> None:
@@ -143,16 +144,11 @@ def export(
         out=out,
         format=format,
         anonymize=anonymize,
-        title=title,
-        authors=author or (),
-        license=license,
-        citation=citation,
-        url=url,
-        date=date,
+        credit=credit,
         options=options,
         force=force,
     )
-    show(f"Wrote {exported['flows']:,} flows to {out}")
+    show(f"Wrote {exported['flows']:,} flows to {out_name(out)}")
     if exported["withheld"]:
         show(f"Left out, to keep addresses and names secret: {', '.join(map(repr, exported['withheld']))}")
 

@@ -68,7 +68,7 @@ def _flag(option: Declared, default: object) -> inspect.Parameter:
         kind = str | None
     spelling = f"{option.spelling}/{flag.opposite}" if flag.opposite else option.spelling
     explanation = f"{flag.help} Repeatable." if flag.repeats else flag.help
-    described = Option(spelling, metavar=flag.metavar, help=explanation)
+    described = Option(spelling, *flag.names[1:], metavar=flag.metavar, help=explanation)
     return keyword_parameter(option.keyword, Annotated[kind, described], default)
 
 

@@ -1,11 +1,17 @@
 """flowlab build"""
 
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from flowlab.base.errors import FlowlabError
 from flowlab.base.options import Resources, takes_options
-from flowlab.base.paths import Paths, StrPath, path_list
+from flowlab.base.parallel import at_most, job_count
+from flowlab.base.paths import Paths, StrPath, names_a_file, path_list
 from flowlab.building.captures import build_dataset
 from flowlab.dataset.entries import Manifest
+from flowlab.dataset.stored import check_spares_inputs
 from flowlab.labels.choose import choose_pack
 from flowlab.labels.options import RuleOptions
 from flowlab.meter.options import FlowOptions
@@ -30,19 +36,36 @@ def build(
 ) -> Manifest:
     """Turn captures, or folders of them, into a labelled dataset. Returns its manifest.
 
+    If `out` is a table's name, such as x.csv or x.parquet, only that table is kept.
     `rules=None` leaves the flows unlabelled. `features` lists names of sets, and functions under
     `flowlab.feature`. `memory` is bytes, or text such as "800MB".
     """
-    choose = partial(choose_pack, labelling, options, read_source=partial(read_source, options))
-    manifest = build_dataset(
+    build_into = partial(
+        build_dataset,
         path_list(captures) + path_list(pcap_dir or ()),
-        out,
-        metering,
-        resources,
-        choose=choose,
+        metering=metering,
+        resources=resources,
+        choose=partial(choose_pack, labelling, options, read_source=partial(read_source, options)),
         attempted=labelling.attempted,
-        scheduler=scheduler,
-        resume=resume,
-        force=force,
     )
-    return with_tables(manifest)
+    if not names_a_file(out):
+        return with_tables(build_into(out, scheduler=scheduler, resume=resume, force=force))
+    if scheduler or resume:
+        raise FlowlabError(
+            f"{'--scheduler' if scheduler else '--resume'} needs a dataset. Give --out a folder, and then "
+            f"run 'flowlab export FOLDER --out {out}'."
+        )
+    check_spares_inputs(out, [*path_list(captures), *labelling.paths()])
+    with at_most(job_count(resources.jobs)):
+        return with_tables(_as_table(build_into, out, force))
+
+
+def _as_table(build_into: Callable[[Path], Manifest], out: StrPath, force: bool) -> Manifest:
+    from flowlab.exports.flat import flat_file  # a plain build has no use for these
+    from flowlab.sources.flow_source import open_flows
+
+    with flat_file(out, None, force=force) as write_flows, TemporaryDirectory(prefix="flowlab-") as scratch:
+        manifest = build_into(Path(scratch, "flows"))
+        source = open_flows(Path(scratch, "flows"))
+        write_flows(source, list(source.column_names), None)
+    return manifest

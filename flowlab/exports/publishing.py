@@ -1,8 +1,8 @@
 """A dataset to hand on: a copy with its makers' credit and, if asked, nothing that names a host."""
 
 import shutil
-from collections.abc import Callable, Collection, Sequence
-from datetime import date
+from collections.abc import Callable, Collection
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from flowlab.dataset.parts import FLOWS, Part, write_part
 from flowlab.dataset.stored import checked_part, part_place
 from flowlab.exports.anonymity import Anonymizer, safe_settings
 from flowlab.exports.catalogues import write_croissant, write_hugging_face_card
+from flowlab.exports.options import Credit
 from flowlab.sources.members import DatasetMember
 
 # What the Croissant specification requires, and only the maker knows.
@@ -55,26 +56,16 @@ _SAFE_INPUT_KEYS = (
 )
 
 
-def publication_of(*, authors: str | Sequence[str], **texts: str | None) -> Publication:
-    """The credit that the user gave. Nothing is made up for the rest, not even today's date."""
-    given: dict[str, Any] = {**texts, "authors": [authors] if isinstance(authors, str) else list(authors)}
-    if given["date"]:
-        try:
-            given["date"] = date.fromisoformat(given["date"]).isoformat()
-        except ValueError:
-            raise FlowlabError(f"--date is {given['date']!r}; write it as in 2025-03-31.") from None
-    return msgspec.convert({name: value for name, value in given.items() if value}, Publication)
-
-
 def publish(
     dataset: DatasetMember,
     folder: Path,
-    credit: Publication,
+    credit: Credit,
     anonymizer: Anonymizer | None,
     kept: Collection[str],
 ) -> None:
     """Fill `folder`. `kept` are the columns that the anonymizer may let through."""
-    publication = dataset.manifest.get("publication", {}) | credit
+    given = msgspec.convert({name: value for name, value in asdict(credit).items() if value}, Publication)
+    publication = dataset.manifest.get("publication", {}) | given
     if anonymizer:
         entries = _anonymous_entries(dataset.manifest, anonymizer, kept)
         publication["anonymized"] = True

@@ -6,18 +6,18 @@ from flowlab.kernels.compiled import kernel
 
 
 def start_without_blas() -> None:
-    """At its first kernel, numba imports much of SciPy to see whether BLAS is there. No kernel uses it.
+    """At its first kernel, numba imports much of SciPy to look for BLAS, and cffi. No kernel uses either.
 
-    SciPy is optional to numba, and importing a module that is None in `sys.modules` fails as if it were
+    Both are optional to numba, and importing a module that is None in `sys.modules` fails as if it were
     not installed. Call this before any thread starts.
     """
-    if "scipy.linalg" in sys.modules:
-        return
-    sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
+    hidden = {"scipy.linalg", "cffi"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         _nothing()
     finally:
-        del sys.modules["scipy.linalg"]
+        for name in hidden:
+            del sys.modules[name]
 
 
 @kernel

@@ -1,0 +1,73 @@
+"""A source's flows as the rows of one file, in their own columns or a layout's."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+
+import pyarrow as pa
+
+from flowlab.base import arrow_views
+from flowlab.base.parallel import in_order, job_count
+from flowlab.base.paths import StrPath, is_parquet
+from flowlab.base.progress import log
+from flowlab.exports.anonymity import Anonymizer, safe_settings
+from flowlab.exports.layout import Convert, Layout
+from flowlab.sources.flow_source import Batch, FlowSource
+from flowlab.sources.frames import with_record
+from flowlab.tables.write import table_output
+
+WriteFlows = Callable[[FlowSource, list[str], Anonymizer | None], None]  # takes the columns to read
+
+
+@contextmanager
+def flat_file(out: StrPath, layout: Layout | None, *, force: bool) -> Iterator[WriteFlows]:
+    """`out` is checked and claimed at once, since the flows may take long to make."""
+    with table_output(out, layout.lines if layout else None, force=force) as write:
+
+        def write_flows(source: FlowSource, columns: list[str], anonymizer: Anonymizer | None) -> None:
+            if layout:
+                convert = layout.convert_for(source.datasets[0])
+                if layout.notice:
+                    log.info(layout.notice)
+            else:
+                convert = _own_columns(source, columns, anonymizer, for_parquet=is_parquet(out))
+
+            def rows_of(batch: Batch) -> pa.Table:
+                return convert(anonymizer.apply(batch.table) if anonymizer else batch.table, batch.offset)
+
+            tasks = (partial(rows_of, batch) for batch in source.batches(columns, "Exporting"))
+            with closing(in_order(tasks, job_count(None))) as tables:
+                write(tables)
+
+        yield write_flows
+
+
+def _own_columns(
+    source: FlowSource, columns: list[str], anonymizer: Anonymizer | None, *, for_parquet: bool
+) -> Convert:
+    record = source.meter_record(columns)
+    if anonymizer:
+        record["settings"] = safe_settings(record["settings"])
+    coarse = _whole_microseconds(source, columns) if for_parquet else []
+
+    def convert(table: pa.Table, _rows_before: int) -> pa.Table:
+        for name in coarse:
+            times = table[name].cast(pa.timestamp("us", table[name].type.tz))
+            table = table.set_column(table.column_names.index(name), name, times)
+        return with_record(table, record)
+
+    return convert
+
+
+def _whole_microseconds(source: FlowSource, columns: list[str]) -> list[str]:
+    """The columns of nanosecond times, which Spark refuses, if microseconds would lose nothing of any."""
+    names = [
+        field.name
+        for field in source.schema()
+        if field.name in columns and pa.types.is_timestamp(field.type) and field.type.unit == "ns"
+    ]
+    for batch in source.batches(names) if names else ():
+        for times in batch.table.columns:
+            if (arrow_views.values(times.drop_null().combine_chunks()) % 1000).any():
+                return []
+    return names

@@ -1,0 +1,136 @@
+"""From a capture to a table in one command."""
+
+import subprocess
+import sys
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import flowlab
+from fixtures import frames
+from fixtures.files import Frame, pcapng
+from flowlab.exports.layouts import LAYOUTS
+from flowlab.sources.flow_source import open_flows
+from flowlab.tables.write import write_csv
+from tests.meter.support import WEEK
+from tests.meter.traffic import START, A, B, wrapped
+from tests.support import REAL_DATA, call_flowlab, needs_real_data, run_flowlab
+
+MONDAY = WEEK / "Monday-WorkingHours.pcap"
+
+
+@pytest.mark.parametrize("name", ["flows.csv", "flows.CSV.gz", "flows.parquet"])
+def test_build_writes_the_table_that_its_name_says(tmp_path, name):
+    done = call_flowlab("build", MONDAY, "--out", name, cwd=tmp_path)
+    assert (done.returncode, [path.name for path in tmp_path.iterdir()]) == (0, [name])
+    assert f"in {name}" in done.stdout
+    flowlab.build(MONDAY, out=tmp_path / "dataset")
+    assert flowlab.read(tmp_path / name).to_pydict() == flowlab.read(tmp_path / "dataset").to_pydict()
+
+
+def test_a_table_that_cannot_be_written_is_refused_before_any_work(tmp_path):
+    (tmp_path / "log.csv").write_text("mine")
+    refusals = {
+        "--out log.csv": "--force",
+        "--out log.csv --rules log.csv --force": "which is read",
+        "--out x.xlsx": "cannot write",
+        "--out x.csv --resume": "needs a dataset",
+    }
+    for words, reason in refusals.items():
+        done = call_flowlab("build", "missing.pcap", *words.split(), cwd=tmp_path)
+        assert (done.returncode, reason in done.stderr) == (2, True), done.stderr
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"log.csv": "mine"}
+
+
+def test_stdout_gets_the_table_and_nothing_else(tmp_path):
+    done = run_flowlab("build", MONDAY, "--out", "-", cwd=tmp_path)
+    assert ("Packets:" in done.stderr, list(tmp_path.iterdir())) == (True, [])
+    flowlab.build(MONDAY, out=tmp_path / "flows.csv")
+    assert done.stdout == (tmp_path / "flows.csv").read_text()
+
+
+def test_a_reader_may_leave_early(week):
+    command = [sys.executable, "-m", "flowlab", "export", week, "--out", "-", "--quiet"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as export:
+        assert export.stdout.readline().startswith(b"flow_id,")
+        export.stdout.close()
+        assert (export.stderr.read(), export.wait()) == (b"", 0)
+
+
+def test_a_folder_cannot_go_to_stdout(week, tmp_path):
+    done = call_flowlab("label", week, "--out", "-", cwd=tmp_path)
+    assert (done.returncode, "stdout" in done.stderr, list(tmp_path.iterdir())) == (2, True, [])
+
+
+@pytest.mark.parametrize("place", [0, 1, 4])
+def test_quiet_prints_no_summary(tmp_path, place):
+    words = ["build", MONDAY, "--out", tmp_path / "dataset"]
+    done = call_flowlab(*words[:place], "--quiet", *words[place:])
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert call_flowlab("--quiet", "explain", tmp_path / "dataset", 0).stdout
+    assert "already exists" in call_flowlab("-q", *words).stderr
+    assert call_flowlab(*words, "--force").stdout
+
+
+@pytest.mark.parametrize(("fraction", "unit"), [(2000, "us"), (2001, "ns")])
+def test_parquet_has_microseconds_if_that_loses_nothing(lab, fraction, unit):
+    packets = wrapped([Frame(START + each, frames.udp(A, B, bytes(each % 7))) for each in (0, fraction)])
+    flowlab.build(lab.save(pcapng(packets), "a.pcapng"), out=lab.folder / "a.parquet", rules=None)
+    table = pq.read_table(lab.folder / "a.parquet")
+    assert {table[name].type.unit for name in ("start_time", "end_time")} == {unit}
+    assert table["end_time"][0].cast(pa.timestamp("ns", "UTC")).value == START + fraction
+
+
+@pytest.mark.parametrize("text", ["plain", 'a,"b"\nc'])
+def test_polars_reads_a_csv_whose_first_reals_are_whole(tmp_path, text):
+    reals = [*[-1.0, 0.0, 1e15, None] * 50, 0.5, 1e-7, 1e300, float("inf")]
+    table = pa.table({"real": reals, "whole": range(len(reals)), "a,b": [text] * len(reals)})
+    write_csv(table, tmp_path / "a.csv")
+    assert pl.read_csv(tmp_path / "a.csv").to_dict(as_series=False) == table.to_pydict()
+
+
+def test_the_help_names_every_layout():
+    words = call_flowlab("export", "--help").stdout.replace("-\n", "-\0").replace(",", " ").split()
+    assert set(LAYOUTS) <= set(" ".join(words).replace("\0 ", "").split())
+
+
+@pytest.mark.parametrize(("layout", "width"), [("cicflowmeter-4", 84), ("cicids2017", 85)])
+def test_the_original_headers_hold_the_corrected_values(week, tmp_path, layout, width):
+    for name in ("cicflowmeter", layout):
+        done = call_flowlab("export", week, "--as", name, "--out", tmp_path / f"{name}.csv")
+    assert done.stderr.count("learnt its bugs") == 1
+    corrected, theirs = (pd.read_csv(tmp_path / f"{name}.csv") for name in ("cicflowmeter", layout))
+    assert theirs.shape == (len(corrected), width)
+    same = {
+        " CWE Flag Count": "CWR Flag Count",
+        " Fwd Header Length.1": "Fwd Header Length",
+        " Max Packet Length": "Packet Length Max",
+        " Avg Bwd Segment Size": "Bwd Segment Size Avg",
+        " Bwd Avg Bytes/Bulk": "Bwd Bytes/Bulk Avg",
+        " Init_Win_bytes_backward": "Bwd Init Win Bytes",
+        " act_data_pkt_fwd": "Fwd Act Data Pkts",
+        " min_seg_size_forward": "Fwd Seg Size Min",
+    }
+    titles = {title: same.get(title, title.strip()) for title in theirs if "Timestamp" not in title}
+    compared = [title for title, ours in titles.items() if ours in corrected]
+    assert len(compared) > 60
+    assert [title for title in compared if not theirs[title].equals(corrected[titles[title]])] == []
+
+    flowlab.export(week, out=tmp_path / "theirs.parquet", format=layout)
+    assert list(pd.read_parquet(tmp_path / "theirs.parquet")) == list(theirs)
+    columns = ["src_ip", "start_time", "fwd_pkt_count", "label", "attempted"]
+    for name in (f"{layout}.csv", "theirs.parquet"):
+        again = flowlab.read(tmp_path / name, columns=columns)
+        assert again.to_pydict() == flowlab.read(week, columns=columns).to_pydict()
+        assert "CICFlowMeter" in open_flows(tmp_path / name).meter
+
+
+@needs_real_data
+def test_the_header_is_that_of_the_published_files(week, tmp_path):
+    flowlab.export(week, out=tmp_path / "ours.csv", format="cicids2017")
+    published = REAL_DATA / "cicids2017" / "original" / "trafficlabelling-friday.csv"
+    ours, theirs = (path.read_text().partition("\n")[0] for path in (tmp_path / "ours.csv", published))
+    assert ours == theirs
