@@ -11,7 +11,7 @@ import pytest
 
 import flowlab
 from fixtures import frames
-from fixtures.files import Frame, pcapng
+from fixtures.files import Frame
 from flowlab.exports.layouts import LAYOUTS
 from flowlab.sources.flow_source import open_flows
 from flowlab.tables.write import write_csv
@@ -78,7 +78,7 @@ def test_quiet_prints_no_summary(tmp_path, place):
 @pytest.mark.parametrize(("fraction", "unit"), [(2000, "us"), (2001, "ns")])
 def test_parquet_has_microseconds_if_that_loses_nothing(lab, fraction, unit):
     packets = wrapped([Frame(START + each, frames.udp(A, B, bytes(each % 7))) for each in (0, fraction)])
-    flowlab.build(lab.save(pcapng(packets), "a.pcapng"), out=lab.folder / "a.parquet", rules=None)
+    flowlab.build(lab.save(packets), out=lab.folder / "a.parquet", rules=None)
     table = pq.read_table(lab.folder / "a.parquet")
     assert {table[name].type.unit for name in ("start_time", "end_time")} == {unit}
     assert table["end_time"][0].cast(pa.timestamp("ns", "UTC")).value == START + fraction

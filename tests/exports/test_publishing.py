@@ -55,9 +55,10 @@ def test_a_compressed_name_holds_the_plain_file(week, tmp_path, ending, unpack):
 
 def test_other_names_are_written_as_they_say_or_refused(week, tmp_path):
     flowlab.export(week, out=tmp_path / "x.parquet")
-    assert pq.read_table(tmp_path / "x.parquet") == pq.read_table(week / "flows")
+    stored = pq.read_table(week / "flows")
+    assert pq.read_table(tmp_path / "x.parquet").cast(stored.schema) == stored
     flowlab.export(tmp_path / "x.parquet", out=tmp_path / "x.tsv")
-    assert (tmp_path / "x.tsv").read_text().startswith('"flow_id"\t"connection_id"\t')
+    assert (tmp_path / "x.tsv").read_text().startswith("flow_id\tconnection_id\t")
     for name in ("x.xlsx", "x.pcap", "x.csv.zip", "x.json.gz", "x.parquet.gz"):
         with pytest.raises(FlowlabError, match="cannot write"):
             flowlab.export(week, out=tmp_path / name)
@@ -67,7 +68,7 @@ def test_bytes_are_written_in_hex(tmp_path):
     (tmp_path / "in.pcap").write_bytes(pcap(exchange(1, 80, b"\xff\x00", b"ok")))
     flowlab.build(tmp_path / "in.pcap", features="bytes", rules=None, out=tmp_path / "dataset")
     flowlab.export(tmp_path / "dataset", out=tmp_path / "x.csv")
-    assert ',"ff00 6f6b",' in (tmp_path / "x.csv").read_text()
+    assert ",ff00 6f6b," in (tmp_path / "x.csv").read_text()
 
 
 @pytest.fixture(scope="module")
@@ -122,7 +123,8 @@ def test_an_anonymized_dataset_holds_no_address_or_name(tmp_path):
 
     assert flowlab.verify(public)["ok"]
     table = pq.read_table(public / "flows")
-    assert table.drop_columns("rule").columns == pq.read_table(tmp_path / "public.parquet").columns
+    flat = table.drop_columns("rule")
+    assert flat.columns == pq.read_table(tmp_path / "public.parquet").cast(flat.schema).columns
     assert table["label"].to_pylist() == ["Probe"]
     assert not {"pkt_headers", "pkt_payloads", "src_mac"} & set(table.column_names)
     texts = [contents.decode("latin-1") for contents in files_in(public).values()]
