@@ -1,7 +1,6 @@
 """Output that appears whole or not at all, and replaces only what flowlab wrote."""
 
 import filecmp
-import glob
 import os
 import re
 import shutil
@@ -43,7 +42,7 @@ def whole_folder(out: StrPath, kind: str, *, force: bool = False, rereads: bool 
     """
     target = Path(out).resolve()
     with _draft_of(out) as draft:
-        _finish_swaps(target)  # of a run that was killed in mid-swap
+        _finish_swap(target)  # of a run that was killed in mid-swap
         _check_replaceable(target, kind, force)
         if not rereads and (inventory := read_inventory(target)):
             _refuse_to_replace(target, inventory.edited(target))
@@ -106,8 +105,8 @@ def _draft_of(out: StrPath) -> Iterator[Path]:
     target = Path(out).resolve()
     refusal = f"Another run is writing {out}. Wait for it, or choose another --out."
     with _errors_naming(out), claimed(out, "lock", refusal):
-        for left_by_a_killed_run in _hidden_siblings(target, "partial"):
-            _remove(left_by_a_killed_run)
+        for left_by_a_killed_run in ("partial", "discarded"):
+            _remove(_hidden_sibling(target, left_by_a_killed_run))
         draft = _hidden_sibling(target, "partial")
         try:
             yield draft
@@ -173,21 +172,23 @@ def _swap(draft: Path, target: Path) -> None:
         target.rename(_hidden_sibling(target, "previous"))
         draft.rename(target)
     finally:
-        _finish_swaps(target)
+        _finish_swap(target)
 
 
-def _finish_swaps(target: Path) -> None:
+def _finish_swap(target: Path) -> None:
     """Bring back the previous folder if none took its place, and else the files that the user kept in it."""
-    for previous in _hidden_siblings(target, "previous"):
-        if not target.exists():
-            previous.rename(target)
-            continue
-        users_files = _users_files(previous)
-        for name in users_files - files_in(target):
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            (previous / name).rename(target / name)
-        if all(_are_alike(previous / name, target / name) for name in users_files & files_in(previous)):
-            _remove(previous.rename(_hidden_sibling(target, "partial-0")))
+    previous = _hidden_sibling(target, "previous")
+    if not previous.exists():
+        return
+    if not target.exists():
+        previous.rename(target)
+        return
+    users_files = _users_files(previous)
+    for name in users_files - files_in(target):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (previous / name).rename(target / name)
+    if all(_are_alike(previous / name, target / name) for name in users_files & files_in(previous)):
+        _remove(previous.rename(_hidden_sibling(target, "discarded")))
 
 
 def _users_files(folder: Path) -> set[str]:
@@ -213,10 +214,3 @@ def _remove(path: Path) -> None:
 
 def _hidden_sibling(target: Path, role: str) -> Path:
     return target.with_name(f".{target.name}.{role}")
-
-
-def _hidden_siblings(target: Path, role: str) -> list[Path]:
-    """Release 0.1.0 added a number to each."""
-    name = _hidden_sibling(target, role).name
-    pattern = re.compile(rf"{re.escape(name)}(-[0-9a-f]+)?")
-    return [path for path in target.parent.glob(f"{glob.escape(name)}*") if pattern.fullmatch(path.name)]

@@ -42,7 +42,7 @@ def test_a_run_killed_in_mid_swap_loses_no_file(tmp_path, was_replaced):
     out.rename(tmp_path / "aside")
     if was_replaced:
         write(out, "new")
-    (tmp_path / "aside").rename(tmp_path / ".out.previous-0")
+    (tmp_path / "aside").rename(tmp_path / ".out.previous")
     with pytest.raises(FlowlabError, match="--force"):
         write(out, "newer", force=False)
     assert [(out / name).read_text() for name in ("ours", "notes")] == [
