@@ -15,13 +15,13 @@ import pyarrow as pa
 from flowlab.auditing.classes import BENIGN_CLASS, NO_CLASS, StoredLabels
 from flowlab.auditing.finding import Row
 from flowlab.auditing.flow_store import IDENTITY, Block, FlowStore
+from flowlab.base.database import Database
 from flowlab.base.times import MINUTE, format_time
 from flowlab.base.wording import endpoint_text
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.truth.clock import QUARTER_HOUR
 from flowlab.schema import protocols
 from flowlab.sources.flow_source import FlowSource
-from flowlab.tables.database import Database
 
 EXAMPLES = 5
 

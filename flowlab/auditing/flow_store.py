@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from flowlab.base.arrow import from_numpy
+from flowlab.base.database import Database, exact_path
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.progress import progress
@@ -23,7 +24,6 @@ from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.language.clauses import Window
 from flowlab.sources.flow_source import Batch
-from flowlab.tables.database import Database, exact_path
 
 T = TypeVar("T")
 

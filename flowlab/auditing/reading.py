@@ -16,6 +16,7 @@ from flowlab.auditing.comparison import PackComparison, RuleCounts, compare_batc
 from flowlab.auditing.features.profile import Profile, profile_of
 from flowlab.auditing.features.sample import Draw, Sample, Sampler
 from flowlab.auditing.flow_store import IDENTITY, BlockFile, FlowStore
+from flowlab.base.database import database
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import at_most, in_order, job_count
 from flowlab.kernels.compiled import Array
@@ -23,7 +24,6 @@ from flowlab.labels.engine.columns import Flows
 from flowlab.labels.language.pack import Pack
 from flowlab.schema.classes import Taxonomy
 from flowlab.sources.flow_source import Batch, FlowSource
-from flowlab.tables.database import database
 
 _MOST_JOBS = 4  # each holds a few batches of the source
 _DATABASE_BYTES = 500 * 10**6
@@ -51,7 +51,6 @@ def read_for_audit(source: FlowSource, pack: Pack | None, attempted: str) -> Ite
     with at_most(min(job_count(None), _MOST_JOBS)), TemporaryDirectory(prefix="flowlab-") as folder:
         tested = pack.columns if pack else frozenset()
         columns = {*IDENTITY, *_OWN_COLUMNS, *tested, *source.feature_names}
-        source.prepare(columns)
         labels = read_labels(source, pack.taxonomy if pack else Taxonomy())
         store = FlowStore(Path(folder), tested)
         sampler = Sampler(source.feature_names, len(labels.classes.names))

@@ -37,8 +37,9 @@ _COMPACT = re.compile(
     re.ASCII | re.IGNORECASE,
 )
 _NUMBER = re.compile(r"(\d{1,19})(?:[.,](\d*))?", re.ASCII)
-# 2017070417 and 140720171710 have the size of Unix times in 2033 and 1974.
+_SCIENTIFIC = re.compile(r"([1-9])[.,](\d+)[eE](\+?)(\d\d?)", re.ASCII)
 SERIAL_DATE = re.compile(r"\d{5}([.,]\d+)?")  # a spreadsheet's count of days
+# 2017070417 and 140720171710 have the size of Unix times in 2033 and 1974.
 _MAY_BE_A_DATE = re.compile(r"20\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])|[0-3]\d{11}|0\d+")
 
 
@@ -91,7 +92,7 @@ def format_time(nanoseconds: int, zone: tzinfo = UTC) -> str:
 
 def read_written(text: str, unit: str | None = None) -> Written:
     """`unit` says that a bare number is a Unix time in that unit. Without it, the number's size tells."""
-    plain = " ".join(text.split())
+    plain = _without_exponent(" ".join(text.split()))
     number = _NUMBER.fullmatch(plain)
     if not (number and unit) and (found := _COMPACT.fullmatch(plain) or _WITH_MARKS.fullmatch(plain)):
         return _calendar_time(found)
@@ -122,6 +123,16 @@ def shown_day_first(column: Iterable[Written]) -> bool | None:
     if day_first == month_first or any(each.day > 12 and each.has_short_year for each in dates):
         return None  # 20/01/02 may start with its year
     return day_first
+
+
+def _without_exponent(text: str) -> str:
+    """Java writes 1.7416008E9 for an exact time. A spreadsheet's 1.7416E+09 has lost digits, and stays."""
+    if not (found := _SCIENTIFIC.fullmatch(text)):
+        return text
+    digits, size = found[1] + found[2], int(found[4]) + 1
+    if found[3] and len(digits) < size:
+        return text
+    return f"{digits[:size].ljust(size, '0')}.{digits[size:]}"
 
 
 def _calendar_time(found: re.Match[str]) -> CalendarTime:

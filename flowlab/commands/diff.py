@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 
+from flowlab.base.database import database
 from flowlab.base.options import takes_options
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import progress
@@ -22,7 +23,6 @@ from flowlab.report.notebook import with_tables
 from flowlab.report.render.files import report_folder, write_data, write_report
 from flowlab.schema.classes import Taxonomy
 from flowlab.sources.flow_source import Sources, open_flows
-from flowlab.tables.database import database
 from flowlab.tables.options import ReadOptions
 
 _MEMORY = 800 * 10**6

@@ -62,7 +62,6 @@ def export(
     if format == "dataset":
         with whole_folder(out, "published dataset", force=force) as folder:
             publish(source.datasets[0], folder, credit, anonymizer, kept)
-        source.announce(source.datasets[0].manifest["labels"])
     else:
         with flat_file(out, LAYOUTS.get(format), force=force) as write_flows:
             write_flows(source, kept, anonymizer)

@@ -12,7 +12,6 @@ from flowlab.base.parallel import at_most, in_order, job_count
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
 from flowlab.base.wording import first_few
-from flowlab.building.relabel import NewPart, PartsOf
 from flowlab.dataset.entries import Manifest
 from flowlab.dataset.labelled import save_labelling
 from flowlab.dataset.manifest import write_manifest
@@ -25,6 +24,7 @@ from flowlab.labels.options import AUTO, RuleOptions
 from flowlab.report.notebook import with_tables
 from flowlab.sources.flow_source import SOURCE_FILE, FlowSource, Sources, open_flows
 from flowlab.sources.packs import pack_for
+from flowlab.sources.relabel import NewPart, PartsOf
 from flowlab.tables.options import ReadOptions
 
 _EARLIER = "earlier: "

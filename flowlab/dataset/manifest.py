@@ -32,8 +32,8 @@ def is_dataset(path: Path) -> bool:
     return (path / MANIFEST).is_file() and any((path / name).exists() for name in (FLOWS, CARD))
 
 
-def write_manifest(folder: Path, contents: Mapping[str, Any]) -> Manifest:
-    """Write it and the card. Entries that `contents` lacks are those of flows without labels or inputs."""
+def new_manifest(contents: Mapping[str, Any]) -> Manifest:
+    """Entries that `contents` lacks are those of flows without labels or inputs."""
     versions = {"format_version": FORMAT_VERSION, "flowlab_version": __version__}
     blank: dict[str, Any] = {
         **{name: {} for name in ("settings", "labels", "attempted", "dropped")},
@@ -44,7 +44,12 @@ def write_manifest(folder: Path, contents: Mapping[str, Any]) -> Manifest:
         "inputs": [],
     }
     entries = {**versions, **contents, **versions}
-    manifest = cast(Manifest, entries | {name: blank[name] for name in blank if name not in entries})
+    return cast(Manifest, entries | {name: blank[name] for name in blank if name not in entries})
+
+
+def write_manifest(folder: Path, contents: Mapping[str, Any]) -> Manifest:
+    """And the card."""
+    manifest = new_manifest(contents)
     (folder / MANIFEST).write_bytes(json.dumps(manifest, indent=2).encode() + b"\n")
     (folder / CARD).write_bytes(data_card(manifest).encode())
     return manifest

@@ -85,8 +85,8 @@ def read_part(dataset: Path, part: Part, columns: Collection[str] | None = None)
 class PartReader:
     """Checks each part's hash the first time that it is read. Threads may share it."""
 
-    def __init__(self, dataset: Path) -> None:
-        self._dataset = dataset
+    def __init__(self, dataset: Path, *, is_fresh: bool = False) -> None:
+        self._dataset, self._is_fresh = dataset, is_fresh  # what this process has just written needs no check
         self._checked: set[str] = set()
 
     def schema(self, part: Part) -> pa.Schema:
@@ -111,7 +111,7 @@ class PartReader:
     @contextmanager
     def _open(self, part: Part) -> Iterator[pa.NativeFile]:
         """Only a wrong hash is damage. Any other failure, such as a lack of memory, keeps its name."""
-        if part["name"] not in self._checked:
+        if not self._is_fresh and part["name"] not in self._checked:
             checked_part(self._dataset, part)
             self._checked.add(part["name"])
         with pa.OSFile(os.fsencode(_path_of(self._dataset, part))) as file:

@@ -6,10 +6,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from flowlab.base.database import Database, exact_path
 from flowlab.diffing.classes import DiffClasses
 from flowlab.diffing.match import Boundary
 from flowlab.diffing.sides import FIVE_TUPLE, Sides
-from flowlab.tables.database import Database, exact_path
 
 BOUNDARY_NAMES = [boundary.name.lower() for boundary in Boundary]
 CHANGES = ("label_changed", "attempted_changed", "reversed")

@@ -16,13 +16,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from flowlab.base.database import Database, block_database, writing_temporary_files
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.schema import addresses
 from flowlab.schema.protocols import NUMBERS, WITH_PORTS
 from flowlab.sources.batching import in_batches
 from flowlab.sources.flow_source import Batch, FlowSource
-from flowlab.tables.database import Database, block_database, writing_temporary_files
 
 FIVE_TUPLE = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol")
 MOST_LABELS = 1 << 20
@@ -53,9 +53,9 @@ class Sides(NamedTuple):
 
 
 def check_matchable(source: FlowSource) -> None:
-    for table in source.tables:
+    for table in source.members:
         if "end_time" not in table.column_names or "start_time" not in table.column_names:
-            for problem in table.plan.unread.values():
+            for problem in table.unread.values():
                 raise FlowlabError(f"{table.name} cannot be matched without its times: {problem}")
     if missing := [name for name in _NEEDED if name not in source.column_names]:
         raise FlowlabError(
@@ -65,8 +65,6 @@ def check_matchable(source: FlowSource) -> None:
 
 
 def store_sides(old: FlowSource, new: FlowSource, folder: Path) -> Sides:
-    for source in (old, new):
-        source.prepare(_COLUMNS)  # which also counts the rows of a text file
     count = min((old.row_count() + new.row_count()) // _SHARD_ROWS + 1, _MOST_SHARDS)
     query = _conversation_query(old, new)
 

@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
+from flowlab.base.database import Database
 from flowlab.diffing.changes import BOUNDARY_NAMES, CHANGES, example_changes
 from flowlab.diffing.classes import DiffClasses
 from flowlab.diffing.sides import Sides, StoredSide
 from flowlab.diffing.tally import Tally
 from flowlab.schema.settings import SECOND
-from flowlab.tables.database import Database
 
 RECUT = ("resized", "split", "merged", "regrouped")
 UNMATCHED = ("only_old", "only_new", "unidentified")

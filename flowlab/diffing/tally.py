@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import NamedTuple
 
+from flowlab.base.database import Database
 from flowlab.diffing.changes import BOUNDARY_NAMES, CHANGES
 from flowlab.diffing.match import clock_shifts
-from flowlab.tables.database import Database
 
 
 class Cell(NamedTuple):

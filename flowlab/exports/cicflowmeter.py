@@ -24,11 +24,10 @@ from flowlab.meter.decode.layers import ICMP, TCP, UDP
 from flowlab.meter.options import FlowOptions
 from flowlab.schema.columns import IDENTIFIERS, LABEL_COLUMNS
 from flowlab.schema.protocols import WITH_PORTS
-from flowlab.sources.members import DatasetMember
+from flowlab.sources.opened import Dataset
 from flowlab.tables.files import MemoryTable
-from flowlab.tables.flow_table import FlowFile
+from flowlab.tables.flow_table import FlowTable
 from flowlab.tables.options import NO_OPTIONS
-from flowlab.tables.plan import Plan
 
 _IGMP = 2
 _MICROSECONDS = 1e6
@@ -100,7 +99,7 @@ class _Rows:
 class _Corrected:
     """Converts the parts of one dataset. Threads may share it."""
 
-    def __init__(self, dataset: DatasetMember, *, as_published: bool) -> None:
+    def __init__(self, dataset: Dataset, *, as_published: bool) -> None:
         self._as_published = as_published
         self._starts = stored_starts(dataset)
         pack = stored_pack(dataset.folder, dataset.manifest) if as_published else None
@@ -128,7 +127,7 @@ class _Corrected:
         )
 
 
-def _version_4(dataset: DatasetMember) -> Convert:
+def _version_4(dataset: Dataset) -> Convert:
     corrected = _Corrected(dataset, as_published=False)
 
     def convert(table: pa.Table, rows_before: int) -> pa.Table:
@@ -140,7 +139,7 @@ def _version_4(dataset: DatasetMember) -> Convert:
     return convert
 
 
-def _files_of_2017(dataset: DatasetMember) -> Convert:
+def _files_of_2017(dataset: Dataset) -> Convert:
     version_4 = _version_4(dataset)
 
     def convert(table: pa.Table, rows_before: int) -> pa.Table:
@@ -175,15 +174,14 @@ class MeterFeatures:
 
     def __init__(self, *, as_published: bool) -> None:
         self._as_published, self._starts = as_published, RememberedStarts()
-        self._plan: Plan | None = None
+        self._theirs: FlowTable | None = None
 
     def convert(self, table: pa.Table) -> pa.Table:
         """The features as `flowlab.read` gives them from that tool's files, and our identifiers."""
         rows = _Rows(table, self._as_published)
         written = MemoryTable(_table([*_numbers(rows).items(), *_features(rows, self._starts)]))
-        theirs = FlowFile(written, NO_OPTIONS, plan=self._plan)
-        self._plan = theirs.plan
-        read = pa.concat_tables(batch.table for batch in theirs.batches())
+        self._theirs = self._theirs or FlowTable(written, NO_OPTIONS)
+        read = self._theirs.converted(written.table)
         ours = [name for name in table.column_names if name in IDENTIFIERS or name in LABEL_COLUMNS]
         return pa.table(
             {name: table[name] for name in ours} | {name: read[name] for name in read.column_names}

@@ -8,13 +8,13 @@ import pyarrow.compute as pc
 
 from flowlab.base import arrow_views
 from flowlab.kernels.compiled import Array
-from flowlab.sources.members import DatasetMember
+from flowlab.sources.opened import Dataset
 
 ConnectionStarts = Callable[[pa.Table], Array]  # nanoseconds, for each flow of a table
 _REMEMBERED = 2**19  # connections; up to twice as many are
 
 
-def stored_starts(dataset: DatasetMember) -> ConnectionStarts:
+def stored_starts(dataset: Dataset) -> ConnectionStarts:
     """For any parts of this dataset, in any order."""
 
     def parts(*names: str) -> Iterator[pa.Table]:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
 from flowlab.meter.options import FlowOptions
-from flowlab.sources.members import DatasetMember
+from flowlab.sources.opened import Dataset
 from flowlab.tables.write import Lines
 
 Convert = Callable[[pa.Table, int], pa.Table]  # takes rows, and how many came before them; threads share it
@@ -16,13 +16,13 @@ Convert = Callable[[pa.Table, int], pa.Table]  # takes rows, and how many came b
 @dataclass(frozen=True)
 class Layout:
     name: str  # as in --as NAME
-    converter: Callable[[DatasetMember], Convert]
+    converter: Callable[[Dataset], Convert]
     sets: tuple[str, ...]  # the feature sets that it reads
     metering: FlowOptions  # how that tool cuts flows, which holds for a capture unless the user differs
     lines: Lines | None = None  # if its text files are not CSV
     notice: str | None = None
 
-    def convert_for(self, dataset: DatasetMember) -> Convert:
+    def convert_for(self, dataset: Dataset) -> Convert:
         built = dataset.settings.get("features", ())
         if "source" in dataset.manifest or not set(self.sets) <= set(built):
             raise FlowlabError(

@@ -23,7 +23,7 @@ from flowlab.dataset.stored import checked_part, part_place
 from flowlab.exports.anonymity import Anonymizer, safe_settings
 from flowlab.exports.catalogues import write_croissant, write_hugging_face_card
 from flowlab.exports.options import Credit
-from flowlab.sources.members import DatasetMember
+from flowlab.sources.opened import Dataset
 
 # What the Croissant specification requires, and only the maker knows.
 _EXPECTED = {
@@ -57,7 +57,7 @@ _SAFE_INPUT_KEYS = (
 
 
 def publish(
-    dataset: DatasetMember,
+    dataset: Dataset,
     folder: Path,
     credit: Credit,
     anonymizer: Anonymizer | None,
@@ -77,7 +77,7 @@ def publish(
         _copy_rules(dataset, folder)
         parts = _each_part(dataset, partial(_copied_part, dataset, folder))
     manifest = write_manifest(folder, {**entries, "parts": parts, "publication": publication})
-    schema = pa.schema(field for field in dataset.schema() if field.name in {*kept, "rule"})
+    schema = pa.schema(field for field in dataset.schema if field.name in {*kept, "rule"})
     write_croissant(folder, manifest, schema)
     write_hugging_face_card(folder, manifest)
     if missing := [option for key, option in _EXPECTED.items() if key not in publication]:
@@ -86,7 +86,7 @@ def publish(
         )
 
 
-def _each_part(dataset: DatasetMember, write: Callable[[Part], Part]) -> list[Part]:
+def _each_part(dataset: Dataset, write: Callable[[Part], Part]) -> list[Part]:
     parts = []
     with progress("Exporting", dataset.row_count) as advance:
         for part in in_order((partial(write, each) for each in dataset.parts), job_count(None)):
@@ -95,14 +95,14 @@ def _each_part(dataset: DatasetMember, write: Callable[[Part], Part]) -> list[Pa
     return parts
 
 
-def _copied_part(dataset: DatasetMember, folder: Path, part: Part) -> Part:
+def _copied_part(dataset: Dataset, folder: Path, part: Part) -> Part:
     path = checked_part(dataset.folder, part)
     (folder / FLOWS).mkdir(exist_ok=True)
     shutil.copyfile(path, folder / FLOWS / path.name)
     return part
 
 
-def _copy_rules(dataset: DatasetMember, folder: Path) -> None:
+def _copy_rules(dataset: Dataset, folder: Path) -> None:
     if problem := next(check_rules(dataset.folder, dataset.manifest), None):
         raise FlowlabError(problem)
     rules = dataset.manifest["rules"]
@@ -112,7 +112,7 @@ def _copy_rules(dataset: DatasetMember, folder: Path) -> None:
 
 
 def _anonymized_part(
-    dataset: DatasetMember, folder: Path, anonymizer: Anonymizer, kept: Collection[str], part: Part
+    dataset: Dataset, folder: Path, anonymizer: Anonymizer, kept: Collection[str], part: Part
 ) -> Part:
     table = anonymizer.apply(dataset.reader.read(part, kept))
     for place, field in enumerate(table.schema):

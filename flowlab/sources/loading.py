@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from flowlab.tables.database import Database
+from flowlab.base.database import Database
 
 
 def load(db: Database, name: str, tables: Iterable[pa.Table]) -> None:

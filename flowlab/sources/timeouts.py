@@ -10,11 +10,11 @@ import math
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from flowlab.base.database import database
 from flowlab.schema.settings import SECOND, FlowSettings
 from flowlab.sources.flow_source import FlowSource
 from flowlab.sources.loading import load
-from flowlab.sources.members import Timeouts
-from flowlab.tables.database import database
+from flowlab.sources.opened import Timeouts
 from flowlab.tables.formats import FLOWLAB
 
 _USUAL = (1, 2, 3, 5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 240, 300, 600, 900, 1200, 1800, 3600, math.inf)

@@ -15,6 +15,16 @@ BLOCK_BYTES = 1 << 24
 SAMPLE_ROWS = 200
 
 
+class UnknownKind(FlowlabError):
+    """The whole file is something other than a table."""
+
+    def __init__(self, file: TableFile, reason: str) -> None:
+        super().__init__(
+            f"{file} is of a kind that flowlab does not read: {reason}. "
+            "Tables are read as CSV in UTF-8, .xlsx, Parquet, Zeek logs, or JSON lines."
+        )
+
+
 class BadRow(Exception):
     """A fault in the row at `index`, which the catcher turns into a file and a row number."""
 
@@ -53,6 +63,11 @@ class Reader(Protocol):
 
     def tasks(self, request: Request) -> Iterator[Callable[[], Cells]]:
         """One for each block, and at least one. They may run side by side."""
+
+
+def are_few(odd_cells: int, rows: int) -> bool:
+    """Beyond a fifth of them, a column is not what its name says."""
+    return 5 * odd_cells <= rows or odd_cells == 1 < rows
 
 
 def decoded(block: bytes) -> str:

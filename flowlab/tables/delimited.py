@@ -1,36 +1,32 @@
 """Delimited text as people save it. Light enough for `build` to import.
 
-DuckDB parses it a block at a time, so that zipped files need no unpacking and every row keeps its number.
-A block that is more than plain rows of data is first sifted line by line.
+Arrow parses it a block at a time, so that threads share the work and packed files need no unpacking.
 """
 
-import csv
-import io
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import csv
 
-from flowlab.base import arrow
+from flowlab.base import arrow, arrow_views
 from flowlab.kernels.compiled import Array
 from flowlab.tables import cells
-from flowlab.tables.cells import BadRow, Cells, Request, decoded
-from flowlab.tables.database import block_database, exact_path, literal, writing_temporary_files
+from flowlab.tables.cells import MISSING, BadRow, Cells, Request, decoded
 from flowlab.tables.distinct import distinct
 from flowlab.tables.files import MemoryTable, TableFile
-from flowlab.tables.layout import find_layout, tidy
+from flowlab.tables.layout import find_layout
+from flowlab.tables.names import tidy
 
 _LONGEST_CELL = 1000  # lines
-_WORTH_DUCKDB = 2**10  # bytes; a plain build must not load it, though the default pack has a few rows
+_CACHED_BYTES = 1 << 20  # Arrow is quickest on pieces that stay in the processor's cache
 _SUMMARY = re.compile(r"Summary(:|$)|flows,bytes,packets,")  # what nfdump writes below its flows
 _TOTALS = re.compile(r'"?(grand )?totals?:?"?[,;|\t]', re.I)
-_END = "\0"  # a last line, which a quote that never closes would swallow
+_SPACE = " \t\x1a\xa0"
 
 
 class DelimitedReader:
@@ -38,14 +34,15 @@ class DelimitedReader:
         self.file: TableFile | MemoryTable = file
         self._file, self._layout = file, find_layout(file)
         self.header, self.first_row = self._layout.header, self._layout.first_row
-        self.delimiter = self._layout.delimiter
-        self._quote = None if self._layout.is_zeek else '"'
-        self._sample = [row for row in self._layout.sample if not self._why_no_data(row)]
-        # If the cells of this column are there, and are not its title, no row is blank or a header.
-        filled = (each for each in reversed(range(len(self.header))) if all(self.sample(each)))
-        self._witness = next(filled, 0)
-        # Columns in which DuckDB would meet a cell such as - or 0x0b.
-        self._not_plain = {each for each in range(len(self.header)) if not _is_plain(self.sample(each))}
+        self.delimiter, self._has_quotes = self._layout.delimiter, not self._layout.is_zeek
+        self._positions = range(len(self.header))
+        self._sample = [
+            row
+            for row in self._layout.sample
+            if len(row) == len(self.header) and not all(map(self._is_title, self._positions, row))
+        ]
+        # Columns with a cell such as 0x0b, which would make Arrow give up on each block's numbers.
+        self._not_plain = {each for each in self._positions if not _is_plain(self.sample(each))}
 
     def sample(self, position: int) -> list[str]:
         return [row[position] for row in self._sample]
@@ -54,186 +51,184 @@ class DelimitedReader:
         return None
 
     def tasks(self, request: Request) -> Iterator[Callable[[], Cells]]:
-        for block in self._blocks():
-            is_tiny = len(block) < _WORTH_DUCKDB and not request.numbers
-            yield partial(self._few_cells if is_tiny else self._cells, block, request)
+        return (partial(self._cells, block, request) for block in self._blocks())
 
     def _blocks(self) -> Iterator[bytes]:
+        """Of whole rows. nfdump's summary stays in one."""
         with self._file.open() as stream:
             stream.read(self._layout.offset)
             block = stream.read(cells.BLOCK_BYTES)
             while True:
-                block += stream.readline()
-                is_in_quotes = not self._layout.is_zeek and b'"' in block and _count(block, '"') % 2 == 1
-                for _ in range(_LONGEST_CELL):
-                    if not (is_in_quotes or _SUMMARY.match(_last_line(block))) or not (
-                        line := stream.readline()
-                    ):
-                        break
-                    block += line
-                    is_in_quotes ^= line.count(b'"') % 2 == 1
-                following = stream.read(cells.BLOCK_BYTES)
-                if not following and _last_line(block).startswith("#close"):  # spares Zeek's logs a sifting
-                    block = block[: block.rindex(b"#close")]
-                yield self._layout.divided(block)
-                if not (block := following):
+                rest = [stream.readline()]
+                quotes = _quotes(block) + _quotes(rest[0]) if self._has_quotes else 0
+                last = _last_line(block[-200:] + rest[0])
+                while (quotes % 2 or _SUMMARY.match(last)) and rest[-1] and len(rest) < _LONGEST_CELL:
+                    rest.append(stream.readline())
+                    quotes, last = quotes + _quotes(rest[-1]), _last_line(rest[-1])
+                whole, block = b"".join([block, *rest]), stream.read(cells.BLOCK_BYTES)
+                if not block and _last_line(whole).startswith("#close"):  # every Zeek log ends so
+                    whole = whole[: whole.rindex(b"#close")]
+                yield whole
+                if not block:
                     return
-
-    def _few_cells(self, block: bytes, request: Request) -> Cells:
-        sifted, kept = Counter[str](), list[int]()
-        rows = list(self._sift(block, kept, sifted))
-        columns = {each: arrow.from_strings([row[each] for row in rows]) for each in request.positions}
-        return Cells(
-            {each: pa.chunked_array([columns[each]]) for each in columns}, np.array(kept, np.int64), sifted
-        )
 
     def _cells(self, block: bytes, request: Request) -> Cells:
-        import duckdb
+        block = self._standard(block)
+        columns, misfits = self._parsed(block, request)
+        count = len(columns[0])
+        places = np.delete(np.arange(count + len(misfits)), [row.number - 1 for row in misfits])
+        if self._has_quotes and b'"' in block:
+            self._check_quotes(block, columns, places)
+        skipped = Counter(self._why_no_data(misfits))
+        is_data = np.ones(count, np.bool_)
+        for reason, rows in self._other_rows(block, columns).items():
+            skipped[reason] += np.count_nonzero(is_data[rows])
+            is_data[rows] = False
+        if count and _TOTALS.match(_last_line(block)) and any(not each[-1].as_py() for each in columns):
+            raise BadRow(int(places[-1]), "it holds totals. Remove it.")
+        wanted = {position: columns[position] for position in request.positions}
+        if not is_data.all():
+            wanted = {position: each.filter(arrow.from_numpy(is_data)) for position, each in wanted.items()}
+        return Cells(wanted, places[is_data], +Counter({why: int(rows) for why, rows in skipped.items()}))
 
-        lines = _count(block, "\n") + (block[-1:] not in b"\n")
-        with suppress(duckdb.InvalidInputException):
-            found = self._parse_numbers(block, request)
-            if len(found[self._witness]) == lines and self._is_all_data(block, found[self._witness]):
-                return Cells({each: found[each] for each in request.positions}, np.arange(lines), Counter())
-        sifted, kept, text = Counter[str](), list[int](), io.StringIO()
-        writer = csv.writer(text, delimiter=self.delimiter, quotechar=self._quote, lineterminator="\n")
-        writer.writerows(self._sift(block, kept, sifted))
-        try:
-            found = self._parse_numbers(text.getvalue().encode(), request)
-        except duckdb.InvalidInputException as error:  # such as a row of megabytes
-            reason = str(error).splitlines()[0]
-            raise BadRow(0, f"a row from here on cannot be read ({reason}). Repair or remove it.") from None
-        if len(found[self._witness]) != len(kept):
-            raise BadRow(0, "the rows from here on cannot be told apart. Save the file again as CSV.")
-        return Cells({each: found[each] for each in request.positions}, np.array(kept, np.int64), sifted)
+    def _standard(self, block: bytes) -> bytes:
+        """The block as UTF-8 in which quoted cells start with their quote."""
+        block = self._layout.divided(block)
+        if not block.isascii():
+            block = block.replace(b" \x96 ", b" - ")  # CIC-IDS2017's one cp1252 byte, in "Web Attack - XSS"
+            decoded(block)
+        if self._has_quotes and b'"' in block and b' "' in block:
+            start = rb"(?<![^\r\n" + re.escape(self.delimiter).encode() + rb"])"
+            block = re.sub(start + rb' *((?:"[^"]*")+)', rb"\1", block)
+        return block
 
-    def _parse_numbers(self, block: bytes, request: Request) -> dict[int, pa.ChunkedArray]:
-        """Numbers come as doubles, unless a cell of the block is no plain number."""
-        import duckdb
-
+    def _parsed(self, block: bytes, request: Request) -> tuple[list[pa.ChunkedArray], list[csv.InvalidRow]]:
+        """Numbers come as doubles, unless one of the block's is written in another way."""
         numbers = set(request.numbers) - self._not_plain
-        with suppress(duckdb.ConversionException):
-            return self._parse(block, request._replace(numbers=numbers))
-        found = self._parse(block, Request(request.positions))
-        odd = {each for each in numbers if not _is_plain(found[each].unique().to_pylist())}
-        if len(odd) < len(numbers):  # or else the fault is a row's, such as a repeated header
+        with suppress(pa.ArrowInvalid):
+            return self._read(block, numbers, request.decimal, _CACHED_BYTES)
+        columns, misfits = self._read(block, (), request.decimal, len(block) + 1)
+        odd = {each for each in numbers if not _is_plain(columns[each].unique().to_pylist())}
+        if odd != numbers:  # or else the fault is a row's, such as a repeated header
             self._not_plain |= odd
+        return columns, misfits
+
+    def _read(
+        self, block: bytes, numbers: Collection[int], decimal: str, piece_bytes: int
+    ) -> tuple[list[pa.ChunkedArray], list[csv.InvalidRow]]:
+        types = {str(each): pa.float64() if each in numbers else pa.string() for each in self._positions}
+        misfits: list[csv.InvalidRow] = []
+
+        def set_aside(row: csv.InvalidRow) -> str:
+            misfits.append(row)
+            return "skip"
+
+        if not block:
+            return pa.Table.from_batches([], pa.schema(types)).columns, misfits
+        table = csv.read_csv(
+            pa.BufferReader(block),
+            csv.ReadOptions(column_names=list(types), use_threads=False, block_size=piece_bytes),
+            csv.ParseOptions(
+                delimiter=self.delimiter,
+                quote_char='"' if self._has_quotes else False,
+                newlines_in_values=self._has_quotes and b'"' in block,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            csv.ConvertOptions(
+                column_types=types, null_values=MISSING, decimal_point=decimal, check_utf8=False
+            ),
+        )
+        return table.columns, misfits
+
+    def _why_no_data(self, misfits: list[csv.InvalidRow]) -> Iterator[str]:
+        """For each row that has too few or too many cells."""
+        summary = -1  # the number of its last row so far
+        for row in misfits:
+            if not row.text.strip(_SPACE + self.delimiter):
+                yield "blank"
+            elif row.text.startswith("#"):
+                yield "comment"
+            elif row.number == summary + 1 or _SUMMARY.match(row.text.strip()):
+                summary = row.number
+                yield "summary"
+            elif "\n" in row.text and row.text.count('"') % 2:
+                raise BadRow(row.number - 1, "it opens a quote that never closes. Remove the quote.")
+            else:
+                problem = f"it has {row.actual_columns} cells where the header has {row.expected_columns}"
+                raise BadRow(row.number - 1, f"{problem}. Repair or remove the row.")
+
+    def _other_rows(self, block: bytes, columns: list[pa.ChunkedArray]) -> dict[str, Array]:
+        """Rows of the right width that hold no data, by reason."""
+        # Numbers, and then columns that have few values, rule out most rows at the least cost.
+        order = sorted(
+            self._positions,
+            key=lambda each: (pa.types.is_string(columns[each].type), len({*self.sample(each)})),
+        )
+        found = {"blank": _rows_where(columns, order, lambda _, cell: not cell.strip(_SPACE))}
+        if any(self.header):
+            found["repeated header"] = _rows_where(columns, order, self._is_title)
+        if self._layout.is_zeek and b"#" in block:
+            found["comment"] = _rows_where(columns, [0], lambda _, cell: cell.startswith("#"))
         return found
 
-    def _parse(self, block: bytes, request: Request) -> dict[int, pa.ChunkedArray]:
-        """Raises DuckDB's error at any cell or row that does not fit."""
-        positions = sorted({*request.positions, self._witness})
-        types = {f"c{each}": "VARCHAR" for each in range(len(self.header))}
-        types |= {f"c{each}": "DOUBLE" for each in request.numbers}
-        text = [name for name, kind in types.items() if kind == "VARCHAR"]
-        quote = literal(self._quote or "")
-        settings = f"""
-            auto_detect = false, header = false, parallel = false, strict_mode = true, columns = {types},
-            delim = {literal(self.delimiter)}, quote = {quote}, escape = {quote},
-            decimal_separator = {literal(request.decimal)}"""
-        settings += f", force_not_null = {text}" if text else ""
-        with tempfile.TemporaryDirectory(prefix="flowlab-") as folder, block_database() as db:
-            path = Path(folder, "block.csv")
-            with writing_temporary_files():
-                path.write_bytes(block)
-            names = ", ".join(f"c{each}" for each in positions)
-            table = db.sql(f"SELECT {names} FROM read_csv({literal(exact_path(path))}, {settings})")
-            return dict(zip(positions, table.to_arrow_table().columns, strict=True))
+    def _is_title(self, position: int, cell: str) -> bool:
+        title = self.header[position]
+        return 0 <= len(cell) - len(title) <= 4 and tidy(cell) == tidy(title)
 
-    def _is_all_data(self, block: bytes, witness: pa.ChunkedArray) -> bool:
-        quotes = _places(block, '"') if self._quote and b'"' in block else np.empty(0, np.int64)
-        # DuckDB lets an empty cell pass beyond the last column, though the others may have slipped.
-        extra = _count(block, self.delimiter) - len(witness) * (len(self.header) - 1)
-        if extra and extra != _count_between(quotes, _places(block, self.delimiter)):
-            return False
-        # DuckDB takes a quote after several spaces for a letter.
-        before = np.frombuffer(block, np.uint8)[(quotes - [[1], [2]]).clip(0)]
-        if (before == ord(" ")).all(axis=0).any() or _TOTALS.match(_last_line(block)):
-            return False
-        if self._layout.is_zeek and b"#" in block and (block.startswith(b"#") or b"\n#" in block):
-            return False
-        if not pa.types.is_string(witness.type):
-            return not witness.null_count
-        return {"", self.header[self._witness].lower()}.isdisjoint(map(str.lower, distinct(witness).texts))
-
-    def _sift(self, block: bytes, kept: list[int], sifted: Counter[str]) -> Iterator[list[str]]:
-        """The rows of data. Their places go into `kept`, and the others are counted in `sifted`."""
-        block = block.replace(b" \x96 ", b" - ")  # CIC-IDS2017's one cp1252 byte, in "Web Attack - XSS"
-        lines = [*io.StringIO(decoded(block), newline=None), _END]
-        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, quotechar=self._quote)
-        index, line, reason = 0, 0, None
-        try:
-            for row in reader:
-                if reader.line_num > line + 1:
-                    self._check_quotes(row, index, is_closed=reader.line_num < len(lines))
-                if (line := reader.line_num) == len(lines):
-                    return
-                previous, reason = reason, self._why_no_data(row)
-                if reason == "misfit":
-                    if previous != "summary" and not _SUMMARY.match(lines[line - 1].strip()):
-                        problem = f"it has {len(row)} cells where the header has {len(self.header)}"
-                        raise BadRow(index, f"{problem}. Repair or remove the row.")
-                    reason = "summary"
-                if not reason and _TOTALS.match(lines[line - 1]) and not all(row):
-                    raise BadRow(index, "it holds totals. Remove it.")
-                if reason:
-                    sifted[reason] += 1
-                else:
-                    kept.append(index)
-                    yield row
-                index += 1
-        except csv.Error:
-            problem = f"it opens a quote that never closes, or a cell is over {csv.field_size_limit():,} long"
-            raise BadRow(index, f"{problem}. Repair or remove the row.") from None
-
-    def _why_no_data(self, row: list[str]) -> str | None:
-        if not any(cell.strip(" \t\x1a\xa0") for cell in row):
-            return "blank"
-        fits = len(row) == len(self.header)
-        if row[0].startswith("#") and (self._layout.is_zeek or not fits):
-            return "comment"
-        if not fits:
-            return "misfit"
-        if any(self.header) and all(map(_is_title, reversed(row), reversed(self.header))):
-            return "repeated header"
-        return None
-
-    def _check_quotes(self, row: Collection[str], index: int, *, is_closed: bool) -> None:
+    def _check_quotes(self, block: bytes, columns: list[pa.ChunkedArray], places: Array) -> None:
         """A cell may hold several lines, but a stray quote makes one cell of whole rows."""
-        if not is_closed:
-            raise BadRow(index, "it opens a quote that never closes. Remove the quote.")
-        for cell in row:
-            breaks = cell.count("\n")
-            if breaks and cell.count(self.delimiter) == breaks * (len(self.header) - 1):
-                raise BadRow(index, "it opens a quote that swallows the rows below. Remove the quote.")
+        for column in columns:
+            for index, cell in _cells_of_several_lines(column):
+                if index == len(column) - 1 and block.endswith(b'"' + cell.encode()):
+                    raise BadRow(int(places[index]), "it opens a quote that never closes. Remove the quote.")
+                if cell.count(self.delimiter) == cell.count("\n") * (len(columns) - 1):
+                    problem = "it opens a quote that swallows the rows below"
+                    raise BadRow(int(places[index]), f"{problem}. Remove the quote.")
 
 
-def _count(block: bytes, letter: str) -> int:
+def _rows_where(columns: list[pa.ChunkedArray], order: list[int], test: Callable[[int, str], bool]) -> Array:
+    """Those in which every cell passes the test. Among numbers, only an empty cell can."""
+    rows = np.arange(len(columns[0]))
+    for position in order:
+        column = columns[position]
+        if len(rows) < len(column):
+            column = column.take(arrow.from_numpy(rows))
+        if pa.types.is_string(column.type):
+            found = distinct(column)
+            rows = rows[np.array([test(position, text) for text in found.texts], np.bool_)[found.codes]]
+        elif column.null_count and test(position, ""):
+            rows = rows[arrow_views.values(column.is_null().combine_chunks())]
+        else:
+            rows = rows[:0]
+        if not len(rows):
+            break
+    return rows
+
+
+def _cells_of_several_lines(column: pa.ChunkedArray) -> Iterator[tuple[int, str]]:
+    first = 0
+    for chunk in column.chunks if pa.types.is_string(column.type) else ():
+        offsets, text = arrow_views.text(chunk)
+        breaks = np.flatnonzero(text[: offsets[-1]] == ord("\n"))
+        for index in np.unique(np.searchsorted(offsets, breaks, "right") - 1).tolist():
+            yield first + index, chunk[index].as_py()
+        first += len(chunk)
+
+
+def _quotes(text: bytes) -> int:
     """Several times quicker than `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(letter)))
-
-
-def _places(block: bytes, letter: str) -> Array:
-    return np.flatnonzero(np.frombuffer(block, np.uint8) == ord(letter))
-
-
-def _count_between(quotes: Array, places: Array) -> int:
-    before_quote = np.searchsorted(places, quotes)
-    return int(before_quote[1::2].sum() - before_quote[::2].sum())
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord('"'))) if b'"' in text else 0
 
 
 def _last_line(block: bytes) -> str:
     return block[block.rfind(b"\n", 0, -1) + 1 :].decode(errors="replace").strip()
 
 
-def _is_title(cell: str, title: str) -> bool:
-    return 0 <= len(cell) - len(title) <= 4 and tidy(cell) == tidy(title)
-
-
 def _is_plain(cells: Iterable[str]) -> bool:
     try:
-        for cell in filter(None, cells):
-            float(cell)
+        for cell in set(cells).difference(MISSING):
+            float(cell.replace(",", "."))
     except ValueError:
         return False
     return True

@@ -53,14 +53,15 @@ def distinct(column: pa.ChunkedArray) -> Distinct:
 class TimeColumn:
     """Times rarely repeat, but their minutes do. So the last digits of each are set aside, and zeroed.
 
-    What the digits are worth is left to the grammar, which reads the rest.
+    What the digits are worth is left to the grammar, which reads the rest. The column has no nulls.
     """
 
-    def __init__(self, column: pa.ChunkedArray) -> None:
+    def __init__(self, column: pa.ChunkedArray, *, is_written: bool = True) -> None:
+        self.is_written = is_written  # or else printed from a type that has its own form
         self._digits = np.zeros(len(column), np.int64)
         stems = column
         if len(column) >= _SHORT:
-            offsets, text = arrow_views.text(column.fill_null("").combine_chunks())
+            offsets, text = arrow_views.text(column.combine_chunks())
             _set_digits_aside(offsets, text := text.copy(), self._digits)
             stems = pa.chunked_array([arrow.from_text(offsets, text)])
         self.stems = distinct(stems)._replace(column=column)
@@ -70,6 +71,7 @@ class TimeColumn:
         parsed = self.stems.parsed(parse)
         powers = np.array([(written and written.power) or 0 for written, _ in parsed], np.int64)
         step, excess = 10 ** powers.clip(0, None), 10 ** (-powers).clip(0, _MOST_DIGITS)
+        step[[written is None for written, _ in parsed]] = 0
         codes = self.stems.codes
         set_aside = self._digits * step[codes]
         if (excess > 1).any():

@@ -1,12 +1,14 @@
 """The table files behind the paths that a user gives: plain, in folders, in zip archives or gzipped."""
 
 import gzip
+import io
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, TYPE_CHECKING, cast
 
@@ -23,7 +25,8 @@ _REPORTS = ("audit.json", "diff.json")
 _TABLE_NAME = re.compile(
     r"(.*\.(csv|tsv|parquet|binetflow)|conn\.(.*\.)?log(\.labeled)?|eve\b.*\.json)(\.gz)?", re.I
 )
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
+_WORKBOOKS = (".xlsx", ".xlsm")
+_OTHER_WORKBOOKS = (".xlsb", ".xls", ".ods", ".numbers")
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError)
 
 
@@ -43,9 +46,24 @@ class TableFile:
     def is_gzipped(self) -> bool:
         return self.name.lower().endswith(".gz")
 
+    @property
+    def is_workbook(self) -> bool:
+        return self.name.lower().endswith(_WORKBOOKS)
+
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        """The file's bytes, unpacked. A workbook gives its sheet as CSV."""
+        refuse_workbook(self)
+        return io.BytesIO(self._sheet) if self.is_workbook else self._unpacked()
+
+    @cached_property
+    def _sheet(self) -> bytes:
+        from flowlab.tables.workbooks import sheet_as_csv
+
+        with self._unpacked() as stream:
+            return sheet_as_csv(io.BytesIO(stream.read()), str(self))
+
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        """The file's bytes, unpacked."""
+    def _unpacked(self) -> Iterator[IO[bytes]]:
         with _unpacking(self), ExitStack() as stack:
             stream: IO[bytes] = stack.enter_context(self.path.open("rb"))
             if self.member:
@@ -74,8 +92,8 @@ def table_files(paths: list[Path]) -> list[TableFile]:
 
 
 def refuse_workbook(file: TableFile | Path) -> None:
-    if file.name.lower().endswith(_WORKBOOKS):
-        raise FlowlabError(f"{file} is a workbook. Save the sheet as 'CSV UTF-8', and name that file.")
+    if file.name.lower().endswith(_OTHER_WORKBOOKS):
+        raise FlowlabError(f"{file} is a kind of workbook that is not read. Save it as .xlsx or 'CSV UTF-8'.")
 
 
 def _files_at(path: Path) -> list[TableFile]:
@@ -90,8 +108,9 @@ def _files_at(path: Path) -> list[TableFile]:
         return [TableFile(path)]
     if tables := [file for file in found if _TABLE_NAME.fullmatch(file.name)]:
         return tables
-    for file in found:
-        refuse_workbook(file)
+    # A workbook beside other tables is most often their description.
+    if workbooks := [file for file in found if file.name.lower().endswith(_WORKBOOKS + _OTHER_WORKBOOKS)]:
+        return workbooks
     raise FlowlabError(
         f"{path} holds no flow tables (.csv, .tsv, .parquet, .binetflow, conn.log or eve.json). "
         "If it holds captures, give them to `flowlab build` first."
@@ -139,4 +158,4 @@ def _is_zip(path: Path) -> bool:
 
 
 def _is_visible(parts: tuple[str, ...]) -> bool:
-    return not any(part.startswith((".", "__MACOSX")) for part in parts)
+    return not any(part.startswith((".", "__MACOSX", "~$")) for part in parts)

@@ -1,41 +1,42 @@
-"""One file of flows from any tool becomes a stream of batches under our names and units.
+"""One file of flows from any tool becomes blocks under our names and units.
 
-A column's type and a clock's meaning depend on all the rows: one word makes a column text, and one 13 puts
-the day first. So a column is parsed to its end when it is first asked for, and waits in a spool, from which
-every pass draws it.
+The first rows say which columns hold numbers and what the clock means, and all rows are read on that
+assumption. In the rare file whose later rows prove it wrong, `revise` learns better for a second reading.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
-from functools import cached_property, partial
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowlab.base.errors import FlowlabError
-from flowlab.base.parallel import in_order, job_count
-from flowlab.base.progress import Advance
 from flowlab.base.times import PER_SECOND, SECOND
 from flowlab.kernels.compiled import Array
 from flowlab.schema.protocols import NUMBERS
 from flowlab.schema.settings import LONGEST_TIMEOUT
 from flowlab.tables import values
-from flowlab.tables.cells import BadRow, Request
+from flowlab.tables.cells import BadRow, Cells, Request, are_few
+from flowlab.tables.distinct import TimeColumn
 from flowlab.tables.files import MemoryTable, TableFile
+from flowlab.tables.layout import is_number
 from flowlab.tables.options import ReadOptions
-from flowlab.tables.plan import ADDRESSES, TIMES, Origin, Plan
-from flowlab.tables.readers import open_reader, read_blocks
+from flowlab.tables.plan import ADDRESSES, TIMES, Plan
+from flowlab.tables.readers import Block, open_reader, read_blocks
 from flowlab.tables.roles import OUR_FEATURES, OUR_NAMES, WORKED_OUT, role_of
-from flowlab.tables.spool import Kept, Spool
 from flowlab.tables.stored_labels import split_labels
-from flowlab.tables.times import UTC_TIME, TimeReader, TimeSurvey
+from flowlab.tables.times import NO_TIME, UTC_TIME, TimeReader, TimeSurvey, step_of
 from flowlab.tables.values import Column
+
+T = TypeVar("T")
 
 _TRUTHS = ("is_attack", "attempted")
 _SERIALS = ("flow_id", "connection_id", "piece")
+_MAY_BE_NAMES = ("src_port", "dst_port", "protocol")  # such as 'http' and 'arp', in any number of rows
 # Columns that a file may lack and we can work out, with what that takes.
 _DERIVED = {
     "end_time": ("start_time", "duration"),
@@ -44,146 +45,147 @@ _DERIVED = {
     "byte_count": ("fwd_byte_count", "bwd_byte_count"),
     "attempted": ("label",),
 }
+_STRAY_WORDS = 0.05  # with a larger share of them, a column of no known meaning is text
 
 
-class FlowBatch(NamedTuple):
-    table: pa.Table
-    rows: Array  # each row's number in the file
-    resolution_ns: int  # a flow began less than this long after its `start_time`; 1 if that is not read
-    skipped: Counter[str]  # rows among them that held no flow, by reason
+class OddCells(NamedTuple):
+    """Those of a column that hold something, but not a value of its kind."""
+
+    cells: int
+    first: BadRow
 
 
-class _Stored(NamedTuple):
-    type: pa.DataType  # the widest of the blocks'
-    blocks: list[Kept]
+@dataclass
+class Findings:
+    """What rows show beside their values. Each is by column."""
+
+    filled: Counter[str] = field(default_factory=Counter)  # cells that hold anything
+    odd: dict[str, OddCells] = field(default_factory=dict)
+    faults: dict[str, BadRow] = field(default_factory=dict)  # these make the whole column useless
+    surveys: dict[str, TimeSurvey] = field(default_factory=dict)
+
+    def add(self, block: "Findings", numbers: Array) -> None:
+        """From here on, a `BadRow` holds the row's number in the file."""
+
+        def placed(bad: BadRow) -> BadRow:
+            return BadRow(int(numbers[bad.index]), bad.problem)
+
+        self.filled.update(block.filled)
+        for name, (cells, first) in block.odd.items():
+            known = self.odd.get(name, OddCells(0, placed(first)))
+            self.odd[name] = OddCells(known.cells + cells, known.first)
+        self.faults = {name: placed(bad) for name, bad in block.faults.items()} | self.faults
+        for name, survey in block.surveys.items():
+            self.surveys[name] = self.surveys[name].joined(survey) if name in self.surveys else survey
 
 
-class FlowFile:
-    """Opening looks at the header and the first rows, unless it gets the `plan` of a table like this one."""
+class FlowTable:
+    """Opening looks at the header and the first rows."""
 
-    def __init__(
-        self,
-        file: TableFile | MemoryTable,
-        options: ReadOptions,
-        spool: Spool | None = None,
-        plan: Plan | None = None,
-    ) -> None:
-        self.file, self._options, self._spool = file, options, spool or Spool()
+    def __init__(self, file: TableFile | MemoryTable, options: ReadOptions) -> None:
+        self.file, self._options = file, options
         self._reader = open_reader(file, only_flows=True)
-        self.plan = plan = plan or Plan(self._reader, options)
-        self.format, self._origins = plan.format, plan.origins
+        self.plan = Plan(self._reader, options)
+        self.format, self._origins = self.plan.format, self.plan.origins
         self._derived = {
             name: needs
             for name, needs in _DERIVED.items()
             if name not in self._origins and set(needs) <= set(self._origins)
         }
         self.roles = {name: origin.role for name, origin in self._origins.items()}
-        self.roles |= {
-            name: WORKED_OUT if name in OUR_FEATURES else role_of(name, self.format) for name in self._derived
-        }
-        self.column_names = list(self.roles)
-        self.feature_names = [name for name, role in self.roles.items() if role.is_measured]
-        self.row_count: int | None = None  # known once anything is parsed
-        self._blocks: list[tuple[Kept, Counter[str]]] = []  # the numbers of its rows, and the rows skipped
-        self._stored: dict[str, _Stored] = {}
-        self._worded: set[str] = set()  # columns that hold numbers in some blocks and words in others
-        self._resolution_ns = 1
+        for name in self._derived:
+            self.roles[name] = WORKED_OUT if name in OUR_FEATURES else role_of(name, self.format)
+        self._worded: set[str] = set()  # columns whose first rows hold numbers, and later ones words
+        self._clocks = {name: self._clock(name) for name in TIMES if name in self._origins}
+        self._found, self.skipped = Findings(), Counter[str]()
+        for name, clock in self._clocks.items():
+            sample = pa.chunked_array([self._reader.sample(self._origins[name].position)], pa.string())
+            is_written = self._reader.is_numeric(self._origins[name].position) is None
+            clock.note(clock.survey(TimeColumn(sample, is_written=is_written)))
 
-    def prepare(
-        self, columns: Collection[str], advance: Advance = lambda _rows: None, *, hold: bool = False
-    ) -> None:
-        """Parse those of the columns that are new. `hold` is for a caller who keeps all the rows anyway."""
-        needed = self._needed(columns)
-        while (new := [name for name in needed if name not in self._stored]) or not self._blocks:
-            self._parse(new, partial(self._spool.keep, in_memory=hold), advance)
+    def blocks(self, keep: Callable[[pa.Table, Array], T]) -> Iterator[Block[T]]:
+        """At least one. `keep` gets each, with its rows' places in it, on any thread.
 
-    def batches(self, columns: Collection[str] | None = None) -> Iterator[FlowBatch]:
-        """At least one, all of one schema, with those of `columns` that the file has."""
-        asked = [name for name in self.column_names if columns is None or name in columns]
-        self.prepare(asked)
-        return (self._batch(number, asked) for number in range(len(self._blocks)))
+        They stop at the first if it already calls for a second reading.
+        """
 
-    def schema(self, columns: Collection[str]) -> pa.Schema:
-        """That of `batches(columns)`."""
-        return next(self.batches(columns)).table.schema
+        def convert(cells: Cells) -> tuple[T, Findings]:
+            found = Findings()
+            return keep(self._converted(cells.columns, found), cells.rows), found
 
-    def _needed(self, columns: Collection[str]) -> list[str]:
-        asked = (name for name in self.column_names if name in columns)
-        needed = [need for name in asked for need in self._derived.get(name, (name,))]
-        # The label's parsing also gives this column.
-        return list(dict.fromkeys(needed + ["attempted"] * ("attempted" in columns and "label" in needed)))
+        self._found, self.skipped = Findings(), Counter()
+        with closing(read_blocks(self._reader, self._request(), convert)) as blocks:
+            for number, block in enumerate(blocks):
+                kept, found = block.contents
+                self._found.add(found, block.rows)
+                self.skipped += block.skipped
+                yield Block(kept, block.rows, block.skipped)
+                if number == 0 and self._newly_worded():
+                    return
 
-    def _parse(self, names: list[str], keep: Callable[[Column], Kept], advance: Advance) -> None:
-        """One pass over the file. A column that turns out to be worded is left for another."""
-        if self.format.has_dotted_icmp and "dst_port" in names:
-            names = [*names, "protocol"]
-        if self.format.has_one_icmp and "protocol" in names:
-            names = [*names, "src_ip"]
-        origins = {name: origin for name, origin in self._origins.items() if name in names}
-        clocks = {
-            name: TimeReader(origin.title, origin.unit, self.format.clock, self._options)
-            for name, origin in origins.items()
-            if name in TIMES
-        }
+    def converted(self, table: pa.Table) -> pa.Table:
+        """Further rows of a table in memory."""
+        return self._converted(dict(enumerate(table.columns)), Findings())
 
-        def convert(cells: dict[int, Column]) -> tuple[dict[str, _Stored], dict[str, TimeSurvey]]:
-            found = self._convert(origins, cells)
-            surveys = {name: clock.survey(found[name]) for name, clock in clocks.items()}
-            return {name: _Stored(each.type, [keep(each)]) for name, each in found.items()}, surveys
+    def revise(self) -> bool:
+        """After `blocks`: learn from all the rows, and say whether those blocks must be read again."""
+        worded = self._newly_worded()
+        is_wrong = bool(worded)
+        self._worded |= worded
+        for name, assumed in self._clocks.items():
+            self._clocks[name] = clock = self._clock(name)
+            clock.note(self._found.surveys[name])
+            is_wrong |= clock.settled != assumed.settled and clock.has_written_times
+        return is_wrong
 
-        blocks, parts, row_count = [], defaultdict[str, list[_Stored]](list), 0
-        for block in read_blocks(self._reader, self._request(origins), convert):
-            columns, surveys = block.contents
-            for name, column in columns.items():
-                parts[name].append(column)
-            for name, survey in surveys.items():
-                clocks[name].note(survey)
-            blocks.append((keep(pa.chunked_array([block.rows])), block.skipped))
-            row_count += len(block.rows)
-            advance(len(block.rows))
-        if self._blocks and (len(blocks), row_count) != (len(self._blocks), self.row_count):
-            raise FlowlabError(f"{self.file} changed while it was read. Try again, or read a copy of it.")
-        self._blocks, self.row_count = blocks, row_count
-        for name, each in parts.items():
-            types, kept = {part.type for part in each}, [part.blocks[0] for part in each]
-            if name in clocks:
-                self._stored[name] = self._as_times(kept, clocks[name], keep)
-            elif len(types) == 1:
-                self._stored[name] = _Stored(types.pop(), kept)
-            elif pa.string() in types:
-                self._worded.add(name)
-            else:
-                self._stored[name] = _Stored(pa.float64(), kept)
-        if "start_time" in clocks:
-            self._resolution_ns = clocks["start_time"].resolution_ns
+    @property
+    def resolution_ns(self) -> int:
+        """A flow began less than this long after its `start_time`."""
+        return self._clocks["start_time"].resolution_ns if "start_time" in self._clocks else 1
 
-    def _as_times(self, written: list[Kept], clock: TimeReader, keep: Callable[[Column], Kept]) -> _Stored:
-        def finish(number: int) -> Kept:
-            with self._naming_rows(number):
-                return keep(clock.finish(written[number]()))
+    def faults(self) -> dict[str, str]:
+        """For each column that cannot be read, why. That stops only a job that needs it."""
+        bad = {name: odd.first for name, odd in self._found.odd.items() if not self._are_few(name)}
+        faults = {name: str(row.at(self.file, row.index)) for name, row in (bad | self._found.faults).items()}
+        for name, needs in self._derived.items():
+            for need in filter(faults.__contains__, needs):
+                faults[name] = faults[need]
+        return faults
 
-        tasks = (partial(finish, number) for number in range(len(written)))
-        return _Stored(UTC_TIME, list(in_order(tasks, job_count(None))))
+    def odd_cells(self) -> dict[str, OddCells]:
+        """Those that were read as no value."""
+        faults = self.faults()
+        return {name: odd for name, odd in self._found.odd.items() if name not in faults}
 
-    @contextmanager
-    def _naming_rows(self, block: int) -> Iterator[None]:
-        try:
-            yield
-        except BadRow as bad:
-            rows, _ = self._blocks[block]
-            raise bad.at(self.file, rows()[bad.index].as_py()) from None
+    def _newly_worded(self) -> set[str]:
+        return {name for name in self._found.odd if self._is_open(name) and not self._are_few(name)}
 
-    def _request(self, origins: dict[str, Origin]) -> Request:
-        labels = {origin.where_empty for origin in origins.values() if origin.where_empty is not None}
-        labels |= {position for origin in origins.values() for position in origin.repeats}
-        as_text = {origin.position for name, origin in origins.items() if not self._is_number(name)} | labels
-        positions = {origin.position for origin in origins.values()} | labels
+    def _are_few(self, name: str) -> bool:
+        cells, filled = self._found.odd[name].cells, self._found.filled[name]
+        if self._is_open(name):
+            return self._origins[name].role.is_measured and cells <= _STRAY_WORDS * filled
+        return name in _MAY_BE_NAMES or are_few(cells, filled)
+
+    def _clock(self, name: str) -> TimeReader:
+        origin = self._origins[name]
+        return TimeReader(origin.title, origin.unit, self.plan.format.clock, self._options)
+
+    def _request(self) -> Request:
+        as_text = {origin.position for name, origin in self._origins.items() if not self._is_number(name)}
+        for origin in self._origins.values():
+            if origin.where_empty is not None:
+                as_text.add(origin.where_empty)
+            if origin.repeats:
+                as_text |= {origin.position, *origin.repeats}
+        positions = {origin.position for origin in self._origins.values()} | as_text
         return Request(positions, positions - as_text, self._decimal)
 
     @cached_property
     def _decimal(self) -> str:
-        if self._options.decimal or not self._reader.delimiter:
-            return "," if self._options.decimal == "comma" and self._reader.delimiter else "."
+        if not self._reader.delimiter:
+            return "."
+        if self._options.decimal:
+            return "," if self._options.decimal == "comma" else "."
         cells = (
             values.UNIT.sub("", cell) if origin.holds_units else cell
             for origin in self._origins.values()
@@ -200,108 +202,150 @@ class FlowFile:
         """Whether it is read as doubles. An id of ours can pass their 53 bits."""
         origin = self._origins[name]
         if not self._is_open(name):
-            is_dotted = name == "dst_port" and self.format.has_dotted_icmp
+            is_dotted = name == "dst_port" and self.plan.format.has_dotted_icmp
             return name in OUR_FEATURES and name != "protocol" and not is_dotted
         may_be_long = self.plan.has_our_names and not origin.role.is_measured
         return origin.holds_numbers and not may_be_long and name not in self._worded
 
-    def _convert(self, origins: dict[str, Origin], cells: dict[int, Column]) -> dict[str, Column]:
-        written = {name: cells[origin.position] for name, origin in origins.items()}
-        if self.format.has_dotted_icmp and {"dst_port", "protocol"} <= written.keys():
-            protocol = self._column("protocol", written["protocol"])
-            written["dst_port"] = values.undotted_icmp(written["dst_port"], protocol)
-        found = {name: self._column(name, column) for name, column in written.items()}
-        if "label" in found:
-            for position in self._origins["label"].repeats:
-                self._check_repeat(written["label"], cells[position])
-            if (coarser := self._origins["label"].where_empty) is not None:
-                found["label"] = pc.coalesce(values.present(found["label"]), values.words(cells[coarser]))
-            found["label"], attempted = split_labels(found["label"], self.format)
-            if "attempted" in self._derived:
-                found["attempted"] = attempted
-        if self.format.has_one_icmp and {"protocol", "src_ip"} <= found.keys():
-            is_ipv6 = pc.match_substring(found["src_ip"], ":").fill_null(False)
-            is_icmp6 = pc.and_(pc.equal(found["protocol"], NUMBERS["icmp"]), is_ipv6)
-            found["protocol"] = pc.if_else(is_icmp6, NUMBERS["icmp6"], found["protocol"])
-        return found
+    def _converted(self, cells: dict[int, Column], found: Findings) -> pa.Table:
+        written = {name: cells[origin.position] for name, origin in self._origins.items()}
+        if self.plan.format.has_dotted_icmp and {"dst_port", "protocol"} <= written.keys():
+            written["dst_port"] = values.undotted_icmp(
+                written["dst_port"], values.protocols(written["protocol"])
+            )
+        columns = {}
+        for name, column in written.items():
+            try:
+                columns[name] = self._column(name, column, found)
+                self._check_repeats(name, cells)
+            except BadRow as bad:
+                found.faults[name], kind = bad, UTC_TIME if name in TIMES else pa.float64()
+                columns.setdefault(name, pa.chunked_array([pa.nulls(len(column), kind)]))
+        if "label" in columns:
+            columns |= self._labels(columns["label"], cells)
+        if {"label", "start_time"} <= columns.keys() and columns["start_time"].null_count:
+            is_stray = pc.and_(values.present(written["start_time"]).is_null(), columns["label"].is_null())
+            if (index := pc.index(is_stray, True).as_py()) >= 0:
+                problem = "it has neither a time nor a label. If it holds totals or units, remove it."
+                found.faults.setdefault("start_time", BadRow(index, problem))
+        if self.plan.format.has_one_icmp and {"protocol", "src_ip"} <= columns.keys():
+            is_ipv6 = pc.match_substring(columns["src_ip"], ":").fill_null(False)
+            is_icmp6 = pc.and_(pc.equal(columns["protocol"], NUMBERS["icmp"]), is_ipv6)
+            columns["protocol"] = pc.if_else(is_icmp6, NUMBERS["icmp6"], columns["protocol"])
+        return pa.table(
+            {name: columns[name] if name in columns else _derive(name, columns) for name in self.roles}
+        )
 
-    def _check_repeat(self, label: Column, repeat: Column) -> None:
-        first, second = (values.words(each).fill_null("") for each in (label, repeat))
-        if (index := pc.index(pc.equal(first, second), False).as_py()) >= 0:
-            raise BadRow(index, f"its labels differ. {self.plan.label_choice}")
+    def _labels(self, stored: Column, cells: dict[int, Column]) -> dict[str, Column]:
+        if (coarser := self._origins["label"].where_empty) is not None:
+            stored = pc.coalesce(values.present(stored), values.words(cells[coarser]))
+        label, attempted = split_labels(stored, self.plan.format)
+        return {"label": label, "attempted": attempted} if "attempted" in self._derived else {"label": label}
 
-    def _column(self, name: str, column: Column) -> Column:
+    def _check_repeats(self, name: str, cells: dict[int, Column]) -> None:
+        origin = self._origins[name]
+        for position in origin.repeats:
+            first, second = (values.words(cells[each]).fill_null("") for each in (origin.position, position))
+            if (index := pc.index(pc.equal(first, second), False).as_py()) >= 0:
+                raise BadRow(index, f"its columns called {origin.title} differ. {origin.choice}")
+
+    def _column(self, name: str, column: Column, found: Findings) -> Column:
+        """Raises BadRow if the column cannot be read without the user's help."""
+        origin = self._origins[name]
+        if self.plan.format.no_values and values.is_text(column) and name not in ADDRESSES:
+            column = values.words(column, self.plan.format.no_values)
+        if name in TIMES:
+            read = self._times(name, column, found)
+        elif name == "protocol":
+            read = values.protocols(column)
+            if not origin.role.is_measured:  # the names stay in a column of their own
+                return read
+        elif name in _TRUTHS:
+            read = values.truths(column)
+        elif name in OUR_FEATURES:
+            read = self._feature(name, column)
+        elif self._is_open(name) and self._may_hold_numbers(name):
+            read = self._open_numbers(name, column)
+        else:
+            return values.words(column) if values.is_text(column) or name in ADDRESSES else column
+        found.filled[name] = len(read) - read.null_count
+        if read.null_count > column.null_count:
+            self._note_odd(name, values.present(column), read, found)
+        return read
+
+    def _may_hold_numbers(self, name: str) -> bool:
+        origin = self._origins[name]
+        is_undecided = origin.is_empty and (origin.role.is_measured or name in _SERIALS)
+        return (origin.holds_numbers or is_undecided) and name not in self._worded
+
+    def _note_odd(self, name: str, text: Column, read: Column, found: Findings) -> None:
+        places = np.flatnonzero(pc.and_(read.is_null(), text.is_valid()).to_numpy())
+        if not len(places):
+            return
+        origin, first = self._origins[name], int(places[0])
+        found.filled[name] += len(places)
+        found.odd[name] = OddCells(len(places), BadRow(first, self._problem(name, text[first].as_py())))
+        if name in OUR_FEATURES and name not in _MAY_BE_NAMES and not origin.holds_units:
+            for place, cell in zip(places.tolist(), text.take(places).to_pylist(), strict=True):
+                if is_number(cell):  # so the first rows may have misled us about all the others
+                    problem = f"{cell[:60]!r} in {origin.title} is not written like the numbers above it"
+                    raise BadRow(place, f"{problem}. Correct it, or name the decimal mark with --decimal.")
+
+    def _problem(self, name: str, cell: str) -> str:
         origin = self._origins[name]
         if name in TIMES:
-            return column
-        if self.format.no_values and values.is_text(column) and name not in ADDRESSES:
-            column = values.words(column, self.format.no_values)
-        if name == "protocol":
-            return values.protocols(column, origin.title, strict=origin.role.is_measured)
+            return self._clocks[name].problem(cell)
+        place = f"{cell[:60]!r} in {origin.title}"
         if name in _TRUTHS:
-            return values.truths(column, origin.title)
-        if name in OUR_FEATURES:
-            return self._feature(name, column)
-        if self._is_open(name) and name not in self._worded:
-            with suppress(BadRow):
-                return self._open_numbers(name, column)
-        return values.words(column) if values.is_text(column) or name in ADDRESSES else column
+            return f"{place} is neither true nor false."
+        if name == "protocol":
+            return f"{place} is not an IP protocol's name or number."
+        if origin.holds_units and is_number(cell):
+            return f"{place} lacks a unit, though other cells have one."
+        return f"{place} is not a number."
+
+    def _times(self, name: str, column: Column, found: Findings) -> Column:
+        clock = self._clocks[name]
+        if pa.types.is_timestamp(column.type) and column.type.tz:
+            exact = values.utc_times(column)
+            found.surveys[name] = TimeSurvey(
+                Counter(), step_of(exact.drop_null().cast(pa.int64()).to_numpy()), ""
+            )
+            return exact
+        times = TimeColumn(values.time_text(column), is_written=values.is_text(column))
+        found.surveys[name] = clock.survey(times)
+        first = clock.bounds(times)[:, 0]
+        return pa.chunked_array([pa.array(first, UTC_TIME, mask=first == NO_TIME)])
 
     def _feature(self, name: str, column: Column) -> Column:
         origin = self._origins[name]
         if origin.holds_units:
-            return values.seconds(column, origin.title, self._decimal)
+            return values.seconds(column, self._decimal)
         unit = origin.unit or "s"
         if pa.types.is_duration(column.type):  # it knows its own unit
             column, unit = column.cast(pa.int64()), column.type.unit
         try:
-            numbers = values.numbers(column, origin.title, self._decimal)
+            numbers = values.numbers(column, self._decimal)
         except pa.ArrowNotImplementedError:
-            problem = f"has {column.type} in {origin.title}, not numbers"
-            raise FlowlabError(f"{self.file} {problem}. Leave it out with --ignore-column.") from None
+            raise BadRow(0, f"it has {column.type} in {origin.title}, not numbers.") from None
         if unit != "s":  # dividing rounds once, so 199800 us is exactly the 0.1998 s that a rule names
             numbers = pc.divide(numbers, float(PER_SECOND[unit]))
         return values.counts(numbers) if OUR_FEATURES[name].type == "int64" else numbers
 
     def _open_numbers(self, name: str, column: Column) -> Column:
-        """Raises BadRow if there is a word among them."""
         if self._is_number(name):
-            numbers = values.numbers(column, "", self._decimal)
+            numbers = values.numbers(column, self._decimal)
             return numbers if self._origins[name].role.is_measured else values.counts(numbers)
-        if not values.is_text(column):
-            return column
-        values.numbers(column[:100], "", self._decimal)  # failing on a whole column is slow
-        with suppress(pa.ArrowInvalid):
-            return values.present(column).cast(pa.int64())
-        return values.numbers(column, "", self._decimal)
-
-    def _batch(self, number: int, asked: list[str]) -> FlowBatch:
-        found = {}
-        for name in self._needed(asked):
-            kind, blocks = self._stored[name]
-            column = blocks[number]()
-            found[name] = column if column.type == kind else column.cast(kind, safe=False)
-        if "label" in found and "start_time" in found and found["start_time"].null_count:
-            is_stray = pc.and_(found["start_time"].is_null(), found["label"].is_null())
-            if (index := pc.index(is_stray, True).as_py()) >= 0:
-                with self._naming_rows(number):
-                    problem = "it has neither a time nor a label. If it holds totals or units, remove it."
-                    raise BadRow(index, problem)
-        table = pa.table({name: found[name] if name in found else _derive(name, found) for name in asked})
-        rows, skipped = self._blocks[number]
-        resolution = self._resolution_ns if "start_time" in found else 1
-        return FlowBatch(table, rows().to_numpy(), resolution, skipped)
+        return values.long_numbers(column, self._decimal) if values.is_text(column) else column
 
 
 def _derive(name: str, found: dict[str, Column]) -> Column:
     first, second = (found[need] for need in _DERIVED[name])
     if name == "duration":
-        return pc.divide(
-            pc.subtract(second, first).cast(pa.int64()).cast(pa.float64(), safe=False), float(SECOND)
-        )
+        nanoseconds = pc.subtract(second, first).cast(pa.int64())
+        return pc.divide(nanoseconds.cast(pa.float64(), safe=False), float(SECOND))
     if name != "end_time":
         return pc.add(first, second)
     # Some meters write negative durations, and Zeek none for a single packet.
     seconds = pc.min_element_wise(pc.max_element_wise(second, 0.0), LONGEST_TIMEOUT)
-    nanoseconds = np.rint(seconds.to_numpy() * SECOND).astype(np.int64)
-    return pc.add(first, pa.array(nanoseconds, pa.duration("ns")))
+    return pc.add(first, pa.array(np.rint(seconds.to_numpy() * SECOND).astype(np.int64), pa.duration("ns")))

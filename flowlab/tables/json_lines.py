@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from flowlab.base.database import block_database, literal
 from flowlab.base.errors import FlowlabError
 from flowlab.tables import cells
 from flowlab.tables.cells import SAMPLE_ROWS, BadRow, Cells, Request, decoded
-from flowlab.tables.database import block_database, literal
 from flowlab.tables.files import MemoryTable, TableFile
 
 _Keys: TypeAlias = tuple[str, ...]  # from the record down to a value

@@ -7,13 +7,14 @@ from collections import Counter
 from typing import NamedTuple
 
 from flowlab.base.errors import FlowlabError
-from flowlab.tables.cells import SAMPLE_ROWS
+from flowlab.tables.cells import SAMPLE_ROWS, UnknownKind
 from flowlab.tables.files import TableFile
 
 _SAMPLE_BYTES = 1 << 18
 _DELIMITERS = ",;\t|"
 _NUMBER = re.compile(r"[-+(\u2212]?(\d[\d.,'\xa0\u202f]*|\.\d+)(e[-+]?\d+)?[-)]?|[-+]?inf(inity)?|nan", re.I)
 _NFDUMP_TEXT = re.compile(rb"^Date (flow start|first seen)\s[^,;\n]*Addr:Port", re.M)
+_LONGEST_TITLE = 4  # words
 _ZEEK_FIELDS = b"#fields\t"
 
 
@@ -30,11 +31,6 @@ class TextLayout(NamedTuple):
         return _divided(text, self.delimiter) if self.has_spaced_labels else text
 
 
-def tidy(name: str) -> str:
-    """A column name without case, spaces or punctuation: ' Flow Bytes/s' is `flow_bytes_s`."""
-    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
-
-
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
@@ -49,8 +45,9 @@ def find_layout(file: TableFile) -> TextLayout:
     with file.open() as stream:
         start = stream.read(_SAMPLE_BYTES)
     if b"\0" in start:
-        cure = "Give a capture to `flowlab build`, unpack an archive, or save a table as 'CSV UTF-8'."
-        raise FlowlabError(f"{file} is not UTF-8 text. {cure}")
+        raise UnknownKind(file, "it is not UTF-8 text")
+    if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"<?xml", b"<!DOCTYPE", b"<html")):
+        raise UnknownKind(file, "it is XML or a web page")
     if _NFDUMP_TEXT.search(start):
         raise FlowlabError(f"{file} is nfdump's text for the screen. Write it again with nfdump -o csv.")
     lines = start.splitlines(keepends=True)[: -1 if len(start) == _SAMPLE_BYTES else None][:SAMPLE_ROWS]
@@ -60,7 +57,19 @@ def find_layout(file: TableFile) -> TextLayout:
     found = [layout for layout in layouts if layout]
     if not found:
         raise FlowlabError(f"{file} holds no table: no line of column names was found at its start.")
-    return max(found, key=_plausibility)
+    layout = max(found, key=_plausibility)
+    if not any(line.count(b'"') % 2 for line in lines):  # or else lines are not rows
+        _check_is_table(file, layout)
+    return layout
+
+
+def _check_is_table(file: TableFile, layout: TextLayout) -> None:
+    """What is wrong with most rows is wrong with the file, and no row's fault."""
+    width, rows = len(layout.header), [row for row in layout.sample if not row[0].startswith("#")]
+    if width == 1 and len(layout.header[0].split()) > _LONGEST_TITLE:
+        raise UnknownKind(file, "it is plain text, or has only spaces between its columns")
+    if len(rows) > 1 and all(len(row) != width for row in rows):
+        raise UnknownKind(file, f"no row has as many cells as row {layout.first_row - 1}, which has {width}")
 
 
 def _plausibility(layout: TextLayout) -> tuple[bool, int]:
@@ -79,13 +88,16 @@ def _layout(lines: list[bytes], delimiter: str) -> TextLayout | None:
     has_header = 3 * sum(map(is_number, rows[top])) < filled[top]
     header = rows[top] if has_header else [""] * len(rows[top])
     # pandas numbers nameless columns, but a lone 0, or 0,1, is a packet's label.
-    top += has_header or (len(header) > 2 and rows[top] == list(map(str, range(len(header)))))
+    if has_header or (len(header) > 2 and rows[top] == list(map(str, range(len(header))))):
+        top += 1
     sample = [row for row in rows[top:] if any(row)]
     if sample:  # some writers end every row but the header with a delimiter
         width = Counter(map(len, sample)).most_common(1)[0][0]
         if not any(any(row[len(header) :]) for row in sample):
             header += [""] * (width - len(header))
-    offset = sum(map(len, lines[:top])) or len(codecs.BOM_UTF8) * lines[0].startswith(codecs.BOM_UTF8)
+    offset = sum(map(len, lines[:top]))
+    if not offset and lines[0].startswith(codecs.BOM_UTF8):
+        offset = len(codecs.BOM_UTF8)
     return TextLayout(delimiter, header, sample, offset, top + 1, has_spaced_labels=is_spaced)
 
 
@@ -93,7 +105,8 @@ def _zeek_layout(lines: list[bytes]) -> TextLayout:
     rows = [_cells(_divided(line, "\t"), "\t") for line in lines]
     top = next(number for number, row in enumerate(rows) if row[:1] == ["#fields"]) + 1
     header = rows[top - 1][1:]
-    top += b"".join(lines[top : top + 1]).startswith(b"#types")
+    if b"".join(lines[top : top + 1]).startswith(b"#types"):
+        top += 1
     sample = [row for row in rows[top:] if any(row) and not row[0].startswith("#")]
     offset = sum(map(len, lines[:top]))
     return TextLayout("\t", header, sample, offset, top + 1, is_zeek=True, has_spaced_labels=True)

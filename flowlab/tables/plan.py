@@ -1,10 +1,8 @@
 """Which column of a file becomes which of ours: by --column, by the format, or else by usual names."""
 
 import re
-from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -12,22 +10,22 @@ import pyarrow as pa
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.times import PER_SECOND
 from flowlab.tables import roles
-from flowlab.tables.cells import BadRow, Reader
+from flowlab.tables.cells import BadRow, Reader, are_few
+from flowlab.tables.distinct import TimeColumn
 from flowlab.tables.files import MemoryTable, TableFile
 from flowlab.tables.formats import FLOWLAB, FORMATS, OWN_TABLE, recognise
-from flowlab.tables.layout import is_number, tidy
+from flowlab.tables.layout import is_number
+from flowlab.tables.names import numbered_apart, tidy, unit_in_name
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.roles import OUR_FEATURES, OUR_NAMES, Role, role_of
-from flowlab.tables.sample import Sample
-from flowlab.tables.times import TimeReader
-from flowlab.tables.usual_names import unit_in_name, usual_columns
+from flowlab.tables.sample import Sample, usual_columns
+from flowlab.tables.times import NO_TIME, TimeReader
 
 TIMES = ("start_time", "end_time")
 ADDRESSES = ("src_ip", "dst_ip")
 
 _ROW_INDEX = re.compile(r"|unnamed_\d+|index_level_\d+")  # what pandas and spreadsheets leave behind
 _TIMEOUTS = ("idle_timeout", "active_timeout")
-_LONGEST_TITLE = 4  # words
 _SMALLEST_TIME = 10**8  # in seconds, 1973
 
 
@@ -39,10 +37,12 @@ class Origin:
     title: str  # as the file has it, quoted for messages
     role: Role
     holds_numbers: bool  # by the first rows
+    is_empty: bool  # likewise
     unit: str | None = None
     is_category: bool = False
     where_empty: int | None = None  # the position of a coarser label, for rows that lack this one
-    repeats: tuple[int, ...] = ()  # the positions of labels with the same title, which must agree with it
+    repeats: tuple[int, ...] = ()  # the positions of columns with the same title, which must agree with it
+    choice: str = ""  # the options that choose among those
     holds_units: bool = False  # its cells are like 1500 ms
 
 
@@ -60,12 +60,8 @@ class Plan:
         self.ambiguities: list[str] = []  # several columns could be one of ours, and none is taken
         self.warnings: list[str] = []
         self.unread: dict[str, str] = {}  # the times and durations that need an option, by our name
-        if len(reader.header) == 1 and reader.delimiter and len(reader.header[0].split()) > _LONGEST_TITLE:
-            raise FlowlabError(
-                f"{reader.file} seems to have spaces between its columns. Save it with commas or tabs."
-            )
-        self._header = _with_labels_apart(reader.header if any(reader.header) else _implied_header(reader))
-        self._positions = _positions(reader.file, self._header)
+        self._header = numbered_apart(reader.header if any(reader.header) else _implied_header(reader))
+        self._positions = _positions(self._header)
         self.format = recognise(self._positions)
         self._sample = Sample(reader, self.format.no_values)
         self.format = (
@@ -95,9 +91,8 @@ class Plan:
         if "label" in declared and "label" in self.origins and self._chosen["label"].name in self._finer:
             coarser = self._positions[declared["label"].name]
             self.origins["label"] = replace(self.origins["label"], where_empty=coarser)
-        self.label_choice = ""  # the options that choose among labels with the same title
-        if self.label_title and "label" not in named:
-            self._compare_labels(self.label_title)
+        for ours in self._chosen.keys() - named.keys():
+            self._compare_namesakes(ours)
 
     @property
     def _finer(self) -> list[str]:
@@ -114,19 +109,22 @@ class Plan:
         return self._header[self._positions[name]]
 
     def _choice(self, ours: str, names: list[str]) -> str:
-        return "Pass " + " or ".join(f'--column "{ours}={self._title(name)}"' for name in names) + "."
+        unit = f":{self._chosen[ours].unit or 's'}" if _is_span(ours) and ours in self._chosen else ""
+        return "Pass " + " or ".join(f'--column "{ours}={self._title(name)}{unit}"' for name in names) + "."
 
-    def _compare_labels(self, title: str) -> None:
-        """Labels with one title are ambiguous if they differ. Rows past the first are compared when read."""
-        names = [name for name in self._positions if re.sub(r"\.\d+$", "", self._title(name)) == title]
-        label, self.label_choice = self.origins["label"], self._choice("label", names)
-        repeats = tuple({self._positions[name] for name in names} - {label.position})
-        if all(self._reader.sample(each) == self._reader.sample(label.position) for each in repeats):
-            self.origins["label"] = replace(label, repeats=repeats)
+    def _compare_namesakes(self, ours: str) -> None:
+        """Columns with one title are ambiguous if they differ. Rows past the first are compared when read."""
+        chosen, origin = self._chosen[ours].name, self.origins[ours]
+        names = [name for name in self._positions if tidy(_unnumbered(self._title(name))) == chosen]
+        repeats = tuple({self._positions[name] for name in names} - {origin.position})
+        if not repeats:
+            return
+        choice = self._choice(ours, names)
+        if all(self._reader.sample(each) == self._reader.sample(origin.position) for each in repeats):
+            self.origins[ours] = replace(origin, repeats=repeats, choice=choice)
         else:
-            self.ambiguities.append(
-                f"{self._reader.file} has several columns called {title!r}, which differ. {self.label_choice}"
-            )
+            problem = f"has several columns called {origin.title}, which differ"
+            self.ambiguities.append(f"{self._reader.file} {problem}. {choice}")
 
     def _checked(self, ours: str, theirs: str) -> _Theirs:
         """One --column."""
@@ -153,11 +151,12 @@ class Plan:
 
     def _is_converted(self) -> bool:
         """Whether flowlab has read these rows before, so that they have its names and units."""
-        theirs = {each.name for ours, each in self._in_format().items() if each.name not in OUR_NAMES}
-        declared = {name for each in self.format.columns.values() for name in re.split("[|:]", each)}
-        ours = (self.format.columns.keys() - declared) & self._positions.keys()
-        is_prefixed = any(f"{self.format.prefix}_{name}" in self._positions for name in OUR_NAMES)
-        return len(ours) + is_prefixed > len(theirs - self._categories)
+        spelled = {name for each in self.format.columns.values() for name in re.split("[|:]", each)}
+        only_ours = self.format.columns.keys() - spelled
+        only_ours |= {f"{self.format.prefix}_{name}" for name in OUR_NAMES}
+        only_theirs = {each.name for each in self._in_format().values()} - OUR_NAMES - self._categories
+        # A copy may have a column or two renamed by hand, or put back. The others tell what it is.
+        return len(only_ours & self._positions.keys()) > len(only_theirs)
 
     def _declared(self) -> dict[str, _Theirs]:
         if self.has_our_names:
@@ -166,7 +165,7 @@ class Plan:
 
     def _accepts(self, ours: str, theirs: _Theirs, *, is_sure: bool) -> bool:
         """A copy may have codes in place of addresses and times. Unsure times must need no option."""
-        position, clock = self._positions[theirs.name], self.format.clock
+        position = self._positions[theirs.name]
         if ours in ADDRESSES and not self.has_our_names:
             return not self._sample.holds_codes(position, below=1 << 24)
         if ours == "protocol" and theirs.name != "ip_proto":
@@ -175,18 +174,26 @@ class Plan:
             return self._accepts_duration(theirs.name)
         if ours not in TIMES or theirs.name == ours:
             return True
-        if not is_sure or self._sample.holds_codes(position, _SMALLEST_TIME):
-            times = TimeReader(repr(self._title(theirs.name)), theirs.unit, clock, self._options)
-            try:
-                cells = pa.chunked_array([self._sample.cells(position)], pa.string())
-                times.note(times.survey(cells))
-                times.finish(cells)
-            except BadRow as bad:
-                self.unread[ours] = bad.problem
-                if ours == "start_time":
-                    self.warnings.append(f"{self._reader.file} is read without its times: {bad.problem}")
-                return False
-        return True
+        if is_sure and not self._sample.holds_codes(position, _SMALLEST_TIME):
+            return True
+        if problem := self._why_no_times(theirs):
+            self.unread[ours] = problem
+            if ours == "start_time":
+                self.warnings.append(f"{self._reader.file} is read without its times: {problem}")
+        return not problem
+
+    def _why_no_times(self, theirs: _Theirs) -> str | None:
+        clock = TimeReader(repr(self._title(theirs.name)), theirs.unit, self.format.clock, self._options)
+        cells = self._sample.cells(self._positions[theirs.name])
+        times = TimeColumn(pa.chunked_array([cells], pa.string()))
+        clock.note(clock.survey(times))
+        try:
+            odd = [
+                cell for cell, (first, _) in zip(cells, clock.bounds(times), strict=True) if first == NO_TIME
+            ]
+        except BadRow as bad:
+            return bad.problem
+        return None if are_few(len(odd), len(cells)) else clock.problem(odd[0])
 
     def _accepts_duration(self, name: str) -> bool:
         position = self._positions[name]
@@ -200,11 +207,11 @@ class Plan:
 
     def _accepts_protocol(self, name: str) -> bool:
         """One unknown name is a slip. Several, or arp, show that the column holds more than IP protocols."""
-        others = self._sample.other_protocols(self._positions[name])
-        is_slip = len(others) < 2 and not any(cell == "arp" or "." in cell for cell in others)
-        if not is_slip and self._sample.holds_numbers(self._positions[name]):  # as in a scaled copy
-            return False
-        if not is_slip:
+        position = self._positions[name]
+        others = self._sample.other_protocols(position)
+        if self._sample.holds_numbers(position):  # fractions are left by scaling; 2054 is Ethernet's type
+            return all(cell.removesuffix(".0").isdecimal() or not is_number(cell) for cell in others)
+        if len(others) > 1 or any(cell == "arp" or "." in cell for cell in others):
             self._categories.add(name)
         return True
 
@@ -217,7 +224,8 @@ class Plan:
         taken |= {*self.format.identifiers.split(), *self.format.additions.split()}
         free = {name: position for name, position in self._positions.items() if name not in taken}
         if self.format is not OWN_TABLE:  # a format names all that its meter measures
-            lacking = lacking & {*ADDRESSES, "src_port", "dst_port", "label"}
+            renamed = self.format.columns.keys() & {"protocol", "start_time", "duration"}
+            lacking = lacking & {*ADDRESSES, "src_port", "dst_port", "label", *renamed}
         for ours, names in usual_columns(lacking, free, self._sample).items():
             if len(names) > 1:
                 self.ambiguities.append(
@@ -248,7 +256,8 @@ class Plan:
                     ours: self._chosen[ours]._replace(unit=unit) for ours in alike if ours not in named
                 }
         duration = self._chosen.get("duration")
-        needs_unit = duration and not duration.unit and duration.name != "duration"
+        is_ours = duration and duration.name == "duration" and self.has_our_names
+        needs_unit = duration and not duration.unit and not is_ours
         if needs_unit and not self._sample.holds_units(positions["duration"]):
             title = self._title(self._chosen.pop("duration").name)
             self.unread["duration"] = (
@@ -269,6 +278,8 @@ class Plan:
             if name not in renamed or (name in self._options.keep and name not in OUR_NAMES):
                 kept = f"{self.format.prefix}_{name}" if name in OUR_NAMES else name
                 role = self._displaced.get(name) or role_of(kept, self.format)
+                if (first := tidy(_unnumbered(self._title(name)))) != name and first in renamed:
+                    role = role if role is roles.LABEL else roles.WORKED_OUT
                 origin = self._origin(name, roles.WORKED_OUT if name in renamed else role)
                 # Words that someone added to a known format are most likely a second copy of the label.
                 has_words = not origin.holds_numbers and self._sample.has_words(origin.position)
@@ -286,20 +297,16 @@ class Plan:
 
     def _origin(self, name: str, role: Role, unit: str | None = None) -> Origin:
         position = self._positions[name]
-        return Origin(position, repr(self._title(name)), role, self._sample.holds_numbers(position), unit)
+        holds_numbers, is_empty = self._sample.holds_numbers(position), not self._sample.cells(position)
+        return Origin(position, repr(self._title(name)), role, holds_numbers, is_empty, unit)
+
+
+def _unnumbered(title: str) -> str:
+    return re.sub(r"\.\d+$", "", title)
 
 
 def _is_span(ours: str) -> bool:
     return ours in OUR_FEATURES and OUR_FEATURES[ours].unit == "s"
-
-
-def _with_labels_apart(header: list[str]) -> list[str]:
-    """A second `Label` is called `Label.1`, as pandas has it."""
-    seen, titles = Counter[str](), []
-    for title in header:
-        titles.append(f"{title}.{seen[title]}" if seen[title] and tidy(title) == "label" else title)
-        seen[title] += 1
-    return titles
 
 
 def _implied_header(reader: Reader) -> list[str]:
@@ -313,19 +320,15 @@ def _implied_header(reader: Reader) -> list[str]:
     raise FlowlabError(f"{reader.file} has no header. Put a line of column names above its first row.")
 
 
-def _positions(file: TableFile | MemoryTable, header: list[str]) -> dict[str, int]:
+def _positions(header: list[str]) -> dict[str, int]:
     """By tidy name, without row numbers and the second 'Fwd Header Length' of CIC-IDS2017."""
-    positions: dict[str, int] = {}
-    for position, name in enumerate(map(tidy, header)):
-        if _ROW_INDEX.fullmatch(name) or name.removesuffix("_1") == "fwd_header_length" in positions:
-            continue
-        if name in positions:
-            raise FlowlabError(f"{file} has two columns called {header[position]!r}. Rename or remove one.")
-        positions[name] = position
-    return positions
+    positions = {tidy(title): position for position, title in enumerate(header)}
+    if "fwd_header_length" in positions:
+        positions.pop("fwd_header_length_1", None)
+    return {name: position for name, position in positions.items() if not _ROW_INDEX.fullmatch(name)}
 
 
-def existing_column(file: TableFile | MemoryTable | Path, header: list[str], title: str, option: str) -> str:
+def existing_column(file: TableFile | MemoryTable | str, header: list[str], title: str, option: str) -> str:
     if tidy(title) not in map(tidy, header):
         raise FlowlabError(f"{option}: {file} has no column {title!r}. {did_you_mean(title, header)}")
     return tidy(title)

@@ -3,20 +3,17 @@
 import codecs
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
 
-import pyarrow as pa
-
-from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.kernels.compiled import Array
-from flowlab.tables.cells import BadRow, Cells, Reader, Request
+from flowlab.tables.cells import BadRow, Cells, Reader, Request, UnknownKind
 from flowlab.tables.delimited import DelimitedReader
-from flowlab.tables.files import MemoryTable, TableFile, refuse_workbook
+from flowlab.tables.files import MemoryTable, TableFile
 
 T = TypeVar("T")
 
@@ -33,15 +30,17 @@ class Block(Generic[T]):
 def open_reader(file: TableFile | MemoryTable, *, only_flows: bool) -> Reader:
     """`only_flows` passes over the other events of an EVE log."""
     if isinstance(file, TableFile):
-        refuse_workbook(file)
         with file.open() as stream:
             start = stream.read(64).removeprefix(codecs.BOM_UTF8)
-        if re.match(rb'\s*\{\s*"', start):
+        if re.match(rb'\s*\{[ \t]*"', start):
             from flowlab.tables.json_lines import JsonReader
 
             return JsonReader(file, only_flows=only_flows)
-        if re.match(rb"\s*\[\s*\{", start):
-            raise FlowlabError(f"{file} is a JSON array. Put one record on each line, as jq -c '.[]' does.")
+        if re.match(rb"\s*(\[\s*)?\{\s*\"", start):
+            cure = (
+                " (nfdump writes CSV with -o csv)" if re.search(rb'"type" ?: ?"(FLOW|EVENT)"', start) else ""
+            )
+            raise UnknownKind(file, f"it is one JSON document{cure}")
         if not start.startswith(b"PAR1"):
             return DelimitedReader(file)
     from flowlab.tables.typed import TypedReader
@@ -49,17 +48,12 @@ def open_reader(file: TableFile | MemoryTable, *, only_flows: bool) -> Reader:
     return TypedReader(file)
 
 
-def read_blocks(
-    reader: Reader, request: Request, convert: Callable[[dict[int, pa.ChunkedArray]], T]
-) -> Iterator[Block[T]]:
-    """At least one block. `convert` gets the columns by position, on any thread, and may raise `BadRow`."""
+def read_blocks(reader: Reader, request: Request, convert: Callable[[Cells], T]) -> Generator[Block[T]]:
+    """At least one block. `convert` runs on any thread."""
 
     def converted(task: Callable[[], Cells]) -> Block[T]:
         cells = task()
-        try:
-            return Block(convert(cells.columns), cells.rows, cells.skipped)
-        except BadRow as bad:
-            raise BadRow(int(cells.rows[bad.index]), bad.problem) from None
+        return Block(convert(cells), cells.rows, cells.skipped)
 
     next_row = reader.first_row
     tasks = (partial(converted, task) for task in reader.tasks(request))

@@ -5,15 +5,16 @@ from typing import Literal, NamedTuple
 
 from flowlab.schema import columns as catalogue
 from flowlab.tables.formats import Format
+from flowlab.tables.names import TELLTALE
 
 OUR_NAMES = catalogue.COLUMN_NAMES
 OUR_FEATURES = {
     feature.name: feature
     for features in (catalogue.FEATURES, *catalogue.FEATURE_SETS.values())
     for feature in features
-    if feature.type in ("int64", "double")
+    if feature.type in ("int64", "double") and feature.name in OUR_NAMES
 }
-NOT_INPUTS = OUR_NAMES - set(OUR_FEATURES)
+NOT_INPUTS = OUR_NAMES - {name for name, each in OUR_FEATURES.items() if each.is_model_input}
 
 
 class Role(NamedTuple):
@@ -32,40 +33,22 @@ TIME = Role("time", "tells when the flow was seen")
 ADDRESS = Role("address", "tells which host it was")
 SOURCE_PORT = Role("port", "the source port is chosen by the host, not by the attack")
 ID = Role("id", "numbers or names a row, a file or a connection")
+HOST_TRAIT = Role("id", "tells where in the network the host is")
 ADDED = Role("added", "added afterwards by the dataset's makers")
 TEXT = Role("text", "words that the meter does not write")
 WORKED_OUT = Role("added", "worked out from other columns")
 
-SOURCE, DESTINATION = (
-    r"(src|source|orig|origin|client|cli|s)",
-    r"(dst|dest|destination|resp|respon|server|srv|d)",
-)
-_END = f"({SOURCE}|{DESTINATION})"
-_ADDRESS = r"(ip|ipv[46]|addr|address|ip_?addr|ip_?address|host|mac|mac_addr|mac_address|oui)"
-_RECODED = r"(_?(int|num|dec|decimal|enc|encoded|code|le|id|idx|hash|subnet|prefix|(oct|octet|part)_?\d))?"
-_USUAL_NAMES = {
-    LABEL: r"""((attack|binary|class|det|detailed|multi|multiclass|sub|true)_?)?labels?
-        |label_?(\d|bin|binary|code|enc|encoded|id|multi|multiclass|name|num)
-        |class|target|(is_)?(attack|malicious|anomaly|benign)|(sub_?)?category|traffic_(sub)?(type|category)
-        |(attack|threat)_?(sub_?)?(type|cat|category|class|name|id|number|code|family|tool|description)
-        |family|attempted(_category)?|rule""",
-    TIME: r"""ts|date|time|(\w+_)?(time_?stamp|date_?time)(_first|_last|_[mun]?s)?|[sle]time
-        |(start|end|last)_?time|(\w+_)?(first|last)_?seen(_[mun]?s)?|flow_(start|end)(_\w*seconds)?
-        |frame_time(_epoch|_relative)?|(rel|relative)_(time|start)|time_(rel|relative|bin|bucket|slot)
-        |((start|flow|ts|time_?stamp)_)?(year|month|day|weekday|hour|minute|day_?of_?(week|month|year)
-            |(hour|time)_?of_?day)(_sin|_cos)?""",
-    ADDRESS: rf"(id_|ip_|ipv[46]_)?{_END}_?{_ADDRESS}{_RECODED}|{_ADDRESS}_{_END}{_RECODED}",
-    SOURCE_PORT: rf"(l4_|tcp_|udp_)?{SOURCE}_?(port|pt)|port_{SOURCE}",
-    ID: r"""id|idx|index|level_0|unnamed(_\d+)+|uu?id|no|(source_)?(row|file)|file_?name|dataset
-        |\w+_flow_id|(row|record|flow|conn|connection|session|community)_?(id|no|number|key)""",
+_PATTERNS = {
+    role: re.compile(TELLTALE[role.kind], re.VERBOSE) for role in (LABEL, TIME, ADDRESS, SOURCE_PORT, ID)
 }
-_PATTERNS = {role: re.compile(pattern, re.VERBOSE) for role, pattern in _USUAL_NAMES.items()}
 
 
 def role_of(name: str, format: Format) -> Role:
     """`name` is the column's name in flowlab, which may have been given the format's prefix."""
     if name in OUR_FEATURES:
-        return SOURCE_PORT if name == "src_port" else INPUT
+        if name == "src_port":
+            return SOURCE_PORT
+        return HOST_TRAIT if name in NOT_INPUTS else INPUT
     written = name.removeprefix(f"{format.prefix}_")
     for role, declared in ((LABEL, format.labels), (ADDED, format.additions), (TIME, format.times)):
         if written in declared.split():

@@ -7,13 +7,19 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import UTC
+from functools import partial
+from itertools import chain
 
-from flowlab.base.times import PER_SECOND, SECOND, parse_time
+from flowlab.base.times import PER_SECOND, SECOND, parse_time, read_written
+from flowlab.schema.classes import is_benign
 from flowlab.tables.cells import MISSING, Reader
 from flowlab.tables.layout import is_number
+from flowlab.tables.names import USUAL, ranked
 from flowlab.tables.values import UNIT, protocol_or_none
 
 _MAY_BE_ADDRESS = re.compile(r":|\.\d+\.")  # spares numbers a slow refusal
+_HAS_DIGIT = re.compile(r"\d")
+_CLOCKED = ("start_time", "end_time", "duration")
 _VOTERS = 50
 _FEWEST_WITNESSES, _AGREEMENT, _TOLERANCE = 3, 0.8, 0.02
 
@@ -39,7 +45,7 @@ class Sample:
         voters, passed = self.cells(position)[:_VOTERS], 0
         for cell, votes in Counter(voters).items():
             with suppress(ValueError):
-                passed += votes * bool(test(cell))
+                passed += votes if test(cell) else 0
             if 2 * passed > len(voters):
                 return True
         return False
@@ -94,6 +100,41 @@ class Sample:
                 if agreeing >= max(_FEWEST_WITNESSES, _AGREEMENT * len(ratios)):
                     return unit
         return None
+
+
+def usual_columns(lacking: Collection[str], free: Mapping[str, int], sample: Sample) -> dict[str, list[str]]:
+    """For each of our columns that a table lacks, the free columns that are equally likely to be it."""
+    fits: dict[str, Callable[[int], bool]] = {
+        **dict.fromkeys(("src_ip", "dst_ip"), sample.holds_addresses),
+        **dict.fromkeys(("src_port", "dst_port"), partial(sample.mostly, test=_is_port)),
+        **dict.fromkeys(("start_time", "end_time"), partial(sample.mostly, test=read_written)),
+        "protocol": partial(sample.mostly, test=lambda cell: protocol_or_none(cell) is not None),
+        "duration": lambda position: sample.holds_numbers(position) or sample.holds_units(position),
+        "label": lambda position: bool(sample.cells(position)),
+    }
+    found = {}
+    for ours in filter(lacking.__contains__, USUAL):
+        by_name = ranked(ours, free)
+        ranks = [[name for name in rank if fits[ours](free[name])] for rank in by_name]
+        if ours in _CLOCKED:  # if none fits, the plan says what is wrong with the likeliest
+            ranks += ([name] for name in chain(*by_name) if sample.mostly(free[name], _HAS_DIGIT.search))
+        if ours == "label":  # names of classes say more than 0 and 1, and 'Normal' shows them under any title
+            worded = [name for name, position in free.items() if not sample.holds_numbers(position)]
+            with_benign = [name for name in worded if any(map(_is_benign_word, sample.cells(free[name])))]
+            with_benign = [name for name in with_benign if "pred" not in name]  # a verdict is no label
+            named = [[name for name in rank if name in worded] for rank in ranks]
+            ranks = [*named, [name for name in with_benign if name == "type"], *ranks, with_benign]
+        if names := next(filter(None, ranks), None):
+            found[ours] = names
+    return found
+
+
+def _is_port(cell: str) -> bool:
+    return float(cell).is_integer() and 0 <= float(cell) < 1 << 16
+
+
+def _is_benign_word(cell: str) -> bool:
+    return cell[0].isalpha() and cell.lower() != "false" and is_benign(cell)
 
 
 def _number(cell: str) -> float:

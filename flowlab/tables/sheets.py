@@ -10,14 +10,14 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from flowlab.base.errors import FlowlabError
-from flowlab.base.times import EARLIEST, LATEST, Time, Written, read_written, shown_day_first, time_of
 from flowlab.kernels.compiled import Array
-from flowlab.tables.cells import MISSING, BadRow, Reader, Request
+from flowlab.tables.cells import BadRow, Cells, Reader, Request
 from flowlab.tables.distinct import TimeColumn, distinct
 from flowlab.tables.files import TableFile
-from flowlab.tables.layout import tidy
+from flowlab.tables.names import numbered_apart, tidy
+from flowlab.tables.options import ReadOptions
 from flowlab.tables.readers import open_reader, read_blocks
+from flowlab.tables.times import Clock, TimeReader
 
 T = TypeVar("T")
 
@@ -35,21 +35,15 @@ class Sheet(NamedTuple):
         with self.naming_rows():
             return cells.parsed(parse), cells.codes
 
-    def times(self, name: str, zone: tzinfo | None, day_first: bool | None = None) -> Array:
+    def times(self, name: str, options: ReadOptions | tzinfo | None) -> Array:
         """Each row's first and last nanosecond, as two columns. An empty cell is all time."""
-
-        def read(text: str) -> Written | None:
-            return None if text in MISSING else read_written(text)
-
-        def parse(text: str) -> tuple[Written | None, Time]:
-            written = read(text)
-            return written, time_of(written, text, zone, day_first) if written else Time(EARLIEST, LATEST)
-
+        if not isinstance(options, ReadOptions):
+            options = ReadOptions(timezone=options and str(options))
+        clock = TimeReader(repr(name), None, Clock(), options, of_flows=False)
         column = TimeColumn(self.columns[name])
         with self.naming_rows():
-            if day_first is None:
-                day_first = shown_day_first(filter(None, column.stems.parsed(read)))
-            return column.bounds(parse)
+            clock.note(clock.survey(column))
+            return clock.bounds(column)
 
     @contextmanager
     def naming_rows(self) -> Iterator[None]:
@@ -77,31 +71,28 @@ def sheet_header(file: Path | TableFile) -> list[str]:
     return list(_opened(file)[2])
 
 
+def has_header(file: Path | TableFile) -> bool:
+    return any(_opened(file)[1].header)
+
+
 def sheet_batches(file: Path | TableFile, columns: Collection[str] | None = None) -> Iterator[Sheet]:
     """At least one batch, with those of `columns` that the file has."""
     file, reader, positions = _opened(file)
     wanted = {name: position for name, position in positions.items() if columns is None or name in columns}
 
-    def as_text(found: dict[int, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
-        return {name: _text(found[position]) for name, position in wanted.items()}
+    def as_text(found: Cells) -> dict[str, pa.ChunkedArray]:
+        return {name: _text(found.columns[position]) for name, position in wanted.items()}
 
     for block in read_blocks(reader, Request(wanted.values()), as_text):
         yield Sheet(file, block.contents, block.rows, block.skipped, reader.delimiter)
 
 
 def _opened(file: Path | TableFile) -> tuple[TableFile, Reader, dict[str, int]]:
-    """One or two columns without a header are called '0' and '1'."""
+    """Columns without a header are called '0', '1' and so on."""
     file = file if isinstance(file, TableFile) else TableFile(file)
     reader = open_reader(file, only_flows=False)
-    names = [tidy(name) for name in reader.header]
-    if not any(names):
-        if len(names) > 2:
-            raise FlowlabError(f"{file} has no header. Put the column names above row {reader.first_row}.")
-        names = [str(position) for position in range(len(names))]
-    repeated = [name for name, count in Counter(names).items() if name and count > 1]
-    if repeated and reader.delimiter:
-        raise FlowlabError(f"{file} has two columns called '{repeated[0]}'. Rename or remove one.")
-    return file, reader, {name: names.index(name) for name in names if name}
+    header = numbered_apart(reader.header) if any(reader.header) else map(str, range(len(reader.header)))
+    return file, reader, {tidy(title): position for position, title in enumerate(header) if tidy(title)}
 
 
 def _text(column: pa.ChunkedArray) -> pa.ChunkedArray:

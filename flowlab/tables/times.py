@@ -1,12 +1,13 @@
-"""A table's column of times becomes UTC nanoseconds.
+"""A column of written times becomes UTC nanoseconds. Light enough for `build` to import.
 
 What a cell leaves open, such as the order of day and month, is settled by the whole column, by the format
-or by an option. So a column is read in two steps: `survey` and `note` each block, then `finish` each.
+or by an option. So a column is read in two steps: `note` its `survey`, then ask for `bounds`.
 """
 
 import math
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from functools import cached_property, lru_cache
@@ -14,10 +15,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.times import (
+    EARLIEST,
+    LATEST,
     MINUTE,
     SECOND,
     SERIAL_DATE,
@@ -35,7 +37,6 @@ from flowlab.kernels.compiled import Array
 from flowlab.tables.cells import MISSING
 from flowlab.tables.distinct import TimeColumn
 from flowlab.tables.options import ReadOptions
-from flowlab.tables.values import Column, is_text, strictly
 
 UTC_TIME = pa.timestamp("ns", "UTC")
 
@@ -45,7 +46,12 @@ _STEPS = (MINUTE, SECOND, 10**6, 10**3, 1)
 _CICFLOWMETER_STYLE = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d \D+")
 _ISO_STYLE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d")
 _SMALL_NUMBER = re.compile(r"\d{1,8}([.,]\d*)?")  # too small for its size to tell its unit
-_NO_TIME = Time(np.iinfo(np.int64).min, np.iinfo(np.int64).min)
+NO_TIME = EARLIEST  # where an empty cell's bounds begin
+_ANY_TIME = Time(EARLIEST, LATEST)
+
+
+class _Question(ValueError):
+    """The cell is sound, but only the user can say what it means."""
 
 
 class Recording(NamedTuple):
@@ -75,6 +81,13 @@ class TimeSurvey(NamedTuple):
     step: int  # the largest that divides them all; 0 if there are none
     first_text: str
 
+    def joined(self, later: "TimeSurvey") -> "TimeSurvey":
+        step = math.gcd(self.step, later.step)
+        return TimeSurvey(self.hours + later.hours, step, self.first_text or later.first_text)
+
+
+_Read = Callable[[str], tuple[Written | None, Time]]
+
 
 class _Settled(NamedTuple):
     unit: str | None
@@ -85,38 +98,57 @@ class _Settled(NamedTuple):
 
 
 class TimeReader:
-    def __init__(self, title: str, unit: str | None, clock: Clock, options: ReadOptions) -> None:
-        self._title, self._unit, self._clock, self._options = title, unit, clock, options
-        self._hours, self._step, self._first_text = Counter[Written](), 0, ""
-        remembered = lru_cache(1 << 15)
-        self._roughly, self._exactly = remembered(self._read_roughly), remembered(self._read_exactly)
+    """With `of_flows`, a date needs its time of day, and a cell that is no time counts as empty."""
 
-    def survey(self, column: Column) -> TimeSurvey:
-        if _has_zone(column):
-            exact = self.finish(column).drop_null().cast(pa.int64())
-            return TimeSurvey(Counter(), _step_of(exact.to_numpy()), "")
-        times = _taken_apart(column)
+    def __init__(
+        self, title: str, unit: str | None, clock: Clock, options: ReadOptions, *, of_flows: bool = True
+    ) -> None:
+        self._title, self._unit, self._clock, self._options = title, unit, clock, options
+        self._of_flows = of_flows
+        self._hours, self._step, self._first_text = Counter[Written](), 0, ""
+        self._roughly, self._exactly = self._lenient(self._read_roughly), self._lenient(self._read_exactly)
+
+    def survey(self, times: TimeColumn) -> TimeSurvey:
         rough, stems, hours = times.bounds(self._roughly)[:, 0], times.stems, Counter[Written]()
-        for (written, _), count in zip(
-            stems.parsed(self._roughly), np.bincount(stems.codes).tolist(), strict=True
-        ):
+        first_text = ""
+        counts = np.bincount(stems.codes).tolist()
+        for text, (written, _), count in zip(stems.texts, stems.parsed(self._roughly), counts, strict=True):
             if written:
                 hours[written] += count
-        first_text = (
-            next((stem for stem in stems.texts if stem not in MISSING), "") if is_text(column) else ""
-        )
-        return TimeSurvey(hours, _step_of(rough[rough != _NO_TIME.first]), first_text)
+                first_text = first_text or text
+        return TimeSurvey(hours, step_of(rough[rough != NO_TIME]), first_text if times.is_written else "")
 
-    def note(self, block: TimeSurvey) -> None:
-        self._hours.update(block.hours)
-        self._step, self._first_text = math.gcd(self._step, block.step), self._first_text or block.first_text
+    def note(self, survey: TimeSurvey) -> None:
+        """Once, with the survey of all the times that are to decide."""
+        self._hours, self._step, self._first_text = survey
 
-    def finish(self, column: Column) -> Column:
-        if _has_zone(column):
-            problem = f"in {self._title} is outside the years 1678 to 2261."
-            return strictly(lambda part: part.cast(UTC_TIME), column, column, problem)
-        first = _taken_apart(column).bounds(self._exactly)[:, 0]
-        return pa.chunked_array([pa.array(first, UTC_TIME, mask=first == _NO_TIME.first)])
+    @property
+    def has_written_times(self) -> bool:
+        return bool(self._hours)
+
+    def bounds(self, times: TimeColumn) -> Array:
+        """Each row's first and last nanosecond, as two columns. An empty cell is all time."""
+        return times.bounds(self._exactly)
+
+    def problem(self, text: str) -> str:
+        """Why a cell counted as empty."""
+        try:
+            self._read_exactly(text)
+        except ValueError as error:
+            return str(error)
+        return f"{text[:60]!r} in {self._title} is no time."
+
+    def _lenient(self, read: _Read) -> _Read:
+        @lru_cache(1 << 15)
+        def attempt(text: str) -> tuple[Written | None, Time]:
+            try:
+                return read(text)
+            except ValueError as error:
+                if isinstance(error, _Question) or not self._of_flows:
+                    raise
+                return None, _ANY_TIME
+
+        return attempt
 
     @property
     def resolution_ns(self) -> int:
@@ -135,7 +167,7 @@ class TimeReader:
             )
         except ValueError as error:
             raise self._no_unix_time(text) if text.isdigit() else self._no_date(str(error)) from None
-        if isinstance(written, CalendarTime) and written.hour is None:
+        if self._of_flows and isinstance(written, CalendarTime) and written.hour is None:
             raise self._no_date(f"{text!r} is a date alone. If a spreadsheet shortened it, use the original.")
         return written
 
@@ -143,7 +175,7 @@ class TimeReader:
         """Right to within whole minutes. What is given back of `Written` is what `note` needs."""
         written = self._written(text, "s")
         if written is None:
-            return None, _NO_TIME
+            return None, _ANY_TIME
         if isinstance(written, UnixTime):
             kind = written._replace(digits=0, unit="" if _SMALL_NUMBER.fullmatch(text) else written.unit)
             return kind, self._time(written, text, None, None)
@@ -151,10 +183,10 @@ class TimeReader:
         return written._replace(minute=0, digits=0), self._time(any_day, text, None, None)
 
     def _read_exactly(self, text: str) -> tuple[Written | None, Time]:
-        unit, day_first, zone, clock, has_zones = self._settled
+        unit, day_first, zone, clock, has_zones = self.settled
         written, cell = self._written(text, unit or "s"), f"{text[:60]!r} in {self._title}"
         if written is None:
-            return None, _NO_TIME
+            return None, _ANY_TIME
         if isinstance(written, UnixTime):
             if unit is None:
                 raise self._no_unix_time(text)
@@ -164,19 +196,19 @@ class TimeReader:
         if written.is_order_open and day_first is None and written.day != written.month:
             if written.has_short_year and written.day > 12:
                 cure = "Pass --date-order dmy, or write the year in full."
-                raise ValueError(f"{cell} may have the day or the year first. {cure}")
+                raise _Question(f"{cell} may have the day or the year first. {cure}")
             also = "" if zone or written.zone else ", and --timezone"
-            raise ValueError(
+            raise _Question(
                 f"{cell} may have the day or the month first. Pass --date-order dmy or mdy{also}."
             )
         if not written.zone:
-            if has_zones:
-                raise ValueError(f"{cell} has no zone, though other rows have one.")
+            if has_zones and (self._of_flows or zone is None):
+                raise _Question(f"{cell} has no zone, though other rows have one.")
             if clock is None:
                 problem = "may be morning or afternoon, as this meter leaves out AM and PM"
-                raise ValueError(f"{cell} {problem}. Pass --clock daytime or 24h.")
+                raise _Question(f"{cell} {problem}. Pass --clock daytime or 24h.")
             if zone is None:
-                raise ValueError(
+                raise _Question(
                     f"{cell} has no time zone. Pass --timezone, as in UTC, -03:00 or Europe/Paris."
                 )
             if clock == "daytime" and written.hour is not None and written.hour < _FIRST_MORNING_HOUR:
@@ -188,7 +220,7 @@ class TimeReader:
             return time_of(written, text, zone, day_first)
         except ClockChange:
             problem = f"falls in a change of clocks in {zone}. Give --timezone as an offset."
-            raise ValueError(f"{text!r} in {self._title} {problem}") from None
+            raise _Question(f"{text!r} in {self._title} {problem}") from None
         except ValueError as error:
             raise self._no_date(str(error)) from None
 
@@ -202,7 +234,7 @@ class TimeReader:
         return ValueError(f"{text[:60]!r} in {self._title} is no Unix time in s, ms, us or ns. {cure}")
 
     @cached_property
-    def _settled(self) -> _Settled:
+    def settled(self) -> _Settled:
         units, dates = Counter[str](), Counter[CalendarTime]()
         for written, count in self._hours.items():
             if isinstance(written, CalendarTime):
@@ -244,28 +276,18 @@ class TimeReader:
         return True if is_as_written else None
 
 
-def _has_zone(column: Column) -> bool:
-    return bool(pa.types.is_timestamp(column.type) and column.type.tz)
-
-
-def _taken_apart(column: Column) -> TimeColumn:
-    if pa.types.is_floating(column.type):  # digits past the microsecond are noise in a double
-        whole = column.cast(pa.float64())
-        column = pc.if_else(pc.is_finite(whole), whole, None).cast(pa.decimal128(38, 6), safe=False)
-    return TimeColumn(column.cast(pa.string()))
-
-
 def _is_recording(recording: Recording, dates: Counter[CalendarTime], *, day_first: bool) -> bool:
     """Other captures have the same header, and a few published rows are dated 1970."""
     within = 0
     for each, count in dates.items():
         is_swapped = each.is_order_open and not day_first
         day = (each.year, each.day, each.month) if is_swapped else (each.year, each.month, each.day)
-        within += count * (recording.first_day <= day <= recording.last_day)
+        if recording.first_day <= day <= recording.last_day:
+            within += count
     return 2 * within >= dates.total()
 
 
-def _step_of(times: Array) -> int:
+def step_of(times: Array) -> int:
     if not len(times):
         return 0
     return next(step for step in _STEPS if not (times[:100] % step).any() and not (times % step).any())

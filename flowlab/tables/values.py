@@ -1,4 +1,4 @@
-"""Cells become numbers, words and truth values. A cell that cannot raises `BadRow`."""
+"""Cells become numbers, words and truth values. A cell that cannot becomes null."""
 
 import re
 from collections import Counter
@@ -6,14 +6,13 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
-from flowlab.base.times import PER_SECOND
+from flowlab.base.times import LATEST, PER_SECOND, SECOND
 from flowlab.schema.protocols import NUMBERS, protocol_number
-from flowlab.tables.cells import MISSING, BadRow
+from flowlab.tables.cells import MISSING
 from flowlab.tables.files import MemoryTable, TableFile
 
 Column: TypeAlias = pa.ChunkedArray
@@ -22,6 +21,7 @@ UNIT = re.compile(" ?[mun\u00b5]?s$")  # at the end of a span of time
 
 _EXACT = 2**53  # a double holds every whole number up to this
 _SCALES = {"K": "e3", "M": "e6", "G": "e9", "T": "e12"}  # as in nfdump's 1.2 M
+_FLOAT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
 _OTHER_MARK = {".": ",", ",": "."}
 _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "0.0"), False
@@ -44,15 +44,13 @@ def present(column: Column) -> Column:
     return words(column, MISSING)
 
 
-def numbers(column: Column, title: str, decimal: str = ".") -> Column:
+def numbers(column: Column, decimal: str = ".") -> Column:
     if not is_text(column):
         return column.cast(pa.float64(), safe=False)
     text = present(column)
     if decimal == ".":
-        try:
+        with suppress(pa.ArrowInvalid):
             return text.cast(pa.float64())
-        except pa.ArrowInvalid:
-            pass
     signed = pc.replace_substring(text, "\u2212", "-")
     thousands = f"[{_OTHER_MARK[decimal]}' \xa0\u202f]"
     is_grouped = pc.match_substring_regex(signed, rf"^[-+]?[1-9]\d?\d?({thousands}\d{{3}})+(\{decimal}\d*)?$")
@@ -64,19 +62,23 @@ def numbers(column: Column, title: str, decimal: str = ".") -> Column:
     for letter, power in _SCALES.items():
         if pc.any(pc.ends_with(plain, f" {letter}")).as_py():
             plain = pc.replace_substring(plain, f" {letter}", power)
-    cure = "Correct it, or leave the column out with --ignore-column."
-    return strictly(lambda part: part.cast(pa.float64()), plain, text, f"in {title} is not a number. {cure}")
+    return pc.if_else(pc.match_substring_regex(plain, _FLOAT), plain, None).cast(pa.float64())
 
 
-def seconds(column: Column, title: str, decimal: str) -> Column:
+def long_numbers(column: Column, decimal: str) -> Column:
+    """Text as integers of up to 64 bits, or else as doubles."""
+    with suppress(pa.ArrowInvalid):
+        return present(column).cast(pa.int64())
+    return numbers(column, decimal)
+
+
+def seconds(column: Column, decimal: str) -> Column:
     """Of cells that each name their unit. Only 0 needs none."""
     text = pc.replace_substring(present(column), "\u00b5", "u")
-    amounts = numbers(pc.replace_substring_regex(text, UNIT.pattern, ""), title, decimal)
+    amounts = numbers(pc.replace_substring_regex(text, UNIT.pattern, ""), decimal)
     units = pc.replace_substring_regex(text, "^.*[^muns]", "")
     per_second = each_distinct(units, PER_SECOND.get, pa.float64())
-    lacks_unit = pc.and_(per_second.is_null(), pc.not_equal(amounts, 0))
-    refuse(lacks_unit, text, f"in {title} lacks a unit, though other cells have one. Add s, ms, us or ns.")
-    return pc.divide(amounts, per_second.fill_null(1))
+    return pc.if_else(pc.equal(amounts, 0), amounts, pc.divide(amounts, per_second))
 
 
 def counts(column: Column) -> Column:
@@ -94,13 +96,9 @@ def protocol_or_none(cell: object) -> int | None:
     return None
 
 
-def protocols(column: Column, title: str, *, strict: bool) -> Column:
-    """Unless strict, a name that stands for no one IP protocol, such as Argus's 'arp' and 'unas', is null."""
-    found = each_distinct(column, protocol_or_none, pa.int64())
-    if strict and found.null_count:
-        problem = f"in {title} is not an IP protocol's name or number. Correct it, or empty the cell."
-        refuse(pc.and_(found.is_null(), present(column).is_valid()), column, problem)
-    return found
+def protocols(column: Column) -> Column:
+    """What stands for no one IP protocol, such as Argus's 'arp', 'unas' and 2054, is null."""
+    return each_distinct(column, protocol_or_none, pa.int64())
 
 
 def undotted_icmp(ports: Column, protocol: Column) -> Column:
@@ -114,11 +112,22 @@ def undotted_icmp(ports: Column, protocol: Column) -> Column:
     return pc.coalesce(each_distinct(pc.if_else(is_icmp, text, None), as_port, pa.string()), text)
 
 
-def truths(column: Column, title: str) -> Column:
-    text = present(column)
-    answers = each_distinct(text, lambda word: _TRUTH.get(word.lower()), pa.bool_())
-    refuse(pc.and_(answers.is_null(), text.is_valid()), text, f"in {title} is neither true nor false.")
-    return answers
+def truths(column: Column) -> Column:
+    return each_distinct(present(column), lambda word: _TRUTH.get(word.lower()), pa.bool_())
+
+
+def utc_times(column: Column) -> Column:
+    """Timestamps that have a zone, in nanoseconds. Those outside the years 1678 to 2261 are null."""
+    ticks, step = column.cast(pa.int64()), SECOND // PER_SECOND[column.type.unit]
+    fits = pc.less(pc.abs(ticks), LATEST // step)
+    return pc.multiply(pc.if_else(fits, ticks, None), step).cast(pa.timestamp("ns", "UTC"))
+
+
+def time_text(column: Column) -> Column:
+    if pa.types.is_floating(column.type):  # digits past the microsecond are noise in a double
+        whole = column.cast(pa.float64())
+        column = pc.if_else(pc.is_finite(whole), whole, None).cast(pa.decimal128(38, 6), safe=False)
+    return column.cast(pa.string()).fill_null("")
 
 
 def each_distinct(column: Column, convert: Callable[[Any], Any], result: pa.DataType) -> Column:
@@ -126,31 +135,6 @@ def each_distinct(column: Column, convert: Callable[[Any], Any], result: pa.Data
     coded = column.dictionary_encode().combine_chunks()
     converted = pa.array([convert(value) for value in coded.dictionary.to_pylist()], result)
     return pa.chunked_array([converted.take(coded.indices)])
-
-
-def strictly(convert: Callable[[Column], Column], column: Column, shown: Column, problem: str) -> Column:
-    """Convert a column, or find the first row that fails by halving."""
-    try:
-        return convert(column)
-    except pa.ArrowInvalid:
-        low, high = 0, len(column)
-    while high - low > 1:
-        middle = (low + high) // 2
-        try:
-            convert(column[low:middle])
-            low = middle
-        except pa.ArrowInvalid:
-            high = middle
-    raise bad_cell(shown, low, problem)
-
-
-def refuse(is_bad: Column, shown: Column, problem: str) -> None:
-    if pc.any(is_bad).as_py():
-        raise bad_cell(shown, int(np.argmax(is_bad.fill_null(False).to_numpy())), problem)
-
-
-def bad_cell(column: Column, index: int, problem: str) -> BadRow:
-    return BadRow(index, f"{str(column[index].as_py())[:60]!r} {problem}")
 
 
 def decimal_mark(file: TableFile | MemoryTable, delimiter: str, sample: Iterable[str]) -> str:

@@ -103,8 +103,8 @@ def test_a_model_of_a_filtered_frame_accepts_captures(week, tmp_path):
 def test_batches_of_unlike_files_have_one_schema(tmp_path, caplog):
     (tmp_path / "a.csv").write_text("duration,note,label\n1,5,Normal\n")
     (tmp_path / "b.csv").write_text("duration,note,extra,label\n2,five,7,DoS\n")
-    source = open_flows(tmp_path)
     with caplog.at_level("INFO", "flowlab"):
+        source = open_flows(tmp_path)
         first, second = source.batches(["note", "extra"])
         assert [batch.table for batch in source.batches(["extra", "note"])] == [first.table, second.table]
     assert pa.concat_tables([first.table, second.table]).to_pydict() == {

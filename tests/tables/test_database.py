@@ -2,9 +2,9 @@ import tempfile
 
 import pytest
 
+from flowlab.base.database import database, exact_path, quoted
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import at_most
-from flowlab.tables.database import database, exact_path, quoted
 
 
 def test_names_and_paths_stay_text(tmp_path):

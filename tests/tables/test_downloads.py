@@ -1,7 +1,6 @@
 """Tables as they are published, resaved or never seen before: synthetic ones, and real rows where at hand."""
 
 import json
-import zipfile
 from functools import partial
 from pathlib import Path
 
@@ -11,8 +10,9 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError, ReadOptions
+from flowlab.sources.flow_source import open_flows
 from flowlab.tables.files import MemoryTable, TableFile
-from flowlab.tables.flow_table import FlowFile
+from flowlab.tables.flow_table import FlowTable
 from flowlab.tables.formats import FORMATS
 from flowlab.tables.sheets import read_sheet, sheet_batches
 from tests.support import REAL_DATA, needs_real_data
@@ -22,8 +22,11 @@ CASES, OTHER = Path(__file__).with_name("cases"), REAL_DATA / "other"
 
 
 def read(path, **options):
-    file = FlowFile(TableFile(path) if isinstance(path, Path) else path, ReadOptions(**options))
-    return file, pa.concat_tables(batch.table for batch in file.batches())
+    source = open_flows(path, ReadOptions(**options), only_copies=True)
+    source.plan = FlowTable(
+        TableFile(path) if isinstance(path, Path) else MemoryTable(path), ReadOptions(**options)
+    ).plan
+    return source, source.table()
 
 
 @pytest.fixture
@@ -88,7 +91,7 @@ def test_nfdump():
     file, table = read(CASES / "nfdump.csv", timezone="UTC")
     assert table["src_port"].to_pylist() == [40000, 40001, 40002]
     assert first(table, "src_ip", "protocol", "start_time") == ["192.0.2.1", 6, utc("2025-01-14 13:32:01")]
-    assert next(file.batches()).skipped == {"summary": 3}
+    assert file.skipped_rows == {"summary": 3}
     with pytest.raises(FlowlabError, match="-o csv"):
         read(CASES / "nfdump-text.txt")
 
@@ -169,7 +172,7 @@ def test_usual_names_in_an_unknown_table(typed, header):
 
 def test_a_usual_name_needs_fitting_values(typed):
     file, _ = typed("source,time,sport,predicted\nsensor-1,0.25,tennis,BENIGN\n")
-    assert file.column_names == ["source", "time", "sport", "predicted"]
+    assert file.column_names == ("source", "time", "sport", "predicted")
 
 
 @pytest.mark.parametrize(
@@ -216,8 +219,7 @@ def test_times_that_a_spreadsheet_changed_are_named_and_no_input(typed, tmp_path
 def test_durations_may_have_their_units_in_the_cells(typed, title):
     text = f"{title};n\n1500 ms;1\n0,25s;2\n199800 \u00b5s;3\n-;4\n0;5\n"
     assert typed(text)[1]["duration"].to_pylist() == [1.5, 0.25, 0.1998, None, 0]
-    with pytest.raises(FlowlabError, match=r"row 7: '12' in .* lacks a unit"):
-        typed(f"{text}12;6\n")
+    assert typed(f"{text}12;6\n")[1]["duration"][-1].as_py() is None
 
 
 def test_a_diff_takes_no_flow_for_an_instant_whose_duration_is_words(tmp_path):
@@ -225,14 +227,6 @@ def test_a_diff_takes_no_flow_for_an_instant_whose_duration_is_words(tmp_path):
     path.write_text("saddr,sport,daddr,dport,proto,ts,dur\n::1,1,::2,2,6,1499188205,2 min\n")
     with pytest.raises(FlowlabError, match="'2 min' in 'dur' is no duration"):
         flowlab.diff(path, path)
-
-
-def test_a_workbook_is_refused_with_the_cure(tmp_path):
-    with zipfile.ZipFile(tmp_path / "flows.XLSX", "w") as workbook:
-        workbook.writestr("xl/workbook.xml", "<workbook/>")
-    for source in (tmp_path / "flows.XLSX", tmp_path):
-        with pytest.raises(FlowlabError, match=r"flows.XLSX is a workbook. Save the sheet as 'CSV UTF-8'"):
-            flowlab.read(source)
 
 
 def test_protocols_beyond_ip_stay_words(typed):
@@ -322,7 +316,7 @@ def test_a_copy_under_our_names_is_still_its_meters(typed, header):
     cells |= {name: 1 for name in cells if name == "label"}
     file, table = typed(headers.csv_text(header, cells, cells))
     frame = table.to_pandas().iloc[1:]
-    for again, copy in (typed(frame.to_csv()), read(MemoryTable(pa.Table.from_pandas(frame)))):
+    for again, copy in (typed(frame.to_csv()), read(pa.Table.from_pandas(frame))):
         assert (again.format.meter, again.feature_names) == (file.format.meter, file.feature_names)
         numbers = [name for name in file.feature_names if not pa.types.is_string(table[name].type)]
         assert copy.select(numbers).to_pylist() == table.select(numbers).to_pylist()[1:]
@@ -352,7 +346,7 @@ def test_eve_as_flows_and_as_a_sheet(typed, tmp_path):
     found = first(table, "start_time", "duration", "pkt_count", "protocol")
     assert found == [utc("2021-06-06 14:00:00.25"), 1.5, 3, 58]
     [batch] = file.batches(["src_ip"])
-    assert (batch.rows.tolist(), batch.skipped) == ([5], {"blank": 2, "other event": 2})
+    assert (batch.rows.tolist(), file.skipped_rows) == ([5], {"blank": 2, "other event": 2})
     assert read_sheet(tmp_path / "t.csv").columns["alert_signature"].to_pylist() == ["", "a/b 'c'", ""]
     assert list(next(sheet_batches(tmp_path / "t.csv", ["src_ip", "absent"])).columns) == ["src_ip"]
     with pytest.raises(FlowlabError, match="row 3: it is not one whole JSON record"):
@@ -365,7 +359,7 @@ def test_the_records_of_watch_are_our_flows(typed):
     file, table = typed("\n".join(map(json.dumps, [*EVENTS[:2], EVENTS[2] | {"flowlab": row | timeouts}])))
     assert (file.format.meter, file.format.timeouts) == ("flowlab", (30, None))
     assert first(table, *row, "start_time") == [*row.values(), utc("2021-06-06 14:00:00.123456789")]
-    assert file.feature_names == ["duration", "pkt_count"]
+    assert file.feature_names == ("duration", "pkt_count")
 
 
 @needs_real_data

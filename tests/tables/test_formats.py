@@ -10,7 +10,7 @@ import pytest
 import flowlab
 from flowlab import FlowlabError, ReadOptions
 from flowlab.tables.formats import FORMATS
-from flowlab.tables.layout import tidy
+from flowlab.tables.names import tidy
 from flowlab.tables.roles import OUR_NAMES
 from tests.support import REAL_DATA, needs_real_data
 from tests.tables import headers

@@ -10,9 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from flowlab import FlowlabError, ReadOptions
-from flowlab.tables import cells, spool, typed
-from flowlab.tables.files import TableFile
-from flowlab.tables.flow_table import FlowFile
+from flowlab.sources.flow_source import open_flows
+from flowlab.tables import cells, typed
 from flowlab.tables.sheets import read_sheet
 
 
@@ -22,63 +21,61 @@ def _small_blocks(monkeypatch):
     monkeypatch.setattr(typed, "_BATCH_ROWS", 100)
 
 
-@pytest.mark.parametrize("held_bytes", [0, 10**9])
-@pytest.mark.parametrize("late_word", [False, True])
-def test_the_last_row_settles_types_and_the_clock(tmp_path, monkeypatch, held_bytes, late_word):
-    monkeypatch.setattr(spool, "_IN_MEMORY", held_bytes)
-    last = f"7/13/2017 9:15:01,0.5,{'many' if late_word else 8}\n"
+@pytest.mark.parametrize("late_words", [0, 30])
+def test_the_last_rows_settle_types_and_the_clock(tmp_path, late_words):
+    last = "7/13/2017 9:15:01,0.5,8\n" + "7/13/2017 9:15:01,1,many\n" * late_words
     (tmp_path / "t.csv").write_text("start_time,pkt_count,x\n" + "7/6/2017 9:15:00,1,007\n" * 300 + last)
-    batches = list(FlowFile(TableFile(tmp_path / "t.csv"), ReadOptions(timezone="UTC")).batches())
+    batches = list(open_flows(tmp_path / "t.csv", ReadOptions(timezone="UTC", date_order="dmy")).batches())
     assert len(batches) > 2
-    assert {(batch.table.schema, batch.resolution_ns) for batch in batches} == {
-        (batches[0].table.schema, 10**9)
-    }
+    assert {(each.table.schema, each.resolution_ns) for each in batches} == {(batches[0].table.schema, 10**9)}
     [row] = batches[0].table[:1].to_pylist()
-    assert (row["start_time"].month, repr(row["pkt_count"]), row["x"]) == (
-        7,
-        "1.0",
-        "007" if late_word else 7,
-    )
+    assert (row["start_time"].month, repr(row["pkt_count"])) == (7, "1.0")
+    assert row["x"] == ("007" if late_words else 7)
 
 
-def test_later_passes_do_not_need_the_text(tmp_path, monkeypatch):
-    monkeypatch.setattr(spool, "_IN_MEMORY", 2000)
+def test_a_column_of_words_that_starts_empty_keeps_them(tmp_path):
+    (tmp_path / "t.csv").write_text("n,query\n" + "1,-\n" * 2000 + "2,example.org\n")
+    assert open_flows(tmp_path / "t.csv").table()["query"].to_pylist() == ["-"] * 2000 + ["example.org"]
+
+
+def test_the_text_is_read_once_and_the_dataset_goes_with_the_source(tmp_path, monkeypatch):
+    (spill := tmp_path / "spill").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(spill))
     rows = [f"{1499353445 + n},{n / 2},{n},DoS - Attempted\n" for n in range(400)]
     (path := tmp_path / "t.csv").write_text("".join(["start_time,duration,x,label\n", *rows]))
-    file = FlowFile(TableFile(path), ReadOptions())
-    file.prepare(["label", "end_time"])
-    path.write_text("".join(["start_time,duration,x,label\n", *rows[:-1]]))
-    table = pa.concat_tables(batch.table for batch in file.batches(["duration", "attempted"]))
+    source = open_flows(path)
+    path.unlink()
+    table = source.table(["duration", "attempted"])
     assert table.to_pydict() == {"duration": [n / 2 for n in range(400)], "attempted": [True] * 400}
-    with pytest.raises(FlowlabError, match="changed while it was read"):
-        file.prepare(["x"])
+    assert list(spill.iterdir())
+    del source
+    assert not list(spill.iterdir())
 
 
 def test_a_full_disk_names_the_cure(tmp_path, monkeypatch):
-    monkeypatch.setattr(spool, "_IN_MEMORY", 0)
+    (tmp_path / "t.csv").write_text("duration\n1\n")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
     with pytest.raises(FlowlabError, match="Set TMPDIR"):
-        spool.Spool().keep(pa.chunked_array([[1]]))
+        open_flows(tmp_path / "t.csv")
 
 
-def test_a_late_fault_names_its_row_and_leaves_no_files(tmp_path, monkeypatch):
-    (spill := tmp_path / "spill").mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(spill))
+def test_a_late_fault_names_its_row_and_stops_only_a_job_that_needs_the_column(tmp_path):
     (tmp_path / "t.csv").write_text(
         "start_time,n\n" + "2017-10-29 00:30:00,1\n" * 300 + "2017-10-29 02:30:00,1\n"
     )
+    source = open_flows(tmp_path / "t.csv", ReadOptions(timezone="Europe/Paris"))
+    assert len(source.table(["n"])) == 301
     with pytest.raises(FlowlabError, match=r"row 302: .*change of clocks"):
-        list(FlowFile(TableFile(tmp_path / "t.csv"), ReadOptions(timezone="Europe/Paris")).batches())
-    assert not list(spill.iterdir())
+        source.table()
 
 
 def test_parquet_comes_in_batches_too(tmp_path):
     pq.write_table(pa.table({"pkt_count": [1.0] * 250 + [0.5], "label": ["a"] * 251}), tmp_path / "t.parquet")
-    file = FlowFile(TableFile(tmp_path / "t.parquet"), ReadOptions())
-    assert [(batch.rows[0], batch.table[0].type) for batch in file.batches()] == [
+    source = open_flows(tmp_path / "t.parquet")
+    assert [(batch.rows[0], batch.table[0].type) for batch in source.batches()] == [
         (row, pa.float64()) for row in (1, 101, 201)
     ]
-    assert sum(len(batch.rows) for batch in file.batches(())) == 251
+    assert sum(len(batch.rows) for batch in source.batches(())) == 251
 
 
 @pytest.mark.parametrize("seed", range(6))

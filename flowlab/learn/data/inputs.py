@@ -10,7 +10,7 @@ from flowlab.learn.data.leaks import WITNESSES, LeakFinder, is_measurement
 from flowlab.learn.data.matrix import is_learnable
 from flowlab.learn.recipe import Recipe
 from flowlab.sources.flow_source import FlowSource
-from flowlab.tables.layout import tidy
+from flowlab.tables.names import tidy
 from flowlab.tables.roles import OUR_FEATURES, Role
 
 _KEPT = Role("input", "the recipe keeps it")

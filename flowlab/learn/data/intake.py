@@ -69,7 +69,6 @@ class Intake:
 
 
 def take_in(source: FlowSource, recipe: Recipe) -> Intake:
-    source.prepare(source.column_names)
     labels = read_labels(
         source, ONLY_BENIGN, recipe.benign, recipe.label_map, attempted_apart=recipe.attempted == "apart"
     )

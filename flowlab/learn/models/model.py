@@ -14,7 +14,7 @@ from flowlab.labels.options import ClassOptions
 from flowlab.learn.data.classes import UNLABELLED, Classes
 from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.intake import connection_columns, connections
-from flowlab.learn.data.labels import TRUTH_COLUMNS, read_labels
+from flowlab.learn.data.labels import read_labels
 from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.data.meaning import Meaning
 from flowlab.learn.data.seen import Seen
@@ -87,7 +87,6 @@ def labelled_batches(
     """
     encoder = model.detector.encoder
     batches = model.meaning.batches(source, encoder, connection_columns(source))
-    source.prepare({*encoder.features, *TRUTH_COLUMNS, *connection_columns(source)})
     labels = read_labels(
         source, model.classes, model.benign, model.label_map, attempted_apart=attempted_apart
     )

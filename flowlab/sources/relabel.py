@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from flowlab.base import arrow
 from flowlab.base.progress import progress
-from flowlab.building.flow_ids import with_columns, with_flow_ids
 from flowlab.dataset.entries import Input, Provenance
 from flowlab.dataset.stored import part_place, time_resolution_ns
 from flowlab.labels.language.pack import Pack
+from flowlab.sources.flow_ids import with_columns, with_flow_ids
 from flowlab.sources.flow_source import SOURCE_FILE, Batch, FlowSource
 from flowlab.sources.packs import folders_to_record
 
@@ -75,7 +75,6 @@ class PartsOf:
                 read = partial(dataset.reader.read, part, coded=True)
                 yield NewPart(read, *part_place(dataset.folder, part), resolution)
                 advance(part["rows"])
-        self._source.announce(dataset.manifest["labels"])
 
     def _new_parts(self) -> Iterator[NewPart]:
         """Successive rows of one file and one clock are a stream."""

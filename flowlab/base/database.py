@@ -1,6 +1,7 @@
 """The one way to open DuckDB, whose defaults download extensions, take most memory and spill into `.tmp`."""
 
 import glob
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -92,7 +93,7 @@ def writing_temporary_files() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise _no_room(error.strerror) from None
+        raise _no_room(os.strerror(error.errno) if error.errno else str(error)) from None
 
 
 def _no_room(reason: str | None) -> FlowlabError:

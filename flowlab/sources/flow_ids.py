@@ -8,10 +8,10 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base.database import Database, database
 from flowlab.kernels.compiled import Array
 from flowlab.sources.flow_source import Batch, FlowSource
 from flowlab.sources.loading import load
-from flowlab.tables.database import Database, database
 
 _IDS = ("flow_id", "connection_id")
 _FIRST_FLOWS = "SELECT min(number) OVER (PARTITION BY file, connection_id) FROM ids ORDER BY number"

@@ -1,0 +1,164 @@
+"""A file or a frame becomes a temporary dataset: each block is parsed once, and written as a part."""
+
+import itertools
+import re
+import shutil
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from flowlab.base.database import writing_temporary_files
+from flowlab.base.errors import FlowlabError
+from flowlab.base.progress import Advance, log
+from flowlab.base.wording import first_few
+from flowlab.dataset.entries import Manifest, Provenance
+from flowlab.dataset.manifest import new_manifest
+from flowlab.dataset.parts import Part, write_part
+from flowlab.kernels.compiled import Array
+from flowlab.schema.classes import is_benign
+from flowlab.sources.frames import record_of
+from flowlab.sources.opened import (
+    Dataset,
+    PartRows,
+    Scratch,
+    Timeouts,
+    as_text,
+    common_schema,
+    recorded_format,
+)
+from flowlab.tables.files import MemoryTable, TableFile
+from flowlab.tables.flow_table import FlowTable
+from flowlab.tables.formats import FLOWLAB
+from flowlab.tables.options import ReadOptions
+from flowlab.tables.roles import ADDED, role_of
+
+_PLACE = "#place"  # of a row in its block; no tidy name has this mark
+_NAMED_LABELS = 4
+
+
+class OpenTable(FlowTable):
+    """Where the columns have our names, those may no longer tell the meter. A record that we left does."""
+
+    def __init__(self, file: TableFile | MemoryTable, options: ReadOptions) -> None:
+        super().__init__(file, options)
+        self.name = as_text(file)
+        self.record = record_of(file) if self.plan.has_our_names else None
+        if self.record:
+            self.format = recorded_format(self.record)
+
+
+class _Written(NamedTuple):
+    part: Part
+    schema: pa.Schema
+    labels: Counter[str]
+    first_place: int
+
+
+class ParsedTable(Dataset):
+    """Its rows have the numbers that they have in the file, and its columns the types that fit all blocks."""
+
+    is_table = True
+
+    def __init__(self, table: OpenTable, scratch: Scratch, folder: Path, advance: Advance) -> None:
+        written, self._first_rows = _write(table, folder, advance)
+        while table.revise():
+            shutil.rmtree(folder)
+            written, self._first_rows = _write(table, folder, advance)
+        super().__init__(folder, _manifest(table, written), scratch)
+        self.name, self.label_title = table.name, table.plan.label_title
+        self.path = Path(str(table.file)) if isinstance(table.file, TableFile) else None
+        self.format, self.roles, self.column_names = table.format, table.roles, list(table.roles)
+        self.schema = common_schema({each.schema for each in written}, self.column_names)
+        self.unread, self.faults, self.odd_cells = table.plan.unread, table.faults(), table.odd_cells()
+        self._leave_out(table.record["not_features"] if table.record else ())
+
+    def _leave_out(self, not_features: Collection[str]) -> None:
+        self.feature_names = [name for name in self.feature_names if name not in not_features]
+        for name in self.roles.keys() & not_features:
+            role = role_of(name, self.format)
+            self.roles[name] = ADDED if role.is_measured and self.roles[name].is_measured else role
+
+    def _read(self, part: Part, names: list[str], first: int) -> PartRows:
+        table = self.reader.read(part, [*names, _PLACE])
+        numbers = table[_PLACE].to_numpy() + self._first_rows[part["name"]]
+        return PartRows(table.select(names), numbers, self.resolution_ns(part))
+
+
+def _write(table: OpenTable, folder: Path, advance: Advance) -> tuple[list[_Written], dict[str, int]]:
+    """The parts in order, and for each the number in the file of its block's first row."""
+    numbers = itertools.count()
+
+    def keep(rows: pa.Table, places: Array) -> _Written:
+        columns = {**dict(zip(rows.column_names, rows.columns, strict=True)), _PLACE: places}
+        try:
+            with writing_temporary_files():
+                part = write_part(folder, pa.table(columns), 0, next(numbers))
+        except pa.ArrowNotImplementedError as error:
+            cure = "Leave it out with --ignore-column."
+            raise FlowlabError(f"{table.file} has a column that cannot be stored ({error}). {cure}") from None
+        found = rows["label"].drop_null().value_counts().to_pylist() if "label" in columns else []
+        labels = Counter({each["values"]: each["counts"] for each in found})
+        return _Written(part, rows.schema, labels, int(places[0]) if len(places) else 0)
+
+    with writing_temporary_files():
+        folder.mkdir()
+    written, first_rows = [], {}
+    for block in table.blocks(keep):
+        written.append(each := block.contents)
+        first_rows[each.part["name"]] = int(block.rows[0]) - each.first_place if len(block.rows) else 0
+        advance(len(block.rows))
+    return written, first_rows
+
+
+def _manifest(table: OpenTable, written: list[_Written]) -> Manifest:
+    rows = sum(each.part["rows"] for each in written)
+    labels = sum((each.labels for each in written), Counter[str]())
+    source = Provenance(
+        meter=table.format.meter,
+        timeouts=table.format.timeouts and Timeouts(*table.format.timeouts).stored(),
+        time_resolution_ns=table.resolution_ns,
+        feature_names=[name for name, role in table.roles.items() if role.is_measured],
+        skipped_rows=dict(table.skipped),
+    )
+    return new_manifest(
+        {
+            "flows": rows,
+            "labels": dict(labels),
+            "unlabelled": rows - labels.total(),
+            "settings": table.record["settings"] if table.record else {},
+            "source": source,
+            "inputs": [{"name": table.file.name, "rows": rows}],
+            "parts": [each.part for each in written],
+        }
+    )
+
+
+def announce(name: str, tables: list[ParsedTable], benign: Collection[str]) -> None:
+    """Say what was taken for what. flowlab's own rows leave nothing to guess."""
+    if tables[0].format.meter != FLOWLAB.meter:
+        log.info(f"{name}: the meter is {tables[0].format.meter}; {_labels_in_words(tables, benign)}.")
+    skipped = sum((Counter(each.manifest["source"]["skipped_rows"]) for each in tables), Counter[str]())
+    if skipped:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in skipped.items())
+        log.info(f"Passed over rows that hold no flow: {reasons}.")
+    for column in dict.fromkeys(column for each in tables for column in each.odd_cells):
+        having = [each for each in tables if column in each.odd_cells]
+        count, first = sum(each.odd_cells[column].cells for each in having), having[0].odd_cells[column].first
+        fate = "It is" if count == 1 else f"It and {count - 1:,} more of that column are"
+        problem = re.split(r"\. (?=[A-Z])|\.$", first.problem)[0]  # its cure is for a whole column
+        log.warning(f"{having[0].name}, row {first.index}: {problem}. {fate} read as no value.")
+
+
+def _labels_in_words(tables: list[ParsedTable], also_benign: Collection[str]) -> str:
+    titles = dict.fromkeys(each.label_title for each in tables if each.label_title)
+    labels = sorted({label for each in tables for label in each.manifest["labels"]})
+    if not titles:
+        return "no column holds a label"
+    if not labels:
+        return "no flow has a label"
+    benign = [repr(label) for label in labels if is_benign(label, also_benign)]
+    found = f"benign is {first_few(benign, _NAMED_LABELS)}" if benign else "no label read is benign"
+    return f"the label is {' or '.join(map(repr, titles))}; {found}"
