@@ -82,14 +82,14 @@ class DelimitedReader:
         skipped = Counter(self._why_no_data(misfits))
         is_data = np.ones(count, np.bool_)
         for reason, rows in self._other_rows(block, columns).items():
-            skipped[reason] += np.count_nonzero(is_data[rows])
+            skipped[reason] += int(is_data[rows].sum())
             is_data[rows] = False
         if count and _TOTALS.match(_last_line(block)) and any(not each[-1].as_py() for each in columns):
             raise BadRow(int(places[-1]), "it holds totals. Remove it.")
         wanted = {position: columns[position] for position in request.positions}
         if not is_data.all():
             wanted = {position: each.filter(arrow.from_numpy(is_data)) for position, each in wanted.items()}
-        return Cells(wanted, places[is_data], +Counter({why: int(rows) for why, rows in skipped.items()}))
+        return Cells(wanted, places[is_data], +skipped)
 
     def _standard(self, block: bytes) -> bytes:
         """The block as UTF-8 in which quoted cells start with their quote."""

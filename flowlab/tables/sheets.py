@@ -38,7 +38,7 @@ class Sheet(NamedTuple):
     def times(self, name: str, options: ReadOptions | tzinfo | None) -> Array:
         """Each row's first and last nanosecond, as two columns. An empty cell is all time."""
         if not isinstance(options, ReadOptions):
-            options = ReadOptions(timezone=options and str(options))
+            options = ReadOptions(timezone=str(options) if options else None)
         clock = TimeReader(repr(name), None, Clock(), options, of_flows=False)
         column = TimeColumn(self.columns[name])
         with self.naming_rows():

@@ -203,7 +203,7 @@ class TimeReader:
             )
         if not written.zone:
             if has_zones and (self._of_flows or zone is None):
-                raise _Question(f"{cell} has no zone, though other rows have one.")
+                raise _Question(f"{cell} has no time zone, though other rows have one. Add it.")
             if clock is None:
                 problem = "may be morning or afternoon, as this meter leaves out AM and PM"
                 raise _Question(f"{cell} {problem}. Pass --clock daytime or 24h.")

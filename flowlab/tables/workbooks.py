@@ -42,7 +42,7 @@ def _loaded(workbook: IO[bytes], name: str, *, values: bool) -> Any:
             return openpyxl.load_workbook(workbook, data_only=values, keep_links=False)
     except _DAMAGE as error:
         raise FlowlabError(
-            f"{name} cannot be read as a workbook ({error}). Save it again, without a password."
+            f"{name} cannot be read as a workbook ({error}). Save it without a password, or as 'CSV UTF-8'."
         ) from error
 
 
