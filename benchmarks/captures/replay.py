@@ -18,6 +18,7 @@ _FILE_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262_144, dpkt.pca
 _RECORD_HEADER = struct.Struct("<IIII")
 _SECOND = 10**6
 _START = 1_700_000_000
+_STAGGER = 60  # seconds over which the rounds of small files begin
 _LONGEST_PAUSE = _SECOND  # some captures are pieced together from different years
 # By ether type: where the protocol is, and where the two addresses end.
 _IP = {b"\x08\x00": (23, 30, 34), b"\x86\xdd": (20, 38, 54)}
@@ -71,7 +72,7 @@ def file_per_conversation(folder: Path, into: Path, whole: Path, files: int) -> 
     for frame in _frames_under(folder):
         conversations[_conversation_of(frame.data)].append(frame)
     rounds = [Round(frames) for frames in conversations.values()]
-    contents = (each.played(number, _START) for number in count() for each in rounds)
+    contents = (each.played(number, _START + number % _STAGGER) for number in count() for each in rounds)
     into.mkdir(parents=True)
     records = []
     for number, content in enumerate(islice(contents, files)):

@@ -53,8 +53,8 @@ def build_dataset(
 
                 spans = with_known_ends(scheduler, spans)
             jobs = _jobs_for(spans, plan, storage)
-            if kept := sum(job.is_done() for job in jobs):
-                log.info(f"{kept:,} of {len(jobs):,} streams are already built.")
+            if kept := sum(len(job.streams) for job in jobs if job.is_done()):
+                log.info(f"{kept:,} of {sum(len(job.streams) for job in jobs):,} streams are already built.")
             _finish(jobs, plan, storage, scheduler)
             # The survey only peeked at where each file ends. If it guessed wrong, some streams change.
             if len(spans) > 1 and (as_read := _as_read(spans, jobs)) != spans:
@@ -67,15 +67,11 @@ def build_dataset(
 
 def _jobs_for(spans: list[Span], plan: BuildPlan, storage: Storage) -> list[StreamJob]:
     assert storage.folder
-    return [StreamJob.of(stream, plan, storage.folder) for stream in plan.streams(spans, storage.threads)]
+    return [StreamJob.of(streams, plan, storage.folder) for streams in plan.groups(spans, storage.threads)]
 
 
 def _as_read(spans: list[Span], jobs: list[StreamJob]) -> list[Span]:
-    ends = {
-        file: Edge(*end)
-        for job in jobs
-        for file, end in zip(job.stream.files, job.account().ends, strict=True)
-    }
+    ends = {file: Edge(*end) for job in jobs for file, end in zip(job.files, job.account().ends, strict=True)}
     return [span.ending_at(ends[span.file]) for span in spans]
 
 
@@ -107,7 +103,7 @@ def _run_here(jobs: list[StreamJob], plan: BuildPlan, storage: Storage, advance:
         nonlocal unfinished
         share = min(1 + threads * job.size // unfinished, threads) if unfinished else threads
         try:
-            with suppress(CancelledError):
+            with suppress(CancelledError), at_most(share):
                 advance_or_stop(0)
                 job.run(plan, storage, share, advance_or_stop)
                 unfinished -= job.size

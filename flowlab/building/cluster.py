@@ -105,7 +105,7 @@ def _build_one_packet(plan: BuildPlan) -> None:
         capture = Path(folder, "warm-up.pcap")
         capture.write_bytes(_ONE_PACKET)
         stream = Stream(0, (tuple(find_captures([capture])[0]),), is_followed=False)
-        StreamJob(stream, Path(folder, "job")).run(plan, Storage(), 1)
+        StreamJob((stream,), Path(folder, "job")).run(plan, Storage(), 1)
 
 
 def _run_job(job: StreamJob, plan: BuildPlan, memory: int) -> None:
@@ -114,7 +114,7 @@ def _run_job(job: StreamJob, plan: BuildPlan, memory: int) -> None:
 
 def _paths_of(job: StreamJob) -> list[Path]:
     """Those that a worker must see. One file stands for a run of slices, of which there may be thousands."""
-    return [job.folder.parent, *(tap[0].on_disk for tap in job.stream.taps)]
+    return [job.folder.parent, *(tap[0].on_disk for tap in job.streams[0].taps)]
 
 
 def _submit(

@@ -10,10 +10,10 @@ from flowlab.meter.capture.streams import Stream
 from flowlab.schema.settings import REORDER_WINDOW, SECOND
 
 
-def inputs_of(stream: Stream, accounts: Iterable[FileAccount]) -> Iterator[Input]:
+def inputs_of(streams: Iterable[Stream], accounts: Iterable[FileAccount]) -> Iterator[Input]:
     """Each file as the manifest lists it."""
-    taps = (number for number, tap in enumerate(stream.taps) for _ in tap)
-    for account, tap in zip(accounts, taps, strict=True):
+    places = ((stream, number) for stream in streams for number, tap in enumerate(stream.taps) for _ in tap)
+    for account, (stream, tap) in zip(accounts, places, strict=True):
         entry = Input(
             name=account.file.name,
             size=account.file.size or account.content_bytes,

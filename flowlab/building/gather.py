@@ -26,7 +26,8 @@ def gather(
     (folder / FLOWS).mkdir()
     parts = [part for account in accounts for part in account.written.parts]
     Inventory("dataset", {f"{FLOWS}/{part['name']}": part["xxh3_128"] for part in parts}).write(folder)
-    paths = {file.name: file.path for job in jobs for file in job.stream.files}
+    paths = {file.name: file.path for job in jobs for file in job.files}
+    inputs = (entry for account in accounts for entry in account.inputs)
     manifest = write_manifest(
         folder,
         {
@@ -34,7 +35,7 @@ def gather(
             "packets": _packet_counts(accounts),
             "notes": {name: sum(each.notes[name] for each in accounts) for name in accounts[0].notes},
             **save_labelling(folder, plan.pack, sum((each.written.tally for each in accounts), Tally())),
-            "inputs": [entry for account in accounts for entry in account.inputs],
+            "inputs": sorted(inputs, key=lambda entry: entry["stream"]),
             "class_folders": recorded_folders(paths, plan.pack),
             "passed_over": [entry._asdict() for entry in passed_over],
             "missing_slices": gaps,
@@ -60,5 +61,5 @@ def _packet_counts(accounts: list[StreamAccount]) -> Packets:
 
 def _empty_part(folder: Path, job: StreamJob, plan: BuildPlan) -> Part:
     """Even a dataset without flows has its columns."""
-    nothing = plan.meter(job.stream, Storage()).measure(0, [NO_FLOWS])
+    nothing = plan.meter(job.streams, Storage()).measure(0, [NO_FLOWS])
     return write_part(folder, label_table(nothing.table, None).table, 0, 0)

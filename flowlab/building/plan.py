@@ -1,6 +1,6 @@
 """Everything, beside the captures, that decides a build's rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
@@ -23,6 +23,7 @@ from flowlab.meter.meter import Meter, Order
 from flowlab.meter.options import FlowOptions
 from flowlab.meter.overlaps import related_runs
 from flowlab.meter.rows import Measured
+from flowlab.meter.small_streams import SharedMeter, in_groups
 from flowlab.schema.settings import FlowSettings
 
 ChoosePack = Callable[[Traffic], Pack | None]
@@ -57,12 +58,14 @@ class BuildPlan:
         """Then each file's flows are its own, unless it is a numbered slice."""
         return bool(self.pack and self.pack.reads_paths)
 
-    def streams(self, spans: list[Span], jobs: int) -> list[Stream]:
+    def groups(self, spans: list[Span], jobs: int) -> list[tuple[Stream, ...]]:
+        """The streams, in the groups that share a meter."""
         related = None if self.labels_by_path else partial(related_runs, settings=self.settings, jobs=jobs)
-        return plan_streams(spans, self.settings, related)
+        return in_groups(plan_streams(spans, self.settings, related))
 
-    def meter(self, stream: Stream, storage: Storage, order: Order = "checked") -> Meter:
-        return Meter(stream, self.settings, self.user_features, storage, order, self.pipe)
+    def meter(self, streams: Sequence[Stream], storage: Storage, order: Order = "checked") -> Meter:
+        kind = Meter if len(streams) == 1 else SharedMeter
+        return kind(streams, self.settings, self.user_features, storage, order, self.pipe)
 
     def label(self, measured: Measured) -> Labelled:
         return label_table(measured.table, self.pack, self.attempted, measured.addresses)
@@ -85,8 +88,8 @@ class BuildPlan:
         return {"settings": settings, **({"user_features": described} if described else {})}
 
     def _tables(self, files: list[CaptureFile], storage: Storage) -> Iterator[Measured]:
-        for stream in self.streams([*map(with_known_end, survey(files)[0])], storage.threads):
+        for streams in self.groups([*map(with_known_end, survey(files)[0])], storage.threads):
             with closing(
-                self.meter(stream, storage).run(lambda measured: measured, storage.threads)
+                self.meter(streams, storage).run(lambda measured: measured, storage.threads)
             ) as tables:
                 yield from tables

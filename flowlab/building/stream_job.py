@@ -1,4 +1,4 @@
-"""The unit of a build: one stream becomes Parquet parts and an account, in a folder of its own.
+"""The unit of a build: one stream, or a group of small ones, becomes Parquet parts and an account.
 
 A job's folder is named after everything that decides its result and appears whole, so a job that has
 been done, here or on another machine, is never done again. Until then it works in a draft folder.
@@ -29,6 +29,7 @@ from flowlab.dataset.parts import Part, write_part
 from flowlab.dataset.stored import checked_part
 from flowlab.labels.engine.tally import Tally
 from flowlab.meter.assemble.storage import Storage
+from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.streams import Stream
 from flowlab.meter.meter import Meter, OutOfOrder
 from flowlab.meter.rows import Measured
@@ -66,16 +67,20 @@ class StreamAccount(NamedTuple):
 
 @dataclass(frozen=True)
 class StreamJob:
-    stream: Stream
+    streams: tuple[Stream, ...]
     folder: Path
 
     @classmethod
-    def of(cls, stream: Stream, plan: BuildPlan, resume_folder: Path) -> "StreamJob":
-        return cls(stream, resume_folder / xxhash.xxh3_128_hexdigest(ascii((stream, plan.digest)).encode()))
+    def of(cls, streams: tuple[Stream, ...], plan: BuildPlan, resume_folder: Path) -> "StreamJob":
+        return cls(streams, resume_folder / xxhash.xxh3_128_hexdigest(ascii((streams, plan.digest)).encode()))
 
     @property
     def size(self) -> int:
-        return sum(file.size or 0 for file in self.stream.files)
+        return sum(stream.size for stream in self.streams)
+
+    @property
+    def files(self) -> list[CaptureFile]:
+        return [file for stream in self.streams for file in stream.files]
 
     def is_done(self) -> bool:
         return (self.folder / ACCOUNT).is_file()
@@ -89,16 +94,16 @@ class StreamJob:
         if self.is_done():  # a worker may finish a job, and die before it can say so
             return
         try:
-            self._build(plan.meter(self.stream, storage, "hoped for"), plan, jobs, advance)
+            self._build(plan.meter(self.streams, storage, "hoped for"), plan, jobs, advance)
             return
         except OutOfOrder:
             pass  # the exception holds that meter's packets until this block is left
-        self._build(plan.meter(self.stream, storage, "lacking"), plan, jobs, advance)
+        self._build(plan.meter(self.streams, storage, "lacking"), plan, jobs, advance)
 
     def _build(self, meter: Meter, plan: BuildPlan, jobs: int, advance: Advance) -> None:
         draft = self.folder.with_name(f"{self.folder.name}-{secrets.token_hex(8)}")
         draft.mkdir()
-        written, write = Written(), partial(_label_and_write, draft, plan, self.stream.number)
+        written, write = Written(), partial(_label_and_write, draft, plan, self.streams[0].number)
         try:
             with closing(meter.run(write, jobs, advance)) as results:
                 for each in results:
@@ -122,9 +127,9 @@ def _label_and_write(folder: Path, plan: BuildPlan, stream: int, measured: Measu
 
 def _account_of(meter: Meter, written: Written) -> StreamAccount:
     return StreamAccount(
-        inputs=[*inputs_of(meter.stream, meter.packets.accounts)],
-        ends=[account.end for account in meter.packets.accounts],
-        in_flows=meter.assembler.held.packets_in_flows,
+        inputs=[*inputs_of(meter.streams, meter.accounts)],
+        ends=[account.end for account in meter.accounts],
+        in_flows=meter.packets_in_flows,
         skipped=meter.skipped,
         notes=meter.notes,
         written=written,

@@ -9,6 +9,7 @@ import pyarrow as pa
 from flowlab.base.options import Resources, takes_options
 from flowlab.base.paths import Paths, path_list
 from flowlab.base.progress import log
+from flowlab.base.wording import first_few
 from flowlab.building.flaws import describe_gap, inputs_of, warn_of_flaws
 from flowlab.building.plan import BuildPlan
 from flowlab.labels.choose import choose_pack
@@ -46,16 +47,16 @@ def flows(
     plan = BuildPlan.of(files, metering, choose, labelling.attempted, storage)
     spans, repeats = survey(files, drops_repeats=not plan.labels_by_path)
     spans = [*map(with_known_end, spans)]  # rows cannot be taken back, so no file's end may be a guess
-    streams = plan.streams(spans, storage.threads)
+    groups = plan.groups(spans, storage.threads)
     for name, reason in passed_over + repeats:
         log.warning(f"Passed over {name}: {reason}.")
     for gap in missing_slices(spans, repeats):
         log.warning(f"{describe_gap(gap)}.")
-    tables = (table for stream in streams for table in _tables(stream, plan, storage))
+    tables = (table for streams in groups for table in _tables(streams, plan, storage))
     return (batch for table in tables if len(table) for batch in table.to_batches())
 
 
-def _tables(stream: Stream, plan: BuildPlan, storage: Storage) -> Iterator[pa.Table]:
+def _tables(streams: tuple[Stream, ...], plan: BuildPlan, storage: Storage) -> Iterator[pa.Table]:
     def finish(measured: Measured) -> pa.Table:
         return _with_plain_text(plan.label(measured).table)
 
@@ -69,14 +70,15 @@ def _tables(stream: Stream, plan: BuildPlan, storage: Storage) -> Iterator[pa.Ta
         yield from map(finish, meter.finish())
         accounts = plan.pipe.accounts
     else:
-        meter = plan.meter(stream, storage)
+        meter = plan.meter(streams, storage)
         with closing(meter.run(finish, storage.threads)) as tables:
             yield from tables
-        accounts = meter.packets.accounts
-    warn_of_flaws(inputs_of(stream, accounts), meter.notes)
+        accounts = meter.accounts
+    warn_of_flaws(inputs_of(streams, accounts), meter.notes)
+    where = first_few((account.file.name for account in accounts), 1)
     for reason, count in meter.skipped.items():
         tell = log.info if reason in ("not_ip", "duplicate") else log.warning
-        tell(f"{stream.files[0].name}: skipped {count:,} packets ({reason}).")
+        tell(f"{where}: skipped {count:,} packets ({reason}).")
 
 
 def _with_plain_text(table: pa.Table) -> pa.Table:

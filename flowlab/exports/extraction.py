@@ -87,7 +87,7 @@ class StreamExtract:
     def _find_packets(self, jobs: int, advance: Advance) -> _Wanted:
         """An older dataset's row that is no flow today gets the packets of its endpoints and times."""
         chosen, is_older = _ChosenRows(self.flows), self._settings.definitions < DEFINITIONS
-        meter, same, similar = Meter(self._stream, self._settings), [], []
+        meter, same, similar = Meter([self._stream], self._settings), [], []
         with ThreadPool(jobs) as pool, closing(meter.batches(pool, advance)) as batches:
             for batch in batches:
                 rows, is_same = chosen.same_flows(batch.flows)
@@ -95,7 +95,7 @@ class StreamExtract:
                 same.append(_Wanted(batch.packets["position"][places], rows))
                 if is_older:
                     similar.append(chosen.packets_within(batch, ~is_same))
-        for entry, account in zip(self._inputs, meter.packets.accounts, strict=True):
+        for entry, account in zip(self._inputs, meter.accounts, strict=True):
             self._finder.check(entry, account.file, account.xxh3_128)
         found, others = _joined(same), _joined(similar)
         is_needed = ~np.isin(others.rows, found.rows)

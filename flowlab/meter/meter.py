@@ -1,7 +1,7 @@
 """The whole way from one stream's files to tables of flows."""
 
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import count
@@ -13,6 +13,7 @@ from flowlab.kernels.compiled import Array
 from flowlab.meter.assemble.assembler import Assembler, pieces_of
 from flowlab.meter.assemble.flows import POSITION_BITS, FlowBatch, in_parts
 from flowlab.meter.assemble.storage import Storage
+from flowlab.meter.capture.framer import FileAccount
 from flowlab.meter.capture.streams import Stream
 from flowlab.meter.decode.stream import PacketStream, PeekedPipe
 from flowlab.meter.features.choice import UserFeatures, extras_for
@@ -34,22 +35,24 @@ class OutOfOrder(Exception):
 
 
 class Meter:
-    """Use once. The counts are complete when `run` or `batches` is exhausted."""
+    """Use once, for one stream. The counts are complete when `run` or `batches` is exhausted."""
 
     def __init__(
         self,
-        stream: Stream,
+        streams: Sequence[Stream],
         settings: FlowSettings,
         user_features: UserFeatures = (),
         storage: Storage | None = None,
         order: Order = "checked",
         pipe: PeekedPipe | None = None,
     ) -> None:
-        self.stream, self._order = stream, order
+        self.streams, self._settings, self._order, self._pipe = streams, settings, order, pipe
         self._storage = storage or Storage()
-        self._extras = extras_for(settings, user_features, self._storage, len(stream.taps))
-        self.packets = PacketStream(stream, settings, self._extras.inspect, pipe)
-        self.assembler = Assembler(settings, self._storage, stream.number, len(stream.taps))
+        self._extras = extras_for(settings, user_features, self._storage, len(streams[0].taps))
+        self.accounts: list[FileAccount] = []
+        self.packets_in_flows = 0
+        self.skipped: Counter[str] = Counter()
+        self.notes: Counter[str] = Counter()
 
     def run(
         self, finish: Callable[[Measured], T], jobs: int, advance: Advance = lambda _bytes: None
@@ -65,11 +68,15 @@ class Meter:
 
     def batches(self, pool: ThreadPool, advance: Advance) -> Generator[FlowBatch]:
         """The flows and their packets, unmeasured."""
-        assembler, swept_until = self.assembler, 0
-        with closing(self.packets.batches(pool, advance)) as arrivals:
+        [stream], swept_until = self.streams, 0
+        self._packets = PacketStream(
+            stream, self._settings, self._extras.inspect, [self._pipe] if self._pipe else ()
+        )
+        assembler = Assembler(self._settings, self._storage, stream.number, len(stream.taps))
+        with closing(self._packets.batches(pool, advance)) as arrivals:
             dealing = (partial(assembler.deal, parts, lagging) for parts, lagging in pieces_of(arrivals))
             for piece in pool.in_order(dealing, lambda: 0):
-                if piece.earliest < swept_until and not self.stream.is_pipe:
+                if piece.earliest < swept_until and not self._pipe:
                     raise OutOfOrder
                 assembler.hold(piece)
                 horizon = piece.horizon
@@ -77,29 +84,32 @@ class Meter:
                 if assembler.is_worth_sweeping(horizon) and self._may_sweep(pool):
                     swept_until = max(swept_until, horizon)
                     yield from assembler.sweep(pool, horizon)
-        stream_end = END_OF_TIME if self.stream.is_followed else self.packets.end
+        stream_end = END_OF_TIME if stream.is_followed else self._packets.end
         yield from assembler.sweep(pool, stream_end=stream_end)
+        self._count_assembly(assembler)
+        self._count_reading(self._packets)
 
     def measure(self, number: int, part: list[FlowBatch]) -> Measured:
         return rows_of(number, part, self._extras, self._captures, self._storage)
 
-    @property
-    def skipped(self) -> Counter[str]:
-        return self.packets.skipped + self.assembler.skipped
+    def _count_assembly(self, assembler: Assembler) -> None:
+        self.packets_in_flows += assembler.held.packets_in_flows
+        self.skipped += assembler.skipped
+        self.notes.update(assembler.notes)
 
-    @property
-    def notes(self) -> dict[str, int]:
-        notes = self.assembler.notes
-        for name in self.packets.taps[0].clock.notes:
-            notes[name] = sum(tap.clock.notes[name] for tap in self.packets.taps)
-        if not self.stream.is_pipe:  # files have no window to fall outside of
-            notes["late"] = 0
-        return notes | {"no_time": sum(account.untimed for account in self.packets.accounts)}
+    def _count_reading(self, packets: PacketStream) -> None:
+        self.accounts += packets.accounts
+        self.skipped += packets.skipped
+        for tap in packets.taps:
+            self.notes.update(tap.clock.notes)
+        if not self._pipe:  # files have no window to fall outside of
+            self.notes["late"] = 0
+        self.notes["no_time"] += sum(account.untimed for account in packets.accounts)
 
     def _captures(self, flow_ids: Array) -> tuple[Array, list[str]]:
-        return self.packets.files_of(flow_ids - (self.stream.number << POSITION_BITS))
+        return self._packets.files_of(flow_ids - (self.streams[0].number << POSITION_BITS))
 
     def _may_sweep(self, pool: ThreadPool) -> bool:
-        if self._order == "checked" and not self.stream.is_pipe:
-            self._order = "hoped for" if self.packets.is_in_order(pool) else "lacking"
+        if self._order == "checked" and not self._pipe:
+            self._order = "hoped for" if self._packets.is_in_order(pool) else "lacking"
         return self._order != "lacking"

@@ -70,7 +70,7 @@ class Interruptible:
         def watched(job, *arguments):
             if len(self.read) == self.stop_at:
                 raise KeyboardInterrupt
-            self.read.append(job.stream.files[0].name)
+            self.read.append(job.files[0].name)
             return run(job, *arguments)
 
         monkeypatch.setattr(StreamJob, "run", watched)

@@ -75,12 +75,13 @@ class Framer:
     Damage is an error, unless `salvage` is set. Then the frames go on from the next sound record.
     """
 
-    def __init__(self, *, salvage: bool) -> None:
+    def __init__(self, *, salvage: bool, first_frame: int = 0) -> None:
         self.accounts: list[FileAccount] = []
-        self._salvage, self._walker = salvage, Walker(0)
+        self._salvage, self._first_frame, self._walker = salvage, first_frame, Walker(0)
 
     def begin(self, file: CaptureFile) -> None:
-        self.accounts.append(FileAccount(file, self.accounts[-1].next_frame if self.accounts else 0))
+        first_frame = self.accounts[-1].next_frame if self.accounts else self._first_frame
+        self.accounts.append(FileAccount(file, first_frame))
         self._walker = Walker(self._walker.last_time)
         self._digest = xxhash.xxh3_128()
         self._leftover = b""
@@ -114,7 +115,8 @@ class Framer:
     def _walk(self, data: Array, is_last: bool) -> tuple[Array, int]:
         account, walker = self.accounts[-1], self._walker
         frames, at = walker.walk(data, start=len(data) if self._is_searching else 0)
-        at *= not self._is_searching
+        if self._is_searching:
+            at = 0
         while True:
             if not self._is_searching:
                 if is_last and not walker.problem and at < len(data):
@@ -137,7 +139,7 @@ class Framer:
         if arrival.damage:
             self._note_damage(self._placed(arrival.damage, len(self._leftover)), 0)
         if account.lost_bytes:
-            places = f" in {account.damaged_places:,} places" * (account.damaged_places > 1)
+            places = f" in {account.damaged_places:,} places" if account.damaged_places > 1 else ""
             account.damage = f"{account.damage}; {account.lost_bytes:,} bytes{places} were passed over"
         if arrival.damage:
             account.damage = f"{account.damage}; nothing after offset {account.content_bytes} can be unpacked"
@@ -149,7 +151,7 @@ class Framer:
         account = self.accounts[-1]
         is_unpacked = account.file.size is not None and not account.file.is_plain
         offset = account.content_bytes - bytes_since
-        return f"at offset {offset}{' of its decompressed content' * is_unpacked}: {problem}"
+        return f"at offset {offset}{' of its decompressed content' if is_unpacked else ''}: {problem}"
 
     def _note_damage(self, damage: str, new_frames: int) -> None:
         account = self.accounts[-1]

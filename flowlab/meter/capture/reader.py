@@ -16,12 +16,17 @@ CHUNK_BYTES = 4 * 2**20
 
 
 class Reader:
-    """`salvage` is as for `Framer`."""
+    """`salvage` and `first_frame` are as for `Framer`."""
 
     def __init__(
-        self, files: Sequence[CaptureFile], *, salvage: bool, chunk_bytes: int | None = None
+        self,
+        files: Sequence[CaptureFile],
+        *,
+        salvage: bool,
+        chunk_bytes: int | None = None,
+        first_frame: int = 0,
     ) -> None:
-        self._framer = Framer(salvage=salvage)
+        self._framer = Framer(salvage=salvage, first_frame=first_frame)
         self.accounts = self._framer.accounts
         self._files = files
         self._chunk_bytes = chunk_bytes or CHUNK_BYTES

@@ -27,6 +27,10 @@ class Stream:
         return [file for tap in self.taps for file in tap]
 
     @property
+    def size(self) -> int:
+        return sum(file.size or 0 for file in self.files)
+
+    @property
     def is_pipe(self) -> bool:
         return any(file.size is None for tap in self.taps for file in tap[:1])
 

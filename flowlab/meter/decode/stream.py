@@ -56,11 +56,11 @@ class PacketStream:
         stream: Stream,
         settings: FlowSettings,
         inspect: Inspector | None = None,
-        pipe: PeekedPipe | None = None,
+        readers: Sequence[Reader] = (),
     ) -> None:
         self._stream, self._salvage = stream, settings.salvage
         self.taps = [Tap(settings, inspect, number, len(stream.taps)) for number in range(len(stream.taps))]
-        self._readers = [pipe or Reader(files, salvage=settings.salvage) for files in stream.taps]
+        self._readers = readers or [Reader(files, salvage=settings.salvage) for files in stream.taps]
         self._latest_frames = _PACKETS_AHEAD
 
     def batches(self, pool: ThreadPool, advance: Advance) -> Generator[Arrived]:
