@@ -1,7 +1,7 @@
 """How well the audit finds wrong labels with no pack: python -m benchmarks.wrong_labels SOURCE [--seeds N]
 
 One label in a hundred is changed at random, in several ways. Labels that were wrong before count against
-the precision.
+the precision. Choose the audit's limits with --half tuning, and give figures from --half reported.
 """
 
 import argparse
@@ -57,8 +57,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source")
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--half", choices=["tuning", "reported"], help="By default, all rows.")
     options = parser.parse_args()
     flows = labelled_flows(options.source)
+    if options.half:
+        is_tuning = np.random.default_rng(0).random(len(flows)) < 0.5
+        flows = flows[is_tuning if options.half == "tuning" else ~is_tuning].reset_index(drop=True)
     flagged = len(flagged_rows(flows))
     print(f"untouched: {flagged:,} of {len(flows):,} flagged ({flagged / len(flows):.3%})")
     for flip in FLIPS:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from flowlab.auditing.audited_flows import Selection
-from flowlab.auditing.changes import Cell, change_matrix
-from flowlab.auditing.checks import agreement, claims, columns, contents, narrow, repeats, wrong_labels
+from flowlab.auditing.changes import MatrixCell, change_matrix
+from flowlab.auditing.checks import agreement, claims, contents, repeats, wrong_labels
 from flowlab.auditing.checks.edges import WindowEdges
 from flowlab.auditing.checks.silent import SilentRules
-from flowlab.auditing.comparison import Outcome, PackComparison
+from flowlab.auditing.comparison import Agreement, PackComparison
 from flowlab.auditing.features.judgement import judge_features
 from flowlab.auditing.finding import Check, Finding
-from flowlab.auditing.mending.corrections import Correction
+from flowlab.auditing.mending.mended_pack import Correction
 from flowlab.auditing.reading import FirstPass
 from flowlab.auditing.timeline import Timeline, timeline_of
 from flowlab.base.progress import progress
@@ -33,7 +33,7 @@ class Audit:
     labels: dict[str, int]  # stored, by class
     outcomes: dict[str, int]  # with a pack, they add up to `flows`
     findings: list[Finding]  # the gravest first
-    matrix: list[Cell]
+    matrix: list[MatrixCell]
     timeline: Timeline = field(repr=False)
     suspects: pa.Table = field(repr=False)  # the first rows of suspects.csv
     opinion: str  # the detector, if the pack's labels are its alerts
@@ -56,13 +56,13 @@ def run_checks(reading: FirstPass, pack_origin: str | None) -> Results:
     separations, suspects = judge_features(audited, sample)
     checks = [  # each does its work as it is asked for findings
         repeats.repeats(audited),
-        columns.give_aways(audited, sample, separations),
-        columns.non_finite(audited, profile),
-        columns.constant_columns(audited, profile),
+        contents.give_aways(audited, sample, separations),
+        contents.non_finite(audited, profile),
+        contents.constant_columns(audited, profile),
         wrong_labels.suspect_labels(audited, suspects),
         wrong_labels.protocol_misfits(audited),
         wrong_labels.background_services(audited),
-        narrow.narrow_classes(audited),
+        contents.narrow_classes(audited),
         contents.no_labels(audited, has_pack=comparison is not None),
         contents.empty_attacks(audited),
         contents.small_classes(audited),
@@ -82,7 +82,7 @@ def run_checks(reading: FirstPass, pack_origin: str | None) -> Results:
         flows=len(audited),
         features=len(audited.source.feature_names),
         labels={audited.classes.names[label]: size for label, size in sizes.items()},
-        outcomes={each.name.lower(): comparison.outcomes[each] for each in Outcome} if comparison else {},
+        outcomes={each.name.lower(): comparison.outcomes[each] for each in Agreement} if comparison else {},
         findings=sorted(findings, key=lambda each: (each.severity.rank, list(Check).index(each.check))),
         matrix=change_matrix(comparison) if comparison else [],
         timeline=timeline_of(audited, comparison),

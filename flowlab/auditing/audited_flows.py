@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from flowlab.auditing.classes import BENIGN_CLASS, NO_CLASS, StoredLabels
 from flowlab.auditing.finding import Row
-from flowlab.auditing.flow_store import IDENTITY, Block, FlowStore
+from flowlab.auditing.flow_store import IDENTITY, FlowBlock, FlowStore
 from flowlab.base.database import Database
 from flowlab.base.times import MINUTE, format_time
 from flowlab.base.wording import endpoint_text
@@ -65,7 +65,7 @@ class AuditedFlows:
         self.classes, self.is_labelled = labels.classes, labels.any
         self.zone = pack.timezone if pack else UTC
         self.time_resolution_ns = max(file.resolution_ns for file in store.files)
-        self._table_of = lru_cache(2)(lambda file: Block(file).table())
+        self._table_of = lru_cache(2)(lambda file: FlowBlock(file).table())
         store.show_to(database)
 
     def __len__(self) -> int:

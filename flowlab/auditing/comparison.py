@@ -12,7 +12,7 @@ import numpy as np
 from flowlab.auditing.audited_flows import AuditedFlows, Selection
 from flowlab.auditing.classes import BENIGN_CLASS, NO_CLASS, AuditClasses
 from flowlab.auditing.finding import Row
-from flowlab.auditing.flow_store import Block
+from flowlab.auditing.flow_store import FlowBlock
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.decide import NO_RULE, count_due, decide, match
@@ -22,7 +22,7 @@ from flowlab.labels.language.pack import Pack, Rule
 Total = TypeVar("Total")  # anything that adds up with +
 
 
-class Outcome(IntEnum):
+class Agreement(IntEnum):
     """Every flow has one."""
 
     AGREE = 0
@@ -61,14 +61,14 @@ def compare_batch(
     lacks_columns = np.array([*(bool(rule.missing_columns(flows)) for rule in rules), False])[doubt]
     lacks_times = bool(pack.covers) and "start_time" not in flows
     first_that_holds = {
-        Outcome.UNCHECKED: (decision.covered == NO) | lacks_columns | lacks_times,
-        Outcome.UNDECIDABLE: ~is_decided,
-        Outcome.DROPPED: given == NO_CLASS,
-        Outcome.UNLABELLED: stored["stored"] == NO_CLASS,
-        Outcome.AGREE: classes.agree(stored["stored"], given),
+        Agreement.UNCHECKED: (decision.covered == NO) | lacks_columns | lacks_times,
+        Agreement.UNDECIDABLE: ~is_decided,
+        Agreement.DROPPED: given == NO_CLASS,
+        Agreement.UNLABELLED: stored["stored"] == NO_CLASS,
+        Agreement.AGREE: classes.agree(stored["stored"], given),
     }
     outcomes = [np.int8(outcome) for outcome in first_that_holds]
-    outcome = np.select(list(first_that_holds.values()), outcomes, np.int8(Outcome.DISAGREE))
+    outcome = np.select(list(first_that_holds.values()), outcomes, np.int8(Agreement.DISAGREE))
 
     attempted = by_rule([bool(rule.attempted) for rule in rules], False)
     knows_attempted = (decision.attempt_doubt == NO_RULE) & (given != NO_CLASS)
@@ -87,7 +87,7 @@ def compare_batch(
         "is_unclaimed": (decision.rule == NO_RULE) & (doubt == NO_RULE),
         "attempted": attempted,
         "knows_attempted": knows_attempted,
-        "attempted_differs": (outcome == Outcome.AGREE)
+        "attempted_differs": (outcome == Agreement.AGREE)
         & both_know
         & (attempted != stored["stored_attempted"]),
         "overrun": np.full(len(flows), NO_RULE, np.int16),  # for the check of window edges to fill in
@@ -140,7 +140,7 @@ class PackComparison:
     def outcomes(self) -> Counter[int]:
         return sum((Counter({outcome: flows}) for _, _, outcome, _, flows in self.cells), Counter())
 
-    def having(self, outcome: Outcome) -> Selection:
+    def having(self, outcome: Agreement) -> Selection:
         return self.audited.where(f"outcome = {outcome:d}")
 
     def rule_id(self, index: int) -> str | None:
@@ -158,7 +158,7 @@ class PackComparison:
         return self.audited.describe(flow) | by_pack
 
     def try_out(
-        self, trials: Sequence[tuple[Rule, Callable[[Block, Array], Total]]], doing: str
+        self, trials: Sequence[tuple[Rule, Callable[[FlowBlock, Array], Total]]], doing: str
     ) -> list[Total | None]:
         """Try rules or variants of them, each whatever the others say, in one pass over the flows.
 
@@ -166,7 +166,7 @@ class PackComparison:
         those measures, or None for a rule that matches nothing.
         """
 
-        def measure_all(block: Block) -> list[Total | None]:
+        def measure_all(block: FlowBlock) -> list[Total | None]:
             return [
                 measure(block, rows) if len(rows := hits(rule, block)) else None for rule, measure in trials
             ]
@@ -179,7 +179,7 @@ class PackComparison:
         return totals
 
 
-def hits(rule: Rule, block: Block) -> Array:
+def hits(rule: Rule, block: FlowBlock) -> Array:
     """The rows of the block that surely match."""
     if not rule.span.overlaps(*block.file.span):
         return np.zeros(0, np.intp)

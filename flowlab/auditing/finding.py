@@ -1,5 +1,6 @@
-"""What an audit check reports."""
+"""The checks of an audit, and what each reports."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -71,3 +72,196 @@ class Finding:
         if fail_on in list(Severity):
             return self.severity.rank <= Severity(fail_on).rank
         return self.check == Check(fail_on)
+
+
+# For each check: how grave its finding is, what it means, and what to do.
+GUIDE = {
+    Check.RULE_CLOCK: (
+        Severity.ERROR,
+        "The traffic that these rules describe is there, but at another time.",
+        "Check the pack's time zone, the source's (--timezone), and whether either uses a 12-hour clock.",
+    ),
+    Check.RULE_NAT: (
+        Severity.ERROR,
+        "Other hosts do what these rules describe, at the right time.",
+        "Use the addresses that the flows show. A capture inside a firewall has those after NAT.",
+    ),
+    Check.RULE_DIRECTION: (
+        Severity.ERROR,
+        "The traffic that these rules describe runs the other way.",
+        "Swap src and dst, or remove 'direction: forward'.",
+    ),
+    Check.RULE_SERVICE: (
+        Severity.ERROR,
+        "The rules' hosts do talk in the window, but on another port or protocol.",
+        "Compare the rules with the example flows.",
+    ),
+    Check.WINDOW_EDGE: (
+        Severity.WARNING,
+        "These flows fail only a rule's window, and are stored as its attack or follow it without a pause.",
+        "If they are the attack, move the edge to the time that it reaches, as mended.yaml does.",
+    ),
+    Check.DISAGREEMENT: (
+        Severity.ERROR,
+        "The pack gives these flows another class. Where no rule is named, it makes them benign by default.",
+        "changes.csv lists every one. Run 'flowlab explain' on a flow to see which test of a rule it fails.",
+    ),
+    Check.NO_LABELS: (
+        Severity.WARNING,
+        "The source has no label column that flowlab knows, or the column is empty.",
+        "If a column holds the classes, name it with --column label=NAME. Otherwise run 'flowlab label'.",
+    ),
+    Check.PROTOCOL_MISFIT: (
+        Severity.WARNING,
+        "Often the label was given to a whole slice of time, or to all that one host sent.",
+        "Label the attack by its protocol too, and leave the rest benign or unlabelled.",
+    ),
+    Check.SUSPECT_LABELS: (
+        Severity.WARNING,
+        "Trees that never saw these flows confidently put them in another class. Either the label is wrong, "
+        "or the flow holds nothing that is typical of it.",
+        "suspects.csv lists every one. Check them against the ground truth; do not just take them out of a "
+        "test set, which flatters any model.",
+    ),
+    Check.BACKGROUND_SERVICE: (
+        Severity.WARNING,
+        "Hosts look up names and set clocks during an attack too, and a rule by host and time takes that in.",
+        "Unless the attack uses these services, give its rule a port or a protocol.",
+    ),
+    Check.NARROW_CLASSES: (
+        Severity.NOTE,
+        "Nine in ten of such a class's flows share that, so its test flows are hardly independent of its "
+        "training flows.",
+        "Read its score as recognising one run of one tool. Test on another capture before you claim more.",
+    ),
+    Check.UNCHECKED: (
+        Severity.WARNING,
+        "The audit says nothing about these labels.",
+        "Use a pack that covers these days, and a copy of the flows with the columns that it needs. "
+        "--column names those of your own table.",
+    ),
+    Check.RULE_SILENT: (
+        Severity.WARNING,
+        "Flows start in the window, but no other clock, address, direction or port brings the attack back.",
+        "See whether the attack is in the capture at all, and whether a condition is too strict.",
+    ),
+    Check.TWO_CLASSES: (
+        Severity.WARNING,
+        "Only the order of the rules decides these labels.",
+        "Narrow a window, or add a port or a condition, so that one class is left.",
+    ),
+    Check.MISSED_BACKWARDS: (
+        Severity.WARNING,
+        "A meter that misses a connection's first packet records it backwards.",
+        "If these are part of the attack, remove 'direction: forward' from the rule.",
+    ),
+    Check.UNCLAIMED_ATTACKER: (
+        Severity.WARNING,
+        "The pack makes these flows benign only by default.",
+        "If they are an attack, add a rule for it. If they are harmless, say so with a BENIGN rule.",
+    ),
+    Check.ATTEMPTED_DIFFERS: (
+        Severity.WARNING,
+        "These labels will differ as soon as attempted flows are dropped or made benign.",
+        "Decide which side is right; changes.csv lists the flows.",
+    ),
+    Check.EMPTY_ATTACKS: (
+        Severity.WARNING,
+        "Unless the attack is a flood of bare packets, these flows hold nothing of it.",
+        "Mark them attempted, by a rule with 'where: piece == 0 and fwd_byte_count == 0'.",
+    ),
+    Check.CONFLICTING_LABELS: (
+        Severity.WARNING,
+        "No model can get them all right.",
+        "Look for a wrong label first, then for attack flows that hold nothing of the attack.",
+    ),
+    Check.DUPLICATE_ROWS: (
+        Severity.WARNING,
+        "Copies inflate a class, and a random split puts them on both sides.",
+        "Remove them, and see whether a capture or a file was read twice.",
+    ),
+    Check.GIVE_AWAY: (
+        Severity.WARNING,
+        "A model will learn this shortcut, which often belongs to the testbed and not to the attack.",
+        "Report scores without these features too.",
+    ),
+    Check.SMALL_CLASSES: (
+        Severity.WARNING,
+        "A few test flows decide such a class's score, and swing the macro average.",
+        "Give counts or intervals beside the scores, or score by family.",
+    ),
+    Check.NON_FINITE: (
+        Severity.WARNING,
+        "Many learners refuse such values. Rates are often infinite in flows with no duration.",
+        "Fill the values in, or leave the columns out. Dropping the rows can remove much of one class.",
+    ),
+    Check.UNDECIDABLE: (
+        Severity.NOTE,
+        "A coarse time or an empty cell leaves open whether a rule matches, so they are not called wrong.",
+        "Build the flows from the captures to settle them.",
+    ),
+    Check.UNLABELLED: (
+        Severity.NOTE,
+        "There is no stored label to compare.",
+        "Run 'flowlab label' to write them with the pack's labels.",
+    ),
+    Check.DROPPED: (
+        Severity.NOTE,
+        "Their stored labels were not compared.",
+        "Leave them out before you compare scores with work that used this pack.",
+    ),
+    Check.REVERSED_MATCH: (
+        Severity.NOTE,
+        "The rule's target is their source: it called back, or the meter missed the first packet.",
+        "If they are no part of the attack, give the rule 'direction: forward'.",
+    ),
+    Check.RULE_UNUSED: (
+        Severity.NOTE,
+        "This is expected of exceptions, and when the source is only a part of the dataset.",
+        "If an attack that should be here is listed, check its date.",
+    ),
+    Check.REPEATED_FEATURES: (
+        Severity.NOTE,
+        "They are different flows, but a model cannot tell them apart.",
+        "Keep equal rows on one side of a split, or the test set measures memory.",
+    ),
+    Check.CONSTANT_COLUMNS: (
+        Severity.NOTE,
+        "A model can learn nothing from them.",
+        "Leave them out, and see whether the meter fills them in at all.",
+    ),
+    Check.TIMEOUTS: (
+        Severity.NOTE,
+        "Connections are cut at other places, so conditions on packets and payload may pick other flows.",
+        "Build with the pack's timeouts to reproduce its authors' counts.",
+    ),
+    Check.SKIPPED_ROWS: (
+        Severity.NOTE,
+        "The audit passed over them.",
+        "See that your own loader does too.",
+    ),
+}
+
+
+def finding(
+    check: Check,
+    title: str,
+    *,
+    flows: int = 0,
+    details: Sequence[Row] = (),
+    examples: Sequence[Row] = (),
+    remark: str = "",
+    is_error: bool = False,
+) -> Finding:
+    """`remark` adds to the meaning. `is_error` makes an error of what is usually a warning."""
+    severity, meaning, advice = GUIDE[check]
+    return Finding(
+        check=check,
+        severity=Severity.ERROR if is_error else severity,
+        title=title,
+        meaning=f"{meaning} {remark}".strip(),
+        advice=advice,
+        flows=flows,
+        details=list(details),
+        examples=list(examples),
+    )

@@ -51,7 +51,7 @@ class BlockFile(NamedTuple):
     source_columns: tuple[tuple[str, str], ...]  # each one's name in the file, and in the source
 
 
-class Block:
+class FlowBlock:
     """`block["stored"]` is a column that the audit added, and `flows` is what rules test."""
 
     def __init__(self, file: BlockFile) -> None:
@@ -107,7 +107,7 @@ class FlowStore:
         span = Flows(batch.table, batch.resolution_ns).span
         return BlockFile(path, batch.offset, len(batch), span, batch.resolution_ns, tuple(names.items()))
 
-    def replace_column(self, block: Block, name: str, values: Array) -> None:
+    def replace_column(self, block: FlowBlock, name: str, values: Array) -> None:
         table = block.table()
         _write({**dict(zip(table.column_names, table.columns, strict=True)), name: values}, block.file.path)
 
@@ -117,13 +117,13 @@ class FlowStore:
         database.read_parquet(paths, hive_partitioning=False).create_view("flows")
 
     def map(
-        self, work: Callable[[Block], T], doing: str, within: Collection[Window] = (Window(),)
+        self, work: Callable[[FlowBlock], T], doing: str, within: Collection[Window] = (Window(),)
     ) -> Iterator[T]:
         """Work on the blocks in which a flow may start `within` one of some windows, in order."""
         files = [file for file in self.files if any(window.overlaps(*file.span) for window in within)]
 
         def work_on(file: BlockFile) -> T:
-            return work(Block(file))
+            return work(FlowBlock(file))
 
         with progress(doing, sum(file.size for file in files)) as advance:
             results = in_order((partial(work_on, file) for file in files), job_count(None))

@@ -14,7 +14,7 @@ from flowlab.auditing.audited_flows import AuditedFlows
 from flowlab.auditing.classes import StoredLabels, read_labels
 from flowlab.auditing.comparison import PackComparison, RuleCounts, compare_batch
 from flowlab.auditing.features.profile import Profile, profile_of
-from flowlab.auditing.features.sample import Draw, Sample, Sampler
+from flowlab.auditing.features.sample import Draw, LabelledSample, StreamSampler
 from flowlab.auditing.flow_store import IDENTITY, BlockFile, FlowStore
 from flowlab.base.database import database
 from flowlab.base.errors import FlowlabError
@@ -34,7 +34,7 @@ class FirstPass(NamedTuple):
     audited: AuditedFlows
     comparison: PackComparison | None
     profile: Profile
-    sample: Sample
+    sample: LabelledSample
 
 
 class _ReadBatch(NamedTuple):
@@ -53,7 +53,7 @@ def read_for_audit(source: FlowSource, pack: Pack | None, attempted: str) -> Ite
         columns = {*IDENTITY, *_OWN_COLUMNS, *tested, *source.feature_names}
         labels = read_labels(source, pack.taxonomy if pack else Taxonomy())
         store = FlowStore(Path(folder), tested)
-        sampler = Sampler(source.feature_names, len(labels.classes.names))
+        sampler = StreamSampler(source.feature_names, len(labels.classes.names))
         read = partial(_read_batch, source, labels, pack, attempted, store, sampler)
         tasks = (partial(read, batch) for batch in source.batches(columns) if len(batch))
         rule_counts, profile = RuleCounts(), None
@@ -79,7 +79,7 @@ def _read_batch(
     pack: Pack | None,
     mode: str,
     store: FlowStore,
-    sampler: Sampler,
+    sampler: StreamSampler,
     batch: Batch,
 ) -> _ReadBatch:
     table, stored = batch.table, labels.of(batch.table)

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from flowlab.auditing.audited_flows import AuditedFlows, Starts
-from flowlab.auditing.comparison import Outcome, PackComparison
+from flowlab.auditing.comparison import Agreement, PackComparison
 from flowlab.base.times import SECOND
 from flowlab.labels.language.clauses import merged
 from flowlab.labels.language.pack import Rule
@@ -79,7 +79,7 @@ def _day(audited: AuditedFlows, comparison: PackComparison | None, busy: Starts)
     start = first // step * step
     count = (last - start) // step + 1
 
-    disagreeing = f"count_if(outcome = {Outcome.DISAGREE:d})::BIGINT" if comparison else "0"
+    disagreeing = f"count_if(outcome = {Agreement.DISAGREE:d})::BIGINT" if comparison else "0"
     counted = audited.database.execute(f"""
         SELECT label, (start_time - {start}) // {step}, count(*), {disagreeing} FROM flows
         WHERE start_time BETWEEN {busy.first} AND {busy.last} GROUP BY 1, 2""")

@@ -11,12 +11,11 @@ from flowlab.base.options import takes_options
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import progress
 from flowlab.dataset.stored import dataset_at
-from flowlab.diffing.changes import all_changes, compare_pairs, open_lines, save_lines
+from flowlab.diffing.changes import DiffTally, all_changes, compare_pairs, open_lines, save_lines
 from flowlab.diffing.classes import DiffClasses, classes_of
 from flowlab.diffing.match import match
 from flowlab.diffing.sides import Sides, check_matchable, load_shard, store_sides
 from flowlab.diffing.summary import Diff, summarise
-from flowlab.diffing.tally import Tally
 from flowlab.labels.language.load import DEFAULT_PACK, load_pack, require_pack, shipped_packs
 from flowlab.report.diff import diff_report, diff_summary
 from flowlab.report.notebook import with_tables
@@ -65,9 +64,9 @@ def diff(
     return with_tables(found, diff_summary)
 
 
-def _compare(sides: Sides, classes: DiffClasses, scratch: Path) -> tuple[Tally, list[Path]]:
+def _compare(sides: Sides, classes: DiffClasses, scratch: Path) -> tuple[DiffTally, list[Path]]:
     """The counts, and for each shard a file of the pairs that changed."""
-    tally, lines = Tally(), [scratch / f"lines-{shard}.parquet" for shard in range(len(sides.old.shards))]
+    tally, lines = DiffTally(), [scratch / f"lines-{shard}.parquet" for shard in range(len(sides.old.shards))]
     with progress("Comparing", len(lines)) as advance:
         for shard, path in enumerate(lines):
             with database(_MEMORY, keep_order=False) as db:

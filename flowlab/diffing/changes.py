@@ -1,14 +1,16 @@
-"""What differs in each pair of a diff, and the pairs' lines in changes.csv."""
+"""What differs in each pair of a diff: the counts, and the pairs' lines in changes.csv."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.database import Database, exact_path
 from flowlab.diffing.classes import DiffClasses
-from flowlab.diffing.match import Boundary
+from flowlab.diffing.match import Boundary, clock_shifts
 from flowlab.diffing.sides import FIVE_TUPLE, Sides
 
 BOUNDARY_NAMES = [boundary.name.lower() for boundary in Boundary]
@@ -106,3 +108,52 @@ def _as_written(table: pa.Table, sides: Sides) -> pa.Table:
         if not side.has("flow_id"):
             del columns[f"{prefix}_flow_id"]
     return pa.table(columns)
+
+
+class _Pairs(NamedTuple):
+    """The matched pairs that went from one class to another, or stayed."""
+
+    pairs: int
+    first_start: int  # of the new flows
+    last_start: int
+
+    def joined(self, other: "_Pairs") -> "_Pairs":
+        first, last = min(self.first_start, other.first_start), max(self.last_start, other.last_start)
+        return _Pairs(self.pairs + other.pairs, first, last)
+
+
+class DiffTally:
+    def __init__(self) -> None:
+        # By whether they are new, by boundary, change or "unchanged", and by class.
+        self.rows = Counter[tuple[bool, str, int]]()
+        self.cells: dict[tuple[int, int], _Pairs] = {}  # by old and new class
+        self.clock_shifts = Counter[int]()
+
+    def add(self, db: Database) -> None:
+        """Count the shard whose `pairs` the database holds."""
+        self._add_matched(db)
+        self._add_changed(db)
+        self.clock_shifts += clock_shifts(db)
+
+    def _add_matched(self, db: Database) -> None:
+        cells = db.sql("""
+            SELECT old_class, new_class, count_if(NOT has_change), count(*), min(new_start), max(new_start)
+            FROM pairs WHERE is_matched GROUP BY ALL""")
+        for old, new, unchanged, *counts in cells.fetchall():
+            cell, earlier = _Pairs(*counts), self.cells.get((old, new))
+            self.cells[old, new] = earlier.joined(cell) if earlier else cell
+            for kind in ("same", "unchanged"):
+                self.rows.update({(False, kind, old): unchanged, (True, kind, new): unchanged})
+
+    def _add_changed(self, db: Database) -> None:
+        """A flow that is in several pairs counts once."""
+        changed = db.sql(f"""
+            SELECT is_new(flow), class_of(flow), boundary, count(*),
+                {", ".join(f"count_if({each})" for each in CHANGES)}
+            FROM (
+                SELECT flow, boundary, {", ".join(f"bool_or({each}) AS {each}" for each in CHANGES)}
+                FROM changed UNPIVOT (flow FOR side IN (old, new)) GROUP BY flow, boundary
+            ) GROUP BY ALL""")
+        for is_new, code, boundary, *counts in changed.fetchall():
+            for kind, count in zip((BOUNDARY_NAMES[boundary], *CHANGES), counts, strict=True):
+                self.rows[is_new, kind, code] += count

@@ -10,9 +10,9 @@ from enum import IntEnum
 import pyarrow as pa
 
 from flowlab.base.database import Database
+from flowlab.base.times import SECOND
 from flowlab.diffing.classes import DiffClasses
 from flowlab.diffing.sides import Sides
-from flowlab.schema.settings import SECOND
 
 _MICROSECOND, _MILLISECOND = 10**3, 10**6
 _ZONE_STEP = 15 * 60 * SECOND

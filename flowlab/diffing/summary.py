@@ -9,11 +9,10 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from flowlab.base.database import Database
-from flowlab.diffing.changes import BOUNDARY_NAMES, CHANGES, example_changes
+from flowlab.base.times import SECOND
+from flowlab.diffing.changes import BOUNDARY_NAMES, CHANGES, DiffTally, example_changes
 from flowlab.diffing.classes import DiffClasses
 from flowlab.diffing.sides import Sides, StoredSide
-from flowlab.diffing.tally import Tally
-from flowlab.schema.settings import SECOND
 
 RECUT = ("resized", "split", "merged", "regrouped")
 UNMATCHED = ("only_old", "only_new", "unidentified")
@@ -55,7 +54,7 @@ class Move:
 
 
 @dataclass(frozen=True)
-class ClassCount:
+class ClassChange:
     name: str
     rows: Count
     relabelled: Count
@@ -70,7 +69,7 @@ class Diff:
     boundaries: dict[str, Count]  # adds up to the rows of each side
     changes: dict[str, Count]  # label_changed, attempted_changed and reversed; a row can be in several
     matrix: list[Move]
-    classes: list[ClassCount]
+    classes: list[ClassChange]
     spellings: dict[str, list[str]]
     agreeing: list[tuple[str, str]]  # cells of the matrix in which one name takes in the other
     clock_shift_hours: float | None
@@ -92,7 +91,7 @@ class Diff:
         return any(found.values()) if change == "any" else found[change]
 
 
-def summarise(db: Database, sides: Sides, classes: DiffClasses, tally: Tally) -> Diff:
+def summarise(db: Database, sides: Sides, classes: DiffClasses, tally: DiffTally) -> Diff:
     """The database must hold the `lines` of all shards."""
     names = [*BOUNDARY_NAMES, *CHANGES, "unchanged"]
 
@@ -102,7 +101,7 @@ def summarise(db: Database, sides: Sides, classes: DiffClasses, tally: Tally) ->
 
     totals = {name: count([name]) for name in names}
     by_class = (
-        ClassCount(
+        ClassChange(
             name, count(BOUNDARY_NAMES, [code]), count(["label_changed"], [code]), count(UNMATCHED, [code])
         )
         for code, name in enumerate(classes.names)
@@ -141,7 +140,7 @@ def _side(side: StoredSide) -> Side:
     )
 
 
-def _clock_shift_ns(tally: Tally, sides: Sides) -> int | None:
+def _clock_shift_ns(tally: DiffTally, sides: Sides) -> int | None:
     """A wrong time zone leaves the same conversations on both sides, all apart by the same whole hours."""
     total = tally.clock_shifts.total()
     if total < max(_ENOUGH_FOR_A_SHIFT, min(sides.old.rows, sides.new.rows) // 10):
@@ -150,7 +149,7 @@ def _clock_shift_ns(tally: Tally, sides: Sides) -> int | None:
     return shift if 2 * votes > total else None
 
 
-def _matrix(tally: Tally, classes: DiffClasses) -> list[Move]:
+def _matrix(tally: DiffTally, classes: DiffClasses) -> list[Move]:
     return [
         Move(classes.names[old], classes.names[new], pairs, _to_the_second(first), _to_the_second(last))
         for (old, new), (pairs, first, last) in sorted(tally.cells.items())

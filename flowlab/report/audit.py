@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from flowlab.auditing.audit import Audit
-from flowlab.auditing.changes import NO_LABEL, NOT_COMPARED, Cell
+from flowlab.auditing.changes import NO_LABEL, NOT_COMPARED, MatrixCell
 from flowlab.auditing.finding import Check, Finding, Row, Severity
 from flowlab.base.report import Block, Percent, Report, Section, Shading, Table, Tone
 from flowlab.base.wording import counted, first_few
@@ -132,7 +132,7 @@ def _records(title: str, name: str, records: list[Row]) -> Table:
     return Table(title, [key.replace("_", " ").capitalize() for key in keys], rows, name=name)
 
 
-def _change_matrix(cells: list[Cell]) -> Table:
+def _change_matrix(cells: list[MatrixCell]) -> Table:
     """Classes keep one order on both sides, so that agreement lies on the diagonal."""
     sizes = Counter[str]()
     for cell in cells:

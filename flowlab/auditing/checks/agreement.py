@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator
 
-from flowlab.auditing.comparison import Outcome, PackComparison
-from flowlab.auditing.finding import Check, Finding, Row
-from flowlab.auditing.guide import finding
+from flowlab.auditing.comparison import Agreement, PackComparison
+from flowlab.auditing.finding import Check, Finding, Row, finding
 from flowlab.base.times import SECOND
 from flowlab.base.wording import counted, duration_text
 from flowlab.labels.engine.decide import NO_RULE
 
 
 def disagreements(comparison: PackComparison) -> Iterator[Finding]:
-    if not (flows := comparison.outcomes[Outcome.DISAGREE]):
+    if not (flows := comparison.outcomes[Agreement.DISAGREE]):
         return
     classes = comparison.audited.classes
-    stored = {stored for stored, _, outcome, *_ in comparison.cells if outcome == Outcome.DISAGREE}
+    stored = {stored for stored, _, outcome, *_ in comparison.cells if outcome == Agreement.DISAGREE}
     unknown = [classes.names[each] for each in sorted(stored) if not classes.is_known(each)]
     remark = (
         f"The pack has no class called {' or '.join(map(repr, unknown[:3]))}; "
@@ -25,8 +24,8 @@ def disagreements(comparison: PackComparison) -> Iterator[Finding]:
         f"{counted(flows, 'stored label disagrees', 'stored labels disagree')} with the pack",
         remark=remark if unknown else "",
         flows=flows,
-        details=_by_change(comparison, Outcome.DISAGREE),
-        examples=comparison.having(Outcome.DISAGREE).examples("stored", comparison.describe),
+        details=_by_change(comparison, Agreement.DISAGREE),
+        examples=comparison.having(Agreement.DISAGREE).examples("stored", comparison.describe),
     )
 
 
@@ -46,7 +45,7 @@ def attempted_differences(comparison: PackComparison) -> Iterator[Finding]:
 
 def unchecked(comparison: PackComparison, *, pack_was_named: bool) -> Iterator[Finding]:
     """A pack that was asked for, and can check nothing, must not pass for a clean result."""
-    if not (count := comparison.outcomes[Outcome.UNCHECKED]):
+    if not (count := comparison.outcomes[Agreement.UNCHECKED]):
         return
     audited, pack = comparison.audited, comparison.pack
     details: list[Row] = []
@@ -71,14 +70,14 @@ def unchecked(comparison: PackComparison, *, pack_was_named: bool) -> Iterator[F
         is_error=pack_was_named and count == len(audited),
         flows=count,
         details=details,
-        examples=comparison.having(Outcome.UNCHECKED).examples(),
+        examples=comparison.having(Agreement.UNCHECKED).examples(),
     )
 
 
 def undecidable(comparison: PackComparison) -> Iterator[Finding]:
-    if not (count := comparison.outcomes[Outcome.UNDECIDABLE]):
+    if not (count := comparison.outcomes[Agreement.UNDECIDABLE]):
         return
-    flows, step = comparison.having(Outcome.UNDECIDABLE), comparison.audited.time_resolution_ns
+    flows, step = comparison.having(Agreement.UNDECIDABLE), comparison.audited.time_resolution_ns
     yield finding(
         Check.UNDECIDABLE,
         f"{counted(count, 'label is', 'labels are')} undecidable",
@@ -95,8 +94,8 @@ def undecidable(comparison: PackComparison) -> Iterator[Finding]:
 def one_sided(comparison: PackComparison) -> Iterator[Finding]:
     """Flows that only the pack, or only the source, gives a label."""
     wordings = {
-        Outcome.DROPPED: (Check.DROPPED, "The pack drops {}"),
-        Outcome.UNLABELLED: (Check.UNLABELLED, "The pack labels {} that the source leaves unlabelled"),
+        Agreement.DROPPED: (Check.DROPPED, "The pack drops {}"),
+        Agreement.UNLABELLED: (Check.UNLABELLED, "The pack labels {} that the source leaves unlabelled"),
     }
     for outcome, (check, title) in wordings.items():
         if count := comparison.outcomes[outcome]:
@@ -121,7 +120,7 @@ def other_timeouts(comparison: PackComparison) -> Iterator[Finding]:
         yield finding(Check.TIMEOUTS, "The pack was tuned for other timeouts", details=details)
 
 
-def _by_change(comparison: PackComparison, wanted: Outcome) -> list[Row]:
+def _by_change(comparison: PackComparison, wanted: Agreement) -> list[Row]:
     name = comparison.audited.classes.name
     return [
         {

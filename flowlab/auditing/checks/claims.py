@@ -8,9 +8,8 @@ import numpy as np
 
 from flowlab.auditing.audited_flows import AuditedFlows, Selection, floored
 from flowlab.auditing.comparison import PackComparison
-from flowlab.auditing.finding import Check, Finding, Row
-from flowlab.auditing.guide import finding
-from flowlab.auditing.mending.corrections import Correction
+from flowlab.auditing.finding import Check, Finding, Row, finding
+from flowlab.auditing.mending.mended_pack import Correction
 from flowlab.base.times import SECOND
 from flowlab.base.wording import counted
 from flowlab.labels.engine.decide import NO_RULE
@@ -67,7 +66,8 @@ def direction_corrections(comparison: PackComparison) -> Iterator[Correction]:
     rules, backwards = comparison.pack.rules, comparison.audited.where(f"missed_by > {NO_RULE}")
     for index, stored, flows in backwards.groups("missed_by, stored"):
         missed[index] += flows
-        confirmed[index] += flows * bool(comparison.is_stored_as(rules[index], np.array(stored)))
+        if comparison.is_stored_as(rules[index], np.array(stored)):
+            confirmed[index] += flows
     for index, flows in missed.items():
         if 2 * confirmed[index] > flows:
             rule = rules[index]

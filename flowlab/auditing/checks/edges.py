@@ -11,11 +11,10 @@ import numpy as np
 
 from flowlab.auditing.classes import BENIGN_CLASS
 from flowlab.auditing.comparison import PackComparison, hits
-from flowlab.auditing.evidence import Evidence
-from flowlab.auditing.finding import Check, Finding, Row
-from flowlab.auditing.flow_store import Block
-from flowlab.auditing.guide import finding
-from flowlab.auditing.mending.corrections import Correction
+from flowlab.auditing.finding import Check, Finding, Row, finding
+from flowlab.auditing.flow_store import FlowBlock
+from flowlab.auditing.mending.evidence import Evidence
+from flowlab.auditing.mending.mended_pack import Correction
 from flowlab.base.times import LATEST, SECOND
 from flowlab.base.wording import counted, duration_text, first_few
 from flowlab.kernels.compiled import Array
@@ -32,7 +31,7 @@ _PAUSE_LIMITS = (SECOND, 120 * SECOND)
 _SLOW_GAPS, _SLOW_FLOWS, _SLOW_LIMIT = 3, 10, 600 * SECOND
 
 
-class _Kind(IntEnum):
+class _Standing(IntEnum):
     """Of a flow that passes all of a rule's tests but, perhaps, the window."""
 
     DEEP_INSIDE = 0
@@ -53,12 +52,13 @@ class _Seconds:
     sizes: Array
 
     def __add__(self, other: "_Seconds") -> "_Seconds":
-        return _Seconds(
-            *map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))
-        ).merged()
+        joined = {name: np.concatenate([ours, getattr(other, name)]) for name, ours in vars(self).items()}
+        return _Seconds(**joined).merged()
 
     def merged(self) -> "_Seconds":
-        keys = np.where(self.kinds == _Kind.DEEP_INSIDE, 0, self.firsts // SECOND * len(_Kind) + self.kinds)
+        keys = np.where(
+            self.kinds == _Standing.DEEP_INSIDE, 0, self.firsts // SECOND * len(_Standing) + self.kinds
+        )
         order = np.argsort(keys, kind="stable")
         starts = np.flatnonzero(np.diff(keys[order], prepend=keys.min() - 1))
         return _Seconds(
@@ -71,12 +71,12 @@ class _Seconds:
     def beyond(self, edge: int, side: int) -> "_Seconds":
         """Those after an edge, nearest first. With `side` -1, those before it, with all times negated."""
         firsts, lasts = (self.firsts, self.lasts) if side > 0 else (-self.lasts, -self.firsts)
-        chosen = np.flatnonzero((self.kinds > _Kind.INSIDE) & (firsts > side * edge))
+        chosen = np.flatnonzero((self.kinds > _Standing.INSIDE) & (firsts > side * edge))
         chosen = chosen[np.argsort(firsts[chosen], kind="stable")]
         return _Seconds(self.kinds[chosen], firsts[chosen], lasts[chosen], self.sizes[chosen])
 
 
-class _Run(NamedTuple):
+class _Stretch(NamedTuple):
     """The time in which a rule's attack goes on without a pause."""
 
     rule: Rule
@@ -86,10 +86,10 @@ class _Run(NamedTuple):
     last: int
 
 
-class _Edge(NamedTuple):
+class _Overrun(NamedTuple):
     """The flows that belong to an attack, and lie beyond one edge of its window."""
 
-    run: _Run
+    run: _Stretch
     side: int  # 1 for the end, -1 for the start
     reached: int
     flows: int
@@ -141,15 +141,15 @@ class WindowEdges:
             run, side = edge.run, edge.side
             seconds = run.seconds.beyond(edge.time, side)
             is_in_run = seconds.firsts <= (run.last if side > 0 else -run.first)
-            is_gain = (seconds.kinds == _Kind.STORED) | ((seconds.kinds == _Kind.FREE) & is_in_run)
+            is_gain = (seconds.kinds == _Standing.STORED) | ((seconds.kinds == _Standing.FREE) & is_in_run)
             is_gain &= seconds.firsts <= side * edge.reached
-            gains = np.where(is_gain, seconds.sizes, -seconds.sizes * (seconds.kinds != _Kind.SETTLED))
+            gains = np.select([is_gain, seconds.kinds != _Standing.SETTLED], [seconds.sizes, -seconds.sizes])
             best = int(np.argmax(np.cumsum(gains)))
             if gains[: best + 1].sum() <= 0:
                 continue
             reached = side * int(seconds.lasts[: best + 1][is_gain[: best + 1]].max())
-            gained = seconds.sizes[: best + 1] * is_gain[: best + 1]
-            stored = int(gained[seconds.kinds[: best + 1] == _Kind.STORED].sum())
+            gained = np.where(is_gain, seconds.sizes, 0)[: best + 1]
+            stored = int(gained[seconds.kinds[: best + 1] == _Standing.STORED].sum())
             if not Evidence(int(gained.sum()), bool(stored)).convinces:
                 continue
             evidence = (
@@ -167,28 +167,28 @@ class WindowEdges:
             window = replace(run.window, end=end) if side > 0 else replace(run.window, start=reached)
             yield Correction(Check.WINDOW_EDGE, run.rule, replace(run.rule, window=window), evidence)
 
-    def _kinds(self, rule: Rule, window: Window, block: Block, rows: Array) -> Array:
+    def _kinds(self, rule: Rule, window: Window, block: FlowBlock, rows: Array) -> Array:
         times, stored, is_unclaimed = block.times[rows], block["stored"][rows], block["is_unclaimed"][rows]
         is_stored, given = self._comparison.is_stored_as(rule, stored), block["given"][rows]
         is_anothers = block["is_attack"][rows] & (given != self._audited.classes.numbers[rule.label])
         first_that_holds = {
-            _Kind.DEEP_INSIDE: (times > window.start + _NEAR_EDGE) & (times < window.end - _NEAR_EDGE),
-            _Kind.INSIDE: (times >= window.start) & (times <= window.end),
-            _Kind.STORED: is_unclaimed & is_stored,
-            _Kind.FREE: is_unclaimed & (stored <= BENIGN_CLASS),
-            _Kind.FOREIGN: is_unclaimed | is_anothers,
+            _Standing.DEEP_INSIDE: (times > window.start + _NEAR_EDGE) & (times < window.end - _NEAR_EDGE),
+            _Standing.INSIDE: (times >= window.start) & (times <= window.end),
+            _Standing.STORED: is_unclaimed & is_stored,
+            _Standing.FREE: is_unclaimed & (stored <= BENIGN_CLASS),
+            _Standing.FOREIGN: is_unclaimed | is_anothers,
         }
-        return np.select(list(first_that_holds.values()), list(first_that_holds), _Kind.SETTLED)
+        return np.select(list(first_that_holds.values()), list(first_that_holds), _Standing.SETTLED)
 
-    def _seconds(self, rule: Rule, window: Window, block: Block, rows: Array) -> _Seconds:
+    def _seconds(self, rule: Rule, window: Window, block: FlowBlock, rows: Array) -> _Seconds:
         times = block.times[rows]
         return _Seconds(
             self._kinds(rule, window, block, rows), times, times, np.ones(len(rows), np.int64)
         ).merged()
 
-    def _run(self, rule: Rule, window: Window, seconds: _Seconds) -> _Run | None:
+    def _run(self, rule: Rule, window: Window, seconds: _Seconds) -> _Stretch | None:
         """None if the rule has no flow inside its window, or none to take in."""
-        if not len(inside := np.flatnonzero(seconds.kinds <= _Kind.INSIDE)):
+        if not len(inside := np.flatnonzero(seconds.kinds <= _Standing.INSIDE)):
             return None
         firsts, lasts = np.sort(seconds.firsts[inside]), np.sort(seconds.lasts[inside])
         first, last = int(firsts[0]), int(lasts[-1])
@@ -202,26 +202,26 @@ class WindowEdges:
         last = _run_end(last, seconds.beyond(window.end, 1), pause)
         if first < window.start and last > window.end and self._fills_source(first - pause, last + pause):
             first, last = int(firsts[0]), int(lasts[-1])
-        overruns = first < window.start or last > window.end or (seconds.kinds == _Kind.STORED).any()
-        return _Run(rule, window, seconds, first, last) if overruns else None
+        overruns = first < window.start or last > window.end or (seconds.kinds == _Standing.STORED).any()
+        return _Stretch(rule, window, seconds, first, last) if overruns else None
 
     def _fills_source(self, first: int, last: int) -> bool:
         """Then the traffic never stops, as far as a short capture can show."""
         return all(first <= file.span[0] and file.span[1] <= last for file in self._audited.store.files)
 
-    def _mark(self, block: Block) -> None:
+    def _mark(self, block: FlowBlock) -> None:
         nearest, distances = np.full(block.file.size, NO_RULE, np.int16), np.full(block.file.size, LATEST)
         for index, run in self._runs.items():
             rows = hits(_nearby(run.rule), block)
             kinds, times = self._kinds(run.rule, run.window, block, rows), block.times[rows]
-            is_in_run = (kinds == _Kind.FREE) & (times >= run.first) & (times <= run.last)
+            is_in_run = (kinds == _Standing.FREE) & (times >= run.first) & (times <= run.last)
             distance = np.abs(times - np.clip(times, run.window.start, run.window.end))
-            is_closer = ((kinds == _Kind.STORED) | is_in_run) & (distance < distances[rows])
+            is_closer = ((kinds == _Standing.STORED) | is_in_run) & (distance < distances[rows])
             nearest[rows[is_closer]], distances[rows[is_closer]] = index, distance[is_closer]
         if (nearest != NO_RULE).any():
             self._audited.store.replace_column(block, "overrun", nearest)
 
-    def _find_edges(self) -> Iterator[_Edge]:
+    def _find_edges(self) -> Iterator[_Overrun]:
         if not self._runs:
             return
         ends = [
@@ -234,12 +234,13 @@ class WindowEdges:
         for index, sign, label, size, *times in self._flows.groups(f"overrun, {side}, stored", figures):
             key = index, sign
             flows[key] += size
-            stored[key] += size * (label > BENIGN_CLASS)
+            if label > BENIGN_CLASS:
+                stored[key] += size
             reached[key] = sign * max(sign * time for time in [*times, reached.get(key, times[0])])
         for key in sorted(flows):
-            yield _Edge(self._runs[key[0]], key[1], reached[key], flows[key], stored[key])
+            yield _Overrun(self._runs[key[0]], key[1], reached[key], flows[key], stored[key])
 
-    def _details(self, edge: _Edge) -> Row:
+    def _details(self, edge: _Overrun) -> Row:
         return {
             "rule": edge.run.rule.id,
             "label": edge.run.rule.label,
@@ -257,7 +258,7 @@ def _nearby(rule: Rule) -> Rule:
 
 def _run_end(start: int, later: _Seconds, pause: int) -> int:
     """The last time reached from `start` with no longer pause. Traffic that never stops is no overrun."""
-    is_free = np.isin(later.kinds, (_Kind.STORED, _Kind.FREE))
+    is_free = np.isin(later.kinds, (_Standing.STORED, _Standing.FREE))
     times = np.sort(np.concatenate([[start], later.firsts[is_free], later.lasts[is_free]]))
     end = int(times[np.argmax(np.append(np.diff(times) > pause, True))])
     return start if end - start >= REACH - pause else end

@@ -8,9 +8,8 @@ import pyarrow as pa
 
 from flowlab.auditing.audited_flows import AuditedFlows, Selection
 from flowlab.auditing.classes import NO_CLASS
-from flowlab.auditing.finding import Check, Finding, Row
+from flowlab.auditing.finding import Check, Finding, Row, finding
 from flowlab.auditing.flow_store import IDENTITY
-from flowlab.auditing.guide import finding
 from flowlab.base.wording import counted
 
 _MOST_PAIRS = 100

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from flowlab.auditing.audited_flows import EXAMPLES, in_turns
-from flowlab.auditing.causes import find_causes
-from flowlab.auditing.comparison import Outcome, PackComparison
-from flowlab.auditing.evidence import Cause
-from flowlab.auditing.finding import Check, Finding, Row
-from flowlab.auditing.flow_store import Block
-from flowlab.auditing.guide import finding
-from flowlab.auditing.mending.corrections import Correction
+from flowlab.auditing.comparison import Agreement, PackComparison
+from flowlab.auditing.finding import Check, Finding, Row, finding
+from flowlab.auditing.flow_store import FlowBlock
+from flowlab.auditing.mending.causes import find_causes
+from flowlab.auditing.mending.evidence import Cause
+from flowlab.auditing.mending.mended_pack import Correction
 from flowlab.base.wording import counted
 from flowlab.labels.language.pack import Rule
 
@@ -83,7 +82,7 @@ class SilentRules:
                 )
 
     def _why_unused(self, rule: Rule) -> Row:
-        absence = "no flow starts in its window" + " and its files" * bool(rule.capture)
+        absence = "no flow starts in its window" + (" and its files" if rule.capture else "")
         reason = "no flow passes its tests" if rule.id in self._has_flows else absence
         return {"rule": rule.id, "label": rule.label, "reason": reason}
 
@@ -93,7 +92,8 @@ def _astray(comparison: PackComparison) -> list[Rule]:
     decided, wrong = Counter[int](), Counter[int]()
     for _, _, outcome, index, flows in comparison.cells:
         decided[index] += flows
-        wrong[index] += flows * (outcome == Outcome.DISAGREE)
+        if outcome == Agreement.DISAGREE:
+            wrong[index] += flows
     return [
         rule
         for index, rule in enumerate(comparison.pack.rules)
@@ -104,7 +104,7 @@ def _astray(comparison: PackComparison) -> list[Rule]:
 def _with_cause(comparison: PackComparison, check: Check, found: list[tuple[Rule, Cause]]) -> Finding:
     causes = sorted((cause for _, cause in found), key=lambda cause: -cause.evidence.flows)
 
-    def gather(block: Block) -> tuple[int, list[list[int]]]:
+    def gather(block: FlowBlock) -> tuple[int, list[list[int]]]:
         """How many flows speak for any of the causes, and the first few for each."""
         rows = [cause.rows(block) for cause in causes]
         firsts = [(block.file.offset + each[:EXAMPLES]).tolist() for each in rows]

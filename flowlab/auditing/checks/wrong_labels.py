@@ -7,8 +7,7 @@ from itertools import chain
 import pyarrow as pa
 
 from flowlab.auditing.audited_flows import AuditedFlows, Selection, one_of, protocol_name
-from flowlab.auditing.finding import Check, Finding, Row
-from flowlab.auditing.guide import finding
+from flowlab.auditing.finding import Check, Finding, Row, finding
 from flowlab.base.arrow import from_codes
 from flowlab.base.wording import counted
 

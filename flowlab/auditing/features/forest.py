@@ -1,246 +1,165 @@
-"""A forest of extremely randomised trees, in which each flow is judged only by trees that never saw it.
+"""Flows whose label a forest confidently contradicts. Only trees that never saw a flow judge it.
 
-It is written here so that an audit needs no learning library. Bit t of a flow's random bits says whether
-tree t may learn from it, so half of the trees are left to judge it.
+Wrong labels stand apart: their flows get next to no votes, and few others of that label are in doubt. Classes
+that merely look alike shade into each other. So for each pair of classes, the limit on votes is lowered until
+the flows below it are clearly more than the borderline flows would explain.
+
+The numbers here were chosen on the tuning half of `benchmarks/wrong_labels.py`.
 """
 
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Mapping
+from math import isqrt
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from flowlab.auditing.features.hashing import mixed
-from flowlab.base.parallel import in_order, job_count
-from flowlab.kernels.compiled import Array, helper, inlined, kernel
+from flowlab.auditing.features.sample import LabelledSample
+from flowlab.base.parallel import job_count
+from flowlab.kernels.compiled import Array
 
-TREES = 64
-_SMALLEST_LEAF = 3  # flows; one wrong label cannot have a leaf to itself
-_CANDIDATES = 12  # splits that are compared at each node
-_MOST_DRAWS = 100  # of splits, since many leave one side empty
-_PROBE = 128  # flows of a node on which they are compared
-_WELL_MIXED = 0.4  # in Gini impurity
-_CHANCE_GAIN = 4  # as a chi-square of one degree of freedom
+RIVAL_VOTES = 0.7  # the least share of the votes for another class
+_TWO_RIVALS_VOTES = 0.95  # or for two, which may look alike
+_LIMITS = (0.01, 0.02, 0.05, 0.1)  # on the share of the votes for a flow's own class
+_RECOGNISED = 0.5  # a flow with a greater share is recognised; from the highest limit to this, borderline
+_CLEAR_EXCESS = 3  # times as many flows
+_FEWEST_RECOGNISED = 3  # flows; with fewer, the features say nothing of the class
 _DECISIVE_LEAD = 0.85  # votes
-_WHOLE_VOTE = 64  # as a leaf stores it, in a byte
 
-# The children of a node are `next` and `next + 1`. A leaf's `next` is its row of shares.
-_NODE = np.dtype([("threshold", np.float64), ("feature", np.int32), ("next", np.int32)])
-_LEAF = -1
+_TREES = 48
+_FEWEST_SPLITS = 4  # tried at a node, which becomes a leaf if each cuts off only one flow
+_MOST_CLASSES = 100
+_MOST_SHARES = 100_000  # of classes in the leaves of one tree, which bounds the forest's memory
+_NOT_JUDGED = -1
 
 
-class Forest(NamedTuple):
-    nodes: Array  # of all trees
-    roots: Array
-    shares: Array  # of each class in each leaf
+class _Tree(NamedTuple):
+    estimator: Any
+    shares: Array  # by node and class
+    has_seen: Array  # by place in the sample, and last for a flow outside it
 
-    def votes(self, columns: Array, bits: Array) -> Array:
-        """Each class's share of the votes, for each flow."""
-        votes = np.zeros((len(bits), self.shares.shape[1]), np.float32)
-        _vote(self, columns, bits, votes)
-        return np.minimum(votes, 1)
 
-    def doubted(self, columns: Array, bits: Array, classes: Array, most: float) -> Array:
-        """The flows whose class gets at most this share of the votes. A negative class is not judged.
+class _Doubted(NamedTuple):
+    rows: Array
+    own: Array  # the share of the votes for the flow's own class
+    rivals: Array  # the strongest other class
+    first: Array  # its share
+    second: Array  # the share of the next
+
+
+class SecondOpinion:
+    def __init__(self, sample: LabelledSample, sizes: Mapping[int, int]) -> None:
+        self._labels = np.array(sorted(sizes, key=lambda label: -sizes[label])[:_MOST_CLASSES])
+        # The forest numbers its own classes. The last entry serves NO_CLASS.
+        self._classes = np.full(len(sample.weights) + 1, _NOT_JUDGED)
+        self._classes[self._labels] = np.arange(len(self._labels))
+        rows = np.flatnonzero(self._classes[sample.labels] != _NOT_JUDGED)
+        self._flows, classes = sample.flows[rows], self._classes[sample.labels[rows]]
+        inputs = _on_log_scale(sample.matrix)[rows]
+        self._trees = _grow(inputs, classes, sample.weights[self._labels])
+
+        doubted = self._doubted(self._flows, classes, inputs, _RECOGNISED)
+        self._limits = _limits_by_pair(classes, doubted, len(self._labels))
+        recognised = np.bincount(np.delete(classes, doubted.rows), minlength=len(self._labels))
+        self._classes[self._labels[recognised < _FEWEST_RECOGNISED]] = _NOT_JUDGED
+
+    def suspects(self, flows: Array, labels: Array, matrix: Array) -> pa.Table:
+        classes = self._classes[labels]
+        rows, own, rivals, first, second = self._doubted(flows, classes, _on_log_scale(matrix), _LIMITS[-1])
+        is_confident = (first >= RIVAL_VOTES) | (first + second >= _TWO_RIVALS_VOTES)
+        found = {"flow": flows[rows], "label": labels[rows], "rival": self._labels[rivals], "votes": first}
+        return pa.table(found).filter(is_confident & (own <= self._limits[classes[rows], rivals]))
+
+    def _doubted(self, flows: Array, classes: Array, inputs: Array, most: float) -> _Doubted:
+        """The flows whose class gets at most this share of the votes.
 
         The vote on a flow ends once its class is well ahead of that share, which is mostly at the first tree.
         """
-        is_doubted = np.zeros(len(bits), np.bool_)
-        _doubt(self, columns, bits, classes, most, is_doubted)
-        return np.flatnonzero(is_doubted)
+        places = np.searchsorted(self._flows, flows)
+        places[self._flows.take(places, mode="clip") != flows] = len(self._flows)
+        rows, lead = np.arange(len(flows)), np.where(classes == _NOT_JUDGED, np.inf, 0)
+        for tree in self._trees:
+            shares = tree.shares[tree.estimator.apply(inputs, check_input=False), classes[rows]]
+            lead += np.where(tree.has_seen[places[rows]], 0, shares - most)
+            is_open = lead < _DECISIVE_LEAD
+            rows, lead, inputs = rows[is_open], lead[is_open], inputs[is_open]
+            if not len(rows):
+                break
+        rows, inputs = rows[lead <= 0], inputs[lead <= 0]
+        votes = self._votes(inputs, places[rows])
+        cells = np.arange(len(rows)), classes[rows]
+        own = votes[cells]
+        votes[cells] = 0
+        ranked = np.sort(votes, axis=1)
+        return _Doubted(rows, own, votes.argmax(axis=1), ranked[:, -1], ranked[:, -2])
+
+    def _votes(self, inputs: Array, places: Array) -> Array:
+        """Each class's share of them, for each flow."""
+        votes, judges = np.zeros((len(inputs), len(self._labels))), np.zeros((len(inputs), 1))
+        for tree in self._trees if len(inputs) else ():
+            is_judge = ~tree.has_seen[places, None]
+            votes += np.where(is_judge, tree.shares[tree.estimator.apply(inputs, check_input=False)], 0)
+            judges += is_judge
+        return np.minimum(votes / np.maximum(judges, 1), 1)
 
 
-class _Examples(NamedTuple):
-    columns: Array  # a feature on each line
-    classes: Array
+def _on_log_scale(matrix: Array) -> Array:
+    """A flow on each line. Trees draw thresholds evenly, and would waste them on a feature's long tail.
+
+    Read as an integer, a float's bits are about its logarithm. That is quick, and finite for NaN too.
+    """
+    with np.errstate(over="ignore"):
+        return matrix.astype(np.float32).view(np.int32).astype(np.float32).T
 
 
-class _Workspace(NamedTuple):
-    """What a kernel needs to grow one tree. Node n holds `rows[starts[n]:stops[n]]`."""
+def _grow(inputs: Array, classes: Array, weights: Array) -> list[_Tree]:
+    """A flow stands for the weight of its class.
 
-    rows: Array
-    nodes: Array
-    starts: Array
-    stops: Array
-    waiting: Array  # nodes that are yet to be split
-    counts: Array  # by side of a split, and class
+    The leaves are weighted afterwards, so the forest's own out-of-bag votes do not serve. Given the weights,
+    scikit-learn would draw each tree's flows by them, and lose the rare classes that the sample kept.
+    """
+    from sklearn.ensemble import ExtraTreesClassifier  # slow, and a source with one class needs none
 
-
-def grow_forest(columns: Array, classes: Array, weights: Array, bits: Array) -> Forest:
-    """`classes` count from 0; negative ones are left out. A flow stands for `weights[its class]` flows."""
-    grow = partial(_tree, _Examples(columns, classes), weights, bits)
-    nodes, shares, roots, node_count, leaf_count = [], [], [], 0, 0
-    for tree, leaves in in_order((partial(grow, number) for number in range(TREES)), job_count(None)):
-        tree["next"] += np.where(tree["feature"] == _LEAF, leaf_count, node_count).astype(np.int32)
-        nodes.append(tree)
-        shares.append(leaves)
-        roots.append(node_count)
-        node_count, leaf_count = node_count + len(tree), leaf_count + len(leaves)
-    return Forest(np.concatenate(nodes), np.array(roots), np.concatenate(shares))
-
-
-def _tree(examples: _Examples, weights: Array, bits: Array, number: int) -> tuple[Array, Array]:
-    """Its nodes, and the shares in its leaves."""
-    rows = np.flatnonzero((bits >> np.uint64(number) & np.uint64(1) == 1) & (examples.classes >= 0))
-    most = 2 * len(rows) // _SMALLEST_LEAF + 1
-    starts, stops, waiting = np.zeros((3, most), np.int64)
-    work = _Workspace(
-        rows, np.zeros(most, _NODE), starts, stops, waiting, np.zeros((2, len(weights)), np.int64)
-    )
-    nodes = work.nodes[: _grow(examples, work, np.uint64(number))].copy()
-    leaves = np.flatnonzero(nodes["feature"] == _LEAF)
-    leaves = leaves[np.argsort(starts[leaves])]
-    nodes["next"][leaves] = np.arange(len(leaves))
-    cells = (
-        np.repeat(np.arange(len(leaves)), (stops - starts)[leaves]) * len(weights) + examples.classes[rows]
-    )
-    counts = np.bincount(cells, minlength=len(leaves) * len(weights)).reshape(len(leaves), -1)
-    return nodes, np.rint(np.minimum(_WHOLE_VOTE * _shares(counts, weights), 255)).astype(np.uint8)
+    forest = ExtraTreesClassifier(
+        _TREES,
+        min_samples_leaf=2,  # one wrong label cannot have a leaf to itself
+        max_leaf_nodes=_MOST_SHARES // len(weights),
+        max_features=max(isqrt(inputs.shape[1]), _FEWEST_SPLITS),
+        bootstrap=True,
+        max_samples=len(classes) // 2,
+        n_jobs=job_count(None),
+        random_state=0,
+    ).fit(inputs, classes)
+    return [
+        _Tree(
+            each,
+            _weighted(each.tree_.value[:, 0], weights),
+            np.bincount(drawn, minlength=len(classes) + 1) > 0,
+        )
+        for each, drawn in zip(forest.estimators_, forest.estimators_samples_, strict=True)
+    ]
 
 
-def _shares(counts: Array, weights: Array) -> Array:
-    """By leaf and class.
+def _weighted(shares: Array, weights: Array) -> Array:
+    """By node and class.
 
     A thinly sampled class is absent from most of the small leaves in which it has a real share. To make up
-    for those, it can get more than a whole vote where it is present.
+    for those, it can get up to four votes where it is present.
     """
-    flows, majoritys_weight = counts * weights, weights[counts.argmax(axis=1), None]
-    totals = flows.sum(axis=1, keepdims=True) - flows + counts * np.minimum(weights, majoritys_weight)
-    shares: Array = flows / np.maximum(totals, 1)
-    return shares
+    flows, majoritys_weight = shares * weights, weights[shares.argmax(axis=1), None]
+    totals = flows.sum(axis=1, keepdims=True) - flows + shares * np.minimum(weights, majoritys_weight)
+    weighted: Array = np.minimum(flows / totals, 4).astype(np.float32)
+    return weighted
 
 
-@kernel
-def _grow(examples: _Examples, work: _Workspace, seed: np.uint64) -> int:
-    """Returns the number of nodes."""
-    work.stops[0], work.waiting[0], count, waiting = len(work.rows), 0, 1, 1
-    while waiting:  # depth first, which keeps a branch's flows in the processor's cache
-        waiting -= 1
-        number = work.waiting[waiting]
-        start, stop, node = work.starts[number], work.stops[number], work.nodes[number]
-        rows, seed = work.rows[start:stop], mixed(seed)
-        node.feature, node.threshold = _best_split(examples, rows, work.counts, seed)
-        if node.feature != _LEAF:
-            middle = start + _partition(examples.columns[node.feature], rows, node.threshold)
-            work.starts[count], work.stops[count] = start, middle
-            work.starts[count + 1], work.stops[count + 1] = middle, stop
-            work.waiting[waiting], work.waiting[waiting + 1] = count, count + 1
-            node.next, count, waiting = count, count + 2, waiting + 2
-    return count
+def _limits_by_pair(classes: Array, doubted: _Doubted, count: int) -> Array:
+    pairs = classes[doubted.rows] * count + doubted.rivals
 
+    def by_pair(is_counted: Array) -> Array:
+        return np.bincount(pairs[is_counted], minlength=count**2).reshape(count, count)
 
-@helper
-def _best_split(examples: _Examples, rows: Array, counts: Array, random: np.uint64) -> tuple[int, float]:
-    """Thresholds lie between two flows' values, so neither units nor outliers matter."""
-    best, best_purity, compared = (_LEAF, 0.0), 0.0, 0
-    if len(rows) < 2 * _SMALLEST_LEAF or _is_pure(examples.classes, rows):
-        return best
-    step = len(rows) // _PROBE + 1
-    for _ in range(_MOST_DRAWS):
-        random = mixed(random)
-        feature = _below(random, 0, len(examples.columns))
-        values = examples.columns[feature]
-        one, other = values[rows[_below(random, 16, len(rows))]], values[rows[_below(random, 40, len(rows))]]
-        threshold = one / 2 + other / 2 if np.isfinite(one + other) else (one if one == one else other)
-        purity = _purity(values, examples.classes, rows[compared % step :: step], threshold, counts)
-        compared += purity > 0
-        if purity > best_purity:
-            best, best_purity = (feature, threshold), purity
-        if compared == _CANDIDATES:
-            break
-    return (_LEAF, 0.0) if step == 1 and _is_chance(counts, len(rows), best_purity) else best
-
-
-@helper
-def _is_chance(counts: Array, size: int, purity: float) -> bool:
-    """The classes are well mixed, and the best split gains no more than one would on shuffled labels."""
-    impurity = 1.0
-    for label in range(counts.shape[1]):
-        impurity -= ((counts[0, label] + counts[1, label]) / size) ** 2
-    return impurity > _WELL_MIXED and (purity - (1 - impurity)) * size < _CHANCE_GAIN * impurity
-
-
-@inlined
-def _below(random: np.uint64, skipped_bits: int, limit: int) -> int:
-    return int(np.int64(random >> np.uint64(skipped_bits) & np.uint64(0xFFFFFF)) * limit >> 24)
-
-
-@helper
-def _is_pure(classes: Array, rows: Array) -> bool:
-    for row in rows:  # noqa: SIM110, as kernels have no generators
-        if classes[row] != classes[rows[0]]:
-            return False
-    return True
-
-
-@helper
-def _purity(values: Array, classes: Array, rows: Array, threshold: float, counts: Array) -> float:
-    """One less the Gini impurity that a split leaves, or 0 if a side is too small."""
-    counts[:] = 0
-    for row in rows:
-        counts[int(values[row] <= threshold), classes[row]] += 1
-    purity = 0.0
-    for side in counts:
-        size = squares = 0
-        for count in side:
-            size, squares = size + count, squares + count * count
-        if size < _SMALLEST_LEAF:
-            return 0.0
-        purity += squares / size
-    return purity / len(rows)
-
-
-@helper
-def _partition(values: Array, rows: Array, threshold: float) -> int:
-    """Move the rows that are not at or below the threshold to the front, and count them."""
-    front = 0
-    for place in range(len(rows)):
-        row = rows[place]
-        rows[place], rows[front] = rows[front], row
-        front += not values[row] <= threshold
-    return front
-
-
-@inlined
-def _is_judge(bits: np.uint64, tree: int) -> bool:
-    return bool(bits >> np.uint64(tree) & np.uint64(1) == 0)
-
-
-@inlined
-def _judges(bits: np.uint64) -> int:
-    count = 0
-    for tree in range(TREES):
-        count += _is_judge(bits, tree)
-    return count
-
-
-@inlined
-def _leaf(forest: Forest, tree: int, columns: Array, row: int) -> int:
-    node = forest.nodes[forest.roots[tree]]
-    while node.feature != _LEAF:
-        node = forest.nodes[node.next + (columns[node.feature, row] <= node.threshold)]
-    return int(node.next)
-
-
-@kernel
-def _vote(forest: Forest, columns: Array, bits: Array, votes: Array) -> None:
-    for row in range(len(bits)):
-        unit = 1 / (_WHOLE_VOTE * _judges(bits[row]))
-        for tree in range(TREES):
-            if _is_judge(bits[row], tree):
-                shares = forest.shares[_leaf(forest, tree, columns, row)]
-                for label in range(len(shares)):
-                    votes[row, label] += unit * shares[label]
-
-
-@kernel
-def _doubt(
-    forest: Forest, columns: Array, bits: Array, classes: Array, most: float, is_doubted: Array
-) -> None:
-    for row in range(len(bits)):
-        lead, tree = 0.0, 0  # the class's votes so far, beyond its share
-        while classes[row] >= 0 and tree < TREES and lead < _DECISIVE_LEAD:
-            if _is_judge(bits[row], tree):
-                share = forest.shares[_leaf(forest, tree, columns, row), classes[row]] / _WHOLE_VOTE
-                lead += share - most
-            tree += 1
-        is_doubted[row] = classes[row] >= 0 and lead <= 0
+    borderline_density = by_pair(doubted.own > _LIMITS[-1]) / (_RECOGNISED - _LIMITS[-1])
+    limits = np.full((count, count), -1.0)
+    for limit in _LIMITS:
+        limits[by_pair(doubted.own <= limit) >= _CLEAR_EXCESS * borderline_density * limit] = limit
+    return limits

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from flowlab.auditing.classes import NO_CLASS
-from flowlab.auditing.features.hashing import random_bits
-from flowlab.auditing.features.matrix import Words, matrix_of, words_of
+from flowlab.auditing.features.profile import Words, matrix_of, words_of
+from flowlab.base.hashing import hashed
 from flowlab.kernels.compiled import Array
 from flowlab.sources.flow_source import Batch
 
@@ -18,7 +18,7 @@ _ANY_TICKET = np.iinfo(np.uint64).max
 
 
 @dataclass(frozen=True)
-class Sample:
+class LabelledSample:
     flows: Array  # ascending
     labels: Array
     matrix: Array
@@ -43,7 +43,7 @@ class Draw(NamedTuple):
         return Draw._make(each.take(rows, axis=-1) for each in self)
 
 
-class Sampler:
+class StreamSampler:
     """Each flow draws a random ticket, and each class keeps its lowest, whatever the size of the batches."""
 
     def __init__(self, feature_names: Sequence[str], class_count: int) -> None:
@@ -58,7 +58,7 @@ class Sampler:
     def draw(self, batch: Batch, labels: Array) -> Draw:
         """Any thread may call this. Limits only fall, so one that is out of date does no harm."""
         flows = batch.offset + np.arange(len(batch))
-        tickets = random_bits(-1 - flows)  # the forest draws on those of `flows`
+        tickets = hashed(hashed(flows + 1))  # once leaves a trace of the order
         rows = np.flatnonzero((tickets <= self._limits[labels]) & (labels != NO_CLASS))
         features = batch.table.select(self._names).take(rows)
         for name, words in words_of(features, self._names).items():
@@ -73,12 +73,14 @@ class Sampler:
         if self._held > 1.25 * self._room:
             self._thin_out()
 
-    def finish(self) -> Sample:
+    def finish(self) -> LabelledSample:
         self._thin_out()
         flows, labels, matrix = map(self._joined, ("flows", "labels", "matrix"))
         self._pieces.clear()
         kept = np.bincount(labels, minlength=len(self._sizes))
-        return Sample(flows, labels, matrix, [*self._words.values()], self._sizes / np.maximum(kept, 1))
+        return LabelledSample(
+            flows, labels, matrix, [*self._words.values()], self._sizes / np.maximum(kept, 1)
+        )
 
     def _joined(self, field: str) -> Array:
         return np.concatenate([getattr(piece, field) for piece in self._pieces], axis=-1)

@@ -1,1 +1,1 @@
-"""mended.yaml: the pack with the corrections that the flows speak for."""
+"""Why a rule misses its attack, and the pack with that corrected."""

@@ -8,10 +8,17 @@ from functools import partial
 import numpy as np
 
 from flowlab.auditing.classes import BENIGN_CLASS
-from flowlab.auditing.comparison import Outcome, PackComparison, hits
-from flowlab.auditing.evidence import Cause, Evidence, count_support, evidence_of, evidence_rows, supporting
+from flowlab.auditing.comparison import Agreement, PackComparison, hits
 from flowlab.auditing.finding import Check
-from flowlab.auditing.flow_store import Block
+from flowlab.auditing.flow_store import FlowBlock
+from flowlab.auditing.mending.evidence import (
+    Cause,
+    Evidence,
+    count_support,
+    evidence_of,
+    evidence_rows,
+    supporting,
+)
 from flowlab.base.errors import FlowlabError
 from flowlab.base.times import SECOND
 from flowlab.base.wording import duration_text
@@ -23,7 +30,8 @@ from flowlab.labels.truth.clock import JITTER, QUARTER_HOUR, measure_offset, rou
 # Up to 16 hours: any zone, or a 12-hour clock on top of a small offset. No shift comes first.
 _REACH = 16 * 4
 _QUARTERS = np.array(sorted(range(-_REACH, _REACH + 1), key=abs))
-_PREFERENCE = 1 + 0.02 * (_QUARTERS % 4 == 0) + 0.01 * (_QUARTERS % 2 == 0)  # most zones are whole hours
+# Most zones are whole hours, and most others half hours.
+_PREFERENCE = np.select([_QUARTERS % 4 == 0, _QUARTERS % 2 == 0], [1.03, 1.01], 1)
 _CLEAR_GAIN = 1.5  # times as many flows
 
 
@@ -55,7 +63,7 @@ class Clocks:
         """A wrong zone moves all rules alike, and some then catch one another's attacks."""
         # Stored labels can bear witness only if the pack did not make them.
         has_witness = any(
-            outcome == Outcome.DISAGREE and stored > BENIGN_CLASS
+            outcome == Agreement.DISAGREE and stored > BENIGN_CLASS
             for stored, _, outcome, *_ in self._comparison.cells
         )
         counted = _Counted.STORED if has_witness else _Counted.ALL
@@ -74,16 +82,20 @@ class Clocks:
         return causes if is_clear else {}
 
     def of_suspects(self) -> dict[str, Cause]:
-        """For a slip in single rules. They vote, since neighbours often share it; roots damp floods."""
+        """For a slip in single rules, which neighbours often share.
+
+        Of the shifts that bring it any flow, each rule takes the one that brings all suspects most. Square
+        roots keep a flood from deciding alone.
+        """
         counted = {
             name: _Counted.OPEN_AND_STORED if each[_Counted.OPEN_AND_STORED].any() else _Counted.OPEN_AND_FREE
             for name, each in self._counts.items()
             if name in self._suspects
         }
-        counts = {name: self._counts[name][which] * (_QUARTERS != 0) for name, which in counted.items()}
+        counts = {name: np.where(_QUARTERS, self._counts[name][which], 0) for name, which in counted.items()}
         votes = sum(map(np.sqrt, counts.values()), np.zeros(len(_QUARTERS))) * _PREFERENCE
         causes = {
-            name: self._cause(name, counted[name], int(np.argmax(votes * (each > 0))))
+            name: self._cause(name, counted[name], int(np.argmax(np.where(each, votes, 0))))
             for name, each in counts.items()
             if each.any()
         }
@@ -94,7 +106,7 @@ class Clocks:
         rule, quarters = self._rules[name], int(_QUARTERS[place])
         shift = quarters * QUARTER_HOUR
 
-        def rows_of(block: Block) -> Array:
+        def rows_of(block: FlowBlock) -> Array:
             rows = hits(_nearby(rule), block)
             if not len(rows):
                 return rows
@@ -112,7 +124,7 @@ class Clocks:
             shift,
         )
 
-    def _count(self, rule: Rule, block: Block, rows: Array) -> Array:
+    def _count(self, rule: Rule, block: FlowBlock, rows: Array) -> Array:
         """By `_Counted` and shift."""
         least, most = _lags(rule, block, rows)
         count = partial(np.bincount, minlength=2 * _REACH + 2)
@@ -122,7 +134,7 @@ class Clocks:
         ]
         return np.cumsum(steps, axis=1)[:, _QUARTERS + _REACH]
 
-    def _kinds(self, rule: Rule, block: Block, rows: Array) -> Array:
+    def _kinds(self, rule: Rule, block: FlowBlock, rows: Array) -> Array:
         is_stored = self._comparison.is_stored_as(rule, block["stored"][rows])
         return np.array(
             [np.ones_like(is_stored), is_stored, *supporting(self._comparison, rule, block, rows)]
@@ -134,7 +146,7 @@ def _nearby(rule: Rule) -> Rule:
     return replace(rule, window=rule.span.widened(_REACH * QUARTER_HOUR, _REACH * QUARTER_HOUR))
 
 
-def _lags(rule: Rule, block: Block, rows: Array) -> tuple[Array, Array]:
+def _lags(rule: Rule, block: FlowBlock, rows: Array) -> tuple[Array, Array]:
     """For each flow, the least and the most quarter hours that the rule could move to match it."""
     times, beyond = block.times[rows], (_REACH + 1) * QUARTER_HOUR
     start, end = (np.clip(edge, times - beyond, times + beyond) for edge in (rule.span.start, rule.span.end))
@@ -147,7 +159,7 @@ def table_clocks(comparison: PackComparison) -> Iterator[Cause]:
     pack, audited = comparison.pack, comparison.audited
     for table in pack.tables:
         try:
-            shift = measure_offset([table], (Block(file).flows for file in audited.store.files))
+            shift = measure_offset([table], (FlowBlock(file).flows for file in audited.store.files))
         except FlowlabError:  # they share too few connections
             continue
         to_quarter = rounded(shift, QUARTER_HOUR)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from flowlab.auditing.classes import BENIGN_CLASS
-from flowlab.auditing.comparison import Outcome, PackComparison, hits
+from flowlab.auditing.comparison import Agreement, PackComparison, hits
 from flowlab.auditing.finding import Check
-from flowlab.auditing.flow_store import Block
+from flowlab.auditing.flow_store import FlowBlock
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.decide import NO_RULE
 from flowlab.labels.language.pack import Rule
@@ -30,24 +30,24 @@ class Cause(NamedTuple):
     correction: str
     evidence: Evidence
     corrected: Rule
-    rows: Callable[[Block], Array]  # those of the evidence
+    rows: Callable[[FlowBlock], Array]  # those of the evidence
     shift: int = 0  # of a wrong clock
     is_of_whole_pack: bool = False
 
 
-def supporting(comparison: PackComparison, rule: Rule, block: Block, rows: Array) -> tuple[Array, Array]:
+def supporting(comparison: PackComparison, rule: Rule, block: FlowBlock, rows: Array) -> tuple[Array, Array]:
     """Which of the rows are open and stored as the rule's class, and which are open and stored as no attack.
 
     A flow is open if its label is in dispute or benign by default, and no other finding explains it.
     """
-    is_unsettled = (block["outcome"][rows] == Outcome.DISAGREE) | block["is_unclaimed"][rows]
+    is_unsettled = (block["outcome"][rows] == Agreement.DISAGREE) | block["is_unclaimed"][rows]
     if rule.exact:  # what a complete log does not mention is unknown, where a schedule leaves it benign
         is_unsettled |= ~block["is_covered"][rows]
     is_open, stored = is_unsettled & (block["overrun"][rows] == NO_RULE), block["stored"][rows]
     return is_open & comparison.is_stored_as(rule, stored), is_open & (stored <= BENIGN_CLASS)
 
 
-def count_support(comparison: PackComparison, rule: Rule, block: Block, rows: Array) -> Array:
+def count_support(comparison: PackComparison, rule: Rule, block: FlowBlock, rows: Array) -> Array:
     return np.array([each.sum() for each in supporting(comparison, rule, block, rows)])
 
 
@@ -57,7 +57,8 @@ def evidence_of(counts: Array | None) -> Evidence:
     return Evidence(stored or free, stored > 0)
 
 
-def evidence_rows(comparison: PackComparison, variant: Rule, is_stored: bool, block: Block) -> Array:
+def evidence_rows(comparison: PackComparison, variant: Rule, is_stored: bool, block: FlowBlock) -> Array:
     rows = hits(variant, block)
-    chosen: Array = rows[supporting(comparison, variant, block, rows)[not is_stored]]
+    stored, free = supporting(comparison, variant, block, rows)
+    chosen: Array = rows[stored if is_stored else free]
     return chosen

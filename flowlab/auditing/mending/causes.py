@@ -9,12 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flowlab.auditing.clocks import Clocks, table_clocks
 from flowlab.auditing.comparison import PackComparison
-from flowlab.auditing.evidence import Cause, Evidence, count_support, evidence_of, evidence_rows, supporting
-from flowlab.auditing.features.hashing import row_hashes
 from flowlab.auditing.finding import Check
-from flowlab.auditing.flow_store import Block
+from flowlab.auditing.flow_store import FlowBlock
+from flowlab.auditing.mending.clocks import Clocks, table_clocks
+from flowlab.auditing.mending.evidence import (
+    Cause,
+    Evidence,
+    count_support,
+    evidence_of,
+    evidence_rows,
+    supporting,
+)
+from flowlab.base.hashing import hashed
 from flowlab.kernels.compiled import Array
 from flowlab.labels.language.clauses import Hosts
 from flowlab.labels.language.pack import Rule
@@ -54,7 +61,9 @@ def find_causes(comparison: PackComparison, suspects: list[Rule]) -> dict[str, C
     services = _tried(comparison, [guess for rule in suspects for guess in _services(rule)])
     for cause in [*slips, *directions, *_other_addresses(comparison, suspects), *services]:
         best = found.get(cause.corrected.id, cause)
-        found[cause.corrected.id] = max(best, cause, key=lambda each: each.evidence[::-1])
+        found[cause.corrected.id] = max(
+            best, cause, key=lambda each: (each.evidence.is_stored, each.evidence.flows)
+        )
     staying = [rule for rule in comparison.pack.rules if rule.is_attack and rule.id not in found]
     return {
         name: cause for name, cause in found.items() if not (cause in slips and _collides(cause, staying))
@@ -101,9 +110,8 @@ def _other_addresses(comparison: PackComparison, suspects: list[Rule]) -> Iterat
     trials = [(variant, partial(count_support, comparison, variant)) for variant in pairs]
     totals = comparison.try_out(trials, "Trying other addresses")
     for (rule, talkers), variant, counts in zip(found, pairs, totals, strict=True):
-        evidence = Evidence(
-            0 if counts is None else int(counts[int(not talkers.is_stored)]), talkers.is_stored
-        )
+        stored, free = (0, 0) if counts is None else map(int, counts)
+        evidence = Evidence(stored if talkers.is_stored else free, talkers.is_stored)
         stands_out = 2 * evidence.flows > talkers.flows
         if evidence.convinces and (
             evidence.is_stored or (stands_out and not _is_steady(comparison, rule, talkers.pair))
@@ -118,7 +126,9 @@ def _busiest_talkers(comparison: PackComparison, suspects: list[Rule]) -> Iterat
     opened: list[tuple[Rule, list[str]]] = []
     for rule in suspects:
         named: list[str] = [end for end in ("src", "dst") if end in rule.clauses]
-        opened += [(rule, ends) for ends in [*([end] for end in named), *[named] * (len(named) == 2)]]
+        opened += [(rule, [end]) for end in named]
+        if len(named) == 2:
+            opened.append((rule, named))
     trials = [
         (_with(rule, {"forward_only": True, **dict.fromkeys(ends)}), partial(_count_pairs, comparison, rule))
         for rule, ends in opened
@@ -134,7 +144,7 @@ def _busiest_talkers(comparison: PackComparison, suspects: list[Rule]) -> Iterat
 
 
 def _count_pairs(
-    comparison: PackComparison, rule: Rule, block: Block, rows: Array
+    comparison: PackComparison, rule: Rule, block: FlowBlock, rows: Array
 ) -> Counter[tuple[bool, _Pair | None]]:
     """By whether the flows are stored as the rule's class, and by their hosts. None stands for all hosts."""
     counts = Counter[tuple[bool, _Pair | None]]()
@@ -144,8 +154,8 @@ def _count_pairs(
         counts[is_stored, None] = len(chosen)
         for end in ends:
             chosen = chosen if end.known is None else chosen[end.known[chosen]]
-        halves = np.hstack([end.packed[chosen] for end in ends]).view(np.uint32).T.astype(np.float64, "C")
-        _, firsts, sizes = np.unique(row_hashes(halves), return_index=True, return_counts=True)
+        halves = np.hstack([end.packed[chosen] for end in ends]).T
+        _, firsts, sizes = np.unique(hashed(*halves), return_index=True, return_counts=True)
         for place in np.lexsort([firsts, -sizes])[:_PAIRS_PER_BLOCK]:
             src, dst = (
                 block.flows.table[name][chosen[firsts[place]]].as_py() for name in ("src_ip", "dst_ip")
