@@ -136,9 +136,8 @@ class Trials:
         if count := min(STRONGEST, len(others) // 2):
             strongest = _strongest_features(bed.taken(bed.usual.train, others))[:count]
             kept = [name for name in others if name not in strongest]
-            yield _Plan(
-                f"{without} the {count} strongest features", [bed.usual], f"{', '.join(strongest)}.", kept
-            )
+            what = "the strongest feature" if count == 1 else f"the {count} strongest features"
+            yield _Plan(f"{without} {what}", [bed.usual], f"{', '.join(strongest)}.", kept)
 
 
 # The baselines are too simple to understand an attack. Where they score well, the data is easy.

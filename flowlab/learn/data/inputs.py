@@ -6,10 +6,12 @@ from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.progress import log
 from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.labels import TRUTH_COLUMNS
-from flowlab.learn.data.leaks import WITNESSES, LeakFinder, is_measurement
+from flowlab.learn.data.leaks import WITNESSES, LeakFinder
 from flowlab.learn.data.matrix import is_learnable
 from flowlab.learn.recipe import Recipe
 from flowlab.sources.flow_source import FlowSource
+from flowlab.tables.formats import FLOWLAB, OWN_TABLE
+from flowlab.tables.measured import is_measured_by
 from flowlab.tables.names import tidy
 from flowlab.tables.roles import OUR_FEATURES, Role
 
@@ -20,38 +22,58 @@ _NO_FEATURE = Role("unused", "it is worked out from other columns, or is a list 
 
 
 def columns_to_screen(source: FlowSource, recipe: Recipe) -> set[str]:
-    """Our own features need no look, which spares a dataset one whole reading."""
+    """Our own meter's features need no look, which spares a dataset one whole reading."""
     keep, _ = _named(source, recipe)
-    foreign = {*source.feature_names, *keep} - OUR_FEATURES.keys()
-    return foreign | set(WITNESSES).intersection(source.column_names) if foreign else set()
+    doubted = {
+        name
+        for name in (*source.feature_names, *keep)
+        if not (name in OUR_FEATURES and _is_trusted(source, name))
+    }
+    other_labels = {name for name, role in source.roles.items() if role.kind == "label"} - {*TRUTH_COLUMNS}
+    return doubted | other_labels | set(WITNESSES).intersection(source.column_names) if doubted else set()
 
 
 def column_roles(
     source: FlowSource, screened: Examples[pa.Table], recipe: Recipe
 ) -> tuple[dict[str, Role], dict[str, str]]:
-    """Every column's role, and the reasons for those that only their values gave away."""
+    """Every column's role, and the reasons for those that only a closer look gave away."""
     keep, leave_out = _named(source, recipe)
-    finder = LeakFinder(screened.data, screened.truth, screened.classes, source.row_count())
-    declared = {*source.format.categories.split(), *source.format.header.split()}
-    roles, leaks = {}, {}
+    finder, roles, leaks = LeakFinder(screened, source.roles), {}, {}
     for name in source.column_names:
         role = _LEFT_OUT if name in leave_out else _KEPT if name in keep else _role_by_name(source, name)
-        if role.kind == "input" and name not in OUR_FEATURES:
+        if role.kind == "input" and name in screened.data.column_names:
             kind = screened.data[name].type
             if not (is_learnable(kind) or pa.types.is_null(kind)):
                 if name in keep:
                     raise FlowlabError(f"The recipe keeps {name!r}, but a model takes only numbers and text.")
                 role = _NO_FEATURE
-            elif role != _KEPT and recipe.screen_columns:
-                is_measured = (
-                    is_measurement(name) or name.removeprefix(f"{source.format.prefix}_") in declared
-                )
-                leak = finder.role(name, is_measured=is_measured)
+            elif role != _KEPT and recipe.screen_columns and not _is_trusted(source, name):
+                leak = finder.role(name, _written(source, name))
                 if leak and not (leak.kind == "port" and "src_port" in recipe.keep):
                     log.warning(f"Column {name!r} is left out, as {leak.reason}.")
                     role, leaks[name] = leak, leak.reason
         roles[name] = role
+    if leaks:
+        log.info(
+            f"If such a column is honest, keep it with a --recipe file that says 'keep: [{min(leaks)}]'."
+        )
     return roles, leaks
+
+
+def _is_trusted(source: FlowSource, name: str) -> bool:
+    """Whether a known meter measured it. In a dataset of captures, so it did the user's own features."""
+    if (
+        source.meter == FLOWLAB.meter
+        and len(source.datasets) == len(source.members)
+        and not any(each.manifest.get("source") for each in source.datasets)
+    ):
+        return True
+    is_known = source.meter != OWN_TABLE.meter
+    return is_known and (name in OUR_FEATURES or is_measured_by(source.format, _written(source, name)))
+
+
+def _written(source: FlowSource, name: str) -> str:
+    return name.removeprefix(f"{source.format.prefix}_")
 
 
 def _role_by_name(source: FlowSource, name: str) -> Role:

@@ -84,7 +84,8 @@ def take_in(source: FlowSource, recipe: Recipe) -> Intake:
     features = [name for name, role in roles.items() if role.kind == "input"]
     if not features:
         raise FlowlabError(
-            "The source has no column to learn from, once identifiers and labels are left out."
+            "The source has no column to learn from, once identifiers and labels are left out. "
+            "Name the honest ones with 'keep' in a --recipe file."
         )
 
     alone, is_few = np.arange(len(attempts)), len(labels.codes) * len(features) <= HELD_VALUES

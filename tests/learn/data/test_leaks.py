@@ -51,6 +51,11 @@ LEAKS = {
     "coarser words": lambda code, rng: np.array(["ok", "flood", "flood", "probe"])[code],
     "a coarser flag": lambda code, rng: code > 0,
     "one class's flag": lambda code, rng: (code == 1).astype(int),
+    "a verdict that errs": lambda code, rng: (code > 0) ^ (rng.random(ROWS) < 0.04),
+    "a priority that misses some": lambda code, rng: np.where(
+        code * (rng.random(ROWS) < 0.93), rng.integers(1, 4, ROWS), 0
+    ),
+    "a detector's score": lambda code, rng: rng.beta(1 + 7 * (code > 0), 1 + 7 * (code == 0)),
     "unix seconds": lambda code, rng: (1.5e9 + clock(code, rng)).round(),
     "unix nanoseconds": lambda code, rng: (1e9 * (1.5e9 + clock(code, rng))).astype(np.int64),
     "seconds since the start": clock,
@@ -116,36 +121,60 @@ def test_recoded_times_and_addresses_are_known_by_their_names():
         "day_of_week",
         "start_hour_sin",
         "rel_time",
+        "time_end",
+        "victim_ip",
+        "scenario_id",
+        "IT_B_Label",
     ]
     frame = noise(rng)[1].assign(**{name: rng.integers(0, 7, ROWS) for name in names})
     assert flowlab.split(frame).features == NOISE
 
 
 HONEST = {
-    "c6": lambda code, rng: np.where(code, 2, rng.geometric(0.1, ROWS)),
-    "c9": lambda code, rng: rng.normal(12 * code),
-    "c8": lambda code, rng: rng.lognormal(3 + 2 * code, 0.5).round(),
-    "c7": lambda code, rng: np.where(rng.random(ROWS) < 0.9, code, 0),
-    "proto": lambda code, rng: np.where(code, "tcp", "udp"),
-    "sttl": lambda code, rng: np.where(code, 254, 62),
-    "wrong_fragment": lambda code, rng: 3 * (code == 1),
-    "flow_bytes": lambda code, rng: rng.integers(0, 1000, ROWS) + 1000 * code,
+    "c4": lambda code, rng: np.where(code, 2, rng.geometric(0.3, ROWS)),
+    "c5": lambda code, rng: rng.normal(2.5 * (code > 0)),
+    "c6": lambda code, rng: np.where(code == 1, 4444, 80),
+    "c7": lambda code, rng: np.where(code == 3, "icmp", "tcp"),
+    "as_large_as_a_time": lambda code, rng: rng.integers(1_200_000_000, 1_900_000_000, ROWS),
+    "as_large_as_an_address_is": lambda code, rng: rng.integers(0x0A000000, 0x0AFFFFFF, ROWS),
+    "spread_like_ports": lambda code, rng: rng.integers(32_768, 61_000, ROWS),
+    "flat_and_telling": lambda code, rng: rng.integers(0, 1000, ROWS) + 500 * (code > 0),
+    "flows_per_ip": lambda code, rng: rng.geometric(0.3, ROWS),
+    "time_to_first_byte": lambda code, rng: rng.exponential(size=ROWS),
 }
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_features_that_tell_the_classes_apart_honestly_stay(seed):
+@pytest.mark.parametrize("seed", range(5))
+def test_neither_size_nor_spread_nor_a_hint_of_the_class_condemns_a_column(seed):
     rng = np.random.default_rng(seed)
     code, frame = noise(rng)
     frame = frame.assign(**{name: make(code, rng) for name, make in HONEST.items()})
     assert flowlab.split(frame).census["screened_columns"] == {}
 
 
-def test_a_measurements_name_does_not_hide_what_no_measurement_looks_like():
+@pytest.mark.parametrize("name", ["flag", "state", "sttl", "pkt_count", "byte_rate"])
+def test_no_name_excuses_a_leak(name):
     rng = np.random.default_rng(0)
     code, frame = noise(rng)
-    kinds = {"pkt_flag": "a coarser flag", "idle_len": "unix seconds", "hdr_sum": "private integer addresses"}
-    frame = frame.assign(**{name: LEAKS[kind](code, rng) for name, kind in kinds.items()})
+    for kind in ("a verdict that errs", "a detector's score", "seconds since the start"):
+        assert flowlab.split(frame.assign(**{name: LEAKS[kind](code, rng)})).features == NOISE, kind
+
+
+def test_a_known_meters_columns_are_trusted_and_those_added_to_its_table_are_not():
+    code, frame = noise(np.random.default_rng(0))
+    telling = dict.fromkeys(("sttl", "spkts", "ct_state_ttl", "flag", "sttl_state"), code > 0)
+    frame = (
+        frame.rename(columns={"label": "attack_cat"})
+        .assign(dpkts=1, **telling)
+        .astype(dict.fromkeys(telling, int))
+    )
+    assert list(flowlab.split(frame).census["screened_columns"]) == ["flag", "sttl_state"]
+
+
+def test_a_counter_that_starts_again_and_a_coded_second_label_are_no_inputs():
+    code, frame = noise(rng := np.random.default_rng(0))
+    other = np.where(rng.random(ROWS) < 0.3, 1, np.sign(code))
+    frame = frame.assign(pkt_len=np.arange(ROWS) % 150, sub_label=other, state=np.array(["p", "q"])[other])
     assert flowlab.split(frame).features == NOISE
 
 

@@ -25,7 +25,7 @@ def test_an_unseen_attack_alerts_within_the_budget_and_gets_no_known_name(tmp_pa
     benign = traffic(1, {"BENIGN": 2000})
     unseen = benign[:200].assign(dst_port=4444)  # in all that tells the known attacks, it is benign
     for novelty, detected in ((False, (0, 0.05)), (True, (0.95, 1))):
-        recipe, model = quick_recipe(tmp_path, f"novelty: {novelty}"), tmp_path / "model"
+        recipe, model = quick_recipe(tmp_path, f"novelty: {novelty}\nkeep: [size]"), tmp_path / "model"
         metrics = flowlab.train(known, model, recipe=recipe, max_false_alarms=0.02, force=True)
         assert metrics["tuning"]["detection"]["false_alarm_rate"] <= 0.02
         assert metrics["test"]["detection"]["recall"] > 0.99
