@@ -275,7 +275,7 @@ ARGUS = Format(
         **_pairs("pkt_count=totpkts fwd_pkt_count=srcpkts bwd_pkt_count=dstpkts"),
     },
     identifiers="lasttime srcudata dstudata",
-    categories="proto dir state",
+    categories="proto flgs dir state cause",
 )
 
 NFSTREAM = Format(

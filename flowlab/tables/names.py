@@ -45,25 +45,25 @@ USUAL = {
 }
 
 _END = f"({_SOURCE}|{_DESTINATION})"
+_EDGE = "(start|begin|first|end|stop|last)"
 _HOST = rf"({_IP}|mac|mac_addr|mac_address|oui)"
 _RECODED = r"(_?(int|num|dec|decimal|enc|encoded|code|le|id|idx|hash|subnet|prefix|(oct|octet|part)_?\d))?"
 # Columns that no model may learn, by their kind. Wider than `USUAL`, as they take in recoded copies.
 TELLTALE = {
-    "label": r"""((attack|binary|class|det|detailed|multi|multiclass|sub|true)_?)?labels?
-        |label_?(\d|bin|binary|code|enc|encoded|id|multi|multiclass|name|num)
-        |class|target|(is_)?(attack|malicious|anomaly|benign)|(sub_?)?category|traffic_(sub)?(type|category)
-        |(attack|threat)_?(sub_?)?(type|cat|category|class|name|id|number|code|family|tool|description)
+    "label": r"""\w*(label|attack|malici|benign|anomal|intrusion|threat|verdict|predict|ground_?truth)\w*
+        |(\w+_)?(class|(sub)?category|pred|gt|alert(s|ed)?)(_\w+)?|target|traffic_(sub)?type
         |family|attempted(_category)?|rule""",
-    "time": r"""ts|date|time|(\w+_)?(time_?stamp|date_?time)(_first|_last|_[mun]?s)?|[sle]time
-        |(start|end|last)_?time|time_?(start|end)|(\w+_)?(first|last)_?seen(_[mun]?s)?
-        |flow_(start|end)(_\w*seconds)?
-        |frame_time(_epoch|_relative)?|(rel|relative)_(time|start)|time_(rel|relative|bin|bucket|slot)
+    "time": rf"""(\w+_)?(ts|date)|time|\w*(time_?stamp|date_?time|epoch)\w*|[sle]time
+        |(time_?{_EDGE}|{_EDGE}_?(time|date|offset)|(\w+_)?(first|last)_?seen)(_[mun]?s)?
+        |flow_(start|end)(_\w*seconds)?|frame_time(_relative)?
+        |(rel|relative)_(time|start)|time_(rel|relative|bin|bucket|slot)
         |((start|flow|ts|time_?stamp)_)?(year|month|day|weekday|hour|minute|day_?of_?(week|month|year)
             |(hour|time)_?of_?day)(_sin|_cos)?""",
-    "address": rf"(id_|ip_|ipv[46]_)?{_END}_?{_HOST}{_RECODED}|{_HOST}_{_END}{_RECODED}",
+    "address": rf"""(id_|ip_|ipv[46]_)?{_END}_?{_HOST}{_RECODED}|{_HOST}_{_END}{_RECODED}
+        |(?!\w*(per|count|cnt|num|same|distinct|unique))\w+_(ip|mac|addr|address)|\w*(host|device)_?name""",
     "port": rf"(l4_|tcp_|udp_)?{_SOURCE}_?(port|pt)|port_{_SOURCE}",
-    "id": r"""id|idx|index|level_0|unnamed(_\d+)+|uu?id|no|(source_)?(row|file)|file_?name|dataset|origin
-        |\w+_flow_id|(row|record|flow|conn|connection|session|community)_?(id|no|number|key)""",
+    "id": r"""(\w+_)?(id|idx|index|[gu]?uid)|level_0|unnamed(_\d+)+|no|(source_)?(row|file)|file_?name
+        |dataset|origin|(row|record|flow|conn|connection|session|community)_?(id|no|number|key)""",
 }
 
 

@@ -50,8 +50,9 @@ def role_of(name: str, format: Format) -> Role:
             return SOURCE_PORT
         return HOST_TRAIT if name in NOT_INPUTS else INPUT
     written = name.removeprefix(f"{format.prefix}_")
-    for role, declared in ((LABEL, format.labels), (ADDED, format.additions), (TIME, format.times)):
-        if written in declared.split():
+    declared = {LABEL: format.labels, ADDED: format.additions, TIME: format.times, INPUT: format.categories}
+    for role, names in declared.items():
+        if written in names.split():
             return role
     usual = next((role for role, pattern in _PATTERNS.items() if pattern.fullmatch(written)), None)
     return usual or (ID if written in NOT_INPUTS or written in format.identifiers.split() else INPUT)

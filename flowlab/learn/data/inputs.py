@@ -10,7 +10,7 @@ from flowlab.learn.data.leaks import WITNESSES, LeakFinder
 from flowlab.learn.data.matrix import is_learnable
 from flowlab.learn.recipe import Recipe
 from flowlab.sources.flow_source import FlowSource
-from flowlab.tables.formats import FLOWLAB, OWN_TABLE
+from flowlab.tables.formats import OWN_TABLE
 from flowlab.tables.measured import is_measured_by
 from flowlab.tables.names import tidy
 from flowlab.tables.roles import OUR_FEATURES, Role
@@ -36,7 +36,7 @@ def columns_to_screen(source: FlowSource, recipe: Recipe) -> set[str]:
 def column_roles(
     source: FlowSource, screened: Examples[pa.Table], recipe: Recipe
 ) -> tuple[dict[str, Role], dict[str, str]]:
-    """Every column's role, and the reasons for those that only a closer look gave away."""
+    """Every column's role, and the reasons for those that only their values gave away."""
     keep, leave_out = _named(source, recipe)
     finder, roles, leaks = LeakFinder(screened, source.roles), {}, {}
     for name in source.column_names:
@@ -48,7 +48,7 @@ def column_roles(
                     raise FlowlabError(f"The recipe keeps {name!r}, but a model takes only numbers and text.")
                 role = _NO_FEATURE
             elif role != _KEPT and recipe.screen_columns and not _is_trusted(source, name):
-                leak = finder.role(name, _written(source, name))
+                leak = finder.role(name)
                 if leak and not (leak.kind == "port" and "src_port" in recipe.keep):
                     log.warning(f"Column {name!r} is left out, as {leak.reason}.")
                     role, leaks[name] = leak, leak.reason
@@ -61,19 +61,13 @@ def column_roles(
 
 
 def _is_trusted(source: FlowSource, name: str) -> bool:
-    """Whether a known meter measured it. In a dataset of captures, so it did the user's own features."""
-    if (
-        source.meter == FLOWLAB.meter
-        and len(source.datasets) == len(source.members)
-        and not any(each.manifest.get("source") for each in source.datasets)
-    ):
+    """Whether a known meter measured it. In a dataset of captures, ours measured the user's features too."""
+    if not any("source" in each.manifest for each in source.members):
         return True
-    is_known = source.meter != OWN_TABLE.meter
-    return is_known and (name in OUR_FEATURES or is_measured_by(source.format, _written(source, name)))
-
-
-def _written(source: FlowSource, name: str) -> str:
-    return name.removeprefix(f"{source.format.prefix}_")
+    written = name.removeprefix(f"{source.format.prefix}_")
+    return source.meter != OWN_TABLE.meter and (
+        name in OUR_FEATURES or is_measured_by(source.format, written)
+    )
 
 
 def _role_by_name(source: FlowSource, name: str) -> Role:

@@ -151,8 +151,10 @@ def check_names(recipe: Recipe, intakes: Collection[Intake]) -> None:
 
 
 def table_of(source: FlowSource, rows: Array, columns: Collection[str] | None) -> pa.Table:
-    """These columns, or all, of these rising rows."""
-    if columns is not None and not columns:
+    """These columns, or all, of these rising rows. Times that cannot be read are left out."""
+    faulty = {name for member in source.members for name in member.faults}
+    columns = set(source.column_names if columns is None else columns) - faulty
+    if not columns:
         return pa.table({})
     tables = [each.table.take(within(rows, each.offset, len(each))) for each in source.batches(columns)]
     return pa.concat_tables(tables, promote_options="permissive")

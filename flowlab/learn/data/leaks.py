@@ -1,7 +1,8 @@
 """Whether a column that no known meter measured gives the answer away.
 
-It does if its name or its values show it to be a label, a time, an address or an id, if it counts the rows,
-or if it alone all but tells the label. No name excuses it, and mere size or spread is no evidence.
+It does if its values show it to be a label, a time, an address or an id, if it counts the rows, or if it
+alone all but tells the label. Mere size or spread is no evidence. A name can condemn a column
+(`tables/names.py`), but never excuse it.
 """
 
 import ipaddress
@@ -33,16 +34,6 @@ _MOST_WORDS = 1000
 _UNIX_SECONDS, _YEAR = (1.1e9, 2.2e9), 365 * 86_400  # 2004 to 2039
 _PRIVATE = [ipaddress.ip_network(each) for each in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")]
 
-_EDGE = "(start|begin|first|end|stop|last)"
-_TELLING_NAMES = {
-    Role("label", "its name calls it a label or a verdict"): r"""label|attack|malici|benign|anomal|intrusion
-        |threat|verdict|predict|ground_?truth|(^|_)(class|category|pred|gt|alert(s|ed)?)(_|$)""",
-    Role("time", "its name calls it a time"): rf"""time_?stamp|date_?time|epoch|(^|_)(ts|date)(_|$)
-        |^[sr]?(time_?{_EDGE}|{_EDGE}_?(time|date|offset))(_[mun]?s)?$""",
-    Role("address", "its name calls it an address"): r"""host_?name|device_name
-        |^(?!.*(per|count|cnt|num|same|distinct|unique))(.*_)?(ip|macs?|addr|address)$""",
-    Role("id", "its name calls it an id"): r"(^|_)(id|idx|index|[gu]?uid)$|^origin$",
-}
 _ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}|[0-9a-f]{1,4}:[0-9a-f:]*:[0-9a-f]|([0-9a-f]{2}-){5}", re.I)
 _TIME = re.compile(
     r"\d{1,4}[-/.]\d\d?[-/.]\d{2}|\b\d\d?:\d\d\b|^(mon|tues|wednes|thurs|fri|satur|sun)day", re.I
@@ -74,11 +65,8 @@ class LeakFinder:
             if roles[name].kind in ("label", "address", "port", "time")
         }
 
-    def role(self, name: str, written: str) -> Role | None:
-        """None if the column is an honest input. `written` is its name in the file."""
-        for role, pattern in _TELLING_NAMES.items():
-            if re.search(pattern, written, re.VERBOSE):
-                return role
+    def role(self, name: str) -> Role | None:
+        """None if the column is an honest input."""
         column = self._table[name]
         if is_text(column.type):
             values, words = coded(column)

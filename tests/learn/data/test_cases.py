@@ -4,7 +4,7 @@ import pytest
 
 import flowlab
 from flowlab import ReadOptions
-from tests.learn.traffic import quick_recipe
+from tests.learn.traffic import quick_recipe, traffic
 from tests.support import REAL_DATA, ROOT, needs_real_data
 
 CASES, OTHER = ROOT / "tests" / "tables" / "cases", REAL_DATA / "other"
@@ -62,3 +62,28 @@ def test_iot23s_flood_leaves_room_for_its_other_flows(columns, seeds, tmp_path, 
     assert any("14,252" in warning for warning in metrics["data"]["unfair"])
     assert min(1 - run["test"]["detection"]["false_alarm_rate"] for run in metrics["runs"]) > 0.95
     assert any("BENIGN" in warning and "held out" in warning for warning in metrics["data"]["unfair"])
+
+
+@pytest.mark.parametrize(
+    ("name", "label", "inputs"),
+    [
+        ("excused-by-name", "Label", "rate iat throughput rwnd"),
+        ("second-label", "NST_M_Label", "spackets sbytessum sackrate"),
+        ("short-times", "label", "bytes_in bytes_out dst_port num_pkts_out num_pkts_in protocol duration"),
+        (
+            "packet-counter",
+            "Label",
+            "dir flgs dst_port srcbytes dstbytes srcload dstload duration pkt_count totbytes rate",
+        ),
+    ],
+)
+def test_the_honest_columns_and_no_others_are_inputs(name, label, inputs):
+    assert set(flowlab.split(CASES / f"{name}.csv", column={"label": label}).features) == set(inputs.split())
+
+
+def test_times_that_need_a_zone_stop_only_a_split_by_time(tmp_path):
+    frame = traffic()
+    frame.assign(start_time=frame["start_time"].dt.tz_localize(None)).to_csv(tmp_path / "a.csv", index=False)
+    assert len(flowlab.split(tmp_path / "a.csv").test.flows) == 198
+    with pytest.raises(flowlab.FlowlabError, match="--timezone"):
+        flowlab.split(tmp_path / "a.csv", split="time")
