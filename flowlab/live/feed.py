@@ -5,10 +5,12 @@ import threading
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
+from io import FileIO
 from pathlib import Path
 from typing import Protocol
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.progress import log
 from flowlab.meter.capture.files import STDIN, CaptureFile
 from flowlab.meter.capture.framer import Chunk
 from flowlab.meter.capture.reader import Reader
@@ -28,16 +30,16 @@ class Feed(Protocol):
 
 @contextmanager
 def opened_pipe(path: Path) -> Iterator[CaptureFile]:
-    """A plain `open` would wait for a named pipe's writer, and sit out the order to stop."""
+    """A plain `open` would wait for a named pipe's writer, and sit out the order to stop. Not on Windows."""
+    log.info(f"Listening for packets on {'stdin' if path == STDIN else path}. Ctrl-C stops.")
     if path == STDIN:
         yield CaptureFile(STDIN, "stdin")
         return
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    try:
-        os.set_blocking(descriptor, True)
-        yield CaptureFile(path, path.name, descriptor=descriptor)
-    finally:
-        os.close(descriptor)
+    no_wait = getattr(os, "O_NONBLOCK", 0)
+    with FileIO(path, opener=lambda name, flags: os.open(name, flags | no_wait)) as pipe:
+        if no_wait:
+            os.set_blocking(pipe.fileno(), True)
+        yield CaptureFile(path, path.name, descriptor=pipe.fileno())
 
 
 class PipeFeed:

@@ -62,6 +62,7 @@ class FolderFeed:
 
     def chunks(self, stop: threading.Event) -> Generator[Chunk | None]:
         self._note_unfinished_files()
+        log.info(f"Listening for captures in {self._folder}. Ctrl-C stops.")
         while not stop.is_set():
             if self._scan():
                 with suppress(FileNotFoundError), (self._folder / self._unread[0].name).open("rb") as file:
@@ -102,10 +103,10 @@ class FolderFeed:
 
     def _followed(self, part: _Slice, file: BufferedReader, framer: Framer) -> Generator[Chunk | None]:
         """Until another file has something to read, and this one nothing more."""
-        opening, has_successor = os.pread(file.fileno(), 256, 0), False
+        opening, has_successor = _opening_now(file, 256), False
         while True:
             count = file.readinto(room(CHUNK_BYTES).data)
-            if os.pread(file.fileno(), len(opening), 0) != opening:
+            if _opening_now(file, len(opening)) != opening:
                 self._note_loss(part.name, "written over")
                 break
             if count:
@@ -140,7 +141,8 @@ class FolderFeed:
             for entry in entries:
                 with suppress(FileNotFoundError):
                     if entry.is_file() and not entry.name.startswith("."):
-                        yield entry.name, entry.stat().st_size, entry.stat().st_mtime_ns
+                        now = Path(entry).stat()  # on Windows, the entry's own lags behind an open file
+                        yield entry.name, now.st_size, now.st_mtime_ns
 
     def _has_more(self, part: _Slice) -> bool:
         progress = self.progress.get(part.identity, Progress())
@@ -164,6 +166,16 @@ class FolderFeed:
         self._lost_files += 1
         path = os.fsencode(self._folder / name).decode(errors="backslashreplace")
         log.warning(f"{path} was {how} before it had been read to its end. Keep more files.")
+
+
+def _opening_now(file: BufferedReader, size: int) -> bytes:
+    """What the disk holds, which the file's buffer may not. Windows has no `pread`."""
+    descriptor = file.fileno()
+    place = os.lseek(descriptor, 0, os.SEEK_CUR)
+    os.lseek(descriptor, 0, os.SEEK_SET)
+    opening = os.read(descriptor, size)
+    os.lseek(descriptor, place, os.SEEK_SET)
+    return opening
 
 
 def _unpacked(file: BufferedReader, framer: Framer) -> Generator[Chunk]:

@@ -1,7 +1,9 @@
 """The capture programs. Real ones see only this test's own traffic, on loopback."""
 
 import shutil
+import signal
 import socket
+import sys
 import time
 from datetime import datetime
 from statistics import median
@@ -27,7 +29,8 @@ def programs(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("program", ["tcpdump", "dumpcap"])
-def test_the_flows_of_a_real_capture_come_within_the_bound(program, programs, tmp_path, short_window):
+def test_the_flows_of_a_real_capture_come_within_the_bound(program, programs, tmp_path, short_window, caplog):
+    caplog.set_level("INFO")
     if not programs[program]:
         pytest.skip(f"{program} is not installed")
     replayed(pcap(steady(2)), tmp_path)  # so that nothing is left to compile
@@ -60,6 +63,7 @@ def test_the_flows_of_a_real_capture_come_within_the_bound(program, programs, tm
     ]
     assert -0.1 < median(delays) < 1  # so that one stall of the machine does not decide
     assert events[-1]["status"]["dropped"] == 0
+    assert caplog.text.count(f"Listening on {LOOPBACK}, through {program}.") == 1
 
 
 def imitate_tcpdump(folder, script):
@@ -100,3 +104,21 @@ def test_a_program_that_dies_costs_no_open_flow_and_its_drops_are_told(programs,
         events.extend(flowlab.watch(interface=LOOPBACK))
     assert sum(each["flowlab"]["pkt_count"] for each in of_type("flow", events)) == 20
     assert events[-1]["status"]["dropped"] == 7
+
+
+LIKE_MACOS = """
+import signal, sys, time
+signal.signal(signal.SIGUSR2, lambda *_: print("5 packets dropped by kernel", file=sys.stderr, flush=True))
+print("tcpdump: listening on lo0", file=sys.stderr, flush=True)
+time.sleep(60)
+"""
+
+
+def test_drops_are_asked_for_with_siginfo_where_there_is_one(programs, tmp_path, monkeypatch):
+    """SIGUSR2 stands in for it. SIGUSR1 kills this program, as it does tcpdump on macOS."""
+    monkeypatch.setattr(signal, "SIGINFO", signal.SIGUSR2, raising=False)
+    (tmp_path / "macos.py").write_text(LIKE_MACOS)
+    imitate_tcpdump(tmp_path, f"exec {sys.executable} {tmp_path}/macos.py")
+    with watching(interface=LOOPBACK) as watcher:
+        watcher.until(lambda event: event.get("status", {}).get("dropped") == 5)
+        assert watcher.stop()[-1]["status"]["dropped"] == 5
