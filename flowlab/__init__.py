@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from flowlab.commands.audit import audit as audit
     from flowlab.commands.build import build as build
     from flowlab.commands.challenge import challenge as challenge
+    from flowlab.commands.combine import combine as combine
     from flowlab.commands.diff import diff as diff
     from flowlab.commands.evaluate import evaluate as evaluate
     from flowlab.commands.explain import explain as explain
@@ -36,8 +37,9 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `flowlab --help` pays for neither numba nor Arrow.
 _COMMANDS = (
-    *("arrays", "audit", "build", "challenge", "diff", "evaluate", "explain", "export", "extract", "flows"),
-    *("label", "predict", "read", "rules", "score", "split", "thresholds", "train", "verify", "watch"),
+    *("arrays", "audit", "build", "challenge", "combine", "diff", "evaluate", "explain", "export"),
+    *("extract", "flows", "label", "predict", "read", "rules", "score", "split", "thresholds", "train"),
+    *("verify", "watch"),
 )
 _HOMES = {
     **{name: f"commands.{name}" for name in _COMMANDS},

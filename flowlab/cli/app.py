@@ -15,6 +15,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     datasets.build,
     datasets.export,
     datasets.label,
+    datasets.combine,
     audits.audit,
     audits.diff,
     training.train,

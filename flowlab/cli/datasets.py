@@ -103,6 +103,38 @@ def label(
     show(f"Wrote {manifest['flows']:,} flows to {out}", *label_summary(manifest))
 
 
+def combine(
+    *,
+    sources: Sources,
+    out: Annotated[Path, Option(metavar="DATASET", help="The folder to write.")],
+    labelling: RuleOptions,
+    metering: FlowOptions,
+    resources: Threads,
+    force: Force = False,
+    options: ReadOptions,
+) -> None:
+    """Join sources of one meter into one dataset, with each flow's origin.
+
+    Flows keep their labels. The rules and the meter's options are for sources that are captures.
+
+    \b
+    Example:
+      flowlab combine cicids2017 cicddos2019 my-lab --label-map classes.csv --out corpus
+    """
+    from flowlab.report.corpus import corpus_summary
+
+    manifest = flowlab.combine(
+        sources,
+        out=out,
+        labelling=labelling,
+        metering=metering,
+        options=options,
+        resources=resources,
+        force=force,
+    )
+    show(f"Wrote {manifest['flows']:,} flows to {out}", *corpus_summary(manifest))
+
+
 def export(
     *,
     dataset: Annotated[Path, Argument(metavar="SOURCE", help=ANY_SOURCE)],

@@ -10,6 +10,7 @@ from flowlab.base.database import database
 from flowlab.base.options import takes_options
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import progress
+from flowlab.commands.opening import open_source
 from flowlab.dataset.stored import dataset_at
 from flowlab.diffing.changes import DiffTally, all_changes, compare_pairs, open_lines, save_lines
 from flowlab.diffing.classes import DiffClasses, classes_of
@@ -21,7 +22,7 @@ from flowlab.report.diff import diff_report, diff_summary
 from flowlab.report.notebook import with_tables
 from flowlab.report.render.files import report_folder, write_data, write_report
 from flowlab.schema.classes import Taxonomy
-from flowlab.sources.flow_source import Sources, open_flows
+from flowlab.sources.flow_source import Sources
 from flowlab.tables.options import ReadOptions
 
 _MEMORY = 800 * 10**6
@@ -44,8 +45,8 @@ def diff(
     `options.ignore` that starts with `old:` or `new:` holds for that side only.
     """
     taxonomies = _taxonomies(rules)
-    old_flows = open_flows(old, _for_side(options, "old:", old, new))
-    new_flows = open_flows(new, _for_side(options, "new:", new, old))
+    old_flows = open_source(old, _for_side(options, "old:", old, new))
+    new_flows = open_source(new, _for_side(options, "new:", new, old))
     for source in (old_flows, new_flows):
         check_matchable(source)
     with (

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.options import Threads, takes_options
@@ -12,6 +13,7 @@ from flowlab.base.parallel import at_most, in_order, job_count
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
 from flowlab.base.wording import first_few
+from flowlab.commands.opening import open_source, still_to_choose
 from flowlab.dataset.entries import Manifest
 from flowlab.dataset.labelled import save_labelling
 from flowlab.dataset.manifest import write_manifest
@@ -22,9 +24,9 @@ from flowlab.labels.engine.tally import Tally
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import AUTO, RuleOptions
 from flowlab.report.notebook import with_tables
-from flowlab.sources.flow_source import SOURCE_FILE, FlowSource, Sources, open_flows
-from flowlab.sources.packs import pack_for
-from flowlab.sources.relabel import NewPart, PartsOf
+from flowlab.sources.flow_source import SOURCE_FILE, FlowSource, Sources
+from flowlab.sources.packs import folders_to_record, pack_for
+from flowlab.sources.relabel import NewPart, PlacedParts, SameParts
 from flowlab.tables.options import ReadOptions
 
 _EARLIER = "earlier: "
@@ -47,13 +49,15 @@ def label(
     """
     attempted = labelling.attempted
     with at_most(job_count(resources.jobs)):
-        source = open_flows(sources, options)
+        source = open_source(sources, options, replace(labelling, attempted="keep"))
         in_place = _is_in_place(source, out, options)
-        pack = pack_for(source, replace(labelling, rules=labelling.rules or "none"), options).pack
+        pack = pack_for(
+            source, still_to_choose(source, replace(labelling, rules=labelling.rules or "none")), options
+        ).pack
         if pack is None and labelling.rules == AUTO:
             _warn_of_no_fit(source, in_place=in_place)
         with whole_folder(out, "dataset", force=force, rereads=True) as folder:
-            new_parts = PartsOf(source)
+            new_parts = SameParts(source) if source.manifest else PlacedParts(source)
             parts, tally = [], Tally()
             tasks = (partial(_write_labelled, folder, each, pack, attempted) for each in new_parts)
             for part, counted in in_order(tasks, job_count(None)):
@@ -64,15 +68,25 @@ def label(
                         f"Rule '{min(tally.dropped)}' drops flows, and labelling {out} in place would "
                         "lose them for good. Choose another --out."
                     )
-            earlier = new_parts.dropped_earlier()
+            earlier = sum((Counter(each.manifest["dropped"]) for each in source.datasets), Counter[str]())
             _warn_of_gaps(source, earlier, pack)
-            labelled, inherited = save_labelling(folder, pack, tally), new_parts.manifest_entries(pack)
+            labelled, inherited = save_labelling(folder, pack, tally), _inherited(source, new_parts, pack)
             for rule, count in earlier.items():
                 key = _EARLIER + rule.removeprefix(_EARLIER)
                 labelled["dropped"][key] = labelled["dropped"].get(key, 0) + count
             settings = {**inherited["settings"], "attempted": attempted}
             manifest = write_manifest(folder, {**inherited, "settings": settings, "parts": parts, **labelled})
     return with_tables(manifest)
+
+
+def _inherited(source: FlowSource, parts: SameParts | PlacedParts, pack: Pack | None) -> dict[str, Any]:
+    entries = parts.manifest_entries()
+    if not source.manifest:
+        return entries | {"class_folders": folders_to_record(source, pack)}
+    if "origins" in entries:  # they keep their credit, but their rules no longer hold
+        kept = ("name", "flows", "publication")
+        entries["origins"] = [{key: each[key] for key in kept if key in each} for each in entries["origins"]]
+    return {key: value for key, value in entries.items() if key not in ("flows_by_rule", "label_map")}
 
 
 def _is_in_place(source: FlowSource, out: StrPath, options: ReadOptions) -> bool:

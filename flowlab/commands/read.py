@@ -1,48 +1,42 @@
 """`flowlab.read`: any SOURCE as a table."""
 
 from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.options import takes_options
-from flowlab.sources.flow_source import Sources, open_flows
+from flowlab.commands.opening import check_needs_captures, open_source
+from flowlab.labels.options import RuleOptions
+from flowlab.meter.options import FlowOptions
+from flowlab.sources.flow_ids import IDS, with_ids_apart
+from flowlab.sources.flow_source import Sources
 from flowlab.sources.frames import to_pandas, with_record
 from flowlab.tables.options import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
+    import polars as pl
+
+_KINDS = ("arrow", "pandas", "polars", "batches")
 
 
 @overload
-def read(
-    sources: Sources,
-    *,
-    columns: Sequence[str] | None = None,
-    to: Literal["arrow"] = "arrow",
-    **options: Any,
-) -> pa.Table: ...
+def read(sources: Sources, *, to: Literal["arrow"] = "arrow", **options: Any) -> pa.Table: ...
 
 
 @overload
-def read(
-    sources: Sources,
-    *,
-    columns: Sequence[str] | None = None,
-    to: Literal["pandas"],
-    **options: Any,
-) -> "pd.DataFrame": ...
+def read(sources: Sources, *, to: Literal["pandas"], **options: Any) -> "pd.DataFrame": ...
 
 
 @overload
-def read(
-    sources: Sources,
-    *,
-    columns: Sequence[str] | None = None,
-    to: Literal["batches"],
-    **options: Any,
-) -> Iterator[pa.Table]: ...
+def read(sources: Sources, *, to: Literal["polars"], **options: Any) -> "pl.DataFrame": ...
+
+
+@overload
+def read(sources: Sources, *, to: Literal["batches"], **options: Any) -> Iterator[pa.Table]: ...
 
 
 @takes_options
@@ -50,30 +44,39 @@ def read(
     sources: Sources,
     *,
     columns: Sequence[str] | None = None,
-    to: Literal["arrow", "pandas", "batches"] = "arrow",
+    to: Literal["arrow", "pandas", "polars", "batches"] = "arrow",
+    labelling: RuleOptions,
+    metering: FlowOptions,
     options: ReadOptions,
-) -> "pa.Table | pd.DataFrame | Iterator[pa.Table]":
-    """Read datasets, or files and folders of flows from another tool, under flowlab's names and units.
+) -> "pa.Table | pd.DataFrame | pl.DataFrame | Iterator[pa.Table]":
+    """Read captures, datasets, or flows from another tool, under flowlab's names and units.
 
-    `to="batches"` yields Arrow tables one after another, for a source that does not fit in memory.
+    Captures are measured and labelled as by `build`, and take its options. `to="batches"` yields Arrow tables
+    one after another, for a source that does not fit in memory. The ids of several sources do not collide.
 
-    >>> flowlab.read("TrafficLabelling.zip", columns=["start_time", "duration", "label"], to="pandas")
+    >>> flowlab.read("monday.pcap", to="pandas", features=["app"])
     """
-    if to not in ("arrow", "pandas", "batches"):
-        raise FlowlabError(f"to={to!r} is unknown. Choose 'arrow', 'pandas' or 'batches'.")
-    names = [columns] if isinstance(columns, str) else columns
-    source = open_flows(sources, options, only_copies=True)
-    for name in names or ():
+    if to not in _KINDS:
+        raise FlowlabError(f"to={to!r} is unknown. {did_you_mean(str(to), _KINDS)}")
+    if to == "polars" and not find_spec("polars"):
+        raise FlowlabError('to="polars" needs Polars. Run: pip install polars')
+    source = open_source(sources, options, labelling, metering, only_copies=True)
+    check_needs_captures(source, labelling, metering)
+    names = (
+        [columns] if isinstance(columns, str) else list(source.column_names if columns is None else columns)
+    )
+    for name in names:
         if name not in source.column_names:
-            raise FlowlabError(
-                f"{source.name} has no column '{name}'. {did_you_mean(name, source.column_names)}"
-            )
-    record = source.meter_record(names or source.column_names)
+            cure = did_you_mean(name, source.column_names)
+            raise FlowlabError(f"{source.name} has no column '{name}'. {cure}")
+    may_collide = len(source.members) > 1 and "flow_id" in source.column_names and set(IDS) & set(names)
+    batches = with_ids_apart(source, names) if may_collide else source.batches(names)
+    tables, record = (batch.table.select(names) for batch in batches), source.meter_record(names)
     if to == "batches":
-        return (with_record(_in_order(batch.table, names), record) for batch in source.batches(names))
-    table = _in_order(source.table(names), names)
+        return (with_record(table, record) for table in tables)
+    table = pa.concat_tables(tables)
+    if to == "polars":
+        import polars as pl
+
+        return pl.DataFrame(table)
     return to_pandas(table, record) if to == "pandas" else with_record(table, record)
-
-
-def _in_order(table: pa.Table, names: Sequence[str] | None) -> pa.Table:
-    return table if names is None else table.select(names)

@@ -3,11 +3,12 @@
 from flowlab.base.options import takes_options
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
+from flowlab.commands.opening import open_source
 from flowlab.labels.options import ClassOptions
 from flowlab.learn.data.intake import check_names, take_in
 from flowlab.learn.data.parts import Parts
 from flowlab.learn.recipe import Recipe, load_recipe
-from flowlab.sources.flow_source import Sources, open_flows
+from flowlab.sources.flow_source import Sources
 from flowlab.tables.options import ReadOptions
 
 
@@ -27,7 +28,7 @@ def split(
     recipe's value: by default, a grouped split with seed 42.
     """
     plan = load_recipe(recipe).reading(classes).changed(split=split, seeds=None if seed is None else [seed])
-    parts = Parts(take_in(open_flows(sources, options, benign=plan.benign), plan), plan, plan.seeds[0])
+    parts = Parts(take_in(open_source(sources, options, benign=plan.benign), plan), plan, plan.seeds[0])
     check_names(plan, [parts.intake])
     for warning in parts.census["unfair"]:
         log.warning(warning)

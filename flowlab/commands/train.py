@@ -10,6 +10,7 @@ from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
 from flowlab.commands.benign_traffic import read_benign_traffic
 from flowlab.commands.model_inputs import listed
+from flowlab.commands.opening import open_source
 from flowlab.commands.split import split as split_source
 from flowlab.dataset.stored import check_spares_inputs
 from flowlab.labels.options import ClassOptions
@@ -28,7 +29,7 @@ from flowlab.learn.thresholds.costs import Costs, read_class_costs
 from flowlab.report.model import model_report, training_summary
 from flowlab.report.notebook import with_tables
 from flowlab.report.render.files import write_report
-from flowlab.sources.flow_source import Sources, open_flows
+from flowlab.sources.flow_source import Sources
 from flowlab.tables.options import ReadOptions
 
 
@@ -70,7 +71,7 @@ def train(
     prices = Costs(plan.fn_cost, plan.fp_cost, max_false_alarms=costing.max_false_alarms)
     own_traffic = listed(benign_traffic)
     _check(plan, prices, bool(own_traffic))
-    source = open_flows(sources, options, benign=plan.benign)
+    source = open_source(sources, options, benign=plan.benign)
     check_spares_inputs(out, [*source.paths, *(each for each in own_traffic if isinstance(each, Path))])
 
     with whole_folder(out, "model", force=force) as folder:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flowlab.base.markdown import as_markdown
 from flowlab.base.report import Block, Section, Table, Verbatim, shown
 from flowlab.base.wording import counted
-from flowlab.dataset.entries import Manifest
+from flowlab.dataset.entries import Manifest, Publication
 
 CARD = "DATACARD.md"
 
@@ -17,7 +17,8 @@ def data_card(manifest: Manifest) -> str:
         f"{counted(manifest['flows'], 'network flow')}, written by flowlab {manifest['flowlab_version']} in "
         f"dataset format {manifest['format_version']}. manifest.json has the full record. To open and check:",
         Verbatim('pandas.read_parquet("DATASET/flows")\nflowlab verify DATASET'),
-        *_credit(manifest),
+        *_credit(manifest.get("publication", {})),
+        Section("Origins", [*_origins(manifest)]) if "origins" in manifest else None,
         Section("Sources", [*_sources(manifest), _packets(manifest)]),
         Section("Settings", [*_settings(manifest)]),
         Section("Rules", [*_rules(manifest)]),
@@ -29,11 +30,27 @@ def data_card(manifest: Manifest) -> str:
 def opinion_of(manifest: Manifest) -> str | None:
     """The detector whose alerts gave the labels. An anonymized dataset still says so, without its rules."""
     rules = manifest["rules"]
-    return rules.get("opinion") if rules else manifest.get("publication", {}).get("opinion")
+    if rules:
+        return rules.get("opinion")
+    in_part = [
+        f"{each['opinion']} in {each['name']}" for each in manifest.get("origins", []) if "opinion" in each
+    ]
+    return manifest.get("publication", {}).get("opinion") or " and ".join(in_part) or None
 
 
-def _credit(manifest: Manifest) -> Iterator[Block]:
-    credit = manifest.get("publication", {})
+def _origins(manifest: Manifest) -> Iterator[Block]:
+    yield "This dataset joins several, each under its makers' terms. The column origin names each flow's."
+    for origin in manifest["origins"]:
+        credit = origin.get("publication", {})
+        about = counted(origin["flows"], "flow") + (f" of {credit['title']}" if "title" in credit else "")
+        if "pack" in origin:
+            about += f", labelled by the pack {origin['pack']} (rules/{next(iter(origin['rule_files']))})"
+        opinion = origin.get("opinion") and f"Its labels are the opinion of {origin['opinion']}."
+        yield Section(origin["name"], [f"{about}.", opinion or None, *_credit(credit)])
+    yield Table("", ("Class at its origin", "Class here"), [*manifest.get("label_map", {}).items()])
+
+
+def _credit(credit: Publication) -> Iterator[Block]:
     facts = {
         "Authors": "; ".join(credit.get("authors", [])),
         "Licence": credit.get("license"),
@@ -94,7 +111,10 @@ def _rules(manifest: Manifest) -> Iterator[Block]:
     if opinion := opinion_of(manifest):
         yield f"The labels are the opinion of {opinion}, and not ground truth."
     if not (rules := manifest["rules"]):
-        yield "Not included." if manifest["labels"] else "None: the flows are unlabelled."
+        if manifest.get("flows_by_rule"):
+            yield "Each flow has the label and the rule that it had at its origin."
+        else:
+            yield "Not included." if manifest["labels"] else "None: the flows are unlabelled."
         return
     matched = sum(count > 0 for count in rules["flows_by_rule"].values())
     yield (

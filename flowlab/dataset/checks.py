@@ -1,5 +1,6 @@
 """Holds a dataset against its manifest. Each check yields what it finds wrong."""
 
+import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -18,6 +19,7 @@ from flowlab.base.progress import progress
 from flowlab.dataset.entries import Input, Manifest
 from flowlab.dataset.inputs import CaptureFinder
 from flowlab.dataset.labelled import RULES
+from flowlab.dataset.manifest import flows_by_rule, rule_files
 from flowlab.dataset.parts import FLOWS, Part
 from flowlab.dataset.stored import read_part
 from flowlab.kernels.compiled import Array
@@ -45,7 +47,7 @@ def read_parts(dataset: Path, manifest: Manifest) -> tuple[list[Contents], list[
 
 
 def check_rules(dataset: Path, manifest: Manifest) -> Iterator[str]:
-    for name, xxh3_128 in manifest["rules"]["xxh3_128"].items() if manifest["rules"] else ():
+    for name, xxh3_128 in rule_files(manifest).items():
         path = dataset / RULES / name
         if ".." in Path(name).parts or Path(name).is_absolute():
             yield f"The manifest lists {name!r}, which is not a file in {RULES}/."
@@ -53,6 +55,15 @@ def check_rules(dataset: Path, manifest: Manifest) -> Iterator[str]:
             yield f"{path} is missing."
         elif xxhash.xxh3_128_hexdigest(path.read_bytes()) != xxh3_128:
             yield f"{path} has changed since it labelled the flows. To apply it, run 'flowlab label'."
+
+
+def copy_rules(dataset: Path, manifest: Manifest, target: Path) -> None:
+    """What lies under the dataset's rules/, if it is unchanged."""
+    if problem := next(check_rules(dataset, manifest), None):
+        raise FlowlabError(problem)
+    for name in rule_files(manifest):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(dataset / RULES / name, target / name)
 
 
 def check_counts(manifest: Manifest, contents: list[Contents]) -> Iterator[str]:
@@ -68,10 +79,13 @@ def check_counts(manifest: Manifest, contents: list[Contents]) -> Iterator[str]:
     ]
     for label in sorted({*manifest["labels"], *filter(None, labels)}):
         figures.append((f"flows labelled {label!r}", manifest["labels"].get(label, 0), labels[label]))
-    by_rule = manifest["rules"]["flows_by_rule"] if manifest["rules"] else {}
+    by_rule = flows_by_rule(manifest)
     for rule in sorted({*by_rule, *filter(None, rules)}):
-        kept = by_rule.get(rule, 0) - manifest["dropped"].get(rule, 0)
-        figures.append((f"flows of rule {rule!r}", kept, rules[rule]))
+        figures.append((f"flows of rule {rule!r}", by_rule.get(rule, 0), rules[rule]))
+    if "flows_by_rule" in manifest:
+        figures.append(
+            ("flows in its origins", sum(each["flows"] for each in manifest["origins"]), len(flow_ids))
+        )
     if packets := manifest.get("packets"):
         figures += [
             ("packets read", packets["read"], packets["in_flows"] + sum(packets["skipped"].values())),

@@ -103,6 +103,17 @@ class Publication(TypedDict, total=False):
     opinion: str  # as in the rules, which an anonymized dataset lacks
 
 
+class OriginEntry(TypedDict):
+    """One of the sources that were combined."""
+
+    name: str
+    flows: int
+    pack: NotRequired[str]
+    rule_files: NotRequired[dict[str, str]]  # their hashes, by their names under rules/
+    opinion: NotRequired[str]
+    publication: NotRequired[Publication]
+
+
 class Manifest(Labelling):
     format_version: int
     flowlab_version: str
@@ -117,3 +128,6 @@ class Manifest(Labelling):
     user_features: NotRequired[dict[str, str]]
     source: NotRequired[Provenance]
     publication: NotRequired[Publication]
+    origins: NotRequired[list[OriginEntry]]
+    flows_by_rule: NotRequired[Counts]  # where the rules are those of the origins
+    label_map: NotRequired[dict[str, str]]

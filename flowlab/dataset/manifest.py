@@ -67,14 +67,40 @@ def read_manifest(folder: Path) -> Manifest:
                 f"{folder} has format version {manifest['format_version']}, and this flowlab reads up to "
                 f"{FORMAT_VERSION}. Upgrade flowlab."
             )
+        if manifest["format_version"] == 1:
+            _upgrade_format_1(manifest)
         _check(manifest)
     except (ValueError, KeyError, TypeError, RecursionError, msgspec.ValidationError) as error:
         raise damaged(folder, f"it lacks {error}" if isinstance(error, KeyError) else str(error)) from error
     return manifest
 
 
+def rule_files(manifest: Manifest) -> dict[str, str]:
+    """The hash of each file under rules/."""
+    if rules := manifest["rules"]:
+        return rules["xxh3_128"]
+    origins = manifest.get("origins", [])
+    return {name: digest for each in origins for name, digest in each.get("rule_files", {}).items()}
+
+
+def flows_by_rule(manifest: Manifest) -> dict[str, int]:
+    """Without those that were dropped."""
+    if not (rules := manifest["rules"]):
+        return manifest.get("flows_by_rule", {})
+    return {rule: count - manifest["dropped"].get(rule, 0) for rule, count in rules["flows_by_rule"].items()}
+
+
 def damaged(dataset: Path, reason: str) -> FlowlabError:
     return FlowlabError(f"{dataset / MANIFEST} is damaged ({reason}). Copy or build the dataset again.")
+
+
+def _upgrade_format_1(manifest: Manifest) -> None:
+    """Release 0.1.0 left unsaid what it had only one kind of. Its parts are as today's."""
+    if "packets" in manifest:
+        manifest["settings"].setdefault("definitions", 1)
+        manifest["settings"].setdefault("drop_duplicates", False)
+    if rules := manifest["rules"]:
+        rules.setdefault("language", 1)
 
 
 def _check(manifest: Manifest) -> None:

@@ -10,11 +10,10 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.progress import log, progress
 from flowlab.dataset.card import opinion_of
-from flowlab.dataset.checks import check_rules
+from flowlab.dataset.checks import copy_rules
 from flowlab.dataset.entries import Manifest, Publication
 from flowlab.dataset.labelled import RULES
 from flowlab.dataset.manifest import write_manifest
@@ -74,7 +73,7 @@ def publish(
         parts = _each_part(dataset, partial(_anonymized_part, dataset, folder, anonymizer, kept))
     else:
         entries = dict(dataset.manifest)
-        _copy_rules(dataset, folder)
+        copy_rules(dataset.folder, dataset.manifest, folder / RULES)
         parts = _each_part(dataset, partial(_copied_part, dataset, folder))
     manifest = write_manifest(folder, {**entries, "parts": parts, "publication": publication})
     schema = pa.schema(field for field in dataset.schema if field.name in {*kept, "rule"})
@@ -100,15 +99,6 @@ def _copied_part(dataset: Dataset, folder: Path, part: Part) -> Part:
     (folder / FLOWS).mkdir(exist_ok=True)
     shutil.copyfile(path, folder / FLOWS / path.name)
     return part
-
-
-def _copy_rules(dataset: Dataset, folder: Path) -> None:
-    if problem := next(check_rules(dataset.folder, dataset.manifest), None):
-        raise FlowlabError(problem)
-    rules = dataset.manifest["rules"]
-    for name in rules["xxh3_128"] if rules else ():
-        (folder / RULES / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(dataset.folder / RULES / name, folder / RULES / name)
 
 
 def _anonymized_part(
@@ -139,6 +129,11 @@ def _anonymous_entries(manifest: Manifest, anonymizer: Anonymizer, kept: Collect
     ]
     if gaps := manifest.get("missing_slices"):
         entries["missing_slices"] = [{**gap, "after": "withheld", "before": "withheld"} for gap in gaps]
+    if origins := manifest.get("origins"):  # their makers keep the credit
+        entries["origins"] = [
+            {"name": f"origin-{number}", "flows": each["flows"], "publication": each.get("publication", {})}
+            for number, each in enumerate(origins, 1)
+        ]
     if source := manifest.get("source"):
         features = [name for name in source["feature_names"] if name in kept]
         entries["source"] = {**source, "feature_names": features}

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.dataset.entries import Manifest
 from flowlab.dataset.labelled import stored_pack
+from flowlab.dataset.manifest import flows_by_rule
 from flowlab.dataset.stored import read_part
 from flowlab.exports.pcapng import LONGEST_COMMENT
 from flowlab.schema.classes import folded
@@ -22,7 +23,7 @@ def select_flows(
     dataset: Path, manifest: Manifest, labels: Sequence[str], rules: Sequence[str], flow_ids: Sequence[int]
 ) -> pa.Table:
     """The flows that any of the three picks, or all if none is given, in order of `flow_id`."""
-    if (labels or rules) and not manifest["rules"]:
+    if (labels or rules) and not (manifest["rules"] or manifest["labels"]):
         raise FlowlabError(f"{dataset} is unlabelled. Choose flows with --flow, or run 'flowlab label'.")
     wanted = {
         "label": pa.array([_label(dataset, manifest, label) for label in labels], pa.string()),
@@ -77,9 +78,9 @@ def _label(dataset: Path, manifest: Manifest, spelling: str) -> str:
 
 
 def _rule(dataset: Path, manifest: Manifest, rule: str) -> str:
-    counts = manifest["rules"]["flows_by_rule"] if manifest["rules"] else {}
+    counts = flows_by_rule(manifest)
     if rule not in counts:
         raise FlowlabError(f"The pack of {dataset} has no rule {rule!r}. {did_you_mean(rule, counts)}")
-    if counts[rule] == manifest["dropped"].get(rule, 0):
+    if not counts[rule]:
         raise FlowlabError(f"Rule {rule!r} labelled no flow of {dataset}. See why with 'flowlab audit'.")
     return rule

@@ -6,11 +6,11 @@ import pyarrow as pa
 
 
 def in_batches(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
-    """Of one table or more. The last batch is shorter than `size`, and may be empty."""
+    """Of one table or more. The last batch may be shorter than `size`. It is empty only if it is the only one."""
     waiting = None
     for table in tables:
         waiting = table if waiting is None else pa.concat_tables([waiting, table])
-        while len(waiting) >= size:
+        while len(waiting) > size:
             yield waiting.slice(0, size)
             waiting = waiting.slice(size)
     yield waiting

@@ -1,36 +1,39 @@
-"""Unique ids for flows that come from tables, or from several datasets."""
+"""Ids that stay apart, for flows that come from tables or from several datasets."""
 
-import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import IO
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from flowlab.base.database import Database, database
 from flowlab.kernels.compiled import Array
 from flowlab.sources.flow_source import Batch, FlowSource
-from flowlab.sources.loading import load
 
-_IDS = ("flow_id", "connection_id")
-_FIRST_FLOWS = "SELECT min(number) OVER (PARTITION BY file, connection_id) FROM ids ORDER BY number"
+IDS = ("flow_id", "connection_id")
+_LARGEST = 2**63 - 1
 
 
-def with_flow_ids(source: FlowSource) -> Iterator[Batch]:
-    """Keep ids that are unique numbers. Otherwise count the rows, and keep the old ids beside the new.
+def with_ids_apart(
+    source: FlowSource, columns: Collection[str] | None = None, doing: str = "Reading flows"
+) -> Iterator[Batch]:
+    """The batches with a `flow_id` that is a unique number, and any other old id as `source_flow_id`.
 
-    A `connection_id` then becomes the new id of the connection's first flow.
+    Where the ids of several files collide, each file's are raised above those of the one before, and so are
+    its `connection_id`s. Ids that are words, or repeat within a file, give way to a count of the rows.
     """
-    with tempfile.TemporaryFile(prefix="flowlab-") as first_flows:
-        keeps_ids = _survey(source, first_flows)
-        has_connections = first_flows.tell() > 0
-        first_flows.seek(0)
-        for batch in source.batches(doing="Labelling"):
-            if not keeps_ids:
-                connections = np.frombuffer(first_flows.read(8 * len(batch)), np.int64)
-                batch = replace(batch, table=_numbered(batch, connections if has_connections else None))
-            yield batch
+    batches = source.batches(columns, doing)
+    if _are_unique(source):
+        return batches
+    offsets = _offsets(source)
+    has_numbers = offsets is not None and all(map(_are_unique, source.each_file()))
+    return (_renumbered(batch, offsets, has_numbers=has_numbers) for batch in batches)
+
+
+def raised(table: pa.Table, offset: int) -> pa.Table:
+    names = [name for name in IDS if name in table.column_names and table[name].type == pa.int64()]
+    return with_columns(table, {name: pc.add(table[name], offset) for name in names}) if offset else table
 
 
 def with_columns(table: pa.Table, columns: Mapping[str, pa.Array | Array]) -> pa.Table:
@@ -38,40 +41,38 @@ def with_columns(table: pa.Table, columns: Mapping[str, pa.Array | Array]) -> pa
     return pa.table({**dict(zip(table.schema.names, table.columns, strict=True)), **columns})
 
 
-def _survey(source: FlowSource, first_flows: IO[bytes]) -> bool:
-    """Whether the ids can stay. If not, and every row has a connection, write each row's first flow."""
-    if not set(_IDS).intersection(source.column_names):
+def _are_unique(source: FlowSource) -> bool:
+    if source.manifest:
+        return True
+    if source.schema(["flow_id"]).types != [pa.int64()]:
         return False
-    schema = source.schema()  # one look through a text file settles every column's type
-    is_numbered = "flow_id" in schema.names and schema.field("flow_id").type == pa.int64()
-    if not is_numbered and "connection_id" not in schema.names:
-        return False
-    with database() as db:
-        load(db, "ids", map(_with_places, source.batches(_IDS, "Checking ids")))
-        if is_numbered and _holds(db, "count(DISTINCT flow_id) = count(*)"):
-            return True
-        if "connection_id" in schema.names and _holds(db, "count(connection_id) = count(*)"):
-            for rows in db.sql(_FIRST_FLOWS).arrow(1 << 16):
-                first_flows.write(rows[0].to_numpy().tobytes())
-    return False
+    ids = np.empty(source.row_count(), np.int64)
+    for batch in source.batches(["flow_id"], "Checking ids"):
+        if batch.table[0].null_count:
+            return False
+        ids[batch.offset : batch.offset + len(batch)] = batch.table[0].to_numpy()
+    ids.sort()
+    return not (ids[1:] == ids[:-1]).any()
 
 
-def _with_places(batch: Batch) -> pa.Table:
-    return with_columns(batch.table, {"number": _numbers(batch), "file": np.full(len(batch), batch.file)})
+def _offsets(source: FlowSource) -> list[int] | None:
+    """What each file's ids must be raised by, unless that takes more than 64 bits."""
+    names = [field.name for field in source.schema(IDS) if field.type == pa.int64()]
+    spans = [0] * len(source.members)
+    for batch in source.batches(names, "Checking ids") if names else ():
+        for ids in batch.table.columns:
+            extremes = pc.min_max(ids).as_py()
+            if (extremes["min"] or 0) < 0:
+                return None
+            spans[batch.file] = max(spans[batch.file], (extremes["max"] or 0) + 1)
+    return [0, *accumulate(spans)] if sum(spans) <= _LARGEST else None
 
 
-def _holds(db: Database, condition: str) -> bool:
-    return bool(db.execute(f"SELECT {condition} FROM ids").fetchall()[0][0])
-
-
-def _numbers(batch: Batch) -> Array:
-    return np.arange(batch.offset + 1, batch.offset + 1 + len(batch), dtype=np.int64)
-
-
-def _numbered(batch: Batch, connections: Array | None) -> pa.Table:
-    table, new = batch.table, {}
+def _renumbered(batch: Batch, offsets: list[int] | None, *, has_numbers: bool) -> Batch:
+    table = raised(batch.table, offsets[batch.file] if offsets else 0)
     if "flow_id" in table.column_names:
-        table, new = table.drop_columns("flow_id"), {"source_flow_id": table["flow_id"]}
-    if connections is not None:
-        new["connection_id"] = connections
-    return with_columns(table, new).add_column(0, "flow_id", [_numbers(batch)])
+        table = with_columns(table, {"source_flow_id": batch.table["flow_id"]})
+    if not has_numbers:
+        table = table.select([name for name in table.column_names if name != "flow_id"])
+        table = table.add_column(0, "flow_id", [np.arange(len(batch)) + batch.offset + 1])
+    return replace(batch, table=table)

@@ -18,15 +18,19 @@ from flowlab.dataset.entries import Manifest, Settings
 from flowlab.dataset.manifest import is_dataset
 from flowlab.dataset.stored import dataset_at, open_dataset
 from flowlab.kernels.compiled import Array
+from flowlab.sources.captures import MeasuredCaptures, Metering, holds_captures
 from flowlab.sources.frames import Frame, MeterRecord, to_arrow
 from flowlab.sources.opened import Dataset, Scratch, Timeouts, as_text, common_schema, conformed
 from flowlab.sources.parsed import OpenTable, ParsedTable, announce
 from flowlab.tables.files import table_files
+from flowlab.tables.formats import FLOWLAB
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
 Sources: TypeAlias = "StrPath | Frame | FlowSource | Iterable[StrPath | Frame]"
 
 SOURCE_FILE = "source_file"
+
+_UNLABELLED = Metering()
 
 
 @dataclass(frozen=True)
@@ -46,12 +50,15 @@ class Batch:
 class FlowSource:
     """Datasets of one meter, read as one."""
 
-    def __init__(self, members: Sequence[Dataset], paths: Sequence[Path] = (), *_: object) -> None:
+    def __init__(self, members: Sequence[Dataset], paths: Sequence[Path] = ()) -> None:
         first = members[0]
         self.members, self.paths = tuple(members), tuple(paths)  # a frame has no path
         self.datasets = tuple(each for each in members if not each.is_table)
+        self.has_captures = any(isinstance(each, MeasuredCaptures) for each in members)
         self.files = tuple(each.name for each in members)  # a dataset or a frame counts as one file
-        self.short_names = _short_names(members)
+        self.short_names = names_apart(
+            [Path(each.name).resolve() if each.path else Path(each.name) for each in members]
+        )
         self.name = first.name
         if len(members) > 1:
             is_one_folder = len(paths) == 1 and all(each.path for each in members)
@@ -138,20 +145,16 @@ class FlowSource:
         named = pa.DictionaryArray.from_arrays(np.asarray(files, np.int32), pa.array(self.files))
         return pa.table({"file": named, "row": rows})
 
-    def prepare(self, *_: object) -> None:  # SHIM
-        pass
-
-    announce = prepare  # SHIM
-
 
 def open_flows(
     sources: Sources,
     options: ReadOptions = NO_OPTIONS,
+    metering: Metering = _UNLABELLED,
     *,
     benign: Collection[str] = (),
     only_copies: bool = False,
 ) -> FlowSource:
-    """`benign` are the labels that the user calls so.
+    """All the captures among the sources become one dataset. `benign` are the labels that the user calls so.
 
     A table whose columns are ambiguous is refused, unless the caller `only_copies` them and draws no result.
     """
@@ -159,16 +162,25 @@ def open_flows(
         return sources
     given = listed(sources)
     found: list[Dataset | OpenTable] = []
+    captures, place = list[Path](), 0
     for number, each in enumerate(given, 1):
         if isinstance(each, Frame):
             name = f"<{type(each).__name__} {number}>" if len(given) > 1 else f"<{type(each).__name__}>"
             found.append(OpenTable(to_arrow(each, name), options))
+        elif flows := _flows_at(each, options):
+            found += flows
         else:
-            found += _found_at(each, options)
+            place = place if captures else len(found)
+            captures.append(each)
+    if captures:
+        if foreign := [each for each in found if each.format.meter != FLOWLAB.meter]:
+            raise FlowlabError(_of_two_meters(captures[0], FLOWLAB.meter, foreign[0]))
+        found.insert(place, measured := MeasuredCaptures(captures, metering))
+        measured.ignore(options.ignore)
     tables = [each for each in found if isinstance(each, OpenTable)]
-    _check_one_meter(found)
+    check_one_meter(found)
     _check_headers(tables, only_copies=only_copies)
-    if options.columns and not tables:
+    if options.columns and not (tables or captures):
         raise FlowlabError(f"{given[0]} is a dataset, whose columns have their names. Leave --column out.")
     parsed = _parsed(tables) if tables else {}
     members = [parsed[each] if isinstance(each, OpenTable) else each for each in found]
@@ -189,15 +201,31 @@ def listed(sources: "StrPath | Frame | Iterable[StrPath | Frame]") -> list[Path 
     return given
 
 
-def _found_at(path: Path, options: ReadOptions) -> list[Dataset] | list[OpenTable]:
+def _flows_at(path: Path, options: ReadOptions) -> list[Dataset] | list[OpenTable]:
+    """None where the path stands for captures."""
     if dataset_at(path):
         dataset = Dataset(*open_dataset(path))
         dataset.ignore(options.ignore)
         return [dataset]
+    if holds_captures(path):
+        return _beside_captures(path, options) if path.is_dir() or path.suffix.lower() == ".zip" else []
     # Read as loose files, its rules would count as flows, and its flows may be copies of the others.
     if inner := min(filter(is_dataset, path.glob("**/[!.]*/")), default=None):
         raise FlowlabError(f"{path} holds the dataset {inner}. Name the datasets or the files themselves.")
     return [OpenTable(file, options) for file in table_files([path])]
+
+
+def _beside_captures(path: Path, options: ReadOptions) -> list[OpenTable]:
+    """A download may have another meter's flows beside its captures. Other tables there are no flows."""
+    try:
+        tables = [OpenTable(file, options) for file in table_files([path])]
+    except FlowlabError:
+        return []
+    if any(each.plan.format.uses_our_names for each in tables):
+        log.info(f"{path} holds captures and tables. The captures are read; name a table to read that.")
+        return []
+    log.info(f"{path} holds captures and tables. The tables are read; name the captures to read those.")
+    return tables
 
 
 def _check_headers(tables: list[OpenTable], *, only_copies: bool) -> None:
@@ -218,19 +246,22 @@ def _parsed(tables: list[OpenTable]) -> dict[OpenTable, ParsedTable]:
         }
 
 
-def _check_one_meter(members: Sequence[Dataset | OpenTable]) -> None:
+def check_one_meter(members: Sequence[Dataset | OpenTable]) -> None:
     first = members[0]
     for other in members:
         if other.format.meter != first.format.meter:
-            raise FlowlabError(
-                f"{first.name} ({first.format.meter}) and {other.name} ({other.format.meter}) have different "
-                "meters, so their columns differ in meaning. Name the files of one meter only."
-            )
+            raise FlowlabError(_of_two_meters(first.name, first.format.meter, other))
 
 
-def _short_names(members: Sequence[Dataset]) -> tuple[str, ...]:
+def _of_two_meters(name: object, meter: str, other: Dataset | OpenTable) -> str:
+    return (
+        f"{name} ({meter}) and {other.name} ({other.format.meter}) have different meters, so their columns "
+        "differ in meaning. Name the files of one meter only."
+    )
+
+
+def names_apart(paths: list[Path]) -> tuple[str, ...]:
     """Datasets get published, so they record no more of their maker's folders than tells namesakes apart."""
-    paths = [Path(each.name).resolve() if each.path else Path(each.name) for each in members]
     counts = Counter(path.name for path in paths)
     namesakes = [path for path in paths if counts[path.name] > 1]
     root = os.path.commonpath(namesakes) if namesakes else ""
