@@ -9,6 +9,7 @@ from flowlab.base.options import takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
+from flowlab.commands.opening import open_source
 from flowlab.dataset.stored import check_spares_inputs
 from flowlab.kernels.compiled import Array
 from flowlab.labels.options import ClassOptions
@@ -32,7 +33,7 @@ from flowlab.report.challenge import challenge_report, challenge_summary
 from flowlab.report.notebook import with_tables
 from flowlab.report.render.files import write_report
 from flowlab.schema.classes import LabelMap
-from flowlab.sources.flow_source import FlowSource, Sources, open_flows
+from flowlab.sources.flow_source import FlowSource, Sources
 from flowlab.tables.options import ReadOptions
 
 _ORIGIN = "origin"
@@ -72,7 +73,7 @@ def challenge(
     )
     costs = Costs(plan.fn_cost, plan.fp_cost, max_false_alarms=costing.max_false_alarms)
     given = sources if isinstance(sources, list | tuple) else [sources]
-    opened = [open_flows(each, options, benign=plan.benign) for each in given or [()]]
+    opened = [open_source(each, options, benign=plan.benign) for each in given or [()]]
     check_spares_inputs(out, [path for each in opened for path in each.paths])
     fit = partial(_fit, own[0] if own else plan.models[0], plan, costs)
 

@@ -1,6 +1,5 @@
 """`flowlab.combine`: several sources as one dataset."""
 
-import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -40,7 +39,7 @@ def combine(
     """Join sources of one meter into a dataset, and return its manifest.
 
     Each flow keeps its label and its rule, and `origin` names its source: by its key, if `sources` is a dict.
-    `label_map` renames and merges classes. `rules` and the options of `build` are for sources that are captures.
+    `label_map` renames and merges classes. The options of `build` are for sources that are captures.
     """
     names = read_label_map(labelling.label_map, labelling.benign)
     for_captures = replace(labelling, label_map=None)
@@ -72,7 +71,7 @@ def _by_origin(sources: "Sources | Mapping[str, StrPath | Frame]") -> dict[str, 
         return dict(zip(map(str, sources), listed(sources.values()), strict=True))
     given = listed(sources.paths if isinstance(sources, FlowSource) else sources)
     paths = [
-        Path(os.path.abspath(dataset_at(each) or each) if isinstance(each, Path) else f"frame-{number}")
+        (dataset_at(each) or each).resolve() if isinstance(each, Path) else Path(f"frame-{number}")
         for number, each in enumerate(given, 1)
     ]
     if len(set(paths)) < len(paths):

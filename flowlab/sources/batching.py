@@ -6,7 +6,7 @@ import pyarrow as pa
 
 
 def in_batches(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
-    """Of one table or more. The last batch may be shorter than `size`. It is empty only if it is the only one."""
+    """Of one table or more. The last batch may be shorter than `size`, and a sole one empty."""
     waiting = None
     for table in tables:
         waiting = table if waiting is None else pa.concat_tables([waiting, table])
