@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -115,7 +116,7 @@ class Plan:
     def _compare_namesakes(self, ours: str) -> None:
         """Columns with one title are ambiguous if they differ. Rows past the first are compared when read."""
         chosen, origin = self._chosen[ours].name, self.origins[ours]
-        names = [name for name in self._positions if tidy(_unnumbered(self._title(name))) == chosen]
+        names = [name for name in self._positions if _stem(self._title(name)) == chosen]
         repeats = tuple({self._positions[name] for name in names} - {origin.position})
         if not repeats:
             return
@@ -278,7 +279,7 @@ class Plan:
             if name not in renamed or (name in self._options.keep and name not in OUR_NAMES):
                 kept = f"{self.format.prefix}_{name}" if name in OUR_NAMES else name
                 role = self._displaced.get(name) or role_of(kept, self.format)
-                if (first := tidy(_unnumbered(self._title(name)))) != name and first in renamed:
+                if (first := _stem(self._title(name))) != name and first in renamed:
                     role = role if role is roles.LABEL else roles.WORKED_OUT
                 origin = self._origin(name, roles.WORKED_OUT if name in renamed else role)
                 # Words that someone added to a known format are most likely a second copy of the label.
@@ -301,8 +302,10 @@ class Plan:
         return Origin(position, repr(self._title(name)), role, holds_numbers, is_empty, unit)
 
 
-def _unnumbered(title: str) -> str:
-    return re.sub(r"\.\d+$", "", title)
+@lru_cache(1 << 12)  # each column is compared with every other
+def _stem(title: str) -> str:
+    """The tidy name, without the number that tells a repeated title apart."""
+    return tidy(re.sub(r"\.\d+$", "", title))
 
 
 def _is_span(ours: str) -> bool:

@@ -140,6 +140,8 @@ def each_distinct(column: Column, convert: Callable[[Any], Any], result: pa.Data
 def decimal_mark(file: TableFile | MemoryTable, delimiter: str, sample: Iterable[str]) -> str:
     """The first rows decide. A value such as 1,234 can be read both ways, and decides nothing."""
     cells = {cell for cell in sample if "," in cell or "." in cell}
+    if delimiter != ";" and not any("," in cell for cell in cells):
+        return "."
     votes, undecided = Counter[str](), []
     for mark in ",.":
         shape = re.compile(rf"[-+]?\d+(\{_OTHER_MARK[mark]}\d\d\d)*\{mark}\d+([eE][-+]?\d+)?")
