@@ -14,7 +14,7 @@ from flowlab.base.arrow import from_codes
 from flowlab.base.output import whole_folder
 from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import write_part
-from flowlab.labels.language.load import load_pack
+from flowlab.truth.packs import load_pack
 from flowlab.schema.columns import FEATURES
 from flowlab.schema.settings import FlowSettings
 

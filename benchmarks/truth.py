@@ -20,7 +20,7 @@ from flowlab.base.times import SECOND
 from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import write_part
 from flowlab.labels.engine.apply import label_table
-from flowlab.labels.truth.headers import TUPLE
+from flowlab.truth.headers import TUPLE
 from flowlab.schema import addresses
 from flowlab.schema.columns import FEATURES
 

@@ -6,8 +6,8 @@ from flowlab.labels.language.keys import PACK_KEYS, RULE_KEYS
 from flowlab.labels.language.pack import ATTEMPT_CATEGORIES
 from flowlab.labels.language.rule_reader import MAX_CONDITION, MAX_RULES
 from flowlab.labels.language.values import MAX_HOSTS, MAX_TEXT
-from flowlab.labels.truth.headers import HEADERS, LOOSER_HEADERS
-from flowlab.labels.truth.rows import MAX_KINDS
+from flowlab.truth.headers import HEADERS, LOOSER_HEADERS
+from flowlab.truth.rows import MAX_KINDS
 
 LIMITS = {
     "Size of a pack file": f"{yaml_reader.MAX_BYTES >> 20} MiB",

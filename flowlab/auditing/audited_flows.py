@@ -19,7 +19,7 @@ from flowlab.base.database import Database
 from flowlab.base.times import MINUTE, format_time
 from flowlab.base.wording import endpoint_text
 from flowlab.labels.language.pack import Pack
-from flowlab.labels.truth.clock import QUARTER_HOUR
+from flowlab.labels.rows.clock import QUARTER_HOUR
 from flowlab.schema import protocols
 from flowlab.sources.flow_source import FlowSource
 

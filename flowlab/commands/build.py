@@ -12,11 +12,10 @@ from flowlab.base.paths import Paths, StrPath, names_a_file, path_list
 from flowlab.building.captures import build_dataset
 from flowlab.dataset.entries import Manifest
 from flowlab.dataset.stored import check_spares_inputs
-from flowlab.labels.choose import choose_pack
+from flowlab.truth.choose import choose_pack
 from flowlab.labels.options import RuleOptions
 from flowlab.meter.options import FlowOptions
 from flowlab.report.notebook import with_tables
-from flowlab.sources.truth import read_source
 from flowlab.tables.options import ReadOptions
 
 
@@ -45,7 +44,7 @@ def build(
         path_list(captures) + path_list(pcap_dir or ()),
         metering=metering,
         resources=resources,
-        choose=partial(choose_pack, labelling, options, read_source=partial(read_source, options)),
+        choose=partial(choose_pack, labelling, options),
         attempted=labelling.attempted,
     )
     if not names_a_file(out):

@@ -17,7 +17,7 @@ from flowlab.diffing.classes import DiffClasses, classes_of
 from flowlab.diffing.match import match
 from flowlab.diffing.sides import Sides, check_matchable, load_shard, store_sides
 from flowlab.diffing.summary import Diff, summarise
-from flowlab.labels.language.load import DEFAULT_PACK, load_pack, require_pack, shipped_packs
+from flowlab.truth.packs import DEFAULT_PACK, load_pack, require_pack, shipped_packs
 from flowlab.report.diff import diff_report, diff_summary
 from flowlab.report.notebook import with_tables
 from flowlab.report.render.files import report_folder, write_data, write_report

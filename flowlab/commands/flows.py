@@ -12,7 +12,7 @@ from flowlab.base.progress import log
 from flowlab.base.wording import first_few
 from flowlab.building.flaws import describe_gap, inputs_of, warn_of_flaws
 from flowlab.building.plan import BuildPlan
-from flowlab.labels.choose import choose_pack
+from flowlab.truth.choose import choose_pack
 from flowlab.labels.options import NO_RULES, RuleOptions
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.files import find_captures
@@ -23,7 +23,6 @@ from flowlab.meter.fed import FedMeter
 from flowlab.meter.meter import Meter
 from flowlab.meter.options import FlowOptions
 from flowlab.meter.rows import Measured
-from flowlab.sources.truth import read_source
 from flowlab.tables.options import ReadOptions
 
 
@@ -43,7 +42,7 @@ def flows(
     """
     storage = Storage(resources.memory, resources.jobs)
     files, passed_over = find_captures(path_list(captures))
-    choose = partial(choose_pack, labelling, options, read_source=partial(read_source, options))
+    choose = partial(choose_pack, labelling, options)
     plan = BuildPlan.of(files, metering, choose, labelling.attempted, storage)
     spans, repeats = survey(files, drops_repeats=not plan.labels_by_path)
     spans = [*map(with_known_end, spans)]  # rows cannot be taken back, so no file's end may be a guess

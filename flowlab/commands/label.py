@@ -25,7 +25,7 @@ from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import AUTO, RuleOptions
 from flowlab.report.notebook import with_tables
 from flowlab.sources.flow_source import SOURCE_FILE, FlowSource, Sources
-from flowlab.sources.packs import folders_to_record, pack_for
+from flowlab.truth.choose import folders_to_record, pack_for
 from flowlab.sources.relabel import NewPart, PlacedParts, SameParts
 from flowlab.tables.options import ReadOptions
 

@@ -11,13 +11,12 @@ from flowlab.base.options import takes_options
 from flowlab.base.output import whole_file
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.building.traffic import traffic_of
-from flowlab.labels.choose import choose_pack
+from flowlab.truth.choose import choose_pack
 from flowlab.labels.engine.check import Problem, check_pack
-from flowlab.labels.language.load import DEFAULT_PACK, require_pack, shipped_packs
+from flowlab.truth.packs import DEFAULT_PACK, require_pack, shipped_packs
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import AUTO, PackOptions, RuleOptions
 from flowlab.meter.capture.files import find_captures
-from flowlab.sources.truth import read_source
 from flowlab.tables.options import ReadOptions
 
 
@@ -73,7 +72,7 @@ def _load(pack: StrPath, captures: Paths, labelling: RuleOptions, options: ReadO
     named = replace(labelling, rules=pack)
     if (
         pack == AUTO
-        or (loaded := choose_pack(named, options, traffic, partial(read_source, options))) is None
+        or (loaded := choose_pack(named, options, traffic)) is None
     ):
         raise FlowlabError(f"This needs a pack, not '{pack}'. {did_you_mean('', shipped_packs())}")
     return loaded

@@ -5,6 +5,7 @@ from typing import Annotated, Any, NotRequired, Required, TypedDict
 import msgspec
 
 from flowlab.dataset.parts import Part
+from flowlab.labels.language.pack import Form
 from flowlab.meter.capture.gaps import Gap
 
 Counts = dict[str, int]
@@ -61,6 +62,15 @@ class Provenance(TypedDict):
     skipped_rows: Counts
 
 
+class Unmatched(TypedDict):
+    """The rows of a table of truth that hold no flow."""
+
+    file: str
+    rows: int
+    count: int
+    first: list[int]  # their numbers
+
+
 class StoredRules(TypedDict):
     name: str
     file: str
@@ -70,6 +80,10 @@ class StoredRules(TypedDict):
     flows_by_rule: Counts
     silent: NotRequired[list[str]]
     language: NotRequired[int]
+    form: NotRequired[Form]
+    source: NotRequired[str]  # the file that the pack was made from
+    unmentioned: NotRequired[Counts]
+    unmatched: NotRequired[list[Unmatched]]
     unknown: NotRequired[int]
     contested: NotRequired[int]
     lacking: NotRequired[Counts]

@@ -2,16 +2,17 @@
 
 from pathlib import Path
 
-from flowlab.base.errors import FlowlabError
-from flowlab.base.times import format_time
-from flowlab.dataset.entries import Labelling, Manifest, StoredRules
-from flowlab.labels.engine.tally import Tally
-from flowlab.labels.language.adjust import adjusted, without_files
-from flowlab.labels.language.keys import FIRST_LANGUAGE
-from flowlab.labels.language.load import Reading, require_pack
-from flowlab.labels.language.pack import Pack
-from flowlab.labels.truth.stored import digest_of, save_files
+import numpy as np
 
+from flowlab.base.times import format_time
+from flowlab.dataset.entries import Labelling, Manifest, StoredRules, Unmatched
+from flowlab.labels.engine.tally import Tally, mask_of
+from flowlab.labels.language.keys import LANGUAGE
+from flowlab.labels.language.load import shipped_packs
+from flowlab.labels.language.pack import Pack
+from flowlab.labels.rows.stored import digest_of, save_files
+
+_NAMED_ROWS = 20
 RULES = "rules"
 
 
@@ -32,28 +33,15 @@ def save_labelling(folder: Path, pack: Pack | None, tally: Tally) -> Labelling:
     }
 
 
-def stored_pack(dataset: Path, manifest: Manifest) -> Pack | None:
-    """The dataset's own copy of the pack that labelled it, with the meaning and the options that it had."""
-    if not (rules := manifest["rules"]):
-        return None
-    path = dataset / RULES / Path(rules["file"]).name
-    if not path.is_file():
-        raise FlowlabError(
-            f"{dataset} has lost {path}, its copy of the rules. Put it back, or name the pack with "
-            "--rules (for an export, in a run of 'flowlab label')."
-        )
-    pack = require_pack(path, Reading(rules.get("timezone"), rules.get("language", FIRST_LANGUAGE)))
-    pack = adjusted(pack, rules.get("slack", 0.0), rules.get("clock_offset", 0.0))
-    return without_files(pack, tuple(rules.get("foreign_files", ())))
-
-
 def _save_pack(folder: Path, pack: Pack, tally: Tally) -> StoredRules:
     save_files(pack.files, folder)
     return {
         "name": pack.name,
         "file": next(iter(pack.files)),
         "xxh3_128": {name: digest_of(folder / name) for name in pack.files},
-        "language": pack.language,
+        "language": LANGUAGE,
+        "form": pack.form,
+        "source": pack.source if pack.form != "pack" else "",
         "timezone": pack.given_timezone,
         "slack": pack.slack,
         "clock_offset": pack.clock_offset,
@@ -61,10 +49,35 @@ def _save_pack(folder: Path, pack: Pack, tally: Tally) -> StoredRules:
         "opinion": pack.opinion,
         "keep_duplicates": pack.keep_duplicates,
         "unknown": tally.unknown,
+        "unmentioned": _unmentioned(pack, tally),
+        "unmatched": _unmatched(pack, tally),
         "contested": tally.contested,
         "lacking": dict(sorted(tally.lacking.items())),
         "covers": [[format_time(each.start), format_time(each.end)] for each in pack.covers],
         "timeouts": pack.timeouts,
         "flows_by_rule": {rule.id: tally.rules[rule.id] for rule in pack.rules},
-        "silent": [rule.id for rule in pack.rules if tally.is_silent(rule.id)],
+        "silent": [rule.id for rule in pack.rules if rule.is_attack and tally.is_silent(rule.id)],
     }
+
+
+def _unmentioned(pack: Pack, tally: Tally) -> dict[str, int]:
+    """The flows that no rule names, under "benign" or "unknown"."""
+    if pack.rules and (last := pack.rules[-1]).takes_every_flow:
+        return {"unknown": tally.rules[last.id]} if last.is_unknown else {}
+    return {"benign": tally.unclaimed}
+
+
+def _unmatched(pack: Pack, tally: Tally) -> list[Unmatched]:
+    """For each file of the user's, the rows that hold no flow."""
+    if pack.form == "attack log":
+        rows = {rule.id: int(rule.id[4:]) for rule in pack.rules if rule.id.startswith("row-")}
+        idle = [row for rule_id, row in rows.items() if tally.matched_nothing(rule_id)]
+        return [Unmatched(file=pack.source, rows=len(rows), count=len(idle), first=idle[:_NAMED_ROWS])]
+    if pack.name in shipped_packs():
+        return []
+    sizes = [len(table) for table in pack.tables]
+    entries = []
+    for table, is_met in zip(pack.tables, np.split(mask_of(tally.met_rows, sum(sizes)), np.cumsum(sizes))[:-1], strict=True):
+        first = table.row_numbers[~is_met][:_NAMED_ROWS].tolist()
+        entries.append(Unmatched(file=table.path.name, rows=len(table), count=int((~is_met).sum()), first=first))
+    return entries

@@ -14,7 +14,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
 from flowlab.dataset.entries import Settings
 from flowlab.exports.cryptopan import KEY_BYTES, pseudonyms
-from flowlab.labels.language.load import require_pack, shipped_packs
+from flowlab.truth.packs import require_pack, shipped_packs
 from flowlab.schema import addresses
 from flowlab.schema.columns import BASE_IDENTIFIERS, FEATURE_NAMES, FEATURE_SETS, LABEL_COLUMNS
 

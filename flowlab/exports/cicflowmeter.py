@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base import arrow, arrow_views
-from flowlab.dataset.labelled import stored_pack
+from flowlab.truth.packs import stored_pack
 from flowlab.exports.connection_starts import ConnectionStarts, RememberedStarts, stored_starts
 from flowlab.exports.layout import Convert, Layout
 from flowlab.exports.selection import class_names

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.dataset.entries import Manifest
-from flowlab.dataset.labelled import stored_pack
+from flowlab.truth.packs import stored_pack
 from flowlab.dataset.manifest import flows_by_rule
 from flowlab.dataset.stored import read_part
 from flowlab.exports.pcapng import LONGEST_COMMENT

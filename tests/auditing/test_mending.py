@@ -8,7 +8,7 @@ import pytest
 import flowlab
 from flowlab.auditing.flow_store import IDENTITY
 from flowlab.labels.engine.check import check_pack
-from flowlab.labels.language.load import require_pack
+from flowlab.truth.packs import require_pack
 from flowlab.report.audit import audit_report, audit_summary
 from flowlab.report.render.text import as_text
 from tests.auditing.testbed import ATTACKER, SERVER, by_check, flows

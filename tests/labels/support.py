@@ -8,13 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 import flowlab
-from flowlab.labels.choose import choose_pack
+from flowlab.truth.choose import choose_pack
 from flowlab.labels.engine.apply import label_table
 from flowlab.labels.engine.columns import Flows
-from flowlab.labels.language.load import load_pack
+from flowlab.truth.packs import load_pack
 from flowlab.labels.options import RuleOptions
 from flowlab.labels.traffic import Traffic
-from flowlab.sources.truth import read_source
 from flowlab.tables.options import ReadOptions
 from tests.support import REAL_DATA
 
@@ -72,7 +71,7 @@ def chosen(rules, *flows, **options):
     rows = [Flows(table(*flows))] if flows else []
     traffic = Traffic(samples=lambda: [("a.pcap", each) for each in rows], flows=lambda: rows)
     reading = ReadOptions(timezone=options.pop("timezone", None))
-    return choose_pack(RuleOptions(rules, **options), reading, traffic, partial(read_source, reading))
+    return choose_pack(RuleOptions(rules, **options), reading, traffic)
 
 
 def at(*times, **changes):

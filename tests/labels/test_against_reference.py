@@ -7,7 +7,7 @@ import pytest
 
 from flowlab.labels.engine.apply import label_table
 from flowlab.labels.engine.check import check_pack
-from flowlab.labels.language.load import load_pack
+from flowlab.truth.packs import load_pack
 from tests.labels import reference
 from tests.labels.support import FLOW, nanoseconds, table, written
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import flowlab
-from flowlab.labels.language.load import Reading, load_pack, shipped_packs
+from flowlab.truth.packs import Reading, load_pack, shipped_packs
 from tests.labels.support import at, capture, chosen, column, pack_of, stored, written
 
 RULE = "id: a, label: A, start: 2020-01-01 10:00, end: 2020-01-01 10:20"

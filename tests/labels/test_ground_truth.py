@@ -4,7 +4,7 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError
-from flowlab.labels.language.load import load_pack
+from flowlab.truth.packs import load_pack
 from tests.labels.support import at, column, nanoseconds, pack_of, written
 from tests.tables.headers import UNSW_RAW, csv_text
 

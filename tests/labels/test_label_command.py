@@ -5,7 +5,7 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError
-from flowlab.labels.language.load import load_pack
+from flowlab.truth.packs import load_pack
 from flowlab.report.labels import coverage_notice, label_summary
 from flowlab.report.rules import explanation_text
 from tests.labels.support import pack_of, written

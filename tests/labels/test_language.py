@@ -12,7 +12,7 @@ from flowlab.labels.engine.apply import label_table
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.decide import decide, match
 from flowlab.labels.engine.verdicts import MAYBE, NO, YES
-from flowlab.labels.language.load import load_pack
+from flowlab.truth.packs import load_pack
 from flowlab.schema.addresses import from_text
 from tests.labels.support import column, nanoseconds, pack_of, table
 
@@ -153,7 +153,7 @@ def test_labelling_loads_neither_pandas_nor_duckdb_nor_arrows_compute_functions(
 import sys, numpy as np, pyarrow as pa
 from flowlab.base.arrow import from_numpy
 from flowlab.labels.engine.apply import label_table
-from flowlab.labels.language.load import load_pack
+from flowlab.truth.packs import load_pack
 pack = load_pack("cicids2017")
 columns = {name: from_numpy(np.full(3, 1499362113 * 10**9)) for name in pack.columns - {"src_ip", "dst_ip"}}
 table = pa.Table.from_arrays(list(columns.values()), list(columns))

@@ -3,7 +3,7 @@
 import pytest
 
 from flowlab import FlowlabError
-from flowlab.labels.language.load import load_pack
+from flowlab.truth.packs import load_pack
 from tests.labels.support import written
 
 PACK = """\

@@ -8,11 +8,11 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError
-from flowlab.labels.drafts.names import of_names
+from flowlab.truth.names import of_names
 from flowlab.labels.engine.check import check_pack
 from flowlab.labels.folders import class_folders
-from flowlab.labels.language.load import load_pack
-from flowlab.labels.recognise import IOT_ATTACKERS, IOT_NAMES, TESTBEDS
+from flowlab.truth.packs import load_pack
+from flowlab.truth.recognise import IOT_ATTACKERS, IOT_NAMES, TESTBEDS
 from flowlab.report.labels import label_summary
 from flowlab.report.rules import explanation_text
 from tests.labels.support import at, capture, chosen, column, nanoseconds, pack_of, stored, table, written

@@ -10,7 +10,7 @@ import flowlab
 from flowlab import FlowlabError
 from flowlab.labels.engine.apply import label_table
 from flowlab.labels.engine.check import check_pack
-from flowlab.labels.truth.join import NOT_LISTED, Index, Rows, Tuples
+from flowlab.labels.rows.index import NOT_LISTED, Index, Rows, Tuples
 from flowlab.report.labels import label_summary
 from flowlab.report.rules import explanation_text
 from tests.labels.support import at, capture, chosen, column, nanoseconds, stored, table, written

@@ -9,7 +9,7 @@ import pytest
 
 import flowlab
 from flowlab.labels.engine.apply import label_table
-from flowlab.labels.language.load import load_pack
+from flowlab.truth.packs import load_pack
 from tests.labels.support import chosen, stored, written
 from tests.support import REAL_DATA, needs_real_data
 

@@ -13,7 +13,7 @@ from flowlab.auditing.mending.mended_pack import Correction
 from flowlab.base.times import SECOND
 from flowlab.base.wording import counted
 from flowlab.labels.engine.decide import NO_RULE
-from flowlab.labels.truth.clock import QUARTER_HOUR
+from flowlab.labels.rows.clock import QUARTER_HOUR
 
 _MOST_PAIRS = 100
 _MOST_PORTS = 4  # that are named

@@ -25,7 +25,7 @@ from flowlab.base.hashing import hashed
 from flowlab.kernels.compiled import Array
 from flowlab.labels.language.clauses import Hosts
 from flowlab.labels.language.pack import Rule
-from flowlab.labels.truth.clock import QUARTER_HOUR
+from flowlab.labels.rows.clock import QUARTER_HOUR
 
 _STEADY = 0.45  # hosts that talk in this share of all other quarter hours are not just attacking
 _PAIRS_PER_BLOCK = 20  # the busiest; an attack's hosts are among them

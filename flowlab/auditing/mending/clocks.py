@@ -25,7 +25,7 @@ from flowlab.base.wording import duration_text
 from flowlab.kernels.compiled import Array
 from flowlab.labels.language.adjust import adjusted
 from flowlab.labels.language.pack import Pack, Rule
-from flowlab.labels.truth.clock import JITTER, QUARTER_HOUR, measure_offset, rounded
+from flowlab.labels.rows.clock import JITTER, QUARTER_HOUR, measure_offset, rounded
 
 # Up to 16 hours: any zone, or a 12-hour clock on top of a small offset. No shift comes first.
 _REACH = 16 * 4

@@ -23,7 +23,7 @@ from flowlab.labels.language.adjust import FOREIGN_RULE, adjusted
 from flowlab.labels.language.clauses import Hosts
 from flowlab.labels.language.keys import LANGUAGE
 from flowlab.labels.language.pack import UNKNOWN, Pack, Rule
-from flowlab.labels.truth.stored import save_files
+from flowlab.labels.rows.stored import save_files
 from flowlab.tables.files import CHANGES
 
 CORRECTABLE = ("src", "dst", "src_port", "dst_port", "protocol", "forward_only")  # and the window

@@ -1,7 +1,6 @@
 """A pack's decisions become the five label columns."""
 
 from collections import Counter
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +10,8 @@ from flowlab.base import arrow
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
-from flowlab.labels.engine.decide import NO_RULE, Decision, count_due, decide, match
-from flowlab.labels.engine.tally import Tally
+from flowlab.labels.engine.decide import NO_RULE, Decision, blocks_of, count_due, decide, match, rules_to_try
+from flowlab.labels.engine.tally import Tally, bits_of
 from flowlab.labels.engine.verdicts import MAYBE, NO
 from flowlab.labels.language.pack import Pack, Rule
 from flowlab.schema.classes import BENIGN, Taxonomy
@@ -26,7 +25,7 @@ class Labelled(NamedTuple):
     tally: Tally
 
 
-class _Outcome(NamedTuple):
+class _Fate(NamedTuple):
     """What can become of a flow. Flows hold an index into a list of these."""
 
     label: str | None
@@ -34,9 +33,8 @@ class _Outcome(NamedTuple):
     dropped: bool = False
 
 
-# They end the list, so that NO_RULE picks the last.
-_WITHOUT_RULE = (_Outcome(None), _Outcome(None), _Outcome(BENIGN))
 _UNDECIDABLE, _UNCOVERED = -3, -2
+_WITHOUT_RULE = {_UNDECIDABLE: _Fate(None), _UNCOVERED: _Fate(None), NO_RULE: _Fate(BENIGN)}
 
 
 def check_attempted_mode(attempted: str) -> None:
@@ -57,26 +55,46 @@ def label_table(
     """
     check_attempted_mode(attempted)
     flows = Flows(table, time_resolution_ns, addresses)
-    decision = decide(pack, flows) if pack else None
-    if decision is None:
-        picks, attempt_known = np.full(len(table), _UNCOVERED), np.ones(len(table), np.bool_)
-    else:
+    if pack:
+        decision, tally = _decided(pack, flows)
         picks, attempt_known = _picks(decision, attempted)
-    outcomes = [*(_outcome(rule, attempted) for rule in (pack.rules if pack else ())), *_WITHOUT_RULE]
-    counts = np.roll(np.bincount(picks - _UNDECIDABLE, minlength=len(outcomes)), _UNDECIDABLE)
-    tally = _tally(outcomes, counts.tolist(), len(table) - int(np.count_nonzero(attempt_known)))
-    if pack and decision:
-        lacking = _lacking(pack, flows, decision.doubt(attempted)[picks == _UNDECIDABLE])
-        tally = replace(tally, lacking=lacking, contested=int(np.count_nonzero(decision.contested)))
+        tally.lacking = _lacking(pack, flows, decision.doubt(attempted)[picks == _UNDECIDABLE])
+    else:
+        picks, attempt_known, tally = np.full(len(table), _UNCOVERED), np.ones(len(table), np.bool_), Tally()
+    tally.attempt_unknown = len(table) - int(np.count_nonzero(attempt_known))
+
+    # From here on, `places` index the outcomes that occur, since a pack may have thousands more.
+    counts = np.bincount(picks - _UNDECIDABLE)
+    places = (np.cumsum(counts > 0) - 1)[picks - _UNDECIDABLE]
+    outcomes = []
+    for pick in np.flatnonzero(counts) + _UNDECIDABLE:
+        outcomes.append(_fate(pack.rules[pick], attempted) if pack and pick >= 0 else _WITHOUT_RULE[pick])
+        _count(tally, outcomes[-1], int(pick), int(counts[pick - _UNDECIDABLE]))
+    if pack:
         _note_idle_rules(pack, flows, decision.rule, tally)
 
     table = table.drop_columns([name for name in LABEL_COLUMNS if name in table.schema.names])
-    columns = _label_columns(outcomes, pack.taxonomy if pack else Taxonomy(), picks, attempt_known)
+    columns = _label_columns(outcomes, pack.taxonomy if pack else Taxonomy(), places, attempt_known)
     for name, column in zip(LABEL_COLUMNS, columns, strict=True):
         table = table.append_column(name, column)
     if tally.dropped:
-        table = table.filter(arrow.from_numpy(np.array([not each.dropped for each in outcomes])[picks]))
+        table = table.filter(arrow.from_numpy(np.array([not each.dropped for each in outcomes])[places]))
     return Labelled(table, tally)
+
+
+def _decided(pack: Pack, flows: Flows) -> tuple[Decision, Tally]:
+    """With a tally of the flows that are contested, and of the rows of truth that meet a flow."""
+    decisions, met = [], [np.zeros(0, np.int64)]
+    for block in blocks_of(flows):
+        decisions.append(decide(pack, block))
+        rows_before = 0
+        for table in pack.tables:
+            if table in block.answers:
+                met.append(table.rows_met(block) + rows_before)
+            rows_before += len(table)
+    decision = Decision.joined(decisions)
+    contested = int(np.count_nonzero(decision.contested))
+    return decision, Tally(contested=contested, met_rows=bits_of(np.concatenate(met)))
 
 
 def _picks(decision: Decision, attempted: str) -> tuple[Array, Array]:
@@ -90,12 +108,13 @@ def _picks(decision: Decision, attempted: str) -> tuple[Array, Array]:
 
 
 def _note_idle_rules(pack: Pack, flows: Flows, deciding: Array, tally: Tally) -> None:
-    """The attack rules that decided no flow here. One for attempts may rightly find nothing."""
-    for rule in pack.rules:
-        is_idle = rule.is_attack and not rule.attempted and not tally.rules[rule.id]
-        if is_idle and count_due(rule, flows, deciding):
+    """The rules that decided no flow here. In a pack, one for attempts or benign flows may rightly not."""
+    for rule in (pack.rules[index] for index in rules_to_try(pack, flows)):
+        should_match = pack.form == "attack log" or (rule.is_attack and not rule.attempted)
+        if should_match and not tally.rules[rule.id] and count_due(rule, flows, deciding):
             tally.due[rule.id] += 1
-            tally.matching[rule.id] += bool(match(rule, flows).verdict.any())
+            if match(rule, flows).verdict.any():
+                tally.matching[rule.id] += 1
 
 
 def _lacking(pack: Pack, flows: Flows, doubts: Array) -> Counter[str]:
@@ -108,40 +127,38 @@ def _lacking(pack: Pack, flows: Flows, doubts: Array) -> Counter[str]:
     return lacking
 
 
-def _outcome(rule: Rule, attempted: str) -> _Outcome:
+def _fate(rule: Rule, attempted: str) -> _Fate:
     label = rule.label_under(attempted)
-    return _Outcome(None if rule.is_unknown else label, rule, dropped=label is None)
+    return _Fate(None if rule.is_unknown else label, rule, dropped=label is None)
 
 
-def _tally(outcomes: list[_Outcome], counts: list[int], attempt_unknown: int) -> Tally:
-    unknown = sum(
-        count for (_, rule, _), count in zip(outcomes, counts, strict=True) if rule and rule.is_unknown
-    )
-    tally = Tally(
-        unlabelled=counts[_UNCOVERED] + counts[_UNDECIDABLE] + unknown,
-        unknown=unknown,
-        undecidable=counts[_UNDECIDABLE],
-        attempt_unknown=attempt_unknown,
-    )
-    for (label, rule, dropped), count in zip(outcomes, counts, strict=True):
-        if count and label:
-            tally.labels[label] += count
-        if count and rule:
-            tally.rules[rule.id] += count
-            if dropped:
-                tally.dropped[rule.id] += count
-            if rule.attempted and rule.label:
-                tally.attempted[rule.label] += count
-    return tally
+def _count(tally: Tally, outcome: _Fate, pick: int, count: int) -> None:
+    label, rule, dropped = outcome
+    if label:
+        tally.labels[label] += count
+    elif rule and dropped:
+        tally.dropped[rule.id] += count
+    else:
+        tally.unlabelled += count
+    if rule:
+        tally.rules[rule.id] += count
+        if rule.is_unknown:
+            tally.unknown += count
+        if rule.attempted and rule.label:
+            tally.attempted[rule.label] += count
+    elif pick == _UNDECIDABLE:
+        tally.undecidable += count
+    elif pick == NO_RULE:
+        tally.unclaimed += count
 
 
 def _label_columns(
-    outcomes: list[_Outcome], taxonomy: Taxonomy, picks: Array, attempt_known: Array
+    outcomes: list[_Fate], taxonomy: Taxonomy, picks: Array, attempt_known: Array
 ) -> list[pa.Array]:
     labels = [outcome.label for outcome in outcomes]
-    labelled = np.array([label is not None for label in labels])[picks]
-    is_attack = np.array([label != BENIGN for label in labels])[picks]
-    attempted = np.array([bool(each.rule and each.rule.attempted) for each in outcomes])[picks]
+    labelled = np.array([label is not None for label in labels], np.bool_)[picks]
+    is_attack = np.array([label != BENIGN for label in labels], np.bool_)[picks]
+    attempted = np.array([bool(each.rule and each.rule.attempted) for each in outcomes], np.bool_)[picks]
     return [
         _text_column(labels, picks),
         _text_column([label and taxonomy.families[label] for label in labels], picks),

@@ -1,6 +1,7 @@
 """Mistakes that leave a pack valid: rules that can never decide, and rules that compete for flows."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -22,8 +23,8 @@ from flowlab.labels.engine.regions import (
 from flowlab.labels.engine.verdicts import YES
 from flowlab.labels.language.clauses import Window, merged
 from flowlab.labels.language.pack import Pack, Rule
-from flowlab.labels.truth.exact import TupleTable
-from flowlab.labels.truth.join import BLOCK
+from flowlab.labels.rows.table import TupleTable
+from flowlab.labels.rows.index import BLOCK
 from flowlab.schema.classes import BENIGN
 
 _TIME = "start_time"
@@ -38,26 +39,33 @@ class Problem(NamedTuple):
     rule: Rule
     message: str
 
+    def place_in(self, pack: Pack) -> str:
+        return f"{pack.path}, line {self.rule.line}" if pack.form == "pack" else str(pack.path)
 
-def check_pack(pack: Pack) -> list[Problem]:
-    regions = {rule.id: [region(side) for side in rule.sides] for rule in pack.rules}
+
+def check_pack(pack: Pack, *, only_errors: bool = False) -> list[Problem]:
+    """Windows count as they are written, since slack takes no flow from another attack's own window."""
+    rules = [replace(rule, window=rule.written_window) for rule in pack.rules[pack.listing.count :]]
+    regions = {rule.id: [region(side) for side in rule.sides] for rule in rules}
     outlines = Outlines(list(regions.values()))
     covered = merged((each.start, each.end + 1) for each in pack.covers) or EVERYTHING
     problems: list[Problem] = []
-    for index, rule in enumerate(pack.rules):
-        shadowing = _in_time_of(rule, pack, outlines.shadowing(index))
-        found = [*_alone(rule, regions[rule.id][0], covered), *_shadowed(rule, shadowing, regions)]
-        if not any(problem.severity == "error" for problem in found):
-            meeting = _in_time_of(rule, pack, outlines.meeting(index))
-            found += islice(_overlaps(rule, meeting, regions), _OVERLAPS_PER_RULE)
+    for index, rule in enumerate(rules):
+        shadowing = _in_time_of(rule, rules, outlines.shadowing(index))
+        found = [*_alone(rule, regions[rule.id][0], covered), *_shadowed(pack, rule, shadowing, regions)]
+        if not (only_errors or any(each.severity == "error" or each.kind == "shadowed" for each in found)):
+            meeting = _in_time_of(rule, rules, outlines.meeting(index))
+            found += islice(_overlaps(pack, rule, meeting, regions), _OVERLAPS_PER_RULE)
         problems += found
-    tables = {rule.exact.table.path: (rule.exact.table, rule) for rule in reversed(pack.rules) if rule.exact}
+    if only_errors:
+        return [problem for problem in problems if problem.severity == "error"]
+    tables = {rule.exact.table.path: (rule.exact.table, rule) for rule in reversed(rules) if rule.exact}
     return problems + [problem for table, rule in tables.values() for problem in _contradictions(table, rule)]
 
 
-def _in_time_of(rule: Rule, pack: Pack, indices: Array) -> Iterator[Rule]:
+def _in_time_of(rule: Rule, rules: list[Rule], indices: Array) -> Iterator[Rule]:
     """The rules of one table never compete: it gives each flow to one of them."""
-    for other in (pack.rules[index] for index in indices):
+    for other in (rules[index] for index in indices):
         is_sibling = rule.exact and other.exact and rule.exact.table is other.exact.table
         if not is_sibling and other.span.overlaps(rule.span.start, rule.span.end):
             yield other
@@ -80,27 +88,33 @@ def _alone(rule: Rule, accepted: Region, covered: Spans) -> Iterator[Problem]:
         yield Problem("warning", "uncovered", rule, "reaches outside 'covers', where flows stay unlabelled.")
 
 
-def _shadowed(rule: Rule, earlier: Iterable[Rule], regions: dict[str, list[Region]]) -> Iterator[Problem]:
+def _shadowed(pack: Pack, rule: Rule, earlier: Iterable[Rule], regions: dict[str, list[Region]]) -> Iterator[Problem]:
     """Several earlier rules may share the work, by time or by direction."""
     sides = regions[rule.id]
     if any(side.is_empty for side in sides):
         return
-    shadows: dict[str, None] = {}
+    shadows: dict[str, Rule] = {}
     left = [side.of(_TIME) for side in sides]
     for other in earlier:
         for number, side in enumerate(sides):
             for wider in regions[other.id]:
                 if wider.holds(side, apart_from=_TIME):
                     left[number] = common(left[number], complement(wider.of(_TIME)))
-                    shadows[f"'{other.id}'"] = None
+                    shadows[_named(pack, other)] = other
         if not any(left):
             names = " and ".join(islice(shadows, 4))
-            message = f"is shadowed: every flow that it matches goes to {names}. Move it up, or remove it."
-            yield Problem("error", "shadowed", rule, message)
+            message = f"is shadowed: every flow that it matches goes to {names}."
+            effects = {(each.label, each.attempted) for each in (rule, *shadows.values())}
+            if len(effects) == 1 and pack.form == "attack log":
+                yield Problem("warning", "shadowed", rule, f"{message} The label is the same.")
+            elif pack.form == "attack log":
+                yield Problem("error", "shadowed", rule, f"{message} Tell them apart by port or time, or move it up.")
+            else:
+                yield Problem("error", "shadowed", rule, f"{message} Move it up, or remove it.")
             return
 
 
-def _overlaps(rule: Rule, earlier: Iterable[Rule], regions: dict[str, list[Region]]) -> Iterator[Problem]:
+def _overlaps(pack: Pack, rule: Rule, earlier: Iterable[Rule], regions: dict[str, list[Region]]) -> Iterator[Problem]:
     takes_the_rest = rule.is_unknown or (rule.label == BENIGN and rule.clauses.keys() <= {"capture"})
     for other in () if takes_the_rest else earlier:
         refines = other.label == rule.label and other.attempted != rule.attempted
@@ -119,8 +133,13 @@ def _overlaps(rule: Rule, earlier: Iterable[Rule], regions: dict[str, list[Regio
             shared = None
         if shared is not None:
             outcome = f"become {other.label}" if other.label else "are dropped"
-            message = f"overlaps '{other.id}' (line {other.line}){shared}. Flows that match both {outcome}."
+            line = f" (line {other.line})" if pack.form == "pack" else ""
+            message = f"overlaps {_named(pack, other)}{line}{shared}. Flows that match both {outcome}."
             yield Problem("warning", "overlap", rule, message)
+
+
+def _named(pack: Pack, rule: Rule) -> str:
+    return pack.name_of(rule).removeprefix("rule ")
 
 
 def _shared_time(one: Window, other: Window) -> str:

@@ -1,5 +1,6 @@
 """Which rules match each flow, and which one decides its label."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.verdicts import MAYBE, NO, YES, everywhere
 from flowlab.labels.language.clauses import AnyOf
 from flowlab.labels.language.pack import Pack, Rule
-from flowlab.labels.truth.join import NOT_LISTED
+from flowlab.labels.rows.index import NOT_LISTED
 from flowlab.schema.classes import BENIGN
 
 NO_RULE = -1
@@ -29,11 +30,11 @@ class Decision(NamedTuple):
     reversed: Array  # that rule matched backwards
     label_doubt: Array  # an earlier rule that may match, and would give another label
     attempt_doubt: Array  # one that may match, and would change only `attempted`
-    contested: Array  # rows of truth disagree on the flow
+    contested: Array  # two classes claim the flow
 
     @classmethod
     def joined(cls, blocks: list["Decision"]) -> "Decision":
-        return cls._make(map(np.concatenate, zip(*blocks, strict=True)))
+        return blocks[0] if len(blocks) == 1 else cls._make(map(np.concatenate, zip(*blocks, strict=True)))
 
     def doubt(self, attempted: str) -> Array:
         """The rule that leaves each flow's label open, once `attempted` says what becomes of attempts."""
@@ -67,10 +68,20 @@ def count_due(rule: Rule, flows: Flows, deciding: Array) -> int:
 
 
 def decide(pack: Pack, flows: Flows) -> Decision:
+    return Decision.joined([_decide_block(pack, block) for block in blocks_of(flows)])
+
+
+def blocks_of(flows: Flows) -> Iterator[Flows]:
     if len(flows) <= _BLOCK:
-        return _decide_block(pack, flows)
-    starts = range(0, len(flows), _BLOCK)
-    return Decision.joined([_decide_block(pack, flows.slice(start, start + _BLOCK)) for start in starts])
+        yield flows
+    else:
+        yield from (flows.slice(start, start + _BLOCK) for start in range(0, len(flows), _BLOCK))
+
+
+def rules_to_try(pack: Pack, flows: Flows) -> range:
+    """All but those of the pack's listing, which is looked up if every flow has a path."""
+    is_looked_up = pack.listing.count and "capture" in flows and not flows.table["capture"].null_count
+    return range(pack.listing.count if is_looked_up else 0, len(pack.rules))
 
 
 def _decide_block(pack: Pack, flows: Flows) -> Decision:
@@ -81,7 +92,14 @@ def _decide_block(pack: Pack, flows: Flows) -> Decision:
     unclaimed = covered != NO
     on_slack = np.zeros(len(flows), np.bool_)  # an attack has them, but only by its slack
     doubts = []
-    for index, rule in enumerate(pack.rules):
+    if (tried := rules_to_try(pack, flows)).start:
+        deciding[unclaimed] = flows.look_up("capture", pack.listing.place_of).values[unclaimed]
+        unclaimed &= deciding == NO_RULE
+        for index in np.unique(deciding[deciding != NO_RULE]):
+            if pack.rules[index].is_unknown:
+                decision.covered[deciding == index] = NO
+    for index in tried:
+        rule = pack.rules[index]
         if not rule.span.overlaps(*flows.span):
             continue
         verdict, backwards = match(rule, flows)
@@ -90,7 +108,12 @@ def _decide_block(pack: Pack, flows: Flows) -> Decision:
         if (maybe := unclaimed & (verdict == MAYBE)).any():
             doubts.append((index, maybe))
         claimed = unclaimed & (verdict == YES)
-        np.add(deciding, claimed * np.int16(index - NO_RULE), out=deciding)
+        if rule.is_attack and np.count_nonzero(claimed) < np.count_nonzero(verdict == YES):
+            lost = (verdict == YES) & ~claimed & ~on_slack
+            if pack.slack and rule.written_window:
+                lost &= rule.written_window.test(flows) == YES
+            contested[lost] |= _are_rivals(pack, deciding[lost], rule)
+        np.copyto(deciding, index, where=claimed)
         np.logical_or(decision.reversed, claimed & backwards, out=decision.reversed)
         unclaimed ^= claimed
         if pack.slack and rule.is_attack and (written := rule.written_window):
@@ -107,6 +130,19 @@ def _decide_block(pack: Pack, flows: Flows) -> Decision:
     for index, maybe in reversed(doubts):
         _record_doubt(pack, decision, index, np.flatnonzero(maybe))
     return decision
+
+
+def _are_rivals(pack: Pack, winners: Array, loser: Rule) -> Array:
+    """In a pack, a benign rule above an attack is an exception to it. In a log it may be an oversight."""
+
+    def is_rival(rule: Rule) -> bool:
+        is_class = rule.is_attack or (rule.label == BENIGN and pack.form == "attack log")
+        return is_class and rule.label != loser.label
+
+    are_rivals = np.zeros(len(pack.rules) + 1, np.bool_)  # the last is for NO_RULE
+    for index in np.flatnonzero(np.bincount(winners[winners != NO_RULE])):
+        are_rivals[index] = is_rival(pack.rules[index])
+    return np.asarray(are_rivals[winners])
 
 
 def _record_doubt(pack: Pack, decision: Decision, index: int, rows: Array) -> None:

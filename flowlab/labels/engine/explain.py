@@ -12,13 +12,13 @@ from flowlab.labels.engine.decide import NO_RULE, decide
 from flowlab.labels.engine.verdicts import MAYBE, NO, YES, Clause
 from flowlab.labels.language.clauses import AllOf, Window
 from flowlab.labels.language.pack import Pack, Rule
-from flowlab.labels.truth.exact import Listed
-from flowlab.labels.truth.join import NOT_LISTED
+from flowlab.labels.rows.table import Listed
+from flowlab.labels.rows.index import NOT_LISTED
 from flowlab.schema.classes import BENIGN
 
 _MISSES_ON_TIME, _MISSES_BY_TIME = 5, 2
 
-Outcome = Literal["labelled", "dropped", "uncovered", "undecidable", "unknown"]
+Fate = Literal["labelled", "dropped", "uncovered", "undecidable", "unknown"]
 
 
 class Check(NamedTuple):
@@ -47,7 +47,7 @@ class Trial(NamedTuple):
 class Explanation:
     flow: dict[str, object]  # its identifiers, its stored label and the columns that rules read
     pack: Pack
-    outcome: Outcome
+    outcome: Fate
     label: str | None
     deciding: Trial | None
     doubts: list[Trial]  # earlier rules that may match
@@ -62,7 +62,7 @@ def explain_flow(pack: Pack, flows: Flows) -> Explanation:
     trials = [_best_trial(rule, flows) for rule in pack.rules]
     deciding = None if index == NO_RULE else trials[index]
     label = deciding.rule.label if deciding else BENIGN
-    outcome: Outcome = "labelled" if label else "dropped"
+    outcome: Fate = "labelled" if label else "dropped"
     if not decision.certain[0]:
         label, outcome = None, "undecidable" if is_covered else "uncovered"
     if deciding and deciding.rule.is_unknown:
@@ -136,7 +136,8 @@ def _listing(clause: Listed, flows: Flows) -> str:
     place = f"row {table.row_numbers[row]} has this 5-tuple"
     found = table.find(flows)
     if found.row[0] == row and found.in_bounds[0]:
-        return f"{place} and time{', but the other way round' * bool(found.backwards[0] != clause.backwards)}"
+        is_turned = found.backwards[0] != clause.backwards
+        return f"{place} and time, but the other way round" if is_turned else f"{place} and time"
     if found.row[0] not in (row, NOT_LISTED) and (
         found.rival_kind[0] == clause.kind or not _distance(bounds, flows)
     ):

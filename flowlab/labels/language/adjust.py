@@ -7,7 +7,7 @@ from dataclasses import replace
 from flowlab.base.times import MINUTE, SECOND
 from flowlab.labels.language.clauses import Paths
 from flowlab.labels.language.pack import UNKNOWN, Pack, Rule
-from flowlab.labels.truth.exact import TupleTable
+from flowlab.labels.rows.table import TupleTable
 
 FOREIGN_RULE = "other-network"
 

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import translate
 from functools import cached_property, reduce
@@ -30,6 +30,7 @@ COMPARISONS = {
     ">": operator.gt,
 }
 _MAC = re.compile(r"[0-9a-f]{2}([:-][0-9a-f]{2}){5}|[0-9a-f]{4}(\.[0-9a-f]{4}){2}")
+_WHOLE_NAME = re.compile(r"(?=/)([^*?[]|\[[*?[]])*((?<=/)\*)?")
 _FEW_RANGES = 12  # more than these are quicker to search than to try in turn
 
 
@@ -190,7 +191,16 @@ class Paths(Clause):
         return self
 
     def matches(self, path: str) -> bool:
-        return self._expression.match("/" + path.replace("\\", "/").lstrip("/")) is not None
+        if self.whole_names is not None:
+            return not self.whole_names.isdisjoint(_names_of(path))
+        return self._expression.match(_names_of(path)[0]) is not None
+
+    @cached_property
+    def whole_names(self) -> frozenset[str] | None:
+        """The files, and the folders with a closing slash, if every pattern is all of one of these."""
+        if not all(map(_WHOLE_NAME.fullmatch, self.patterns)):
+            return None
+        return frozenset(re.sub(r"\[(.)]", r"\1", each.removesuffix("*")) for each in self.patterns)
 
     @cached_property
     def _expression(self) -> re.Pattern[str]:
@@ -203,6 +213,27 @@ class Paths(Clause):
 
     def __str__(self) -> str:
         return f"capture is like {first_few(self.patterns, _FEW_RANGES)}"
+
+
+class PathListing:
+    """Finds the first of many `Paths` of whole names that a path matches."""
+
+    def __init__(self, tests: Sequence[Paths]) -> None:
+        self.count = len(tests)
+        self._places: dict[str, int] = {}
+        for place, test in enumerate(tests):
+            for name in test.whole_names or ():
+                self._places.setdefault(name, place)
+
+    def place_of(self, path: str) -> int:
+        """Or -1."""
+        return min((self._places[name] for name in _names_of(path) if name in self._places), default=-1)
+
+
+def _names_of(path: str) -> list[str]:
+    """/a/b.pcap, then /a/ and /."""
+    whole = "/" + path.replace("\\", "/").lstrip("/")
+    return [whole, *(whole[: slash.end()] for slash in re.finditer("/", whole))]
 
 
 class IsNull(_OnColumn):

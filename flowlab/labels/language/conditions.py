@@ -6,7 +6,7 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from flowlab.base.errors import did_you_mean
-from flowlab.base.times import EARLIEST, LATEST, MINUTE, Time, parse_time
+from flowlab.base.times import EARLIEST, LATEST, Time, parse_time
 from flowlab.labels.engine.verdicts import Clause
 from flowlab.labels.language.clauses import (
     COMPARISONS,
@@ -22,7 +22,6 @@ from flowlab.labels.language.clauses import (
     TextIn,
     Window,
 )
-from flowlab.labels.language.keys import FIRST_LANGUAGE
 from flowlab.labels.language.values import HostSets, parse_column, parse_mac, parse_port_range, union
 from flowlab.schema.protocols import protocol_number
 
@@ -44,13 +43,9 @@ class Vocabulary(NamedTuple):
     extra_columns: Collection[str]  # those of `columns` whose type only the source knows
     hosts: HostSets
     zone: tzinfo | None
-    language: int
 
     def time(self, text: str) -> Time:
-        """In the first language, a time of day was one instant."""
-        time = parse_time(text, self.zone)
-        is_instant = self.language == FIRST_LANGUAGE and time.last - time.first < MINUTE
-        return Time(time.first, time.first) if is_instant else time
+        return parse_time(text, self.zone)
 
 
 def parse_condition(text: str, vocabulary: Vocabulary) -> Clause:

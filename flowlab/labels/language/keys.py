@@ -1,9 +1,9 @@
 """Every key of a pack file, and what it means. The reference in docs/rules.md is made from these."""
 
-FIRST_LANGUAGE, LANGUAGE = 1, 2
+LANGUAGE = 2
 
 PACK_KEYS = {
-    "version": "`1` reads the pack as flowlab 0.1.0 did, where an end's time of day is one instant",
+    "version": "Of the language. In version `1`, a time of day is one instant",
     "title": "One line that says what the pack labels",
     "source": "Where its facts come from. Rules with no `source` of their own cite this",
     "checked": "What was checked on real data",
@@ -18,6 +18,7 @@ PACK_KEYS = {
     "hosts": "Named sets of addresses, CIDR blocks and sets named above",
     "classes": "`Class: Family`, or `Class: {family: ..., aliases: [...]}`. "
     "With it, any other label is an error; without it, each label is its own family",
+    "rename": "`Old: New` for each class that gets another name, as `--label-map` gives them",
     "extra_columns": "Columns of other tools, or of your own features, that conditions may name",
     "rules": "Required. The rules, of which the first that matches wins",
 }

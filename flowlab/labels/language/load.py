@@ -1,160 +1,83 @@
-"""Find a pack by name or path, and read it."""
+"""The YAML of a pack, and the tables that it names, become a `Pack`."""
 
 import re
-from dataclasses import dataclass, field, replace
-from datetime import UTC, tzinfo
+from collections.abc import Iterator
+from datetime import UTC
 from pathlib import Path
 
-from flowlab.base.errors import FlowlabError, did_you_mean
-from flowlab.base.paths import StrPath
 from flowlab.base.yaml_nodes import Node
-from flowlab.base.yaml_reader import read_yaml
 from flowlab.base.zones import parse_zone
 from flowlab.labels.language.adjust import adjusted
 from flowlab.labels.language.clauses import Window
 from flowlab.labels.language.conditions import Vocabulary
-from flowlab.labels.language.keys import FIRST_LANGUAGE, LANGUAGE, PACK_KEYS
-from flowlab.labels.language.pack import Pack, Rule
-from flowlab.labels.language.rule_reader import RuleReader, listed, prose, window
+from flowlab.labels.language.keys import LANGUAGE, PACK_KEYS, RULE_KEYS
+from flowlab.labels.language.pack import Pack
+from flowlab.labels.language.rule_reader import RuleReader, Tables, listed, prose, window
 from flowlab.labels.language.values import NAME, HostSets, parse_name, union
-from flowlab.labels.options import AUTO, BY_NAME, MAX_OFFSET, MAX_SLACK
-from flowlab.labels.traffic import SourceReader
-from flowlab.labels.truth.exact import TupleTable
-from flowlab.labels.truth.ground_truth import read_ground_truth
-from flowlab.labels.truth.stored import ROWS_SUFFIX, Contents, contents_of, read_rows
+from flowlab.labels.options import MAX_OFFSET, MAX_SLACK
+from flowlab.labels.rows.stored import Contents
 from flowlab.schema import columns as catalogue
-from flowlab.schema.classes import BENIGN, Taxonomy
+from flowlab.schema.classes import BENIGN, LabelMap, Taxonomy
 
 DEFAULT_PACK = "cicids2017"
 SHIPPED = Path(__file__).parents[3] / "label_rules"
-
-_TABLE_NAME = re.compile(r".*\.(csv|tsv|txt|log|jsonl|ndjson)(\.gz)?", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What a pack's own file leaves open."""
-
-    timezone: str | None = None
-    language: int = LANGUAGE
-    read_source: SourceReader | None = None
-    tables: dict[str, TupleTable] = field(default_factory=dict)  # already read, by their name in the pack
-
-    @property
-    def zone(self) -> tzinfo | None:
-        return parse_zone(self.timezone) if self.timezone else None
-
-    def ground_truth(self, path: Path) -> TupleTable:
-        """The first language ignored columns such as `type`, which may now give the label."""
-        return read_ground_truth(path, self.zone, loosely=self.language > FIRST_LANGUAGE)
 
 
 def shipped_packs() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.yaml"))
 
 
-def load_pack(name_or_path: StrPath, reading: Reading | None = None) -> Pack | None:
-    """A shipped pack by its name, a pack file or a ground-truth CSV. "none" gives None."""
-    if name_or_path == "none":
-        return None
-    path = SHIPPED / f"{name_or_path}.yaml" if name_or_path in shipped_packs() else Path(name_or_path)
-    if not path.is_file():
-        cure = did_you_mean(str(name_or_path), [*shipped_packs(), AUTO, *BY_NAME, "none"])
-        raise FlowlabError(f"{name_or_path} is neither a file nor the name of a pack. {cure}")
-    if _TABLE_NAME.fullmatch(path.name):
-        return ground_truth_pack(path, reading or Reading())
-    return pack_of(read_yaml(path), {path.name: path.read_bytes()}, reading or Reading())
-
-
-def require_pack(name_or_path: StrPath, reading: Reading | None = None) -> Pack:
-    if (pack := load_pack(name_or_path, reading)) is None:
-        raise FlowlabError(f"This needs a pack, not 'none'. {did_you_mean('', shipped_packs())}")
-    return pack
-
-
-def ground_truth_pack(path: Path, reading: Reading) -> Pack:
-    name, taxonomy = Path(path.name.removesuffix(".gz")).stem, Taxonomy()
-    table = reading.ground_truth(path)
-    vocabulary = Vocabulary((), (), HostSets(), None, reading.language)
-    reader = RuleReader(vocabulary, taxonomy, lambda *_: None, open_taxonomy=True)
-    template = Rule(
-        id=name, label=None, reason="The ground truth lists its 5-tuple and time.", source=path.name
-    )
-    return Pack(
-        name=name,
-        path=path,
-        title=f"Ground truth of {len(table):,} rows",
-        rules=tuple(reader.exact_rules(template, table)),
-        taxonomy=taxonomy,
-        timezone=reading.zone or UTC,
-        given_timezone=reading.timezone,
-        language=reading.language,
-        files={path.name: contents_of(path)},
-    )
-
-
-def pack_of(root: Node, own_files: dict[str, Contents], reading: Reading) -> Pack:
-    """`own_files` starts with the text of `root`."""
+def pack_entries(root: Node) -> dict[str, Node]:
     entries = root.mapping(PACK_KEYS, required=["rules"])
     if "covers" not in entries:
         raise root.error(
             "the pack does not say what time it covers. "
             "Add 'covers: {start: ..., end: ...}' or 'covers: always'."
         )
-    vocabulary = _vocabulary(entries, reading)
+    return entries
+
+
+def rule_entries(parent: dict[str, Node]) -> Iterator[dict[str, Node]]:
+    """Of each rule and group in a pack or a group, as written."""
+    for item in parent["rules"].sequence() if "rules" in parent else ():
+        yield (entries := item.mapping(RULE_KEYS))
+        yield from rule_entries(entries)
+
+
+def renames_in(entries: dict[str, Node]) -> LabelMap:
+    renames = entries["rename"].mapping() if "rename" in entries else {}
+    return LabelMap({old: new.parsed(parse_name) for old, new in renames.items()})
+
+
+def pack_of(root: Node, files: dict[str, Contents], tables: Tables, timezone: str | None) -> Pack:
+    """`files` starts with the text of `root`. `timezone` serves a pack that names none."""
+    entries = pack_entries(root)
+    if "version" in entries:
+        entries["version"].choice([str(LANGUAGE), "1"])
+    vocabulary = _vocabulary(entries, timezone)
     covers = _covers(entries["covers"], vocabulary)
     taxonomy = _taxonomy(entries["classes"]) if "classes" in entries else Taxonomy()
-    timezone = entries["timezone"].text() if "timezone" in entries else reading.timezone
-    tables = _Tables(replace(reading, timezone=timezone, language=vocabulary.language))
-    reader = RuleReader(vocabulary, taxonomy, tables.read, open_taxonomy="classes" not in entries)
-    rules = reader.read(entries["rules"], prose(entries.get("source")))
+    is_open = "classes" not in entries
+    reader = RuleReader(vocabulary, taxonomy, tables, renames_in(entries), open_taxonomy=is_open)
     timeouts = entries["timeouts"].mapping(["idle", "active"]) if "timeouts" in entries else {}
     pack = Pack(
-        name=Path(next(iter(own_files))).stem,
+        name=Path(next(iter(files))).stem,
         path=root.path,
         title=prose(entries.get("title")),
         source=prose(entries.get("source")),
         checked=prose(entries.get("checked")),
-        rules=rules,
-        taxonomy=taxonomy,
+        rules=reader.read(entries["rules"], prose(entries.get("source"))),
+        taxonomy=reader.taxonomy,
         covers=covers,
         timezone=vocabulary.zone or UTC,
-        given_timezone=reading.timezone,
+        given_timezone=timezone,
         hosts=dict(vocabulary.hosts),
         timeouts={name: node.number() for name, node in timeouts.items()},
         keep_duplicates=entries["keep_duplicates"].boolean() if "keep_duplicates" in entries else None,
-        language=vocabulary.language,
-        files=own_files | tables.files,
+        files=files,
     )
     slack = _seconds(entries.get("slack"), 0, MAX_SLACK)
     return adjusted(pack, slack, _seconds(entries.get("clock_offset"), -MAX_OFFSET, MAX_OFFSET))
-
-
-class _Tables:
-    """Reads each table of a pack once, and lists what a dataset stores of it."""
-
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self._tables = {("truth", name): table for name, table in reading.tables.items()}
-        self.files: dict[str, Contents] = {}
-
-    def read(self, key: str, name: str, path: Path) -> TupleTable | None:
-        stored = path.with_name(path.name + ROWS_SUFFIX)
-        if (key, name) in self._tables:
-            table = self._tables[key, name]
-        elif key == "exact" and path.is_file():
-            table = self._reading.ground_truth(path)
-        elif key == "truth" and stored.is_file():
-            table = read_rows(stored)
-        elif key == "truth" and path.exists():
-            from flowlab.labels.truth.forms import read_truth  # a default build has no use for the readers
-
-            table = read_truth(path, self._reading.timezone, self._reading.read_source)
-        else:
-            return None
-        self._tables[key, name] = table
-        self.files |= {name: contents_of(path)} if key == "exact" else {name + ROWS_SUFFIX: table}
-        return table
 
 
 def _seconds(node: Node | None, least: float, most: float) -> float:
@@ -163,17 +86,16 @@ def _seconds(node: Node | None, least: float, most: float) -> float:
     return node.number() if node else 0.0
 
 
-def _vocabulary(entries: dict[str, Node], reading: Reading) -> Vocabulary:
+def _vocabulary(entries: dict[str, Node], timezone: str | None) -> Vocabulary:
     ours = {*catalogue.IDENTIFIERS, *catalogue.FEATURE_NAMES}
     ours |= {feature.name for features in catalogue.FEATURE_SETS.values() for feature in features}
     extra = set(listed(entries["extra_columns"], _extra_column)) if "extra_columns" in entries else set()
-    versions = [str(number) for number in range(1, LANGUAGE + 1)]
+    given_zone = parse_zone(timezone) if timezone else None
     return Vocabulary(
         columns=sorted(ours | extra),
         extra_columns=extra - ours,
         hosts=_host_sets(entries["hosts"]) if "hosts" in entries else HostSets(),
-        zone=entries["timezone"].parsed(parse_zone) if "timezone" in entries else reading.zone,
-        language=int(entries["version"].choice(versions)) if "version" in entries else reading.language,
+        zone=entries["timezone"].parsed(parse_zone) if "timezone" in entries else given_zone,
     )
 
 

@@ -4,18 +4,21 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
+from typing import Literal
 
 from flowlab.labels.engine.columns import PATH_OF_TABLE, ZERO_WHEN_ABSENT
 from flowlab.labels.engine.verdicts import Clause
-from flowlab.labels.language.clauses import AllOf, Hosts, Macs, Network, OneOf, Paths, Ports, Window
-from flowlab.labels.language.keys import LANGUAGE
-from flowlab.labels.truth import argus
-from flowlab.labels.truth.exact import END_COLUMNS, Listed, TupleTable
-from flowlab.labels.truth.stored import Contents, digest_of
+from flowlab.labels.language.clauses import AllOf, Hosts, Macs, Network, OneOf, PathListing, Paths, Ports, Window
+from flowlab.labels.rows.table import END_COLUMNS, PROTOCOL_NAME, VLAN_COLUMNS, Listed, TupleTable
+from flowlab.labels.rows.stored import Contents, digest_of
 from flowlab.schema.classes import BENIGN, Taxonomy
 
+_FEW_FILES = 16
 UNKNOWN = "(unknown)"  # the label of a rule that leaves its flows unlabelled
+
+Form = Literal["pack", "attack log", "connections", "flows", "alerts", "packets", "names", "verdicts", "benign"]
 
 # The first seven are categories 0 to 6 of Liu et al.
 ATTEMPT_CATEGORIES = {
@@ -61,6 +64,14 @@ class Rule:
     @property
     def is_unknown(self) -> bool:
         return self.label == UNKNOWN
+
+    @property
+    def takes_every_flow(self) -> bool:
+        return not self.clauses
+
+    @property
+    def only_names_files(self) -> bool:
+        return self.capture is not None and len(self.clauses) == 1 and self.capture.whole_names is not None
 
     @property
     def written_window(self) -> Window | None:
@@ -116,7 +127,7 @@ class Pack:
     hosts: dict[str, tuple[Network, ...]] = field(default_factory=dict)
     timeouts: dict[str, float] = field(default_factory=dict)  # "idle" and "active", in seconds
     keep_duplicates: bool | None = None  # whether its conditions were tuned on flows with copies
-    language: int = LANGUAGE
+    form: Form = "pack"  # of the truth that it was made from
     # These three are already applied to `rules` and `covers`.
     slack: float = 0.0
     clock_offset: float = 0.0
@@ -133,15 +144,25 @@ class Pack:
         """The detectors whose alerts give labels, if any do."""
         return " and ".join(dict.fromkeys(table.opinion for table in self.tables if table.opinion))
 
-    @property
+    @cached_property
     def reads_paths(self) -> bool:
         return any(rule.capture for rule in self.rules)
+
+    @cached_property
+    def listing(self) -> PathListing:
+        """The opening rules that only name files, if they are too many to try in turn."""
+        opening = [rule.capture for rule in takewhile(lambda rule: rule.only_names_files, self.rules)]
+        return PathListing([*filter(None, opening)] if len(opening) > _FEW_FILES else [])
+
+    def name_of(self, rule: Rule) -> str:
+        """As its author knows it."""
+        return rule.id.replace("row-", "row ") if self.form == "attack log" else f"rule '{rule.id}'"
 
     @cached_property
     def digest(self) -> str:
         """Of everything that decides the labels."""
         files = {name: digest_of(contents) for name, contents in self.files.items()}
-        reading = (self.language, str(self.timezone), self.slack, self.clock_offset, self.foreign_files)
+        reading = (str(self.timezone), self.slack, self.clock_offset, self.foreign_files)
         return digest_of(ascii((files, reading)).encode())
 
     @cached_property
@@ -151,7 +172,8 @@ class Pack:
         optional = {PATH_OF_TABLE} if self.reads_paths else set()
         for table in self.tables:
             optional |= {*END_COLUMNS} if table.by_overlap else set()
-            optional |= {argus.NAME_COLUMN} if table.has_argus_names else set()
+            optional |= {PROTOCOL_NAME} if table.has_argus_names else set()
+            optional |= {*VLAN_COLUMNS} if table.has_vlans else set()
         return frozenset(optional).union(*(test.columns for test in tests))
 
     def unchecked_rules(self, available: Container[str]) -> dict[str, list[str]]:

@@ -1,7 +1,6 @@
 """The `rules` of a pack file become `Rule`s."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -15,23 +14,22 @@ from flowlab.base.yaml_nodes import Node
 from flowlab.labels.engine.verdicts import mirror
 from flowlab.labels.language.clauses import AllOf, Hosts, Macs, OneOf, Paths, Ports, Window
 from flowlab.labels.language.conditions import Vocabulary, parse_condition
-from flowlab.labels.language.keys import FIRST_LANGUAGE, RULE_KEYS
+from flowlab.labels.language.keys import RULE_KEYS
 from flowlab.labels.language.pack import UNKNOWN, Rule
 from flowlab.labels.language.values import parse_attempted, parse_mac, parse_name, parse_port_range, union
-from flowlab.labels.truth.exact import Kind, Listed, TupleTable
-from flowlab.schema.classes import BENIGN, NOT_A_CLASS, Taxonomy, folded, is_unlabelled
+from flowlab.labels.rows.table import Listed, RowLabel, TupleTable
+from flowlab.schema.classes import BENIGN, NOT_A_CLASS, LabelMap, Taxonomy, folded, is_benign, is_unlabelled, split_attempted
 from flowlab.schema.protocols import protocol_number
 
 T = TypeVar("T")
 
 MAX_RULES = 2000
+MAX_FILE_RULES = 32_000  # those that only name files cost nothing to try
 MAX_CONDITION = 4000
 
-# Given the key that names a file, the file's name in the pack, and its path; None if there is no such file.
-TableReader = Callable[[str, str, Path], TupleTable | None]
+Tables = Mapping[tuple[str, str], TupleTable]  # by the key that names each, and its name in the pack
 
 _TESTS = ("capture", "src", "dst", "src_mac", "dst_mac", "src_port", "dst_port", "protocol")
-_ATTEMPTED_SUFFIX = re.compile(r"\s*[-\u2013]\s*attempted$", re.IGNORECASE)
 
 
 def listed(node: Node, parse: Callable[[str], T]) -> dict[str, T]:
@@ -47,10 +45,19 @@ def prose(node: Node | None) -> str:
     return "" if node is None or node.is_null or node.value == "" else " ".join(node.text().split())
 
 
-def split_attempted(label: str) -> tuple[str, str | None]:
-    """The class and the category of attempt, for a label such as 'DoS Hulk - Attempted'."""
-    name, is_marked = _ATTEMPTED_SUFFIX.subn("", label)
-    return name, "unspecified" if is_marked else None
+def table_name(node: Node) -> str:
+    """A dataset keeps a copy of the file, so a pack may not reach outside its folder."""
+    name = PurePosixPath(node.text().replace("\\", "/"))
+    if Path(name).anchor or ".." in name.parts:
+        raise node.error(f"{name} is outside the pack's folder. Put the file beside the pack, or below it.")
+    return str(name)
+
+
+def unnamed_class(label: str) -> str:
+    return (
+        f"the label {label!r} does not say if it is an attack. Write {BENIGN} or the attack's name, "
+        "or rename it with --label-map."
+    )
 
 
 def window(start: Time | None, end: Time | None, place: Node) -> Window:
@@ -67,33 +74,33 @@ class RuleReader:
     """With `open_taxonomy`, a new label becomes a class."""
 
     def __init__(
-        self, vocabulary: Vocabulary, taxonomy: Taxonomy, read_table: TableReader, *, open_taxonomy: bool
+        self, vocabulary: Vocabulary, taxonomy: Taxonomy, tables: Tables, names: LabelMap, *, open_taxonomy: bool
     ) -> None:
         self._vocabulary = vocabulary
-        self._taxonomy = taxonomy
+        self.taxonomy = taxonomy.renamed(names)
+        self._names = names
+        self._new_names = set(names.renames.values())
         self._open_taxonomy = open_taxonomy
-        self._read_table = read_table
+        self._tables = tables
 
     def read(self, node: Node, source: str) -> tuple[Rule, ...]:
         rules: dict[str, Rule] = {}
+        is_listing = True
         for place, fields in self._leaves(node, {"source": source, "where": ()}):
             for rule in self._rules(place, fields):
                 if rules.setdefault(rule.id, rule) is not rule:
                     raise place.error(
                         f"line {rules[rule.id].line} already uses the id {rule.id!r}. Rename one."
                     )
-            if len(rules) > MAX_RULES:
-                raise place.error(
-                    f"the pack passes the limit of {MAX_RULES:,} rules. List 5-tuples in a CSV."
-                )
+                is_listing = is_listing and (rule.only_names_files or rule.takes_every_flow)
+            if len(rules) > (limit := MAX_FILE_RULES if is_listing else MAX_RULES):
+                raise place.error(f"the pack passes the limit of {limit:,} rules. List 5-tuples in a CSV.")
         return tuple(rules.values())
 
-    def exact_rules(self, template: Rule, table: TupleTable, *, drop: bool = False) -> Iterator[Rule]:
+    def _rules_of_table(self, template: Rule, table: TupleTable, *, drop: bool = False) -> Iterator[Rule]:
         """One rule for each thing that the rows say, so that every rule has one label."""
         says = [template] * len(table.kinds) if drop else list(self._said_by_rows(template, table))
-        table = replace(table, forward_only=template.forward_only)
-        if self._vocabulary.language > FIRST_LANGUAGE:
-            table, says = _one_kind_for_each_label(table, says)
+        table, says = _one_kind_for_each_label(replace(table, forward_only=template.forward_only), says)
         taken: set[str] = set()
         for index, rule in enumerate(says):
             name = ":".join(
@@ -105,27 +112,25 @@ class RuleReader:
 
     def _said_by_rows(self, template: Rule, table: TupleTable) -> Iterator[Rule]:
         spellings = [split_attempted(kind.label or template.label or "")[0] for kind in table.kinds]
-        if self._vocabulary.language > FIRST_LANGUAGE:
-            classes = self._taxonomy.classes_of(spellings)
-            is_stated = (bool(spelling) or table.by_overlap for spelling in spellings)
-            spellings = [name or UNKNOWN * stated for name, stated in zip(classes, is_stated, strict=True)]
-        for kind, spelling in zip(table.kinds, spellings, strict=True):
+        classes = self.taxonomy.classes_of(spellings)
+        for kind, spelling, name in zip(table.kinds, spellings, classes, strict=True):
             try:
-                yield self._labelled_by_row(template, kind, spelling, table.by_overlap)
+                if not (spelling or table.by_overlap):
+                    raise ValueError("it has no label. Give it one, in a column called label.")
+                yield self._labelled_by_row(template, kind, name, table.by_overlap)
             except ValueError as error:
                 raise FlowlabError(f"{table.path}, row {kind.first_row}: {error}") from error
 
-    def _labelled_by_row(self, rule: Rule, kind: Kind, spelling: str, is_other_tools: bool) -> Rule:
-        if not spelling:
-            raise ValueError("it has no label. Give it one, in a column called label.")
-        if spelling == UNKNOWN:
+    def _labelled_by_row(self, rule: Rule, kind: RowLabel, name: str | None, is_other_tools: bool) -> Rule:
+        if name is None or name == UNKNOWN:
             return replace(rule, label=UNKNOWN, attempted=None)
-        label = self._class_of(spelling, kind.family)
+        label = self._class_of(name, kind.family)
         if rule.label not in (None, label):
             raise ValueError(f"its label is {label!r}, but rule {rule.id!r} says {rule.label!r}. Remove one.")
-        attempted = kind.attempted or rule.attempted or split_attempted(kind.label or rule.label or "")[1]
-        if label == BENIGN and is_other_tools:
-            attempted = None  # an attempt that was made benign, as by --attempted benign
+        is_marked = split_attempted(kind.label or rule.label or "")[1]
+        attempted = kind.attempted or rule.attempted or ("unspecified" if is_marked else None)
+        if label == BENIGN and (is_other_tools or self._names.get(split_attempted(kind.label or "")[0])):
+            attempted = None  # as by --attempted benign, or by a label map
         if attempted and label == BENIGN:
             raise ValueError(f"only an attack can be attempted, and this is {BENIGN}.")
         return replace(rule, label=label, attempted=attempted)
@@ -133,26 +138,24 @@ class RuleReader:
     def _label(self, spelling: str) -> str:
         """Only the bare words count here, so that a pack can name a class 'Normal-rate flood'."""
         word = folded(spelling).strip("()")
-        is_free_word = word.isalpha() and not self._taxonomy.canonical(word)
-        if self._vocabulary.language > FIRST_LANGUAGE and is_free_word and is_unlabelled(word):
+        is_free_word = word.isalpha() and not self.taxonomy.canonical(word)
+        if word in self.taxonomy.unlabelled or (is_free_word and is_unlabelled(word)):
             return UNKNOWN
-        return self._class_of(spelling)
+        return BENIGN if is_free_word and is_benign(word) else self._class_of(spelling)
 
     def _class_of(self, spelling: str, family: str | None = None) -> str:
-        label = self._taxonomy.canonical(spelling)
+        label = self.taxonomy.canonical(spelling)
         if label is None:
             if not self._open_taxonomy:
                 raise ValueError(
-                    f"{spelling!r} is not under 'classes'. {did_you_mean(spelling, self._taxonomy.families)}"
+                    f"{spelling!r} is not under 'classes'. {did_you_mean(spelling, self.taxonomy.families)}"
                 )
             if NOT_A_CLASS.fullmatch(spelling):
-                raise ValueError(
-                    f"the label {spelling!r} does not say if it is an attack. "
-                    f"Write {BENIGN}, or the attack's name."
-                )
-            self._taxonomy.add(label := parse_name(spelling), family or label)
-        known_family = self._taxonomy.families[label]
-        if family and label != BENIGN and folded(family) != folded(known_family):
+                raise ValueError(unnamed_class(spelling))
+            self.taxonomy.add(label := parse_name(spelling), family or label)
+        known_family = self.taxonomy.families[label]
+        is_merged = label in self._new_names
+        if family and label != BENIGN and not is_merged and folded(family) != folded(known_family):
             raise ValueError(f"{label!r} is already in the family {known_family!r}, not {family!r}.")
         return label
 
@@ -164,7 +167,7 @@ class RuleReader:
                 raise item.error("a rule has either a 'label' or 'drop: true'. Remove one.")
             fields = {**inherited, **own, "where": inherited["where"] + own.get("where", ())}
             if "label" in own:
-                fields["drop"] = False
+                fields["drop"], fields["is_renamed"] = False, self._names.get(entries["label"].text())
             if "rules" not in entries:
                 yield item, fields
             elif "id" in entries:
@@ -204,25 +207,13 @@ class RuleReader:
             case "drop":
                 return node.boolean()
             case "exact" | "truth":
-                return self._table(key, node)
+                return self._tables[key, table_name(node)]
         parsers: dict[str, Callable[[str], object]] = {
             "id": parse_name,
             "label": self._label,
             "attempted": parse_attempted,
         }
         return node.parsed(parsers[key]) if key in parsers else prose(node)
-
-    def _table(self, key: str, node: Node) -> TupleTable:
-        """A dataset keeps a copy of the file, so a pack may not reach outside its folder."""
-        name = PurePosixPath(node.text().replace("\\", "/"))
-        path = node.path.parent / name
-        if Path(name).anchor or ".." in name.parts:
-            raise node.error(
-                f"{name} is outside the pack's folder. Put the file beside the pack, or below it."
-            )
-        if (table := self._read_table(key, str(name), path)) is None:
-            raise node.error(f"{path} does not exist. The path is relative to the pack.")
-        return table
 
     def _rules(self, place: Node, fields: dict[str, Any]) -> Iterator[Rule]:
         place.mapping(required=["id"])
@@ -242,6 +233,8 @@ class RuleReader:
         )
         if not (rule.label or drop or table):
             raise place.error(f"rule {rule.id!r} has no 'label'. Add one, or 'drop: true'.")
+        if rule.label in (BENIGN, UNKNOWN) and fields.get("is_renamed"):
+            rule = replace(rule, attempted=None)
         if rule.attempted and (drop or rule.label in (BENIGN, UNKNOWN)):
             raise place.error(
                 f"rule {rule.id!r} labels no attack, so it cannot be 'attempted'. Remove that key."
@@ -252,7 +245,7 @@ class RuleReader:
                     f"rule {rule.id!r} would read {column} as {mirror(column)} on a flow recorded backwards, "
                     "and there is no such column. Add 'direction: forward'."
                 )
-        yield from self.exact_rules(rule, table, drop=drop) if table else [rule]
+        yield from self._rules_of_table(rule, table, drop=drop) if table else [rule]
 
 
 def _one_kind_for_each_label(table: TupleTable, says: list[Rule]) -> tuple[TupleTable, list[Rule]]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
 from flowlab.kernels.compiled import Array
-from flowlab.labels.language.load import require_pack
+from flowlab.truth.packs import require_pack
 from flowlab.learn.data.classes import UNLABELLED, Classes
 from flowlab.learn.data.examples import sizes_of
 from flowlab.learn.data.matrix import coded

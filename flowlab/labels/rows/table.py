@@ -14,16 +14,25 @@ from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows, Numbers
 from flowlab.labels.engine.verdicts import MAYBE, Clause, verdicts
 from flowlab.labels.language.clauses import Window
-from flowlab.labels.truth import argus
-from flowlab.labels.truth.join import NOT_LISTED, Hits, Index, Rows, Tuples
+from flowlab.labels.rows.index import NOT_LISTED, Hits, Index, IndexedRows, Tuples, vlan_key
 from flowlab.schema.protocols import WITH_PORTS
 
 KEY_COLUMNS = frozenset({"src_ip", "dst_ip", "src_port", "dst_port", "protocol", "start_time"})
 END_COLUMNS = frozenset({"end_time", "duration"})
+VLAN_COLUMNS = ("outer_vlan", "inner_vlan")
 LEAST_TOLERANCE = SECOND  # between two meters, which round times and count the last packets differently
 
+# Argus, and so UNSW-NB15, has names for several protocols at once, and for what is not IP. They get numbers
+# that no packet has. A source keeps such a name in PROTOCOL_NAME, and leaves `protocol` null.
+PROTOCOL_NAME = "proto"
+_ANY, _UNASSIGNED, _NOT_IP = 256, 257, 258
+ARGUS_PROTOCOLS = {"any": _ANY, "unas": _UNASSIGNED, "arp": _NOT_IP, "ip": 0, "ib": 253}
+ARGUS_PROTOCOLS |= dict.fromkeys(("rtp", "rtcp", "udt"), 17)
+_AS_ARGUS_PRINTS = np.arange(_NOT_IP + 1, dtype=np.uint16)
+_AS_ARGUS_PRINTS[[61, 63, 68]], _AS_ARGUS_PRINTS[135:256] = _ANY, _UNASSIGNED
 
-class Kind(NamedTuple):
+
+class RowLabel(NamedTuple):
     """What some rows say of their flows. A field is None where the table is silent."""
 
     label: str | None
@@ -52,7 +61,7 @@ class TupleTable:
     tuples: Tuples
     starts: Array
     ends: Array
-    kinds: tuple[Kind, ...]
+    kinds: tuple[RowLabel, ...]
     kind_of_row: Array
     row_numbers: Array  # in the file
     by_overlap: bool = False
@@ -60,6 +69,7 @@ class TupleTable:
     resolution_ns: int = 1
     forward_only: bool = False
     has_argus_names: bool = False
+    has_vlans: bool = False
     slack_ns: int = 0
 
     def __len__(self) -> int:
@@ -68,12 +78,12 @@ class TupleTable:
     @property
     def tolerance_ns(self) -> int:
         """A flow that no row holds takes one that misses it by no more than this."""
-        return max(self.slack_ns, LEAST_TOLERANCE * self.by_overlap)
+        return max(self.slack_ns, LEAST_TOLERANCE) if self.by_overlap else self.slack_ns
 
     @cached_property
     def index(self) -> Index:
         ranks = np.array([kind.rank for kind in self.kinds])
-        rows = Rows(self.tuples, self.starts, self.ends, self.kind_of_row, ranks)
+        rows = IndexedRows(self.tuples, self.starts, self.ends, self.kind_of_row, ranks)
         return Index(rows, forward_only=self.forward_only)
 
     @cached_property
@@ -83,34 +93,63 @@ class TupleTable:
         np.maximum.at(ends, self.kind_of_row, self.ends)
         return list(map(Window, starts.tolist(), ends.tolist()))
 
+    def fitted_to(self, flows: Flows) -> "TupleTable":
+        """Flows that do not record their VLANs are matched in any."""
+        return self._without_vlans if self.has_vlans and VLAN_COLUMNS[0] not in flows else self
+
+    @cached_property
+    def _without_vlans(self) -> "TupleTable":
+        tuples = self.tuples._replace(vlans=np.zeros_like(self.tuples.vlans))
+        return replace(self, tuples=tuples, has_vlans=False)
+
     def find(self, flows: Flows) -> Found:
         if self not in flows.answers:
-            flows.answers[self] = self._find(flows)
+            flows.answers[self] = self.fitted_to(flows)._find(flows)
         found: Found = flows.answers[self]
         return found
 
     def rows_with_tuple_of(self, flow: Flows) -> Array:
         """At any time."""
-        starts, stops = self.index.places_of(self.index.hashes_of(self.tuples_of(flow)))
-        return np.sort(self.index.order[starts[0] : stops[0]])
+        table = self.fitted_to(flow)
+        return np.sort(table.index.rows_with(table.index.hashes_of(table.tuples_of(flow)))[1])
+
+    def rows_met(self, flows: Flows) -> Array:
+        """The rows that hold any of the flows, whether they win them or not."""
+        table, won = self.fitted_to(flows), self.find(flows).row
+        if not len(held := np.flatnonzero(won != NOT_LISTED)):
+            return held
+        tuples = table.tuples_of(flows).take(held)
+        alike = table.index.rows_with(np.unique(table.index.hashes_of(tuples)))[1]
+        if not len(others := alike[~np.isin(alike, won[held])]):
+            return np.asarray(won[held])
+        firsts, lasts = self._times_of(flows)
+        bounds = firsts[held] - self.tolerance_ns, lasts[held] + self.tolerance_ns
+        one_kind = np.zeros(len(held), np.int16), np.zeros(1, np.int64)
+        of_flows = Index(IndexedRows(tuples, *bounds, *one_kind), forward_only=self.forward_only)
+        hits = of_flows.search(table.tuples.take(others), self.starts[others], self.ends[others])
+        return np.concatenate([won[held], others[hits.row != NOT_LISTED]])
 
     def as_flows(self, rows: Array, times: Array) -> Flows:
-        src, dst, *numbers = self.tuples.take(rows)
+        src, dst, *numbers, _ = self.tuples.take(rows)
         columns = [arrow.from_numpy(column) for column in (*numbers, times)]
         table = pa.Table.from_arrays(columns, ["src_port", "dst_port", "protocol", "start_time"])
         return Flows(table, packed=(src, dst))
 
     def tuples_of(self, flows: Flows) -> Tuples:
-        src, dst = (flows.addresses(name).packed for name in ("src_ip", "dst_ip"))
-        src_port, dst_port = (flows.numbers(name).values for name in ("src_port", "dst_port"))
-        return Tuples.of(src, dst, src_port, dst_port, self._protocols(flows).values)
+        tuples = five_tuples(flows, self._protocols(flows))
+        if not self.has_vlans:
+            return tuples
+        return tuples._replace(vlans=vlan_key(*(flows.numbers(name).values for name in VLAN_COLUMNS)))
+
+    def _times_of(self, flows: Flows) -> tuple[Array, Array]:
+        firsts = flows.numbers("start_time").values
+        return firsts, (flows.end_times if self.by_overlap else firsts) + flows.blur_ns
 
     def _protocols(self, flows: Flows) -> Numbers:
-        return argus.protocols(flows) if self.has_argus_names else flows.numbers("protocol")
+        return named_protocols(flows) if self.has_argus_names else flows.numbers("protocol")
 
     def _find(self, flows: Flows) -> Found:
-        tuples, firsts = self.tuples_of(flows), flows.numbers("start_time").values
-        lasts = (flows.end_times if self.by_overlap else firsts) + flows.blur_ns
+        tuples, (firsts, lasts) = self.tuples_of(flows), self._times_of(flows)
         rows, rivals = self._search(tuples, firsts, lasts)
         if tolerance := self.tolerance_ns:
             missed = np.flatnonzero(rows == NOT_LISTED)
@@ -133,7 +172,7 @@ class TupleTable:
     def _search(self, tuples: Tuples, firsts: Array, lasts: Array) -> Hits:
         hits = self.index.search(tuples, firsts, lasts)
         if self.has_argus_names:
-            shared = argus.shared_numbers(tuples.protocol).astype(np.uint16)
+            shared = _AS_ARGUS_PRINTS.take(tuples.protocol, mode="clip")
             picks = np.flatnonzero(shared != tuples.protocol)
             others = self.index.search(
                 tuples._replace(protocol=shared).take(picks), firsts[picks], lasts[picks]
@@ -158,6 +197,22 @@ class TupleTable:
     @cached_property
     def _listed_pairs(self) -> Array:
         return np.unique(_host_pairs(self.tuples.src, self.tuples.dst))
+
+
+def five_tuples(flows: Flows, protocols: Numbers) -> Tuples:
+    src, dst = (flows.addresses(name).packed for name in ("src_ip", "dst_ip"))
+    src_port, dst_port = (flows.numbers(name).values for name in ("src_port", "dst_port"))
+    return Tuples.of(src, dst, src_port, dst_port, protocols.values)
+
+
+def named_protocols(flows: Flows) -> Numbers:
+    """The `protocol` column, with its gaps filled from Argus's names."""
+    numbers = flows.numbers("protocol")
+    if numbers.known is None or PROTOCOL_NAME not in flows:
+        return numbers
+    named, has_name = flows.look_up(PROTOCOL_NAME, lambda name: ARGUS_PROTOCOLS.get(name.lower(), -1))
+    is_named = named >= 0 if has_name is None else (named >= 0) & has_name
+    return Numbers(np.where(numbers.known, numbers.values, named), numbers.known | is_named)
 
 
 def _host_pairs(src: Array, dst: Array) -> Array:

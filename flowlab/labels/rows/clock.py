@@ -8,7 +8,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.times import MINUTE, SECOND
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
-from flowlab.labels.truth.exact import KEY_COLUMNS, TupleTable
+from flowlab.labels.rows.table import KEY_COLUMNS, TupleTable
 
 LEAST_CONNECTIONS = 5
 JITTER = 2 * SECOND  # between two tools' starts of one connection
@@ -25,7 +25,7 @@ def measure_offset(tables: Sequence[TupleTable], batches: Iterable[Flows]) -> in
     lags, voters, coarsest = [np.zeros(0, np.int64)], [np.zeros(0, np.uint64)], 1
     for flows in batches:
         for table in tables if all(column in flows for column in KEY_COLUMNS) else ():
-            its_lags, its_voters = _pairs(table, flows)
+            its_lags, its_voters = _pairs(table.fitted_to(flows), flows)
             lags.append(its_lags)
             voters.append(its_voters)
             coarsest = max(coarsest, table.resolution_ns, flows.time_resolution_ns)
@@ -41,10 +41,9 @@ def measure_offset(tables: Sequence[TupleTable], batches: Iterable[Flows]) -> in
 def _pairs(table: TupleTable, flows: Flows) -> tuple[Array, Array]:
     """For each flow and each of the first rows with its 5-tuple: the lag between their starts, and a hash."""
     hashes, (times, known) = table.index.hashes_of(table.tuples_of(flows)), flows.numbers("start_time")
-    starts, stops = table.index.places_of(hashes)
-    counts = np.minimum(stops - starts, _ROWS_PER_TUPLE) * (True if known is None else known)
-    flow = np.repeat(np.arange(len(flows)), counts)
-    rows = table.index.order[np.arange(len(flow)) + np.repeat(starts - counts.cumsum() + counts, counts)]
+    flow, rows = table.index.rows_with(hashes, _ROWS_PER_TUPLE)
+    if known is not None:
+        flow, rows = flow[known[flow]], rows[known[flow]]
     # A time that is cut to whole units is early by half of one, on average.
     rounding = (flows.time_resolution_ns - table.resolution_ns) // 2
     return times[flow] - table.starts[rows] + rounding, hashes[flow]

@@ -96,7 +96,7 @@ def recognise(traffic: Traffic) -> Fit | None:
                 is_strange = in_time & testbed.holds_stranger(flows)
                 is_own = in_time & ~is_strange & _is_at(testbed, flows, traffic.meter)
                 seen[testbed][name].update(dated=in_time.sum(), own=is_own.sum(), strange=is_strange.sum())
-    fits = [Fit(IOT_PACK)] * is_iot
+    fits = [Fit(IOT_PACK)] if is_iot else []
     for testbed, files in seen.items():
         shares = {
             name: each["own"] / each["dated"] if each["own"] >= each["strange"] else 0

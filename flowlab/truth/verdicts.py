@@ -4,9 +4,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from flowlab.base.errors import FlowlabError
-from flowlab.labels.drafts.draft import Draft, Entries, left_unknown
+from flowlab.truth.draft import Draft, Entries
 from flowlab.labels.language.values import parse_name
-from flowlab.labels.truth.stored import contents_of
+from flowlab.labels.rows.stored import contents_of
 from flowlab.schema.classes import ANY_ATTACK, BENIGN, Taxonomy, folded
 from flowlab.tables.sheets import read_sheet
 
@@ -46,8 +46,7 @@ def of_verdicts(path: Path) -> Draft:
             where = f"incident_id in [{', '.join(incidents[start : start + _IDS_PER_RULE])}]"
             rules.append({"id": f"verdict-{len(rules)}", "label": label, "where": where})
     head: Entries = {"title": "Verdicts on incidents", "source": path.name, "extra_columns": "incident_id"}
-    rules.append(left_unknown("Its incident has no verdict."))
-    return Draft(path, head, rules, originals={path.name: contents_of(path)})
+    return Draft("verdicts", path, head, rules, originals={path.name: contents_of(path)})
 
 
 def _incident(text: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, tzinfo
 from functools import partial
 from ipaddress import ip_address, summarize_address_range
@@ -11,21 +12,39 @@ from pathlib import Path
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.base.times import LATEST, Time, format_time
+from flowlab.base.wording import counted, first_few
 from flowlab.base.zones import parse_zone
-from flowlab.labels.drafts.draft import Draft, Entries, printable_name
-from flowlab.labels.drafts.log_times import RowTimes, date_order, parse_duration
-from flowlab.labels.drafts.wording import is_doubtful
 from flowlab.labels.language.clauses import plain_mac
-from flowlab.labels.language.rule_reader import MAX_RULES, split_attempted
+from flowlab.labels.language.rule_reader import MAX_RULES, unnamed_class
 from flowlab.labels.language.values import NAME, parse_name, parse_network, parse_port_range
+from flowlab.labels.rows.stored import contents_of
 from flowlab.labels.traffic import Traffic
-from flowlab.labels.truth.ground_truth import attempted_cell, zone_of
-from flowlab.labels.truth.headers import find_columns, remark_in
-from flowlab.labels.truth.stored import contents_of
-from flowlab.schema.classes import ANY_ATTACK, BENIGN, NOT_A_CLASS, Taxonomy
+from flowlab.schema.classes import (
+    ANY_ATTACK,
+    BENIGN,
+    NOT_A_CLASS,
+    LabelMap,
+    Taxonomy,
+    is_doubtful,
+    question_about,
+    split_attempted,
+)
 from flowlab.schema.protocols import NUMBERS, WITH_PORTS, protocol_number
-from flowlab.tables.sheets import Sheet, sheet_batches
+from flowlab.tables.names import tidy
+from flowlab.tables.options import ReadOptions
+from flowlab.tables.sheets import Sheet, sheet_batches, sheet_header
+from flowlab.truth.draft import Draft, Entries, printable_name
+from flowlab.truth.headers import find_columns, remark_in
+from flowlab.truth.log_times import RowTimes, date_order, parse_duration
+from flowlab.truth.rows import attempted_cell, with_own_zone
 
+FORMS = (
+    "--rules reads an attack log headed attacker, victim, start, end and attack (CSV or .xlsx), a list of "
+    "connections, another tool's labelled flows, Suricata's eve.json, Zeek's notice.log, labels of packets, "
+    "or a YAML pack."
+)
+
+_MAIN_COLUMNS = {"src_ip": "attacker", "dst_ip": "victim", "start_time": "start", "end_time": "end", "label": "attack"}
 _ANY_CELL = re.compile(r"(any|all|\*)( (host|ip|address|port|protocol)(e?s)?)?|-|n/a|", re.IGNORECASE)
 _NARROWING = re.compile(r"(^|_)(ports?|proto(cols?)?)(_|$)")
 _ADDRESS = re.compile(r"\d\.\d+\.[\d*x]+\.|:.*:|(-[0-9a-fA-F]{2}){5}")
@@ -37,80 +56,102 @@ def short_sheet(path: Path) -> Sheet | None:
     """The whole file, unless it has more rows than a pack has rules."""
     batches = sheet_batches(path)
     sheet = next(batches)
-    return sheet if len(sheet.rows) <= MAX_RULES and next(batches, None) is None else None
+    return sheet if len(sheet.rows) < MAX_RULES and next(batches, None) is None else None
 
 
-def of_attack_log(path: Path, timezone: str | None, traffic: Traffic) -> Draft:
+def of_attack_log(path: Path, options: ReadOptions, names: LabelMap, traffic: Traffic) -> Draft:
+    titles = _titles(path, options)
     if (sheet := short_sheet(path)) is None:
         raise FlowlabError(
             f"{path} passes the limit of {MAX_RULES:,} rows for an attack log. Join rows into longer "
             "windows, or give every row its 5-tuple, start and end, which has no limit."
         )
-    titles = _titles(sheet, path)
     sheet = sheet._replace(columns={name: sheet.columns[title] for name, title in titles.items()})
-    with sheet.naming_rows():
-        zone = zone_of(
-            sheet, _zone_in(titles.get("start_time", "")) or (parse_zone(timezone) if timezone else None)
-        )
-    columns = [[cell.strip() for cell in column.to_pylist()] for column in sheet.columns.values()]
-    rows = {
-        int(row): dict(zip(titles, cells, strict=True))
-        for row, *cells in zip(sheet.rows, *columns, strict=True)
-    }
-    if not (rows := {row: cells for row, cells in rows.items() if any(cells.values())}):
-        raise FlowlabError(f"{path} has a header but no rows, so it would call every flow benign.")
+    if remark_in(titles.get("start_time", "")) in ("utc", "gmt"):
+        options = replace(options, timezone="UTC")
+    zone_name = with_own_zone(sheet, options).timezone
+    zone, rows = parse_zone(zone_name) if zone_name else None, _rows(sheet, path)
     for row, cells in rows.items():
         with _at_row(path, row):
             _times(cells).written()
-    day_first = date_order([_times(cells) for cells in rows.values()], partial(_sample_times, traffic))
+    times = [_times(cells) for cells in rows.values()]
+    day_first = date_order(times, options.date_order, partial(_sample_times, traffic))
     spellings = [split_attempted(cells.get("label", ANY_ATTACK))[0] for cells in rows.values()]
-    rules, families, is_timed = [], Taxonomy(), any(any(_times(cells)) for cells in rows.values())
-    for (row, cells), label in zip(rows.items(), Taxonomy().classes_of(spellings), strict=True):
+    labels = Taxonomy().renamed(names).classes_of(spellings)
+    unit = options.columns.get("duration", "").partition(":")[2] or remark_in(titles.get("duration", ""))
+    rules, families, is_timed = [], Taxonomy(), any(map(any, times))
+    for (row, cells), label in zip(rows.items(), labels, strict=True):
         with _at_row(path, row):
-            tests = _window(cells, zone, day_first, remark_in(titles.get("duration", ""))) | _endpoints(cells)
+            tests = _window(cells, zone, day_first, unit) | _endpoints(cells)
             if not tests:
                 raise ValueError("it names no host, port or time, so it would take every flow. Remove it.")
-            rules.append({"id": f"row-{row}", **_effect(cells, label, families), **tests})
+            rules.append({"id": f"row-{row}", **_effect(cells, label, families, names), **tests})
         if is_timed and (open_ends := [key for key in ("start", "end") if key not in tests]):
             log.warning(f"{path.name}, row {row} has no {' or '.join(open_ends)}, so any will do.")
-    head: Entries = {
-        "title": f"Attack log of {len(rules):,} rows",
-        "source": printable_name(path),
-        "timezone": str(zone or UTC),
-    }
-    head |= {"classes": families.families} if "family" in titles else {}
-    head |= {"hosts": hosts} if (hosts := _named_hosts(rows.values())) else {}
-    lines = {f"row-{row}": row for row in rows}
-    return Draft(path, head, rules, lines, originals={printable_name(path): contents_of(path)})
+    name = printable_name(path)
+    head: Entries = {"title": f"Attack log of {counted(len(rules), 'row')}", "source": name, "timezone": str(zone or UTC)}
+    if "family" in titles:
+        head["classes"] = families.families
+    if hosts := _named_hosts(rows.values()):
+        head["hosts"] = hosts
+    return Draft("attack log", path, head, rules, originals={name: contents_of(path)})
 
 
-def _titles(sheet: Sheet, path: Path) -> dict[str, str]:
+def _titles(path: Path, options: ReadOptions) -> dict[str, str]:
     """A column that goes unread would match everything, so the main ones must be found."""
-    titles = find_columns(list(sheet.columns), path)
-    found = {*titles, *(["end_time"] if "duration" in titles else [])}
+    header = sheet_header(path)
+    titles = find_columns(header, path, options)
+    found = {*titles, "end_time"} if "duration" in titles else {*titles}
     if "date" in found and not {"start_time", "end_time"} & found:
         found |= {"start_time", "end_time"}
-    usual = {
-        "src_ip": "attacker",
-        "dst_ip": "victim",
-        "start_time": "start",
-        "end_time": "end",
-        "label": "attack",
-    }
-    has_others = len(titles) < len(sheet.columns)
-    needed = usual if has_others or len({"start_time", "end_time"} & found) == 1 else {}
-    if missing := [word for name, word in needed.items() if name not in found]:
-        raise FlowlabError(
-            f"{path} has no column {', '.join(missing)}. An attack log has attacker, victim, start, end and "
-            f"attack, and this has {', '.join(list(sheet.columns)[:12])}. Rename one, or add an empty "
-            "one for 'any'."
-        )
-    for title in sheet.columns:
-        if title not in titles.values() and _NARROWING.search(title):
-            log.warning(
-                f"{path.name}: the column '{title}' is not read. Call it port or protocol if it is one."
+    unread = [title for title in header if title not in {*titles.values(), *map(tidy, options.ignore)}]
+    if unread or len({"start_time", "end_time"} & found) == 1:
+        missing = [name for name in _MAIN_COLUMNS if name not in found]
+        if missing:
+            words = ", ".join(_MAIN_COLUMNS[name] for name in missing)
+            raise FlowlabError(
+                f"{path} has no column {words} among {first_few(header, 8)}. Give --column {missing[0]}=NAME "
+                f"if it has another name, or add one of * for 'any'. {FORMS}"
             )
+    for title in filter(_NARROWING.search, unread):
+        log.warning(f"{path.name}: the column '{title}' is not read. Call it port or protocol if it is one.")
     return titles
+
+
+def _rows(sheet: Sheet, path: Path) -> dict[int, _Cells]:
+    """By their numbers, without blank rows and headings."""
+    columns = [[cell.strip() for cell in column.to_pylist()] for column in sheet.columns.values()]
+    rows: dict[int, _Cells] = {}
+    filled: set[str] = set()
+    for row, *texts in zip(sheet.rows.tolist(), *columns, strict=True):
+        cells = dict(zip(sheet.columns, texts, strict=True))
+        if not any(texts):
+            continue
+        if _is_heading(cells):
+            text = cells.get("label") or next(filter(None, texts))
+            log.warning(f"{path.name}, row {row} ({text!r}) names no host or time, so it labels nothing.")
+            continue
+        stated = {word for name, word in _MAIN_COLUMNS.items() if cells.get(name) and name != "label"}
+        stated |= {"end"} if cells.get("duration") else set()
+        if blank := [word for word in _MAIN_COLUMNS.values() if word in filled - stated]:
+            raise FlowlabError(
+                f"{path}, row {row} has no {' or '.join(blank)}, under a row that has. That may mean the same "
+                "as above, as merged cells leave it, or any. Fill it in, or write * for any."
+            )
+        filled |= stated
+        rows[row] = cells
+    if not rows:
+        raise FlowlabError(f"{path} has no rows that name a host or a time, so it would call every flow benign.")
+    return rows
+
+
+def _is_heading(cells: _Cells) -> bool:
+    """It has a date and a name at most, or one text in any cells."""
+    texts = set(filter(None, cells.values()))
+    if len(texts) == 1 and not _ADDRESS.search(min(texts)):
+        return True
+    tests = ("src_ip", "dst_ip", "src_port", "dst_port", "protocol", "start_time", "end_time", "end_date")
+    return not (any(map(cells.get, tests)) or ":" in cells.get("date", ""))
 
 
 @contextmanager
@@ -119,10 +160,6 @@ def _at_row(path: Path, row: int) -> Iterator[None]:
         yield
     except ValueError as error:
         raise FlowlabError(f"{path}, row {row}: {error}") from error
-
-
-def _zone_in(title: str) -> tzinfo | None:
-    return UTC if remark_in(title) in ("utc", "gmt") else None
 
 
 def _sample_times(traffic: Traffic) -> list[int]:
@@ -142,22 +179,24 @@ def _window(cells: _Cells, zone: tzinfo | None, day_first: bool | None, unit: st
     return {key: format_time(time, zone or UTC) for key, time in bounds.items() if time is not None}
 
 
-def _effect(cells: _Cells, label: str | None, families: Taxonomy) -> Entries:
-    if not cells.get("label", ANY_ATTACK):
+def _effect(cells: _Cells, label: str | None, families: Taxonomy, names: LabelMap) -> Entries:
+    written, is_marked = split_attempted(cells.get("label", ANY_ATTACK))
+    if not written:
         raise ValueError("it has no label. Name the attack, or write BENIGN or unknown.")
     if label is None:
         return {"label": "unknown"}
-    written, label = cells.get("label", label), parse_name(label)
-    if NOT_A_CLASS.fullmatch(label) or is_doubtful(written, label):
-        raise ValueError(
-            f"the label {written!r} does not say if it is an attack. Write BENIGN, or the attack's name."
-        )
+    if NOT_A_CLASS.fullmatch(label := parse_name(label)):
+        raise ValueError(unnamed_class(written))
+    if is_doubtful(names.apply(written)) and (label == BENIGN or not cells.get("family")):
+        raise ValueError(question_about(names.apply(written)).replace("The", "the", 1))
     if label != BENIGN and (cells.get("family") or label not in families.families):
         families.add(label, parse_name(cells.get("family") or label))
-    attempted = attempted_cell(cells.get("attempted", "")) or split_attempted(cells.get("label", ""))[1]
-    if attempted and label == BENIGN:
+    attempted = attempted_cell(cells.get("attempted", "")) or ("unspecified" if is_marked else None)
+    if not attempted or (label == BENIGN and names.get(written)):
+        return {"label": label}
+    if label == BENIGN:
         raise ValueError(f"only an attack can be attempted, and this is {BENIGN}.")
-    return {"label": label, **({"attempted": attempted} if attempted else {})}
+    return {"label": label, "attempted": attempted}
 
 
 def _endpoints(cells: _Cells) -> Entries:

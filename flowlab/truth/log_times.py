@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
+from flowlab.base.progress import log
 from flowlab.base.times import (
     MINUTE,
     SECOND,
@@ -15,7 +16,7 @@ from flowlab.base.times import (
     shown_day_first,
     time_of,
 )
-from flowlab.labels.truth.headers import SECONDS_IN
+from flowlab.truth.headers import SECONDS_IN
 
 _HALF_DAY, _DAY = 12 * 60, 24 * 60  # in minutes
 _BACKWARDS = "it ends before it starts. Check the dates and the 24-hour clock."
@@ -69,7 +70,7 @@ def _following(begun: CalendarTime, start: int, ended: CalendarTime, zone: tzinf
     return dated._replace(hour=0 if last == _DAY else ended.hour, zone=ended.zone or zone)
 
 
-def date_order(rows: list[RowTimes], traffic_times: Callable[[], Iterable[int]]) -> bool | None:
+def date_order(rows: list[RowTimes], stated: str | None, traffic_times: Callable[[], Iterable[int]]) -> bool | None:
     """Whether the day comes first: a 13 or more shows it, as do dots, or the dates of the traffic."""
     texts = [text for row in rows for text in row.dated() if text]
     dates = [
@@ -77,6 +78,8 @@ def date_order(rows: list[RowTimes], traffic_times: Callable[[], Iterable[int]])
     ]
     if (shown := shown_day_first(dates)) is not None or all(each.day == each.month for each in dates):
         return shown
+    if stated:
+        return stated == "dmy"
     if all(re.match(r"\d\d?\.\d\d?\.\d{4}", text) for text in texts):
         return True
     seen = list(traffic_times())
@@ -89,7 +92,10 @@ def date_order(rows: list[RowTimes], traffic_times: Callable[[], Iterable[int]])
         return any(abs(time - other) < _NEAR for time in times for other in seen)
 
     orders = list(filter(is_near, (True, False)))
-    return orders[0] if len(orders) == 1 else None
+    if len(orders) != 1:
+        return None
+    log.info(f"The log's dates are read {'day' if orders[0] else 'month'} first, as the traffic's dates show.")
+    return orders[0]
 
 
 def parse_duration(text: str, unit: str) -> int:
@@ -97,7 +103,7 @@ def parse_duration(text: str, unit: str) -> int:
     if clock := re.fullmatch(r"(\d{1,4}):([0-5]\d):([0-5]\d)", text):
         return (int(clock[1]) * 3600 + int(clock[2]) * 60 + int(clock[3])) * SECOND
     amounts = [(number, name or unit) for number, name in _AMOUNT.findall(text.lower())]
-    seconds = [SECONDS_IN.get(name) or SECONDS_IN.get(name[:-1] * (len(name) > 2), 0) for _, name in amounts]
+    seconds = [SECONDS_IN.get(name) or SECONDS_IN.get(re.sub(r"(?<=..)s$", "", name), 0) for _, name in amounts]
     if _AMOUNT.sub("", text.lower()) or not all(seconds):
         raise ValueError(
             f"the duration {text!r} has no unit that is known. Write it like 90 s, 15 min or 1:30:00."
@@ -119,4 +125,6 @@ def _on(date: str, text: str) -> str:
 def _time(written: Written, text: str, zone: tzinfo | None, day_first: bool | None) -> Time:
     if isinstance(written, CalendarTime) and not (written.zone or zone):
         raise ValueError(f"{text!r} has no time zone. Give the log's, as in --timezone Europe/Paris.")
+    if isinstance(written, CalendarTime) and written.is_order_open and written.day != written.month and day_first is None:
+        raise ValueError(f"the date in {text!r} could be day first or month first. Give --date-order dmy or mdy.")
     return time_of(written, text, zone, day_first)

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +12,9 @@ import xxhash
 
 from flowlab.base import arrow, arrow_views
 from flowlab.base.errors import FlowlabError
-from flowlab.labels.engine.columns import Flows
-from flowlab.labels.truth.exact import Kind, TupleTable
-from flowlab.labels.truth.join import BLOCK, Tuples
-from flowlab.labels.truth.rows import RowCollector
+from flowlab.kernels.compiled import Array
+from flowlab.labels.rows.table import RowLabel, TupleTable
+from flowlab.labels.rows.index import BLOCK, Tuples
 from flowlab.schema import addresses
 
 ROWS_SUFFIX = ".rows.parquet"
@@ -24,7 +22,7 @@ ROWS_SUFFIX = ".rows.parquet"
 Contents = bytes | Path | TupleTable  # a file as read, a file too large to hold, or rows to write
 
 _LARGEST_HELD = 1 << 24
-_FACTS = ("opinion", "resolution_ns", "has_argus_names")
+_FACTS = ("opinion", "resolution_ns", "has_argus_names", "has_vlans", "by_overlap")
 _METADATA = b"flowlab"
 _TIMESTAMP = pa.timestamp("ns", "UTC")
 
@@ -58,30 +56,33 @@ def save_files(files: dict[str, Contents], folder: Path) -> None:
 
 def read_rows(path: Path) -> TupleTable:
     original = path.with_name(path.name.removesuffix(ROWS_SUFFIX))
-    rows = RowCollector(original)
     try:
         with path.open("rb") as file:
-            parquet = pq.ParquetFile(file, page_checksum_verification=True)
-            facts = json.loads(parquet.schema_arrow.metadata[_METADATA])
-            kinds = tuple(Kind(*kind) for kind in facts["kinds"])
-            for group in range(parquet.num_row_groups):
-                _add_stored(rows, Flows(parquet.read_row_group(group, use_threads=False)), len(kinds))
-        return replace(rows.table(), kinds=kinds, by_overlap=True, **{name: facts[name] for name in _FACTS})
+            return _table_in(pq.ParquetFile(file, page_checksum_verification=True), original)
     except (pa.ArrowInvalid, OSError, LookupError, TypeError, ValueError) as error:
         raise FlowlabError(
             f"{path} is damaged ({error}). Name {original.name} with --rules instead."
         ) from error
 
 
-def _add_stored(rows: RowCollector, flows: Flows, kind_count: int) -> None:
-    src, dst = (flows.addresses(name).packed for name in ("src_ip", "dst_ip"))
-    src_port, dst_port, protocol, starts, ends, kinds, numbers = (
-        arrow_views.values(flows.array(name))
-        for name in ("src_port", "dst_port", "protocol", "start_time", "end_time", "kind", "row")
-    )
-    if not 0 <= kinds.min() <= kinds.max() < kind_count:
+def _table_in(parquet: pq.ParquetFile, original: Path) -> TupleTable:
+    def column(name: str) -> Array:
+        groups = range(parquet.num_row_groups)
+        parts = (parquet.read_row_group(group, [name], use_threads=False)[name] for group in groups)
+        if name.endswith("_ip"):
+            return np.concatenate([addresses.from_text(part)[0] for part in parts])
+        return np.concatenate([arrow_views.values(chunk) for part in parts for chunk in part.chunks])
+
+    facts = {"by_overlap": True} | json.loads(parquet.schema_arrow.metadata[_METADATA])
+    kinds, kind_of_row = tuple(RowLabel(*kind) for kind in facts["kinds"]), column("kind").astype(np.int16)
+    if not 0 <= kind_of_row.min() <= kind_of_row.max() < len(kinds):
         raise ValueError("a row has no label")
-    rows.add(Tuples.of(src, dst, src_port, dst_port, protocol), (starts, ends), kinds, numbers)
+    tuples = Tuples.of(*map(column, ("src_ip", "dst_ip", "src_port", "dst_port", "protocol")))
+    if facts.get("has_vlans"):
+        tuples = tuples._replace(vlans=column("vlans"))
+    starts, ends = column("start_time"), column("end_time")
+    stated = {name: facts[name] for name in _FACTS if name in facts}
+    return TupleTable(original, tuples, starts, ends, kinds, kind_of_row, column("row"), **stated)
 
 
 def _write_rows(table: TupleTable, path: Path) -> None:
@@ -105,6 +106,7 @@ def _block(table: TupleTable, rows: slice) -> pa.Table:
         "dst_ip": addresses.to_text(tuples.dst),
         "dst_port": arrow.from_numpy(tuples.dst_port),
         "protocol": arrow.from_numpy(tuples.protocol),
+        "vlans": arrow.from_numpy(tuples.vlans),
         "start_time": arrow.from_numpy(table.starts[rows], _TIMESTAMP),
         "end_time": arrow.from_numpy(table.ends[rows], _TIMESTAMP),
         "label": arrow.from_codes(kinds.astype(np.int32), [kind.label or "" for kind in table.kinds]),

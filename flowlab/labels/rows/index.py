@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flowlab.base.hashing import hashed
 from flowlab.kernels.compiled import Array, inlined, kernel
 from flowlab.schema.protocols import WITH_PORTS
 
@@ -12,7 +13,6 @@ NOT_LISTED = -1
 BLOCK = 1 << 17  # rows at a time, where a whole table's temporaries would be too large
 
 _SEED = np.uint64(int.from_bytes(os.urandom(8)) | 1)  # so that no file can aim at one bucket
-_MULTIPLIER, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 _NO_ROW = 2**31 - 1
 
 
@@ -22,27 +22,32 @@ class Tuples(NamedTuple):
     src_port: Array
     dst_port: Array
     protocol: Array
+    vlans: Array  # from `vlan_key`; 0 where the truth tells no VLANs apart
 
     @classmethod
     def of(cls, src: Array, dst: Array, src_port: Array, dst_port: Array, protocol: Array) -> "Tuples":
         """In small types, and with port 0 for the protocols that have none."""
         with np.errstate(invalid="ignore"):  # the caller knows which rows are NaN
             has_ports = np.logical_or.reduce([protocol == number for number in WITH_PORTS])
-            ports = (each.astype(np.uint16) * has_ports for each in (src_port, dst_port))
-            return cls._make((src, dst, *ports, protocol.astype(np.uint16)))
+            ports = (np.where(has_ports, each.astype(np.uint16), 0) for each in (src_port, dst_port))
+            return cls._make((src, dst, *ports, protocol.astype(np.uint16), np.zeros(len(src), np.uint32)))
 
     def take(self, rows: Array | slice) -> "Tuples":
         return Tuples._make(column[rows] for column in self)
 
     def backwards(self) -> "Tuples":
-        return Tuples(self.dst, self.src, self.dst_port, self.src_port, self.protocol)
+        return Tuples(self.dst, self.src, self.dst_port, self.src_port, self.protocol, self.vlans)
 
     def equals(self, other: "Tuples") -> Array:
         same = (self.src == other.src).all(axis=1) & (self.dst == other.dst).all(axis=1)
-        return np.asarray(same & np.logical_and.reduce([self[at] == other[at] for at in (2, 3, 4)]))
+        return np.asarray(same & np.logical_and.reduce([self[at] == other[at] for at in (2, 3, 4, 5)]))
 
 
-class Rows(NamedTuple):
+def vlan_key(outer: Array, inner: Array) -> Array:
+    return np.asarray(outer.astype(np.uint32) << 12 | inner.astype(np.uint32))
+
+
+class IndexedRows(NamedTuple):
     """The lowest of `ranks`, which is by kind, wins, and then the first row."""
 
     tuples: Tuples
@@ -66,7 +71,7 @@ class Index:
     it, by their latest end and their first row. So a search passes over most rows, however they overlap.
     """
 
-    def __init__(self, rows: Rows, *, forward_only: bool) -> None:
+    def __init__(self, rows: IndexedRows, *, forward_only: bool) -> None:
         self._seed = _SEED  # kept, because an index may be sent to another process
         self._forward_only = forward_only
         self._listed = (rows.starts, rows.ends, rows.kinds, rows.ranks)
@@ -86,14 +91,19 @@ class Index:
     def hashes_of(self, tuples: Tuples) -> Array:
         """Both directions have one hash, unless the index is forward only."""
         one, other = (
-            _mixed(_mixed(host[:, 0] * self._seed + host[:, 1] + self._seed) + port)
+            hashed(host[:, 0] * self._seed + host[:, 1] + self._seed, port.astype(np.uint64))
             for host, port in ((tuples.src, tuples.src_port), (tuples.dst, tuples.dst_port))
         )
-        return _mixed((_mixed(one) if self._forward_only else one) + other + tuples.protocol)
+        ends = (one, other) if self._forward_only else (one + other,)
+        return hashed(*ends, tuples.vlans.astype(np.uint64) << 16 | tuples.protocol)
 
-    def places_of(self, hashes: Array) -> tuple[Array, Array]:
-        """Where in `order` the rows with each hash start and stop."""
-        return np.searchsorted(self._hashes, hashes), np.searchsorted(self._hashes, hashes, "right")
+    def rows_with(self, hashes: Array, most: int = _NO_ROW) -> tuple[Array, Array]:
+        """Pairs of a place in `hashes` and a row with that hash, up to `most` for each place."""
+        starts = np.searchsorted(self._hashes, hashes)
+        counts = np.minimum(np.searchsorted(self._hashes, hashes, "right") - starts, most)
+        places = np.repeat(np.arange(len(hashes)), counts)
+        within = np.arange(len(places)) - (counts.cumsum() - counts)[places]
+        return places, self.order[starts[places] + within]
 
     def search(self, tuples: Tuples, firsts: Array, lasts: Array) -> Hits:
         """The rows with these tuples whose bounds meet the time from `firsts` to `lasts`."""
@@ -108,11 +118,6 @@ class Index:
         collisions = found[~(sought.equals(listed) | sought.equals(listed.backwards()))]
         hits.row[collisions] = hits.rival[collisions] = NOT_LISTED
         return hits
-
-
-def _mixed(words: Array) -> Array:
-    words = (words ^ words >> _HALF) * _MULTIPLIER
-    return np.asarray((words ^ words >> _HALF) * _MULTIPLIER)
 
 
 def _constant(values: Array, dtype: type[np.integer] | None = None) -> Array:

@@ -1,7 +1,7 @@
 """A label for each packet, by its number or in its comment, as rows of truth."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,9 +12,9 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.kernels.compiled import Array
 from flowlab.labels.language.values import parse_name
-from flowlab.labels.truth.exact import TupleTable
-from flowlab.labels.truth.join import Tuples
-from flowlab.labels.truth.rows import RowCollector
+from flowlab.labels.rows.table import TupleTable
+from flowlab.labels.rows.index import Tuples
+from flowlab.truth.rows import RowBatch, integers, table_of
 from flowlab.meter.capture.comments import packet_comments
 from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.survey import read_through
@@ -85,32 +85,32 @@ def read_numbered(path: Path, captures: Sequence[CaptureFile]) -> TupleTable:
         raise FlowlabError(f"{path}, row {row}: a later row gives this packet another label. Remove one.")
     if unlisted := count - np.count_nonzero(labels.codes):
         log.warning(f"{path.name} has no label for {unlisted:,} of the {count:,} packets.")
-    collected = RowCollector(path)
-    _add_packets(collected, captures[0], labels)
-    return replace(collected.table(), by_overlap=True)
+    return replace(table_of(path, _runs(captures[0], labels)), by_overlap=True)
 
 
 def read_comments(path: Path, captures: Sequence[CaptureFile]) -> TupleTable:
-    rows, others = RowCollector(path), 0
-    for file in captures:
-        labels = _FrameLabels.of(file)
-        for frames, texts in packet_comments(file):
-            try:
-                codes = {text: labels.code_of(_label_in(text)) for text in dict.fromkeys(texts)}
-            except ValueError as error:
-                raise FlowlabError(f"{file.path}, in a packet's comment: {error}") from error
-            labels.codes[frames] = [codes[text] for text in texts]
-            others += len(texts) - int(np.count_nonzero(labels.codes[frames]))
-        _add_packets(rows, file, labels)
-    table = replace(rows.table(), by_overlap=True)
+    batches = (batch for file in captures for batch in _runs(file, _commented(file)))
+    table = replace(table_of(path, batches), by_overlap=True)
     if not any(kind.label for kind in table.kinds):
         raise FlowlabError(
             f"No packet of {path} has a label in its comment, as pcapML ('12,Scan') or "
             "'flowlab extract' writes it."
         )
-    if others:
-        log.warning(f"{others:,} comments in {path.name} hold no label.")
     return table
+
+
+def _commented(file: CaptureFile) -> _FrameLabels:
+    labels, others = _FrameLabels.of(file), 0
+    for frames, texts in packet_comments(file):
+        try:
+            codes = {text: labels.code_of(_label_in(text)) for text in dict.fromkeys(texts)}
+        except ValueError as error:
+            raise FlowlabError(f"{file.path}, in a packet's comment: {error}") from error
+        labels.codes[frames] = [codes[text] for text in texts]
+        others += len(texts) - int(np.count_nonzero(labels.codes[frames]))
+    if others:
+        log.warning(f"{others:,} of the comments in {file.name} hold no label.")
+    return labels
 
 
 def _label_in(comment: str) -> str:
@@ -124,15 +124,14 @@ def _numbers(sheet: Sheet, column: str) -> Array:
         if not (text.isdecimal() and len(text) < 18):
             raise ValueError(
                 f"{text!r} is not a packet's number. A table of two columns is read as packet numbers and "
-                "labels; an attack log needs the headers attacker, victim, start, end and attack."
+                "labels; head a list of attackers ip,label, and a log attacker,victim,start,end,attack."
             )
         return int(text)
 
-    numbers, codes = sheet.parsed(column, number)
-    return np.asarray(np.array(numbers, np.int64)[codes])
+    return integers(sheet, column, number)
 
 
-def _add_packets(rows: RowCollector, file: CaptureFile, labels: _FrameLabels) -> None:
+def _runs(file: CaptureFile, labels: _FrameLabels) -> Iterator[RowBatch]:
     """A row for each run of one conversation's packets with one label. Its number is its first packet's."""
     texts = [text or None for text in labels.texts]
     for keys, records in decoded_packets(file):
@@ -150,4 +149,4 @@ def _add_packets(rows: RowCollector, file: CaptureFile, labels: _FrameLabels) ->
         for column, other in zip(runs, runs.backwards().take(from_b), strict=True):
             column[from_b] = other
         numbers = records["position"][firsts] + 1
-        rows.add(runs, times, rows.kinds_of(numbers, (texts, codes[firsts])), numbers)
+        yield RowBatch(runs, *times, numbers, [(texts, codes[firsts])])

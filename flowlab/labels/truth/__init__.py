@@ -1,1 +1,0 @@
-"""Logs and tables that serve as ground truth."""
