@@ -14,9 +14,9 @@ from flowlab.base.arrow import from_codes
 from flowlab.base.output import whole_folder
 from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import write_part
-from flowlab.truth.packs import load_pack
 from flowlab.schema.columns import FEATURES
 from flowlab.schema.settings import FlowSettings
+from flowlab.truth.packs import load_pack
 
 APPLICATIONS, HIDDEN, PART_ROWS = 200, 12, 100_000
 WEEK_START = 1_499_083_200 * 10**9

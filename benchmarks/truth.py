@@ -20,9 +20,9 @@ from flowlab.base.times import SECOND
 from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import write_part
 from flowlab.labels.engine.apply import label_table
-from flowlab.truth.headers import TUPLE
 from flowlab.schema import addresses
 from flowlab.schema.columns import FEATURES
+from flowlab.truth.headers import TUPLE
 
 BATCH = 65_536
 MONDAY = 1_499_083_200 * SECOND

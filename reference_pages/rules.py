@@ -6,7 +6,6 @@ from flowlab.labels.language.keys import PACK_KEYS, RULE_KEYS
 from flowlab.labels.language.pack import ATTEMPT_CATEGORIES
 from flowlab.labels.language.rule_reader import MAX_CONDITION, MAX_RULES
 from flowlab.labels.language.values import MAX_HOSTS, MAX_TEXT
-from flowlab.truth.headers import HEADERS, LOOSER_HEADERS
 from flowlab.truth.rows import MAX_KINDS
 
 LIMITS = {
@@ -33,11 +32,6 @@ def current(page):
         return [(f"`{key}`", meaning) for key, meaning in meanings.items()]
 
     categories = [(number, *row) for number, row in enumerate(keyed(ATTEMPT_CATEGORIES))]
-    spellings = {
-        name: ", ".join(f"`{other}`" for other in others if other != name)
-        for name in HEADERS | LOOSER_HEADERS
-        if (others := HEADERS.get(name, ()) + LOOSER_HEADERS.get(name, ()))
-    }
     sections = [
         section("Keys of a pack", ("Key", "Meaning"), keyed(PACK_KEYS)),
         section("Keys of a rule", ("Key", "Meaning"), keyed(RULE_KEYS)),
@@ -45,11 +39,6 @@ def current(page):
             "Categories of attempt (0 to 6 are those of Liu et al.)",
             ("Number", "Name", "Meaning"),
             categories,
-        ),
-        section(
-            "Headers of an attack log or a ground-truth CSV",
-            ("Column", "Also, in any case or punctuation"),
-            keyed(spellings),
         ),
         section("Limits", ("What", "At most"), LIMITS.items()),
     ]

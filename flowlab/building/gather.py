@@ -12,7 +12,7 @@ from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import FLOWS, Part, write_part
 from flowlab.labels.engine.apply import label_table
 from flowlab.labels.engine.tally import Tally
-from flowlab.labels.folders import recorded_folders
+from flowlab.labels.traffic import folders_of_captures, folders_to_record
 from flowlab.meter.assemble.flows import NO_FLOWS
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.files import PassedOver
@@ -26,7 +26,7 @@ def gather(
     (folder / FLOWS).mkdir()
     parts = [part for account in accounts for part in account.written.parts]
     Inventory("dataset", {f"{FLOWS}/{part['name']}": part["xxh3_128"] for part in parts}).write(folder)
-    paths = {file.name: file.path for job in jobs for file in job.files}
+    folders = folders_of_captures(file for job in jobs for file in job.files)
     inputs = (entry for account in accounts for entry in account.inputs)
     manifest = write_manifest(
         folder,
@@ -34,9 +34,9 @@ def gather(
             **plan.manifest_entries(),
             "packets": _packet_counts(accounts),
             "notes": {name: sum(each.notes[name] for each in accounts) for name in accounts[0].notes},
-            **save_labelling(folder, plan.pack, sum((each.written.tally for each in accounts), Tally())),
+            **save_labelling(folder, plan.pack, Tally.total(each.written.tally for each in accounts)),
             "inputs": sorted(inputs, key=lambda entry: entry["stream"]),
-            "class_folders": recorded_folders(paths, plan.pack),
+            "class_folders": folders_to_record(folders, plan.pack),
             "passed_over": [entry._asdict() for entry in passed_over],
             "missing_slices": gaps,
             "parts": parts or [_empty_part(folder, jobs[0], plan)],

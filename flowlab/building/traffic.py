@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow as pa
 from flowlab.base import arrow
 from flowlab.base.errors import FlowlabError
 from flowlab.labels.engine.columns import Flows
-from flowlab.labels.traffic import Traffic
+from flowlab.labels.traffic import Traffic, folders_of_captures
 from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.gaps import place_in_series
 from flowlab.meter.decode.records import NO_PACKETS, Packets
@@ -34,7 +35,7 @@ def traffic_of(
             raise FlowlabError("--clock-offset auto reads the capture twice, which a pipe does not allow.")
         return (Flows(each.table, packed=each.addresses) for each in tables())
 
-    return Traffic({file.name: file.path for file in files}, samples, flows, files)
+    return Traffic(partial(folders_of_captures, files), samples, flows, [file.name for file in files], files)
 
 
 def _spread_over(files: list[CaptureFile]) -> Iterator[CaptureFile]:

@@ -17,9 +17,9 @@ from flowlab.report.audit import audit_report, audit_summary
 from flowlab.report.notebook import with_tables
 from flowlab.report.render.files import report_folder, write_data, write_report
 from flowlab.sources.flow_source import Sources, open_flows
-from flowlab.truth.choose import attempted_mode, pack_for
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.write import write_csv
+from flowlab.truth.choose import attempted_mode, pack_for
 
 
 @takes_options

@@ -12,11 +12,11 @@ from flowlab.base.paths import Paths, StrPath, names_a_file, path_list
 from flowlab.building.captures import build_dataset
 from flowlab.dataset.entries import Manifest
 from flowlab.dataset.stored import check_spares_inputs
-from flowlab.truth.choose import choose_pack
 from flowlab.labels.options import RuleOptions
 from flowlab.meter.options import FlowOptions
 from flowlab.report.notebook import with_tables
 from flowlab.tables.options import ReadOptions
+from flowlab.truth.choose import choose_pack
 
 
 @takes_options

@@ -17,13 +17,14 @@ from flowlab.diffing.classes import DiffClasses, classes_of
 from flowlab.diffing.match import match
 from flowlab.diffing.sides import Sides, check_matchable, load_shard, store_sides
 from flowlab.diffing.summary import Diff, summarise
-from flowlab.truth.packs import DEFAULT_PACK, load_pack, require_pack, shipped_packs
+from flowlab.labels.language.load import DEFAULT_PACK, shipped_packs
 from flowlab.report.diff import diff_report, diff_summary
 from flowlab.report.notebook import with_tables
 from flowlab.report.render.files import report_folder, write_data, write_report
 from flowlab.schema.classes import Taxonomy
 from flowlab.sources.flow_source import Sources
 from flowlab.tables.options import ReadOptions
+from flowlab.truth.packs import load_pack, require_pack
 
 _MEMORY = 800 * 10**6
 

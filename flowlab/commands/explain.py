@@ -15,8 +15,8 @@ from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.explain import Explanation, explain_flow
 from flowlab.labels.options import RuleOptions
 from flowlab.sources.flow_source import Batch, FlowSource, Sources, open_flows
-from flowlab.truth.choose import pack_for
 from flowlab.tables.options import ReadOptions
+from flowlab.truth.choose import pack_for
 
 _SHOWN = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol", "start_time", "label", "attempted", "rule")
 _IDS = ("flow_id", "uid", "cic_flow_id", "lycos_flow_id")

@@ -6,7 +6,6 @@ from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.options import takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
-from flowlab.truth.packs import stored_pack
 from flowlab.dataset.stored import check_spares_inputs
 from flowlab.exports.anonymity import Anonymizer, read_key, safe_columns
 from flowlab.exports.flat import flat_file
@@ -16,6 +15,7 @@ from flowlab.exports.publishing import publish
 from flowlab.report.notebook import with_tables
 from flowlab.sources.flow_source import FlowSource, Sources, open_flows
 from flowlab.tables.options import ReadOptions
+from flowlab.truth.packs import stored_pack
 
 FORMATS = ("csv", *LAYOUTS, "dataset")
 

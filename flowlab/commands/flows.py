@@ -12,7 +12,6 @@ from flowlab.base.progress import log
 from flowlab.base.wording import first_few
 from flowlab.building.flaws import describe_gap, inputs_of, warn_of_flaws
 from flowlab.building.plan import BuildPlan
-from flowlab.truth.choose import choose_pack
 from flowlab.labels.options import NO_RULES, RuleOptions
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.capture.files import find_captures
@@ -24,6 +23,7 @@ from flowlab.meter.meter import Meter
 from flowlab.meter.options import FlowOptions
 from flowlab.meter.rows import Measured
 from flowlab.tables.options import ReadOptions
+from flowlab.truth.choose import choose_pack
 
 
 @takes_options

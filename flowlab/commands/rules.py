@@ -1,7 +1,6 @@
 """`flowlab.rules`: list, show, check and start rule packs."""
 
 from dataclasses import replace
-from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, overload
@@ -11,13 +10,14 @@ from flowlab.base.options import takes_options
 from flowlab.base.output import whole_file
 from flowlab.base.paths import Paths, StrPath, path_list
 from flowlab.building.traffic import traffic_of
-from flowlab.truth.choose import choose_pack
 from flowlab.labels.engine.check import Problem, check_pack
-from flowlab.truth.packs import DEFAULT_PACK, require_pack, shipped_packs
+from flowlab.labels.language.load import DEFAULT_PACK, shipped_packs
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import AUTO, PackOptions, RuleOptions
 from flowlab.meter.capture.files import find_captures
 from flowlab.tables.options import ReadOptions
+from flowlab.truth.choose import choose_pack
+from flowlab.truth.packs import require_pack
 
 
 class Checked(NamedTuple):
@@ -70,10 +70,7 @@ def _load(pack: StrPath, captures: Paths, labelling: RuleOptions, options: ReadO
     paths = path_list(captures)
     traffic = traffic_of(find_captures(paths)[0] if paths else [], None, tuple)
     named = replace(labelling, rules=pack)
-    if (
-        pack == AUTO
-        or (loaded := choose_pack(named, options, traffic)) is None
-    ):
+    if pack == AUTO or (loaded := choose_pack(named, options, traffic, to_label=False)) is None:
         raise FlowlabError(f"This needs a pack, not '{pack}'. {did_you_mean('', shipped_packs())}")
     return loaded
 

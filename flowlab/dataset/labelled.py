@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from flowlab.base.times import format_time
-from flowlab.dataset.entries import Labelling, Manifest, StoredRules, Unmatched
+from flowlab.dataset.entries import Labelling, StoredRules, Unmatched
 from flowlab.labels.engine.tally import Tally, mask_of
 from flowlab.labels.language.keys import LANGUAGE
 from flowlab.labels.language.load import shipped_packs
@@ -77,7 +77,11 @@ def _unmatched(pack: Pack, tally: Tally) -> list[Unmatched]:
         return []
     sizes = [len(table) for table in pack.tables]
     entries = []
-    for table, is_met in zip(pack.tables, np.split(mask_of(tally.met_rows, sum(sizes)), np.cumsum(sizes))[:-1], strict=True):
+    for table, is_met in zip(
+        pack.tables, np.split(mask_of(tally.met_rows, sum(sizes)), np.cumsum(sizes))[:-1], strict=True
+    ):
         first = table.row_numbers[~is_met][:_NAMED_ROWS].tolist()
-        entries.append(Unmatched(file=table.path.name, rows=len(table), count=int((~is_met).sum()), first=first))
+        entries.append(
+            Unmatched(file=table.path.name, rows=len(table), count=int((~is_met).sum()), first=first)
+        )
     return entries

@@ -14,9 +14,10 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.paths import StrPath
 from flowlab.dataset.entries import Settings
 from flowlab.exports.cryptopan import KEY_BYTES, pseudonyms
-from flowlab.truth.packs import require_pack, shipped_packs
+from flowlab.labels.language.load import shipped_packs
 from flowlab.schema import addresses
 from flowlab.schema.columns import BASE_IDENTIFIERS, FEATURE_NAMES, FEATURE_SETS, LABEL_COLUMNS
+from flowlab.truth.packs import require_pack
 
 # Only what is known to be safe stays. A name's length and entropy would pick it out of a list of names.
 _SAFE_SETS = ("cic", "sequence", "tcp-flags")

@@ -14,7 +14,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base import arrow, arrow_views
-from flowlab.truth.packs import stored_pack
 from flowlab.exports.connection_starts import ConnectionStarts, RememberedStarts, stored_starts
 from flowlab.exports.layout import Convert, Layout
 from flowlab.exports.selection import class_names
@@ -28,6 +27,7 @@ from flowlab.sources.opened import Dataset
 from flowlab.tables.files import MemoryTable
 from flowlab.tables.flow_table import FlowTable
 from flowlab.tables.options import NO_OPTIONS
+from flowlab.truth.packs import stored_pack
 
 _IGMP = 2
 _MICROSECONDS = 1e6

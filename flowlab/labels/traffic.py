@@ -31,12 +31,16 @@ class Traffic:
 
 
 def folders_of(files: Mapping[str, tuple[Path, Path]]) -> dict[str, str]:
-    """From each file's path, and the path that was given for it. Named files count as the folder they share."""
+    """From each file's path, and the one given for it. Named files count as the folder that they share."""
     absolute = {name: (_plain(path), _plain(given)) for name, (path, given) in files.items()}
     named = [path.parent for path, given in absolute.values() if path == given]
     shared = Path(os.path.commonpath(named)) if named else Path()
-    depths = {name: len((shared if path == given else given).parts) for name, (path, given) in absolute.items()}
-    return {name: "/".join(("", *path.parts[1:-1])[depths[name] - 1 :]) for name, (path, _) in absolute.items()}
+    depths = {
+        name: len((shared if path == given else given).parts) for name, (path, given) in absolute.items()
+    }
+    return {
+        name: "/".join(("", *path.parts[1:-1])[depths[name] - 1 :]) for name, (path, _) in absolute.items()
+    }
 
 
 def folders_of_captures(files: Iterable[CaptureFile]) -> dict[str, str]:

@@ -43,6 +43,27 @@ USUAL = {
         r"(is_)?(attack|malicious|anomaly)|target|binary_?label",
     ],
 }
+# What people also write in their records of attacks. Columns claim their titles in this order, each by
+# our own name, then by `USUAL`, then by these.
+IN_LOGS = {
+    "date": [r"day|(start|attack)_?date"],
+    "end_date": [],
+    "src_ip": [rf"attacker_?({_IP})", r"attacker(_?mac)?", rf"{_IP}|mac"],
+    "dst_ip": [rf"(victim|target)_?({_IP})", r"victim(_?mac)?", "target"],
+    "src_port": [r"attacker_?port"],
+    "dst_port": [r"dsport|(victim|target|service)_?port", "port"],
+    "protocol": ["transport"],
+    "start_time": [r"(start(ed)?|began)(_?at|_?date_?time)?|attack_?start(_?time)?", "from"],
+    "end_time": [
+        r"(end(ed)?|stop(ped)?|finish(ed)?)(_?(at|time|date_?time))?|attack_?(end|finish)(_?time)?",
+        "until|to",
+    ],
+    "duration": ["length"],
+    "label": ["type", "technique", "scenario", "activity", "event", "name"],
+    "family": [],
+    "attempted": [],
+    "timezone": [r"tz|time_zone"],
+}
 
 _END = f"({_SOURCE}|{_DESTINATION})"
 _EDGE = "(start|begin|first|end|stop|last)"

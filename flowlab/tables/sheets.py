@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from datetime import tzinfo
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -35,10 +34,8 @@ class Sheet(NamedTuple):
         with self.naming_rows():
             return cells.parsed(parse), cells.codes
 
-    def times(self, name: str, options: ReadOptions | tzinfo | None) -> Array:
+    def times(self, name: str, options: ReadOptions) -> Array:
         """Each row's first and last nanosecond, as two columns. An empty cell is all time."""
-        if not isinstance(options, ReadOptions):
-            options = ReadOptions(timezone=str(options) if options else None)
         clock = TimeReader(repr(name), None, Clock(), options, of_flows=False)
         column = TimeColumn(self.columns[name])
         with self.naming_rows():

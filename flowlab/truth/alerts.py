@@ -75,7 +75,9 @@ def of_alerts(path: Path, options: ReadOptions) -> Draft:
     draft.head["covers"] = {"start": format_time(first), "end": format_time(last)}
     if alerts.hosts:
         reason = "An alert blames this host, and does not say for which connections."
-        draft.rules.append({"id": "blamed-host", "label": "unknown", "src": [*alerts.hosts], "reason": reason})
+        draft.rules.append(
+            {"id": "blamed-host", "label": "unknown", "src": [*alerts.hosts], "reason": reason}
+        )
     if len(times := np.unique(np.concatenate(alerts.times_of_tunnels))):
         draft.rules.append(_within_tunnels(times))
     return draft
@@ -123,7 +125,9 @@ class _AlertLog:
         (signatures, signature_codes), (categories, category_codes) = (
             sheet.parsed(name, lambda text: parse_name(text[:MAX_TEXT])) for name in ("label", "family")
         )
-        pairs, codes = np.unique(np.column_stack([signature_codes, category_codes]), axis=0, return_inverse=True)
+        pairs, codes = np.unique(
+            np.column_stack([signature_codes, category_codes]), axis=0, return_inverse=True
+        )
         labels, families = zip(*(self._class_of(signatures[a], categories[b]) for a, b in pairs), strict=True)
         severities = sheet.parsed("severity", lambda text: int(text) if text.isdecimal() else 0)
         codes = codes.ravel()
@@ -157,7 +161,8 @@ def _within_tunnels(times: Array) -> Entries:
     widest = np.sort(np.argsort(gaps, kind="stable")[::-1][: _MOST_SPANS - 1])
     spans = np.split(times, widest[gaps[widest] > 2 * SECOND] + 1)
     where = " or ".join(
-        f"(start_time <= '{format_time(span[-1] + SECOND)}' and end_time >= '{format_time(span[0] - SECOND)}')"
+        f"(start_time <= '{format_time(span[-1] + SECOND)}' "
+        f"and end_time >= '{format_time(span[0] - SECOND)}')"
         for span in spans
     )
     reason = "An alert names a tunnel, and this flow may have been in it."

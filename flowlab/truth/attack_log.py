@@ -44,7 +44,13 @@ FORMS = (
     "or a YAML pack."
 )
 
-_MAIN_COLUMNS = {"src_ip": "attacker", "dst_ip": "victim", "start_time": "start", "end_time": "end", "label": "attack"}
+_MAIN_COLUMNS = {
+    "src_ip": "attacker",
+    "dst_ip": "victim",
+    "start_time": "start",
+    "end_time": "end",
+    "label": "attack",
+}
 _ANY_CELL = re.compile(r"(any|all|\*)( (host|ip|address|port|protocol)(e?s)?)?|-|n/a|", re.IGNORECASE)
 _NARROWING = re.compile(r"(^|_)(ports?|proto(cols?)?)(_|$)")
 _ADDRESS = re.compile(r"\d\.\d+\.[\d*x]+\.|:.*:|(-[0-9a-fA-F]{2}){5}")
@@ -89,7 +95,11 @@ def of_attack_log(path: Path, options: ReadOptions, names: LabelMap, traffic: Tr
         if is_timed and (open_ends := [key for key in ("start", "end") if key not in tests]):
             log.warning(f"{path.name}, row {row} has no {' or '.join(open_ends)}, so any will do.")
     name = printable_name(path)
-    head: Entries = {"title": f"Attack log of {counted(len(rules), 'row')}", "source": name, "timezone": str(zone or UTC)}
+    head: Entries = {
+        "title": f"Attack log of {counted(len(rules), 'row')}",
+        "source": name,
+        "timezone": str(zone or UTC),
+    }
     if "family" in titles:
         head["classes"] = families.families
     if hosts := _named_hosts(rows.values()):
@@ -135,13 +145,15 @@ def _rows(sheet: Sheet, path: Path) -> dict[int, _Cells]:
         stated |= {"end"} if cells.get("duration") else set()
         if blank := [word for word in _MAIN_COLUMNS.values() if word in filled - stated]:
             raise FlowlabError(
-                f"{path}, row {row} has no {' or '.join(blank)}, under a row that has. That may mean the same "
-                "as above, as merged cells leave it, or any. Fill it in, or write * for any."
+                f"{path}, row {row} has no {blank[0]}, under a row that has. That may mean "
+                "the same as above, as merged cells leave it, or any. Fill it in, or write * for any."
             )
         filled |= stated
         rows[row] = cells
     if not rows:
-        raise FlowlabError(f"{path} has no rows that name a host or a time, so it would call every flow benign.")
+        raise FlowlabError(
+            f"{path} has no rows that name a host or a time, so it would call every flow benign."
+        )
     return rows
 
 

@@ -2,7 +2,6 @@
 
 import glob
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -24,9 +23,10 @@ from flowlab.labels.options import AUTO, BY_FILE, BY_FOLDER, NO_RULES, RuleOptio
 from flowlab.labels.rows.clock import measure_offset
 from flowlab.labels.rows.index import BLOCK
 from flowlab.labels.rows.table import KEY_COLUMNS, VLAN_COLUMNS
-from flowlab.labels.traffic import Traffic, folders_of, folders_to_record
+from flowlab.labels.traffic import Traffic
 from flowlab.meter.capture.files import CaptureFile
 from flowlab.schema.classes import BENIGN, refuse_doubtful
+from flowlab.sources.paths import class_folders, file_names
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 from flowlab.truth.draft import Draft
 from flowlab.truth.label_map import read_label_map
@@ -89,10 +89,10 @@ def pack_for(
         else:
             options, origin = replace(options, rules=AUTO), "recognised"
     traffic = Traffic(
-        partial(_folders, source, str(options.rules) if isinstance(options.rules, str) else BY_FOLDER),
+        partial(class_folders, source, str(options.rules) if isinstance(options.rules, str) else BY_FOLDER),
         partial(_samples, source),
         partial(_flows, source),
-        _file_names(source),
+        file_names(source),
         captures_in=partial(_sole_capture, source),
         meter=source.meter,
     )
@@ -119,13 +119,6 @@ def attempted_mode(source: "FlowSource") -> str:
             "These datasets treat attempted flows differently. Choose one way with --attempted."
         )
     return str(modes.pop()) if modes else "keep"
-
-
-def recorded_folders(source: "FlowSource", pack: Pack | None) -> dict[str, str]:
-    """`class_folders` for a dataset that is made of the source. It is empty if any of them is in doubt."""
-    with suppress(FlowlabError):
-        return folders_to_record(_folders_of_tables(source), pack) | _folders_of_datasets(source, BY_FILE)
-    return {}
 
 
 def _changes(options: RuleOptions) -> Changes:
@@ -192,13 +185,15 @@ def _refuse_errors(pack: Pack) -> None:
 
 
 def _warn_of_unknown_files(pack: Pack, traffic: Traffic) -> None:
-    tests = [rule.capture for rule in pack.rules if rule.capture and rule.capture.patterns != pack.foreign_files]
+    tests = [
+        rule.capture for rule in pack.rules if rule.capture and rule.capture.patterns != pack.foreign_files
+    ]
     if pack.form != "pack" or not (tests and traffic.names):
         return
     if not any(test.matches(name) for name in traffic.names for test in dict.fromkeys(tests)):
         log.warning(
-            f"{pack.name} knows none of these files: it looks for names like {tests[0].patterns[0]}, and they "
-            f"are {first_few(traffic.names, 2)}. Give them their published names, or give their parent folder."
+            f"{pack.name} knows none of these files: it looks for names like {tests[0].patterns[0]}, and "
+            f"they are {first_few(traffic.names, 2)}. Give them such names, or give their parent folder."
         )
 
 
@@ -222,48 +217,6 @@ def _sole_capture(source: "FlowSource", folder: Path) -> list[CaptureFile]:
         return [CaptureFinder(alike).find(entry)]
     except FlowlabError:
         return []
-
-
-def _table_paths(source: "FlowSource") -> dict[str, Path]:
-    members = zip(source.short_names, source.members, strict=True)
-    return {name: each.path for name, each in members if each.path and each not in source.datasets}
-
-
-def _file_names(source: "FlowSource") -> list[str]:
-    recorded = (entry["name"] for each in source.datasets for entry in each.manifest["inputs"])
-    return [*_table_paths(source), *recorded]
-
-
-def _folders(source: "FlowSource", rules: str) -> dict[str, str]:
-    return _folders_of_tables(source) | _folders_of_datasets(source, rules)
-
-
-def _folders_of_tables(source: "FlowSource") -> dict[str, str]:
-    given = {path.absolute() for path in source.paths}
-
-    def with_given(path: Path) -> tuple[Path, Path]:
-        return path, next((each for each in path.absolute().parents if each in given), path)
-
-    return folders_of({name: with_given(path) for name, path in _table_paths(source).items()})
-
-
-def _folders_of_datasets(source: "FlowSource", rules: str) -> dict[str, str]:
-    cure = f"Give --rules {rules} to the command that made it, or write a pack whose rules test `capture`."
-    folders: dict[str, str] = {}
-    for dataset in source.datasets:
-        own = dataset.manifest.get("class_folders")
-        if not own or (rules != BY_FILE and not any(own.values())):
-            raise FlowlabError(
-                f"{dataset.name} does not record the folders that its files lay in, so their classes cannot "
-                f"be known. {cure}"
-            )
-        for name, folder in own.items():
-            if folders.setdefault(name, folder) != folder:
-                raise FlowlabError(
-                    f"{dataset.name} and another dataset each have a file {name}, from different folders. "
-                    "Label each dataset alone."
-                )
-    return folders
 
 
 def _samples(source: "FlowSource") -> Iterator[tuple[str, Flows]]:

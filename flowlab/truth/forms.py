@@ -132,7 +132,10 @@ def _form_of_table(path: Path, options: ReadOptions) -> _FileForm:
 
 def _with_log_words(path: Path, options: ReadOptions) -> ReadOptions:
     """A table of flows that calls a column as a log would, such as attacker_ip, is read by that."""
-    if suffix_of(path) not in TABLE_SUFFIXES or recognise(header := sheet_header(path)).meter != OWN_TABLE.meter:
+    if (
+        suffix_of(path) not in TABLE_SUFFIXES
+        or recognise(header := sheet_header(path)).meter != OWN_TABLE.meter
+    ):
         return options
     usual, titles = by_name(header), find_columns(header, path, options)
     unusual = {name: titles[name] for name in (*TUPLE, "start_time") if name in titles and name not in usual}
@@ -143,4 +146,6 @@ def _for_truth_alone(path: Path, options: ReadOptions) -> ReadOptions:
     """The flows are a table too, so a column that the truth lacks is theirs."""
     header = sheet_header(path) if suffix_of(path) in TABLE_SUFFIXES else []
     columns = {ours: name for ours, name in options.columns.items() if tidy(name.partition(":")[0]) in header}
-    return replace(options, columns=columns, ignore=tuple(name for name in options.ignore if tidy(name) in header))
+    return replace(
+        options, columns=columns, ignore=tuple(name for name in options.ignore if tidy(name) in header)
+    )

@@ -36,7 +36,8 @@ def find_columns(header: Sequence[str], path: Path, options: ReadOptions) -> dic
             found = [title for title in free if re.fullmatch(spelling, title)]
             if len(found) > 1:
                 raise FlowlabError(
-                    f"{path} has both '{found[0]}' and '{found[1]}'. Say which with --column {ours}={found[0]}."
+                    f"{path} has both '{found[0]}' and '{found[1]}'. "
+                    f"Say which with --column {ours}={found[0]}."
                 )
             if found:
                 titles[ours] = free.pop(free.index(found[0]))

@@ -70,7 +70,9 @@ def _following(begun: CalendarTime, start: int, ended: CalendarTime, zone: tzinf
     return dated._replace(hour=0 if last == _DAY else ended.hour, zone=ended.zone or zone)
 
 
-def date_order(rows: list[RowTimes], stated: str | None, traffic_times: Callable[[], Iterable[int]]) -> bool | None:
+def date_order(
+    rows: list[RowTimes], stated: str | None, traffic_times: Callable[[], Iterable[int]]
+) -> bool | None:
     """Whether the day comes first: a 13 or more shows it, as do dots, or the dates of the traffic."""
     texts = [text for row in rows for text in row.dated() if text]
     dates = [
@@ -94,7 +96,9 @@ def date_order(rows: list[RowTimes], stated: str | None, traffic_times: Callable
     orders = list(filter(is_near, (True, False)))
     if len(orders) != 1:
         return None
-    log.info(f"The log's dates are read {'day' if orders[0] else 'month'} first, as the traffic's dates show.")
+    log.info(
+        f"The log's dates are read {'day' if orders[0] else 'month'} first, as the traffic's dates show."
+    )
     return orders[0]
 
 
@@ -103,7 +107,9 @@ def parse_duration(text: str, unit: str) -> int:
     if clock := re.fullmatch(r"(\d{1,4}):([0-5]\d):([0-5]\d)", text):
         return (int(clock[1]) * 3600 + int(clock[2]) * 60 + int(clock[3])) * SECOND
     amounts = [(number, name or unit) for number, name in _AMOUNT.findall(text.lower())]
-    seconds = [SECONDS_IN.get(name) or SECONDS_IN.get(re.sub(r"(?<=..)s$", "", name), 0) for _, name in amounts]
+    seconds = [
+        SECONDS_IN.get(name) or SECONDS_IN.get(re.sub(r"(?<=..)s$", "", name), 0) for _, name in amounts
+    ]
     if _AMOUNT.sub("", text.lower()) or not all(seconds):
         raise ValueError(
             f"the duration {text!r} has no unit that is known. Write it like 90 s, 15 min or 1:30:00."
@@ -125,6 +131,13 @@ def _on(date: str, text: str) -> str:
 def _time(written: Written, text: str, zone: tzinfo | None, day_first: bool | None) -> Time:
     if isinstance(written, CalendarTime) and not (written.zone or zone):
         raise ValueError(f"{text!r} has no time zone. Give the log's, as in --timezone Europe/Paris.")
-    if isinstance(written, CalendarTime) and written.is_order_open and written.day != written.month and day_first is None:
-        raise ValueError(f"the date in {text!r} could be day first or month first. Give --date-order dmy or mdy.")
+    if (
+        isinstance(written, CalendarTime)
+        and written.is_order_open
+        and written.day != written.month
+        and day_first is None
+    ):
+        raise ValueError(
+            f"the date in {text!r} could be day first or month first. Give --date-order dmy or mdy."
+        )
     return time_of(written, text, zone, day_first)

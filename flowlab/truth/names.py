@@ -20,7 +20,9 @@ _EXTENSIONS = re.compile(
     r"(\.(pcap(ng)?\d*|cap|dmp|dump|csv|tsv|log|parquet|gz|bz2|xz|zst|lz4|zip|tar|tgz))+$", re.IGNORECASE
 )
 _PART = re.compile(r"(^|[-_ .])(train(ing)?|test(ing)?|val(id(ation)?)?)$", re.IGNORECASE)
-_NEVER_A_CLASS = re.compile(rf"{_PART.pattern}|(pcap(ng)?|capture|csv)s?|raw|(day|run)[-_ ]?\d+", re.IGNORECASE)
+_NEVER_A_CLASS = re.compile(
+    rf"{_PART.pattern}|(pcap(ng)?|capture|csv)s?|raw|(day|run)[-_ ]?\d+", re.IGNORECASE
+)
 _SERIAL = re.compile(r"[-_ .()\d]+$")
 _ADVISORY = re.compile(r"(CVE[-_ ]\d{4}[-_ ]\d+|MS\d\d[-_]\d{3})", re.IGNORECASE)  # its digits are its name
 _MENTIONS_BENIGN = re.compile(r"(?<![a-z])(benign|normal)(traffic)?(?![a-z])", re.IGNORECASE)
@@ -31,10 +33,14 @@ def of_names(rules: str, folders: Folders, names: LabelMap) -> Draft:
     """`rules` is by-file, by-folder or by-folder:N."""
     by, has_level, level = rules.partition(":")
     if has_level and not (by == BY_FOLDER and level.isdecimal()):
-        raise FlowlabError(f"--rules {rules} names no level. by-folder:1 is the first folder below the one given.")
+        raise FlowlabError(
+            f"--rules {rules} names no level. by-folder:1 is the first folder below the one given."
+        )
     if not folders:
         raise FlowlabError(f"--rules {by} needs the captures or the tables themselves, whose paths it reads.")
-    chains = {name: [_EXTENSIONS.sub("", each) for each in chain.split("/")] for name, chain in folders.items()}
+    chains = {
+        name: [_EXTENSIONS.sub("", each) for each in chain.split("/")] for name, chain in folders.items()
+    }
     if by == BY_FILE:
         written = {name: _by_file(name, chain, names) for name, chain in chains.items()}
     elif has_level:
@@ -54,9 +60,12 @@ def of_names(rules: str, folders: Folders, names: LabelMap) -> Draft:
         )
     files_under = Counter(folder for name in folders for folder in _folders_above(name))
     entries: list[Entries] = [
-        {"id": label, "label": label, "capture": _patterns(files, files_under)} for label, files in members.items()
+        {"id": label, "label": label, "capture": _patterns(files, files_under)}
+        for label, files in members.items()
     ]
-    return Draft("names", Path(by), {"title": f"Classes from the names of {by.removeprefix('by-')}s"}, entries)
+    return Draft(
+        "names", Path(by), {"title": f"Classes from the names of {by.removeprefix('by-')}s"}, entries
+    )
 
 
 def _by_folder(chains: dict[str, list[str]], names: LabelMap) -> dict[str, str]:
@@ -102,7 +111,9 @@ def _members(written: dict[str, str], by: str, names: LabelMap) -> dict[str, lis
     for name, spelling in written.items():
         label = BENIGN if _says_benign(spelling, names) else classes[spelling]
         if label and NOT_A_CLASS.fullmatch(label):
-            raise FlowlabError(f"{name} would have the class {label!r}. Rename it, or name that with --label-map.")
+            raise FlowlabError(
+                f"{name} would have the class {label!r}. Rename it, or name that with --label-map."
+            )
         if label == BENIGN:
             is_mixed = names_attack(spelling)
         else:

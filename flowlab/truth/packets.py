@@ -12,9 +12,8 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.kernels.compiled import Array
 from flowlab.labels.language.values import parse_name
-from flowlab.labels.rows.table import TupleTable
 from flowlab.labels.rows.index import Tuples
-from flowlab.truth.rows import RowBatch, integers, table_of
+from flowlab.labels.rows.table import TupleTable
 from flowlab.meter.capture.comments import packet_comments
 from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.survey import read_through
@@ -23,6 +22,7 @@ from flowlab.schema.classes import is_benign
 from flowlab.tables.files import TableFile
 from flowlab.tables.readers import open_reader
 from flowlab.tables.sheets import Sheet, sheet_batches
+from flowlab.truth.rows import RowBatch, integers, table_of
 
 # As `flowlab extract` writes them, and as pcapML does.
 _OUR_COMMENT = re.compile(r"(?P<label>.+?)(?P<attempted>; attempted)?(; rule .*)?; flow \d+", re.DOTALL)

@@ -63,7 +63,9 @@ def load_pack(
     if is_list := suffix_of(path) in TABLE_SUFFIXES:
         name = Path(path.name.removesuffix(".gz")).stem
         rule = {"id": name, "exact": path.name, "reason": "The list has its 5-tuple and time."}
-        text = _text({"title": "A list of connections", "source": path.name, "covers": "always", "rules": [rule]})
+        text = _text(
+            {"title": "A list of connections", "source": path.name, "covers": "always", "rules": [rule]}
+        )
         root, files = parse_yaml(text, path), {f"{name}.yaml": text}
     else:
         root, files = read_yaml(path), {path.name: path.read_bytes()}
@@ -138,7 +140,9 @@ def _pack(
         known = from_language_1(entries, reading)
     tables = dict(known or {})
     files |= {name + ROWS_SUFFIX: table for (_, name), table in tables.items()}
-    for key, node in ((key, rule[key]) for rule in rule_entries(entries) for key in ("exact", "truth") if key in rule):
+    for key, node in (
+        (key, rule[key]) for rule in rule_entries(entries) for key in ("exact", "truth") if key in rule
+    ):
         if (key, name := table_name(node)) not in tables:
             tables[key, name], stored = _table(key, node, reading)
             files |= stored

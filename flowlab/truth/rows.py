@@ -122,7 +122,9 @@ def read_connections(
                 tuples = read_tuples(sheet, _unsw_protocol if is_unsw else protocol_number)
                 starts, written_ends, ends = _bounds(sheet, with_own_zone(sheet, options))
                 has_fractions |= bool((starts % SECOND).any() or (written_ends % SECOND).any())
-                yield RowBatch(tuples, starts, ends, sheet.rows, _said(sheet, _UNSW_LABELS if is_unsw else {}))
+                yield RowBatch(
+                    tuples, starts, ends, sheet.rows, _said(sheet, _UNSW_LABELS if is_unsw else {})
+                )
 
     table = replace(table_of(path, batches()), has_argus_names=is_unsw, by_overlap=not has_ends)
     if has_fractions:
@@ -157,7 +159,9 @@ def read_flows(path: Path, options: ReadOptions) -> TupleTable:
 
     table = table_of(path, batches())
     if lacking := total - len(table):
-        log.warning(f"{counted(lacking, 'row')} of {path.name} without a 5-tuple or a time can label nothing.")
+        log.warning(
+            f"{counted(lacking, 'row')} of {path.name} without a 5-tuple or a time can label nothing."
+        )
     if not any(kind.label for kind in table.kinds):
         raise FlowlabError(f"No row of {path} has a label, so it cannot be the truth for flows.")
     return replace(table, by_overlap=True, resolution_ns=resolution, has_argus_names=has_names)
@@ -168,7 +172,9 @@ def read_tuples(sheet: Sheet, protocol_of: Callable[[str], int]) -> Tuples:
     protocols = integers(sheet, "protocol", protocol_of)
     src_port, dst_port = (integers(sheet, name, _port) for name in ("src_port", "dst_port"))
     lacks_port = (np.minimum(src_port, dst_port) == _NO_PORT) & np.isin(protocols, WITH_PORTS)
-    _refuse(sheet, lacks_port, "a port is missing. Rows match exactly; for 'any port', write a rule in a pack.")
+    _refuse(
+        sheet, lacks_port, "a port is missing. Rows match exactly; for 'any port', write a rule in a pack."
+    )
     return Tuples.of(_addresses(sheet, "src_ip"), _addresses(sheet, "dst_ip"), src_port, dst_port, protocols)
 
 
@@ -184,7 +190,11 @@ def with_own_zone(sheet: Sheet, options: ReadOptions) -> ReadOptions:
     zones, codes = sheet.parsed("timezone", lambda text: (parse_zone(text), text) if text else None)
     zone, name = next(filter(None, zones), (None, options.timezone))
     differs = np.array([each is not None and each[0] != zone for each in zones])[codes]
-    _refuse(sheet, differs, f"its timezone is not {name}, as above. Use one zone, or end each time with its offset.")
+    _refuse(
+        sheet,
+        differs,
+        f"its timezone is not {name}, as above. Use one zone, or end each time with its offset.",
+    )
     return replace(options, timezone=name)
 
 
@@ -225,7 +235,11 @@ def _bounds(sheet: Sheet, options: ReadOptions) -> tuple[Array, Array, Array]:
     starts = sheet.times("start_time", options)[:, 0]
     written_ends, ends = sheet.times("end_time", options).T
     is_untimed = (starts == EARLIEST) | (written_ends == EARLIEST)
-    _refuse(sheet, is_untimed, "a time is missing. Give every row a start and an end; a date alone is a whole day.")
+    _refuse(
+        sheet,
+        is_untimed,
+        "a time is missing. Give every row a start and an end; a date alone is a whole day.",
+    )
     _refuse(sheet, ends < starts, "it ends before it starts. Check the dates and the 24-hour clock.")
     return starts, written_ends, ends
 

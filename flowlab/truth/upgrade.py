@@ -40,7 +40,9 @@ def from_language_1(entries: dict[str, Node], reading: ReadOptions) -> Tables:
             has_label = not set(_LABEL_HEADERS).isdisjoint(sheet_header(path))
             tables["exact", name] = read_connections(path, reading, has_label=has_label)
     if "classes" not in entries:
-        said: list[tuple[str, str | None]] = [(rule["label"].text(), None) for rule in rules if "label" in rule]
+        said: list[tuple[str, str | None]] = [
+            (rule["label"].text(), None) for rule in rules if "label" in rule
+        ]
         kinds = (kind for table in tables.values() for kind in table.kinds)
         said += [(split_attempted(kind.label)[0], kind.family) for kind in kinds if kind.label]
         classes: dict[str, tuple[str, str | None]] = {}

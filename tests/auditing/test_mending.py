@@ -8,9 +8,9 @@ import pytest
 import flowlab
 from flowlab.auditing.flow_store import IDENTITY
 from flowlab.labels.engine.check import check_pack
-from flowlab.truth.packs import require_pack
 from flowlab.report.audit import audit_report, audit_summary
 from flowlab.report.render.text import as_text
+from flowlab.truth.packs import require_pack
 from tests.auditing.testbed import ATTACKER, SERVER, by_check, flows
 from tests.support import needs_real_data
 

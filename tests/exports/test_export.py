@@ -15,8 +15,9 @@ from fixtures.files import SECOND, Frame
 from fixtures.frames import ACK, SYN, Endpoint
 from flowlab import FlowlabError
 from flowlab.exports.anonymity import Anonymizer
-from flowlab.truth.packs import load_pack, shipped_packs
+from flowlab.labels.language.load import shipped_packs
 from flowlab.sources.flow_source import open_flows
+from flowlab.truth.packs import load_pack
 from tests.exports.support import client_hello, dns_question, exchange
 from tests.meter.support import WEEK
 from tests.meter.traffic import A6, B6, START, A, B, wrapped

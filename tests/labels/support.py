@@ -1,6 +1,6 @@
 """Small packs and flows for the tests of rules."""
 
-from functools import cache, partial
+from functools import cache
 from ipaddress import ip_address
 
 import dpkt
@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 import flowlab
-from flowlab.truth.choose import choose_pack
 from flowlab.labels.engine.apply import label_table
 from flowlab.labels.engine.columns import Flows
-from flowlab.truth.packs import load_pack
 from flowlab.labels.options import RuleOptions
 from flowlab.labels.traffic import Traffic
 from flowlab.tables.options import ReadOptions
+from flowlab.truth.choose import choose_pack
+from flowlab.truth.packs import load_pack
 from tests.support import REAL_DATA
 
 FLOW = {

@@ -5,9 +5,9 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError
-from flowlab.truth.packs import load_pack
 from flowlab.report.labels import coverage_notice, label_summary
 from flowlab.report.rules import explanation_text
+from flowlab.truth.packs import load_pack
 from tests.labels.support import pack_of, written
 from tests.labels.test_ground_truth import HEADER, ROW
 from tests.support import ROOT, call_flowlab
@@ -223,11 +223,11 @@ def test_the_summary_names_an_attack_rule_that_matches_nothing_in_captured_time(
     pack = pack_of(
         tmp_path,
         "id: works, label: A, src: 172.16.0.1",
-        "id: shadowed, label: A, src: 172.16.0.1, dst_port: 21",
+        "id: beaten, label: A, dst: 192.168.10.50, src: 172.16.0.0/24, dst_port: 21",
         "id: mistyped, label: B, src: 172.16.0.11, start: 2017-07-05, end: 2017-07-05",
-        "id: at-night, label: B, src: 172.16.0.11, start: 2017-07-05 02:00, end: 2017-07-05 03:00",
+        "id: at-night, label: B, src: 172.16.0.12, start: 2017-07-05 02:00, end: 2017-07-05 03:00",
         "id: attempt, label: A, src: 172.16.0.11, attempted: startup",
-        "id: exception, label: BENIGN, src: 172.16.0.11",
+        "id: exception, label: BENIGN, src: 172.16.0.13",
     )
     built = flowlab.build(pcap_dir=WEEK, rules=pack.path, out=tmp_path / "built")
     assert built["rules"]["silent"] == ["mistyped"]

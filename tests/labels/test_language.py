@@ -12,8 +12,8 @@ from flowlab.labels.engine.apply import label_table
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.decide import decide, match
 from flowlab.labels.engine.verdicts import MAYBE, NO, YES
-from flowlab.truth.packs import load_pack
 from flowlab.schema.addresses import from_text
+from flowlab.truth.packs import load_pack
 from tests.labels.support import column, nanoseconds, pack_of, table
 
 MINUTE = 60 * 10**9

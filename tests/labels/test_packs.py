@@ -7,7 +7,8 @@ import pytest
 
 import flowlab
 from flowlab.labels.engine.apply import label_table
-from flowlab.truth.packs import SHIPPED, load_pack, shipped_packs
+from flowlab.labels.language.load import SHIPPED
+from flowlab.truth.packs import load_pack, shipped_packs
 from tests.labels.support import column, improved_rows, written
 from tests.support import needs_real_data
 

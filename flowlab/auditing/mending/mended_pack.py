@@ -9,8 +9,6 @@ from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
-
 from flowlab.auditing.checks.wrong_labels import SUSPECTS
 from flowlab.auditing.finding import Check
 from flowlab.auditing.mending.clocks import moved_pack
@@ -21,7 +19,6 @@ from flowlab.base.wording import counted
 from flowlab.labels.engine.check import check_pack
 from flowlab.labels.language.adjust import FOREIGN_RULE, adjusted
 from flowlab.labels.language.clauses import Hosts
-from flowlab.labels.language.keys import LANGUAGE
 from flowlab.labels.language.pack import UNKNOWN, Pack, Rule
 from flowlab.labels.rows.stored import save_files
 from flowlab.tables.files import CHANGES
@@ -160,8 +157,6 @@ def _one_cause_each(corrections: Sequence[Correction]) -> list[Correction]:
 
 def _text_and_tables(pack: Pack) -> tuple[str, list[str]]:
     own, *others = pack.files
-    if pack.tables and not others:  # the pack is one CSV
-        return yaml.safe_dump({"covers": "always", "rules": [{"id": pack.name, "exact": own}]}), [own]
     contents = pack.files[own]
     assert isinstance(contents, bytes)
     text = contents.decode("utf-16" if contents.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
@@ -171,7 +166,6 @@ def _text_and_tables(pack: Pack) -> tuple[str, list[str]]:
 def _settings(pack: Pack) -> dict[str, str]:
     """What options, or a dataset's manifest, said about the pack."""
     settings = {
-        "version": pack.language != LANGUAGE and str(pack.language),
         "timezone": pack.given_timezone and str(pack.timezone),
         "slack": pack.slack and _seconds(pack.slack),
         "clock_offset": pack.clock_offset and _seconds(pack.clock_offset),

@@ -67,9 +67,9 @@ def label_table(
     counts = np.bincount(picks - _UNDECIDABLE)
     places = (np.cumsum(counts > 0) - 1)[picks - _UNDECIDABLE]
     outcomes = []
-    for pick in np.flatnonzero(counts) + _UNDECIDABLE:
+    for pick in (np.flatnonzero(counts) + _UNDECIDABLE).tolist():
         outcomes.append(_fate(pack.rules[pick], attempted) if pack and pick >= 0 else _WITHOUT_RULE[pick])
-        _count(tally, outcomes[-1], int(pick), int(counts[pick - _UNDECIDABLE]))
+        _count(tally, outcomes[-1], pick, int(counts[pick - _UNDECIDABLE]))
     if pack:
         _note_idle_rules(pack, flows, decision.rule, tally)
 

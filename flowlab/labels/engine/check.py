@@ -23,8 +23,8 @@ from flowlab.labels.engine.regions import (
 from flowlab.labels.engine.verdicts import YES
 from flowlab.labels.language.clauses import Window, merged
 from flowlab.labels.language.pack import Pack, Rule
-from flowlab.labels.rows.table import TupleTable
 from flowlab.labels.rows.index import BLOCK
+from flowlab.labels.rows.table import TupleTable
 from flowlab.schema.classes import BENIGN
 
 _TIME = "start_time"
@@ -88,7 +88,9 @@ def _alone(rule: Rule, accepted: Region, covered: Spans) -> Iterator[Problem]:
         yield Problem("warning", "uncovered", rule, "reaches outside 'covers', where flows stay unlabelled.")
 
 
-def _shadowed(pack: Pack, rule: Rule, earlier: Iterable[Rule], regions: dict[str, list[Region]]) -> Iterator[Problem]:
+def _shadowed(
+    pack: Pack, rule: Rule, earlier: Iterable[Rule], regions: dict[str, list[Region]]
+) -> Iterator[Problem]:
     """Several earlier rules may share the work, by time or by direction."""
     sides = regions[rule.id]
     if any(side.is_empty for side in sides):
@@ -108,13 +110,17 @@ def _shadowed(pack: Pack, rule: Rule, earlier: Iterable[Rule], regions: dict[str
             if len(effects) == 1 and pack.form == "attack log":
                 yield Problem("warning", "shadowed", rule, f"{message} The label is the same.")
             elif pack.form == "attack log":
-                yield Problem("error", "shadowed", rule, f"{message} Tell them apart by port or time, or move it up.")
+                yield Problem(
+                    "error", "shadowed", rule, f"{message} Tell them apart by port or time, or move it up."
+                )
             else:
                 yield Problem("error", "shadowed", rule, f"{message} Move it up, or remove it.")
             return
 
 
-def _overlaps(pack: Pack, rule: Rule, earlier: Iterable[Rule], regions: dict[str, list[Region]]) -> Iterator[Problem]:
+def _overlaps(
+    pack: Pack, rule: Rule, earlier: Iterable[Rule], regions: dict[str, list[Region]]
+) -> Iterator[Problem]:
     takes_the_rest = rule.is_unknown or (rule.label == BENIGN and rule.clauses.keys() <= {"capture"})
     for other in () if takes_the_rest else earlier:
         refines = other.label == rule.label and other.attempted != rule.attempted

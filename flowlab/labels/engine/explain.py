@@ -12,8 +12,8 @@ from flowlab.labels.engine.decide import NO_RULE, decide
 from flowlab.labels.engine.verdicts import MAYBE, NO, YES, Clause
 from flowlab.labels.language.clauses import AllOf, Window
 from flowlab.labels.language.pack import Pack, Rule
-from flowlab.labels.rows.table import Listed
 from flowlab.labels.rows.index import NOT_LISTED
+from flowlab.labels.rows.table import Listed
 from flowlab.schema.classes import BENIGN
 
 _MISSES_ON_TIME, _MISSES_BY_TIME = 5, 2

@@ -36,9 +36,9 @@ class Tally:
     matching: Counter[str] = field(default_factory=Counter, compare=False)
     met_rows: Bits = field(default_factory=dict)  # of the pack's tables, one after the other
 
-    @classmethod
-    def total(cls, tallies: Iterable["Tally"]) -> Self:
-        total = cls()
+    @staticmethod
+    def total(tallies: Iterable["Tally"]) -> "Tally":
+        total = Tally()
         for tally in tallies:
             total += tally
         return total
@@ -81,5 +81,9 @@ def bits_of(numbers: Array) -> Bits:
 
 def mask_of(bits: Bits, count: int) -> Array:
     """For each number below `count`, whether it is in the set."""
-    pages = (int(bits.get(str(page), "0"), 16).to_bytes(_PAGE // 8, "little") for page in range(-(-count // _PAGE)))
-    return np.unpackbits(np.frombuffer(b"".join(pages), np.uint8), count=count, bitorder="little").view(np.bool_)
+    pages = (
+        int(bits.get(str(page), "0"), 16).to_bytes(_PAGE // 8, "little") for page in range(-(-count // _PAGE))
+    )
+    return np.unpackbits(np.frombuffer(b"".join(pages), np.uint8), count=count, bitorder="little").view(
+        np.bool_
+    )

@@ -10,15 +10,27 @@ from typing import Literal
 
 from flowlab.labels.engine.columns import PATH_OF_TABLE, ZERO_WHEN_ABSENT
 from flowlab.labels.engine.verdicts import Clause
-from flowlab.labels.language.clauses import AllOf, Hosts, Macs, Network, OneOf, PathListing, Paths, Ports, Window
-from flowlab.labels.rows.table import END_COLUMNS, PROTOCOL_NAME, VLAN_COLUMNS, Listed, TupleTable
+from flowlab.labels.language.clauses import (
+    AllOf,
+    Hosts,
+    Macs,
+    Network,
+    OneOf,
+    PathListing,
+    Paths,
+    Ports,
+    Window,
+)
 from flowlab.labels.rows.stored import Contents, digest_of
+from flowlab.labels.rows.table import END_COLUMNS, PROTOCOL_NAME, VLAN_COLUMNS, Listed, TupleTable
 from flowlab.schema.classes import BENIGN, Taxonomy
 
 _FEW_FILES = 16
 UNKNOWN = "(unknown)"  # the label of a rule that leaves its flows unlabelled
 
-Form = Literal["pack", "attack log", "connections", "flows", "alerts", "packets", "names", "verdicts", "benign"]
+Form = Literal[
+    "pack", "attack log", "connections", "flows", "alerts", "packets", "names", "verdicts", "benign"
+]
 
 # The first seven are categories 0 to 6 of Liu et al.
 ATTEMPT_CATEGORIES = {

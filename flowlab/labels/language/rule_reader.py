@@ -18,7 +18,16 @@ from flowlab.labels.language.keys import RULE_KEYS
 from flowlab.labels.language.pack import UNKNOWN, Rule
 from flowlab.labels.language.values import parse_attempted, parse_mac, parse_name, parse_port_range, union
 from flowlab.labels.rows.table import Listed, RowLabel, TupleTable
-from flowlab.schema.classes import BENIGN, NOT_A_CLASS, LabelMap, Taxonomy, folded, is_benign, is_unlabelled, split_attempted
+from flowlab.schema.classes import (
+    BENIGN,
+    NOT_A_CLASS,
+    LabelMap,
+    Taxonomy,
+    folded,
+    is_benign,
+    is_unlabelled,
+    split_attempted,
+)
 from flowlab.schema.protocols import protocol_number
 
 T = TypeVar("T")
@@ -74,7 +83,13 @@ class RuleReader:
     """With `open_taxonomy`, a new label becomes a class."""
 
     def __init__(
-        self, vocabulary: Vocabulary, taxonomy: Taxonomy, tables: Tables, names: LabelMap, *, open_taxonomy: bool
+        self,
+        vocabulary: Vocabulary,
+        taxonomy: Taxonomy,
+        tables: Tables,
+        names: LabelMap,
+        *,
+        open_taxonomy: bool,
     ) -> None:
         self._vocabulary = vocabulary
         self.taxonomy = taxonomy.renamed(names)
@@ -92,7 +107,9 @@ class RuleReader:
                     raise place.error(
                         f"line {rules[rule.id].line} already uses the id {rule.id!r}. Rename one."
                     )
-                is_listing = is_listing and (rule.only_names_files or rule.takes_every_flow)
+                is_listing = is_listing and (
+                    rule.only_names_files or (rule.is_unknown and rule.takes_every_flow)
+                )
             if len(rules) > (limit := MAX_FILE_RULES if is_listing else MAX_RULES):
                 raise place.error(f"the pack passes the limit of {limit:,} rules. List 5-tuples in a CSV.")
         return tuple(rules.values())

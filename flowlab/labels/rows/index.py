@@ -91,7 +91,7 @@ class Index:
     def hashes_of(self, tuples: Tuples) -> Array:
         """Both directions have one hash, unless the index is forward only."""
         one, other = (
-            hashed(host[:, 0] * self._seed + host[:, 1] + self._seed, port.astype(np.uint64))
+            hashed(host[:, 0] * self._seed + host[:, 1] + self._seed, port, self._seed)
             for host, port in ((tuples.src, tuples.src_port), (tuples.dst, tuples.dst_port))
         )
         ends = (one, other) if self._forward_only else (one + other,)

@@ -13,8 +13,8 @@ import xxhash
 from flowlab.base import arrow, arrow_views
 from flowlab.base.errors import FlowlabError
 from flowlab.kernels.compiled import Array
-from flowlab.labels.rows.table import RowLabel, TupleTable
 from flowlab.labels.rows.index import BLOCK, Tuples
+from flowlab.labels.rows.table import RowLabel, TupleTable
 from flowlab.schema import addresses
 
 ROWS_SUFFIX = ".rows.parquet"

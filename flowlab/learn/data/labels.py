@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
 from flowlab.kernels.compiled import Array
-from flowlab.truth.packs import require_pack
 from flowlab.learn.data.classes import UNLABELLED, Classes
 from flowlab.learn.data.examples import sizes_of
 from flowlab.learn.data.matrix import coded
 from flowlab.schema.classes import BENIGN, LabelMap, Taxonomy, folded, is_benign, refuse_doubtful
 from flowlab.sources.flow_source import FlowSource
+from flowlab.truth.packs import require_pack
 
 MAX_CLASSES = 200
 TRUTH_COLUMNS = ("label", "family", "is_attack", "attempted")

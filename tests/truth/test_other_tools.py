@@ -10,7 +10,7 @@ import flowlab
 from flowlab import FlowlabError
 from flowlab.labels.engine.apply import label_table
 from flowlab.labels.engine.check import check_pack
-from flowlab.labels.rows.index import NOT_LISTED, Index, Rows, Tuples
+from flowlab.labels.rows.index import NOT_LISTED, Index, IndexedRows, Tuples
 from flowlab.report.labels import label_summary
 from flowlab.report.rules import explanation_text
 from tests.labels.support import at, capture, chosen, column, nanoseconds, stored, table, written
@@ -89,7 +89,7 @@ def test_the_search_agrees_with_a_scan_however_the_rows_overlap():
         ends = starts + rng.choice([0, 2, 20, 200], count, p=[0.5, 0.3, 0.19, 0.01])
         return Tuples.of(hosts, hosts + np.uint64(1), ports, ports, np.full(count, 6)), starts, ends
 
-    rows = Rows(*draw(700), rng.integers(0, 3, 700).astype(np.int16), np.array([1, 0, 0]))
+    rows = IndexedRows(*draw(700), rng.integers(0, 3, 700).astype(np.int16), np.array([1, 0, 0]))
     tuples, firsts, lasts = draw(500)
     hits = Index(rows, forward_only=False).search(tuples.backwards(), firsts, lasts)
     for flow in range(500):

@@ -2,10 +2,7 @@
 
 import json
 
-import pytest
-
 import flowlab
-from flowlab.truth.packs import Reading, load_pack, shipped_packs
 from tests.labels.support import at, capture, chosen, column, pack_of, stored, written
 
 RULE = "id: a, label: A, start: 2020-01-01 10:00, end: 2020-01-01 10:20"
@@ -16,14 +13,6 @@ def test_an_end_includes_its_last_unit(tmp_path):
     assert column("label", pack_of(tmp_path, RULE), *flows) == ["A", "A", "BENIGN"]
     first = pack_of(tmp_path, RULE, head="version: 1\ncovers: always\ntimezone: UTC")
     assert column("label", first, *flows) == ["A", "BENIGN", "BENIGN"]
-
-
-@pytest.mark.parametrize("name", [name for name in shipped_packs() if name.startswith("cicids")])
-def test_the_packs_of_the_first_release_mean_the_same_in_both_versions(name):
-    def windows(pack):
-        return pack.covers, [(rule.id, rule.window, rule.where) for rule in pack.rules]
-
-    assert windows(load_pack(name)) == windows(load_pack(name, Reading(language=1)))
 
 
 def test_an_old_datasets_copy_keeps_its_meaning_wherever_it_goes(tmp_path):

@@ -8,17 +8,24 @@ import pytest
 
 import flowlab
 from flowlab import FlowlabError
-from flowlab.truth.names import of_names
 from flowlab.labels.engine.check import check_pack
-from flowlab.labels.folders import class_folders
-from flowlab.truth.packs import load_pack
-from flowlab.truth.recognise import IOT_ATTACKERS, IOT_NAMES, TESTBEDS
+from flowlab.labels.options import RuleOptions
+from flowlab.labels.traffic import Traffic, folders_of
 from flowlab.report.labels import label_summary
 from flowlab.report.rules import explanation_text
+from flowlab.tables.options import NO_OPTIONS
+from flowlab.truth.choose import choose_pack
+from flowlab.truth.packs import load_pack
+from flowlab.truth.recognise import IOT_ATTACKERS, IOT_NAMES, TESTBEDS
 from tests.labels.support import at, capture, chosen, column, nanoseconds, pack_of, stored, table, written
 from tests.meter.support import WEEK
 
 IOT_ATTACKER = "dc:a6:32:c9:e4:90"
+
+
+def by_name(rules, names, given="data", **options):
+    folders = folders_of({name: (Path(given, name), Path(given)) for name in names})
+    return choose_pack(RuleOptions(rules, **options), NO_OPTIONS, Traffic(lambda: folders))
 
 
 @pytest.mark.parametrize(
@@ -42,8 +49,8 @@ IOT_ATTACKER = "dc:a6:32:c9:e4:90"
         ("by-file", {"CVE-2021-44228_2.pcapng": "CVE-2021-44228", "log4j, again.pcap1": "log4j, again"}),
     ],
 )
-def test_the_path_gives_the_class(tmp_path, by, classes):
-    pack = of_names(by, class_folders({name: tmp_path / "data" / name for name in classes})).pack()
+def test_the_path_gives_the_class(by, classes):
+    pack = by_name(by, classes)
     assert column("label", pack, *({"capture": name} for name in classes)) == list(classes.values())
     assert check_pack(pack) == []
 

@@ -92,7 +92,7 @@ def test_icmp_has_no_ports_and_one_name(tmp_path):
 
 
 def test_what_widens_a_row_by_its_absence_is_told(tmp_path, caplog):
-    log(tmp_path, f"Port hit,{HEADER}22,{ROW}22,10.0.0.1,,,,Planned\n")
+    log(tmp_path, f"Port hit,{HEADER}22,{ROW}22,10.0.0.1,*,*,*,Planned\n")
     assert "'port_hit' is not read" in caplog.text
     assert "row 3 has no start or end" in caplog.text
 
@@ -135,7 +135,7 @@ def test_a_clock_offset_is_added_to_its_times(tmp_path):
         (HEADER + ROW.replace("10.0.0.1", "kali"), "row 2: 'kali' is not an address"),
         (HEADER + ROW.replace("2020-01-01 11:20", "1:20"), "row 2: it ends before it starts"),
         (HEADER + ROW.replace("Scan", ""), "row 2: it has no label"),
-        (HEADER + ROW + ",,,,Checked by Sam\n", "row 3: it names no host, port or time"),
+        (HEADER + ROW + "*,*,*,*,Scan\n", "row 3: it names no host, port or time"),
         (HEADER + ROW.replace("2020-01-01 ", ""), "row 2: '11:00' is a time of day with no date"),
         (HEADER.replace("Attacker", "Who") + ROW, "has no column attacker"),
         (HEADER.replace("End", "Duration") + ROW.replace("2020-01-01 11:20", "20"), "row 2: .* no unit"),
