@@ -25,9 +25,10 @@ from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import AUTO, RuleOptions
 from flowlab.report.notebook import with_tables
 from flowlab.sources.flow_source import SOURCE_FILE, FlowSource, Sources
-from flowlab.truth.choose import folders_to_record, pack_for
+from flowlab.sources.paths import recorded_folders
 from flowlab.sources.relabel import NewPart, PlacedParts, SameParts
 from flowlab.tables.options import ReadOptions
+from flowlab.truth.choose import pack_for
 
 _EARLIER = "earlier: "
 
@@ -51,9 +52,8 @@ def label(
     with at_most(job_count(resources.jobs)):
         source = open_source(sources, options, replace(labelling, attempted="keep"))
         in_place = _is_in_place(source, out, options)
-        pack = pack_for(
-            source, still_to_choose(source, replace(labelling, rules=labelling.rules or "none")), options
-        ).pack
+        wanted = still_to_choose(source, replace(labelling, rules=labelling.rules or "none"))
+        pack = pack_for(source, wanted, options, to_label=True).pack
         if pack is None and labelling.rules == AUTO:
             _warn_of_no_fit(source, in_place=in_place)
         with whole_folder(out, "dataset", force=force, rereads=True) as folder:
@@ -82,7 +82,7 @@ def label(
 def _inherited(source: FlowSource, parts: SameParts | PlacedParts, pack: Pack | None) -> dict[str, Any]:
     entries = parts.manifest_entries()
     if not source.manifest:
-        return entries | {"class_folders": folders_to_record(source, pack)}
+        return entries | {"class_folders": recorded_folders(source, pack)}
     if "origins" in entries:  # they keep their credit, but their rules no longer hold
         kept = ("name", "flows", "publication")
         entries["origins"] = [{key: each[key] for key in kept if key in each} for each in entries["origins"]]

@@ -4,13 +4,12 @@ from collections.abc import Collection
 from functools import partial
 
 from flowlab.base.errors import FlowlabError
-from flowlab.labels.choose import choose_pack
 from flowlab.labels.options import ClassOptions, RuleOptions
 from flowlab.meter.options import FlowOptions
 from flowlab.sources.captures import Metering
 from flowlab.sources.flow_source import FlowSource, Sources, open_flows
-from flowlab.sources.truth import read_source
 from flowlab.tables.options import ReadOptions
+from flowlab.truth.choose import choose_pack
 
 _AUTO, _USUAL = RuleOptions(), FlowOptions()
 
@@ -25,7 +24,7 @@ def open_source(
     only_copies: bool = False,
 ) -> FlowSource:
     """`labelling` and `metering` are for the captures among the sources."""
-    choose = partial(choose_pack, labelling, options, read_source=partial(read_source, options))
+    choose = partial(choose_pack, labelling, options)
     for_captures = Metering(metering, choose, labelling.attempted)
     return open_flows(sources, options, for_captures, benign=benign, only_copies=only_copies)
 

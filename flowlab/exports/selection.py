@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.dataset.entries import Manifest
-from flowlab.truth.packs import stored_pack
 from flowlab.dataset.manifest import flows_by_rule
 from flowlab.dataset.stored import read_part
 from flowlab.exports.pcapng import LONGEST_COMMENT
 from flowlab.schema.classes import folded
+from flowlab.truth.packs import stored_pack
 
 _COLUMNS = ("flow_id", "pkt_count", "start_time", "end_time", "label", "is_attack", "attempted", "rule")
 _ENDPOINTS = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol")

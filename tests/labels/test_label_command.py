@@ -9,8 +9,8 @@ from flowlab.report.labels import coverage_notice, label_summary
 from flowlab.report.rules import explanation_text
 from flowlab.truth.packs import load_pack
 from tests.labels.support import pack_of, written
-from tests.labels.test_ground_truth import HEADER, ROW
 from tests.support import ROOT, call_flowlab
+from tests.truth.test_ground_truth import HEADER, ROW
 
 WEEK = ROOT / "fixtures" / "week"
 LABELS = ["label", "family", "is_attack", "attempted", "rule"]

@@ -3,8 +3,8 @@ import pytest
 import flowlab
 from flowlab.labels.engine.check import check_pack
 from tests.labels.support import pack_of, written
-from tests.labels.test_ground_truth import HEADER, ROW
 from tests.support import call_flowlab
+from tests.truth.test_ground_truth import HEADER, ROW
 
 HEAD = "timezone: UTC\ncovers: {start: 2020-01-01, end: 2020-01-01}"
 
