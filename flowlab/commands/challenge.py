@@ -114,7 +114,6 @@ def _testbeds(opened: list[FlowSource], plan: Recipe) -> tuple[dict[str, Testbed
         pool = FlowSource(
             [member for each in alike.values() for member in each.members],
             [path for each in alike.values() for path in each.paths],
-            plan.benign,
         )
         name, *others = alike
         if others:
