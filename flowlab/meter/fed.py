@@ -172,6 +172,7 @@ class FedMeter:
                 handed_over = time.monotonic()
                 yield measured
                 start += time.monotonic() - handed_over
+            horizon = min(horizon, self._assembler.held.settled)
         self.swept_until = horizon
         # A sweep copies all that is held. However much that is, half the time is left for the input.
         end = time.monotonic()

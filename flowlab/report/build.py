@@ -59,6 +59,8 @@ def _packets(manifest: Manifest) -> Section:
     lines += [f"{words}: {notes[name]:,}" for name, words in _TIME_NOTES.items() if notes[name]]
     if notes["duplicates"] and not manifest["settings"]["drop_duplicates"]:
         lines.append(f"duplicates, kept: {notes['duplicates']:,}")
+    if repeats := notes.get("repeats"):
+        lines.append(f"alike to an earlier one, and kept, as nothing shows them to be copies: {repeats:,}")
     skipped = sum(packets["skipped"].values())
     return Section(
         f"Packets: {packets['read']:,} read, {packets['in_flows']:,} in flows, {skipped:,} skipped", lines

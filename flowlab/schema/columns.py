@@ -156,6 +156,7 @@ def _bytes() -> Iterator[_Row]:
 def _mac() -> Iterator[_Row]:
     yield "src_mac", _TEXT, "", "The client's MAC address in the first packet, or that of its router"
     yield "dst_mac", _TEXT, "", "The server's"
+    yield "relayed_pkt_count", _INT, "packets", "Those that another host passed on, as in ARP spoofing"
 
 
 def _tcp_flags() -> Iterator[_Row]:

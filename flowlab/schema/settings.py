@@ -17,7 +17,7 @@ REORDER_WINDOW = 5 * SECOND
 CONNECTION_MEMORY = 15 * 60 * SECOND
 
 # Counts the changes to which packets a flow has. The oldest datasets record no number, which means 1.
-DEFINITIONS = 2
+DEFINITIONS = 3
 
 
 @dataclass(frozen=True)

@@ -107,7 +107,7 @@ def test_on_a_silent_link_a_flow_comes_out_after_its_timeout_and_the_window(no_p
     assert not [*meter.feed(chunk_of([Frame(START, frames.ethernet(frames.udp(A, B)))]))]
     assert not [*meter.wait(35 * SECOND)]
     assert meter.held_packets == 1
-    assert column(rows_of(meter.wait(35 * SECOND + SECOND // 4)), "end_reason") == ["idle"]
+    assert column(rows_of(meter.wait(35 * SECOND + SECOND // 2)), "end_reason") == ["idle"]
     assert (meter.frames, meter.held_packets) == (1, 0)
 
 

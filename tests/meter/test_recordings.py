@@ -68,7 +68,7 @@ def test_predict_scores_the_same_flows_of_each_recording(lab, model):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_same_traffic_in_two_vlans_gives_every_flow_twice(lab, shrink_batches, seed):
-    capture, ignored = busy(seed), (*PLACE, "end_reason")
+    capture, ignored = [*{frame.data: frame for frame in busy(seed)[::-1]}.values()][::-1], (*PLACE, "end_reason")
     wanted = lab.rows(capture) + lab.rows(shifted(capture, 3 * SECOND))
     shrink_batches()
     assert without(lab.rows(in_two_vlans(capture)), ignored) == without(wanted, ignored)

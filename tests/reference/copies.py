@@ -1,63 +1,112 @@
-"""Which packets are copies."""
+"""Which packets are copies, in one file."""
 
-from collections import defaultdict
-from itertools import pairwise
+from collections import Counter, defaultdict
+from typing import NamedTuple
 
-from tests.reference.packets import TCP
+from dpkt.tcp import TH_SYN
 
-NEAR, REACH = 500_000, 100_000_000
+from tests.reference.captures import SECOND
+
+REACH, AT_ONCE, SLOT = SECOND // 10, SECOND // 100, 10 * SECOND
 
 
-def originals(packets):
-    """For each copy's number, the packet that it is a copy of."""
-    alike, between, found = defaultdict(list), defaultdict(list), {}
+class Witness(NamedTuple):
+    packet: object
+    sightings: int
+
+
+def verdicts(packets):
+    """For each repeat's number, the packet that it is a copy of, or None if it stays."""
+    conversations, before, after = defaultdict(list), {}, {}
     for packet in sorted(packets, key=lambda packet: (packet.time, packet.number)):
-        alike[_likeness(packet)].append(packet)
-        between[_ends(packet)].append(packet)
-    for sightings in alike.values():
-        original = sightings[0]
-        for index, packet in enumerate(sightings[1:], 1):
-            most = 64 if packet.to_group else 8
-            neighbours = sightings[max(index - most, 0) : index + most + 1]
-            train = [each for each in neighbours if abs(each.time - packet.time) <= REACH]
-            is_burst = len(train) <= most and _is_burst(packet, original, between[_ends(packet)], alike)
-            if _is_copy(packet, original, train, most) and not is_burst:
-                found[packet.number] = original
-            else:
-                original = packet
+        earlier = conversations[packet.protocol, frozenset((packet.src, packet.dst))]
+        for other in reversed(earlier):
+            if packet.time - other.time > REACH:
+                break
+            if _are_alike(other, packet):
+                before[packet.number], after[other.number] = other, packet
+                break
+        earlier.append(packet)
+
+    witnesses, telling = defaultdict(list), set()
+    for packet in packets:
+        if packet.number not in before and (sightings := _sightings(packet, after)):
+            witnesses[packet.time // SLOT].append(Witness(packet, sightings))
+            telling.add(packet.number)
+
+    found = {}
+    for conversation in conversations.values():
+        for place, packet in enumerate(conversation):
+            if packet.number not in before:
+                continue
+            original, sighting = before[packet.number], 2
+            while found.get(original.number):
+                original, sighting = before[original.number], sighting + 1
+            neighbours = conversation[max(place - 16, 0) : place + 17]
+            is_proven = sighting <= _times_recorded(packet, witnesses) or (
+                original.number in telling and _counts_up(packet, neighbours)
+            )
+            found[packet.number] = original if is_proven and packet.time - original.time <= REACH else None
     return found
 
 
-def _likeness(packet):
-    return packet.protocol, packet.src, packet.dst, packet.length, packet.flags, packet.fingerprint
+def originals(packets):
+    return {number: original for number, original in verdicts(packets).items() if original}
 
 
-def _ends(packet):
-    return packet.protocol, frozenset((packet.src, packet.dst))
-
-
-def _is_burst(packet, original, conversation, alike):
-    def beside(one, others, seconds):
-        here = (one.src, one.place, one.network)
-        near = (each for each in others if abs(each.time - one.time) <= seconds)
-        return [each for each in near if (each.src, each.place, each.network) == here]
-
-    ip_id = packet.fingerprint[0]
-    if packet.protocol != TCP or packet.length or ip_id or not beside(packet, [original], NEAR):
+def _are_alike(earlier, later):
+    if (earlier.network != later.network and earlier.station == later.station) and (
+        later.time - earlier.time > AT_ONCE
+    ):
         return False
-    if packet.time - original.time < 1000:
-        return False
-    at = conversation.index(packet)
-    neighbours = beside(packet, conversation[max(at - 8, 0) : at + 9], REACH - NEAR)
-    return any(beside(each, alike[_likeness(each)], NEAR) == [each] for each in neighbours)
+    return all(
+        getattr(earlier, name) == getattr(later, name) for name in ("src", "length", "flags", "fingerprint")
+    )
 
 
-def _is_copy(packet, original, train, most):
-    if packet.time - original.time > (NEAR if packet.place == original.place else REACH):
-        return False
-    if len(train) <= most:
-        return True
-    if (packet.place, packet.network) != (original.place, original.network):
-        return len({(each.place, each.network) for each in train}) <= 8
-    gaps, own = [later.time - earlier.time for earlier, later in pairwise(train)], train.index(packet) - 1
-    return 2 * max(gaps[own % 2 :: 2]) + 2000 < min(gaps[1 - own % 2 :: 2])
+def _is_data(packet):
+    return packet.flags and packet.length
+
+
+def _sightings(first, after):
+    """0 for repeats that prove nothing."""
+    run = [first]
+    while run[-1].number in after:
+        run.append(after[run[-1].number])
+    is_telling = first.ip_id or first.flags & TH_SYN or _is_data(first)
+    is_short = len(run) <= (64 if first.to_group else 8) and run[-1].time - first.time <= REACH
+    return len(run) if len(run) == 1 or (is_telling and is_short) else 0
+
+
+def _counts_up(packet, neighbours):
+    steps = [
+        (other.ip_id - packet.ip_id + 2**15) % 2**16 - 2**15
+        for other in neighbours
+        if other.src == packet.src and other.ip_id and -REACH <= other.time - packet.time <= SLOT
+    ]
+    return packet.ip_id and any(steps) and all(abs(step) <= 1024 for step in steps)
+
+
+def _times_recorded(packet, witnesses):
+    own = packet.time // SLOT
+    slots = [*sorted(slot for slot in witnesses if slot < own)[-2:], own, own + 1]
+    everybodys = [witness for slot in slots for witness in witnesses.get(slot, ())]
+    of_its_kind = [each for each in everybodys if each.packet.to_group == packet.to_group]
+    senders = [each for each in everybodys if each.packet.src[0] == packet.src[0]]
+    pairs = [each for each in senders if each.packet.dst[0] == packet.dst[0] and each in of_its_kind]
+    for scope in (pairs, of_its_kind, senders, everybodys):
+        counts = Counter(each.sightings for each in scope)
+        singles = counts.pop(1, 0)
+        counts = {times: count for times, count in counts.items() if _serials_vary(scope, times)}
+        is_own = scope is pairs or scope is senders
+        is_majority_enough = is_own or (scope is of_its_kind and packet.to_group)
+        if sum(counts.values()) > singles and (is_majority_enough or not singles):
+            return max(sorted(counts), key=counts.get)
+        if singles and is_own:
+            break
+    return 1
+
+
+def _serials_vary(witnesses, times):
+    packets = [each.packet for each in witnesses if each.sightings == times]
+    return len({each.ip_id if each.ip_id and not _is_data(each) else each.numbers for each in packets}) > 1

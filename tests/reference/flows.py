@@ -6,7 +6,7 @@ from dpkt.tcp import TH_ACK, TH_FIN, TH_RST, TH_SYN
 
 from tests.reference import captures
 from tests.reference.captures import SECOND
-from tests.reference.copies import originals
+from tests.reference.copies import originals, verdicts
 from tests.reference.features import features
 from tests.reference.packets import TCP, decode
 
@@ -35,7 +35,11 @@ def by_key(packets):
 
 
 def count_duplicates(path):
-    return len(originals(decode(captures.read(path))))
+    return len(originals([*decode(captures.read(path))]))
+
+
+def count_unproven(path):
+    return [*verdicts([*decode(captures.read(path))]).values()].count(None)
 
 
 def _rows_of_key(packets, routed, idle, active, last_time):

@@ -32,7 +32,9 @@ class Packet(NamedTuple):
     flags: int
     fingerprint: tuple  # what a duplicate repeats, besides endpoints, length and flags
     network: tuple = ()  # its VLAN ids
-    place: tuple = ()  # where it was seen
+    station: bytes = b""  # the MAC address that sent its frame
+    ip_id: int = 0
+    numbers: tuple = ()  # TCP's
     to_group: bool = False
 
 
@@ -45,7 +47,6 @@ class Datagram(NamedTuple):
     more_fragments: bool
     size: int  # of the IP payload, by the headers
     payload: bytes  # as much of it as was captured
-    ttl: int
 
 
 def decode(records):
@@ -58,7 +59,10 @@ def decode(records):
         key = (network, ip.src, ip.dst, ip.id, None if ":" in ip.src else ip.protocol)
         sighting = {
             "network": network,
-            "place": (ip.ttl, record.data[:12] if record.link in (1, 113, 276) else None),
+            "station": {1: record.data[6:12], 113: record.data[6:12], 276: record.data[12:18]}.get(
+                record.link
+            ),
+            "ip_id": ip.id,
             "to_group": record.link == 1 and record.data[0] % 2 == 1,
         }
         if ip.offset == 0:
@@ -107,7 +111,7 @@ def _datagram(data, wire_length):
         ip = dpkt.ip.IP(data)
         header, size = ip.hl * 4, ip.len or wire_length
         ends = socket.inet_ntoa(ip.src), socket.inet_ntoa(ip.dst)
-        return Datagram(*ends, ip.p, ip.id, ip.offset, bool(ip.mf), size - header, data[header:], ip.ttl)
+        return Datagram(*ends, ip.p, ip.id, ip.offset, bool(ip.mf), size - header, data[header:])
     ip = dpkt.ip6.IP6()
     dpkt.Packet.unpack(ip, data)  # the fixed header alone
     protocol, header, fragment = ip.nxt, 40, dpkt.ip6.IP6FragmentHeader()
@@ -118,7 +122,7 @@ def _datagram(data, wire_length):
     ends = (socket.inet_ntop(socket.AF_INET6, address) for address in (ip.src, ip.dst))
     size = (ip.plen + 40 if ip.plen else wire_length) - header
     return Datagram(
-        *ends, protocol, fragment.id, fragment.frag_off, bool(fragment.m_flag), size, data[header:], ip.hlim
+        *ends, protocol, fragment.id, fragment.frag_off, bool(fragment.m_flag), size, data[header:]
     )
 
 
@@ -130,7 +134,7 @@ def _packet(number, time, ip):
             (tcp.sport, tcp.dport),
             tcp.off * 4,
             tcp.flags,
-            (tcp.seq, tcp.ack, tcp.sum),
+            (tcp.seq, tcp.ack, tcp.sum, tcp.win),
         )
     elif ip.protocol == UDP:
         udp = dpkt.udp.UDP(ip.payload)
@@ -145,5 +149,15 @@ def _packet(number, time, ip):
     src, dst = (ip.src, ports[0]), (ip.dst, ports[1])
     marks += () if ip.id else (ip.payload[: min(ip.size, 64) // 4 * 4],)
     return Packet(
-        number, time, ip.protocol, src, dst, one_way, size - header, header, flags, (ip.id, 0, *marks)
+        number,
+        time,
+        ip.protocol,
+        src,
+        dst,
+        one_way,
+        size - header,
+        header,
+        flags,
+        (ip.id, 0, *marks),
+        numbers=marks[:2],
     )

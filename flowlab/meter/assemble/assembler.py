@@ -16,8 +16,9 @@ from flowlab.kernels.compiled import Array
 from flowlab.meter.assemble.bundles import SHARDS, Bundle, Dealt, gathered
 from flowlab.meter.assemble.cutting import CONNECTION
 from flowlab.meter.assemble.flows import POSITION_BITS, FlowBatch, Timeouts
+from flowlab.meter.assemble.proof import Proof, Tallies, proof_from, proven_until, still_needed
 from flowlab.meter.assemble.storage import Storage
-from flowlab.meter.assemble.sweep import Sweep, Swept, sweep_shards
+from flowlab.meter.assemble.sweep import Conversations, Sweep, Swept, sweep_shards
 from flowlab.meter.decode.clock import RECENT, progress_of
 from flowlab.meter.decode.records import KEY, PACKET, Packets
 from flowlab.meter.decode.stream import Arrived
@@ -31,6 +32,8 @@ TASK_PACKETS, TASK_KEYS = 2**17, 2**15  # about what one thread sweeps at a time
 NO_PACKETS_HELD, NO_CONNECTIONS = (
     Bundle(np.empty(0, KEY), np.empty(0, np.uint32), np.empty(0, kind)) for kind in (PACKET, CONNECTION)
 )
+
+_Shards = tuple[list[Bundle], list[Bundle]]  # the packets and the connections of one task
 
 
 class Piece(NamedTuple):
@@ -71,8 +74,18 @@ class Held:
     earliest: int = END_OF_TIME  # of the packets
     new_packets: int = 0  # since the last sweep
     left_over: int = 0  # by it
+    settled: int = END_OF_TIME  # no flow that was over by then is held
+    tallies: list[Tallies] = field(default_factory=list)
     copies: int = 0
+    repeats: int = 0  # that nothing proved to be copies
     packets_in_flows: int = 0
+
+    def keep(self, left: Conversations) -> None:
+        for held, bundle in ((self.packets, left.packets), (self.connections, left.connections)):
+            if len(bundle.keys):
+                held.append(Dealt.of(bundle))
+                self.left_over += len(bundle.records)
+        self.earliest = min(self.earliest, _earliest(left.packets))
 
 
 class Assembler:
@@ -92,7 +105,7 @@ class Assembler:
 
     @property
     def notes(self) -> dict[str, int]:
-        return {"duplicates": self.held.copies}
+        return {"duplicates": self.held.copies, "repeats": self.held.repeats}
 
     def deal(self, parts: Sequence[Packets], lagging: int = END_OF_TIME) -> Piece:
         """Threads may do this side by side."""
@@ -121,32 +134,40 @@ class Assembler:
         self, pool: ThreadPool, horizon: int = END_OF_TIME, stream_end: int = END_OF_TIME
     ) -> Iterator[FlowBatch]:
         """Take out the flows that no packet from `horizon` on can change; by default all of them."""
-        sweep = self._sweep._replace(horizon=horizon, stream_end=stream_end)
-        tasks = (
-            partial(self._sweep_shards, *shards, sweep)
-            for shards in _by_shards(self.held.packets, self.held.connections)
-        )
-        self.held = Held(copies=self.held.copies, packets_in_flows=self.held.packets_in_flows)
-        yield from filter(
-            lambda batch: len(batch.flows) or len(batch.copies),
-            map(self._keep, pool.in_order(tasks, lambda: 0)),
-        )
+        sweep, held = self._sweep.up_to(horizon, stream_end), self.held
+        shards, due = _by_shards(held.packets, held.connections), Held()
+        held.packets, held.connections = [], []
+        held.earliest = held.settled = END_OF_TIME
+        held.new_packets = held.left_over = 0
+        yield from self._round(pool, shards, sweep, due)
+        if due.packets:
+            shards, proof = _by_shards(due.packets, due.connections), proof_from(held.tallies)
+            due = Held()
+            yield from self._round(pool, shards, sweep, due, proof)
+        held.tallies = still_needed(held.tallies, proven_until(sweep.surveyed))
 
-    def _dealt(self, parts: Sequence[Bundle]) -> Dealt:
+    def _round(
+        self, pool: ThreadPool, shards: Iterator[_Shards], sweep: Sweep, due: Held, proof: Proof | None = None
+    ) -> Iterator[FlowBatch]:
+        tasks = (partial(sweep_shards, *each, sweep, self._storage, proof) for each in shards)
+        batches = map(partial(self._keep, due), pool.in_order(tasks, lambda: 0))
+        return filter(lambda batch: len(batch.flows) or len(batch.copies), batches)
+
+    def _dealt(self, parts: list[Bundle]) -> Dealt:
         with self._storage.in_use():
             return Dealt.of(*gathered([parts], self._storage.lasting))
 
-    def _sweep_shards(self, packets: list[Bundle], connections: list[Bundle], sweep: Sweep) -> Swept:
-        return sweep_shards([NO_PACKETS_HELD, *packets], [NO_CONNECTIONS, *connections], sweep, self._storage)
-
-    def _keep(self, swept: Swept) -> FlowBatch:
-        for held, left in ((self.held.packets, swept.packets), (self.held.connections, swept.connections)):
-            if len(left.keys):
-                held.append(Dealt.of(left))
-                self.held.left_over += len(left.records)
-        self.held.earliest = min(self.held.earliest, _earliest(swept.packets))
-        self.held.copies += swept.copies_kept + len(swept.batch.copies)
-        self.held.packets_in_flows += int(swept.batch.flows["packets"].sum())
+    def _keep(self, due: Held, swept: Swept) -> FlowBatch:
+        held = self.held
+        held.keep(swept.open)
+        if swept.due:
+            due.keep(swept.due)
+        if len(swept.tallies.rows):
+            held.tallies.append(swept.tallies)
+        held.settled = min(held.settled, swept.settled)
+        held.copies += swept.copies
+        held.repeats += swept.repeats
+        held.packets_in_flows += int(swept.batch.flows["packets"].sum())
         return swept.batch
 
 
@@ -163,7 +184,7 @@ def _earliest(packets: Bundle) -> int:
     return int(packets.records["time"].min(initial=END_OF_TIME))
 
 
-def _by_shards(packets: list[Dealt], connections: list[Dealt]) -> Iterator[tuple[list[Bundle], list[Bundle]]]:
+def _by_shards(packets: list[Dealt], connections: list[Dealt]) -> Iterator[_Shards]:
     """One task's worth of consecutive shards at a time. Each bundle is let go after its last shard."""
     held, kinds = dict(enumerate(packets + connections)), len(packets)
     if not held:
@@ -175,7 +196,7 @@ def _by_shards(packets: list[Dealt], connections: list[Dealt]) -> Iterator[tuple
     )
     del packets, connections
     for start, stop in _ranges(load.tolist()):
-        parts: tuple[list[Bundle], list[Bundle]] = [], []
+        parts = [NO_PACKETS_HELD], [NO_CONNECTIONS]
         for number in np.flatnonzero(key_starts[:, stop] > key_starts[:, start]).tolist():
             parts[number >= kinds].append(held[number].shards(start, stop))
             if key_starts[number, stop] == key_starts[number, SHARDS]:

@@ -60,14 +60,19 @@ class _Table(NamedTuple):
     secret: Array
 
 
-def gathered(kinds: Sequence[Sequence[Bundle]], new: NewArray) -> list[Bundle]:
-    """One bundle for each kind of record. All have the same keys, each once and in order of shard."""
+def gathered(kinds: Sequence[list[Bundle]], new: NewArray) -> list[Bundle]:
+    """One bundle for each kind of record. All have the same keys, each once and in order of shard.
+
+    It empties the lists, so that each part's memory is free as soon as it has been copied.
+    """
     most = sum(len(part.keys) for parts in kinds for part in parts)
     slots = _slots.take(1 << (most + most // 2).bit_length())
     slots.fill(0)
     table, numbers = _Table(slots.view(_SLOT), _keys.take(most), hash_secret()), _numbers.take(most)
     ends = pairwise(accumulate((len(part.keys) for parts in kinds for part in parts), initial=0))
     numbered = [[(part, numbers[slice(*next(ends))]) for part in parts] for parts in kinds]
+    for kind in kinds:
+        kind.clear()
     distinct = 0
     for parts in numbered:
         for part, its_numbers in parts:
@@ -82,8 +87,9 @@ def gathered(kinds: Sequence[Sequence[Bundle]], new: NewArray) -> list[Bundle]:
             _add_up(part.counts, its_numbers, cursors)
         counts = new(distinct, np.dtype(np.uint32))
         records = new(_lay_out(ranks, counts, starts, cursors), parts[0][0].records.dtype)
-        for part, its_numbers in parts:
-            _place(part, its_numbers, cursors, records)
+        parts.reverse()
+        while parts:
+            _place(*parts.pop(), cursors, records)
         bundles.append(Bundle(keys, counts, records))
     return bundles
 

@@ -1,215 +1,260 @@
 """Tells the copies that a mirror port or a second tap made from packets that were really sent again.
 
-A verdict rests on the packets within `REACH` of it alone, so it never depends on when a sweep comes.
-docs/flows.md gives the rules in words.
+A survey of each conversation finds its repeats, and tallies how often packets were recorded. A repeat waits
+until all conversations have been surveyed some way past it, and is a copy only if that proves it. Every
+verdict rests on a fixed span of time, so none depends on when a sweep comes.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, Record, helper, inlined
+from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
 from flowlab.kernels.memory import Scratch
-from flowlab.meter.decode.records import BARE, COPY, CROSSES_NETWORKS, JUDGED, TO_GROUP, hash_secret, wide
+from flowlab.meter.assemble.bundles import Bundle
+from flowlab.meter.assemble.proof import SLOT, Proof, hosts_of, times_recorded
+from flowlab.meter.assemble.storage import WorkSpace
+from flowlab.meter.decode.records import (
+    COPY,
+    CROSSES_NETWORKS,
+    HAS_ID,
+    JUDGED,
+    RELAYED,
+    REPEAT,
+    SYN,
+    TELLS,
+    TO_GROUP,
+    hash_secret,
+    wide,
+)
 from flowlab.schema.settings import SECOND
 
-REACH, REACH_IN_PACKETS = SECOND // 10, 2**17  # for a copy from another place, as one hop on
-NEAR = SECOND // 2000  # for a copy from the same place
+# How late a copy may come. Within so few packets, a flood's random ids seldom meet by chance.
+REACH, REACH_IN_PACKETS = SECOND // 10, 2**14
 MOST_SIGHTINGS, MOST_GROUP_SIGHTINGS = 8, 64  # of one packet; a switch sends a broadcast out of every port
-NEIGHBOURS = 8  # packets on either side, which show whether a place records everything twice
-_SAME_MOMENT = 1000  # slices that overlap share their packets to the microsecond
-_CLOCK_TICKS = 2000  # gaps that differ by less tell nothing, as most captures count microseconds
+NEIGHBOURS, ID_STEP = 16, 1024  # an id counts up if so many packets on either side have ids as near to it
+AT_ONCE = SECOND // 100
+_SAME_MOMENT = 1000  # converting a file may lose its nanoseconds
 
-_NONE = -1
-_LINK = np.dtype(
-    [
-        ("older", "i4"),  # in the same bucket
-        ("before", "i4"),  # the nearest alike packets
-        ("after", "i4"),
-        ("original", "i4"),  # the latest alike packet that is no copy, this one included
-    ]
-)
-_RING = 4 * REACH_IN_PACKETS
-_links, _buckets = Scratch(_LINK), Scratch(np.int64)
+# Each is a distance in packets, or 0 for none.
+_LINK = np.dtype([("older", "u2"), ("before", "u2"), ("after", "u2")])
+_links, _buckets = WorkSpace(_LINK), Scratch(np.int64)
 
 
 class Search(NamedTuple):
     """Recent packets, chained by hash: coarse clocks put thousands of them at one instant."""
 
-    buckets: Array  # the newest packet of each, by its place among all the packets of a sweep
-    links: Array  # a ring, by place among one key's packets
-    train: Array  # one packet and its alike neighbours
+    buckets: Array  # the newest packet of each, by its place among all the packets of a task
+    links: Array  # for each of one key's packets: the one before it in its bucket, and the nearest alike
+    open_rows: Array  # the latest tally for each side and number of sightings
     secret: int
+    taps: int
 
 
-def search_among(packets: int) -> Search:
-    buckets = _buckets.take(1 << min(packets, 2 * REACH_IN_PACKETS - 1).bit_length())
-    buckets.fill(_NONE)
-    train = np.empty(2 * MOST_GROUP_SIGHTINGS + 1, np.int64)
-    return Search(buckets, _links.take(_RING), train, int(hash_secret()[0]) | 1)
+def search_among(held: Bundle, taps: int) -> Search:
+    most = int(held.counts.max(initial=0))
+    buckets = _buckets.take(2 << min(most, REACH_IN_PACKETS - 1).bit_length())
+    buckets.fill(-1)
+    open_rows = np.full(2 * (MOST_GROUP_SIGHTINGS + 1), -1, np.int64)
+    return Search(buckets, _links.take(most), open_rows, int(hash_secret()[0]) | 1, taps)
+
+
+@inlined
+def survey(
+    packets: Array, key: Record, offset: int, until: int, search: Search, tallies: Array, rows: int
+) -> tuple[int, int]:
+    """Mark and tally one key's new packets before `until`. They begin `offset` into the task's.
+
+    Returns how many `rows` of tallies there are then, and the time before which all packets are judged.
+    """
+    first, unjudged = 0, until
+    while first < len(packets) and packets[first].marks & (JUDGED | REPEAT):
+        unjudged = min(unjudged, packets[first].time) if _waits(packets[first]) else unjudged
+        first += 1
+    start, first_row = _link_from(packets, first, offset, search), rows
+    packets, pairs = packets[start:], hosts_of(key)
+    for index in range(first - start, len(packets)):
+        packet, link = packets[np.uint64(index)], search.links[np.uint64(index)]
+        if packet.time >= until:
+            break
+        if packet.marks & JUDGED:
+            continue
+        if link.before or packet.marks & REPEAT:
+            packet.marks |= REPEAT
+            unjudged = min(unjudged, packet.time)
+            continue
+        packet.marks |= JUDGED
+        sightings = _telling_sightings(packets, index, search.links) if link.after else 1
+        if not sightings:
+            continue
+        slot, serial = packet.time // SLOT, _serial(packet)
+        hosts = (pairs[1] if packet.side else pairs[0]) | wide(packet.marks & TO_GROUP)
+        kind = np.uint64(2 * sightings + packet.side)
+        row = tallies[np.uint64(max(search.open_rows[kind], 0))]
+        if search.open_rows[kind] < first_row or row.slot != slot or row.hosts != hosts:
+            row = tallies[rows]
+            row.hosts, row.slot, row.sightings = hosts, slot, sightings
+            row.packets, row.lowest, row.highest = 0, serial, serial
+            search.open_rows[kind], rows = rows, rows + 1
+        row.packets += 1
+        if sightings > 1:
+            row.lowest, row.highest = min(row.lowest, serial), max(row.highest, serial)
+            packet.marks |= TELLS
+    return rows, unjudged
 
 
 @helper
-def mark_copies(packets: Array, offset: int, until: int, search: Search) -> None:
-    """Judge the packets earlier than `until`. They are one key's, sorted, and `offset` into the sweep's."""
-    first = 0
-    while first < len(packets) and packets[first].marks & JUDGED:
-        first += 1
-    if first == len(packets) or packets[first].time >= until:
-        return
+def _link_from(packets: Array, first: int, offset: int, search: Search) -> int:
+    """Link the alike packets from `first` on, and those in reach before. Returns where the links start."""
     start = first
-    while start and _is_in_reach(packets, start - 1, first):
+    while start > 0 and first < len(packets) and _is_in_reach(packets, start - 1, first):
         start -= 1
-    mask, linked, oldest = _bucket_count(packets, len(search.buckets)) - 1, start, start
-    for index in range(start, len(packets)):
-        packet = packets[np.uint64(index)]
-        if packet.time >= until:
+    packets, offset, links, mask = packets[start:], offset + start, search.links, 15
+    while mask < 2 * len(packets):
+        mask += mask + 1
+    mask &= len(search.buckets) - 1
+    for index in range(len(packets)):
+        packet, link = packets[np.uint64(index)], links[np.uint64(index)]
+        link.older = link.before = link.after = 0
+        if packet.marks & (COPY | REPEAT) == COPY:
+            continue
+        likeness = packet.signature + packet.length + (wide(packet.window) << 24)
+        bucket = np.uint64((likeness ^ likeness >> 32) * search.secret >> 32 & mask)
+        other = search.buckets[bucket] - offset
+        if _is_in_reach(packets, other, index):
+            link.older = index - other
+            other = _nearest_alike(packets, index, links)
+            if other < index and _is_shared(packets[other], packet, search.taps):
+                packet.marks |= JUDGED | COPY
+                continue
+            link.before = links[other].after = index - other
+        search.buckets[bucket] = offset + index
+    return start
+
+
+@inlined
+def _nearest_alike(packets: Array, index: int, links: Array) -> int:
+    """Before this packet and within reach; or else its own index."""
+    packet, at = packets[np.uint64(index)], index
+    while links[np.uint64(at)].older:
+        at -= wide(links[np.uint64(at)].older)
+        if not _is_in_reach(packets, at, index):
             break
-        while linked < len(packets) and _is_in_reach(packets, index, linked):
-            while not _is_in_reach(packets, oldest, linked):
-                oldest += 1
-            _link(packets, linked, offset, oldest, mask, search)
-            linked += 1
-        link = _link_of(index, search)
-        original = _NONE if link.before == _NONE else wide(_link_of(link.before, search).original)
-        if original != _NONE and not packet.marks & JUDGED and _is_copy(packets, index, original, search):
-            packet.marks |= COPY
-            if packet.network != packets[original].network:
-                packets[original].marks |= CROSSES_NETWORKS
-        link.original = original if packet.marks & COPY else index
-        packet.marks |= JUDGED
+        if _are_alike(packets[np.uint64(at)], packet):
+            return at
+    return index
 
 
 @inlined
-def _bucket_count(packets: Array, most: int) -> int:
-    """Few enough to stay in the cache, and enough that even one great burst makes no long chains."""
-    in_reach = len(packets) // ((packets[len(packets) - 1].time - packets[0].time) // REACH + 1)
-    count = 16
-    while count < max(16 * in_reach, len(packets) // 32):
-        count *= 2
-    return min(count, most)
-
-
-@inlined
-def _link_of(index: int, search: Search) -> Record:
-    return search.links[np.uint64(index & _RING - 1)]
+def _are_alike(other: Record, packet: Record) -> bool:
+    """A frame gets into another network by a router, or at once by a mirror port that tags it."""
+    return bool(
+        packet.signature == other.signature
+        and packet.length == other.length
+        and packet.side == other.side
+        and packet.flags == other.flags
+        and packet.window == other.window
+        and (
+            packet.network == other.network
+            or packet.station != other.station
+            or packet.time - other.time <= AT_ONCE
+        )
+    )
 
 
 @inlined
 def _is_in_reach(packets: Array, earlier: int, later: int) -> bool:
-    gap = packets[np.uint64(later)].time - packets[np.uint64(earlier)].time
-    return bool(gap <= REACH and later - earlier <= REACH_IN_PACKETS)
-
-
-@inlined
-def _link(packets: Array, index: int, offset: int, oldest: int, mask: int, search: Search) -> None:
-    packet, link = packets[np.uint64(index)], _link_of(index, search)
-    likeness = packet.signature + packet.length + (wide(packet.window) << 24)
-    bucket = np.uint64((likeness ^ likeness >> 32) * search.secret >> 32 & mask)
-    other = link.older = max(search.buckets[bucket] - offset, _NONE)
-    search.buckets[bucket] = offset + index
-    link.before = link.after = _NONE
-    while other >= oldest:
-        if _are_alike(packet, packets[other]):
-            link.before, _link_of(other, search).after = other, index
-            return
-        other = wide(_link_of(other, search).older)
-
-
-@inlined
-def _are_alike(one: Record, other: Record) -> bool:
-    return bool(
-        one.signature == other.signature
-        and one.length == other.length
-        and one.side == other.side
-        and one.flags == other.flags
-        and one.window == other.window
-    )
-
-
-@helper
-def _is_copy(packets: Array, index: int, original: int, search: Search) -> bool:
-    packet, first = packets[index], packets[original]
-    is_near = packet.time - first.time <= NEAR
-    if not _is_in_reach(packets, original, index) or (packet.place == first.place and not is_near):
+    if earlier < 0 or later - earlier > REACH_IN_PACKETS:
         return False
-    most = MOST_GROUP_SIGHTINGS if packet.marks & TO_GROUP else MOST_SIGHTINGS
-    own, length = _find_train(packets, index, most, search)
-    is_same_place = _are_at_one_place(packet, first)
-    if length <= most:
-        may_be_burst = is_same_place and packet.marks & BARE != 0 and packet.time - first.time >= _SAME_MOMENT
-        return not (may_be_burst and _has_single_neighbour(packets, index, search))
-    train = search.train[:length]
-    if is_same_place:
-        return _comes_in_pairs(packets, train, own)
-    return _count_places(packets, train) <= MOST_SIGHTINGS
+    return bool(packets[np.uint64(later)].time - packets[np.uint64(earlier)].time <= REACH)
 
 
 @inlined
-def _are_at_one_place(one: Record, other: Record) -> bool:
-    return bool(one.place == other.place and one.network == other.network)
+def _is_shared(earlier: Record, later: Record, taps: int) -> bool:
+    """Two files of one stream hold it at the same moment, as a filtered or converted file does."""
+    return bool(later.time - earlier.time < _SAME_MOMENT and (later.position - earlier.position) % taps != 0)
 
 
 @helper
-def _has_single_neighbour(packets: Array, index: int, search: Search) -> bool:
-    """TCP really sends bursts of equal RSTs and ACKs. A mirror would repeat their neighbours too."""
-    packet = packets[index]
-    for at in range(max(index - NEIGHBOURS, 0), min(index + NEIGHBOURS + 1, len(packets))):
-        other = packets[at]
-        is_senders = other.side == packet.side and _are_at_one_place(other, packet)
-        if is_senders and abs(other.time - packet.time) <= REACH - NEAR and _is_single(packets, at, search):
-            return True
-    return False
+def _telling_sightings(packets: Array, first: int, links: Array) -> int:
+    """How often a packet was recorded, if nobody would send it twice and it is no flood's. Otherwise 0."""
+    packet, at, sightings = packets[first], first, 1
+    if not (packet.marks & HAS_ID or packet.flags & SYN or (packet.flags and packet.length)):
+        return 0
+    most = MOST_GROUP_SIGHTINGS if packet.marks & TO_GROUP else MOST_SIGHTINGS
+    while links[at].after:
+        at, sightings = at + wide(links[at].after), sightings + 1
+        if sightings > most or not _is_in_reach(packets, first, at):
+            return 0
+    return sightings
 
 
 @inlined
-def _is_single(packets: Array, index: int, search: Search) -> bool:
-    """Whether its place shows it only once."""
-    packet = packets[index]
-    own, length = _find_train(packets, index, MOST_SIGHTINGS, search)
-    for place in range(length):
-        other = packets[search.train[place]]
-        if place != own and _are_at_one_place(other, packet) and abs(other.time - packet.time) <= NEAR:
-            return False
-    return True
+def _serial(packet: Record) -> int:
+    """What a real sender changes from one such packet to the next: the IP id, or TCP's sequence number."""
+    is_by_id = packet.marks & HAS_ID and not (packet.flags and packet.length)
+    return wide(packet.signature if is_by_id else packet.signature >> 32) & 0xFFFF
 
 
-@inlined
-def _find_train(packets: Array, index: int, most: int, search: Search) -> tuple[int, int]:
-    """List up to `most` alike packets on either side. Returns this one's place among them, and how many."""
-    at, own = index, 0
-    while own < most:
-        before = wide(_link_of(at, search).before)
-        if before == _NONE or not _is_in_reach(packets, before, index):
-            break
-        at, own = before, own + 1
-    length = 0
-    while at != _NONE and length <= own + most:
-        search.train[length] = at
-        at, length = wide(_link_of(at, search).after), length + 1
-    return own, length
-
-
-@inlined
-def _comes_in_pairs(packets: Array, train: Array, own: int) -> bool:
-    """Whether short and long gaps take turns, a short one before this packet: a flood, mirrored."""
-    longest_short, shortest_long = 0, REACH
-    for place in range(1, len(train)):
-        gap = packets[train[place]].time - packets[train[place - 1]].time
-        if (place - own) % 2:
-            shortest_long = min(shortest_long, gap)
-        else:
-            longest_short = max(longest_short, gap)
-    return 2 * longest_short + _CLOCK_TICKS < shortest_long
-
-
-@inlined
-def _count_places(packets: Array, train: Array) -> int:
-    """A flood that makes up its TTL or its MAC address seems to come from everywhere."""
-    count = 0
-    for place in range(len(train)):
-        packet, first = packets[train[place]], 0
-        while not _are_at_one_place(packets[train[first]], packet):
+@kernel
+def judge(held: Bundle, until: int, search: Search, proof: Proof) -> int:
+    """Give the waiting repeats before `until` their verdicts. Returns how many of them stay."""
+    end = staying = 0
+    for number in range(len(held.keys)):
+        first, end = end, end + wide(held.counts[number])
+        packets, offset, first = held.records[first:end], first, 0
+        while first < len(packets) and not _waits(packets[first]):
             first += 1
-        count += first == place
-    return count
+        start = _link_from(packets, first, offset, search)
+        staying += _judge_key(packets[start:], held.keys[number], until, search.links, proof)
+    return staying
+
+
+@inlined
+def _waits(packet: Record) -> bool:
+    return bool(packet.marks & (JUDGED | REPEAT) == REPEAT)
+
+
+@inlined
+def _judge_key(packets: Array, key: Record, until: int, links: Array, proof: Proof) -> int:
+    pairs, staying = hosts_of(key), 0
+    slot = group = a_times = b_times = -1
+    for index in range(len(packets)):
+        packet = packets[index]
+        if packet.time >= until:
+            break
+        if not _waits(packet):
+            continue
+        packet.marks |= JUDGED
+        if packet.time // SLOT != slot or packet.marks & TO_GROUP != group:
+            slot, group = packet.time // SLOT, wide(packet.marks & TO_GROUP)
+            a_times = times_recorded(proof, pairs[0] | group, slot)
+            b_times = times_recorded(proof, pairs[1] | group, slot)
+        at, sightings = index, 1  # back to the latest alike packet that counts
+        while links[at].before and (at == index or packets[at].marks & COPY):
+            at, sightings = at - wide(links[at].before), sightings + 1
+        original = packets[at]
+        is_in_reach = at < index and not original.marks & COPY and _is_in_reach(packets, at, index)
+        is_expected = sightings <= (b_times if packet.side else a_times)
+        if is_in_reach and (is_expected or (original.marks & TELLS and _id_counts_up(packets, index))):
+            packet.marks |= COPY
+            original.marks |= CROSSES_NETWORKS if packet.network != original.network else 0
+            original.marks |= RELAYED if packet.station != original.station else 0
+        else:
+            staying += 1
+    return staying
+
+
+@helper
+def _id_counts_up(packets: Array, index: int) -> bool:
+    """Whether the other ids that its sender uses around it are all near its own."""
+    packet, has_neighbour = packets[index], False
+    if not packet.marks & HAS_ID:
+        return False
+    for other in packets[max(index - NEIGHBOURS, 0) : index + NEIGHBOURS + 1]:
+        if other.side == packet.side and other.marks & HAS_ID and -REACH <= other.time - packet.time <= SLOT:
+            step = (other.signature - packet.signature) & 0xFFFF
+            if ID_STEP < step < 0x10000 - ID_STEP:
+                return False
+            has_neighbour |= step != 0
+    return has_neighbour

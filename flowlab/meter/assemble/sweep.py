@@ -1,13 +1,13 @@
 """Goes through some shards, and takes out the flows that no packet to come can change."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
+from flowlab.kernels.memory import Scratch
 from flowlab.meter.assemble.bundles import Bundle, gathered, tails
-from flowlab.meter.assemble.copies import REACH, Search, mark_copies, search_among
+from flowlab.meter.assemble.copies import REACH, Search, judge, search_among, survey
 from flowlab.meter.assemble.cutting import (
     CONNECTION,
     OTHER_NETWORK,
@@ -24,9 +24,14 @@ from flowlab.meter.assemble.cutting import (
 )
 from flowlab.meter.assemble.flows import CAPTURE_END, CLOSED, FLOW, IDLE, FlowBatch, Timeouts
 from flowlab.meter.assemble.order import sort_by_time
+from flowlab.meter.assemble.proof import TALLY, Proof, Tallies, proven_until
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.decode.records import COPY, PACKET, SYN, endpoints_of, set_endpoints, wide
 from flowlab.schema.settings import END_OF_TIME
+
+_tallies = Scratch(TALLY)
+# For each key: the time before which its packets are settled, and how many of its last ones are not.
+_PROGRESS = np.dtype([("settled", "i8"), ("unsettled", "u4"), ("left", "u4")])  # `left` are in no flow
 
 
 class Sweep(NamedTuple):
@@ -34,98 +39,128 @@ class Sweep(NamedTuple):
     drops_copies: bool
     taps: int
     first_flow_id: int
-    horizon: int = END_OF_TIME  # no packet to come is earlier
+    surveyed: int = END_OF_TIME  # packets before this time have all their repeats in
     stream_end: int = END_OF_TIME
+
+    def up_to(self, horizon: int, stream_end: int) -> "Sweep":
+        """No packet to come is earlier than `horizon`."""
+        surveyed = END_OF_TIME if horizon == END_OF_TIME else horizon - 2 * REACH
+        return self._replace(surveyed=surveyed, stream_end=stream_end)
+
+
+class Conversations(NamedTuple):
+    """What is left for a later sweep."""
+
+    packets: Bundle
+    connections: Bundle
 
 
 class Swept(NamedTuple):
     batch: FlowBatch
-    copies_kept: int
-    packets: Bundle  # what is left for a later sweep
-    connections: Bundle
-
-
-class _Keys(NamedTuple):
-    """For each key, how many of its last packets are..."""
-
-    left: Array  # ...neither dropped nor in a flow
-    unsettled: Array  # ...still open to copies, or needed to judge them
+    copies: int  # kept or dropped
+    repeats: int  # that nothing proved to be copies
+    tallies: Tallies
+    due: Conversations | None  # with repeats that can be judged once all shards have been surveyed
+    open: Conversations
+    settled: int  # the open ones hold no flow that was over by then
 
 
 def sweep_shards(
-    packets: Sequence[Bundle], connections: Sequence[Bundle], sweep: Sweep, storage: Storage
+    packets: list[Bundle], connections: list[Bundle], sweep: Sweep, storage: Storage, proof: Proof | None
 ) -> Swept:
+    """It empties the lists. With `proof`, they hold what an earlier round of this sweep left as due."""
     with storage.in_use():
         held, remembered = gathered([packets, connections], storage.working)
-    keys = _Keys(*storage.working(2 * len(held.keys), np.uint32).reshape(2, -1))
-    search = search_among(len(held.records))
-    spare = np.empty(1, PACKET)
-    most_flows, copy_count = _settle(held, keys, sweep, search, spare)
-    copies = storage.working(copy_count * sweep.drops_copies, np.int64)
-    flows = storage.working(most_flows, FLOW)
-    still_remembered = remembered._replace(
+        search = search_among(held, sweep.taps)
+    proven = proven_until(sweep.surveyed)
+    repeats = judge(held, proven, search, proof._replace(totals=proof.totals.copy())) if proof else 0
+
+    progress, spare = storage.working(len(held.keys), _PROGRESS), np.empty(1, PACKET)
+    rows = _tallies.take(len(held.records))
+    most_flows, copy_count, row_count = _settle(held, progress, sweep, search, rows, spare)
+    tallies = storage.lasting(row_count, TALLY)
+    tallies.view(np.uint8)[:] = rows[:row_count].view(np.uint8)
+
+    copies = storage.working(copy_count if sweep.drops_copies else 0, np.int64)
+    batch = FlowBatch(storage.working(most_flows, FLOW), held.records, copies)
+    kept = remembered._replace(
         counts=storage.working(len(held.keys), np.uint32),
         records=storage.working(len(remembered.records) + most_flows, CONNECTION),
     )
-    flow_count, copies_kept = _cut(
-        held, remembered, keys, sweep, FlowBatch(flows, held.records, copies), still_remembered, spare
-    )
+    flow_count, copies_kept = _cut(held, remembered, progress, sweep, batch, kept, spare)
+
+    def left_of(is_chosen: Array) -> Conversations:
+        return Conversations(
+            tails(held, np.where(is_chosen, progress["left"], np.uint32(0)), storage.lasting),
+            tails(kept, np.where(is_chosen, kept.counts, np.uint32(0)), storage.lasting),
+        )
+
+    is_due = progress["settled"] < _settled_before(proven)
     return Swept(
-        FlowBatch(flows[:flow_count], held.records, copies),
-        copies_kept,
-        tails(held, keys.left, storage.lasting),
-        tails(still_remembered, still_remembered.counts, storage.lasting),
+        batch._replace(flows=batch.flows[:flow_count]),
+        copies_kept + len(copies),
+        repeats,
+        Tallies.of(tallies),
+        left_of(is_due) if is_due.any() else None,
+        left_of(~is_due),
+        int(progress["settled"].min(initial=END_OF_TIME, where=~is_due)),
     )
 
 
 @inlined
-def _settled(sweep: Sweep) -> int:
-    """Earlier packets have been judged, and so has every packet whose verdict rests on them."""
-    return END_OF_TIME if sweep.horizon == END_OF_TIME else sweep.horizon - 2 * REACH
-
-
-@inlined
-def _is_before(time: int, limit: int) -> bool:
-    return time < limit or limit == END_OF_TIME
+def _settled_before(unjudged: int) -> int:
+    """A verdict looks back on the packets within reach, and may mark them."""
+    return END_OF_TIME if unjudged == END_OF_TIME else unjudged - REACH
 
 
 @kernel
-def _settle(held: Bundle, keys: _Keys, sweep: Sweep, search: Search, spare: Array) -> tuple[int, int]:
-    """Sort and judge each key's packets. Returns the most flows, and the copies, among the settled ones."""
-    settled, shortest = _settled(sweep), max(min(sweep.timeouts.idle, sweep.timeouts.active), 1)
-    judged = END_OF_TIME if settled == END_OF_TIME else settled + REACH
-    end = most_flows = copies = 0
+def _settle(
+    held: Bundle, progress: Array, sweep: Sweep, search: Search, tallies: Array, spare: Array
+) -> tuple[int, int, int]:
+    """Sort and survey each key's packets.
+
+    Returns the most flows, and the copies, among the settled ones; and the rows of tallies.
+    """
+    shortest = max(min(sweep.timeouts.idle, sweep.timeouts.active), 1)
+    end = most_flows = copies = rows = 0
     for number in range(len(held.keys)):
         start, end = end, end + wide(held.counts[number])
         packets = held.records[start:end]
         if len(packets) > 1:
             sort_by_time(packets, sweep.taps, spare)
-            mark_copies(packets, start, judged, search)
+        rows, unjudged = survey(packets, held.keys[number], start, sweep.surveyed, search, tallies, rows)
+        settled = _settled_before(unjudged)
         count = openings = strangers = 0
         for packet in packets:
-            if not _is_before(packet.time, settled):
+            if packet.time >= settled and settled != END_OF_TIME:
                 break
-            count, openings = count + 1, openings + (packet.flags & SYN != 0)
-            strangers, copies = (
-                strangers + (packet.network != packets[0].network),
-                copies + (packet.marks & COPY != 0),
-            )
-        keys.left[number], keys.unsettled[number] = len(packets), len(packets) - count
+            count += 1
+            openings += packet.flags & SYN != 0
+            strangers += packet.network != packets[0].network
+            copies += packet.marks & COPY != 0
+        progress[number].settled, progress[number].unsettled = settled, len(packets) - count
         if count:
-            timeouts = (packets[count - 1].time - packets[0].time) // shortest
+            span = packets[count - 1].time - packets[0].time
+            timeouts = span // shortest if span >= shortest else 0
             most_flows += count if strangers else min(count, 1 + openings + min(timeouts, count))
-    return most_flows, copies
+    return most_flows, copies, rows
 
 
 @kernel
 def _cut(
-    held: Bundle, remembered: Bundle, keys: _Keys, sweep: Sweep, batch: FlowBatch, kept: Bundle, spare: Array
+    held: Bundle,
+    remembered: Bundle,
+    progress: Array,
+    sweep: Sweep,
+    batch: FlowBatch,
+    kept: Bundle,
+    spare: Array,
 ) -> tuple[int, int]:
     """Fill the batch, and `kept` with connections. Returns the number of flows, and of copies in them."""
     end = connections_read = connections_kept = flows = copies = copies_kept = 0
     for number in range(len(held.keys)):
         start, end = end, end + wide(held.counts[number])
-        stop = end - wide(keys.unsettled[number])
+        stop, settled = end - wide(progress[number].unsettled), progress[number].settled
         if len(batch.copies):
             dropped = _drop_copies(held.records[start:stop], batch.copies[copies:])
             start, copies = start + dropped, copies + dropped
@@ -137,7 +172,7 @@ def _cut(
         while start < stop:
             packets = held.records[start:stop]
             count = forget_before(connections[:count], packets[0].time)
-            cut = _next_flow(packets, connections[:count], sweep)
+            cut = _next_flow(packets, connections[:count], sweep.timeouts, settled)
             if not cut.packets:
                 break
             if cut.length > cut.packets:
@@ -150,9 +185,9 @@ def _cut(
             copies_kept += _orient(flow, held.keys[number], packets, client, sweep)
             start, flows = start + cut.packets, flows + 1
 
-        keys.left[number] = end - start
-        next_start = held.records[start].time if start < stop else _settled(sweep)
-        count = 0 if sweep.horizon == END_OF_TIME else forget_before(connections[:count], next_start)
+        progress[number].left = end - start
+        next_start = held.records[start].time if start < stop else settled
+        count = 0 if settled == END_OF_TIME else forget_before(connections[:count], next_start)
         kept.counts[number], connections_kept = count, connections_kept + count
     return flows, copies_kept
 
@@ -171,30 +206,30 @@ def _drop_copies(packets: Array, positions: Array) -> int:
 
 
 @inlined
-def _next_flow(packets: Array, connections: Array, sweep: Sweep) -> Cut:
+def _next_flow(packets: Array, connections: Array, timeouts: Timeouts, settled: int) -> Cut:
     """The first flow among settled packets. It has no packets if those to come could still change it."""
     network = wide(packets[0].network)
-    cut = first_flow(packets, sweep.timeouts, Networks(network, network, True), True)
+    cut = first_flow(packets, timeouts, Networks(network, network, True), True)
     is_known = True
     if cut.reason == OTHER_NETWORK or not are_all_in(connections, network):
-        cut, is_known = _flow_among_networks(packets, sweep)
-    is_over = cut.reason != CAPTURE_END or _is_silent(packets[cut.length - 1].time, sweep)
+        cut, is_known = _flow_among_networks(packets, timeouts, settled)
+    is_over = cut.reason != CAPTURE_END or _is_silent(packets[cut.length - 1].time, settled, timeouts)
     return Cut(
         cut.packets if is_known and is_over else 0, cut.length, cut.reason, cut.seen, cut.client, cut.networks
     )
 
 
 @helper
-def _flow_among_networks(packets: Array, sweep: Sweep) -> tuple[Cut, bool]:
+def _flow_among_networks(packets: Array, timeouts: Timeouts, settled: int) -> tuple[Cut, bool]:
     """Also whether all the evidence on its networks is in."""
-    length = evidence_length(packets, sweep.timeouts)
-    is_known = length < len(packets) or _is_silent(packets[length - 1].time, sweep)
-    return first_flow(packets, sweep.timeouts, pair_networks(packets[:length]), False), is_known
+    length = evidence_length(packets, timeouts)
+    is_known = length < len(packets) or _is_silent(packets[length - 1].time, settled, timeouts)
+    return first_flow(packets, timeouts, pair_networks(packets[:length]), False), is_known
 
 
 @inlined
-def _is_silent(since: int, sweep: Sweep) -> bool:
-    return sweep.horizon == END_OF_TIME or _settled(sweep) - since > sweep.timeouts.idle
+def _is_silent(since: int, settled: int, timeouts: Timeouts) -> bool:
+    return settled == END_OF_TIME or settled - since > timeouts.idle
 
 
 @inlined

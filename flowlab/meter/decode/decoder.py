@@ -7,28 +7,35 @@ import numpy as np
 from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
 from flowlab.kernels.memory import Scratch, joined
 from flowlab.kernels.prefetch import prefetch
-from flowlab.kernels.wire import be32, be64, u8
+from flowlab.kernels.wire import be16, be32, u8
 from flowlab.meter.capture.reader import Chunk
 from flowlab.meter.decode.fragments import FRAGMENT, note_fragment
-from flowlab.meter.decode.ip import Datagram, hop_limit, read_datagram, read_endpoints
+from flowlab.meter.decode.ip import Datagram, read_datagram, read_endpoints
 from flowlab.meter.decode.layers import (
     ETHERNET,
     NESTED_TOO_DEEP,
     NOT_IP,
     SKIP_REASONS,
     SOUND,
-    TCP,
     UNKNOWN_LINK_TYPE,
 )
-from flowlab.meter.decode.links import LINK_ETHERNET, find_ip, open_link, within
-from flowlab.meter.decode.records import BARE, KEY, PACKET, TO_GROUP, Endpoint, Packets, set_endpoints, wide
+from flowlab.meter.decode.links import LINK_COOKED, LINK_COOKED_2, LINK_ETHERNET, find_ip, open_link, within
+from flowlab.meter.decode.records import (
+    HAS_ID,
+    KEY,
+    PACKET,
+    STIR,
+    TO_GROUP,
+    Endpoint,
+    Packets,
+    set_endpoints,
+    wide,
+)
 from flowlab.meter.decode.transport import Segment, read_segment
 from flowlab.meter.decode.tunnels import open_tunnel, overlay_id
 
 MAX_TUNNEL_DEPTH = 8
 _OPENING_BYTES = 64
-_COOKED_LINKS = (113, 276)
-_STIR = 0x2545F4914F6CDD1D
 _PREFETCH_DISTANCE, _USUAL_HEADERS = 8, 52
 
 _COUNTS = np.dtype([("packets", "i8"), ("fragments", "i8"), ("unknown_link", "i8")])
@@ -83,7 +90,7 @@ class _Level(NamedTuple):
     end: int
     is_whole: bool  # not part of a fragment
     network: int  # the overlay that it is in
-    link: int  # what the frame's own first header says of where it was seen
+    station: int  # a hash of the MAC address that sent the frame
 
 
 class _Slot(NamedTuple):
@@ -134,17 +141,17 @@ def _decode_frame(data: Array, frame: Record, tunnels: bool, slot: _Slot) -> int
     layer, at = (
         (ETHERNET, 0) if frame.link == LINK_ETHERNET else open_link(data, frame.link, frame.big_endian)
     )
-    level = _Level(layer, at, wide(frame.wire), True, 0, _link_digest(data, frame.link))
+    level = _Level(layer, at, wide(frame.wire), True, 0, _station(data, frame.link))
     outcome, inner = _decode_level(data, level, tunnels, slot)
     return outcome if inner.layer < 0 else _decode_tunnels(data, inner, slot)
 
 
 @inlined
-def _link_digest(data: Array, link: int) -> int:
-    """Of the MAC addresses, or of the interface and direction that Linux notes."""
-    if len(data) < 12 or (link != LINK_ETHERNET and link not in _COOKED_LINKS):
+def _station(data: Array, link: int) -> int:
+    at = 12 if link == LINK_COOKED_2 else 6
+    if len(data) < at + 6 or link not in (LINK_ETHERNET, LINK_COOKED, LINK_COOKED_2):
         return 0
-    return (be64(data, 0) * _STIR + be32(data, 8)) * _STIR >> 48
+    return (be32(data, at) << 16 | be16(data, at + 4)) * STIR >> 48 & 0xFFFF
 
 
 @helper
@@ -175,7 +182,7 @@ def _decode_level(data: Array, level: _Level, tunnels: bool, slot: _Slot) -> tup
         return segment.problem, nothing
     is_to_group = level.layer == ETHERNET and u8(data, level.at) & 1 != 0
     slot.packet.network, slot.packet.marks = network, TO_GROUP if is_to_group else 0
-    slot.packet.place = level.link + (hop_limit(data, datagram) << 8) & 0xFFFF
+    slot.packet.station = level.station
     _record(data, datagram, segment, slot)
     if not tunnels or datagram.fragment_offset:
         return SOUND, nothing
@@ -184,7 +191,7 @@ def _decode_level(data: Array, level: _Level, tunnels: bool, slot: _Slot) -> tup
         return SOUND, nothing
     # The tags outside a tunnel belong to its path, not to what it carries.
     overlay = within(level.network, overlay_id(data, datagram, segment) << 12)
-    return SOUND, _Level(layer, at, end, is_whole, overlay, level.link)
+    return SOUND, _Level(layer, at, end, is_whole, overlay, level.station)
 
 
 @inlined
@@ -204,7 +211,7 @@ def _record(data: Array, datagram: Datagram, segment: Segment, slot: _Slot) -> N
     packet.length, packet.header = segment.length, segment.header
     packet.flags, packet.window = segment.flags, segment.window
     packet.signature = segment.signature ^ (datagram.id or _opening_digest(data, datagram))
-    packet.marks |= BARE * ((datagram.protocol == TCP) & (segment.length == 0) & (datagram.id == 0))
+    packet.marks |= HAS_ID if datagram.id else 0
     if len(slot.payloads):
         start = min(datagram.payload + segment.header, len(data))
         end = start if datagram.fragment_offset else min(start + segment.length, len(data))
@@ -221,7 +228,7 @@ def _opening_digest(data: Array, datagram: Datagram) -> int:
     """Stands in for a missing IP id. Where the network card fills in checksums, those are all alike too."""
     digest = 0
     for at in range(datagram.payload, min(datagram.payload + _OPENING_BYTES, datagram.end, len(data)) - 3, 4):
-        digest = (digest + be32(data, at)) * _STIR
+        digest = (digest + be32(data, at)) * STIR
     return digest >> 32 & 0xFFFF_FFFF
 
 

@@ -60,11 +60,6 @@ def read_endpoints(
 
 
 @inlined
-def hop_limit(frame: Array, datagram: Datagram) -> int:
-    return u8(frame, datagram.start + (8 if datagram.version == 4 else 7))
-
-
-@inlined
 def _ipv4(frame: Array, at: int, wire_end: int) -> Datagram:
     payload, length = at + (u8(frame, at) & 0x0F) * 4, be16(frame, at + 2)
     end = at + length if length else wire_end

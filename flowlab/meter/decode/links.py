@@ -38,7 +38,7 @@ _PPP, _PPP_HDLC, _CISCO_HDLC = 9, 50, 104
 _RAW_IP = (12, 14, 101, 228, 229)
 _FDDI = 10
 _WIFI, _RADIOTAP, _PPI = 105, 127, 192
-_COOKED, _COOKED_2 = 113, 276
+LINK_COOKED, LINK_COOKED_2 = 113, 276
 _NFLOG = 239
 
 _IP_FAMILIES = (2, 10, 23, 24, 28, 30)  # AF_INET, and AF_INET6 on Linux, Windows and the BSDs
@@ -63,7 +63,7 @@ def open_link(frame: Array, link: int, big_endian: bool) -> Next:
         return WIFI, at
     if link == _RADIOTAP:
         return radiotap(frame, at)
-    if link in (_COOKED, _COOKED_2):
+    if link in (LINK_COOKED, LINK_COOKED_2):
         return _cooked(frame, at, link)
     if link in _LOOPBACKS:
         return _loopback(frame, at)
@@ -78,7 +78,7 @@ def open_link(frame: Array, link: int, big_endian: bool) -> Next:
 
 @helper
 def _cooked(frame: Array, at: int, link: int) -> Next:
-    device_at, protocol_at, end = (at + 2, at + 14, at + 16) if link == _COOKED else (at + 8, at, at + 20)
+    device_at, protocol_at, end = (at + 2, at + 14, at + 16) if link == LINK_COOKED else (at + 8, at, at + 20)
     if end > len(frame):
         return TRUNCATED, at
     if be16(frame, device_at) == _RADIOTAP_DEVICE:

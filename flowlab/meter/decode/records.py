@@ -30,10 +30,10 @@ PACKET = np.dtype(
     [
         ("time", "i8"),
         ("position", "i8"),  # of its frame in the stream
-        ("signature", "i8"),  # what only a copy repeats; for TCP, the upper half mixes the sequence numbers
+        ("signature", "i8"),  # what a copy repeats: any IP id is its low 16 bits, TCP's numbers its high 32
         ("length", "u4"),
         ("network", "i4"),  # a hash of its VLAN and overlay ids; 0 without any
-        ("place", "u2"),  # a hash of what a copy from elsewhere differs in: TTL, link addresses and tap
+        ("station", "u2"),  # a hash of the MAC address that sent its frame
         ("window", "u2"),  # for ICMP, type and code
         ("flags", "u1"),
         ("header", "u1"),
@@ -43,9 +43,17 @@ PACKET = np.dtype(
     align=True,
 )
 
-# Marks: sent to a broadcast or multicast address; TCP with neither payload nor IP id; and what the search
-# for copies has found.
-TO_GROUP, BARE, JUDGED, COPY, CROSSES_NETWORKS = (1 << bit for bit in range(5))
+# Marks. The decoder sets the first two, and `assemble/copies.py` the others.
+TO_GROUP = 1  # sent to a broadcast or multicast address
+HAS_ID = 2  # its IP id is not 0
+REPEAT = 4  # an alike packet came shortly before
+JUDGED = 8
+COPY = 16
+TELLS = 32  # nobody sends such a packet twice, and it was recorded a few times
+CROSSES_NETWORKS = 64  # it has a copy in another network
+RELAYED = 128  # it has a copy from another MAC address
+
+STIR = 0x2545F4914F6CDD1D  # an odd multiplier, for hashes in compiled code
 
 FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))
 
@@ -88,7 +96,7 @@ def key_hash(key: Record, secret: Array) -> int:
         + _pair(key.b_low, secret[6], secret[7])
         + _pair(rest, secret[8], secret[9])
     )
-    return (total ^ total >> 32) * 0x2545F4914F6CDD1D >> 33 & 0x7FFF_FFFF
+    return (total ^ total >> 32) * STIR >> 33 & 0x7FFF_FFFF
 
 
 @inlined

@@ -64,7 +64,6 @@ class Tap:
         if self.taps > 1:
             records = decoded.packets.records
             records["position"] = records["position"] * self.taps + self.number
-            records["place"] += np.uint16(self.number % 2**16)
         if self._inspect:
             self._inspect(chunk, decoded)
         times = chunk.frames["time"].copy()

@@ -1,4 +1,4 @@
-"""Copies count once, and what was really sent again stays."""
+"""Copies count once where something proves them, and what was really sent again stays."""
 
 from itertools import accumulate
 from random import Random
@@ -6,8 +6,8 @@ from random import Random
 import pytest
 
 from fixtures import frames
-from fixtures.files import Frame
-from fixtures.frames import ACK, FIN, MACS, RST, ethernet
+from fixtures.files import SECOND, Frame, pcap
+from fixtures.frames import ACK, FIN, PSH, RST, SYN, Endpoint, ethernet
 from tests.meter.support import assert_agree, column, without
 from tests.meter.traffic import (
     A6,
@@ -18,20 +18,90 @@ from tests.meter.traffic import (
     A,
     B,
     busy,
+    by_time,
     one_hop_on,
     tagged,
     with_copies,
 )
 from tests.reference import flows as reference
 
+COPIERS = {"same": bytes, "routed": one_hop_on, "tagged": lambda data: tagged(data, 5)}
 
-@pytest.mark.parametrize(
-    "copy", [bytes, one_hop_on, lambda data: tagged(data, 5)], ids=["same", "routed", "tagged"]
-)
+
+def timed(packets, gap=MILLISECOND, start=START):
+    return [Frame(start + n * gap, ethernet(packet)) for n, packet in enumerate(packets)]
+
+
+def upload(ends=(A, B), count=20, **timing):
+    """Ordinary traffic, which shows how often its sender is recorded."""
+    client = ends[0]._replace(port=41000)
+    segments = (frames.tcp(client, ends[1], PSH | ACK, bytes(10), 100 + n, seq=10 * n) for n in range(count))
+    return timed(segments, **{"gap": 20 * MILLISECOND} | timing)
+
+
+def each_sent(times, packets, gap=15 * MICROSECOND, pause=5 * MILLISECOND, start=START):
+    return by_time(
+        Frame(start + n * pause + again * gap, ethernet(packet))
+        for n, packet in enumerate(packets)
+        for again in range(times)
+    )
+
+
+def really_repeated(rng, a=A, b=B, start=START):
+    """Ways in which a sender repeats itself. Over IPv6, the ids are not sent."""
+    ports = [a._replace(port=42000 + n) for n in range(40)]
+    syn, nothing = frames.tcp(a, b, SYN, b"", 1), frames.udp(a, b, bytes(64), 0)
+    jitter = accumulate(rng.choices(range(0, MILLISECOND, MICROSECOND), k=300), initial=start)
+    states = [frames.udp(a, b, b"state %06d" % n, 0) for n in range(40)]
+    return {
+        "each datagram thrice": each_sent(3, states, start=start),
+        "datagrams that open alike": each_sent(1, [frames.udp(a, b, bytes(99), 0)] * 5, start=start),
+        "a flood in pairs": each_sent(2, [nothing] * 150, pause=MILLISECOND, start=start),
+        "a flood with jitter": [Frame(time, ethernet(syn)) for time in jitter],
+        "a slow flood": timed([syn] * 60, 30 * MILLISECOND, start),
+        "resets in pairs": each_sent(2, [frames.tcp(end, b, RST, b"", 0) for end in ports], 0, start=start),
+        "a scan in pairs": each_sent(2, [frames.tcp(end, b, SYN, b"", 1) for end in ports], start=start),
+        "duplicate ACKs": each_sent(4, [frames.tcp(a, b, ACK, b"", 0, ack=n) for n in range(9)], start=start),
+    }
+
+
+KINDS = [*really_repeated(Random(0))]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("ends", [(A, B), (A6, B6)], ids=["IPv4", "IPv6"])
+def test_what_was_sent_again_stays_and_its_copies_go(lab, kind, ends):
+    repeats = really_repeated(Random(1), *ends)[kind]
+    capture = by_time(repeats + upload(ends))
+    alone, mirrored = lab.build(repeats), lab.build(with_copies(capture, 5 * MICROSECOND))
+    assert alone.skipped == lab.build(capture).skipped == 0
+    assert alone.notes["repeats"] == mirrored.notes["repeats"] > 0
+    assert mirrored.skipped == len(capture)
+
+
+def test_a_mirrored_flood_stays_whole_if_nothing_proves_it(lab):
+    built = lab.build(with_copies(really_repeated(Random(1))["a flood with jitter"], 5 * MICROSECOND))
+    assert (built.skipped, built.notes["repeats"]) == (0, 601)
+
+
+def test_random_ids_that_meet_by_chance_are_no_copies(lab):
+    rng, packet = Random(1), ethernet(frames.udp(A, B, bytes(64)))
+    flood = [Frame(START + n * 2000, packet[:18] + rng.randbytes(2) + packet[20:]) for n in range(40_000)]
+    built = lab.build(flood)
+    assert built.skipped == 0
+    assert built.notes["repeats"] > 5000
+
+
+def test_retransmissions_without_ids_stay(lab):
+    sent = upload((A6, B6), gap=MILLISECOND)
+    assert lab.build(by_time(sent + with_copies(sent[5:12], 30 * MILLISECOND)[7:])).skipped == 0
+
+
+@pytest.mark.parametrize("copy", COPIERS)
 def test_copies_are_counted_whether_they_are_kept_or_not(lab, shrink_batches, copy):
     shrink_batches(batch_flows=100, batch_packets=1000)
     capture = busy(2)
-    path = lab.save(with_copies(capture, 20 * MICROSECOND, copy))
+    path = lab.save(with_copies(capture, 20 * MICROSECOND, COPIERS[copy]))
     kept, dropped = lab.build_files([path], keep_duplicates=True), lab.build_files([path])
     assert (kept.notes["duplicates"], kept.skipped) == (len(capture), 0)
     assert_agree(kept.rows, reference.rows(path, keep_duplicates=True))
@@ -39,116 +109,105 @@ def test_copies_are_counted_whether_they_are_kept_or_not(lab, shrink_batches, co
     assert without(dropped.rows) == without(lab.rows(capture))
 
 
-def segment(ends=(A, B), payload=b"data", ip_id=1, **fields):
-    return frames.tcp(*ends, ACK, payload, ip_id, **{"seq": 100, "ack": 200, **fields})
-
-
-def with_fin(packet):
-    """Where the network card fills in checksums, an ACK and the FIN after it have the same one."""
-    return packet[:53] + bytes([FIN | ACK]) + packet[54:]
-
-
-def routed(packet):
-    return packet[:8] + bytes([packet[8] - 1]) + packet[9:]
+def segment(ends=(A, B), payload=b"data", ip_id=2, flags=ACK, **fields):
+    return ethernet(frames.tcp(*ends, flags, payload, ip_id, **{"seq": 100, "ack": 200, **fields}))
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "gap", "is_duplicate"),
+    ("again", "gap", "is_copy"),
     [
-        pytest.param(segment(), segment(), 500_000, True, id="at 500 microseconds"),
-        pytest.param(segment(), segment(), 500_001, False, id="just after"),
-        pytest.param(segment(), routed(segment()), 1000, True, id="one hop on"),
-        pytest.param(segment(), routed(segment()), 100_000_000, True, id="one hop on, at 100 ms"),
-        pytest.param(segment(), routed(segment()), 100_000_001, False, id="one hop on, just after"),
-        pytest.param(segment(), segment(ip_id=2), 1000, False, id="fast retransmission"),
-        pytest.param(segment(), segment(seq=200, ack=100), 1000, False, id="same checksum, other numbers"),
-        pytest.param(segment(), segment(payload=b"DATA"), 1000, False, id="other content"),
-        pytest.param(segment(), segment((B, A)), 1000, False, id="other direction"),
-        pytest.param(segment((A6, B6)), segment((A6, B6)), 1000, True, id="IPv6 copy"),
-        pytest.param(segment((A6, B6)), with_fin(segment((A6, B6))), 1000, False, id="other flags"),
-        pytest.param(segment((A6, B6)), segment((A6, B6)), 200_000_000, False, id="IPv6 retransmission"),
+        pytest.param(segment(), 100 * MILLISECOND, True, id="late"),
+        pytest.param(segment(), 100 * MILLISECOND + 1, False, id="too late"),
+        pytest.param(one_hop_on(segment()), 1000, True, id="one hop on"),
+        pytest.param(tagged(segment(), 5), 10 * MILLISECOND, True, id="tagged by the mirror"),
+        pytest.param(tagged(segment(), 5), 50 * MILLISECOND, False, id="replayed in another network"),
+        pytest.param(tagged(one_hop_on(segment()), 5), 50 * MILLISECOND, True, id="routed there"),
+        pytest.param(segment(ip_id=4), 1000, False, id="fast retransmission"),
+        pytest.param(segment(seq=200, ack=100), 1000, False, id="same checksum, other numbers"),
+        pytest.param(segment(payload=b"DATA"), 1000, False, id="other content"),
+        pytest.param(segment(flags=FIN | ACK), 1000, False, id="other flags"),
+        pytest.param(segment((B, A)), 1000, False, id="other direction"),
     ],
 )
-def test_what_counts_as_a_duplicate(lab, first, second, gap, is_duplicate):
-    capture = [Frame(START, ethernet(first)), Frame(START + gap, ethernet(second))]
-    assert lab.build(capture).skipped == is_duplicate
+def test_a_lone_copy_goes_if_the_ids_count_up(lab, again, gap, is_copy):
+    capture = [Frame(START, segment()), Frame(START + gap, again), Frame(START + SECOND, segment(ip_id=3))]
+    assert lab.build(capture).skipped == is_copy
 
 
-def test_a_copy_is_found_behind_a_burst_of_other_packets(lab):
-    burst = [ethernet(segment(ip_id=n, seq=n)) for n in range(200)]
-    capture = [Frame(START + n * MICROSECOND, data) for n, data in enumerate(burst + burst)]
-    assert lab.build(capture).skipped == 200
+def test_a_switch_floods_everybodys_broadcasts_alike(lab):
+    def to_all(capture):
+        return [Frame(time, b"\xff" * 6 + data[6:]) for time, data in capture]
+
+    names = each_sent(12, [frames.udp(A, B, b"name", ip_id) for ip_id in (5000, 300, 20000)])
+    without_ids = each_sent(12, [frames.udp(A6, B6, b"name")])
+    snooped = timed([frames.udp(B, A._replace(port=1), b"join", 7)])
+    built = lab.build(by_time(to_all(names + without_ids + snooped) + upload()))
+    assert built.manifest["packets"]["in_flows"] == 3 + 1 + 1 + 20
 
 
-@pytest.mark.parametrize(("ends", "flags"), [((A, B), RST), ((A6, B6), ACK)], ids=["resets", "IPv6 ACKs"])
-@pytest.mark.parametrize("copy", [None, lambda data: tagged(data, 5)], ids=["once", "also tagged"])
-def test_a_burst_of_bare_segments_stays_if_the_senders_other_packets_come_once(lab, ends, flags, copy):
-    request, bare = ethernet(segment(ends)), ethernet(frames.tcp(*ends, flags, seq=104))
-    capture = [
-        Frame(START, request),
-        *(Frame(START + (40_000 + 30 * n) * MICROSECOND, bare) for n in range(3)),
-    ]
-    path = lab.save(with_copies(capture, 8 * MICROSECOND, copy) if copy else capture)
-    rows = lab.build_files([path]).rows
-    assert column(rows, "pkt_count") == [4]
-    assert_agree(rows, reference.rows(path))
+def test_a_filtered_file_beside_its_original_needs_no_other_proof(lab):
+    repeats = really_repeated(Random(1), start=START + 9 * SECOND)["resets in pairs"]
+    capture = by_time(repeats + upload(gap=SECOND))
+    assert without(lab.build(pcap(capture), pcap(repeats)).rows) == without(lab.rows(capture))
 
 
-def test_a_bare_segment_counts_once_if_it_is_mirrored_or_two_slices_share_it(lab):
-    sent = [segment((A6, B6)), frames.tcp(A6, B6, ACK, seq=104)]
-    capture = [Frame(START + n * MILLISECOND, ethernet(data)) for n, data in enumerate(sent)]
-    assert lab.build(with_copies(capture, 8 * MICROSECOND)).skipped == 2
-    assert lab.build([*capture, capture[-1]]).skipped == 1
+@pytest.mark.parametrize("ends", [(A, B), (A6, B6)], ids=["IPv4", "IPv6"])
+def test_a_relayed_packet_counts_once_and_leaves_its_evidence(lab, ends):
+    def relayed(data):
+        return b"\2\0\0\0\0\7" + data[:6] + data[12:]
+
+    sent = upload(ends)
+    spoofed = lab.rows(by_time(sent[:4] + with_copies(sent[4:], MILLISECOND, relayed)), features="mac")
+    mirrored = lab.rows(with_copies(sent, MILLISECOND), features="mac")
+    assert column(spoofed + mirrored, "pkt_count") == [20, 20]
+    assert column(spoofed + mirrored, "relayed_pkt_count") == [16, 0]
 
 
-SAME = ethernet(frames.udp(A, B, bytes(64)))
+def with_mirrored_senders(seed):
+    """Senders that repeat themselves, some of them recorded several times; and how much they sent."""
+    rng, capture, sent = Random(seed), [], 0
+    for host in range(1, 9):
+        ends = (
+            (Endpoint(f"10.7.0.{host}", 40000), B) if host % 2 else (Endpoint(f"2001:db8:7::{host}", 9), B6)
+        )
+        start = START + rng.randrange(100) * SECOND
+        repeats = really_repeated(rng, *ends, start + rng.randrange(-5 * SECOND, 30 * SECOND))
+        its = upload(ends, 60, gap=SECOND // 2, start=start) + repeats[rng.choice(KINDS)]
+        sent += len(its)
+        capture += its
+        for _ in range(rng.choice([0, 0, 1, 1, 2])):
+            copy = rng.choice([bytes, one_hop_on])
+            capture += [Frame(time + rng.randrange(2 * MILLISECOND), copy(data)) for time, data in its]
+    return by_time(capture), sent
 
 
-def flood(gaps, data=SAME):
-    times = accumulate(gaps, initial=START)
-    return [Frame(time, data) for time in times]
+@pytest.mark.parametrize("seed", range(8))
+def test_each_sender_is_judged_by_its_own_traffic(lab, shrink_batches, seed):
+    capture, sent = with_mirrored_senders(seed)
+    others = busy(seed, 200)
+    path = lab.save(by_time(capture + others))
+    timeouts = {"idle_timeout": 2, "active_timeout": 3}
+    whole = lab.build_files([path], **timeouts)
+    assert whole.manifest["packets"]["in_flows"] == sent + len(others)
+    shrink_batches(piece_packets=20)
+    assert lab.build_files([path], jobs=2, **timeouts).rows == whole.rows
+    assert_agree(whole.rows, reference.rows(path, **timeouts))
 
 
-STEADY_FLOOD = flood([100 * MICROSECOND] * 2999)
-FLOODS = {
-    "steady": STEADY_FLOOD,
-    "jittery": flood(Random(1).choices(range(0, MILLISECOND, MICROSECOND), k=2999)),
-    "in bursts": flood([MICROSECOND, MICROSECOND, 5 * MILLISECOND] * 999 + [0, 0]),
-    "faster than the clock": flood([0, MICROSECOND] * 1499 + [0]),
-    "with made-up MAC addresses": [
-        Frame(time, data[:6] + b"\2" + number.to_bytes(5) + data[12:])
-        for number, (time, data) in enumerate(STEADY_FLOOD)
-    ],
-}
-
-
-@pytest.mark.parametrize("kind", FLOODS)
-def test_a_flood_of_one_packet_stays(lab, shrink_batches, kind):
-    shrink_batches(piece_packets=500)
-    assert column(lab.rows(FLOODS[kind]), "pkt_count") == [3000]
-
-
-@pytest.mark.parametrize(("delay", "copy"), [(8 * MICROSECOND, bytes), (2 * MILLISECOND, one_hop_on)])
-def test_a_flood_that_is_seen_twice_counts_once(lab, delay, copy):
-    assert without(lab.rows(with_copies(STEADY_FLOOD, delay, copy))) == without(lab.rows(STEADY_FLOOD))
-
-
-@pytest.mark.parametrize(
-    ("to", "sightings", "kept"),
-    [(MACS[:6], 8, 1), (MACS[:6], 9, 9), (b"\xff" * 6, 64, 1), (b"\xff" * 6, 65, 65)],
-)
-def test_how_often_a_mirror_can_show_one_packet(lab, to, sightings, kept):
-    assert column(lab.rows(flood([MICROSECOND] * (sightings - 1), to + SAME[6:])), "pkt_count") == [kept]
-
-
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(6))
 def test_verdicts_are_the_references_wherever_sweeps_fall(lab, shrink_batches, seed):
-    rng = Random(seed)
-    variants = [copy(ethernet(segment(seq=n))) for n in range(2) for copy in (bytes, bytes, one_hop_on)]
-    gaps = rng.choices([0, 10, 400, 600, 30_000, 99_000, 900_000], [3, 3, 3, 2, 2, 1, 1], k=1500)
-    path = lab.save(
-        [frame._replace(data=rng.choice(variants)) for frame in flood(gap * MICROSECOND for gap in gaps)]
-    )
+    rng, time, capture = Random(seed), START, []
+    for number in range(900):
+        ends = rng.choice([(A, B), (A, B), (B, A), (A, B._replace(ip="10.0.0.3")), (A6, B6)])
+        ip_id = rng.choice([0, 1, number + 2, number + 2, 40_000 + number])
+        data = segment(ends, rng.choice([b"", b"data"]), ip_id, seq=rng.randrange(3))
+        data = b"\xff" * 6 + data[6:] if rng.random() < 0.1 else data
+        for _ in range(rng.choices([1, 2, 3, 10], [number // 150 % 2 * 9, 6, 2, 1])[0]):
+            time += rng.choices([0, 10, 600, 30_000, 99_000], [3, 9, 3, 2, 1])[0] * MICROSECOND
+            capture.append(Frame(time, rng.choice([bytes, bytes, one_hop_on])(data)))
+        time += rng.choices([0, 1, 40], [30, 20, 1])[0] * SECOND
+    path, timeouts = lab.save(capture), {"idle_timeout": 0.3, "active_timeout": 0.05}
     shrink_batches(piece_packets=7)
-    timeouts = {"idle_timeout": 0.3, "active_timeout": 0.05}
-    assert_agree(lab.build_files([path], **timeouts).rows, reference.rows(path, **timeouts))
+    built = lab.build_files([path], **timeouts)
+    assert_agree(built.rows, reference.rows(path, **timeouts))
+    assert built.notes["repeats"] == reference.count_unproven(path)

@@ -73,7 +73,7 @@ def test_ipv6_datagrams_with_offloaded_checksums_are_not_copies(lab):
         return Frame(START + number * 1000, ethernet(packet[:46] + b"\x12\x34" + packet[48:]))
 
     built = lab.build([*map(datagram, range(50)), datagram(49)])
-    assert (column(built.rows, "pkt_count"), built.skipped) == ([50], 1)
+    assert (column(built.rows, "pkt_count"), built.notes["repeats"]) == ([51], 1)
 
 
 def test_a_mirror_that_truncates_still_gives_the_length_in_the_headers(lab):

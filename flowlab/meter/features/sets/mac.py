@@ -1,8 +1,9 @@
-"""The MAC addresses in each flow's first packet."""
+"""The MAC addresses in each flow's first packet, and how many of its packets another host passed on."""
 
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base import arrow
 from flowlab.kernels.compiled import Array, helper, kernel
 from flowlab.kernels.memory import Scratch
 from flowlab.kernels.wire import u8
@@ -12,6 +13,7 @@ from flowlab.meter.capture.reader import Chunk
 from flowlab.meter.decode.decoder import Decoded
 from flowlab.meter.decode.layers import ETHERNET, PADDED_WIFI, WIFI
 from flowlab.meter.decode.links import open_link
+from flowlab.meter.decode.records import RELAYED
 from flowlab.meter.features.logbook import NOTE_FIELDS, Logbook, Notes, copy_bytes, frame_of, strings
 from flowlab.meter.features.sets.notes import HEX_DIGITS
 
@@ -42,7 +44,10 @@ class MacAddresses:
             starts, sizes = np.zeros((2, len(batch.flows)), np.int64)
             starts[rows], sizes[rows] = 3 * (notes["start"] + _SIZE * is_second), _LETTERS
             columns[name] = strings(digits.ravel(), starts, sizes)
-        return columns
+        relayed = np.append(0, np.cumsum(batch.packets["marks"] & RELAYED != 0))
+        firsts = batch.flows["first_packet"]
+        counts = relayed[firsts + batch.flows["packets"]] - relayed[firsts]
+        return columns | {"relayed_pkt_count": arrow.from_numpy(counts)}
 
 
 @kernel
