@@ -32,7 +32,8 @@ def streams(built):
 
 @pytest.mark.parametrize(("seed", "name"), [*enumerate(RECORDINGS)])
 def test_a_recording_gives_the_rows_of_the_traffic(lab, shrink_batches, seed, name):
-    capture = busy(seed % 4)
+    # Of real repeats among their own copies, the right number stay, but not always the first.
+    capture = by_time({frame.data: frame for frame in busy(seed % 4)}.values())
     wanted = without(lab.rows(capture))
     folder = saved(lab, RECORDINGS[name](capture))
     assert without(flows_of(folder)) == wanted
@@ -68,7 +69,7 @@ def test_predict_scores_the_same_flows_of_each_recording(lab, model):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_same_traffic_in_two_vlans_gives_every_flow_twice(lab, shrink_batches, seed):
-    capture, ignored = [*{frame.data: frame for frame in busy(seed)[::-1]}.values()][::-1], (*PLACE, "end_reason")
+    capture, ignored = busy(seed), (*PLACE, "end_reason")
     wanted = lab.rows(capture) + lab.rows(shifted(capture, 3 * SECOND))
     shrink_batches()
     assert without(lab.rows(in_two_vlans(capture)), ignored) == without(wanted, ignored)

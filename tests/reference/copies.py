@@ -89,7 +89,7 @@ def _counts_up(packet, neighbours):
 
 def _times_recorded(packet, witnesses):
     own = packet.time // SLOT
-    slots = [*sorted(slot for slot in witnesses if slot < own)[-2:], own, own + 1]
+    slots = [*sorted(slot for slot in witnesses if own - 90 < slot < own)[-2:], own, own + 1]
     everybodys = [witness for slot in slots for witness in witnesses.get(slot, ())]
     of_its_kind = [each for each in everybodys if each.packet.to_group == packet.to_group]
     senders = [each for each in everybodys if each.packet.src[0] == packet.src[0]]

@@ -1,7 +1,7 @@
 """How many times a sender is recorded, from the tallies of all conversations.
 
 Time is counted in slots. A repeat is weighed by its own slot, the next, and the last two before that had
-any tally, so that a silence forgets nothing.
+any tally, so that sparse traffic has evidence too.
 """
 
 from collections.abc import Sequence
@@ -12,9 +12,10 @@ import numpy as np
 from flowlab.kernels.compiled import Array, Record, helper, inlined
 from flowlab.kernels.memory import joined
 from flowlab.meter.decode.records import STIR, TO_GROUP, wide
-from flowlab.schema.settings import END_OF_TIME, SECOND
+from flowlab.schema.settings import CONNECTION_MEMORY, END_OF_TIME, SECOND
 
 SLOT, SLOTS_BACK = 10 * SECOND, 2
+OLDEST_SLOT = CONNECTION_MEMORY // SLOT - 1  # a longer silence may part two streams, which share nothing
 
 # So many packets between these hosts were each recorded so many times. Any packet that was recorded once is
 # tallied; one that was recorded more often, only if nobody would send it twice.
@@ -134,7 +135,7 @@ def times_recorded(proof: Proof, hosts: int, slot: int) -> int:
     while place < beyond:
         middle = (place + beyond) // 2
         place, beyond = (middle + 1, beyond) if proof.slots[middle] < slot else (place, middle)
-    first_slot = wide(proof.slots[max(place - SLOTS_BACK, 0)]) if place else slot
+    first_slot = max(wide(proof.slots[max(place - SLOTS_BACK, 0)]), slot - OLDEST_SLOT) if place else slot
     for number in range(len(_SCOPES)):
         scope = _SCOPES[number]
         _add_window(proof.tables[number], hosts & scope, first_slot, slot + 1, proof.totals)
