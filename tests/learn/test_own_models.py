@@ -194,3 +194,8 @@ def test_the_guide(flows, tmp_path, monkeypatch, no_page):
     assert (
         json.loads((tmp_path / "forest" / "metrics.json").read_bytes())["model"] == "RandomForestClassifier"
     )
+
+
+def test_a_part_has_all_that_the_guide_lists(parts):
+    names = ("X", "is_attack", "family", "label", "flows", "rows", "groups", "weight")
+    assert {len(getattr(parts.sample, name)) for name in names} == {len(parts.train)}

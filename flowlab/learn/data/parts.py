@@ -78,6 +78,11 @@ class Part:
         truth: Array = self._index.truth[self._flows]
         return truth
 
+    @property
+    def groups(self) -> Array:
+        """Flows that share a number are not independent."""
+        return self._index.groups(self._flows)
+
     def table(self, columns: list[str] | None) -> pa.Table:
         return table_of(self.source, self.rows, columns)
 
