@@ -26,7 +26,7 @@ import flowlab
 flowlab.build(pcap_dir="PCAPs", idle_timeout=60, out="dataset")
 ```
 
-A SOURCE is a dataset, or [flows from another tool](sources.md).
+A SOURCE is a dataset, captures, or [flows from another tool](sources.md).
 Results go to stdout; progress, warnings and errors go to stderr.
 `--quiet`, before or after the command, leaves only warnings, errors, and results that have no `--out`.
 

@@ -60,6 +60,16 @@ def as_published(flows):
     )
 
 
+def test_a_capture_to_a_table(tmp_path, capsys):
+    shutil.copy(WEEK / "Tuesday-WorkingHours.pcap", tmp_path / "traffic.pcap")
+    follow("capture-to-table", tmp_path)
+    classes = TRUTH[TRUTH.capture.str.startswith("Tuesday")].label.value_counts()
+    assert pd.read_csv(tmp_path / "flows.csv").label.value_counts().equals(classes)
+    assert pd.read_csv(tmp_path / "cic.csv").shape[1] == 94
+    printed = capsys.readouterr().out
+    assert len(re.findall(rf"FTP-Patator\D+{classes['FTP-Patator']}\b", printed)) == 3
+
+
 def test_regenerating_cicids2017(tmp_path):
     shutil.copytree(WEEK, tmp_path / "PCAPs")
     follow("regenerate-cicids2017", tmp_path)

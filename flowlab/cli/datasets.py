@@ -7,8 +7,9 @@ from typer import Argument, Option
 
 import flowlab
 from flowlab.base.options import Resources, Threads
+from flowlab.base.wording import counted
 from flowlab.cli.console import fail_check, out_name, show
-from flowlab.cli.options import ANY_SOURCE, Dataset, Force, Sources
+from flowlab.cli.options import Dataset, Force, Sources
 from flowlab.exports.options import Credit
 from flowlab.labels.options import RuleOptions
 from flowlab.meter.options import FlowOptions
@@ -49,11 +50,9 @@ def build(
       flowlab build --pcap-dir CIC-IDS-2017/PCAPs --out cicids2017
       flowlab build monday.pcap --out monday.csv
     """
-    from flowlab.kernels.start import start_without_blas
     from flowlab.report.build import build_summary
 
-    if not metering.runs_own_code:
-        start_without_blas()
+    _prepare_to_measure(metering)
     manifest = flowlab.build(
         captures or (),
         out=out,
@@ -67,6 +66,13 @@ def build(
         force=force,
     )
     show(*build_summary(manifest, out_name(out)))
+
+
+def _prepare_to_measure(metering: FlowOptions) -> None:
+    from flowlab.kernels.start import start_without_blas
+
+    if not metering.runs_own_code:
+        start_without_blas()
 
 
 def label(
@@ -137,7 +143,7 @@ def combine(
 
 def export(
     *,
-    dataset: Annotated[Path, Argument(metavar="SOURCE", help=ANY_SOURCE)],
+    sources: Sources,
     out: Annotated[
         Path,
         Option(
@@ -162,25 +168,41 @@ def export(
         ),
     ] = None,
     credit: Credit,
+    labelling: RuleOptions,
+    metering: FlowOptions,
+    resources: Resources,
     force: Force = False,
     options: ReadOptions,
 ) -> None:
-    """Write flows as CSV or Parquet, in our columns or CICFlowMeter's, or as a dataset to publish.
+    """Write captures or flows as CSV or Parquet, in our columns or another tool's, or to publish.
 
     \b
     Example:
-      flowlab export cicids2017 --as cicflowmeter --out cicids2017.csv
+      flowlab export monday.pcap --as cicflowmeter --out monday.csv
+      flowlab export cicids2017 --out -
     """
+    from flowlab.sources.captures import holds_captures
+
+    if any(map(holds_captures, sources)):
+        _prepare_to_measure(metering)
     exported = flowlab.export(
-        dataset,
+        sources,
         out=out,
         format=format,
         anonymize=anonymize,
         credit=credit,
+        labelling=labelling,
+        metering=metering,
+        resources=resources,
         options=options,
         force=force,
     )
-    show(f"Wrote {exported['flows']:,} flows to {out_name(out)}")
+    if "built" in exported:
+        from flowlab.report.build import build_summary
+
+        show(*build_summary(exported["built"], out_name(out)))
+    else:
+        show(f"Wrote {counted(exported['flows'], 'flow')} to {out_name(out)}")
     if exported["withheld"]:
         show(f"Left out, to keep addresses and names secret: {', '.join(map(repr, exported['withheld']))}")
 

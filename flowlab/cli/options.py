@@ -14,7 +14,7 @@ from flowlab.base.options import Declared, keyword_parameter, slots
 from flowlab.base.progress import log
 from flowlab.cli.console import writing_to
 
-ANY_SOURCE = "A dataset, or flows from another tool."
+ANY_SOURCE = "A dataset, captures, or flows from another tool."
 
 Dataset = Annotated[
     Path, Argument(metavar="DATASET", help="A folder from `flowlab build` or `flowlab label`.")

@@ -1,19 +1,25 @@
 """`flowlab.export`: flows as one file for other tools, or as a dataset to publish."""
 
-from typing import TypedDict
+import os
+from typing import NotRequired, TypedDict
 
 from flowlab.base.errors import FlowlabError, did_you_mean
-from flowlab.base.options import takes_options
-from flowlab.base.output import whole_folder
+from flowlab.base.options import Resources, takes_options
+from flowlab.base.parallel import at_most, job_count
 from flowlab.base.paths import StrPath
+from flowlab.commands.opening import check_needs_captures, open_source
+from flowlab.dataset.entries import Manifest
 from flowlab.dataset.stored import check_spares_inputs
 from flowlab.exports.anonymity import Anonymizer, read_key, safe_columns
 from flowlab.exports.flat import flat_file
 from flowlab.exports.layouts import LAYOUTS
 from flowlab.exports.options import Credit
-from flowlab.exports.publishing import publish
+from flowlab.exports.publishing import published
+from flowlab.labels.options import RuleOptions
+from flowlab.meter.options import FlowOptions
 from flowlab.report.notebook import with_tables
-from flowlab.sources.flow_source import FlowSource, Sources, open_flows
+from flowlab.sources.captures import MeasuredCaptures
+from flowlab.sources.flow_source import FlowSource, Sources, listed
 from flowlab.tables.options import ReadOptions
 from flowlab.truth.packs import stored_pack
 
@@ -23,6 +29,7 @@ FORMATS = ("csv", *LAYOUTS, "dataset")
 class Exported(TypedDict):
     flows: int
     withheld: list[str]  # the columns that `anonymize` left out
+    built: NotRequired[Manifest]  # of captures, with the account of their packets
 
 
 @takes_options
@@ -33,40 +40,55 @@ def export(
     format: str = "csv",
     anonymize: bytes | StrPath | None = None,
     credit: Credit,
+    labelling: RuleOptions,
+    metering: FlowOptions,
     options: ReadOptions,
+    resources: Resources,
     force: bool = False,
 ) -> Exported:
-    """Write flows as the file that `out` names, such as x.csv, x.csv.gz or x.parquet; "-" is stdout.
+    """Write captures or flows as the file that `out` names, such as x.csv or x.parquet; "-" is stdout.
 
     `format` chooses the columns: "csv" for the source's own, or a layout such as "cicflowmeter". With
-    "dataset", `out` is a folder to publish, whose card takes `title` to `date`.
-    `anonymize` is a Crypto-PAn key of 32 bytes, or the path of a file that holds one.
+    "dataset", `out` is a folder to publish, whose card takes `title` to `date`. Captures are measured and
+    labelled as by `build`. `anonymize` is a Crypto-PAn key of 32 bytes, or the path of a file that holds one.
     """
     if format not in FORMATS:
         raise FlowlabError(f"--as cannot be {format!r}. {did_you_mean(format, FORMATS)}")
     if credit.given() and format != "dataset":
         raise FlowlabError(f"Only a dataset's card has a place for {credit.given()[0]}. Add --as dataset.")
-    source = open_flows(dataset, options, only_copies=True)
-    if format != "csv" and (not source.manifest or options.ignore):
-        raise FlowlabError(
-            f"--as {format} takes one whole dataset, which {source.name} is not. Make one with "
-            "'flowlab build' or 'flowlab label', and leave out --ignore-column."
-        )
-    anonymizer = None if anonymize is None else Anonymizer(read_key(anonymize), _host_names(source))
-    key_files = [] if anonymize is None or isinstance(anonymize, bytes) else [anonymize]
-    check_spares_inputs(out, [*source.paths, *key_files])
+    if format != "csv" and options.ignore:
+        raise FlowlabError(f"--as {format} has fixed columns. Leave out --ignore-column.")
+    layout, key = LAYOUTS.get(format), None if anonymize is None else read_key(anonymize)
+    given = listed(dataset)
+    inputs = [each for each in (*given, anonymize) if isinstance(each, str | os.PathLike)]
+    check_spares_inputs(out, [*inputs, *labelling.paths()])
 
-    kept = list(source.column_names)
-    if anonymizer and format in ("csv", "dataset"):  # CICFlowMeter's columns are all safe
-        kept = safe_columns(source.schema(), from_captures=_is_from_captures(source))
-    if format == "dataset":
-        with whole_folder(out, "published dataset", force=force) as folder:
-            publish(source.datasets[0], folder, credit, anonymizer, kept)
-    else:
-        with flat_file(out, LAYOUTS.get(format), force=force) as write_flows:
-            write_flows(source, kept, anonymizer)
+    with (
+        at_most(job_count(resources.jobs)),
+        published(out, credit, force=force)
+        if format == "dataset"
+        else flat_file(out, layout, force=force) as write,
+    ):
+        for_layout = layout.metering_with(metering) if layout else metering
+        source = open_source(given, options, labelling, for_layout, resources=resources, only_copies=True)
+        check_needs_captures(source, labelling, metering)
+        if format != "csv" and not source.manifest:
+            raise FlowlabError(
+                f"--as {format} takes captures or one dataset, which {source.name} is not. "
+                "Make one with 'flowlab combine'."
+            )
+        anonymizer = None if key is None else Anonymizer(key, _host_names(source))
+        kept = list(source.column_names)
+        if anonymizer and not layout:  # a layout has no column that tells of a host, beside its addresses
+            kept = safe_columns(source.schema(), from_captures=_is_from_captures(source))
+        write(source, kept, anonymizer)
+
     withheld = [name for name in source.column_names if name not in kept]
-    return with_tables(Exported(flows=source.row_count(), withheld=withheld))
+    exported = Exported(flows=source.row_count(), withheld=withheld)
+    for member in source.members:
+        if isinstance(member, MeasuredCaptures):
+            exported["built"] = member.manifest
+    return with_tables(exported)
 
 
 def _host_names(source: FlowSource) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from functools import partial
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.options import Resources
 from flowlab.labels.options import ClassOptions, RuleOptions
 from flowlab.meter.options import FlowOptions
 from flowlab.sources.captures import Metering
@@ -11,7 +12,7 @@ from flowlab.sources.flow_source import FlowSource, Sources, open_flows
 from flowlab.tables.options import ReadOptions
 from flowlab.truth.choose import choose_pack
 
-_AUTO, _USUAL = RuleOptions(), FlowOptions()
+_AUTO, _USUAL, _ALL_CORES = RuleOptions(), FlowOptions(), Resources()
 
 
 def open_source(
@@ -20,12 +21,13 @@ def open_source(
     labelling: RuleOptions = _AUTO,
     metering: FlowOptions = _USUAL,
     *,
+    resources: Resources = _ALL_CORES,
     benign: Collection[str] = (),
     only_copies: bool = False,
 ) -> FlowSource:
     """`labelling` and `metering` are for the captures among the sources."""
     choose = partial(choose_pack, labelling, options)
-    for_captures = Metering(metering, choose, labelling.attempted)
+    for_captures = Metering(metering, choose, labelling.attempted, resources)
     return open_flows(sources, options, for_captures, benign=benign, only_copies=only_copies)
 
 

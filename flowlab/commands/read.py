@@ -11,7 +11,7 @@ from flowlab.base.options import takes_options
 from flowlab.commands.opening import check_needs_captures, open_source
 from flowlab.labels.options import RuleOptions
 from flowlab.meter.options import FlowOptions
-from flowlab.sources.flow_ids import IDS, with_ids_apart
+from flowlab.sources.flow_ids import with_distinct_ids
 from flowlab.sources.flow_source import Sources
 from flowlab.sources.frames import to_pandas, with_record
 from flowlab.tables.options import ReadOptions
@@ -69,9 +69,8 @@ def read(
         if name not in source.column_names:
             cure = did_you_mean(name, source.column_names)
             raise FlowlabError(f"{source.name} has no column '{name}'. {cure}")
-    may_collide = len(source.members) > 1 and "flow_id" in source.column_names and set(IDS) & set(names)
-    batches = with_ids_apart(source, names) if may_collide else source.batches(names)
-    tables, record = (batch.table.select(names) for batch in batches), source.meter_record(names)
+    tables = (batch.table for batch in with_distinct_ids(source, names, "Reading flows"))
+    record = source.meter_record(names)
     if to == "batches":
         return (with_record(table, record) for table in tables)
     table = pa.concat_tables(tables)

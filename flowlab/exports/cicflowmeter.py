@@ -5,7 +5,7 @@ The layouts of the uncorrected tool have its headers, and the newer definitions.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property, partial
 from typing import ClassVar
 
@@ -35,8 +35,10 @@ _NEWER_COLUMNS = ("first_pkt_direction", "first_pkt_rst")  # datasets of release
 _SIDES = {"Fwd": "fwd", "Bwd": "bwd"}
 _Cells = Iterator[tuple[str, Array | pa.ChunkedArray]]
 
-# It has no idle timeout, but a silence this long outlasts the active one. It counts every copy.
-METERING = FlowOptions(idle_timeout=120, active_timeout=120, keep_duplicates=True)
+# It has no idle timeout, but a silence this long outlasts the active one.
+_TIMEOUTS = FlowOptions(idle_timeout=120, active_timeout=120)
+# It counts every copy of a packet, so its published files and their models do.
+METERING = replace(_TIMEOUTS, keep_duplicates=True)
 
 _ADDED_SINCE_VERSION_4 = (
     *("Fwd RST Flags", "Bwd RST Flags", "Bwd Act Data Pkts", "Bwd Seg Size Min", "ICMP Code", "ICMP Type"),
@@ -156,10 +158,10 @@ _CORRECTED_VALUES = (
     "A model of that tool's own files has learnt its bugs, and may not fit these."
 )
 LAYOUTS = (
-    Layout("cicflowmeter", partial(_Corrected, as_published=False), ("cic",), METERING),
+    Layout("cicflowmeter", partial(_Corrected, as_published=False), ("cic",), _TIMEOUTS),
     Layout("cicflowmeter-2022", partial(_Corrected, as_published=True), ("cic",), METERING),
-    Layout("cicflowmeter-4", _version_4, ("cic",), METERING, notice=_CORRECTED_VALUES),
-    Layout("cicids2017", _files_of_2017, ("cic",), METERING, notice=_CORRECTED_VALUES),
+    Layout("cicflowmeter-4", _version_4, ("cic",), _TIMEOUTS, notice=_CORRECTED_VALUES),
+    Layout("cicids2017", _files_of_2017, ("cic",), _TIMEOUTS, notice=_CORRECTED_VALUES),
 )
 
 

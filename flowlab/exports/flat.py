@@ -12,6 +12,7 @@ from flowlab.base.paths import StrPath, is_parquet
 from flowlab.base.progress import log
 from flowlab.exports.anonymity import Anonymizer, safe_settings
 from flowlab.exports.layout import Convert, Layout
+from flowlab.sources.flow_ids import with_distinct_ids
 from flowlab.sources.flow_source import Batch, FlowSource
 from flowlab.sources.frames import with_record
 from flowlab.tables.write import table_output
@@ -35,7 +36,7 @@ def flat_file(out: StrPath, layout: Layout | None, *, force: bool) -> Iterator[W
             def rows_of(batch: Batch) -> pa.Table:
                 return convert(anonymizer.apply(batch.table) if anonymizer else batch.table, batch.offset)
 
-            tasks = (partial(rows_of, batch) for batch in source.batches(columns, "Exporting"))
+            tasks = (partial(rows_of, batch) for batch in with_distinct_ids(source, columns, "Exporting"))
             with closing(in_order(tasks, job_count(None))) as tables:
                 write(tables)
 

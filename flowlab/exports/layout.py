@@ -1,7 +1,7 @@
 """What a layout of another tool's columns declares. `layouts.py` lists them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
@@ -21,6 +21,12 @@ class Layout:
     metering: FlowOptions  # how that tool cuts flows, which holds for a capture unless the user differs
     lines: Lines | None = None  # if its text files are not CSV
     notice: str | None = None
+
+    def metering_with(self, given: FlowOptions) -> FlowOptions:
+        """The user's options, with that tool's where they leave the choice, and with the layout's sets."""
+        theirs = {name: value for name, value in vars(self.metering).items() if getattr(given, name) is None}
+        sets = given.features if isinstance(given.features, Iterable) else [given.features]
+        return replace(given, **theirs, features=(*sets, *self.sets))
 
     def convert_for(self, dataset: Dataset) -> Convert:
         built = dataset.settings.get("features", ())

@@ -1,7 +1,8 @@
 """A dataset to hand on: a copy with its makers' credit and, if asked, nothing that names a host."""
 
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,9 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
+from flowlab.base.output import whole_folder
 from flowlab.base.parallel import in_order, job_count
+from flowlab.base.paths import StrPath
 from flowlab.base.progress import log, progress
 from flowlab.dataset.card import opinion_of
 from flowlab.dataset.checks import copy_rules
@@ -21,6 +24,7 @@ from flowlab.dataset.parts import FLOWS, Part, write_part
 from flowlab.dataset.stored import checked_part, part_place
 from flowlab.exports.anonymity import Anonymizer, safe_settings
 from flowlab.exports.catalogues import write_croissant, write_hugging_face_card
+from flowlab.exports.flat import WriteFlows
 from flowlab.exports.options import Credit
 from flowlab.sources.opened import Dataset
 
@@ -55,7 +59,13 @@ _SAFE_INPUT_KEYS = (
 )
 
 
-def publish(
+@contextmanager
+def published(out: StrPath, credit: Credit, *, force: bool) -> Iterator[WriteFlows]:
+    with whole_folder(out, "published dataset", force=force) as folder:
+        yield lambda source, kept, anonymizer: _publish(source.datasets[0], folder, credit, anonymizer, kept)
+
+
+def _publish(
     dataset: Dataset,
     folder: Path,
     credit: Credit,

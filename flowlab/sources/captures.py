@@ -27,6 +27,7 @@ class Metering:
     flow: FlowOptions = FlowOptions()  # noqa: RUF009
     choose: "Callable[[Traffic], Pack | None]" = lambda _traffic: None
     attempted: str = "keep"
+    resources: Resources = Resources()  # noqa: RUF009
 
 
 class MeasuredCaptures(Dataset):
@@ -36,7 +37,7 @@ class MeasuredCaptures(Dataset):
         scratch = Scratch()
         folder, choose = scratch.path / "dataset", metering.choose
         manifest = build_dataset(
-            paths, folder, metering.flow, Resources(), choose=choose, attempted=metering.attempted
+            paths, folder, metering.flow, metering.resources, choose=choose, attempted=metering.attempted
         )
         super().__init__(folder, manifest, scratch)
         self.path = paths[0]

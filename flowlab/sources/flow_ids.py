@@ -31,6 +31,13 @@ def with_ids_apart(
     return (_renumbered(batch, offsets, has_numbers=has_numbers) for batch in batches)
 
 
+def with_distinct_ids(source: FlowSource, columns: Collection[str], doing: str) -> Iterator[Batch]:
+    """These columns, in this order. The ids change only where several sources come together."""
+    may_collide = len(source.members) > 1 and "flow_id" in source.column_names and set(IDS) & set(columns)
+    batches = with_ids_apart(source, columns, doing) if may_collide else source.batches(columns, doing)
+    return (replace(batch, table=batch.table.select(list(columns))) for batch in batches)
+
+
 def raised(table: pa.Table, offset: int) -> pa.Table:
     names = [name for name in IDS if name in table.column_names and table[name].type == pa.int64()]
     return with_columns(table, {name: pc.add(table[name], offset) for name in names}) if offset else table

@@ -88,8 +88,9 @@ def test_cicflowmeter_reads_back_with_the_same_labels_and_meanings(week, tmp_pat
     ],
 )
 def test_the_nine_published_rows(tmp_path, layout, differing):
-    flowlab.build(REAL_DATA / "cicids2017" / "sql-injection.pcap", out=tmp_path / "dataset", features="cic")
-    ours = exported(tmp_path / "dataset", tmp_path, format=layout).set_index("Flow ID")
+    capture = REAL_DATA / "cicids2017" / "sql-injection.pcap"
+    call_flowlab("export", capture, "--as", layout, "--out", tmp_path / "ours.csv")
+    ours = pd.read_csv(tmp_path / "ours.csv").set_index("Flow ID")
     published = pd.read_csv(REAL_DATA / "cicids2017" / "improved" / "web-attack-sql-injection.csv").set_index(
         "Flow ID"
     )

@@ -31,6 +31,46 @@ def test_build_writes_the_table_that_its_name_says(tmp_path, name):
     assert flowlab.read(tmp_path / name).to_pydict() == flowlab.read(tmp_path / "dataset").to_pydict()
 
 
+def test_a_capture_is_exported_as_its_dataset_would_be(tmp_path):
+    tuesday = WEEK / "Tuesday-WorkingHours.pcap"
+    done = call_flowlab(
+        "export", tuesday, "--as", "cicflowmeter", "--attempted", "drop", "--out", "one.csv", cwd=tmp_path
+    )
+    assert "Packets:" in done.stdout
+    flowlab.build(tuesday, features="cic", idle_timeout=120, attempted="drop", out=tmp_path / "dataset")
+    flowlab.export(tmp_path / "dataset", format="cicflowmeter", out=tmp_path / "two.csv")
+    assert (tmp_path / "one.csv").read_text() == (tmp_path / "two.csv").read_text()
+    assert "FTP-Patator" in (tmp_path / "one.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "flows"),
+    [({}, 2), ({"format": "cicflowmeter"}, 1), ({"format": "cicids2017", "idle_timeout": 30}, 2)],
+)
+def test_a_layout_brings_its_timeouts_unless_others_are_given(lab, options, flows):
+    capture = lab.save(wrapped([Frame(START + each * 10**9, frames.udp(A, B)) for each in (0, 60)]))
+    assert flowlab.export(capture, out=lab.folder / "x.csv", **options)["flows"] == flows
+
+
+def test_captures_can_be_published_and_exported_beside_themselves(lab):
+    lab.save(MONDAY.read_bytes())
+    built = flowlab.export(lab.folder, out=lab.folder / "x.csv")["built"]
+    assert built["passed_over"] == []
+    flowlab.export(MONDAY, format="dataset", title="Monday", out=lab.folder / "public")
+    assert flowlab.verify(lab.folder / "public", pcap_dir=MONDAY)["ok"]
+
+
+def test_options_for_captures_are_not_ignored_on_flows(week, tmp_path):
+    done = call_flowlab("export", week, "--idle-timeout", 5, "--out", tmp_path / "x.csv")
+    assert (done.returncode, "--idle-timeout is for captures" in done.stderr) == (2, True)
+
+
+def test_the_ids_of_several_sources_stay_apart(week, week_copy, tmp_path):
+    call_flowlab("export", week, week_copy, "--out", tmp_path / "x.csv")
+    ids = pd.read_csv(tmp_path / "x.csv")["flow_id"]
+    assert ids.nunique() == len(ids) == 2 * len(flowlab.read(week))
+
+
 def test_a_table_that_cannot_be_written_is_refused_before_any_work(tmp_path):
     (tmp_path / "log.csv").write_text("mine")
     refusals = {
