@@ -81,11 +81,11 @@ class Options:
 
     def given(self) -> list[str]:
         """The flags of the options that differ from their defaults."""
-        usual = type(self)()
-        return [
+        usual = vars(type(self)())
+        return [  # the command line hands some numbers over as text
             option.spelling
             for option in declared(type(self))
-            if getattr(self, option.field) != getattr(usual, option.field)
+            if getattr(self, option.field) not in (usual[option.field], str(usual[option.field]))
         ]
 
 

@@ -1,17 +1,23 @@
 """`flowlab.arrays`: flows as padded arrays, for deep models."""
 
 from collections.abc import Iterable, Iterator
-from typing import Protocol, overload, runtime_checkable
+from dataclasses import replace
+from typing import Any, Protocol, overload, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError, did_you_mean
+from flowlab.base.options import takes_options
 from flowlab.base.progress import log
+from flowlab.commands.opening import check_needs_captures, open_source
 from flowlab.exports.arrays import SETS, Arrays, Padder
 from flowlab.kernels.compiled import Array
+from flowlab.labels.options import RuleOptions
+from flowlab.meter.options import FlowOptions
 from flowlab.sources.batching import in_batches
-from flowlab.sources.flow_source import FlowSource, Sources, open_flows
+from flowlab.sources.flow_source import FlowSource, Sources
+from flowlab.tables.options import ReadOptions
 
 
 @runtime_checkable
@@ -31,13 +37,24 @@ class Part(Protocol):
 
 
 @overload
-def arrays(dataset: "Sources | Part", *, only: str | None = None, batch_size: None = None) -> Arrays: ...
-@overload
-def arrays(dataset: "Sources | Part", *, only: str | None = None, batch_size: int) -> Iterator[Arrays]: ...
 def arrays(
-    dataset: "Sources | Part", *, only: str | None = None, batch_size: int | None = None
+    dataset: "Sources | Part", *, only: str | None = None, batch_size: None = None, **options: Any
+) -> Arrays: ...
+@overload
+def arrays(
+    dataset: "Sources | Part", *, only: str | None = None, batch_size: int, **options: Any
+) -> Iterator[Arrays]: ...
+@takes_options
+def arrays(
+    dataset: "Sources | Part",
+    *,
+    only: str | None = None,
+    batch_size: int | None = None,
+    labelling: RuleOptions,
+    metering: FlowOptions,
+    options: ReadOptions,
 ) -> Arrays | Iterator[Arrays]:
-    """The flows of a dataset, or of a part of a split, as NumPy arrays by name, in the dataset's order.
+    """The flows of captures, a dataset or a part of a split, as NumPy arrays by name, in their order.
 
     "bytes" is uint8 (flows, packets, header + payload), and "sequence" is float32 (flows, packets, 3):
     length, direction and gap. "bytes_lengths" and "sequence_lengths" count the packets before the padding.
@@ -50,8 +67,14 @@ def arrays(
         raise FlowlabError(f"only= cannot be {only!r}. {did_you_mean(only, SETS)}")
     if batch_size is not None and batch_size < 1:
         raise FlowlabError(f"batch_size is {batch_size}; give 1 or more.")
-    part, source = (dataset, dataset.source) if isinstance(dataset, Part) else (None, open_flows(dataset))
-    padder = _padder(source, [only] if only else [*SETS])
+    sets = [only] if only else [*SETS]
+    if isinstance(dataset, Part):
+        part, source = dataset, dataset.source
+    else:
+        with_sets = replace(metering, features=metering.features or sets)
+        part, source = None, open_source(dataset, options, labelling, with_sets)
+    check_needs_captures(source, labelling, metering)
+    padder = _padder(source, sets)
     tables = _warning_of_unlabelled(_tables(source, padder.columns, part), source)
     if batch_size:
         return map(padder.arrays, filter(len, in_batches(tables, batch_size)))

@@ -1,9 +1,6 @@
 """flowlab build"""
 
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.options import Resources, takes_options
@@ -39,32 +36,31 @@ def build(
     `rules=None` leaves the flows unlabelled. `features` lists names of sets, and functions under
     `flowlab.feature`. `memory` is bytes, or text such as "800MB".
     """
-    build_into = partial(
-        build_dataset,
-        path_list(captures) + path_list(pcap_dir or ()),
-        metering=metering,
-        resources=resources,
-        choose=partial(choose_pack, labelling, options),
-        attempted=labelling.attempted,
-    )
+    paths, choose = path_list(captures) + path_list(pcap_dir or ()), partial(choose_pack, labelling, options)
     if not names_a_file(out):
-        return with_tables(build_into(out, scheduler=scheduler, resume=resume, force=force))
+        manifest = build_dataset(
+            paths,
+            out,
+            metering,
+            resources,
+            choose=choose,
+            attempted=labelling.attempted,
+            scheduler=scheduler,
+            resume=resume,
+            force=force,
+        )
+        return with_tables(manifest)
     if scheduler or resume:
         raise FlowlabError(
             f"{'--scheduler' if scheduler else '--resume'} needs a dataset. Give --out a folder, and then "
             f"run 'flowlab export FOLDER --out {out}'."
         )
-    check_spares_inputs(out, [*path_list(captures), *labelling.paths()])
-    with at_most(job_count(resources.jobs)):
-        return with_tables(_as_table(build_into, out, force))
-
-
-def _as_table(build_into: Callable[[Path], Manifest], out: StrPath, force: bool) -> Manifest:
     from flowlab.exports.flat import flat_file  # a plain build has no use for these
-    from flowlab.sources.flow_source import open_flows
+    from flowlab.sources.captures import MeasuredCaptures, Metering
+    from flowlab.sources.flow_source import FlowSource
 
-    with flat_file(out, None, force=force) as write_flows, TemporaryDirectory(prefix="flowlab-") as scratch:
-        manifest = build_into(Path(scratch, "flows"))
-        source = open_flows(Path(scratch, "flows"))
-        write_flows(source, list(source.column_names), None)
-    return manifest
+    check_spares_inputs(out, [*paths, *labelling.paths()])
+    with at_most(job_count(resources.jobs)), flat_file(out, None, force=force) as write:
+        built = MeasuredCaptures(paths, Metering(metering, choose, labelling.attempted, resources))
+        write(FlowSource([built], paths), list(built.column_names), None)
+    return with_tables(built.manifest)

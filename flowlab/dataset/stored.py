@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.inventory import INVENTORY, file_hash
-from flowlab.base.paths import StrPath
+from flowlab.base.paths import StrPath, is_stdout
 from flowlab.dataset.card import CARD
 from flowlab.dataset.entries import Manifest
 from flowlab.dataset.labelled import RULES
@@ -59,6 +59,8 @@ def time_resolution_ns(dataset: Path, manifest: Manifest, part: Part) -> int:
 
 def check_spares_inputs(out: StrPath, inputs: Iterable[StrPath]) -> None:
     """Not even --force may replace an input, or write among a dataset's own files."""
+    if is_stdout(out):
+        return
     target = Path(out).resolve()
     for path in (Path(each).resolve() for each in inputs):
         dataset = dataset_at(path)

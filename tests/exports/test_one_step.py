@@ -60,6 +60,12 @@ def test_captures_can_be_published_and_exported_beside_themselves(lab):
     assert flowlab.verify(lab.folder / "public", pcap_dir=MONDAY)["ok"]
 
 
+def test_captures_give_arrays(tmp_path):
+    flowlab.build(MONDAY, features="sequence", out=tmp_path / "dataset")
+    direct, stored = flowlab.arrays(MONDAY, only="sequence"), flowlab.arrays(tmp_path / "dataset")
+    assert [name for name in stored if direct[name].tolist() != stored[name].tolist()] == []
+
+
 def test_options_for_captures_are_not_ignored_on_flows(week, tmp_path):
     done = call_flowlab("export", week, "--idle-timeout", 5, "--out", tmp_path / "x.csv")
     assert (done.returncode, "--idle-timeout is for captures" in done.stderr) == (2, True)
@@ -86,7 +92,10 @@ def test_a_table_that_cannot_be_written_is_refused_before_any_work(tmp_path):
 
 
 def test_stdout_gets_the_table_and_nothing_else(tmp_path):
+    with MONDAY.open("rb") as capture:
+        piped = run_flowlab("export", "-", "--out", "-", stdin=capture)
     done = run_flowlab("build", MONDAY, "--out", "-", cwd=tmp_path)
+    assert piped.stdout.count("\n") == done.stdout.count("\n")
     assert ("Packets:" in done.stderr, list(tmp_path.iterdir())) == (True, [])
     flowlab.build(MONDAY, out=tmp_path / "flows.csv")
     assert done.stdout == (tmp_path / "flows.csv").read_text()

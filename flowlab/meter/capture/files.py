@@ -96,6 +96,8 @@ def _found_at(path: Path, *, alone: bool) -> Iterator[_Found]:
         raise FlowlabError(f"{path} does not exist.")
     if path != STDIN and path.is_dir():
         for name, file, is_file in _entries_under(path.absolute()):
+            if file.match(".*.lock"):  # flowlab's claim on an --out in this folder
+                continue
             yield from (
                 _on_disk(file, name) if is_file else [_Found(CaptureFile(file, name), "not an ordinary file")]
             )
