@@ -1,6 +1,7 @@
 """`flowlab.export`: flows as one file for other tools, or as a dataset to publish."""
 
 import os
+from collections.abc import Iterable
 from typing import NotRequired, TypedDict
 
 from flowlab.base.errors import FlowlabError, did_you_mean
@@ -19,7 +20,8 @@ from flowlab.labels.options import RuleOptions
 from flowlab.meter.options import FlowOptions
 from flowlab.report.notebook import with_tables
 from flowlab.sources.captures import MeasuredCaptures
-from flowlab.sources.flow_source import FlowSource, Sources, listed
+from flowlab.sources.flow_source import FlowSource, listed
+from flowlab.sources.frames import Frame
 from flowlab.tables.options import ReadOptions
 from flowlab.truth.packs import stored_pack
 
@@ -34,7 +36,7 @@ class Exported(TypedDict):
 
 @takes_options
 def export(
-    dataset: Sources,
+    dataset: StrPath | Frame | Iterable[StrPath | Frame],
     *,
     out: StrPath,
     format: str = "csv",
