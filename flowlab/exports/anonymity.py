@@ -19,8 +19,9 @@ from flowlab.schema import addresses
 from flowlab.schema.columns import BASE_IDENTIFIERS, FEATURE_NAMES, FEATURE_SETS, LABEL_COLUMNS
 from flowlab.truth.packs import require_pack
 
-# Only what is known to be safe stays. A name's length and entropy would pick it out of a list of names.
-_SAFE_SETS = ("cic", "sequence", "tcp-flags")
+# Only what is known to be safe stays. A name's length and entropy would pick it out of a list of names,
+# and a JA4 or a VLAN tells of the site's software and layout.
+_SAFE_SETS = ("cic", "sequence", "tcp-flags", "ip", "zeek", "netflow")
 _SAFE_NUMBERS = frozenset(
     {
         *BASE_IDENTIFIERS,
@@ -31,6 +32,7 @@ _SAFE_NUMBERS = frozenset(
     - {"capture", "rule"}
 )
 _ADDRESSES, _CLASSES = ("src_ip", "dst_ip"), ("label", "family")
+_METERS_WORDS = ("end_reason", "conn_state", "history")
 
 _ADDRESS_IN_TEXT = re.compile(
     r"""(?<!\d) \d{1,3} (?: (?:[._-]|\[\.\]) \d{1,3} ){3} (?!\d)  # IPv4, also as 10_0_0_1 or 10[.]0[.]0[.]1
@@ -69,7 +71,7 @@ def read_key(key: bytes | StrPath) -> bytes:
 
 def safe_columns(schema: pa.Schema, *, from_captures: bool) -> list[str]:
     """Another tool may have put any text, such as a 5-tuple, under one of our names."""
-    texts = (*_ADDRESSES, *_CLASSES, *(["end_reason"] if from_captures else []))
+    texts = (*_ADDRESSES, *_CLASSES, *(_METERS_WORDS if from_captures else ()))
     return [
         field.name
         for field in schema

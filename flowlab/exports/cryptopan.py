@@ -1,12 +1,13 @@
 """Crypto-PAn (Xu, Fan, Ammar and Moon, ICNP 2002) on whole arrays of addresses."""
 
 import numpy as np
-from Cryptodome.Cipher import AES
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from flowlab.kernels.compiled import Array
 from flowlab.schema.addresses import IPV4_PREFIX
 
 KEY_BYTES = 32
+_BLOCK = 16
 
 
 def pseudonyms(packed: Array, key: bytes) -> Array:
@@ -20,12 +21,12 @@ def pseudonyms(packed: Array, key: bytes) -> Array:
 
 def _flips(octets: Array, key: bytes) -> Array:
     """A bit flips if AES makes a leading 1 of the bits before it, filled up with the secret pad."""
-    cipher = AES.new(key[: AES.block_size], AES.MODE_ECB)
-    pad = np.frombuffer(cipher.encrypt(key[AES.block_size :]), np.uint8)
+    cipher = Cipher(algorithms.AES(key[:_BLOCK]), modes.ECB()).encryptor()
+    pad = np.frombuffer(cipher.update(key[_BLOCK:]), np.uint8)
     blocks, flips = np.tile(pad, (len(octets), 1)), np.zeros_like(octets)
     for position in range(8 * octets.shape[1]):
         octet, bit = divmod(position, 8)
-        encrypted = np.frombuffer(cipher.encrypt(blocks.tobytes()), np.uint8)
-        flips[:, octet] |= (encrypted[:: AES.block_size] & 0x80) >> bit
+        encrypted = np.frombuffer(cipher.update(blocks.tobytes()), np.uint8)
+        flips[:, octet] |= (encrypted[::_BLOCK] & 0x80) >> bit
         blocks[:, octet] ^= (blocks[:, octet] ^ octets[:, octet]) & (0x80 >> bit)
     return flips

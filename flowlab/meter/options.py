@@ -29,8 +29,8 @@ class FlowOptions(Options):
         "FeatureChoice",
         Flag(
             "SET,...",
-            "More columns: cic, sequence[:N], community-id, tcp-flags, app, mac, bytes[:N], or "
-            "your own FILE.py, which is run.",
+            "More columns: cic, ip, zeek, netflow, app, sequence[:N], bytes[:N], community-id, tcp-flags, "
+            "mac, vlan, or your own FILE.py, which is run.",
             repeats=True,
         ),
     ] = ()

@@ -1,7 +1,7 @@
 """The one table of columns: name, type, unit and meaning."""
 
 from collections.abc import Callable, Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 
@@ -14,8 +14,8 @@ class Feature(NamedTuple):
 
     @property
     def is_model_input(self) -> bool:
-        """Text identifies a flow and must not be learnt; lists are for models of the user's own."""
-        return self.type in (_INT, _REAL)
+        """Text identifies a flow, and a TTL or VLAN its sender. Counts across flows tell of the testbed."""
+        return self.type in (_INT, _REAL) and self.unit != "hops" and self.group not in ("vlan", "context")
 
 
 BASE_IDENTIFIERS = (
@@ -169,6 +169,11 @@ def _tcp_flags() -> Iterator[_Row]:
         )
 
 
+def _vlan() -> Iterator[_Row]:
+    yield "outer_vlan", _INT, "", "The id in the first packet's outermost VLAN tag, or 0"
+    yield "inner_vlan", _INT, "", "The id in the tag after that, or 0"
+
+
 def _community_id() -> Iterator[_Row]:
     yield "community_id", _TEXT, "", "Community ID, version 1, with seed 0"
 
@@ -177,13 +182,87 @@ def _app() -> Iterator[_Row]:
     yield "dns_query", _TEXT, "", "The name in the first DNS question"
     yield "dns_query_len", _INT, "bytes", "Its length, with the dots between labels"
     yield "dns_query_entropy", _REAL, "bits/byte", "Shannon entropy of those bytes"
+    yield "dns_query_type", _INT, "", "The type of that question: 1 is A, 16 is TXT, 28 is AAAA"
+    yield "dns_response_code", _INT, "", "The first DNS response's code: 3 is NXDOMAIN"
     yield "tls_server_name", _TEXT, "", "The server name in the first ClientHello"
     yield "tls_version", _INT, "", "The server's choice, or else the client's highest: 771 is 1.2, 772 is 1.3"
     yield "tls_alpn", _TEXT, "", "The application protocols that the client offers, joined by commas"
+    yield "tls_ja4", _TEXT, "", "The JA4 fingerprint of that ClientHello"
     yield "http_method", _TEXT, "", "The first HTTP/1 request's method"
     yield "http_host", _TEXT, "", "Its Host header"
     yield "http_uri_len", _INT, "bytes", "Length of its target, as far as its first packet holds it"
     yield "http_status", _INT, "", "The first response's status code"
+
+
+def _ip() -> Iterator[_Row]:
+    for side, word in _SIDES.items():
+        yield f"{side}_ip_bytes", _INT, "bytes", f"IP lengths of all {word} packets"
+        for statistic in ("min", "max"):
+            yield (
+                f"{side}_ip_len_{statistic}",
+                _INT,
+                "bytes",
+                f"{_STATISTICS[statistic]} of {word} IP lengths",
+            )
+        for statistic, title in {"first": "First", "min": "Least", "max": "Greatest"}.items():
+            yield f"{side}_ttl_{statistic}", _INT, "hops", f"{title} {word} TTL or hop limit"
+
+
+def _zeek() -> Iterator[_Row]:
+    yield "conn_state", _TEXT, "", "How the connection went, such as `S0`, `REJ` or `SF`"
+    yield "history", _TEXT, "", "A letter for each event, such as `ShADadFf`; the originator's are capitals"
+    yield "orig_direction", _INT, "", "0 if Zeek's originator is the client, and 1 if it is the server"
+    yield "conn_duration", _REAL, "s", "Zeek's `duration`, which ends when both ends have closed"
+    for side, word in {"orig": "originator", "resp": "responder"}.items():
+        yield f"{side}_bytes", _INT, "bytes", f"The {word}'s payload; for TCP, by its sequence numbers"
+        yield f"{side}_pkts", _INT, "packets", "Its packets, with fragments put together"
+        yield f"{side}_ip_bytes", _INT, "bytes", "Their IP lengths"
+    yield "missed_bytes", _INT, "bytes", "TCP payload that was acknowledged but not captured"
+
+
+def _netflow() -> Iterator[_Row]:
+    yield "nf_direction", _INT, "", "0 if the source, who sent the first packet, is the client; else 1"
+    for side, word in {"in": "source", "out": "destination"}.items():
+        yield f"nf_{side}_pkts", _INT, "packets", f"The {word}'s packets"
+        yield f"nf_{side}_bytes", _INT, "bytes", "Their IP lengths"
+        yield f"nf_{side}_flags", _INT, "", "Their TCP flags, joined by OR"
+        yield f"nf_{side}_win_max", _INT, "bytes", "Their largest TCP window, unscaled"
+        yield f"nf_{side}_duration", _INT, "ms", "From the first of them to the last"
+        yield f"nf_{side}_retrans_pkts", _INT, "packets", "Those that are retransmissions"
+        yield f"nf_{side}_retrans_bytes", _INT, "bytes", "The IP lengths of those"
+        for statistic, title in {**_STATISTICS, "std": "Population standard deviation"}.items():
+            yield (
+                f"nf_{side}_iat_{statistic}",
+                _INT,
+                "ms",
+                f"{title} of the gaps between the {word}'s packets",
+            )
+    for statistic in ("min", "max"):
+        title = _STATISTICS[statistic]
+        yield f"nf_ip_len_{statistic}", _INT, "bytes", f"{title} of IP lengths in both directions"
+        yield f"nf_ttl_{statistic}", _INT, "hops", f"{title} of the source's TTLs after the first packet"
+    for least, most in pairwise((0, 128, 256, 512, 1024, 1514)):
+        yield f"nf_pkts_to_{most}", _INT, "packets", f"Packets with an IP length of {least + 1} to {most}"
+    yield "nf_icmp_type", _INT, "", "256 times the first packet's ICMP type, plus its code"
+    yield "nf_dns_id", _INT, "", "The id of the first DNS message on UDP port 53 or 5355"
+    yield "nf_dns_type", _INT, "", "The type of its question"
+    yield "nf_dns_lifetime", _INT, "", "The seconds for which the first response's first record may be cached"
+
+
+def _context() -> Iterator[_Row]:
+    yield "client_flows", _INT, "flows", "The client's flows that ended in the 60 s up to this one's end"
+    yield "client_servers", _INT, "hosts", "Their distinct servers"
+    yield "client_failed_targets", _INT, "ports", "Distinct servers and services of those that failed"
+    yield "client_service_flows", _INT, "flows", "The client's flows to this protocol and port, on any server"
+    yield "client_service_failed_servers", _INT, "hosts", "Distinct servers of those that failed"
+    yield "server_flows", _INT, "flows", "The server's flows in those 60 s"
+    yield "server_clients", _INT, "hosts", "Their distinct clients"
+    yield "server_failed_flows", _INT, "flows", "Those that failed"
+    yield "server_failed_clients", _INT, "hosts", "Their distinct clients"
+    yield "server_failed_packets", _INT, "packets", "Their packets"
+    yield "pair_flows", _INT, "flows", "This client's flows to this server in those 60 s"
+    yield "pair_failed_ports", _INT, "ports", "Distinct services of those that failed"
+    yield "pair_repeats", _INT, "flows", "Those of this flow's service, outcome and size (by powers of two)"
 
 
 def _features(*groups: Callable[[], Iterator[_Row]]) -> tuple[Feature, ...]:
@@ -194,15 +273,21 @@ def _features(*groups: Callable[[], Iterator[_Row]]) -> tuple[Feature, ...]:
 FEATURES = _features(_volume, _timing, _length, _flags, _rates, _header, _bulk, _subflow, _activity)
 FEATURE_NAMES = tuple(feature.name for feature in FEATURES)
 
-_EXTRAS = _features(_cic, _sequence, _community_id, _app, _bytes, _mac, _tcp_flags)
+_EXTRAS = _features(
+    _cic, _sequence, _community_id, _app, _bytes, _mac, _tcp_flags, _vlan, _ip, _zeek, _netflow, _context
+)
 FEATURE_SETS = {name: tuple(group) for name, group in groupby(_EXTRAS, lambda feature: feature.group)}
+
+# Other tools' files have columns of these names and meanings, which stay theirs when flowlab reads them.
+BORROWED_NAMES = frozenset({"dns_query_type", *(feature.name for feature in FEATURE_SETS["zeek"])})
+_OWN_EXTRAS = [feature for feature in _EXTRAS if feature.name not in BORROWED_NAMES]
 
 # Flows that `watch` keeps have an `incident_id`.
 IDENTIFIERS = (
     *BASE_IDENTIFIERS,
     "incident_id",
-    *(feature.name for feature in _EXTRAS if feature.type == _TEXT),
+    *(feature.name for feature in _OWN_EXTRAS if feature.type == _TEXT),
 )
 COLUMN_NAMES = frozenset(
-    {*IDENTIFIERS, *FEATURE_NAMES, *(feature.name for feature in _EXTRAS), *LABEL_COLUMNS}
+    {*IDENTIFIERS, *FEATURE_NAMES, *(feature.name for feature in _OWN_EXTRAS), *LABEL_COLUMNS}
 )

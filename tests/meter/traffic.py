@@ -82,6 +82,11 @@ def wrapped(packets, wrap=frames.ethernet):
     return [Frame(time, wrap(data)) for time, data in packets]
 
 
+def in_turn(packets):
+    """IP packets as frames, a millisecond apart."""
+    return wrapped((START + number * MILLISECOND, packet) for number, packet in enumerate(packets))
+
+
 def shifted(packets, nanoseconds):
     return [Frame(time + nanoseconds, data) for time, data in packets]
 

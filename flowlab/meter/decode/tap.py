@@ -17,8 +17,9 @@ from flowlab.meter.decode.layers import SKIP_REASONS
 from flowlab.meter.decode.records import Packets
 from flowlab.schema.settings import FlowSettings
 
-# Sees each chunk while its bytes are at hand, on any thread, before its packets move on.
-Inspector = Callable[[Chunk, Decoded], None]
+# Sees each chunk while its bytes are at hand, on any thread. It returns what has to be done in the order of
+# the chunks, before their packets move on.
+Inspector = Callable[[Chunk, Decoded], list[Callable[[], None]]]
 
 
 class DecodedChunk(NamedTuple):
@@ -26,6 +27,7 @@ class DecodedChunk(NamedTuple):
     disk_bytes: int
     times: Array  # of all its frames: those without IP also show that time went on
     decoded: Decoded
+    follow_ups: list[Callable[[], None]]
 
 
 @dataclass
@@ -64,14 +66,15 @@ class Tap:
         if self.taps > 1:
             records = decoded.packets.records
             records["position"] = records["position"] * self.taps + self.number
-        if self._inspect:
-            self._inspect(chunk, decoded)
+        follow_ups = self._inspect(chunk, decoded) if self._inspect else []
         times = chunk.frames["time"].copy()
-        return DecodedChunk(chunk.account.file.name, chunk.disk_bytes, times, decoded)
+        return DecodedChunk(chunk.account.file.name, chunk.disk_bytes, times, decoded, follow_ups)
 
     def take(self, each: DecodedChunk) -> Packets:
         """Chunks must come in order."""
         state, decoded = self.state, each.decoded
+        for follow_up in each.follow_ups:
+            follow_up()
         state.clock.follow(each.times)
         state.skipped += decoded.skipped
         if len(decoded.packets.keys):

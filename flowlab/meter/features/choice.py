@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
+from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Union
 
 import pyarrow as pa
@@ -25,6 +27,7 @@ FeatureChoice = Union[str, "UserFeature", Iterable[Union[str, "UserFeature"]]]
 UserFeatures = tuple["UserFeature", ...]
 Columns = dict[str, pa.Array]
 
+_FROM_HEADERS = ("ip", "zeek", "netflow")  # they share one note on each packet
 _BYTES_AT_ONCE = 2**24  # of the `bytes` set, which a thread copies several times
 
 
@@ -40,9 +43,9 @@ class Extras(NamedTuple):
 class _NoteTaker(Protocol):
     """A set that needs more of a packet than its record holds."""
 
-    logbook: "Logbook"
+    logbooks: list["Logbook"]
 
-    def inspect(self, chunk: Chunk, decoded: Decoded) -> None: ...
+    def inspect(self, chunk: Chunk, decoded: Decoded) -> Callable[[], None] | None: ...
     def measure(self, batch: FlowBatch) -> Columns: ...
 
 
@@ -67,52 +70,45 @@ def choose(asked: FeatureChoice, needed_columns: Collection[str]) -> tuple[tuple
 def extras_for(
     settings: FlowSettings, user_features: UserFeatures, storage: Storage | None = None, taps: int = 1
 ) -> Extras:
+    storage, most_flows = storage or Storage(), None
     measures: list[Callable[[FlowBatch], Columns]] = []
     takers: list[_NoteTaker] = []
-    most_flows = None
-    for spelling in settings.features:
-        name = spelling.partition(":")[0]
-        if name == "cic":
-            from flowlab.meter.features.sets import cic
-
-            measures.append(cic.measure)
-        elif name == "sequence":
-            from flowlab.meter.features.sets import sequence
-
-            measures.append(partial(sequence.measure, parse_sequence(spelling)))
-        elif name == "community-id":
-            from flowlab.meter.features.sets import community_id
-
-            measures.append(community_id.measure)
-        elif name == "tcp-flags":
-            from flowlab.meter.features.sets import tcp_flags
-
-            measures.append(tcp_flags.measure)
-        else:
-            takers.append(_note_taker(spelling, storage or Storage(), taps))
-            measures.append(takers[-1].measure)
-        if name == "bytes":
-            most_flows = _BYTES_AT_ONCE // parse_bytes(spelling).size
+    from_headers = [_module(name).measure for name in settings.features if name in _FROM_HEADERS]
     if user_features:
-        from flowlab.meter.features.sets import user
+        from_headers.append(partial(_module("user").measure, user_features))
 
-        measures.append(partial(user.measure, user_features))
+    def add(taker: _NoteTaker) -> None:
+        takers.append(taker)
+        measures.append(taker.measure)
 
-    def inspect(chunk: Chunk, decoded: Decoded) -> None:
-        for taker in takers:
-            taker.inspect(chunk, decoded)
+    for spelling in settings.features:
+        match name := spelling.partition(":")[0]:
+            case "cic" | "community-id" | "tcp-flags":
+                measures.append(_module(name).measure)
+            case "sequence":
+                measures.append(partial(_module(name).measure, parse_sequence(spelling)))
+            case "app":
+                add(_module(name).Applications(storage, taps))
+            case "mac":
+                add(_module(name).MacAddresses(storage, taps))
+            case "vlan":
+                add(_module(name).VlanTags(storage, taps))
+            case "bytes":
+                add(_module("packet_bytes").PacketBytes(parse_bytes(spelling), storage, taps))
+                most_flows = _BYTES_AT_ONCE // parse_bytes(spelling).size
+    if from_headers:
+        add(_module("headers").PacketHeaders(from_headers, storage, taps))
 
-    return Extras(measures, inspect if takers else None, most_flows, [taker.logbook for taker in takers])
+    def inspect(chunk: Chunk, decoded: Decoded) -> list[Callable[[], None]]:
+        return [follow_up for taker in takers if (follow_up := taker.inspect(chunk, decoded))]
+
+    logbooks = [logbook for taker in takers for logbook in taker.logbooks]
+    return Extras(measures, inspect if takers else None, most_flows, logbooks)
 
 
-def _note_taker(spelling: str, storage: Storage, taps: int) -> _NoteTaker:
-    from flowlab.meter.features.sets import app, mac, packet_bytes
-
-    if spelling == "app":
-        return app.Applications(storage, taps)
-    if spelling == "mac":
-        return mac.MacAddresses(storage, taps)
-    return packet_bytes.PacketBytes(parse_bytes(spelling), storage, taps)
+def _module(name: str) -> ModuleType:
+    """A set's code is loaded only when it is chosen."""
+    return import_module(f"flowlab.meter.features.sets.{name.replace('-', '_')}")
 
 
 def _parse(word: str) -> tuple[str, str]:

@@ -5,6 +5,7 @@ Each chunk gives one page, which lies within `--memory` or else on the disk, lik
 """
 
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,13 +18,14 @@ from flowlab.meter.assemble.flows import POSITION_BITS, FlowBatch
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.decode.records import wide
 
-# The fields with which every kind of note begins. Its text is `size` bytes from `start`.
+# Every kind of note has a position. One with a text has these fields: it is `size` bytes from `start`.
 NOTE_FIELDS = [("position", "i8"), ("start", "u4"), ("size", "u4")]
 
 _CLAIM = np.dtype([("position", "i8"), ("slot", "i8")])
 _MOST_AT_ONCE = 2**20  # packets
 _SPARSE = 8  # a page is rewritten once only one note in so many is still wanted
 _NO_SLOT = -1
+_NO_TEXT = np.empty(0, np.uint8)
 
 
 class Notes(NamedTuple):
@@ -55,7 +57,7 @@ class Logbook:
         """Those of chunks that had only been read ahead are replaced as the chunks are read again."""
         self._pages = {page.first: page for page in pages}
 
-    def add(self, notes: Array, text: Array) -> None:
+    def add(self, notes: Array, text: Array = _NO_TEXT) -> None:
         """Copies the notes on one chunk, which are in order of position."""
         if len(notes):
             page = self._page(notes, text)
@@ -69,21 +71,34 @@ class Logbook:
 
         The other notes on these flows are forgotten, and so are those on dropped copies.
         """
-        ends = np.cumsum(batch.flows["packets"], dtype=np.int64)
-        total, found = int(ends[-1]) if len(ends) else 0, []
-        for start in range(0, total, _MOST_AT_ONCE):
-            claims = np.empty(min(total - start, _MOST_AT_ONCE), _CLAIM)
-            _list_packets(batch.flows, batch.packets, ends, start, packets or total, claims)
-            found += self._take(claims)
-        copies = np.full(len(batch.copies), _NO_SLOT, np.int64).astype(_CLAIM)
-        copies["position"] = batch.copies
-        self._take(copies)
+        found = list(self._claimed(batch, packets))
         slots = np.concatenate([np.empty(0, np.int64), *(slots for slots, _ in found)])
         notes = joined(np.empty(0, self._note), *(each.notes for _, each in found))
         notes["start"] = np.cumsum(notes["size"]) - notes["size"]
         text = np.concatenate([np.empty(0, np.uint8), *(each.text for _, each in found)])
-        order = np.argsort(slots)
+        order, ends = np.argsort(slots), np.cumsum(batch.flows["packets"])
         return np.searchsorted(ends, slots[order], side="right"), Notes(notes.take(order), text)
+
+    def claim_beside_packets(self, batch: FlowBatch) -> Array:
+        """For notes without text, of which every packet has one: each at its packet's place in the batch."""
+        notes = self._storage.working(len(batch.packets), self._note)
+        for places, found in self._claimed(batch, beside_packets=True):
+            _scatter(found.notes, places, notes)
+        return notes
+
+    def _claimed(
+        self, batch: FlowBatch, packets: int | None = None, beside_packets: bool = False
+    ) -> Iterator[tuple[Array, Notes]]:
+        ends = np.cumsum(batch.flows["packets"], dtype=np.int64)
+        total = int(ends[-1]) if len(ends) else 0
+        slots = batch.flows["first_packet"].copy() if beside_packets else ends - batch.flows["packets"]
+        for start in range(0, total, _MOST_AT_ONCE):
+            claims = np.empty(min(total - start, _MOST_AT_ONCE), _CLAIM)
+            _list_packets(batch, ends, slots, start, packets or total, claims)
+            yield from self._take(claims)
+        copies = np.full(len(batch.copies), _NO_SLOT, np.int64).astype(_CLAIM)
+        copies["position"] = batch.copies
+        self._take(copies)
 
     def _take(self, claims: Array) -> list[tuple[Array, Notes]]:
         """From each page, the notes that have a slot, with their slots."""
@@ -141,6 +156,8 @@ def strings(text: Array, starts: Array, sizes: Array) -> pa.Array:
 def _picked(source: Notes, picks: Array) -> Notes:
     """These notes, with their text in their order."""
     notes = source.notes.take(picks)
+    if not len(source.text):
+        return Notes(notes, source.text)
     text = np.empty(int(notes["size"].sum()), np.uint8)
     _move_text(notes, source.text, text)
     return Notes(notes, text)
@@ -169,15 +186,23 @@ def copy_bytes(source: Array, target: Array) -> None:
 
 
 @kernel
-def _list_packets(flows: Array, packets: Array, ends: Array, start: int, wanted: int, claims: Array) -> None:
-    """A packet's slot is its place among those of all the flows, from `start` on."""
+def _list_packets(
+    batch: FlowBatch, ends: Array, slots: Array, start: int, wanted: int, claims: Array
+) -> None:
+    """The packets of all the flows, from `start` on. `slots` are those of the flows' first packets."""
     row = 0
     for index in range(len(claims)):
         while ends[row] <= start + index:
             row += 1
-        rank = start + index - (ends[row] - flows[row].packets)
-        claims[index].position = packets[flows[row].first_packet + rank].position
-        claims[index].slot = start + index if rank < wanted else _NO_SLOT
+        rank = start + index - (ends[row] - batch.flows[row].packets)
+        claims[index].position = batch.packets[batch.flows[row].first_packet + rank].position
+        claims[index].slot = slots[row] + rank if rank < wanted else _NO_SLOT
+
+
+@kernel
+def _scatter(notes: Array, places: Array, target: Array) -> None:
+    for index in range(len(notes)):
+        target[places[index]] = notes[index]
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Feeds the `app` parsers damaged messages. Run with NUMBA_BOUNDSCHECK=1, a stray read or write raises."""
+"""Feeds the parsers of payloads damaged messages. With NUMBA_BOUNDSCHECK=1, a stray read or write raises."""
 
 import sys
 from random import Random
@@ -7,49 +7,87 @@ import numpy as np
 
 from flowlab.meter.decode.decoder import PAYLOAD
 from flowlab.meter.decode.records import KEY, PACKET, Packets
-from flowlab.meter.features.sets import app
+from flowlab.meter.features.logbook import Notes
+from flowlab.meter.features.sets import app, headers, hellos
 from flowlab.meter.features.sets.notes import NOTE, TEXT_PER_BYTE
 from tests.exports.support import client_hello, dns_question, server_hello, vector
+from tests.meter.features.test_hellos import CIPHERS, EXAMPLE, hello_of, initial, integer
 
+ANSWER = bytes.fromhex("1234 8183 0001 0001 0000 0000 016100 00010001 c00c 00010001 00000e10 0004 0a000001")
+HELLOS = [hello_of(CIPHERS, EXAMPLE), client_hello(b"\xfe" * 400, [b",\\" * 100] * 3), hello_of("", {})]
 MESSAGES = [
     dns_question(b"www", b"example", b"org"),
     dns_question(*[b"\xff" * 63] * 3, b"\0" * 61),
     vector(2, dns_question(b"a.b", b"c")),
-    client_hello(b"example.org"),
-    client_hello(b"\xfe" * 400, [b",\\" * 100] * 3),
-    client_hello(b"example.org")[60:],
+    ANSWER,
     server_hello("0304"),
     b"GET /a b HTTP/1.1\r\nAccept: */*\r\nHost: \t" + b"\x80" * 300 + b" \r\n\r\n",
     b"HTTP/1.1 200 OK\r\n\r\n",
 ]
+TCP, UDP = 6, 17
+HEADERS = b"\x45" + bytes(39)
 
 
-def damaged(rng):
-    message = bytearray(rng.choice(MESSAGES))
+def damaged(rng, message):
+    message = bytearray(message)
     for _ in range(rng.choice([0, 1, 1, 2, 8])):
         place = rng.randrange(min(len(message), rng.choice([16, 130, 2000])))
         message[place] = rng.choice([0, 1, 2, 10, 13, 32, 63, 64, 192, 255, rng.randrange(256)])
-    return message[: rng.randint(1, len(message))] if rng.random() < 0.4 else message
+    return bytes(message[: rng.randint(1, len(message))] if rng.random() < 0.4 else message)
+
+
+def as_chunk(payload, protocol):
+    packets = Packets(np.zeros(1, KEY), np.zeros(1, PACKET))
+    packets.keys["protocol"], packets.keys["b_port"], packets.records["flags"] = protocol, 53, 2
+    data = np.frombuffer(bytearray(HEADERS + payload), np.uint8)
+    return data, np.array([(0, 20, len(HEADERS), len(data))], PAYLOAD), packets
+
+
+def kinds_in(payload, protocol):
+    page = Notes(np.zeros(1, NOTE), np.zeros(TEXT_PER_BYTE * len(payload), np.uint8))
+    counts = np.zeros(256, np.uint8)
+    count, size = app._take_notes(*as_chunk(payload, protocol), page, counts)
+    headers._take_notes(*as_chunk(payload, protocol), np.zeros(1, headers.HEADER))
+    assert page.text[:size].tobytes().decode("ascii").isprintable()
+    assert not counts.any()
+    return page.notes["kind"][:count].tolist()
+
+
+def hello_in(payload, protocol, senders):
+    senders.buckets[:] = 0
+    pieces = Notes(np.zeros(1, hellos.PIECE), np.zeros(len(payload), np.uint8))
+    count, size = hellos._sift(*as_chunk(payload, protocol), senders, pieces)
+    found = hellos.read_hellos(1, np.zeros(count, int), Notes(pieces.notes[:count], pieces.text[:size]))
+    return {name: values[0] for name, values in found.to_pydict().items() if values[0]}
+
+
+def in_frames(hello):
+    return b"\3\5\0\1\0\0\0\1\1\1\0\1\6\0" + integer(len(hello) - 5) + hello[5:]
 
 
 def main(rounds):
-    rng, kinds = Random(1), set()
-    packets = Packets(np.zeros(1, KEY), np.zeros(1, PACKET))
-    packets.keys["a_port"], packets.records["flags"], packets.records["side"] = 443, 8, 1
-    notes, counts = np.zeros(1, NOTE), np.zeros(256, np.uint8)
+    rng, kinds, fingerprints = Random(1), set(), set()
     prefixes = [message[:size] for message in MESSAGES for size in range(1, len(message) + 1)]
-    for message in [*prefixes, *(damaged(rng) for _ in range(rounds))]:
-        data = np.frombuffer(bytearray(message), np.uint8)
-        for protocol in (6, 17):
-            packets.keys[0]["protocol"], packets.keys[0]["b_port"] = protocol, 53
-            page = app.Notes(notes, np.zeros(TEXT_PER_BYTE * len(data), np.uint8))
-            count, size = app._take_notes(
-                data, np.array([(0, 0, 0, len(data))], PAYLOAD), packets, page, counts
-            )
-            assert page.text[:size].tobytes().decode("ascii").isprintable()
-            assert not counts.any()
-            kinds.update(notes["kind"][:count].tolist())
-    print(len(kinds))
+    for message in [*prefixes, *(damaged(rng, rng.choice(MESSAGES)) for _ in range(rounds))]:
+        kinds.update(kinds_in(message, TCP), kinds_in(message, UDP))
+    senders = hellos.no_senders(1)
+    for hello in HELLOS:
+        assert hello_in(hello, TCP, senders)
+        assert hello_in(initial(0, in_frames(hello)), UDP, senders)
+        for size in range(3, len(hello)):
+            assert not hello_in(hello[:size], TCP, senders)
+            assert not hello_in(initial(0, in_frames(hello)[:size]), UDP, senders)
+    for hello in rng.choices(HELLOS, k=rounds):
+        for payload, protocol in [
+            (damaged(rng, hello), TCP),
+            (initial(0, bytes(3) + damaged(rng, in_frames(hello))), UDP),
+            (damaged(rng, initial(0, in_frames(hello))), UDP),
+        ]:
+            found = hello_in(payload, protocol, senders)
+            assert not found or len(found["tls_ja4"]) == 36
+            assert (found.get("tls_server_name", "") + found.get("tls_alpn", "")).isprintable()
+            fingerprints.add(found.get("tls_ja4"))
+    print(len(kinds), len(fingerprints) > 20)
 
 
 if __name__ == "__main__":

@@ -67,21 +67,25 @@ def _options(options, fill):
     return done + rest
 
 
-def arrays(path, rows, count=5, header=80, payload=240):
-    """For these flows of a capture that was built with every copy kept and tunnels shut."""
+def packets_of(path, rows):
+    """Each flow's packets with their records, if the capture was built with copies kept and tunnels shut."""
     records, conversations = captures.read(path), defaultdict(list)
     for packet in sorted(packets.decode(records), key=lambda packet: (packet.time, packet.number)):
         conversations[packet.protocol, frozenset([packet.src, packet.dst])].append(packet)
-    wanted = np.zeros((len(rows), count, header + payload), np.uint8)
-    for row, out in zip(rows, wanted, strict=True):
+    for row in rows:
         ends = frozenset([(row["src_ip"], row["src_port"]), (row["dst_ip"], row["dst_port"])])
         its = conversations[row["protocol"], ends]
         first = [packet.number for packet in its].index(row["flow_id"])
         its = [each for each in its[first:] if not each.one_way or each.src == its[first].src]
         alike = [each for each in its if each.network == its[0].network]
         its = alike if len(alike) >= row["pkt_count"] else its  # or its directions are tagged differently
-        for packet, line in zip(its[: row["pkt_count"]], out, strict=False):
-            record = records[packet.number]
+        yield [(packet, records[packet.number]) for packet in its[: row["pkt_count"]]]
+
+
+def arrays(path, rows, count=5, header=80, payload=240):
+    wanted = np.zeros((len(rows), count, header + payload), np.uint8)
+    for its, out in zip(packets_of(path, rows), wanted, strict=True):
+        for (packet, record), line in zip(its, out, strict=False):
             headers, rest = parts(ip_packet(record), packet)
             line[:] = list(
                 headers[:header].ljust(header, b"\0") + rest[: packet.length][:payload].ljust(payload, b"\0")

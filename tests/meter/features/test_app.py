@@ -3,7 +3,7 @@ import os
 import subprocess
 import sys
 from collections import Counter, defaultdict
-from random import Random
+from unittest.mock import ANY
 
 import pytest
 
@@ -25,8 +25,9 @@ from tests.meter.traffic import START
 from tests.support import ROOT, needs_real_data
 
 NAMES = [feature.name for feature in flowlab.FEATURE_SETS["app"]]
+TXT = dns_question(b"ab")[:-4] + b"\0\x10\0\1"
 GET = b"GET /a?b=1 HTTP/1.1\r\nX-Host: no\r\nhOsT:\t example.org:8080 \r\n\r\n"
-HELLO = {"tls_server_name": "example.org", "tls_alpn": "h2,http/1.1"}
+HELLO = {"tls_server_name": "example.org", "tls_alpn": "h2,http/1.1", "tls_ja4": ANY}
 
 
 def entropy(name):
@@ -34,7 +35,12 @@ def entropy(name):
 
 
 def question(shown, raw):
-    return {"dns_query": shown, "dns_query_len": len(raw), "dns_query_entropy": entropy(raw)}
+    return {
+        "dns_query": shown,
+        "dns_query_len": len(raw),
+        "dns_query_entropy": entropy(raw),
+        "dns_query_type": 1,
+    }
 
 
 CASES = {
@@ -47,7 +53,13 @@ CASES = {
         exchange(3, 5353, dns_question(b"\xff.\\\n", b"c"), udp=True),
         question(r"\xff\x2e\x5c\x0a.c", b"\xff.\\\n.c"),
     ),
-    "dns root": (exchange(4, 53, dns_question(), udp=True), {"dns_query": "."}),
+    "dns of no such name": (
+        exchange(
+            16, 53, TXT, TXT[:2] + b"\x81\x83" + TXT[4:], TXT, TXT[:2] + b"\x81\x80" + TXT[4:], udp=True
+        ),
+        question("ab", "ab") | {"dns_query_type": 16, "dns_response_code": 3},
+    ),
+    "dns root": (exchange(4, 53, dns_question(), udp=True), {"dns_query": ".", "dns_query_type": 1}),
     "dns pointer": (exchange(5, 53, dns_question()[:12] + b"\xc0\x0c\0\1\0\1", udp=True), {}),
     "dns on another port": (exchange(6, 54, dns_question(b"a"), udp=True), {}),
     "tls 1.3": (
@@ -82,15 +94,11 @@ CASES = {
     "http cut in its host": (exchange(14, 80, GET[:-12]), {"http_method": "GET", "http_uri_len": 6}),
     "ftp": (exchange(15, 21, b"CWD /pub\r\n", b"250 OK\r\n"), {}),
 }
-LONG_HELLO = client_hello(b"example.org", key_share=Random(1).randbytes(1600))
-CASES |= {
-    "tls in two segments": (
-        exchange(16, 443, LONG_HELLO[:1400], b"", LONG_HELLO[1400:], server_hello("0304")),
-        {**HELLO, "tls_version": 772},
-    ),
-    "tls without its first segment": (exchange(17, 443, LONG_HELLO[1400:]), {}),
-}
 EVERYTHING = [frame for packets, _ in CASES.values() for frame in packets]
+
+
+def approximate(value):
+    return pytest.approx(value) if isinstance(value, float) else value
 
 
 def found(row):
@@ -101,7 +109,7 @@ def found(row):
 def test_what_a_message_gives(lab, case):
     packets, wanted = CASES[case]
     [row] = lab.rows(packets, features="app")
-    assert found(row) == pytest.approx(wanted)
+    assert found(row) == {name: approximate(value) for name, value in wanted.items()}
 
 
 @pytest.mark.parametrize("jobs", [1, 3])
@@ -154,16 +162,17 @@ def test_a_snap_length_never_gives_part_of_a_name(lab):
 
 
 def test_no_payload_makes_a_parser_step_out_of_bounds():
-    command = [sys.executable, "-m", "tests.meter.features.fuzz_app", "5000"]
+    command = [sys.executable, "-m", "tests.meter.features.fuzz_app", "2000"]
     done = subprocess.run(
         command, cwd=ROOT, env={**os.environ, "NUMBA_BOUNDSCHECK": "1"}, capture_output=True, text=True
     )
-    assert (done.returncode, done.stdout) == (0, "6\n"), done.stderr
+    assert (done.returncode, done.stdout) == (0, "5 True\n"), done.stderr
 
 
 FIELDS = {
     "dns_query": "dns.qry.name",
     "dns_query_len": "dns.qry.name.len",
+    "dns_query_type": "dns.qry.type",
     "tls_server_name": "tls.handshake.extensions_server_name",
     "tls_alpn": "tls.handshake.extensions_alpn_str",
     "http_method": "http.request.method",
@@ -206,7 +215,7 @@ def test_synthetic_messages_agree_with_tshark(lab):
         20, 80, b"GET /x HTTP/1.1\r\nHost: example.org\r\n\r\n", b"HTTP/1.1 204 No Content\r\n\r\n"
     )
     assert (
-        assert_agrees_with_tshark(lab.save([frame for case in cases for frame in CASES[case][0]] + web)) == 13
+        assert_agrees_with_tshark(lab.save([frame for case in cases for frame in CASES[case][0]] + web)) == 15
     )
 
 

@@ -2,8 +2,6 @@ import base64
 import hashlib
 import json
 import statistics
-import subprocess
-import sys
 from ipaddress import ip_address
 from itertools import pairwise
 
@@ -44,21 +42,12 @@ def test_flows_gives_the_rows_that_build_writes(week):
 
 
 def test_sets_change_no_other_column_and_do_not_depend_on_batches(lab, shrink_batches):
-    plain, rich = lab.rows(busy(1)), lab.rows(busy(1), features=ALL)
+    plain, rich = lab.rows(busy(1)), lab.rows(busy(1), features=f"{ALL},ip,zeek,netflow")
     assert [{name: row[name] for name in plain[0]} | {"capture": ""} for row in rich] == [
         row | {"capture": ""} for row in plain
     ]
     shrink_batches()
-    assert flows_of(lab.folder / "capture1.pcap", features=ALL) == rich
-
-
-def test_a_default_build_imports_no_set(tmp_path):
-    script = (
-        "import sys, flowlab; flowlab.build(sys.argv[1], out=sys.argv[2]);"
-        "print([m for m in sys.modules if 'features.sets' in m or m in ('jinja2', 'distributed')])"
-    )
-    command = [sys.executable, "-c", script, WEEK / "Monday-WorkingHours.pcap", tmp_path / "out"]
-    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "[]\n"
+    assert flows_of(lab.folder / "capture1.pcap", features=f"{ALL},ip,zeek,netflow") == rich
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ _WIFI_SOURCES, _WIFI_DESTINATIONS = (10, 10, 16, 24), (4, 16, 4, 16)
 class MacAddresses:
     def __init__(self, storage: Storage, taps: int) -> None:
         self.logbook = Logbook(_NOTE, storage, taps)
+        self.logbooks = [self.logbook]
 
     def inspect(self, chunk: Chunk, decoded: Decoded) -> None:
         out = Notes(_notes.take(len(decoded.payloads)), _text.take(2 * _SIZE * len(decoded.payloads)))

@@ -10,7 +10,7 @@ from flowlab.kernels.compiled import Array, Record, helper
 from flowlab.kernels.wire import u8
 from flowlab.meter.features.logbook import NOTE_FIELDS
 
-KINDS = DNS_QUESTION, CLIENT_HELLO, HELLO_REST, SERVER_HELLO, HTTP_REQUEST, HTTP_RESPONSE = tuple(range(6))
+DNS_QUERY, DNS_RESPONSE, SERVER_HELLO, HTTP_REQUEST, HTTP_RESPONSE = range(5)
 NOTHING = -1
 LONGEST_NAME = 255
 TEXT_PER_BYTE = 8
@@ -22,6 +22,8 @@ NOTE = np.dtype(
         ("number", "i4"),
         ("name_size", "i4"),  # in the text, where the word follows the name
         ("word_size", "i4"),
+        ("query_type", "u2"),
+        ("response_code", "u1"),
         ("kind", "i1"),
     ],
     align=True,

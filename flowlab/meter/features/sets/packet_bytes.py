@@ -54,6 +54,7 @@ class PacketBytes:
     def __init__(self, options: ByteOptions, storage: Storage, taps: int) -> None:
         self._options, self._masks = options, masks_for(options.kept)
         self.logbook = Logbook(_NOTE, storage, taps)
+        self.logbooks = [self.logbook]
 
     def inspect(self, chunk: Chunk, decoded: Decoded) -> None:
         notes, text = _notes.take(len(decoded.payloads)), _text.take(len(chunk.data))

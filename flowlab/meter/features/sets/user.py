@@ -22,14 +22,14 @@ from flowlab.kernels.compiled import Array, kernel
 from flowlab.meter.assemble.flows import FORWARD, FlowBatch
 from flowlab.meter.assemble.storage import WorkSpace
 from flowlab.meter.decode.records import wide
-from flowlab.schema.columns import COLUMN_NAMES
+from flowlab.schema.columns import BORROWED_NAMES, COLUMN_NAMES
 from flowlab.schema.settings import SECOND
 
 _NAME = re.compile("[a-z][a-z0-9]*(_[a-z0-9]+)*")
 _compiled: dict[str, tuple[Callable[..., None], type]] = {}  # by fingerprint
 _compiling = threading.Lock()
 # One for each array of a `Flow`. Integers are wide, so that the user's sums and differences do not wrap.
-_spaces = [WorkSpace(np.dtype(kind)) for kind in ("f8", "i8", "?", "i8", "i8", "i8")]
+_spaces = [WorkSpace(np.dtype(kind)) for kind in ("f8", "i8", "?", "i8", "i8", "i8", "i8", "i8")]
 
 
 class Flow(NamedTuple):
@@ -44,6 +44,8 @@ class Flow(NamedTuple):
     protocol: int
     src_port: int
     dst_port: int
+    ip_length: Array  # with the IP header
+    ttl: Array  # or IPv6's hop limit
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def feature(function: Callable[[Flow], float]) -> UserFeature:
     made = UserFeature(function)
     if not _NAME.fullmatch(made.name):
         raise FlowlabError(f"{made} cannot name a column. Use lower-case words joined by underscores.")
-    if made.name in COLUMN_NAMES:
+    if made.name in COLUMN_NAMES | BORROWED_NAMES:
         raise FlowlabError(f"{made} has the name of one of flowlab's columns. Rename it.")
     if function.__code__.co_argcount != 1:
         raise FlowlabError(f"{made} must take one argument, the flow.")
@@ -120,9 +122,9 @@ def checked(candidates: Iterable[object]) -> tuple[UserFeature, ...]:
     return tuple(features)
 
 
-def measure(features: tuple[UserFeature, ...], batch: FlowBatch) -> dict[str, pa.Array]:
+def measure(features: tuple[UserFeature, ...], batch: FlowBatch, headers: Array) -> dict[str, pa.Array]:
     arrays = _arrays(len(batch.packets))
-    _unpack(batch, arrays)
+    _unpack(batch, headers, arrays)
     packets, columns = _read_only(arrays), {}
     for each in features:
         loop, kind = _loop_of(each)
@@ -151,18 +153,15 @@ def _read_only(arrays: tuple[Array, ...]) -> tuple[Array, ...]:
 
 
 @kernel
-def _unpack(batch: FlowBatch, arrays: tuple[Array, ...]) -> None:
-    time, length, is_forward, flags, header, window = arrays
+def _unpack(batch: FlowBatch, headers: Array, arrays: tuple[Array, ...]) -> None:
+    time, length, is_forward, flags, header, window, ip_length, ttl = arrays
     for flow in batch.flows:
         for at in range(flow.first_packet, flow.first_packet + flow.packets):
             packet = batch.packets[at]
             time[at], is_forward[at] = (packet.time - flow.start_time) / SECOND, packet.side == FORWARD
-            length[at], flags[at], header[at], window[at] = (
-                packet.length,
-                packet.flags,
-                packet.header,
-                packet.window,
-            )
+            length[at], flags[at] = packet.length, packet.flags
+            header[at], window[at] = packet.header, packet.window
+            ip_length[at], ttl[at] = headers[at].ip_length, headers[at].ttl
 
 
 def _loop_of(feature: UserFeature) -> tuple[Callable[..., None], type]:
@@ -176,7 +175,8 @@ def _compile(feature: UserFeature) -> tuple[Callable[..., None], type]:
     """A loop over a batch's flows, and the type of its results."""
     import numba
 
-    example = Flow(*_read_only(_arrays(0)), 0, 0, 0)  # type: ignore[call-arg, arg-type]
+    *arrays, ip_length, ttl = _read_only(_arrays(0))
+    example = Flow._make([*arrays, 0, 0, 0, ip_length, ttl])
     function = _with_bounds_checks(feature.function, {})
     try:
         function.compile((numba.typeof(example),))
@@ -190,12 +190,13 @@ def _compile(feature: UserFeature) -> tuple[Callable[..., None], type]:
 
     @numba.njit(nogil=True)  # type: ignore[untyped-decorator]
     def loop(flows: Array, packets: tuple[Array, ...], values: Array, reached: Array) -> None:
-        time, length, is_forward, flags, header, window = packets
+        time, length, is_forward, flags, header, window, ip_length, ttl = packets
         for row in range(len(flows)):
             reached[0], flow = row, flows[row]
             own = slice(flow.first_packet, flow.first_packet + flow.packets)
             arrays = time[own], length[own], is_forward[own], flags[own], header[own], window[own]
-            values[row] = function(Flow(*arrays, wide(flow.protocol), wide(flow.a_port), wide(flow.b_port)))
+            key = wide(flow.protocol), wide(flow.a_port), wide(flow.b_port)
+            values[row] = function(Flow(*arrays, *key, ip_length[own], ttl[own]))
 
     return loop, np.float64 if isinstance(result, numba.types.Float) else np.int64
 

@@ -1,0 +1,103 @@
+"""QUIC's Initial packets, whose keys follow from their header (RFC 9000, section 17.2; RFC 9001, section 5).
+
+Version 2 is RFC 9369. Draft 29's keys also serve drafts 30 to 32.
+"""
+
+import hmac
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from flowlab.kernels.compiled import Array, helper
+from flowlab.kernels.wire import be32, u8
+
+_V1, _V2, _DRAFT_29, _DRAFT_32 = 1, 0x6B3343CF, 0xFF00001D, 0xFF000020
+_SALTS = {
+    _V1: bytes.fromhex("38762cf7f55934b34d179ae6a4c80cadccbb7f0a"),
+    _V2: bytes.fromhex("0dede3def700a6db819381be6e269dcbf9bd2ed9"),
+    **dict.fromkeys(
+        range(_DRAFT_29, _DRAFT_32 + 1), bytes.fromhex("afbfec289993d24c9e9786f19c6111e04390a899")
+    ),
+}
+_LONG_HEADER = 0x80
+_LONGEST_NUMBER, _SAMPLE = 4, 16
+_PADDING, _PING, _ACK, _ACK_WITH_COUNTS, _CRYPTO = 0, 1, 2, 3, 6
+
+
+class InitialKeys:
+    """The client's. They stay the same when the server gives it another connection id."""
+
+    def __init__(self, packet: bytes) -> None:
+        version, connection_id = int.from_bytes(packet[1:5]), packet[6 : 6 + packet[5]]
+        secret = _expand(hmac.digest(_SALTS[version], connection_id, "sha256"), b"client in", 32)
+        prefix = b"quicv2 " if version == _V2 else b"quic "
+        self._payload = AESGCM(_expand(secret, prefix + b"key", 16))
+        self._nonce = int.from_bytes(_expand(secret, prefix + b"iv", 12))
+        self._header = Cipher(algorithms.AES(_expand(secret, prefix + b"hp", 16)), modes.ECB()).encryptor()
+
+    def open(self, packet: bytes, number_at: int) -> bytes | None:
+        """The frames, if the packet is authentic under these keys."""
+        mask = self._header.update(packet[number_at + _LONGEST_NUMBER :][:_SAMPLE])
+        first = packet[0] ^ mask[0] & 0x0F
+        size = (first & 3) + 1
+        number = int.from_bytes(packet[number_at : number_at + size]) ^ int.from_bytes(mask[1 : 1 + size])
+        header = first.to_bytes() + packet[1:number_at] + number.to_bytes(size)
+        try:
+            return self._payload.decrypt((self._nonce ^ number).to_bytes(12), packet[len(header) :], header)
+        except InvalidTag:
+            return None
+
+
+def _expand(secret: bytes, label: bytes, size: int) -> bytes:
+    """TLS 1.3's HKDF-Expand-Label, for no more than one block."""
+    label = b"tls13 " + label
+    return hmac.digest(secret, size.to_bytes(2) + len(label).to_bytes() + label + b"\0\1", "sha256")[:size]
+
+
+@helper
+def initial_packet(datagram: Array) -> tuple[int, int]:
+    """If it starts with an Initial packet, where that has its number and where it ends; else zeros."""
+    if len(datagram) < 6 or not u8(datagram, 0) & _LONG_HEADER:
+        return 0, 0
+    version, kind = be32(datagram, 1), u8(datagram, 0) >> 4 & 3
+    is_known = version in (_V1, _V2) or _DRAFT_29 <= version <= _DRAFT_32
+    at = 6 + u8(datagram, 5)
+    if not is_known or kind != (1 if version == _V2 else 0) or at >= len(datagram):
+        return 0, 0
+    token, at = _integer(datagram, at + 1 + u8(datagram, at))
+    size, at = _integer(datagram, at + token)
+    return (at, at + size) if size >= _LONGEST_NUMBER + _SAMPLE and at + size <= len(datagram) else (0, 0)
+
+
+@helper
+def next_crypto(frames: Array) -> tuple[int, Array, Array]:
+    """The next CRYPTO frame's offset and data, and the frames after it."""
+    at = 0
+    while at < len(frames):
+        kind, at = u8(frames, at), at + 1
+        if kind == _CRYPTO:
+            offset, at = _integer(frames, at)
+            size, at = _integer(frames, at)
+            if at + size <= len(frames):
+                return offset, frames[at : at + size], frames[at + size :]
+            break
+        if kind in (_ACK, _ACK_WITH_COUNTS):
+            ranges, at = _integer(frames, _integer(frames, _integer(frames, at)[1])[1])
+            for _ in range(1 + 2 * min(ranges, len(frames)) + (3 if kind == _ACK_WITH_COUNTS else 0)):
+                at = _integer(frames, at)[1]
+        elif kind not in (_PADDING, _PING):
+            break
+    return 0, frames[:0], frames[:0]
+
+
+@helper
+def _integer(data: Array, at: int) -> tuple[int, int]:
+    """A variable-length integer, and where it ends. That is beyond the data if it is cut off."""
+    size = 1 << (u8(data, at) >> 6) if at < len(data) else 1
+    if at + size > len(data):
+        return 0, len(data) + 1
+    value = u8(data, at) & 0x3F
+    for index in range(1, size):
+        value = value << 8 | u8(data, at + index)
+    return value, at + size
