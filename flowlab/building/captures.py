@@ -60,7 +60,9 @@ def build_dataset(
             if len(spans) > 1 and (as_read := _as_read(spans, jobs)) != spans:
                 spans, jobs = as_read, _jobs_for(as_read, plan, storage)
                 _finish(jobs, plan, storage, scheduler)
-            manifest = gather(folder, jobs, plan, passed_over + repeats, missing_slices(spans, repeats))
+            manifest = gather(
+                folder, jobs, plan, passed_over + repeats, missing_slices(spans, repeats), storage.memory
+            )
     warn_of_flaws(manifest["inputs"], manifest["notes"])
     return manifest
 

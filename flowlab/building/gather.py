@@ -1,7 +1,11 @@
 """Finished jobs become one dataset."""
 
+import os
 from collections import Counter
 from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from flowlab.base.inventory import Inventory
 from flowlab.building.plan import BuildPlan
@@ -20,11 +24,19 @@ from flowlab.meter.capture.gaps import Gap
 
 
 def gather(
-    folder: Path, jobs: list[StreamJob], plan: BuildPlan, passed_over: list[PassedOver], gaps: list[Gap]
+    folder: Path,
+    jobs: list[StreamJob],
+    plan: BuildPlan,
+    passed_over: list[PassedOver],
+    gaps: list[Gap],
+    memory: int,
 ) -> Manifest:
     accounts = [job.account() for job in jobs]
     (folder / FLOWS).mkdir()
     parts = [part for account in accounts for part in account.written.parts]
+    has_counts = "context" in plan.settings.features
+    if has_counts:
+        parts = _with_counts(jobs, folder, memory)
     Inventory("dataset", {f"{FLOWS}/{part['name']}": part["xxh3_128"] for part in parts}).write(folder)
     folders = folders_of_captures(file for job in jobs for file in job.files)
     inputs = (entry for account in accounts for entry in account.inputs)
@@ -44,9 +56,28 @@ def gather(
     )
     # Last, so that a full disk leaves them where --resume finds them.
     for job, account in zip(jobs, accounts, strict=True):
-        for part in account.written.parts:
+        for part in () if has_counts else account.written.parts:
             (job.folder / FLOWS / part["name"]).rename(folder / FLOWS / part["name"])
     return manifest
+
+
+def _with_counts(jobs: list[StreamJob], folder: Path, memory: int) -> list[Part]:
+    """Counts across flows need all the streams' flows, so each part is written once more."""
+    from flowlab.context.contacts import COLUMNS
+    from flowlab.context.counting import Counted
+
+    paths = [job.folder / FLOWS / part["name"] for job in jobs for part in job.account().written.parts]
+    counted, parts, offset = Counted((_read(path, list(COLUMNS)) for path in paths), memory), [], 0
+    for path in paths:
+        flows, (stream, number) = counted.added_to(_read(path), offset), map(int, path.stem.split("-")[1:])
+        parts.append(write_part(folder, flows, stream, number))
+        offset += len(flows)
+    return parts
+
+
+def _read(part: Path, columns: list[str] | None = None) -> pa.Table:
+    with pa.OSFile(os.fsencode(part)) as file:
+        return pq.ParquetFile(file).read(columns)
 
 
 def _packet_counts(accounts: list[StreamAccount]) -> Packets:
@@ -62,4 +93,9 @@ def _packet_counts(accounts: list[StreamAccount]) -> Packets:
 def _empty_part(folder: Path, job: StreamJob, plan: BuildPlan) -> Part:
     """Even a dataset without flows has its columns."""
     nothing = plan.meter(job.streams, Storage()).measure(0, [NO_FLOWS])
-    return write_part(folder, label_table(nothing.table, None).table, 0, 0)
+    flows = label_table(nothing.table, None).table
+    if "context" in plan.settings.features:
+        from flowlab.context.counting import Counted
+
+        flows = Counted([]).added_to(flows, 0)
+    return write_part(folder, flows, 0, 0)

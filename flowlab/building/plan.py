@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import xxhash
 
+from flowlab.base.errors import FlowlabError
 from flowlab.base.version import __version__
 from flowlab.building.traffic import traffic_of
 from flowlab.labels.engine.apply import Labelled, label_table
@@ -24,6 +25,7 @@ from flowlab.meter.options import FlowOptions
 from flowlab.meter.overlaps import related_runs
 from flowlab.meter.rows import Measured
 from flowlab.meter.small_streams import SharedMeter, in_groups
+from flowlab.schema.columns import FEATURE_SETS
 from flowlab.schema.settings import FlowSettings
 
 ChoosePack = Callable[[Traffic], Pack | None]
@@ -50,6 +52,13 @@ class BuildPlan:
         settings = metering.settings()
         pipe = PeekedPipe(files[0], settings) if files[0].size is None else None
         pack = choose_pack(traffic_of(files, pipe, partial(cls(settings)._tables, files, storage)))
+        if pack and (
+            counts := [each.name for each in FEATURE_SETS.get("context", ()) if each.name in pack.columns]
+        ):
+            raise FlowlabError(
+                f"The rules read {counts[0]}, which is known only once all flows are. Build with "
+                "--features context --rules none, and then give the rules to `flowlab label`."
+            )
         sets, user_features = choose(metering.features, pack.columns if pack else ())
         return cls(replace(settings, features=sets), pack, attempted, user_features, pipe)
 

@@ -101,8 +101,10 @@ def watch(
             state=state,
             resources=resources,
             stop=stop,
+            only_status=True,
         )
-        last = deque(events, maxlen=1)  # they are written already
-    if out != "-" and last and (status := last[0].get("status")):
+        last = deque(events, maxlen=1)
+    if out != "-" and last:
+        status = last[0]["status"]
         alerts = f" and {status['alerts']:,} alerts" if model else ""
         log.info(f"Stopped after {status['packets']:,} packets, {status['flows']:,} flows{alerts}.")

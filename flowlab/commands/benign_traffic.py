@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.commands.model_inputs import holds_captures, listed, measured_tables, source_tables
+from flowlab.context.stage import Stage
+from flowlab.context.window import has_counts
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.encoder import Encoder
@@ -18,8 +20,10 @@ from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.labels import default_taxonomy
 from flowlab.learn.data.matrix import Matrix, cell_hashes, coded
 from flowlab.learn.data.meaning import Meaning
+from flowlab.learn.models.staging import stage_columns
 from flowlab.learn.models.trainer import traffic_groups
 from flowlab.schema.classes import BENIGN
+from flowlab.sources.counted import with_counts
 from flowlab.sources.flow_source import Sources, open_flows
 from flowlab.sources.frames import Frame
 from flowlab.tables.options import ReadOptions
@@ -30,15 +34,18 @@ _COLUMNS = ("capture", "source_file", "src_ip", "label", "is_attack")
 
 def read_benign_traffic(
     traffic: Sources, meaning: Meaning, encoder: Encoder, classes: Classes, options: ReadOptions
-) -> Examples[Matrix]:
-    """All its flows, or an even sample of at most MOST_FLOWS, in which each counts once."""
+) -> tuple[Examples[Matrix], Stage]:
+    """All its flows, or an even sample in which each counts once. And a stage that none of them alerts."""
     given = listed(traffic)
     name = ", ".join(each.name if isinstance(each, Path) else "a table" for each in given[:3])
     if len(given) > 3:
         name += f" and {len(given) - 3:,} more"
     pieces, total, attacks = list[Examples[Matrix]](), 0, 0
-    for number, table in _tables(given, meaning, encoder, options):
+    stage = Stage()
+    for number, counted, table in _tables(given, meaning, encoder, options):
         is_attack = _is_attack(table)
+        if has_counts(counted.column_names):
+            stage = stage.raised_like(Stage.learnt([(counted, np.where(is_attack, -1, 0))]))
         total, attacks = total + len(table), attacks + int(is_attack.sum())
         table = table.filter(~is_attack)
         captures = cell_hashes(table, "capture") + cell_hashes(table, "source_file") + np.uint64(number)
@@ -56,22 +63,23 @@ def read_benign_traffic(
     flows = Examples.joined(pieces, name).sample(MOST_FLOWS)
     sampled = f", of which a sample of {len(flows):,} is used" if flows.is_sample else ""
     log.info(f"Taking the {total - attacks:,} flows of {name} as benign{sampled}.")
-    return replace(flows, weights=np.ones_like(flows.weights))
+    return replace(flows, weights=np.ones_like(flows.weights)), stage
 
 
 def _tables(
     given: list[Path | Frame], meaning: Meaning, encoder: Encoder, options: ReadOptions
-) -> Iterator[tuple[int, pa.Table]]:
+) -> Iterator[tuple[int, pa.Table, pa.Table]]:
     """With a number for each source. Captures are measured together, as they may be slices of one."""
     captures = [each for each in given if isinstance(each, Path) and holds_captures(each)]
-    for table in measured_tables(captures, meaning, encoder) if captures else ():
-        yield 0, table
+    for tables in measured_tables(captures, meaning, encoder) if captures else ():
+        yield 0, *tables
     for number, each in enumerate(given, 1):
         if not (isinstance(each, Path) and each in captures):
-            for table in source_tables(
-                open_flows(each, meaning.read_options(options, encoder)), meaning, encoder, _COLUMNS
+            source = with_counts(open_flows(each, meaning.read_options(options, encoder)))
+            for tables in source_tables(
+                source, meaning.batches(source, encoder, [*_COLUMNS, *stage_columns(source)])
             ):
-                yield number, table
+                yield number, *tables
 
 
 def _is_attack(table: pa.Table) -> Array:

@@ -78,7 +78,7 @@ def challenge(
     fit = partial(_fit, own[0] if own else plan.models[0], plan, costs)
 
     with whole_folder(out, "challenge", force=force) as folder:
-        pools, units = _testbeds(opened, plan)
+        pools, units = _testbeds(opened, plan.plain if own else plan)
         check_names(plan, [bed.parts.intake for bed in pools.values()])
         common = common_names(units, LabelMap(plan.label_map))
         trials = [Trials(bed, name) for name, bed in pools.items()]

@@ -22,6 +22,7 @@ from flowlab.meter.fed import FedMeter
 from flowlab.meter.meter import Meter
 from flowlab.meter.options import FlowOptions
 from flowlab.meter.rows import Measured
+from flowlab.schema.settings import END_OF_TIME
 from flowlab.tables.options import ReadOptions
 from flowlab.truth.choose import choose_pack
 
@@ -51,8 +52,20 @@ def flows(
         log.warning(f"Passed over {name}: {reason}.")
     for gap in missing_slices(spans, repeats):
         log.warning(f"{describe_gap(gap)}.")
-    tables = (table for streams in groups for table in _tables(streams, plan, storage))
+    tables: Iterator[pa.Table] = (table for streams in groups for table in _tables(streams, plan, storage))
+    if "context" in plan.settings.features:
+        tables = _with_counts(tables, storage.memory)
     return (batch for table in tables if len(table) for batch in table.to_batches())
+
+
+def _with_counts(tables: Iterator[pa.Table], memory: int) -> Iterator[pa.Table]:
+    """They come once all flows are known. `watch` gives them as the flows arrive."""
+    from flowlab.context.counting import Counting
+
+    counting = Counting(memory)
+    for table in tables:
+        counting.add(table)
+    yield from counting.ended_before(END_OF_TIME)
 
 
 def _tables(streams: tuple[Stream, ...], plan: BuildPlan, storage: Storage) -> Iterator[pa.Table]:

@@ -13,6 +13,7 @@ from flowlab.base.output import whole_file
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.paths import StrPath
 from flowlab.commands.model_inputs import holds_captures, listed, measured_tables, source_tables
+from flowlab.context.window import NAMES
 from flowlab.dataset.stored import check_spares_inputs
 from flowlab.learn.extras import require_train
 from flowlab.learn.models.detector import BATCH_ROWS
@@ -60,7 +61,7 @@ def predict(
     families = Counter[str]()
     with whole_file(out, force=force) as draft:
         for_every_alert = 0 if as_events else explain
-        tasks = (partial(_score, loaded, flows, for_every_alert) for flows in _in_batches(tables, loaded))
+        tasks = (partial(_score, loaded, *batch, for_every_alert) for batch in _in_batches(tables, loaded))
         batches = (
             Predicted(flows, _counted(rows, families)) for flows, rows in in_order(tasks, job_count(None))
         )
@@ -74,13 +75,13 @@ def predict(
     return with_tables(counts)
 
 
-def _score(model: Model, flows: pa.Table, explain: int) -> Predicted:
-    return Predicted(flows, predictions(model, flows, explain))
+def _score(model: Model, counted: pa.Table, flows: pa.Table, explain: int) -> Predicted:
+    return Predicted(flows, predictions(model, flows, counted, explain))
 
 
 def _flow_tables(
     model: Model, sources: Sources, options: ReadOptions, out: StrPath, as_events: bool
-) -> Iterator[pa.Table]:
+) -> Iterator[tuple[pa.Table, pa.Table]]:
     given, encoder = listed(sources), model.detector.encoder
     paths = [each for each in given if isinstance(each, Path)]
     check_spares_inputs(out, paths)
@@ -89,25 +90,28 @@ def _flow_tables(
             raise FlowlabError(
                 f"{captures[0]} holds packets, and not every input does. Give one kind at a time."
             )
-        return measured_tables(captures, model.meaning, encoder, ["community-id"] * as_events)
+        return measured_tables(captures, model.meaning, encoder, ["community-id"] if as_events else [])
     source = model.open(given, options)
     check_spares_inputs(out, source.files)  # the files of a folder are known only now
-    return source_tables(source, model.meaning, encoder, KEPT_COLUMNS + ALERT_COLUMNS * as_events)
+    return source_tables(source, model.batches(source, KEPT_COLUMNS + (ALERT_COLUMNS if as_events else ())))
 
 
-def _in_batches(tables: Iterator[pa.Table], model: Model) -> Iterator[pa.Table]:
+def _in_batches(
+    tables: Iterator[tuple[pa.Table, pa.Table]], model: Model
+) -> Iterator[tuple[pa.Table, pa.Table]]:
     """An empty table comes only if it is the only one: a reader can but guess its types."""
-    empty, has_flows = _no_flows(model), False
-    for table in tables:
-        yield from (table.slice(start, BATCH_ROWS) for start in range(0, len(table), BATCH_ROWS))
-        empty, has_flows = table.schema.empty_table(), has_flows or len(table) > 0
+    empty, has_flows = (_no_flows(model), _no_flows(model)), False
+    for counted, table in tables:
+        for start in range(0, len(table), BATCH_ROWS):
+            yield counted.slice(start, BATCH_ROWS), table.slice(start, BATCH_ROWS)
+        empty, has_flows = (counted[:0], table[:0]), has_flows or len(table) > 0
     if not has_flows:
         yield empty
 
 
 def _no_flows(model: Model) -> pa.Table:
     """A quiet capture's predictions must have the columns of any other's."""
-    kinds = dict.fromkeys((*BASE_IDENTIFIERS, "src_port", "dst_port", "protocol"), pa.int64())
+    kinds = dict.fromkeys((*BASE_IDENTIFIERS, "src_port", "dst_port", "protocol", *NAMES), pa.int64())
     kinds |= dict.fromkeys(("src_ip", "dst_ip", "end_reason", "capture"), pa.string())
     kinds |= dict.fromkeys(("start_time", "end_time"), pa.timestamp("ns", "UTC"))
     for chosen in model.meaning.settings.get("features", ()):

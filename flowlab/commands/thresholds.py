@@ -1,6 +1,6 @@
 """`flowlab thresholds`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -15,6 +15,8 @@ from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
 from flowlab.commands.benign_traffic import read_benign_traffic
 from flowlab.commands.model_inputs import listed
+from flowlab.context.stage import Stage
+from flowlab.context.window import has_counts
 from flowlab.labels.options import ClassOptions
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.examples import Examples
@@ -22,7 +24,7 @@ from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.data.seen import NO_SKETCHES, Sketches
 from flowlab.learn.extras import require_train
 from flowlab.learn.models import folder as stored
-from flowlab.learn.models.model import HeldOut, Model, labelled_batches
+from flowlab.learn.models.model import HeldOut, LabelledBatch, Model, labelled_batches
 from flowlab.learn.models.scores import Gathering, Scored
 from flowlab.learn.options import CostOptions
 from flowlab.learn.scoring.assessment import assess, describe_tuning, losses
@@ -70,7 +72,8 @@ def thresholds(
             "Give them again, or pass --validation-rows to tune on the model's own."
         )
     if labelled or benign:
-        held_out, seen = _with_own_flows(current, held_out, labelled, benign, options)
+        held_out, seen, usual = _with_own_flows(current, held_out, labelled, benign, options)
+        current, held_out = _with_raised_limits(current, held_out, usual)
 
     own = held_out.own
     prices = _costs(costing, current.classes if own is None else own.classes) or current.costs
@@ -107,18 +110,30 @@ def _with_own_flows(
     labelled: list[Path | Frame],
     benign: list[Path | Frame],
     options: ReadOptions,
-) -> tuple[HeldOut, int]:
-    """Also returns how many were left out. Validation rows are there to be tuned on, and so may stay."""
+) -> tuple[HeldOut, int, Stage]:
+    """Also returns how many were left out, and the limits that they need. Validation rows may stay."""
+    usual = Stage()
     names, readings, memory = [], list[Iterable[Examples[Matrix]]](), held_out.seen
+
+    def noting_limits(batches: Iterable[LabelledBatch]) -> Iterator[Examples[Matrix]]:
+        nonlocal usual
+        for flows, _, batch in batches:
+            if has_counts(batch.table.column_names):
+                counted = batch.table.take(flows.rows - batch.offset)
+                usual = usual.raised_like(Stage.learnt([(counted, flows.truth)]))
+            yield flows
+
     if benign:
-        traffic = read_benign_traffic(benign, model.meaning, model.detector.encoder, model.classes, options)
+        traffic, usual = read_benign_traffic(
+            benign, model.meaning, model.detector.encoder, model.classes, options
+        )
         names.append(traffic.name)
         readings.append([replace(traffic, groups=traffic.data.fingerprints().view(np.int64))])
     if labelled:
         source = model.open(labelled, options)
         names += [path.name for path in source.paths] or source.files
         batches = labelled_batches(model, source, attempted_apart=model.attempted_apart)
-        readings.append(flows for flows, _ in batches)
+        readings.append(noting_limits(batches))
     if not held_out.remembers_rows:
         log.warning("This model remembers no rows. Give it none from its training source.")
     gathering, noted, seen = Gathering(), Sketches(), 0
@@ -134,7 +149,22 @@ def _with_own_flows(
         raise FlowlabError(
             f"{own.name} holds no benign flow{unseen}, so false alarms cannot be counted. Add some."
         )
-    return held_out._replace(own=own, seen=memory._replace(own=noted.sorted())), seen
+    return held_out._replace(own=own, seen=memory._replace(own=noted.sorted())), seen, usual
+
+
+def _with_raised_limits(model: Model, held_out: HeldOut, usual: Stage) -> tuple[Model, HeldOut]:
+    """Held-out flows keep no counts, so a sign with a raised limit is no longer credited to them."""
+    if (earlier := model.stage) is None:
+        return model, held_out
+    stage = earlier.raised_like(usual)
+
+    def judged_again(flows: Scored) -> Scored:
+        if flows.data.sign is None:
+            return flows
+        return flows.having(flows.data.with_signs(stage, stage.unchanged_signs(earlier, flows.data.sign)))
+
+    test, attempted = judged_again(held_out.test), judged_again(held_out.attempted)
+    return replace(model, stage=stage), held_out._replace(test=test, attempted=attempted)
 
 
 def _check_tunable(flows: Scored, costs: Costs) -> None:

@@ -12,6 +12,7 @@ from flowlab.commands.benign_traffic import read_benign_traffic
 from flowlab.commands.model_inputs import listed
 from flowlab.commands.opening import open_source
 from flowlab.commands.split import split as split_source
+from flowlab.context.stage import Stage
 from flowlab.dataset.stored import check_spares_inputs
 from flowlab.labels.options import ClassOptions
 from flowlab.learn.data.meaning import Meaning
@@ -76,12 +77,14 @@ def train(
 
     with whole_folder(out, "model", force=force) as folder:
         parts = split_source(source, recipe=plan)
-        meaning, traffic = Meaning.for_training(source, parts.features), None
+        meaning, traffic, usual = Meaning.for_training(source, parts.features), None, Stage()
         if own_traffic:
-            traffic = read_benign_traffic(own_traffic, meaning, parts.encoder, parts.intake.classes, options)
+            traffic, usual = read_benign_traffic(
+                own_traffic, meaning, parts.encoder, parts.intake.classes, options
+            )
         if costing.costs is not None:
             prices = replace(prices, by_class=read_class_costs(Path(costing.costs), parts.intake.classes))
-        study = Study(parts, prices, traffic, own_models, prefers_own=kinds is None)
+        study = Study(parts, prices, traffic, own_models, prefers_own=kinds is None, usual=usual)
         kept = study.conduct()
         model, held_out = study.to_save(kept, meaning)
         metrics: Metrics = {

@@ -5,7 +5,9 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.options import Resources, takes_options
@@ -14,9 +16,8 @@ from flowlab.base.parallel import at_most, job_count
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
 from flowlab.learn.extras import require_train
-from flowlab.live.checkpoint import Place, beside, in_home, load_checkpoint
-from flowlab.live.eve import FEATURE_SETS, Event
-from flowlab.live.event_log import EventLog
+from flowlab.live.checkpoint import Bookmark, beside, in_home, load_checkpoint
+from flowlab.live.eve import FEATURE_SETS, Event, EventLog
 from flowlab.live.feed import Feed, PipeFeed, opened_pipe
 from flowlab.live.folder import FolderFeed
 from flowlab.live.incidents import SHOWN
@@ -30,7 +31,7 @@ from flowlab.meter.options import FlowOptions, LiveFlowOptions
 from flowlab.schema.settings import FlowSettings
 
 if TYPE_CHECKING:
-    from flowlab.live.detection import Detection
+    from flowlab.live.alerts import WatchedModel
 
 STDOUT = "-"
 _MODEL_BYTES = 400_000_000  # of --memory, for a model, its libraries and scoring
@@ -52,17 +53,17 @@ def watch(
     state: StrPath | None = None,
     resources: Resources,
     stop: threading.Event | None = None,
-) -> Generator[Event]:
+    only_status: bool = False,
+) -> Generator[dict[str, Any]]:
     """Yield EVE events as dicts, from "-", a named pipe, a folder of rotating captures, or an `interface`.
 
     They are flows, or with a `model` alerts and incidents, and are also appended to `out`. It ends when a
-    pipe closes or `stop` is set, with the flows that are still open.
+    pipe closes or `stop` is set, with the flows that are still open. With `only_status`, the others go
+    to `out` alone, which is much quicker.
     """
     _check_usage(source, interface, filter, explain, max_alerts, status_every)
-    detection = _detection(Path(model), explain) if model else None
-    settings = _settings(
-        metering, detection.settings if detection else None, has_rows=bool(keep or not model)
-    )
+    watched = _watched(Path(model), explain) if model else None
+    settings = _settings(metering, watched.settings if watched else None, has_rows=bool(keep or not model))
     storage = Storage(max(parse_size(resources.memory) - (_MODEL_BYTES if model else 0), 1), resources.jobs)
     state_file = Path(state) if state else _usual_state(source, model, out, keep)
 
@@ -74,7 +75,7 @@ def watch(
             InterfaceFeed(interface, filter) if interface else _feed(Path(source or ""), start.place, stack)
         )
         is_folder = isinstance(feed, FolderFeed)
-        if start.meter and not is_folder:
+        if start.flows and not is_folder:
             raise FlowlabError(f"{state_file} is the state of a watcher of a folder. Choose another --state.")
         if start.place.files:
             log.info(
@@ -84,7 +85,7 @@ def watch(
             feed,
             start,
             storage=storage,
-            detection=detection,
+            model=watched,
             shown_alerts=max_alerts,
             kept=KeptFlows(Path(keep), settings, start.place.kept, repeats=is_folder) if keep else None,
             state=state_file,
@@ -94,7 +95,12 @@ def watch(
         while (events := _next_events(batches, job_count(resources.jobs))) is not None:
             if event_log and not event_log.write(events):
                 return
-            yield from events
+            if not only_status or (events and _is_status(events[0])):
+                yield from msgspec.to_builtins(events)
+
+
+def _is_status(event: Event) -> bool:
+    return isinstance(event, dict) and "status" in event
 
 
 def _next_events(batches: Iterator[list[Event]], jobs: int) -> list[Event] | None:
@@ -118,19 +124,20 @@ def _check_usage(
         raise FlowlabError("Give --explain and --max-alerts 0 or more, and --status-every more than 0.")
 
 
-def _detection(model: Path, explain: int) -> "Detection":
+def _watched(model: Path, explain: int) -> "WatchedModel":
     require_train()
-    from flowlab.live.detection import Detection
+    from flowlab.live.alerts import WatchedModel
 
-    return Detection(model, explain)
+    return WatchedModel(model, explain)
 
 
 def _settings(metering: FlowOptions, models: FlowSettings | None, *, has_rows: bool) -> FlowSettings:
     needed = metering.settings(models or FlowSettings())
     for name, wanted in asdict(models).items() if models else ():
         if getattr(needed, name) != wanted:
+            option = "--" + name.replace("drop_", "keep_").replace("_", "-")
             raise FlowlabError(
-                f"The model learnt from flows with {name}={wanted}. Leave that option out, "
+                f"The model learnt from flows with {name}={wanted}. Leave {option} out, "
                 "or train on flows that were built with it."
             )
     asked, own = choose(metering.features, ())
@@ -153,7 +160,7 @@ def _usual_state(
     return None
 
 
-def _feed(source: Path, place: Place, stack: ExitStack) -> Feed:
+def _feed(source: Path, place: Bookmark, stack: ExitStack) -> Feed:
     if source != STDIN:
         if source.is_dir():
             return FolderFeed(source, place.files)

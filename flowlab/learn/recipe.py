@@ -45,6 +45,7 @@ class Recipe:
     namer: str = SAME
     sieve: bool = False
     novelty: bool = False
+    stage: bool = False
     keep: tuple[str, ...] = ()
     fit_rows: int = 1_000_000
     benign: tuple[str, ...] = ()
@@ -64,7 +65,13 @@ class Recipe:
     def plain(self) -> "Recipe":
         """For a user's estimator, which gets the inputs of `flowlab.split` and none of our additions."""
         return replace(
-            self, tiers="single", sieve=False, novelty=False, derived_inputs=False, class_weights=False
+            self,
+            tiers="single",
+            sieve=False,
+            novelty=False,
+            stage=False,
+            derived_inputs=False,
+            class_weights=False,
         )
 
     def changed(self, **options: Any) -> "Recipe":
@@ -162,6 +169,7 @@ _READERS: dict[str, Callable[[Node], Any]] = {
     "namer": lambda node: node.choice((SAME, *MODELS)),
     "sieve": Node.boolean,
     "novelty": Node.boolean,
+    "stage": Node.boolean,
     "split": lambda node: node.choice(SPLITS),
     "shares": _shares,
     "seeds": _list(lambda node: _within(node, 0, LARGEST_SEED), may_be_empty=False),

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
+from flowlab.context.stage import Stage
 from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.data.meaning import Meaning
@@ -13,6 +15,7 @@ from flowlab.learn.data.parts import Parts
 from flowlab.learn.models.learners.scikit import OwnModel
 from flowlab.learn.models.model import HeldOut, Model
 from flowlab.learn.models.scores import Scored
+from flowlab.learn.models.staging import Staging
 from flowlab.learn.models.trainer import Trained, Trainer
 from flowlab.learn.recipe import Recipe
 from flowlab.learn.scoring.assessment import over_seeds
@@ -20,6 +23,8 @@ from flowlab.learn.scoring.drift import profiles
 from flowlab.learn.scoring.results import Ablation, AblationRow, Failure, Figures, Run
 from flowlab.learn.scoring.runs import SplitScorer
 from flowlab.learn.thresholds.costs import Costs
+from flowlab.sources.counted import with_counts
+from flowlab.sources.flow_source import FlowSource
 
 
 class Kept(NamedTuple):
@@ -36,6 +41,7 @@ class Study:
     benign_traffic: Examples[Matrix] | None = None
     own_models: Sequence[OwnModel] = ()
     prefers_own: bool = False  # the recipe's models are only there to compare with
+    usual: Stage = field(default_factory=Stage)  # with the limits that the benign traffic needs
     runs: list[Run] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
 
@@ -46,6 +52,10 @@ class Study:
     @property
     def models(self) -> list[str | OwnModel]:
         return [*self.recipe.models, *self.own_models]
+
+    @cached_property
+    def _counted(self) -> FlowSource:
+        return with_counts(self.parts.intake.source)
 
     def conduct(self) -> Kept:
         """The first seed's validation rows pick the model: another seed's would overlap its test rows."""
@@ -79,6 +89,7 @@ class Study:
             label_map=self.recipe.label_map,
             attempted_apart=self.recipe.attempted == "apart",
             profiles=usual,
+            stage=trained.staging.stage if trained.staging else None,
         )
         attempted = scorer.scored(self.parts.attempted, trained)
         return model, HeldOut(trained.validation, kept.test, attempted, scorer.seen(*traffic), trained.own)
@@ -116,7 +127,7 @@ class Study:
 
     def _run_seed(self, parts: Parts) -> Kept | None:
         recipe, seed = self.recipe, parts.seed
-        scorer = SplitScorer(parts)
+        scorer = SplitScorer(parts, Staging.of(parts, self._counted, self.usual) if recipe.stage else None)
         traffic = None if self.benign_traffic is None else scorer.apart(self.benign_traffic)
         trainer, models, best = Trainer(*scorer.to_fit, recipe, seed, traffic), self.models, None
         for place, kind in enumerate(models):
@@ -138,6 +149,8 @@ class Study:
     def _attempt(self, trainer: Trainer, kind: str | OwnModel, scorer: SplitScorer) -> Kept | None:
         try:
             trained = trainer.train(kind, self.costs, scorer.validation)
+            if isinstance(kind, str):  # a user's estimator gets none of our additions
+                trained = trained._replace(staging=scorer.staging)
             test = scorer.scored(scorer.parts.test, trained)
             return Kept(scorer.run(str(kind), trained, test, self.costs), trained, test, scorer)
         except Exception as error:  # each library has its own; none may cost the other models' work

@@ -2,9 +2,10 @@
 
 An incident has one family, and the attacker and the victim of its first alert. A later alert of that family
 joins it if it shares either host: a flood has many sources and one victim, and a scan is the reverse.
+An alert without a name joins an incident of any family, and an incident without one takes the first offered.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,9 +13,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base.times import SECOND
+from flowlab.context import window
+from flowlab.context.stage import FLOOD, FLOOD_BY_MANY
 from flowlab.kernels.compiled import Array
 from flowlab.live.eve import Event, event, timestamp
-from flowlab.schema.settings import SECOND
+from flowlab.schema.classes import UNKNOWN_FAMILY
 
 SHOWN = 10  # single alerts of an incident, by default
 CLOSES_AFTER = 300 * SECOND
@@ -23,6 +27,7 @@ MOST_OPEN = 1000  # of one family; beyond that, further hosts share one mixed in
 HOSTS_LISTED = 10
 
 _MIXED = "*"
+_FLOODS = (FLOOD, FLOOD_BY_MANY)
 
 
 @dataclass
@@ -39,9 +44,13 @@ class Incident:
     victims: list[str] = field(default_factory=list)
     alerts_reported: int = 0
     reported_at: int = 0
+    evidence: str | None = None  # the latest
 
-    def add(self, label: str | None, attacker: str, victim: str, start: int, end: int) -> None:
+    def add(
+        self, label: str | None, evidence: str | None, attacker: str, victim: str, start: int, end: int
+    ) -> None:
         self.alerts += 1
+        self.evidence = evidence or self.evidence
         self.start = start if start < self.start else self.start  # `min` would take longer than the rest
         self.end = end if end > self.end else self.end
         if label:
@@ -51,6 +60,12 @@ class Incident:
             self.attackers.append(attacker)
         if len(self.victims) <= HOSTS_LISTED and victim not in self.victims:
             self.victims.append(victim)
+
+    def may_become(self, family: str, evidence: str | None, start: int) -> bool:
+        """An attack's first flows come before its counts, so the model alone may have misnamed them."""
+        is_guess = not self.evidence and start - self.start <= window.SECONDS * SECOND
+        is_flood = self.family in _FLOODS and family in _FLOODS
+        return self.family == UNKNOWN_FAMILY or (evidence is not None and (is_guess or is_flood))
 
 
 class Grouped(NamedTuple):
@@ -68,8 +83,8 @@ class Incidents:
         id_of: Callable[[Incident], int] | None = None,
     ) -> None:
         self._shown, self._id_of = shown, id_of
-        self._by_victim: dict[tuple[str, str], Incident] = {}
-        self._by_attacker: dict[tuple[str, str], Incident] = {}
+        self._by_victim: dict[str, list[Incident]] = defaultdict(list)
+        self._by_attacker: dict[str, list[Incident]] = defaultdict(list)
         self._open_by_family: Counter[str] = Counter()
         self._ended: list[Incident] = []
         for incident in already_open:
@@ -77,17 +92,17 @@ class Incidents:
 
     @property
     def open(self) -> list[Incident]:
-        return list(self._by_victim.values())
+        return [incident for incidents in self._by_victim.values() for incident in incidents]
 
     def group(self, alerts: pa.Table) -> Grouped:
         """`alerts` are in order of time, with the columns that the loop names."""
         ids, counts = [], []
         columns = (column.to_numpy().tolist() for column in alerts.columns)
-        for flow_id, family, label, attacker, victim, start, end in zip(*columns, strict=True):
-            incident = self._incident_of(family, attacker, victim, start) or self._begin(
+        for flow_id, family, label, evidence, attacker, victim, start, end in zip(*columns, strict=True):
+            incident = self._incident_of(family, evidence, attacker, victim, start) or self._begin(
                 Incident(flow_id, family, attacker, victim, start, end)
             )
-            incident.add(label, attacker, victim, start, end)
+            incident.add(label, evidence, attacker, victim, start, end)
             ids.append(incident.id)
             counts.append(incident.alerts)
         return Grouped(np.array(ids, np.int64), np.array(counts) <= (self._shown or np.inf))
@@ -107,16 +122,30 @@ class Incidents:
         ended, self._ended = self._ended, []
         yield from (self._report(incident, "close", now) for incident in ended)
 
-    def _incident_of(self, family: str, attacker: str, victim: str, start: int) -> Incident | None:
-        found = self._by_victim.get((family, victim)) or self._by_attacker.get((family, attacker))
-        if found is None and self._open_by_family[family] >= MOST_OPEN:
-            found = self._by_victim.get((family, _MIXED))
-        if found and start - found.end > CLOSES_AFTER:
-            self._end(found)
-            return self._incident_of(family, attacker, victim, start)
-        return found
+    def _incident_of(
+        self, family: str, evidence: str | None, attacker: str, victim: str, start: int
+    ) -> Incident | None:
+        near = [*self._by_victim.get(victim, []), *self._by_attacker.get(attacker, [])]
+        if self._open_by_family[family] >= MOST_OPEN:
+            near += [each for each in self._by_victim.get(_MIXED, []) if each.family == family]
+        near = [each for each in near if start - each.end <= CLOSES_AFTER]
+        for incident in near:
+            if incident.family == family:
+                return incident
+        for incident in near:
+            if family == UNKNOWN_FAMILY or (family, incident.family) == _FLOODS:
+                return incident
+            if incident.may_become(family, evidence, start):
+                self._open_by_family.update({incident.family: -1, family: 1})
+                incident.family, incident.reported_at = family, 0  # so that an update says so at once
+                return incident
+        return None
 
     def _begin(self, incident: Incident) -> Incident:
+        for by_host, host in ((self._by_victim, incident.victim), (self._by_attacker, incident.attacker)):
+            for earlier in [*by_host.get(host, [])]:
+                if incident.start - earlier.end > CLOSES_AFTER:
+                    self._end(earlier)
         if self._open_by_family[incident.family] >= MOST_OPEN:
             incident.attacker = incident.victim = _MIXED
         if self._id_of:
@@ -124,16 +153,16 @@ class Incidents:
         return self._remember(incident)
 
     def _remember(self, incident: Incident) -> Incident:
-        self._by_victim[incident.family, incident.victim] = incident
-        self._by_attacker[incident.family, incident.attacker] = incident
+        self._by_victim[incident.victim].append(incident)
+        self._by_attacker[incident.attacker].append(incident)
         self._open_by_family[incident.family] += 1
         return incident
 
     def _end(self, incident: Incident) -> None:
-        del (
-            self._by_victim[incident.family, incident.victim],
-            self._by_attacker[incident.family, incident.attacker],
-        )
+        for by_host, host in ((self._by_victim, incident.victim), (self._by_attacker, incident.attacker)):
+            by_host[host].remove(incident)
+            if not by_host[host]:
+                del by_host[host]
         self._open_by_family[incident.family] -= 1
         self._ended.append(incident)
 
@@ -144,6 +173,7 @@ class Incidents:
             "state": state,
             "family": incident.family,
             "labels": dict(incident.labels),
+            "evidence": incident.evidence,
             "start": timestamp(incident.start),
             "end": timestamp(incident.end),
             "attackers": incident.attackers[:HOSTS_LISTED],

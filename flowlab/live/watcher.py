@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
-from flowlab.live.checkpoint import Checkpoint, save_checkpoint
+from flowlab.context.counting import Counting
+from flowlab.context.window import NAMES
+from flowlab.live.checkpoint import Checkpoint, IncidentIds, OpenFlows, save_checkpoint
 from flowlab.live.eve import Event, event, flow_events
 from flowlab.live.feed import Feed
 from flowlab.live.folder import FolderFeed
-from flowlab.live.incident_ids import IncidentIds
 from flowlab.live.incidents import Incidents
 from flowlab.live.kept import KeptFlows
 from flowlab.meter.assemble.storage import Storage
@@ -25,11 +26,11 @@ from flowlab.meter.rows import Measured
 from flowlab.schema.settings import END_OF_TIME, SECOND
 
 if TYPE_CHECKING:  # it needs the train extra
-    from flowlab.live.detection import Detection
+    from flowlab.live.alerts import WatchedModel
 
 CHECKPOINT_SECONDS = 60.0
 _PERIOD_SECONDS = 1.0  # between looks at the model's folder and at the open incidents
-_EVENTS_AT_ONCE = 4096
+_EVENTS_AT_ONCE = 1024  # so few stay in the processor's cache
 _IDS_RESERVED = 10**9  # more than a pipe's packets between two checkpoints
 
 
@@ -52,17 +53,21 @@ class Watcher:
         start: Checkpoint,
         *,
         storage: Storage,
-        detection: "Detection | None",
+        model: "WatchedModel | None",
         shown_alerts: int,
         kept: KeptFlows | None,
         state: Path | None,
     ) -> None:
         self._feed, self._place, self._storage = feed, start.place, storage
-        self._detection, self._kept, self._state = detection, kept, state
-        self._meter = FedMeter(start.place.settings, storage=storage, state=start.meter)
+        self._model, self._kept, self._state = model, kept, state
+        self._meter = FedMeter(start.place.settings, storage=storage, state=start.flows.meter if start.flows else None)
+        self._keeps_counts, self._counting = "context" in start.place.settings.features, None
+        if model or self._keeps_counts:
+            self._counting = Counting(state=start.flows.counting if start.flows else None)
+        self._counted_until = 0
         self._first_id, self._first_frame = start.place.first_id, self._meter.frames
         self._is_folder = isinstance(feed, FolderFeed)
-        self._ids = IncidentIds(state, is_resumed=bool(start.meter)) if state and self._is_folder else None
+        self._ids = IncidentIds(state, is_resumed=bool(start.flows)) if state and self._is_folder else None
         id_of = self._ids.id_of if self._ids else None
         self._incidents = Incidents(shown_alerts, start.place.incidents, id_of)
         self._late_before, self._skipped_before = self._meter.notes["late"], self._meter.skipped
@@ -78,8 +83,8 @@ class Watcher:
             with closing(self._chunks(stop)) as chunks:
                 for chunk in chunks:
                     yield from self._events_of(self._meter.feed(chunk) if chunk else self._meter.wait())
-                    if self._detection and periodic.is_due():
-                        yield self._periodic_events(self._detection)
+                    if self._model and periodic.is_due():
+                        yield self._periodic_events(self._model)
                     if status.is_due():
                         yield [self._status()]
                     if checkpoint.is_due():
@@ -100,12 +105,12 @@ class Watcher:
         except (FlowlabError, OSError) as error:
             self._feed_error = error
 
-    def _periodic_events(self, detection: "Detection") -> list[Event]:
+    def _periodic_events(self, model: "WatchedModel") -> list[Event]:
         now, settings = self._meter.now, self._place.settings
         return [
-            *detection.changed_model(settings, now),
+            *model.changed_model(settings, now),
             *self._incidents.changes(now, self._scored_until),
-            *detection.drift(now),
+            *model.drift(now),
         ]
 
     @property
@@ -113,12 +118,23 @@ class Watcher:
         """Every flow that ended before this time has come out."""
         return self._meter.swept_until - self._place.settings.idle_ns
 
-    def _events_of(self, finished: Iterable[Measured]) -> Iterator[list[Event]]:
-        for measured in finished:
-            flows = _renumbered(measured.table, self._first_id)
+    def _due(self, finished: Iterable[Measured], *, is_last: bool) -> Iterator[pa.Table]:
+        """The flows, with their counts if anything needs those."""
+        tables = (_renumbered(measured.table, self._first_id) for measured in finished)
+        if not self._counting:
+            yield from tables
+            return
+        for flows in tables:
+            self._counting.add(flows)
+        if (until := END_OF_TIME if is_last else self._scored_until) != self._counted_until:
+            self._counted_until = until
+            yield from self._counting.ended_before(until)
+
+    def _events_of(self, finished: Iterable[Measured], *, is_last: bool = False) -> Iterator[list[Event]]:
+        for flows in self._due(finished, is_last=is_last):
             self._flows += len(flows)
-            if self._detection:
-                events, incident_ids = self._detection.raise_alerts(flows, self._incidents, self._meter.now)
+            if self._model:
+                events, incident_ids = self._model.raise_alerts(flows, self._incidents, self._meter.now)
                 self._keep(flows, incident_ids)
                 yield events
             else:
@@ -128,15 +144,17 @@ class Watcher:
 
     def _keep(self, flows: pa.Table, incident_ids: pa.Array) -> None:
         if self._kept:
+            if self._counting and not self._keeps_counts:
+                flows = flows.drop_columns(list(NAMES))
             self._kept.add(flows.append_column("incident_id", incident_ids))
 
     def _last_events(self) -> Iterator[list[Event]]:
         if self._is_folder:  # the next run takes up the open flows again
             self._save()
-        yield from self._events_of(self._meter.finish())
-        if self._detection:
+        yield from self._events_of(self._meter.finish(), is_last=True)
+        if self._model:
             now = self._meter.now
-            yield [*self._incidents.changes(now, END_OF_TIME), *self._detection.drift(now, is_last=True)]
+            yield [*self._incidents.changes(now, END_OF_TIME), *self._model.drift(now, is_last=True)]
         if self._kept:
             self._kept.flush()
         if not self._is_folder:
@@ -148,7 +166,7 @@ class Watcher:
         details = {
             "packets": meter.frames - self._first_frame,
             "flows": self._flows,
-            "alerts": self._detection.alerts if self._detection else 0,
+            "alerts": self._model.alerts if self._model else 0,
             "lag": round(max(now - meter.now, 0) / SECOND, 3) if meter.frames else 0.0,
             **self._feed.losses(),
             "late": meter.notes["late"] - self._late_before,
@@ -169,7 +187,7 @@ class Watcher:
         elif self._storage.bytes_on_disk:
             return  # too many open flows to save each minute; a restart reads on from the last checkpoint
         else:
-            open_flows = self._meter.state()
+            open_flows = OpenFlows(self._meter.state(), self._counting.state() if self._counting else None)
             place.incidents = self._incidents.open
         place.kept = self._kept.parts if self._kept else place.kept
         save_checkpoint(self._state, Checkpoint(place, open_flows))

@@ -15,6 +15,7 @@ from flowlab.base.report import (
 from flowlab.learn.challenge.results import Across, Challenge, Findings, Rates, Trial
 from flowlab.report.data_tables import columns_table, labels_table
 from flowlab.report.model_charts import bar_chart
+from flowlab.report.model_verdict import stage_note
 
 _CLOSE = 0.05  # of macro-F1: scores nearer than this count as alike
 _POOR = 0.5  # a detection rate or a macro-F1
@@ -73,12 +74,15 @@ def _tables(found: Findings) -> tuple[Table, Table, Table]:
             each["rates"] and each["rates"]["attacks"],
             percent(each["seen"]),
             percent(_rate(each["rates"], "detection_rate")),
+            *_by_each(each["rates"]),
             percent(_rate(each["rates"], "false_alarm_rate")),
         ]
         for each in found["unseen"]
     ]
-    rows.append(["Mean", None, percent(found["usual"]["family_mean"]), percent(found["unseen_mean"]), None])
-    headings = ("Family", "Flows", "Detected when trained on", "Detected when left out", "False alarms then")
+    means = percent(found["usual"]["family_mean"]), percent(found["unseen_mean"])
+    rows.append(["Mean", None, *means, None, None, None])
+    detected = ("Detected when trained on", "Detected when left out", "By the model", "By the stage")
+    headings = ("Family", "Flows", *detected, "False alarms then")
     note = " ".join(f"Without {each['family']}: {each['note']}" for each in found["unseen"] if each["note"])
     model: Trial = {"name": "The model", "rates": found["usual"], "note": ""}
     return (
@@ -88,6 +92,16 @@ def _tables(found: Findings) -> tuple[Table, Table, Table]:
             "Baselines and fewer features", "Detector", [model, *found["baselines"], *found["ablations"]]
         ),
     )
+
+
+def _by_each(rates: Rates | None) -> list[object]:
+    """The shares of the attacks that the model, and the stage, would detect without the other."""
+    if not (rates and rates["stage"] and rates["attacks"]):
+        return [percent(_rate(rates, "detection_rate")), None]
+    by = rates["stage"]["detected"]
+    return [
+        percent((alone + by["both"]) / rates["attacks"]) for alone in (by["model_alone"], by["stage_alone"])
+    ]
 
 
 def _trials_table(title: str, subject: str, trials: Sequence[Trial]) -> Table:
@@ -176,6 +190,7 @@ def _notes(result: Challenge) -> Iterator[str]:
     for found in result["findings"]:
         prefix = f"{found['name']}: " if len(result["findings"]) > 1 else ""
         yield from (prefix + note for note in _concerns(found))
+        yield prefix + stage_note(found["usual"]["stage"])
         if (total := sum(found["data"]["parts"].values())) > found["flows"]:
             yield f"{prefix}The rates are estimated from {found['flows']:,} of {total:,} flows."
     if across := result["across"]:

@@ -28,6 +28,7 @@ def training_summary(metrics: Metrics) -> Iterator[Block]:
     yield tables.failures_table(metrics)
     yield from verdicts.caveats(test)
     yield from verdicts.training_notes(test)
+    yield verdicts.stage_note(test.get("stage"))
     yield f"The saved {metrics['model']} was tested on {_outcome(test)}"
 
 
@@ -52,6 +53,7 @@ def model_report(metrics: Metrics) -> Report:
     curves = {run["model"]: run["tuning"]["curve"] for run in runs}
     title = "Cost curves on the first seed's validation rows, as trained"
     blocks = [
+        _stage_table(test),
         *_assessment(test),
         *_tuning(metrics),
         tables.models_table(metrics),
@@ -76,6 +78,7 @@ def evaluation_summary(metrics: Evaluation) -> Iterator[Block]:
     yield tables.against_table(against) if against else None
     yield from verdicts.evaluation_notes(metrics)
     yield from verdicts.caveats(test)
+    yield verdicts.stage_note(test.get("stage"))
     yield _outcome(test)
     yield verdicts.against_verdict(against) if against else None
 
@@ -83,7 +86,7 @@ def evaluation_summary(metrics: Evaluation) -> Iterator[Block]:
 def evaluation_report(metrics: Evaluation) -> Report:
     test, against = metrics["test"], metrics["against"]
     verdict = verdicts.verdict_of(test, verdicts.evaluation_notes(metrics))
-    blocks = [*_assessment(test), tables.drift_table(metrics, 25)]
+    blocks = [_stage_table(test), *_assessment(test), tables.drift_table(metrics, 25)]
     if against:
         notes = [verdicts.against_verdict(against), *verdict.blocks]
         verdict = replace(verdict, blocks=notes, tone="error" if against["worse"] else verdict.tone)
@@ -130,6 +133,16 @@ def _assessment(test: Assessment) -> Iterator[Block]:
     yield charts.f1_chart(test) if "fine" in test["tiers"] else None
     yield tables.attempted_table(test)
     yield from tables.confusion_tables(test)
+
+
+def _stage_table(test: Assessment) -> Block:
+    if not (shares := test.get("stage")):
+        return verdicts.stage_note(None)
+    alerts = {"Detections": shares["detected"], "False alarms": shares["false_alarms"]}
+    rows = [[name, by["model_alone"], by["stage_alone"], by["both"]] for name, by in alerts.items()]
+    return Table(
+        "The model and the stage", ("Raised by", "Model alone", "Stage alone", "Both"), rows, "", "stage"
+    )
 
 
 def _tuning(metrics: Metrics | ScoreMetrics) -> Iterator[Block]:

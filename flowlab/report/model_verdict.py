@@ -11,7 +11,14 @@ from flowlab.base.report import (
 )
 from flowlab.base.wording import counted
 from flowlab.learn.scoring.assessment import FEW_FLOWS
-from flowlab.learn.scoring.results import Against, Assessment, Detection, Evaluation, TuningResult
+from flowlab.learn.scoring.results import (
+    Against,
+    Assessment,
+    Detection,
+    Evaluation,
+    StageShares,
+    TuningResult,
+)
 from flowlab.report.model_tables import amount, span
 from flowlab.schema.classes import BENIGN
 
@@ -119,3 +126,18 @@ def _mostly_missed(test: Assessment) -> list[str]:
         for name, count in test["alerts"].items()
         if name != BENIGN and 2 * count["alerts"] < count["flows"]
     ]
+
+
+def stage_note(shares: StageShares | None) -> str:
+    if shares is None:
+        return (
+            "The stage that looks across flows is off. It needs flows with addresses and times, and a model "
+            "that was trained with it."
+        )
+    detected, false_alarms = (
+        "the model alone raised {model_alone:,}, the stage alone {stage_alone:,} and both {both:,}".format(
+            **by
+        )
+        for by in (shares["detected"], shares["false_alarms"])
+    )
+    return f"Of the detections, {detected}. Of the false alarms, {false_alarms}."

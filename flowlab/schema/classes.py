@@ -10,6 +10,7 @@ from flowlab.base.errors import FlowlabError
 
 BENIGN = "BENIGN"
 ANY_ATTACK = "Attack"  # the class of a 1 in a column of 0 and 1
+UNKNOWN_FAMILY = "UNKNOWN"  # of an alert that is not named
 NOT_A_CLASS = re.compile(r"[\W\d_]*|true|false|yes|no|none|null|nan|#?n/?a|unknown", re.IGNORECASE)
 
 # CIC-IDS2017's dash arrives as a hyphen, an en dash, byte 0x96 or the replacement character.

@@ -153,7 +153,7 @@ def test_a_changed_model_is_taken_up_and_a_damaged_one_is_not(model, tmp_path):
 
 
 def test_traffic_unlike_the_training_traffic_is_drift(model, tmp_path, monkeypatch):
-    monkeypatch.setattr("flowlab.live.detection.DRIFT_FLOWS", 150)
+    monkeypatch.setattr("flowlab.live.alerts.DRIFT_FLOWS", 150)
     usual, attacked = (
         replayed(WEEK / name, tmp_path, model=model) for name in ("Monday-WorkingHours.pcap", WEDNESDAY)
     )

@@ -14,7 +14,7 @@ import pytest
 import flowlab
 from fixtures.files import SECOND, Frame, pcap
 from flowlab import FlowlabError
-from flowlab.live.event_log import EventLog
+from flowlab.live.eve import EventLog
 from tests.live.support import (
     WEDNESDAY,
     built_rows,

@@ -7,8 +7,11 @@ from flowlab.live.incidents import CLOSES_AFTER, UPDATES_EVERY, Incidents
 
 
 def alerts(*rows, first_id=0):
-    """Each row is a family, an attacker, a victim and a time."""
-    full = ((first_id + n, family, None, a, b, time, time) for n, (family, a, b, time) in enumerate(rows))
+    """Each row is a family, an attacker, a victim, a time and perhaps evidence."""
+    full = (
+        (first_id + n, family, None, (evidence or [None])[0], a, b, time, time)
+        for n, (family, a, b, time, *evidence) in enumerate(rows)
+    )
     return pa.table({str(place): column for place, column in enumerate(zip(*full, strict=True))})
 
 
@@ -59,3 +62,15 @@ def test_hosts_beyond_the_limit_share_an_incident_that_says_so(monkeypatch):
     ids, _ = incidents.group(alerts(*[("DoS", f"a{n}", f"b{n}", 0) for n in range(5)]))
     assert ids.tolist() == [0, 1, 2, 2, 2]
     assert [each["incident"]["mixed"] for each in incidents.openings(0)] == [False, False, True]
+
+
+def test_one_attack_is_one_incident_although_its_first_alerts_are_unnamed_or_misnamed():
+    families = ["UNKNOWN", "PortScan", "UNKNOWN"]
+    rows = [(family, f"source{n}", "server", n) for n, family in enumerate(families)]
+    rows += [("DDoS", "source3", "server", 3, "20 hosts"), ("DoS", "source4", "server", 4)]
+    incidents = Incidents(0)
+    assert incidents.group(alerts(*rows, ("Bot", "source5", "server", 5))).incident_ids.tolist() == [
+        0
+    ] * 5 + [5]
+    first = next(incidents.openings(5))["incident"]
+    assert (first["family"], first["evidence"]) == ("DDoS", "20 hosts")

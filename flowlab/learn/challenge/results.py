@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from flowlab.learn.scoring.results import Census
+from flowlab.learn.scoring.results import Census, StageShares
 
 
 class Rates(TypedDict):
@@ -14,6 +14,7 @@ class Rates(TypedDict):
     family_mean: float | None  # the mean of the families' detection rates
     false_alarm_rate: float | None
     macro_f1: float | None  # of benign and attack
+    stage: StageShares | None  # None if it is off
 
 
 class Trial(TypedDict):

@@ -10,7 +10,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.hashing import hashed
 from flowlab.kernels.compiled import Array
 from flowlab.learn.challenge.results import Findings, Trial, UnseenFamily
-from flowlab.learn.challenge.testbed import Fit, Steps, Testbed, families, rates
+from flowlab.learn.challenge.testbed import Fit, Fitted, Steps, Testbed, families, rates
 from flowlab.learn.data.encoder import PORT, Encoder
 from flowlab.learn.data.examples import Examples, folds
 from flowlab.learn.data.matrix import Matrix, cell_hashes, coded, start_times
@@ -155,7 +155,7 @@ def _stump(bed: Testbed) -> Trial:
         name, threshold = encoder.features[tree.feature[0]], tree.threshold[0]
         limit = repr(encoder.words[name][int(threshold)]) if name in encoder.words else f"{threshold:g}"
         note = f"Alerts if {name} is {'above' if tree.value[2].argmax() else 'at most'} {limit}."
-    alerts = bed.tested(lambda flows: stump.predict(encoder.encode(flows)), bed.usual.test)
+    alerts = bed.tested(Fitted(lambda flows: stump.predict(encoder.encode(flows))), bed.usual.test)
     return {"name": "A stump", "rates": rates(alerts), "note": note}
 
 
@@ -165,7 +165,9 @@ def _port_lookup(bed: Testbed) -> Trial:
     train = bed.taken(bed.usual.train)
     ports, place = np.unique(train.data.column(PORT), return_inverse=True)
     evidence = np.bincount(place, np.where(train.is_attack, 1, -1) * _balanced(train))
-    alerts = bed.tested(lambda flows: np.isin(flows.column(PORT), ports[evidence > 0]), bed.usual.test)
+    alerts = bed.tested(
+        Fitted(lambda flows: np.isin(flows.column(PORT), ports[evidence > 0])), bed.usual.test
+    )
     note = "Alerts on the destination ports that take a larger share of attacks than of benign flows."
     return {"name": "A port lookup", "rates": rates(alerts), "note": note}
 

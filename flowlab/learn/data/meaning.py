@@ -9,10 +9,12 @@ import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
+from flowlab.context.window import NAMES
 from flowlab.exports.cicflowmeter import MeterFeatures
 from flowlab.learn.data.encoder import Encoder
 from flowlab.learn.data.matrix import is_learnable, is_text
 from flowlab.schema.columns import FEATURE_SETS
+from flowlab.sources.counted import with_counts
 from flowlab.sources.flow_source import Batch, FlowSource
 from flowlab.sources.timeouts import fitting_timeouts
 from flowlab.tables.formats import CORRECTED_CICFLOWMETER, FLOWLAB
@@ -75,6 +77,8 @@ class Meaning:
         self, source: FlowSource, encoder: Encoder, others: Collection[str]
     ) -> Iterator[tuple[Batch, pa.Table]]:
         """Each, and its table with the model's features and those of `others` that the source has."""
+        if not set(encoder.features).isdisjoint(NAMES):
+            source = with_counts(source)
         if self._can_convert(source):
             converters = [self.converter(encoder, name) for name in source.files]
             batches = source.batches(None, "Scoring flows")
@@ -101,7 +105,8 @@ class Meaning:
         warnings: dict[str, str] = {}
         for each in source.each_file():  # together, files of different timeouts have none on record
             warnings |= self._compare(Meaning.of(each), each.name)
-            _check_has(each.column_names, encoder, each.name)
+            counts = [name for name in NAMES if name in source.column_names]
+            _check_has([*each.column_names, *counts], encoder, each.name)
         for warning in warnings.values():
             log.warning(warning)
 
@@ -126,7 +131,14 @@ class Meaning:
         if self.meter != CORRECTED_CICFLOWMETER.meter:
             return partial(conformed, encoder=encoder, origin=origin)
         theirs = MeterFeatures(as_published=_ONLY_IN_TODAYS_LAYOUT.isdisjoint(encoder.features))
-        return lambda flows: conformed(theirs.convert(flows), encoder, origin)
+
+        def convert(flows: pa.Table) -> pa.Table:
+            table = theirs.convert(flows)
+            for name in set(NAMES).intersection(encoder.features, flows.column_names):
+                table = table.append_column(name, flows[name])
+            return conformed(table, encoder, origin)
+
+        return convert
 
     def _compare(self, other: "Meaning", name: str) -> dict[str, str]:
         """Returns warnings, by what they are about."""

@@ -20,6 +20,7 @@ import xxhash
 from flowlab.base.errors import FlowlabError
 from flowlab.base.inventory import file_hash
 from flowlab.base.version import __version__
+from flowlab.context.stage import Stage
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.encoder import Encoder
@@ -74,6 +75,7 @@ class _Description(msgspec.Struct):
     encoder: Encoder
     profiles: dict[str, Profile]
     novelty: bool
+    stage: Stage | None
     sketcher: Sketcher | None  # None if it remembers no rows
     own_flows: _OwnEntry | None = None
     probe: list[float] | None = None  # its answers for some made-up flows
@@ -111,6 +113,7 @@ def save_model(folder: Path, model: Model, held_out: HeldOut) -> None:
         encoder=detector.encoder,
         profiles=model.profiles,
         novelty=detector.novelty is not None,
+        stage=model.stage,
         sketcher=held_out.seen.sketcher,
     )
     _save_tuning(folder, description, model, held_out)
@@ -118,7 +121,11 @@ def save_model(folder: Path, model: Model, held_out: HeldOut) -> None:
 
 def save_retuned(draft: Path, folder: Path, model: Model, held_out: HeldOut) -> None:
     """Write into `draft` the files of `folder` that this model's thresholds and costs change."""
-    _save_tuning(draft, _description(folder), model, held_out)
+    earlier = _description(folder)
+    _save_tuning(draft, earlier, model, held_out)
+    for part in _SCORED_PARTS if earlier.stage != model.stage else ():
+        (draft / HELD_OUT).mkdir(exist_ok=True)
+        np.savez(draft / HELD_OUT / f"{part}.npz", **_arrays(getattr(held_out, part)))
 
 
 def load_model(folder: Path) -> Model:
@@ -135,6 +142,7 @@ def load_model(folder: Path) -> Model:
             label_map=stored.label_map,
             attempted_apart=stored.attempted_apart,
             profiles=stored.profiles,
+            stage=stored.stage,
         )
         _check_policy(model)
         _check_predicts_as_saved(model, stored, folder)
@@ -179,9 +187,14 @@ def _save_tuning(folder: Path, description: _Description, model: Model, held_out
         np.savez(folder / HELD_OUT / _OWN, seen=held_out.seen.own, **_arrays(own))
         own_entry = _OwnEntry(own.name, _families(own.classes))
     tuned = msgspec.structs.replace(
-        description, policy=model.policy, costs=model.costs, own_flows=own_entry, probe=probe(model).tolist()
+        description,
+        policy=model.policy,
+        costs=model.costs,
+        stage=model.stage,
+        own_flows=own_entry,
+        probe=probe(model).tolist(),
     )
-    entries = msgspec.to_builtins(tuned, enc_hook=lambda number: number.item())
+    entries = msgspec.to_builtins(tuned, str_keys=True, enc_hook=lambda number: number.item())
     write_json(folder / MODEL, {**entries, "checksum": _checksum(entries)})
 
 
@@ -198,7 +211,7 @@ def _description(folder: Path) -> _Description:
         has_checksum = "checksum" in stored or stored["format_version"] > 1
         if has_checksum and stored.pop("checksum") != _checksum(stored):
             raise ValueError("its checksum differs")
-        return msgspec.convert(upgraded(stored, folder), _Description)
+        return msgspec.convert(upgraded(stored, folder), _Description, str_keys=True)
 
 
 def _checksum(entries: dict[str, Any]) -> str:

@@ -1,6 +1,6 @@
 """A trained model: a detector, its thresholds, what it assumes of flows, and what it says of them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -9,6 +9,9 @@ import pyarrow as pa
 
 from flowlab.base.arrow import from_codes
 from flowlab.base.errors import FlowlabError
+from flowlab.base.progress import log
+from flowlab.context.stage import SIGNS, Stage, evidence
+from flowlab.context.window import has_counts
 from flowlab.kernels.compiled import Array
 from flowlab.labels.options import ClassOptions
 from flowlab.learn.data.classes import UNLABELLED, Classes
@@ -19,18 +22,19 @@ from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.data.meaning import Meaning
 from flowlab.learn.data.seen import Seen
 from flowlab.learn.models.detector import Detector
-from flowlab.learn.models.scores import Scored
+from flowlab.learn.models.scores import Scored, Scores
+from flowlab.learn.models.staging import stage_columns
 from flowlab.learn.scoring.drift import Profile
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.learn.thresholds.policy import CLASS, FAMILY, QUIET, UNNAMED, AlertRule, Policy, named
-from flowlab.schema.classes import LabelMap
+from flowlab.schema.classes import UNKNOWN_FAMILY, LabelMap
 from flowlab.schema.columns import IDENTIFIERS
-from flowlab.sources.flow_source import FlowSource, Sources, open_flows
+from flowlab.sources.counted import with_counts
+from flowlab.sources.flow_source import Batch, FlowSource, Sources, open_flows
 from flowlab.tables.options import ReadOptions
 from flowlab.truth.label_map import read_label_map
 
 KEPT_COLUMNS = ("source_file", "source_row", "id", "uid", *IDENTIFIERS, "src_port", "dst_port", "protocol")
-UNKNOWN_FAMILY = "UNKNOWN"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +48,7 @@ class Model:
     label_map: dict[str, str]  # and the new names that its labels were given
     attempted_apart: bool
     profiles: dict[str, Profile]  # of all training flows, and of the benign ones
+    stage: Stage | None
 
     @property
     def classes(self) -> Classes:
@@ -58,6 +63,21 @@ class Model:
         return open_flows(
             sources, self.meaning.read_options(options, self.detector.encoder), benign=self.benign
         )
+
+    def batches(self, source: FlowSource, others: Collection[str]) -> Iterator[tuple[Batch, pa.Table]]:
+        """Each as it was read, with its counts if the stage needs them, and as the model learnt it."""
+        if self.stage:
+            source = with_counts(source)
+            others = [*others, *stage_columns(source)]
+            if not has_counts(source.column_names):
+                log.warning(f"The stage is off, as {source.name} lacks addresses or readable times.")
+        return self.meaning.batches(source, self.detector.encoder, others)
+
+    def signs(self, counted: pa.Table) -> Array | None:
+        return self.stage.signs(counted) if self.stage and has_counts(counted.column_names) else None
+
+    def with_signs(self, scores: Scores, signs: Array | None) -> Scores:
+        return scores.with_signs(self.stage, signs) if self.stage and signs is not None else scores
 
     @property
     def rule(self) -> AlertRule:
@@ -78,15 +98,16 @@ class HeldOut(NamedTuple):
         return len(self.seen.train) > 0
 
 
-def labelled_batches(
-    model: Model, source: FlowSource, *, attempted_apart: bool
-) -> Iterator[tuple[Examples[Matrix], Examples[Matrix]]]:
-    """Each batch's labelled flows, and its attempts if those are kept apart. Either may be empty.
+class LabelledBatch(NamedTuple):
+    flows: Examples[Matrix]
+    attempts: Examples[Matrix]  # if those are kept apart
+    batch: Batch  # all the rows, labelled or not
 
-    Their classes are the model's, and then the source's others.
-    """
+
+def labelled_batches(model: Model, source: FlowSource, *, attempted_apart: bool) -> Iterator[LabelledBatch]:
+    """Either may be empty. Their classes are the model's, and then the source's others."""
     encoder = model.detector.encoder
-    batches = model.meaning.batches(source, encoder, connection_columns(source))
+    batches = model.batches(source, connection_columns(source))
     labels = read_labels(
         source, model.classes, model.benign, model.label_map, attempted_apart=attempted_apart
     )
@@ -95,26 +116,35 @@ def labelled_batches(
         matrix, groups = Matrix.of(table, encoder.features), connections(source, batch).view(np.int64)
         flows = Examples.of(matrix, labels.codes[rows], labels.classes, groups=groups, rows=rows)
         is_apart = labels.is_apart[rows]
-        yield flows.only((flows.truth != UNLABELLED) & ~is_apart), flows.only(is_apart)
+        yield LabelledBatch(flows.only((flows.truth != UNLABELLED) & ~is_apart), flows.only(is_apart), batch)
 
 
-def predictions(model: Model, flows: pa.Table, explain: int = 0) -> pa.Table:
-    """One row for each flow. Family and class follow one route, so they agree. Threads may share a model."""
+def predictions(model: Model, flows: pa.Table, counted: pa.Table, explain: int = 0) -> pa.Table:
+    """One row for each flow. Family and class follow one route, so they agree. Threads may share a model.
+
+    `counted` has the same flows as they were read, for the stage.
+    """
     matrix = Matrix.of(flows, model.detector.encoder.features)
     scores = model.detector.score(matrix, model.policy.floor, model.policy.suspicion or 0)
+    scores = model.with_signs(scores, signs := model.signs(counted))
     outcomes, families = model.rule.outcomes(scores), model.classes.tier("family")
     alerts, family = outcomes != QUIET, named(outcomes, families.of_class[scores.route], FAMILY)
-    family[family == UNNAMED] = len(families.names)
+    by_sign = [UNKNOWN_FAMILY, *(sign.family or UNKNOWN_FAMILY for sign in SIGNS)]
+    names = list(dict.fromkeys([*families.names, *by_sign]))
+    codes = np.array([*map(names.index, by_sign)])
+    family = np.where(family == UNNAMED, codes[0 if signs is None else signs], family)
     columns: dict[str, Any] = {name: flows[name] for name in KEPT_COLUMNS if name in flows.column_names}
     columns |= {
         "alert": alerts,
         "attack_probability": scores.attack,
-        "predicted_family": from_codes(family, (*families.names, UNKNOWN_FAMILY)),
+        "predicted_family": from_codes(family, names),
         "predicted_label": from_codes(named(outcomes, scores.route, CLASS), model.classes.names),
         "confidence": np.where(alerts, scores.confidence, 1 - scores.attack),
     }
     if scores.suspicion is not None:
         columns["suspicion"] = pa.array(scores.suspicion, mask=~alerts)
+    if signs is not None:
+        columns["evidence"] = evidence(counted, signs)
     if explain:
         columns |= top_features(model, flows, alerts, explain)
     return pa.table(columns)

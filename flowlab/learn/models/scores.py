@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from flowlab.base.hashing import hashed
+from flowlab.context.stage import Stage
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.examples import FOLDS, Examples
 
@@ -21,10 +22,17 @@ class Scores:
     # Only a detector that looks for unseen attacks gives these two.
     suspicion: Array | None = None  # how unlike benign traffic each flow is, from 0
     unfamiliar: Array | None = None  # whether it is unlike the class that it was routed to
+    # Only the stage gives these two.
+    sign: Array | None = None  # of an attack across flows; 0 is none
+    overruled: Array | None = None  # whether that sign speaks against the class that it was routed to
 
     @classmethod
     def joined(cls, parts: Sequence["Scores"]) -> "Scores":
-        return cls(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in parts[0].arrays})
+        shared = [name for name in parts[0].arrays if all(name in part.arrays for part in parts)]
+        return cls(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in shared})
+
+    def with_signs(self, stage: Stage, signs: Array) -> "Scores":
+        return replace(self, sign=signs, overruled=stage.overrules(signs, self.route))
 
     def __getitem__(self, rows: Array | slice) -> "Scores":
         return Scores(**{name: array[rows] for name, array in self.arrays.items()})
@@ -84,6 +92,8 @@ class Gathering:
         traits = [flows.truth, scores.route, groups, 32 * log_odds(scores.attack), 10 * scores.confidence]
         if scores.suspicion is not None and scores.unfamiliar is not None:
             traits += [8 * scores.suspicion, scores.unfamiliar]
+        if scores.sign is not None and scores.overruled is not None:
+            traits += [scores.sign, scores.overruled]
         if self._outcome:
             traits.append(self._outcome(scores))
         keys = hashed(*(np.floor(trait).astype(np.int64).view(np.uint64) for trait in traits))

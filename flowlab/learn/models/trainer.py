@@ -21,6 +21,7 @@ from flowlab.learn.models.fitting import Question
 from flowlab.learn.models.learners.scikit import OwnModel
 from flowlab.learn.models.novelty import Novelty
 from flowlab.learn.models.scores import Scored
+from flowlab.learn.models.staging import Staging
 from flowlab.learn.recipe import SAME, Recipe
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.learn.thresholds.paper import tune_on_grid
@@ -41,6 +42,7 @@ class Trained(NamedTuple):
     own: Scored | None  # the benign traffic, as scored by detectors that were not fitted on it
     tuning: Tuning
     rule: AlertRule
+    staging: Staging | None = None
 
     @property
     def seconds(self) -> float:

@@ -61,7 +61,13 @@ def from_format_2(stored: Stored, folder: Path) -> Stored:
         with np.load(folder / "held-out/sketches.npz", allow_pickle=False) as sketches:
             is_whole = (sketches["decimals"] == 0).tolist()
         sketcher = {"is_whole": dict(zip(stored["encoder"]["features"], is_whole, strict=True))}
-    return stored | {"format_version": 3, "meaning": meaning, "sketcher": sketcher, "label_map": {}}
+    return stored | {
+        "stage": None,
+        "format_version": 3,
+        "meaning": meaning,
+        "sketcher": sketcher,
+        "label_map": {},
+    }
 
 
 def upgraded_metrics(section: Stored) -> Stored:

@@ -4,6 +4,7 @@ tiers: staged
 namer: extra-trees
 sieve: true
 novelty: true
+stage: true
 split: grouped
 shares: [60, 20, 20]
 seeds: [42]

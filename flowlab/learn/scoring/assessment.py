@@ -9,6 +9,7 @@ import numpy as np
 
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import TIERS
+from flowlab.learn.data.examples import Examples
 from flowlab.learn.models.scores import Scored
 from flowlab.learn.scoring.results import (
     AlertCount,
@@ -19,7 +20,9 @@ from flowlab.learn.scoring.results import (
     Loss,
     Naming,
     Precision,
+    Raisers,
     Ranking,
+    StageShares,
     TierScores,
     TrialEntry,
     TuningResult,
@@ -52,7 +55,8 @@ def assess(rule: AlertRule, flows: Scored, attempted: Scored, costs: Costs) -> A
         "tiers": tiers,
         "naming": _naming(rule, outcomes, flows, tiers["fine"]),
         "rankings": _rankings(flows),
-        "attempted": alerts_by_class(rule.policy.alerts(attempted.data), attempted),
+        "attempted": alerts_by_class(rule.outcomes(attempted.data) != QUIET, attempted),
+        "stage": _stage_shares(rule, flows),
         "unscored": [name for name, count in zip(classes.names, support, strict=True) if not count],
         "few_flows": [
             name for name, count in zip(classes.names, support, strict=True) if 0 < count < FEW_FLOWS
@@ -97,6 +101,22 @@ def losses(before: Policy, after: Policy, flows: Scored) -> dict[str, Loss]:
         classes.names[code]: {"flows": total[code], "before": old[code], "after": new[code]}
         for code in sorted(lost, key=lambda code: new[code] / old[code])
     }
+
+
+def stage_shares(by_model: Array, by_stage: Array, flows: Examples[Any]) -> StageShares:
+    def raisers(among: Array) -> Raisers:
+        return {
+            "model_alone": flows.count(among & by_model & ~by_stage),
+            "stage_alone": flows.count(among & ~by_model & by_stage),
+            "both": flows.count(among & by_model & by_stage),
+        }
+
+    return {"detected": raisers(flows.is_attack), "false_alarms": raisers(~flows.is_attack)}
+
+
+def _stage_shares(rule: AlertRule, flows: Scored) -> StageShares | None:
+    signs = flows.data.sign
+    return None if signs is None else stage_shares(rule.policy.alerts(flows.data), signs > 0, flows)
 
 
 def _unseen_classes(outcomes: Array, flows: Scored) -> dict[str, UnseenClass]:

@@ -10,18 +10,17 @@ import numpy as np
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
+from flowlab.kernels.compiled import Array
 from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.data.seen import Seen
-from flowlab.learn.models.model import Model, labelled_batches
+from flowlab.learn.models.model import LabelledBatch, Model, labelled_batches
 from flowlab.learn.models.scores import Gathering, Scored
 from flowlab.learn.scoring.assessment import assess
 from flowlab.learn.scoring.drift import Drift, populations
 from flowlab.learn.scoring.results import Against, Assessment
 from flowlab.schema.classes import BENIGN, folded
 from flowlab.sources.flow_source import FlowSource
-
-_Batch = tuple[Examples[Matrix], Examples[Matrix]]  # labelled flows, and attempts
 
 
 class Evaluated(NamedTuple):
@@ -38,19 +37,21 @@ def evaluated(models: list[Model], memories: list[Seen], source: FlowSource) -> 
     alike = [replace(model, benign=first.benign, label_map=first.label_map) for model in models]
     readings = [labelled_batches(model, source, attempted_apart=first.attempted_apart) for model in alike]
 
-    def score(batches: Sequence[_Batch]) -> tuple[_Batch, list[tuple[Scored, Scored]]]:
+    def score(batches: Sequence[LabelledBatch]) -> tuple[LabelledBatch, list[list[Scored]]]:
         pairs = zip(memories, batches, strict=True)
-        known = np.concatenate([flows.rows[seen.shaped(flows.data)] for seen, (flows, _) in pairs])
+        known = np.concatenate([flows.rows[seen.shaped(flows.data)] for seen, (flows, *_) in pairs])
         scored = []
-        for model, (flows, attempts) in zip(models, batches, strict=True):
-            fresh = flows.only(~np.isin(flows.rows, known))
-            scored.append((model.detector.scored(fresh, model.policy.floor), model.detector.scored(attempts)))
+        for model, (flows, attempts, batch) in zip(models, batches, strict=True):
+            fresh, signs = flows.only(~np.isin(flows.rows, known)), model.signs(batch.table)
+            scored.append([_scored(model, each, signs, batch.offset) for each in (fresh, attempts)])
         return batches[0], scored
 
-    gatherings = [(Gathering(model.rule.outcomes), Gathering(model.rule.outcomes)) for model in models]
+    gatherings = [
+        (Gathering(model.rule.own_outcomes), Gathering(model.rule.own_outcomes)) for model in models
+    ]
     drifts, attempted = {name: Drift(each) for name, each in first.profiles.items()}, 0
     tasks = (partial(score, batches) for batches in zip(*readings, strict=True))
-    for (flows, attempts), scored in in_order(tasks, job_count(None)):
+    for (flows, attempts, _), scored in in_order(tasks, job_count(None)):
         for gathering, each in zip(chain(*gatherings), chain(*scored), strict=True):
             gathering.add(each)
         # Seen rows count here: they are the commonest kinds, so the rest alone would look like drift.
@@ -74,6 +75,11 @@ def evaluated(models: list[Model], memories: list[Seen], source: FlowSource) -> 
         new_classes=list(flows.classes.names[len(first.classes) :]),
         drift={name: each.indices() for name, each in drifts.items() if each.flows},
     )
+
+
+def _scored(model: Model, flows: Examples[Matrix], signs: Array | None, offset: int) -> Scored:
+    scores = model.detector.score(flows.data, model.policy.floor)
+    return flows.having(model.with_signs(scores, None if signs is None else signs[flows.rows - offset]))
 
 
 def comparison(old_model: str, old: Assessment, new: Assessment, tolerance: float) -> Against:

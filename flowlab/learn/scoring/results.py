@@ -84,6 +84,19 @@ class Ranking(TypedDict):
     average_precision: float
 
 
+class Raisers(TypedDict):
+    """Alerts, by what raised them."""
+
+    model_alone: int
+    stage_alone: int
+    both: int
+
+
+class StageShares(TypedDict):
+    detected: Raisers
+    false_alarms: Raisers
+
+
 class Assessment(TypedDict):
     flows: int
     detection: Detection
@@ -96,6 +109,7 @@ class Assessment(TypedDict):
     precision: list[Precision]
     rankings: dict[str, Ranking]
     unseen_classes: dict[str, "UnseenClass"]
+    stage: NotRequired[StageShares | None]  # None if it is off
 
 
 class UnseenClass(AlertCount):

@@ -15,19 +15,21 @@ from flowlab.learn.data.parts import Part, Parts
 from flowlab.learn.data.seen import NO_SKETCHES, Seen, Sketcher, Sketches
 from flowlab.learn.models.detector import Detector
 from flowlab.learn.models.scores import Scored, Scores, gathered
+from flowlab.learn.models.staging import Staging
 from flowlab.learn.models.trainer import Trained
 from flowlab.learn.recipe import Recipe
 from flowlab.learn.scoring.assessment import classification, describe_tuning, detection, staged_tiers
 from flowlab.learn.scoring.results import RecipeEntry, Run, TierScores
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.learn.thresholds.paper import paper_tables
+from flowlab.learn.thresholds.policy import QUIET
 
 
 class SplitScorer:
     """Holds the flows to fit on, and scores every held-out flow of their split in batches."""
 
-    def __init__(self, parts: Parts) -> None:
-        self.parts, self.to_fit = parts, parts.to_fit()
+    def __init__(self, parts: Parts, staging: Staging | None = None) -> None:
+        self.parts, self.staging, self.to_fit = parts, staging, parts.to_fit()
         self.sketcher = Sketcher.fit(self.to_fit[0].data)
         self._sketches: dict[Part, Array] = {}
 
@@ -35,7 +37,7 @@ class SplitScorer:
         return self._scored(self.parts.validation, detector)
 
     def scored(self, part: Part, trained: Trained) -> Scored:
-        return self._scored(part, trained.detector, trained.rule.outcomes)
+        return self._scored(part, trained.detector, trained.rule.own_outcomes, trained.staging)
 
     def seen(self, *more_fitted: Examples[Matrix]) -> Seen:
         """Once the held-out parts are scored, this reads nothing."""
@@ -67,7 +69,7 @@ class SplitScorer:
             "tuning": describe_tuning(trained.tuning, costs, parts.recipe.search),
             "validation_macro_f1": on_validation["fine"]["macro_f1"],
             "test": {
-                "detection": detection(trained.rule.policy.alerts(test.data), test, costs),
+                "detection": detection(trained.rule.outcomes(test.data) != QUIET, test, costs),
                 "tiers": self._tiers(trained, parts.test, test),
             },
             "importance": trained.detector.importance(),
@@ -85,9 +87,15 @@ class SplitScorer:
         return self._sketches[part]
 
     def _scored(
-        self, part: Part, detector: Detector, outcome: Callable[[Scores], Array] | None = None
+        self,
+        part: Part,
+        detector: Detector,
+        outcome: Callable[[Scores], Array] | None = None,
+        staging: Staging | None = None,
     ) -> Scored:
         batches = self._scored_batches(part, detector)
+        if staging:
+            batches = map(staging.added_to, batches)
         if self.parts.recipe.search == "grid":  # the paper's tables need every row's own probabilities
             return Examples.joined(list(batches))
         return gathered(batches, outcome)

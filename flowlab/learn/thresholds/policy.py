@@ -48,6 +48,13 @@ class AlertRule:
     rare_classes: tuple[int, ...] = ()  # the namer has seen too few of these to be confident of any
 
     def outcomes(self, scores: Scores) -> Array:
+        """With the stage's alerts, which bear none of the model's names unless it agrees."""
+        own = self.own_outcomes(scores)
+        if scores.sign is None or scores.overruled is None:
+            return own
+        return np.where(scores.overruled | ((scores.sign > 0) & (own == QUIET)), ALERT, own)
+
+    def own_outcomes(self, scores: Scores) -> Array:
         # The gate is as shy of a rare class as the namer is, and has had its say in the alert.
         is_likeliest = scores.route_probability >= min(self.min_confidence, RARE_CLASS_CONFIDENCE)
         is_sure = np.where(

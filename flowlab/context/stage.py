@@ -1,0 +1,207 @@
+"""The stage beside a model: signs of scans, floods and guessing, each a count that passes a limit.
+
+A sign holds only for flows that are part of what it counts, so a scanner's ordinary flows stay quiet.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flowlab.context.contacts import CONTACT, TCP, UDP, contacts_of, service
+from flowlab.context.window import NAMES, SECONDS
+from flowlab.kernels.compiled import Array
+
+HEADROOM = 3  # a raised limit is so many times the highest benign count
+SCAN, FLOOD, FLOOD_BY_MANY, GUESSING = "PortScan", "DoS", "DDoS", "BruteForce"
+
+Facts = dict[str, Array]  # the fields of each flow's contact, and its counts
+
+# FTP, SSH, Telnet, POP3, rexec, rlogin, rsh, RDP and VNC: a person logs in once, and stays.
+_LOGINS = [service(TCP, port) for port in (21, 22, 23, 110, 512, 513, 514, 995, 2222, 2323, 3389, 5900, 5901)]
+_WEB = [service(TCP, port) for port in (80, 443, 3128, 8000, 8008, 8080, 8443, 8888)]
+_NAME_LOOKUPS = [service(UDP, 53), service(TCP, 53), service(TCP, 853)]
+_TRACEROUTE = range(service(UDP, 33434), service(UDP, 33534))
+
+
+class Sign(NamedTuple):
+    name: str  # stored models know it by this
+    family: str | None
+    column: str  # of the counts
+    words: str  # what follows the count in the evidence
+    owner: str  # whose limit benign traffic raises: the client's, the server's or the service's
+    limit: int
+    among: Callable[[Facts], Array]  # the flows that are part of it
+    only_if: Callable[[Facts], Array] | None = None
+
+
+def _failed(flow: Facts) -> Array:
+    return flow["failed"]
+
+
+def _probes(flow: Facts) -> Array:
+    is_traceroute = (flow["service"] >= _TRACEROUTE.start) & (flow["service"] < _TRACEROUTE.stop)
+    return np.asarray(flow["failed"] & ~flow["is_icmp_error"] & ~is_traceroute)
+
+
+def _answered(flow: Facts) -> Array:
+    return ~flow["failed"]
+
+
+def _is_lookup(flow: Facts) -> Array:
+    return np.isin(flow["service"], _NAME_LOOKUPS)
+
+
+def _is_tcp(flow: Facts) -> Array:
+    return np.asarray(flow["service"] >> 16 == TCP)
+
+
+_SENT_ERRORS = "hosts were sent ICMP errors"
+_LIKE_SIZE = "connections of like size to one service"
+
+# The first that holds names the flow. Floods come first, as a reflector also hits many ports.
+SIGNS = (
+    Sign(
+        "fan-in", FLOOD_BY_MANY, "server_failed_clients", "hosts sent failed flows to one host", "server", 20,
+        _failed, lambda flow: 2 * flow["server_failed_flows"] >= flow["server_flows"],
+    ),
+    Sign(  # real clients come again; made-up ones do not
+        "strangers", FLOOD_BY_MANY, "server_clients", "hosts came once each to one host", "server", 500,
+        _answered, lambda flow: flow["server_clients"] >= 0.9 * flow["server_flows"],
+    ),
+    Sign(
+        "backscatter", FLOOD_BY_MANY, "client_service_failed_servers", _SENT_ERRORS, "client", 30,
+        lambda flow: flow["is_icmp_error"],
+    ),
+    Sign(
+        "torrent", FLOOD, "server_failed_packets", "packets of failed flows to one host", "server", 1000,
+        lambda flow: flow["rapid"],
+    ),
+    Sign("ports", SCAN, "pair_failed_ports", "ports tried", "client", 8, _probes),
+    Sign(
+        "sweep", SCAN, "client_service_failed_servers", "hosts tried for one service", "client", 16,
+        _probes, lambda flow: 2 * flow["client_service_failed_servers"] >= flow["client_service_flows"],
+    ),
+    Sign(
+        "block", SCAN, "client_failed_targets", "ports tried on several hosts", "client", 24,
+        _probes, lambda flow: flow["pair_failed_ports"] >= 3,
+    ),
+    Sign(
+        "hammering", FLOOD, "pair_repeats", "failed flows to one service", "service", 50,
+        lambda flow: flow["failed"] & ~_is_lookup(flow),
+    ),
+    Sign(
+        "logins", GUESSING, "pair_repeats", "logins of like size", "service", 4,
+        lambda flow: _answered(flow) & np.isin(flow["service"], _LOGINS),
+    ),
+    Sign(  # guessing or a flood, which only payloads could tell
+        "connections", None, "pair_repeats", _LIKE_SIZE, "service", 15,
+        lambda flow: _answered(flow) & _is_tcp(flow) & ~np.isin(flow["service"], _WEB + _NAME_LOOKUPS),
+    ),
+    Sign(
+        "web", None, "pair_repeats", _LIKE_SIZE, "service", 40,
+        lambda flow: _answered(flow) & np.isin(flow["service"], _WEB),
+    ),
+    Sign(
+        "requests", None, "pair_repeats", _LIKE_SIZE, "service", 100,
+        lambda flow: _answered(flow) & ~_is_tcp(flow) & ~_is_lookup(flow),
+    ),
+    Sign("lookups", FLOOD, "pair_repeats", "name look-ups of like size", "service", 1000, _is_lookup),
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Stage:
+    raised: dict[str, dict[int, int]] = field(default_factory=dict)  # limits, by sign and owner
+    classes: dict[str, list[int]] = field(default_factory=dict)  # the attacks in training that showed a sign
+
+    @classmethod
+    def learnt(cls, batches: Iterable[tuple[pa.Table, Array]]) -> "Stage":
+        """From flows with their counts and class codes: 0 is benign, and a negative one is passed over.
+
+        A host that shows a sign in an attack keeps its limit, since its benign flows share its counts.
+        """
+        raised = {sign.name: dict[int, int]() for sign in SIGNS}
+        classes, involved = ({sign.name: set[int]() for sign in SIGNS} for _ in range(2))
+        for flows, truth in batches:
+            facts = _facts(flows)
+            for sign in SIGNS:
+                owners, limits = facts[sign.owner], raised[sign.name]
+                wanted = HEADROOM * facts[sign.column]
+                is_near = (truth == 0) & sign.among(facts) & (wanted > sign.limit)
+                for owner, limit in zip(owners[is_near].tolist(), wanted[is_near].tolist(), strict=True):
+                    limits[owner] = max(limit, limits.get(owner, 0))
+                is_caught = (truth > 0) & _holds(sign, facts, {})
+                classes[sign.name].update(np.unique(truth[is_caught]).tolist())
+                if sign.owner != "service":
+                    involved[sign.name].update(np.unique(owners[is_caught]).tolist())
+        for name, limits in raised.items():
+            raised[name] = {owner: limits[owner] for owner in sorted(limits.keys() - involved[name])}
+        return cls(
+            {name: limits for name, limits in raised.items() if limits},
+            {name: sorted(codes) for name, codes in classes.items() if codes},
+        )
+
+    def raised_like(self, other: "Stage") -> "Stage":
+        """With the higher of each limit."""
+        raised = {name: dict(limits) for name, limits in self.raised.items()}
+        for name, limits in other.raised.items():
+            ours = raised.setdefault(name, {})
+            ours |= {owner: max(limit, ours.get(owner, 0)) for owner, limit in limits.items()}
+        return Stage(raised, self.classes)
+
+    def unchanged_signs(self, earlier: "Stage", signs: Array) -> Array:
+        """Signs that the earlier limits found, less all those of which a limit has been raised since."""
+        is_same = [self.raised.get(sign.name) == earlier.raised.get(sign.name) for sign in SIGNS]
+        return np.where(np.array([True, *is_same])[signs], signs, 0).astype(np.uint8)
+
+    def signs(self, flows: pa.Table) -> Array:
+        """For flows with their counts: the place in SIGNS, from 1, of each one's first sign, or 0."""
+        facts = _facts(flows)
+        holding = [_holds(sign, facts, self.raised.get(sign.name, {})) for sign in SIGNS]
+        return np.select(holding, range(1, len(SIGNS) + 1)).astype(np.uint8)
+
+    def overrules(self, signs: Array, classes: Array) -> Array:
+        """Whether the model's class cannot be meant, as no attack of that class showed the flow's sign."""
+        overruled = signs > 0
+        for code, sign in enumerate(SIGNS, 1):
+            if sign.name in self.classes:
+                overruled &= (signs != code) | ~np.isin(classes, self.classes[sign.name])
+        return np.asarray(overruled)
+
+
+def evidence(flows: pa.Table, signs: Array) -> pa.Array:
+    """Such as "412 ports tried in 60 s"; null without a sign."""
+    counts = np.zeros(len(flows), np.int64)
+    for code in np.unique(signs[signs > 0]):
+        counts[signs == code] = flows[SIGNS[code - 1].column].to_numpy()[signs == code]
+    words = pa.array([None, *(f"{sign.words} in {SECONDS} s" for sign in SIGNS)]).take(signs)
+    return pc.binary_join_element_wise(pa.array(counts, mask=signs == 0).cast(pa.string()), words, " ")
+
+
+def is_backscatter(evidences: pa.Array | pa.ChunkedArray) -> Array:
+    """These flows leave a flood's victim, where all others reach it."""
+    return np.asarray(pc.match_substring(evidences.cast(pa.string()), _SENT_ERRORS).fill_null(False))
+
+
+def _facts(flows: pa.Table) -> Facts:
+    contacts = contacts_of(flows)
+    fields = {name: np.ascontiguousarray(contacts[name]) for name in CONTACT.names or ()}
+    return fields | {name: flows[name].fill_null(0).cast(pa.int64()).to_numpy() for name in NAMES}
+
+
+def _holds(sign: Sign, facts: Facts, raised: dict[int, int]) -> Array:
+    counts = facts[sign.column]
+    holds: Array = counts >= sign.limit
+    if holds.any():
+        holds &= sign.among(facts)
+        if sign.only_if:
+            holds &= sign.only_if(facts)
+    if raised and holds.any():
+        owners, places = np.unique(facts[sign.owner][holds], return_inverse=True)
+        limits = np.array([raised.get(owner, 0) for owner in owners.tolist()])
+        holds[holds] = counts[holds] >= limits[places]
+    return holds
