@@ -9,7 +9,7 @@ import flowlab
 from flowlab.base.errors import FlowlabError
 from flowlab.cli.console import fail_check, show
 from flowlab.cli.options import Force
-from flowlab.labels.options import ClassOptions
+from flowlab.labels.options import ClassOptions, RuleOptions
 from flowlab.learn.options import CostOptions, EvenCostOptions
 from flowlab.tables.options import ReadOptions
 
@@ -134,15 +134,16 @@ def evaluate(
         Path | None, Option(metavar="OLD_MODEL", help="Exit 1 if any class is worse than with this model.")
     ] = None,
     tolerance: Annotated[float, Option(metavar="FALL", help="A fall in a score that --against allows.")] = 0,
-    classes: ClassOptions,
+    labelling: RuleOptions,
     force: Force = False,
     options: ReadOptions,
 ) -> None:
-    """Score a model on other labelled flows, and measure their drift.
+    """Score a model on other labelled flows or captures, and measure their drift.
 
     \b
     Example:
       flowlab evaluate model next-week --against old-model --out evaluation
+      flowlab evaluate model other-labs --rules by-folder --out evaluation
     """
     from flowlab.report.model import evaluation_summary
 
@@ -152,7 +153,7 @@ def evaluate(
         out=out,
         against=against,
         tolerance=tolerance,
-        classes=classes,
+        labelling=labelling,
         options=options,
         force=force,
     )

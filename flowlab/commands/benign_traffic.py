@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
-from flowlab.commands.model_inputs import holds_captures, listed, measured_tables, source_tables
 from flowlab.context.stage import Stage
 from flowlab.context.window import has_counts
 from flowlab.kernels.compiled import Array
@@ -23,8 +22,9 @@ from flowlab.learn.data.meaning import Meaning
 from flowlab.learn.models.staging import stage_columns
 from flowlab.learn.models.trainer import traffic_groups
 from flowlab.schema.classes import BENIGN
+from flowlab.sources.captures import holds_captures
 from flowlab.sources.counted import with_counts
-from flowlab.sources.flow_source import Sources, open_flows
+from flowlab.sources.flow_source import Batch, FlowSource, Sources, listed, open_flows
 from flowlab.sources.frames import Frame
 from flowlab.tables.options import ReadOptions
 
@@ -32,20 +32,27 @@ MOST_FLOWS = 300_000
 _COLUMNS = ("capture", "source_file", "src_ip", "label", "is_attack")
 
 
+def given_sources(sources: Sources) -> list[Path | Frame]:
+    """There may be none."""
+    if isinstance(sources, FlowSource):
+        return list(sources.paths)
+    return [] if isinstance(sources, list | tuple) and not sources else listed(sources)
+
+
 def read_benign_traffic(
     traffic: Sources, meaning: Meaning, encoder: Encoder, classes: Classes, options: ReadOptions
 ) -> tuple[Examples[Matrix], Stage]:
     """All its flows, or an even sample in which each counts once. And a stage that none of them alerts."""
-    given = listed(traffic)
+    given = given_sources(traffic)
     name = ", ".join(each.name if isinstance(each, Path) else "a table" for each in given[:3])
     if len(given) > 3:
         name += f" and {len(given) - 3:,} more"
     pieces, total, attacks = list[Examples[Matrix]](), 0, 0
     stage = Stage()
-    for number, counted, table in _tables(given, meaning, encoder, options):
+    for number, batch, table in _batches(given, meaning, encoder, options):
         is_attack = _is_attack(table)
-        if has_counts(counted.column_names):
-            stage = stage.raised_like(Stage.learnt([(counted, np.where(is_attack, -1, 0))]))
+        if has_counts(batch.table.column_names):
+            stage = stage.raised_like(Stage.learnt([(batch.table, np.where(is_attack, -1, 0))]))
         total, attacks = total + len(table), attacks + int(is_attack.sum())
         table = table.filter(~is_attack)
         captures = cell_hashes(table, "capture") + cell_hashes(table, "source_file") + np.uint64(number)
@@ -66,20 +73,18 @@ def read_benign_traffic(
     return replace(flows, weights=np.ones_like(flows.weights)), stage
 
 
-def _tables(
+def _batches(
     given: list[Path | Frame], meaning: Meaning, encoder: Encoder, options: ReadOptions
-) -> Iterator[tuple[int, pa.Table, pa.Table]]:
-    """With a number for each source. Captures are measured together, as they may be slices of one."""
+) -> Iterator[tuple[int, Batch, pa.Table]]:
+    """With a number for each file. Captures are measured together, as they may be slices of one."""
     captures = [each for each in given if isinstance(each, Path) and holds_captures(each)]
-    for tables in measured_tables(captures, meaning, encoder) if captures else ():
-        yield 0, *tables
-    for number, each in enumerate(given, 1):
-        if not (isinstance(each, Path) and each in captures):
-            source = with_counts(open_flows(each, meaning.read_options(options, encoder)))
-            for tables in source_tables(
-                source, meaning.batches(source, encoder, [*_COLUMNS, *stage_columns(source)])
-            ):
-                yield number, *tables
+    groups = [[each] for each in given if not (isinstance(each, Path) and each in captures)]
+    files = 0
+    for group in filter(None, [captures, *groups]):
+        source = with_counts(open_flows(group, meaning.read_options(options, encoder), meaning.metering()))
+        for batch, table in meaning.batches(source, encoder, [*_COLUMNS, *stage_columns(source)]):
+            yield files + batch.file, batch, table
+        files += len(source.files)
 
 
 def _is_attack(table: pa.Table) -> Array:

@@ -1,6 +1,7 @@
 """`flowlab.read`: any SOURCE as a table."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -12,7 +13,7 @@ from flowlab.commands.opening import check_needs_captures, open_source
 from flowlab.labels.options import RuleOptions
 from flowlab.meter.options import FlowOptions
 from flowlab.sources.flow_ids import with_distinct_ids
-from flowlab.sources.flow_source import Sources
+from flowlab.sources.flow_source import FlowSource, Sources
 from flowlab.sources.frames import to_pandas, with_record
 from flowlab.tables.options import ReadOptions
 
@@ -61,6 +62,8 @@ def read(
     if to == "polars" and not find_spec("polars"):
         raise FlowlabError('to="polars" needs Polars. Run: pip install polars')
     source = open_source(sources, options, labelling, metering, only_copies=True)
+    if metering.features in ("context", ["context"], ("context",)):  # the one set that needs no packets
+        source, metering = _with_counts(source), replace(metering, features=())
     check_needs_captures(source, labelling, metering)
     names = (
         [columns] if isinstance(columns, str) else list(source.column_names if columns is None else columns)
@@ -79,3 +82,12 @@ def read(
 
         return pl.DataFrame(table)
     return to_pandas(table, record) if to == "pandas" else with_record(table, record)
+
+
+def _with_counts(source: FlowSource) -> FlowSource:
+    from flowlab.context.window import has_counts  # slow to load
+    from flowlab.sources.counted import with_counts
+
+    if not has_counts((counted := with_counts(source)).column_names):
+        raise FlowlabError(f"{source.name} lacks the addresses or readable times that 'context' needs.")
+    return counted

@@ -13,8 +13,7 @@ from flowlab.base.options import takes_options
 from flowlab.base.output import amended_folder
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
-from flowlab.commands.benign_traffic import read_benign_traffic
-from flowlab.commands.model_inputs import listed
+from flowlab.commands.benign_traffic import given_sources, read_benign_traffic
 from flowlab.context.stage import Stage
 from flowlab.context.window import has_counts
 from flowlab.labels.options import ClassOptions
@@ -58,7 +57,7 @@ def thresholds(
     call states them all, and the defaults are 10 for a miss and 1 for a false alarm.
     """
     require_train()
-    folder, labelled, benign = Path(model), listed(sources), listed(benign_traffic)
+    folder, labelled, benign = Path(model), given_sources(sources), given_sources(benign_traffic)
     if validation_rows and (labelled or benign):
         raise FlowlabError("--validation-rows tunes on no flows of yours. Give either it or the flows.")
     current = stored.load_model(folder).reading(classes)

@@ -8,8 +8,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.options import takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
-from flowlab.commands.benign_traffic import read_benign_traffic
-from flowlab.commands.model_inputs import listed
+from flowlab.commands.benign_traffic import given_sources, read_benign_traffic
 from flowlab.commands.opening import open_source
 from flowlab.commands.split import split as split_source
 from flowlab.context.stage import Stage
@@ -70,7 +69,7 @@ def train(
         )
     )
     prices = Costs(plan.fn_cost, plan.fp_cost, max_false_alarms=costing.max_false_alarms)
-    own_traffic = listed(benign_traffic)
+    own_traffic = given_sources(benign_traffic)
     _check(plan, prices, bool(own_traffic))
     source = open_source(sources, options, benign=plan.benign)
     check_spares_inputs(out, [*source.paths, *(each for each in own_traffic if isinstance(each, Path))])

@@ -60,7 +60,9 @@ class Watcher:
     ) -> None:
         self._feed, self._place, self._storage = feed, start.place, storage
         self._model, self._kept, self._state = model, kept, state
-        self._meter = FedMeter(start.place.settings, storage=storage, state=start.flows.meter if start.flows else None)
+        self._meter = FedMeter(
+            start.place.settings, storage=storage, state=start.flows.meter if start.flows else None
+        )
         self._keeps_counts, self._counting = "context" in start.place.settings.features, None
         if model or self._keeps_counts:
             self._counting = Counting(state=start.flows.counting if start.flows else None)

@@ -46,10 +46,10 @@ def test_the_default_recipe_learns_and_reports(trained):
 
 
 def test_unlabelled_and_attempted_flows_shape_nothing(train, tmp_path):
-    frame = traffic().assign(attempted=False)
+    frame = traffic().assign(attempted=False).drop(columns="start_time")  # every flow counts for the stage
     train(frame)
     plain = (tmp_path / "model/model.json").read_bytes()
-    extra = traffic(1).assign(attempted=True).query("label != 'BENIGN'")
+    extra = traffic(1).assign(attempted=True).drop(columns="start_time").query("label != 'BENIGN'")
     metrics = train(
         pd.concat([frame, extra, extra[:7].assign(label=None, attempted=None)], ignore_index=True)
     )

@@ -13,7 +13,9 @@ from flowlab.context.window import NAMES
 from flowlab.exports.cicflowmeter import MeterFeatures
 from flowlab.learn.data.encoder import Encoder
 from flowlab.learn.data.matrix import is_learnable, is_text
+from flowlab.meter.options import FlowOptions
 from flowlab.schema.columns import FEATURE_SETS
+from flowlab.sources.captures import Metering
 from flowlab.sources.counted import with_counts
 from flowlab.sources.flow_source import Batch, FlowSource
 from flowlab.sources.timeouts import fitting_timeouts
@@ -73,6 +75,18 @@ class Meaning:
             return replace(options, keep=(*options.keep, *encoder.features))
         return options
 
+    def metering(self, more_sets: Collection[str] = ()) -> Metering:
+        """How captures are measured for this model. If they cannot be, it refuses when it is shown one."""
+
+        def refuse(_traffic: object) -> None:
+            self.build_options()
+
+        try:
+            options = self.build_options()
+        except FlowlabError:
+            return Metering(choose=refuse)
+        return Metering(FlowOptions(**options | {"features": [*options.get("features", ()), *more_sets]}))
+
     def batches(
         self, source: FlowSource, encoder: Encoder, others: Collection[str]
     ) -> Iterator[tuple[Batch, pa.Table]]:
@@ -107,7 +121,7 @@ class Meaning:
             warnings |= self._compare(Meaning.of(each), each.name)
             counts = [name for name in NAMES if name in source.column_names]
             _check_has([*each.column_names, *counts], encoder, each.name)
-        for warning in warnings.values():
+        for warning in () if source.has_captures and self.assumed else warnings.values():
             log.warning(warning)
 
     def build_options(self) -> dict[str, Any]:

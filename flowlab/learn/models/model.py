@@ -13,7 +13,9 @@ from flowlab.base.progress import log
 from flowlab.context.stage import SIGNS, Stage, evidence
 from flowlab.context.window import has_counts
 from flowlab.kernels.compiled import Array
-from flowlab.labels.options import ClassOptions
+from flowlab.labels.language.pack import Pack
+from flowlab.labels.options import NO_RULES, ClassOptions, RuleOptions
+from flowlab.labels.traffic import Traffic
 from flowlab.learn.data.classes import UNLABELLED, Classes
 from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.intake import connection_columns, connections
@@ -32,6 +34,7 @@ from flowlab.schema.columns import IDENTIFIERS
 from flowlab.sources.counted import with_counts
 from flowlab.sources.flow_source import Batch, FlowSource, Sources, open_flows
 from flowlab.tables.options import ReadOptions
+from flowlab.truth.choose import choose_pack
 from flowlab.truth.label_map import read_label_map
 
 KEPT_COLUMNS = ("source_file", "source_row", "id", "uid", *IDENTIFIERS, "src_port", "dst_port", "protocol")
@@ -59,9 +62,24 @@ class Model:
         renames = read_label_map(classes.label_map).then(LabelMap(self.label_map)).renames
         return replace(self, benign=(*self.benign, *classes.benign), label_map=dict(renames))
 
-    def open(self, sources: Sources, options: ReadOptions) -> FlowSource:
+    def open(
+        self,
+        sources: Sources,
+        options: ReadOptions,
+        labelling: RuleOptions = NO_RULES,
+        more_sets: Collection[str] = (),
+    ) -> FlowSource:
+        """Captures are measured as the training flows were, and labelled as by `build`."""
+        metering = self.meaning.metering(more_sets)
+
+        def choose(traffic: Traffic) -> Pack | None:
+            return metering.choose(traffic) or choose_pack(labelling, options, traffic)
+
         return open_flows(
-            sources, self.meaning.read_options(options, self.detector.encoder), benign=self.benign
+            sources,
+            self.meaning.read_options(options, self.detector.encoder),
+            replace(metering, choose=choose, attempted=labelling.attempted),
+            benign=self.benign,
         )
 
     def batches(self, source: FlowSource, others: Collection[str]) -> Iterator[tuple[Batch, pa.Table]]:

@@ -96,7 +96,7 @@ def test_rows_that_shaped_the_model_are_left_out_and_counted(trained, tmp_path, 
 def test_counts_stay_exact_when_scores_are_too_many_to_keep(trained, monkeypatch):
     model = load_model(trained)
     source = model.open(traffic(8, {"BENIGN": 20_000, "Bot": 4000}), ReadOptions())
-    [(batch, _)] = labelled_batches(model, source, attempted_apart=True)
+    [(batch, *_)] = labelled_batches(model, source, attempted_apart=True)
     flows = model.detector.scored(batch)
     monkeypatch.setattr("flowlab.learn.models.scores._MOST_BYTES", 100_000)
     merged = gathered(map(flows.only, np.array_split(np.arange(len(batch)), 20)), model.rule.outcomes)
