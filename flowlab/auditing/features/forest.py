@@ -27,6 +27,7 @@ _FEWEST_RECOGNISED = 3  # flows; with fewer, the features say nothing of the cla
 _DECISIVE_LEAD = 0.85  # votes
 
 _TREES = 48
+_SCREENING_TREES = 10
 _FEWEST_SPLITS = 4  # tried at a node, which becomes a leaf if each cuts off only one flow
 _MOST_CLASSES = 100
 _MOST_SHARES = 100_000  # of classes in the leaves of one tree, which bounds the forest's memory
@@ -34,7 +35,7 @@ _NOT_JUDGED = -1
 
 
 class _Tree(NamedTuple):
-    estimator: Any
+    nodes: Any  # scikit-learn's `tree_`
     shares: Array  # by node and class
     has_seen: Array  # by place in the sample, and last for a flow outside it
 
@@ -58,47 +59,46 @@ class SecondOpinion:
         inputs = _on_log_scale(sample.matrix)[rows]
         self._trees = _grow(inputs, classes, sample.weights[self._labels])
 
-        doubted = self._doubted(self._flows, classes, inputs, _RECOGNISED)
-        self._limits = _limits_by_pair(classes, doubted, len(self._labels))
+        doubted = self._doubted(self._flows, classes, inputs, np.full(len(classes), _RECOGNISED))
         recognised = np.bincount(np.delete(classes, doubted.rows), minlength=len(self._labels))
-        self._classes[self._labels[recognised < _FEWEST_RECOGNISED]] = _NOT_JUDGED
+        self._limits = _limits_by_pair(classes, doubted, len(self._labels))
+        self._limits[recognised < _FEWEST_RECOGNISED] = _NOT_JUDGED
 
     def suspects(self, flows: Array, labels: Array, matrix: Array) -> pa.Table:
         classes = self._classes[labels]
-        rows, own, rivals, first, second = self._doubted(flows, classes, _on_log_scale(matrix), _LIMITS[-1])
+        most = np.append(self._limits.max(axis=1), _NOT_JUDGED)[classes]
+        rows, own, rivals, first, second = self._doubted(flows, classes, _on_log_scale(matrix), most)
         is_confident = (first >= RIVAL_VOTES) | (first + second >= _TWO_RIVALS_VOTES)
         found = {"flow": flows[rows], "label": labels[rows], "rival": self._labels[rivals], "votes": first}
         return pa.table(found).filter(is_confident & (own <= self._limits[classes[rows], rivals]))
 
-    def _doubted(self, flows: Array, classes: Array, inputs: Array, most: float) -> _Doubted:
-        """The flows whose class gets at most this share of the votes.
+    def _doubted(self, flows: Array, classes: Array, inputs: Array, most: Array) -> _Doubted:
+        """The flows whose class gets no more than their `most` share of the votes.
 
         The vote on a flow ends once its class is well ahead of that share, which is mostly at the first tree.
         """
         places = np.searchsorted(self._flows, flows)
         places[self._flows.take(places, mode="clip") != flows] = len(self._flows)
-        rows, lead = np.arange(len(flows)), np.where(classes == _NOT_JUDGED, np.inf, 0)
-        for tree in self._trees:
-            shares = tree.shares[tree.estimator.apply(inputs, check_input=False), classes[rows]]
-            lead += np.where(tree.has_seen[places[rows]], 0, shares - most)
+        rows, lead = np.arange(len(flows)), np.where(most == _NOT_JUDGED, np.inf, 0)
+        for tree in self._trees[:_SCREENING_TREES]:
+            shares = tree.shares[tree.nodes.apply(inputs), classes[rows]]
+            lead += np.where(tree.has_seen[places[rows]], 0, shares - most[rows])
             is_open = lead < _DECISIVE_LEAD
             rows, lead, inputs = rows[is_open], lead[is_open], inputs[is_open]
-            if not len(rows):
-                break
-        rows, inputs = rows[lead <= 0], inputs[lead <= 0]
         votes = self._votes(inputs, places[rows])
         cells = np.arange(len(rows)), classes[rows]
         own = votes[cells]
         votes[cells] = 0
         ranked = np.sort(votes, axis=1)
-        return _Doubted(rows, own, votes.argmax(axis=1), ranked[:, -1], ranked[:, -2])
+        columns = rows, own, votes.argmax(axis=1), ranked[:, -1], ranked[:, -2]
+        return _Doubted._make(column[own <= most[rows]] for column in columns)
 
     def _votes(self, inputs: Array, places: Array) -> Array:
         """Each class's share of them, for each flow."""
         votes, judges = np.zeros((len(inputs), len(self._labels))), np.zeros((len(inputs), 1))
         for tree in self._trees if len(inputs) else ():
             is_judge = ~tree.has_seen[places, None]
-            votes += np.where(is_judge, tree.shares[tree.estimator.apply(inputs, check_input=False)], 0)
+            votes += np.where(is_judge, tree.shares[tree.nodes.apply(inputs)], 0)
             judges += is_judge
         return np.minimum(votes / np.maximum(judges, 1), 1)
 
@@ -130,14 +130,11 @@ def _grow(inputs: Array, classes: Array, weights: Array) -> list[_Tree]:
         n_jobs=job_count(None),
         random_state=0,
     ).fit(inputs, classes)
-    return [
-        _Tree(
-            each,
-            _weighted(each.tree_.value[:, 0], weights),
-            np.bincount(drawn, minlength=len(classes) + 1) > 0,
-        )
-        for each, drawn in zip(forest.estimators_, forest.estimators_samples_, strict=True)
-    ]
+    trees = []
+    for estimator, drawn in zip(forest.estimators_, forest.estimators_samples_, strict=True):
+        has_seen = np.bincount(drawn, minlength=len(classes) + 1) > 0
+        trees.append(_Tree(estimator.tree_, _weighted(estimator.tree_.value[:, 0], weights), has_seen))
+    return trees
 
 
 def _weighted(shares: Array, weights: Array) -> Array:
@@ -159,7 +156,8 @@ def _limits_by_pair(classes: Array, doubted: _Doubted, count: int) -> Array:
         return np.bincount(pairs[is_counted], minlength=count**2).reshape(count, count)
 
     borderline_density = by_pair(doubted.own > _LIMITS[-1]) / (_RECOGNISED - _LIMITS[-1])
-    limits = np.full((count, count), -1.0)
+    limits = np.full((count, count), _NOT_JUDGED, np.float64)
     for limit in _LIMITS:
         limits[by_pair(doubted.own <= limit) >= _CLEAR_EXCESS * borderline_density * limit] = limit
+    np.fill_diagonal(limits, _NOT_JUDGED)
     return limits
