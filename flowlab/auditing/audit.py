@@ -36,6 +36,7 @@ class Audit:
     matrix: list[MatrixCell]
     timeline: Timeline = field(repr=False)
     suspects: pa.Table = field(repr=False)  # the first rows of suspects.csv
+    form: str  # of the truth: a pack, an attack log, alerts and so on
     opinion: str  # the detector, if the pack's labels are its alerts
     corrections: int = 0  # in mended.yaml, if that was written
 
@@ -73,6 +74,7 @@ def run_checks(reading: FirstPass, pack_origin: str | None) -> Results:
         for check in checks:
             findings += check
             advance(1)
+    findings.sort(key=lambda each: (each.severity.rank, list(Check).index(each.check)))
     sizes = audited.class_sizes if audited.is_labelled else {}
     audit = Audit(
         sources=list(audited.source.files),
@@ -83,10 +85,11 @@ def run_checks(reading: FirstPass, pack_origin: str | None) -> Results:
         features=len(audited.source.feature_names),
         labels={audited.classes.names[label]: size for label, size in sizes.items()},
         outcomes={each.name.lower(): comparison.outcomes[each] for each in Agreement} if comparison else {},
-        findings=sorted(findings, key=lambda each: (each.severity.rank, list(Check).index(each.check))),
+        findings=[each.worded(comparison.pack if comparison else None) for each in findings],
         matrix=change_matrix(comparison) if comparison else [],
         timeline=timeline_of(audited, comparison),
         suspects=pa.concat_tables(wrong_labels.suspect_rows(suspects, wrong_labels.MOST_SUSPECTS_HELD)),
+        form=comparison.pack.form if comparison else "",
         opinion=comparison.pack.opinion if comparison else "",
     )
     return Results(audit, suspects, corrections)

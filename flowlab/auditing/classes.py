@@ -37,21 +37,23 @@ class AuditClasses:
 
     def agree(self, stored: Array, given: Array | int) -> Array:
         """`given` classes are the taxonomy's. A family, or plain "attack", agrees with its members."""
-        agree: Array = self._agreements[stored, given]
+        agree: Array = (stored == given) & (stored != NO_CLASS)
+        if self._kindred:
+            agree |= np.isin(self._pair(stored, given), self._kindred)
         return agree
 
+    def _pair(self, stored: Array | int, given: Array | int) -> Array:
+        return (np.asarray(stored, np.int64) << 32) + given
+
     @cached_property
-    def _agreements(self) -> Array:
-        """The last row and column stand for NO_CLASS, which agrees with nothing."""
-        known = len(self.taxonomy.families)
-        table = np.zeros((len(self.names) + 1, known + 1), np.bool_)
-        np.fill_diagonal(table[:known], True)
-        for broad, narrow in self.taxonomy.refinements(self.names):
-            for stored, given in (broad, narrow), (narrow, broad):
-                # The pack tells its own classes apart, unless one of them is just "an attack".
-                if given < known and (stored >= known or self.names[broad] == ANY_ATTACK):
-                    table[stored, given] = True
-        return table
+    def _kindred(self) -> list[Array]:
+        """The pack tells its own classes apart, unless one of them is just "an attack"."""
+        return [
+            self._pair(stored, given)
+            for broad, narrow in self.taxonomy.refinements(self.names)
+            for stored, given in ((broad, narrow), (narrow, broad))
+            if self.is_known(given) and (not self.is_known(stored) or self.names[broad] == ANY_ATTACK)
+        ]
 
 
 @dataclass(frozen=True)

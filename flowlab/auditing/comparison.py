@@ -15,7 +15,7 @@ from flowlab.auditing.finding import Row
 from flowlab.auditing.flow_store import FlowBlock
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
-from flowlab.labels.engine.decide import NO_RULE, count_due, decide, match
+from flowlab.labels.engine.decide import NO_RULE, count_due, decide, match, rules_to_try
 from flowlab.labels.engine.verdicts import NO, YES
 from flowlab.labels.language.pack import Pack, Rule
 
@@ -110,8 +110,12 @@ def _missed_backwards(pack: Pack, flows: Flows, is_unclaimed: Array) -> Array:
 def _each_rule_alone(pack: Pack, flows: Flows, deciding: Array) -> tuple[Array, RuleCounts]:
     """Also which flows two classes claim. A benign or dropping rule is an exception, not a rival."""
     is_contested, counts = np.zeros(len(flows), np.bool_), RuleCounts()
-    for index, rule in enumerate(pack.rules):
-        if not rule.span.overlaps(*flows.span):
+    tried = rules_to_try(pack, flows)
+    by_file_name = np.bincount(deciding[deciding != NO_RULE])[: tried.start]
+    for index in np.flatnonzero(by_file_name).tolist():
+        counts.matching[index] = counts.in_window[index] = int(by_file_name[index])
+    for index in tried:
+        if not (rule := pack.rules[index]).span.overlaps(*flows.span):
             continue
         verdict = match(rule, flows).verdict
         counts.matching[index] = int(np.count_nonzero(verdict))

@@ -1,10 +1,16 @@
 """The checks of an audit, and what each reports."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from flowlab.labels.language.pack import Pack
+
 Row = dict[str, str | int | float | bool | None]
+
+_MARKED = re.compile(r"\$(pack|rule)")
+_NAMES = {"pack": "pack", "attack log": "attack log"}
 
 
 class Severity(StrEnum):
@@ -67,6 +73,16 @@ class Finding:
     details: list[Row]  # by class, rule, host or column
     examples: list[Row]
 
+    def worded(self, pack: Pack | None) -> "Finding":
+        """Someone who gave a spreadsheet reads about its rows, and not about a pack's rules."""
+        form = pack.form if pack else "pack"
+        words = {"pack": _NAMES.get(form, "ground truth"), "rule": "row" if form == "attack log" else "rule"}
+        title, meaning, advice = (
+            _MARKED.sub(lambda found: words[found[1]], each)
+            for each in (self.title, self.meaning, self.advice)
+        )
+        return replace(self, title=title, meaning=meaning, advice=advice)
+
     def trips(self, fail_on: str) -> bool:
         """`fail_on` is a check's name, or a severity, which takes in the graver ones."""
         if fail_on in list(Severity):
@@ -74,37 +90,37 @@ class Finding:
         return self.check == Check(fail_on)
 
 
-# For each check: how grave its finding is, what it means, and what to do.
+# For each check: how grave its finding is, what it means, and what to do. `worded` fills in $pack and $rule.
 GUIDE = {
     Check.RULE_CLOCK: (
         Severity.ERROR,
-        "The traffic that these rules describe is there, but at another time.",
-        "Check the pack's time zone, the source's (--timezone), and whether either uses a 12-hour clock.",
+        "The traffic that these $rules describe is there, but at another time.",
+        "Check the $pack's time zone, the source's (--timezone), and whether either uses a 12-hour clock.",
     ),
     Check.RULE_NAT: (
         Severity.ERROR,
-        "Other hosts do what these rules describe, at the right time.",
+        "Other hosts do what these $rules describe, at the right time.",
         "Use the addresses that the flows show. A capture inside a firewall has those after NAT.",
     ),
     Check.RULE_DIRECTION: (
         Severity.ERROR,
-        "The traffic that these rules describe runs the other way.",
-        "Swap src and dst, or remove 'direction: forward'.",
+        "The traffic that these $rules describe runs the other way.",
+        "Swap the two hosts, or let either of them begin.",
     ),
     Check.RULE_SERVICE: (
         Severity.ERROR,
-        "The rules' hosts do talk in the window, but on another port or protocol.",
-        "Compare the rules with the example flows.",
+        "The $rules' hosts do talk in the window, but on another port or protocol.",
+        "Compare the $rules with the example flows.",
     ),
     Check.WINDOW_EDGE: (
         Severity.WARNING,
-        "These flows fail only a rule's window, and are stored as its attack or follow it without a pause.",
-        "If they are the attack, move the edge to the time that it reaches, as mended.yaml does.",
+        "These flows fail only a $rule's window, and are stored as its attack or follow it without a pause.",
+        "If they are the attack, move the edge to the time that it reaches.",
     ),
     Check.DISAGREEMENT: (
         Severity.ERROR,
-        "The pack gives these flows another class. Where no rule is named, it makes them benign by default.",
-        "changes.csv lists every one. Run 'flowlab explain' on a flow to see which test of a rule it fails.",
+        "The $pack gives these flows another class. Where no $rule is named, they are benign by default.",
+        "changes.csv lists every one. 'flowlab explain' shows which test of a $rule a flow fails.",
     ),
     Check.NO_LABELS: (
         Severity.WARNING,
@@ -125,8 +141,8 @@ GUIDE = {
     ),
     Check.BACKGROUND_SERVICE: (
         Severity.WARNING,
-        "Hosts look up names and set clocks during an attack too, and a rule by host and time takes that in.",
-        "Unless the attack uses these services, give its rule a port or a protocol.",
+        "Hosts look up names and set clocks during an attack too. A $rule by host and time takes that in.",
+        "Unless the attack uses these services, give its $rule a port or a protocol.",
     ),
     Check.NARROW_CLASSES: (
         Severity.NOTE,
@@ -137,7 +153,7 @@ GUIDE = {
     Check.UNCHECKED: (
         Severity.WARNING,
         "The audit says nothing about these labels.",
-        "Use a pack that covers these days, and a copy of the flows with the columns that it needs. "
+        "Give --rules that cover these days, and a copy of the flows with the columns that it needs. "
         "--column names those of your own table.",
     ),
     Check.RULE_SILENT: (
@@ -147,18 +163,18 @@ GUIDE = {
     ),
     Check.TWO_CLASSES: (
         Severity.WARNING,
-        "Only the order of the rules decides these labels.",
+        "Only the order of the $rules decides these labels.",
         "Narrow a window, or add a port or a condition, so that one class is left.",
     ),
     Check.MISSED_BACKWARDS: (
         Severity.WARNING,
         "A meter that misses a connection's first packet records it backwards.",
-        "If these are part of the attack, remove 'direction: forward' from the rule.",
+        "If these are part of the attack, let either host begin the $rule's flows.",
     ),
     Check.UNCLAIMED_ATTACKER: (
         Severity.WARNING,
-        "The pack makes these flows benign only by default.",
-        "If they are an attack, add a rule for it. If they are harmless, say so with a BENIGN rule.",
+        "The $pack makes these flows benign only by default.",
+        "If they are an attack, add a $rule for it. If they are harmless, say so with a BENIGN $rule.",
     ),
     Check.ATTEMPTED_DIFFERS: (
         Severity.WARNING,
@@ -168,7 +184,7 @@ GUIDE = {
     Check.EMPTY_ATTACKS: (
         Severity.WARNING,
         "Unless the attack is a flood of bare packets, these flows hold nothing of it.",
-        "Mark them attempted, by a rule with 'where: piece == 0 and fwd_byte_count == 0'.",
+        "Mark them attempted. In YAML, that takes 'where: piece == 0 and fwd_byte_count == 0'.",
     ),
     Check.CONFLICTING_LABELS: (
         Severity.WARNING,
@@ -197,23 +213,23 @@ GUIDE = {
     ),
     Check.UNDECIDABLE: (
         Severity.NOTE,
-        "A coarse time or an empty cell leaves open whether a rule matches, so they are not called wrong.",
+        "A coarse time or an empty cell leaves open whether a $rule matches, so they are not called wrong.",
         "Build the flows from the captures to settle them.",
     ),
     Check.UNLABELLED: (
         Severity.NOTE,
         "There is no stored label to compare.",
-        "Run 'flowlab label' to write them with the pack's labels.",
+        "Run 'flowlab label' to write them with the $pack's labels.",
     ),
     Check.DROPPED: (
         Severity.NOTE,
         "Their stored labels were not compared.",
-        "Leave them out before you compare scores with work that used this pack.",
+        "Leave them out before you compare scores with work that used this $pack.",
     ),
     Check.REVERSED_MATCH: (
         Severity.NOTE,
-        "The rule's target is their source: it called back, or the meter missed the first packet.",
-        "If they are no part of the attack, give the rule 'direction: forward'.",
+        "The $rule's target is their source: it called back, or the meter missed the first packet.",
+        "If they are no part of the attack, say so in YAML, with 'direction: forward'.",
     ),
     Check.RULE_UNUSED: (
         Severity.NOTE,
@@ -233,7 +249,7 @@ GUIDE = {
     Check.TIMEOUTS: (
         Severity.NOTE,
         "Connections are cut at other places, so conditions on packets and payload may pick other flows.",
-        "Build with the pack's timeouts to reproduce its authors' counts.",
+        "Build with the $pack's timeouts to reproduce its authors' counts.",
     ),
     Check.SKIPPED_ROWS: (
         Severity.NOTE,

@@ -46,12 +46,14 @@ class _ReadBatch(NamedTuple):
 
 
 @contextmanager
-def read_for_audit(source: FlowSource, pack: Pack | None, attempted: str) -> Iterator[FirstPass]:
+def read_for_audit(
+    source: FlowSource, pack: Pack | None, taxonomy: Taxonomy, attempted: str
+) -> Iterator[FirstPass]:
     """Temporary files last until the context ends. `attempted` is what stored labels make of attempts."""
     with at_most(min(job_count(None), _MOST_JOBS)), TemporaryDirectory(prefix="flowlab-") as folder:
         tested = pack.columns if pack else frozenset()
         columns = {*IDENTITY, *_OWN_COLUMNS, *tested, *source.feature_names}
-        labels = read_labels(source, pack.taxonomy if pack else Taxonomy())
+        labels = read_labels(source, taxonomy)
         store = FlowStore(Path(folder), tested)
         sampler = StreamSampler(source.feature_names, len(labels.classes.names))
         read = partial(_read_batch, source, labels, pack, attempted, store, sampler)

@@ -9,12 +9,14 @@ import numpy as np
 from flowlab.auditing.audited_flows import AuditedFlows, Starts
 from flowlab.auditing.comparison import Agreement, PackComparison
 from flowlab.base.times import SECOND
+from flowlab.labels.engine.decide import NO_RULE
 from flowlab.labels.language.clauses import merged
 from flowlab.labels.language.pack import Rule
 
 MOST_DAYS, MOST_LANES = 14, 20
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_IN_DOUBT = f"outcome = {Agreement.DISAGREE:d} OR overrun != {NO_RULE}"
 _MOST_BINS = 360
 _STEPS = [seconds * SECOND for seconds in (1, 2, 5, 10, 30, 60, 120, 300)]
 
@@ -23,7 +25,7 @@ _STEPS = [seconds * SECOND for seconds in (1, 2, 5, 10, 30, 60, 120, 300)]
 class Lane:
     label: str | None
     flows: list[int]  # in each bin
-    disagreeing: list[int]
+    disagreeing: list[int]  # with the pack, or past a window's edge
     windows: list[tuple[int, int]]  # in nanoseconds since 1970
 
 
@@ -79,7 +81,7 @@ def _day(audited: AuditedFlows, comparison: PackComparison | None, busy: Starts)
     start = first // step * step
     count = (last - start) // step + 1
 
-    disagreeing = f"count_if(outcome = {Agreement.DISAGREE:d})::BIGINT" if comparison else "0"
+    disagreeing = f"count_if({_IN_DOUBT})::BIGINT" if comparison else "0"
     counted = audited.database.execute(f"""
         SELECT label, (start_time - {start}) // {step}, count(*), {disagreeing} FROM flows
         WHERE start_time BETWEEN {busy.first} AND {busy.last} GROUP BY 1, 2""")

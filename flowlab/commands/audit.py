@@ -1,6 +1,7 @@
 """`flowlab.audit`: are these labels right, and what else would mislead a model?"""
 
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 from flowlab.auditing.audit import Audit, Results, run_checks
@@ -10,16 +11,20 @@ from flowlab.auditing.mending.mended_pack import write_mended_pack
 from flowlab.auditing.reading import FirstPass, read_for_audit
 from flowlab.base.options import takes_options
 from flowlab.base.paths import StrPath
+from flowlab.commands.opening import still_to_choose
 from flowlab.labels.engine.apply import check_attempted_mode
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import RuleOptions
 from flowlab.report.audit import audit_report, audit_summary
 from flowlab.report.notebook import with_tables
 from flowlab.report.render.files import report_folder, write_data, write_report
+from flowlab.schema.classes import Taxonomy
+from flowlab.sources.captures import Metering
 from flowlab.sources.flow_source import Sources, open_flows
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.write import write_csv
-from flowlab.truth.choose import attempted_mode, pack_for
+from flowlab.truth.choose import attempted_mode, choose_pack, pack_for
+from flowlab.truth.label_map import read_label_map
 
 
 @takes_options
@@ -40,12 +45,16 @@ def audit(
     changes.csv, suspects.csv and, if the rules can be mended, mended.yaml.
     """
     check_attempted_mode(attempted or "keep")
-    source = open_flows(sources, options)
-    pack, origin = pack_for(source, labelling, options)
+    choose = partial(choose_pack, labelling, options, to_label=False)  # a faulty pack is what it looks for
+    source = open_flows(sources, options, Metering(choose=choose))
+    pack, origin = pack_for(source, still_to_choose(source, labelling), options)
+    taxonomy = (
+        pack.taxonomy if pack else Taxonomy().renamed(read_label_map(labelling.label_map, labelling.benign))
+    )
     mode = attempted or (attempted_mode(source) if pack else "keep")
     with (
         report_folder(out, "audit", [*source.paths, *_files_of(pack)], force=force) as folder,
-        read_for_audit(source, pack, mode) as reading,
+        read_for_audit(source, pack, taxonomy, mode) as reading,
     ):
         results = run_checks(reading, origin)
         found = _write_report(folder, reading, results) if folder else results.audit

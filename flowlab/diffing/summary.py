@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any, Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from flowlab.base.database import Database
 from flowlab.base.times import SECOND
@@ -162,8 +163,9 @@ def _to_the_second(time_ns: int) -> str:
 
 def _examples(db: Database, sides: Sides, kind: str) -> list[dict[str, Any]]:
     table = example_changes(db, sides, kind)
-    kinds = [pa.string() if pa.types.is_timestamp(field.type) else field.type for field in table.schema]
-    rows: list[dict[str, Any]] = table.cast(
-        pa.schema(zip(table.column_names, kinds, strict=True))
-    ).to_pylist()
+    for place, field in enumerate(table.schema):
+        if pa.types.is_timestamp(field.type):  # to write any zone, Arrow needs a database that Windows lacks
+            text = table[place].cast(pa.timestamp("ns")).cast(pa.string())
+            table = table.set_column(place, field.name, pc.binary_join_element_wise(text, "Z", ""))
+    rows: list[dict[str, Any]] = table.to_pylist()
     return rows

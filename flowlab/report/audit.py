@@ -14,14 +14,15 @@ from flowlab.report.timeline import timeline_section
 _MOST_CLASSES = 40  # in the matrix; audit.json has every cell
 _TONES: dict[Severity, Tone] = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: "note"}
 _SHARES = ("share_of_class", "precision", "recall", "votes")
+_HEADINGS = {"pack_label": "Given label", "attempted_by_pack": "Given as attempted"}
 _ORIGINS = {
-    "stored": "The labels came from these rules. For a second opinion, name others with --rules.",
+    "stored": "The labels were made from {0!r}. For a second opinion, name another truth with --rules.",
     "recognised": "The pack was chosen by the flows' dates and hosts. To use another, give --rules.",
 }
 _NOT_COMPARED = {
     "undecidable": "undecidable",
     "unchecked": "unchecked",
-    "dropped": "dropped by the rules",
+    "dropped": "dropped",
     "unlabelled": "without a stored label",
 }
 
@@ -50,7 +51,7 @@ def audit_report(audit: Audit) -> Report:
         figures.append(("features", audit.features))
         blocks = [timeline, findings] if audit.pack else [findings, timeline]
     sources = first_few((Path(source).resolve().name for source in audit.sources), 3)
-    subtitle = f"{sources} \u00b7 meter: {audit.meter} \u00b7 rules: {audit.pack or 'none'}"
+    subtitle = f"{sources} \u00b7 meter: {audit.meter} \u00b7 {audit.form or 'pack'}: {audit.pack or 'none'}"
     verdict = Section(_headline(audit), [*_remarks(audit)], _tone(audit))
     return Report("Label audit", subtitle, verdict, figures, blocks)
 
@@ -69,7 +70,7 @@ def _gravest(audit: Audit) -> Finding | None:
 def _headline(audit: Audit) -> str:
     if gravest := _gravest(audit):
         return gravest.title
-    return _agreement(audit) or f"No check found a fault in {audit.pack} or its labels"
+    return _agreement(audit) or "No check found a fault"
 
 
 def _agreement(audit: Audit) -> str | None:
@@ -105,9 +106,9 @@ def _remarks(audit: Audit) -> Iterator[str]:
     if audit.opinion:
         yield f"The labels of {audit.pack} are the opinion of {audit.opinion}, which may be what is wrong."
     if audit.corrections:
-        yield f"mended.yaml is {audit.pack} with {counted(audit.corrections, 'correction')}."
+        yield f"mended.yaml has {counted(audit.corrections, 'correction')}, and --rules takes it."
     if audit.pack_origin in _ORIGINS:
-        yield _ORIGINS[audit.pack_origin]
+        yield _ORIGINS[audit.pack_origin].format(audit.pack)
     severities = Counter(finding.severity for finding in audit.findings)
     found = ", ".join(counted(count, severity) for severity, count in severities.items())
     yield f"{counted(audit.flows, 'flow')}; {found or 'no findings'}."
@@ -129,7 +130,9 @@ def _records(title: str, name: str, records: list[Row]) -> Table:
 
     keys = list(dict.fromkeys(key for record in records for key in record))
     rows = [[cell(key, record.get(key)) for key in keys] for record in records]
-    return Table(title, [key.replace("_", " ").capitalize() for key in keys], rows, name=name)
+    return Table(
+        title, [_HEADINGS.get(key, key.replace("_", " ").capitalize()) for key in keys], rows, name=name
+    )
 
 
 def _change_matrix(cells: list[MatrixCell]) -> Table:
@@ -145,9 +148,9 @@ def _change_matrix(cells: list[MatrixCell]) -> Table:
     order = [*stored, *sorted(given - {*stored, *NOT_COMPARED.values()}), *NOT_COMPARED.values()]
     columns = [name for name in order if name in given]
     rows = [[name, *(counts.get((name, column), 0) for column in columns)] for name in stored]
-    note = "Flows by stored label and by that of the rules. Red cells disagree; grey ones were not compared."
+    note = "Flows by stored and by given label. Red cells disagree; grey ones were not compared."
     if len(sizes) > _MOST_CLASSES:
         note += f" These are the {_MOST_CLASSES} largest classes; audit.json has all."
     agreeing = {(cell.stored_label, cell.pack_label) for cell in cells if not cell.disagrees}
-    shading = Shading("Stored", "Rules", [NO_LABEL, *NOT_COMPARED.values()], agreeing)
+    shading = Shading("Stored", "Given", [NO_LABEL, *NOT_COMPARED.values()], agreeing)
     return Table("Change matrix", ("Stored", *columns), rows, note, shading=shading)

@@ -32,9 +32,9 @@ def timeline_section(audit: Audit) -> Section | None:
         return None
     key = f"Blue bars count flows by their start, on a logarithmic scale. Times are in {timeline.zone}."
     if audit.pack:
-        key += " Yellow marks the times that the rules give the label."
-    if audit.outcomes.get("disagree"):
-        key += " Red flows disagree with the rules."
+        key += " Yellow marks the time of an attack."
+    if any(any(lane.disagreeing) for day in timeline.days for lane in day.lanes):
+        key += " Red flows have a label in dispute, or continue an attack beyond that time."
     blocks: list[Block] = [key, *(_day_chart(day, timeline.zone) for day in timeline.days)]
     if timeline.days_left_out:
         blocks.append(f"Quieter days left out: {timeline.days_left_out:,}.")

@@ -1,6 +1,7 @@
 """The command as users run it: which pack it takes, what it writes, and how it exits."""
 
 import json
+import re
 import shutil
 from itertools import product
 
@@ -173,3 +174,23 @@ def test_a_report_beside_its_source_is_not_read_as_flows(bed):
     for _ in range(2):
         found = flowlab.audit(bed.folder, rules=pack, out=bed.folder / "audit", force=True)
         assert found.flows == len(bed.flows)
+
+
+def test_a_capture_is_audited_in_one_step_and_a_log_is_spoken_of_in_its_own_words(tmp_path):
+    log = tmp_path / "attacks.csv"
+    log.write_text("Attack,Attacker,Start,End\nSSH,172.16.0.1,2017-07-04 14:05,2017-07-04 15:15\n")
+    capture = ROOT / "fixtures" / "week" / "Tuesday-WorkingHours.pcap"
+    found = flowlab.audit(capture, rules=log, timezone="America/Halifax", out=tmp_path / "out")
+    assert (found.findings[0].check, found.corrections) == ("window-edge", 1)
+    assert sum(sum(lane.disagreeing) for lane in found.timeline.days[0].lanes) == found.findings[0].flows
+    page = (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert "No row claims" in page
+    assert not re.search(r"\b[Pp]ack\b|\$|`", page)
+    saved = {"tables/window-edge.csv", "tables/window-edge.tex", "figures/timeline-2017-07-04.pdf"}
+    assert all((tmp_path / "out" / name).is_file() for name in saved)
+
+
+def test_labels_are_renamed_without_a_pack(bed):
+    bed.set("BENIGN", 600, label="Office")
+    found = bed.audit(rules="none", benign="Office", label_map={"Guessing": "Flood"})
+    assert found.labels == {"BENIGN": 600, "Flood": 240}

@@ -188,7 +188,7 @@ def test_a_fault_of_the_datasets_own_pack_leads_the_summary(bed):
     assert found.failures("window-edge") and not found.failures("unclaimed-attacker")
     assert as_text(audit_summary(found)).splitlines()[:2] == [
         "Gravest finding: 1 attack runs past a window's edge, by 30 flows: Flood.",
-        "The labels came from these rules. For a second opinion, name others with --rules.",
+        "The labels were made from 'pack'. For a second opinion, name another truth with --rules.",
     ]
     assert [block.title for block in audit_report(found).blocks] == ["Timeline", "Findings"]
 

@@ -16,12 +16,12 @@ def disagreements(comparison: PackComparison) -> Iterator[Finding]:
     stored = {stored for stored, _, outcome, *_ in comparison.cells if outcome == Agreement.DISAGREE}
     unknown = [classes.names[each] for each in sorted(stored) if not classes.is_known(each)]
     remark = (
-        f"The pack has no class called {' or '.join(map(repr, unknown[:3]))}; "
-        "if that is one of its classes by another name, it needs an alias."
+        f"The $pack has no class called {' or '.join(map(repr, unknown[:3]))}; "
+        "if that is one of its classes by another name, rename it with --label-map."
     )
     yield finding(
         Check.DISAGREEMENT,
-        f"{counted(flows, 'stored label disagrees', 'stored labels disagree')} with the pack",
+        f"{counted(flows, 'stored label disagrees', 'stored labels disagree')} with the $pack",
         remark=remark if unknown else "",
         flows=flows,
         details=_by_change(comparison, Agreement.DISAGREE),
@@ -33,7 +33,7 @@ def attempted_differences(comparison: PackComparison) -> Iterator[Finding]:
     if flows := comparison.audited.where("attempted_differs"):
         yield finding(
             Check.ATTEMPTED_DIFFERS,
-            f"{counted(flows.count, 'flow has', 'flows have')} 'attempted' set otherwise than by the pack",
+            f"{counted(flows.count, 'flow has', 'flows have')} 'attempted' set otherwise than by the $pack",
             flows=flows.count,
             details=[
                 {"rule": comparison.rule_id(rule), "attempted_by_pack": attempted, "flows": size}
@@ -52,11 +52,11 @@ def unchecked(comparison: PackComparison, *, pack_was_named: bool) -> Iterator[F
     remarks = []
     uncovered = dict(audited.where("NOT is_covered").groups("rule"))
     if outside := uncovered.pop(NO_RULE, 0):
-        details.append({"rule": "(covers)", "reason": "outside the time that the pack covers"})
-        remarks.append(f"The time that the pack covers leaves out {counted(outside, 'flow')}.")
+        details.append({"rule": "(covers)", "reason": "outside the time that is covered"})
+        remarks.append(f"The time that the $pack covers leaves out {counted(outside, 'flow')}.")
     if unknown := sum(uncovered.values()):
         details += [{"rule": comparison.rule_id(rule), "reason": "gives no label"} for rule in uncovered]
-        remarks.append(f"The pack does not know the class of {counted(unknown, 'flow')}.")
+        remarks.append(f"The $pack does not know the class of {counted(unknown, 'flow')}.")
     if outside + unknown < count:
         lacking = pack.unchecked_rules([name for _, name in audited.store.files[0].source_columns])
         if pack.covers and not audited.has("start_time"):
@@ -65,7 +65,7 @@ def unchecked(comparison: PackComparison, *, pack_was_named: bool) -> Iterator[F
         remarks.append(f"The source lacks {', '.join(sorted(set().union(*lacking.values())))}.")
     yield finding(
         Check.UNCHECKED,
-        f"{counted(count, 'flow')} could not be checked against the pack",
+        f"{counted(count, 'flow')} could not be checked against the $pack",
         remark=" ".join(remarks),
         is_error=pack_was_named and count == len(audited),
         flows=count,
@@ -94,8 +94,8 @@ def undecidable(comparison: PackComparison) -> Iterator[Finding]:
 def one_sided(comparison: PackComparison) -> Iterator[Finding]:
     """Flows that only the pack, or only the source, gives a label."""
     wordings = {
-        Agreement.DROPPED: (Check.DROPPED, "The pack drops {}"),
-        Agreement.UNLABELLED: (Check.UNLABELLED, "The pack labels {} that the source leaves unlabelled"),
+        Agreement.DROPPED: (Check.DROPPED, "The $pack drops {}"),
+        Agreement.UNLABELLED: (Check.UNLABELLED, "The $pack labels {} that the source leaves unlabelled"),
     }
     for outcome, (check, title) in wordings.items():
         if count := comparison.outcomes[outcome]:
@@ -117,7 +117,7 @@ def other_timeouts(comparison: PackComparison) -> Iterator[Finding]:
     ]
     rules_apply = any(rule != NO_RULE for *_, rule, _ in comparison.cells)
     if details and rules_apply and any(rule.where for rule in comparison.pack.rules):
-        yield finding(Check.TIMEOUTS, "The pack was tuned for other timeouts", details=details)
+        yield finding(Check.TIMEOUTS, "The $pack was tuned for other timeouts", details=details)
 
 
 def _by_change(comparison: PackComparison, wanted: Agreement) -> list[Row]:

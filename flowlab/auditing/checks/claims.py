@@ -42,7 +42,7 @@ def reversed_matches(comparison: PackComparison) -> Iterator[Finding]:
     if flows := comparison.audited.where("is_reversed AND is_attack"):
         yield finding(
             Check.REVERSED_MATCH,
-            f"{counted(flows.count, 'flow matches', 'flows match')} an attack's rule backwards",
+            f"{counted(flows.count, 'flow matches', 'flows match')} an attack's $rule backwards",
             flows=flows.count,
             details=_by_rule(comparison, flows, "rule"),
             examples=flows.examples("rule", comparison.describe),
@@ -53,7 +53,7 @@ def missed_backwards(comparison: PackComparison) -> Iterator[Finding]:
     if flows := comparison.audited.where(f"missed_by > {NO_RULE}"):
         yield finding(
             Check.MISSED_BACKWARDS,
-            f"{counted(flows.count, 'flow escapes', 'flows escape')} a rule only by running backwards",
+            f"{counted(flows.count, 'flow escapes', 'flows escape')} a $rule only by running backwards",
             flows=flows.count,
             details=_by_rule(comparison, flows, "missed_by"),
             examples=flows.examples("missed_by", comparison.describe),
@@ -108,7 +108,7 @@ def unclaimed_attackers(comparison: PackComparison) -> Iterator[Finding]:
     if flows:
         yield finding(
             Check.UNCLAIMED_ATTACKER,
-            f"No rule claims {counted(flows.count, 'flow')} of hosts that attack",
+            f"No $rule claims {counted(flows.count, 'flow')} of hosts that attack",
             flows=flows.count,
             details=list(_conversations(audited, flows)),
             examples=flows.examples(_PAIR, comparison.describe),

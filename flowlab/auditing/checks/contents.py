@@ -22,7 +22,7 @@ def no_labels(audited: AuditedFlows, *, has_pack: bool) -> Iterator[Finding]:
         yield finding(
             Check.NO_LABELS,
             "No labels were found, so none was checked",
-            remark="The checks of classes went by the pack's labels." if has_pack else "",
+            remark="The checks of classes went by the $pack's labels." if has_pack else "",
             is_error=not (has_pack and is_ours),
             flows=len(audited),
         )

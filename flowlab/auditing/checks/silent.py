@@ -44,9 +44,10 @@ class SilentRules:
         self._worrying = [
             rule
             for rule in unexplained
-            if rule in suspects and not rule.attempted and rule.id in self._has_flows
+            if rule.is_attack and not rule.attempted and rule.id in self._has_flows
         ]
-        self._unused = [rule for rule in unexplained if rule not in self._worrying]
+        worrying = {rule.id for rule in self._worrying}
+        self._unused = [rule for rule in unexplained if rule.id not in worrying]
 
     def findings(self) -> Iterator[Finding]:
         for check in _CAUSES:
@@ -55,7 +56,7 @@ class SilentRules:
         if self._worrying:
             yield finding(
                 Check.RULE_SILENT,
-                f"{counted(len(self._worrying), 'rule matches', 'rules match')} nothing, for no clear cause",
+                f"{counted(len(self._worrying), '$rule matches', '$rules match')} nothing, cause unknown",
                 details=[
                     {"rule": rule.id, "label": rule.label, "tests": str(rule.sides[0])}
                     for rule in self._worrying
@@ -64,7 +65,7 @@ class SilentRules:
         if self._unused:
             yield finding(
                 Check.RULE_UNUSED,
-                f"{counted(len(self._unused), 'rule matches', 'rules match')} no flow",
+                f"{counted(len(self._unused), '$rule matches', '$rules match')} no flow",
                 details=[self._why_unused(rule) for rule in self._unused],
             )
 
@@ -118,7 +119,7 @@ def _with_cause(comparison: PackComparison, check: Check, found: list[tuple[Rule
     shared = f" (try {min(corrections)})" if len(corrections) == 1 else ""
     return finding(
         check,
-        f"{counted(len(found), 'rule misses its', 'rules miss their')} attack: {_CAUSES[check]}{shared}",
+        f"{counted(len(found), '$rule misses its', '$rules miss their')} attack: {_CAUSES[check]}{shared}",
         flows=sum(counts),
         details=[
             {
