@@ -158,7 +158,8 @@ def export(
             metavar="FORMAT",
             help="csv has our columns, and dataset writes a folder to publish. Other tools' columns: "
             "cicflowmeter (the corrected one), cicflowmeter-2022 (the improved CIC-IDS2017 files), "
-            "cicflowmeter-4 (the original), cicids2017 (the published files).",
+            "cicflowmeter-4 (the original), cicids2017 (the published files), zeek (a conn.log), "
+            "netflow-v3 and netflow-v2 (the University of Queensland's).",
         ),
     ] = "csv",
     anonymize: Annotated[

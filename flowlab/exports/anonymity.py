@@ -21,7 +21,7 @@ from flowlab.truth.packs import require_pack
 
 # Only what is known to be safe stays. A name's length and entropy would pick it out of a list of names,
 # and a JA4 or a VLAN tells of the site's software and layout.
-_SAFE_SETS = ("cic", "sequence", "tcp-flags", "ip", "zeek", "netflow")
+_SAFE_SETS = ("cic", "sequence", "tcp-flags", "ip", "zeek", "netflow", "context")
 _SAFE_NUMBERS = frozenset(
     {
         *BASE_IDENTIFIERS,

@@ -30,6 +30,7 @@ BASE_IDENTIFIERS = (
     "capture",
 )
 LABEL_COLUMNS = ("label", "family", "is_attack", "attempted", "rule")
+CONN_STATES = ("OTH", "S0", "S1", "S2", "S3", "SF", "SH", "SHR", "REJ", "RSTO", "RSTR", "RSTOS0", "RSTRH")
 
 _INT, _REAL, _TEXT = "int64", "double", "string"
 _SIDES = {"fwd": "forward", "bwd": "backward"}
@@ -277,17 +278,17 @@ _EXTRAS = _features(
     _cic, _sequence, _community_id, _app, _bytes, _mac, _tcp_flags, _vlan, _ip, _zeek, _netflow, _context
 )
 FEATURE_SETS = {name: tuple(group) for name, group in groupby(_EXTRAS, lambda feature: feature.group)}
+TEXT_FEATURES = tuple(feature.name for feature in _EXTRAS if feature.type == _TEXT)
 
 # Other tools' files have columns of these names and meanings, which stay theirs when flowlab reads them.
 BORROWED_NAMES = frozenset({"dns_query_type", *(feature.name for feature in FEATURE_SETS["zeek"])})
-_OWN_EXTRAS = [feature for feature in _EXTRAS if feature.name not in BORROWED_NAMES]
 
 # Flows that `watch` keeps have an `incident_id`.
 IDENTIFIERS = (
     *BASE_IDENTIFIERS,
     "incident_id",
-    *(feature.name for feature in _OWN_EXTRAS if feature.type == _TEXT),
+    *(name for name in TEXT_FEATURES if name not in BORROWED_NAMES),
 )
 COLUMN_NAMES = frozenset(
-    {*IDENTIFIERS, *FEATURE_NAMES, *(feature.name for feature in _OWN_EXTRAS), *LABEL_COLUMNS}
+    {*IDENTIFIERS, *FEATURE_NAMES, *(feature.name for feature in _EXTRAS), *LABEL_COLUMNS} - BORROWED_NAMES
 )

@@ -23,6 +23,7 @@ from flowlab.labels.language.clauses import (
     Window,
 )
 from flowlab.labels.language.values import HostSets, parse_column, parse_mac, parse_port_range, union
+from flowlab.schema.columns import CONN_STATES, TEXT_FEATURES
 from flowlab.schema.protocols import protocol_number
 
 MAX_DEPTH = 32
@@ -31,9 +32,9 @@ _TOKEN = re.compile(r""""[^"]*"|'[^']*'|[<>=!]=|[^\s<>=!()\[\]{},"']+|\S""")
 _NUMBER = re.compile(r"[+-]?(\d{1,18}(\.\d*)?|\.\d+)(e[+-]?\d{1,2})?", re.ASCII | re.IGNORECASE)
 _BRACKETS = {"[": "]", "(": ")", "{": "}"}
 _ADDRESSES, _PORTS = ("src_ip", "dst_ip"), ("src_port", "dst_port")
-_TIMES, _TEXTS = ("start_time", "end_time"), ("end_reason", "capture", "src_mac", "dst_mac")
+_TIMES, _TEXTS = ("start_time", "end_time"), ("end_reason", "capture", *TEXT_FEATURES)
 _MACS = ("src_mac", "dst_mac")
-_END_REASONS = ("closed", "active", "idle", "reused", "capture_end")
+_WORDS = {"end_reason": ("closed", "active", "idle", "reused", "capture_end"), "conn_state": CONN_STATES}
 
 
 class Vocabulary(NamedTuple):
@@ -114,9 +115,9 @@ class _Parser:
     def _membership(self, column: str, values: list[str]) -> Clause:
         texts = tuple(map(_unquoted, values))
         is_text = column in self._vocabulary.extra_columns and not all(map(_NUMBER.fullmatch, values))
-        if column == "end_reason" and (unknown := set(texts) - set(_END_REASONS)):
+        if column in _WORDS and (unknown := set(texts) - set(_WORDS[column])):
             raise ValueError(
-                f"end_reason is never {min(unknown)!r}. {did_you_mean(min(unknown), _END_REASONS)}"
+                f"{column} is never {min(unknown)!r}. {did_you_mean(min(unknown), _WORDS[column])}"
             )
         if column in _MACS:
             return Macs(column, tuple(map(parse_mac, texts)))

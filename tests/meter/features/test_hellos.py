@@ -149,6 +149,15 @@ def test_an_initial_packet_that_is_not_authentic_gives_nothing(lab):
     assert named(lab, datagrams(packet[:200] + bytes([packet[200] ^ 1]) + packet[201:])) is None
 
 
+def test_rules_test_names_and_fingerprints(lab):
+    (pack := lab.folder / "pack.yaml").write_text(
+        "covers: always\nrules:\n- id: tool\n  label: Tool\n"
+        "  where: tls_ja4 == t13d1516h2_8daaf6152771_e5627efa2ab1 and tls_server_name in [a, b]\n"
+    )
+    packets = segments(hello_of(CIPHERS, EXAMPLE)) + segments(HELLO, client=Endpoint(A.ip, 1))
+    assert column(lab.rows(in_turn(packets), rules=pack), "label") == ["Tool", "BENIGN"]
+
+
 @needs_real_data
 def test_real_hellos_give_the_names_and_fingerprints_that_tsharks_fields_do():
     folder = REAL_DATA / "hellos"

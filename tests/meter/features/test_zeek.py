@@ -115,6 +115,17 @@ def test_an_export_is_read_back_as_zeeks_log(tmp_path):
         assert list(theirs[name]) == list(ours[name]), name
 
 
+def test_anonymizing_keeps_zeeks_columns_and_hides_the_addresses(lab):
+    capture = lab.save(played(OPEN))
+    flowlab.export(capture, format="zeek", anonymize=bytes(32), out=(log := lab.folder / "conn.log"))
+    assert A.ip not in log.read_text()
+    assert [row["history"] for row in rows_of_log(log)] == ["ShA"]
+    sets = ("ip", "zeek", "netflow", "app", "vlan")
+    done = flowlab.export(capture, features=sets, anonymize=bytes(32), out=lab.folder / "flows.csv")
+    secrets = {each.name for name in ("app", "vlan") for each in flowlab.FEATURE_SETS[name]}
+    assert set(done["withheld"]) == {*secrets, "capture", "rule"}
+
+
 def test_rules_test_the_new_columns_and_a_label_stays_one_field(lab):
     (pack := lab.folder / "pack.yaml").write_text(
         "covers: always\nrules:\n- id: refused\n  label: =a\\b\n"

@@ -17,10 +17,10 @@ from flowlab.meter.features.logbook import strings
 from flowlab.meter.features.sets import zeek_tcp as tcp
 from flowlab.meter.features.sets.headers import columns_of, packets_of, row_type
 from flowlab.meter.features.sets.zeek_tcp import CLOSED, ESTABLISHED, INACTIVE, PARTIAL, RESET, Tracker
+from flowlab.schema.columns import CONN_STATES
 from flowlab.schema.settings import SECOND
 
-_STATES = ("OTH", "S0", "S1", "S2", "S3", "SF", "SH", "SHR", "REJ", "RSTO", "RSTR", "RSTOS0", "RSTRH")
-_OTH, _S0, _S1, _S2, _S3, _SF, _SH, _SHR, _REJ, _RSTO, _RSTR, _RSTOS0, _RSTRH = range(len(_STATES))
+_OTH, _S0, _S1, _S2, _S3, _SF, _SH, _SHR, _REJ, _RSTO, _RSTR, _RSTOS0, _RSTRH = range(len(CONN_STATES))
 _S, _R, _D, _FLIP = b"SRD^"
 _PAST_SYN = tuple(b"HAFGIQ")
 
@@ -50,7 +50,7 @@ def measure(batch: FlowBatch, headers: Array) -> dict[str, pa.Array]:
     out = _Verdicts(np.zeros(count, _ROW), states, sizes, np.empty(count * tcp.LONGEST_HISTORY, np.uint8))
     _measure(batch, headers, _IS_SERVER_PORT, tcp.new_tracker(), out)
     return {
-        "conn_state": arrow.from_codes(states, _STATES).dictionary_decode(),
+        "conn_state": arrow.from_codes(states, CONN_STATES).dictionary_decode(),
         "history": strings(out.histories, np.cumsum(sizes) - sizes, sizes),
         **columns_of(out.rows),
     }
