@@ -10,12 +10,12 @@ from flowlab.base.errors import FlowlabError
 from flowlab.cli.console import fail_check, show
 from flowlab.cli.options import Force
 from flowlab.labels.options import ClassOptions, RuleOptions
-from flowlab.learn.options import CostOptions, EvenCostOptions
+from flowlab.learn.options import CostOptions, EvenCostOptions, TrainingLabels
 from flowlab.tables.options import ReadOptions
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A folder from `flowlab train`.")]
 LabelledSources = Annotated[
-    list[Path], Argument(metavar="SOURCE", help="Datasets, or files or folders of labelled flows.")
+    list[Path], Argument(metavar="SOURCE", help="Datasets, files or folders of labelled flows, or captures.")
 ]
 BenignTraffic = Annotated[
     list[Path] | None,
@@ -41,7 +41,7 @@ def train(
         Literal["grouped", "time", "random"] | None, Option(help="How to cut each class into parts.")
     ] = None,
     smote: Annotated[bool, Option("--smote", help="Oversample rare classes (zoo extra).")] = False,
-    classes: ClassOptions,
+    labelling: TrainingLabels,
     benign_traffic: BenignTraffic = None,
     costing: CostOptions,
     force: Force = False,
@@ -65,7 +65,7 @@ def train(
         seeds=None if seeds is None else _seeds(seeds),
         split=split,
         smote=smote or None,
-        classes=classes,
+        labelling=labelling,
         benign_traffic=benign_traffic or (),
         costing=costing,
         options=options,
@@ -169,7 +169,7 @@ def challenge(
     recipe: Recipe = "default",
     model: Annotated[str | None, Option(metavar="NAME", help="Try this, not the recipe's first.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="In place of the recipe's first.")] = None,
-    classes: ClassOptions,
+    labelling: TrainingLabels,
     costing: EvenCostOptions,
     force: Force = False,
     options: ReadOptions,
@@ -189,7 +189,7 @@ def challenge(
         recipe=recipe,
         model=model,
         seed=seed,
-        classes=classes,
+        labelling=labelling,
         costing=costing,
         options=options,
         force=force,

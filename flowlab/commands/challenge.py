@@ -9,10 +9,9 @@ from flowlab.base.options import takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
-from flowlab.commands.opening import open_source
+from flowlab.commands.split import open_labelled
 from flowlab.dataset.stored import check_spares_inputs
 from flowlab.kernels.compiled import Array
-from flowlab.labels.options import ClassOptions
 from flowlab.learn.challenge.across import across, common_names, teachers
 from flowlab.learn.challenge.results import Challenge
 from flowlab.learn.challenge.testbed import Alerts, Steps, Testbed
@@ -26,7 +25,7 @@ from flowlab.learn.models.classifier import MODELS
 from flowlab.learn.models.folder import METRICS, write_json
 from flowlab.learn.models.learners.scikit import Estimator, OwnModel, kinds_and_estimators
 from flowlab.learn.models.trainer import Trainer
-from flowlab.learn.options import EvenCostOptions
+from flowlab.learn.options import EvenCostOptions, TrainingLabels
 from flowlab.learn.recipe import Recipe, load_recipe
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.report.challenge import challenge_report, challenge_summary
@@ -48,7 +47,7 @@ def challenge(
     recipe: StrPath = "default",
     model: str | Estimator | None = None,
     seed: int | None = None,
-    classes: ClassOptions,
+    labelling: TrainingLabels,
     costing: EvenCostOptions,
     options: ReadOptions,
     force: bool = False,
@@ -61,7 +60,7 @@ def challenge(
     kinds, own = kinds_and_estimators(model, MODELS)
     plan = (
         load_recipe(recipe)
-        .reading(classes)
+        .reading(labelling)
         .changed(
             models=kinds,
             seeds=seed,
@@ -73,7 +72,7 @@ def challenge(
     )
     costs = Costs(plan.fn_cost, plan.fp_cost, max_false_alarms=costing.max_false_alarms)
     given = sources if isinstance(sources, list | tuple) else [sources]
-    opened = [open_source(each, options, benign=plan.benign) for each in given or [()]]
+    opened = [open_labelled(each, options, labelling, plan) for each in given or [()]]
     check_spares_inputs(out, [path for each in opened for path in each.paths])
     fit = partial(_fit, own[0] if own else plan.models[0], plan, costs)
 
@@ -143,7 +142,7 @@ def _origins(sources: dict[str, FlowSource], rows: Array) -> tuple[dict[int, str
             if len(numbers) > _MOST_SOURCES:
                 raise FlowlabError(
                     f"A challenge compares at most {_MOST_SOURCES} sources or origins. Give their folder "
-                    f"as one source, and add --ignore {_ORIGIN} if it has that column."
+                    f"as one source, and add --ignore-column {_ORIGIN} if it has that column."
                 )
     unit_of = np.concatenate(pieces)[rows]
     flows = sizes_of(unit_of, len(numbers))

@@ -9,17 +9,16 @@ from flowlab.base.options import takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
 from flowlab.commands.benign_traffic import given_sources, read_benign_traffic
-from flowlab.commands.opening import open_source
+from flowlab.commands.split import open_labelled
 from flowlab.commands.split import split as split_source
 from flowlab.context.stage import Stage
 from flowlab.dataset.stored import check_spares_inputs
-from flowlab.labels.options import ClassOptions
 from flowlab.learn.data.meaning import Meaning
 from flowlab.learn.extras import require, require_train
 from flowlab.learn.models.classifier import MODELS
 from flowlab.learn.models.folder import METRICS, RECIPE, save_model, write_json
 from flowlab.learn.models.learners.scikit import Models, kinds_and_estimators
-from flowlab.learn.options import CostOptions
+from flowlab.learn.options import CostOptions, TrainingLabels
 from flowlab.learn.recipe import Recipe, load_recipe
 from flowlab.learn.scoring.assessment import assess
 from flowlab.learn.scoring.results import Metrics
@@ -43,7 +42,7 @@ def train(
     seeds: Sequence[int] | None = None,
     split: str | None = None,
     smote: bool | None = None,
-    classes: ClassOptions,
+    labelling: TrainingLabels,
     benign_traffic: Sources = (),
     costing: CostOptions,
     options: ReadOptions,
@@ -58,7 +57,7 @@ def train(
     kinds, own_models = kinds_and_estimators(models, MODELS)
     plan = (
         load_recipe(recipe)
-        .reading(classes)
+        .reading(labelling)
         .changed(
             models=kinds,
             seeds=seeds,
@@ -71,7 +70,7 @@ def train(
     prices = Costs(plan.fn_cost, plan.fp_cost, max_false_alarms=costing.max_false_alarms)
     own_traffic = given_sources(benign_traffic)
     _check(plan, prices, bool(own_traffic))
-    source = open_source(sources, options, benign=plan.benign)
+    source = open_labelled(sources, options, labelling, plan)
     check_spares_inputs(out, [*source.paths, *(each for each in own_traffic if isinstance(each, Path))])
 
     with whole_folder(out, "model", force=force) as folder:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from flowlab.base.options import Flag, Options, Without
 from flowlab.base.paths import StrPath
+from flowlab.labels.options import RuleOptions
 
 
 @dataclass(frozen=True)
@@ -21,4 +22,6 @@ class CostOptions(Options):
     ] = None
 
 
+# Captures are labelled by all of these. For flows, only the names of classes apply.
+TrainingLabels = Annotated[RuleOptions, Without("attempted")]
 EvenCostOptions = Annotated[CostOptions, Without("costs")]  # every class costs the same

@@ -12,6 +12,7 @@ from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.paths import StrPath
 from flowlab.base.yaml_nodes import Node
 from flowlab.base.yaml_reader import read_yaml
+from flowlab.context import window
 from flowlab.labels.options import ClassOptions
 from flowlab.learn.data.splits import SPLITS
 from flowlab.learn.models.classifier import KINDS, LIMITS, MODELS
@@ -21,6 +22,7 @@ from flowlab.truth.label_map import read_label_map
 
 SHIPPED = ("default", "multi-tier", "cost")
 SAME = "same"  # the namer is of the gate's kind
+CONTEXT = "context"  # in `keep`: all the counts across flows
 LARGEST_SEED = 2**31 - 1
 _FOLDER = Path(__file__).parent / "recipes"
 
@@ -60,6 +62,11 @@ class Recipe:
     @property
     def all_settings(self) -> dict[str, Settings]:
         return {name: kind.defaults | self.settings.get(name, {}) for name, kind in KINDS.items()}
+
+    @property
+    def keeps_counts(self) -> bool:
+        """Whether any count across flows is an input."""
+        return not {CONTEXT, *window.NAMES}.isdisjoint(self.keep)
 
     @property
     def plain(self) -> "Recipe":

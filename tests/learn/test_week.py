@@ -119,3 +119,13 @@ def test_a_filtered_frame_gives_the_arrays_of_its_rows(tmp_path):
     for given, rows in ((frame, frame.index), (part, frame.index[part.rows])):
         for name, values in flowlab.arrays(given).items():
             assert (values == whole[name][rows]).all(), name
+
+
+def test_captures_are_labelled_for_training_as_build_would(days, tmp_path):
+    for name, capture in (("Quiet", WEEK / "Tuesday-WorkingHours.pcap"), ("Storm", WEDNESDAY)):
+        (tmp_path / name).mkdir()
+        shutil.copy(capture, tmp_path / name)
+    parts = flowlab.split(tmp_path, rules="by-folder", benign="Quiet", label_map={"Storm": "DoS"})
+    assert parts.classes == ["BENIGN", "DoS"]
+    with pytest.raises(FlowlabError, match="--rules is for captures"):
+        flowlab.split(days, rules="by-folder")

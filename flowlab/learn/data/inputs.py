@@ -4,11 +4,12 @@ import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.progress import log
+from flowlab.context import window
 from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.labels import TRUTH_COLUMNS
 from flowlab.learn.data.leaks import WITNESSES, LeakFinder
 from flowlab.learn.data.matrix import is_learnable
-from flowlab.learn.recipe import Recipe
+from flowlab.learn.recipe import CONTEXT, Recipe
 from flowlab.sources.flow_source import FlowSource
 from flowlab.tables.formats import OWN_TABLE
 from flowlab.tables.measured import is_measured_by
@@ -89,7 +90,11 @@ def _named(source: FlowSource, recipe: Recipe) -> tuple[set[str], set[str]]:
         hint = did_you_mean(name, source.column_names)
         raise FlowlabError(f"The recipe {verb} {name!r}, which the source does not have. {hint}")
 
-    keep = {column(name, "keeps") for name in recipe.keep}.intersection(source.column_names)
+    keep = {column(name, "keeps") for name in recipe.keep if name != CONTEXT}.intersection(
+        source.column_names
+    )
+    if CONTEXT in recipe.keep:
+        keep.update(window.NAMES)
     if answers := keep.intersection(TRUTH_COLUMNS):
         raise FlowlabError(f"The recipe keeps {min(answers)!r}, which is the answer. Take it out of 'keep'.")
     return keep, {column(name, "leaves out") for name in recipe.leave_out}

@@ -12,6 +12,9 @@ from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.hashing import hashed
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.progress import log
+from flowlab.base.times import SECOND
+from flowlab.context import window
+from flowlab.context.contacts import can_count, contacts_of
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import ONLY_BENIGN, Classes
 from flowlab.learn.data.examples import Examples, sample
@@ -21,6 +24,7 @@ from flowlab.learn.data.matrix import Matrix, cell_hashes, start_times
 from flowlab.learn.data.splits import FlowIndex, Shares, Split, first_of_kind, numbers_of, split_rows
 from flowlab.learn.recipe import Recipe
 from flowlab.schema.classes import folded
+from flowlab.sources.counted import contact_columns, with_counts
 from flowlab.sources.flow_source import Batch, FlowSource
 from flowlab.tables.roles import Role
 
@@ -69,6 +73,8 @@ class Intake:
 
 
 def take_in(source: FlowSource, recipe: Recipe) -> Intake:
+    if recipe.keeps_counts:
+        source = _with_counts(source, recipe)
     labels = read_labels(
         source, ONLY_BENIGN, recipe.benign, recipe.label_map, attempted_apart=recipe.attempted == "apart"
     )
@@ -98,8 +104,13 @@ def take_in(source: FlowSource, recipe: Recipe) -> Intake:
     del labels  # three bytes a flow, at the peak of memory
 
     kinds: dict[str, Any] = {"twins": np.uint64, "connections": np.uint64, "services": np.uint16}
+    columns = {*features, *connection_columns(source), "protocol", "dst_port"}
     if recipe.split == "time":
         kinds["times"] = np.int64
+        columns.add("start_time")
+    if recipe.keeps_counts:
+        kinds["windows"] = np.uint64
+        columns.update(contact_columns(source))
     keys = {name: np.empty(len(rows), kind) for name, kind in kinds.items()}
 
     def note_keys(batch: Batch) -> tuple[Batch, Matrix]:
@@ -111,19 +122,20 @@ def take_in(source: FlowSource, recipe: Recipe) -> Intake:
         keys["services"][place] = _services(batch.table)[chosen]
         if "times" in keys:
             keys["times"][place] = _times(batch.table.take(chosen))
+        if "windows" in keys:
+            keys["windows"][place] = hashed(
+                contacts_of(batch.table)["end"][chosen] // (window.SECONDS * SECOND)
+            )
         return batch, matrix
 
-    columns = {*features, *connection_columns(source), "protocol", "dst_port"}
-    batches = source.batches(
-        columns | ({"start_time"} if "times" in keys else set()), "Finding repeated flows"
-    )
+    batches = source.batches(columns, "Finding repeated flows")
     file_starts: dict[int, int] = {}
     held = []
     for batch, matrix in in_order((partial(note_keys, batch) for batch in batches), job_count(None)):
         file_starts.setdefault(batch.file, batch.offset)
         if is_few:
             held.append((batch.offset, matrix))
-    for name in ("twins", "connections"):
+    for name in keys.keys() & {"twins", "connections", "windows"}:
         keys[name] = first_of_kind(keys[name])
     return Intake(
         source=source,
@@ -141,10 +153,25 @@ def take_in(source: FlowSource, recipe: Recipe) -> Intake:
     )
 
 
+def _with_counts(source: FlowSource, recipe: Recipe) -> FlowSource:
+    if not can_count(contact_columns(source)):
+        raise FlowlabError(
+            f"The recipe keeps counts across flows, and {source.name} lacks the addresses or readable times "
+            "that they need. Take them out of 'keep'."
+        )
+    if recipe.split == "random":
+        raise FlowlabError(
+            "The flows of one minute share their counts across flows, so a random split would flatter the "
+            "score. Use --split grouped or --split time."
+        )
+    return with_counts(source)
+
+
 def check_names(recipe: Recipe, intakes: Collection[Intake]) -> None:
     """A mistyped name would leave its flows in the wrong class. One map may serve many sources, though."""
     known = {name for intake in intakes for name in intake.names}
-    for name in (*recipe.benign, *recipe.label_map):
+    are_written = not any(intake.source.has_captures for intake in intakes)  # a pack checks them itself
+    for name in (*(recipe.benign if are_written else ()), *recipe.label_map):
         if folded(name) not in map(folded, known):
             hint = did_you_mean(name, sorted(known))
             log.warning(f"No flow is labelled {name!r}, so that name changes nothing. {hint}")

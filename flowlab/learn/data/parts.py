@@ -18,6 +18,10 @@ from flowlab.learn.scoring.results import Census
 from flowlab.sources.flow_source import FlowSource
 
 _USUAL_WIDTH = 100  # with more features than this, fewer rows are fitted on
+_SAMPLED_COUNTS = (
+    "Counts across flows are inputs. If the source's rows were sampled or balanced before they were counted, "
+    "these scores flatter the model, and it will raise far more false alarms on whole traffic."
+)
 
 
 class Part:
@@ -189,6 +193,9 @@ class Parts:
         train, validation, test, fitted = (
             sizes_of(part.truth, len(classes)).tolist() for part in (*self, self.sample)
         )
+        unfair = unfairness(intake.index, split, classes, recipe.split, recipe.shares)
+        if recipe.keeps_counts:
+            unfair.append(_SAMPLED_COUNTS)
         return {
             "sources": [path.name for path in source.paths] or list(source.files),
             "features": self.features,
@@ -219,5 +226,5 @@ class Parts:
             "sampled": {
                 name: fitted[code] for code, name in enumerate(classes.names) if fitted[code] < train[code]
             },
-            "unfair": unfairness(intake.index, split, classes, recipe.split, recipe.shares),
+            "unfair": unfair,
         }

@@ -32,6 +32,7 @@ class FlowIndex:
     twins: Array  # the first flow with its features
     services: Array  # a hash of its protocol and destination port
     times: Array | None = None
+    windows: Array | None = None  # the first flow of its minute, where flows share counts across flows
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -43,15 +44,21 @@ class FlowIndex:
             connections=first_of_kind(self.connections[flows]),
             twins=first_of_kind(self.twins[flows]),
             services=self.services[flows],
+            windows=None if self.windows is None else first_of_kind(self.windows[flows]),
         )
 
     def groups(self, flows: Array | slice = slice(None)) -> Array:
-        """Connections that begin with the same feature row.
+        """Windows if there are any, and else connections that begin with the same feature row.
 
         Joining connections on any shared row would fuse whole classes through their lone last packets.
         """
-        groups: Array = self.twins[self.connections[flows]]
+        groups: Array = self.twins[self.connections[flows]] if self.windows is None else self.windows[flows]
         return groups
+
+    @property
+    def in_time(self) -> Array:
+        """What a split by time keeps whole."""
+        return self.connections if self.windows is None else self.windows
 
 
 class Split(NamedTuple):
@@ -72,19 +79,22 @@ def split_rows(index: FlowIndex, method: str, shares: Shares, seed: int, spellin
         # scikit-learn draws class by class in the order of the labels, so sort the source's spellings.
         return _random(np.argsort(np.argsort(spellings)).astype(np.uint8)[index.truth], shares, seed)
     if method == "time":
-        part = _deal(index.connections, _time_ranks(index), index.truth, shares)
+        part = _deal(index.in_time, _time_ranks(index), index.truth, shares)
     else:
         part = _deal(index.groups(), _random_ranks(len(index), seed), index.truth, shares, index.services)
-    return _without_repeats(part, index.twins)
+    is_fresh = _is_earliest(part, index.twins)
+    if index.windows is not None:  # a long connection lies in several
+        is_fresh &= _is_earliest(part, index.connections)
+    return Split(*(numbers_of(is_fresh & (part == each)) for each in range(len(PARTS))))
 
 
 def _time_ranks(index: FlowIndex) -> Array:
-    """Each connection's, by its earliest flow."""
+    """Each group's, by its earliest flow."""
     assert index.times is not None
     of_flow = np.empty(len(index), np.uint32)
     of_flow[np.argsort(index.times, kind="stable")] = np.arange(len(index), dtype=np.uint32)
     ranks = of_flow.copy()
-    np.minimum.at(ranks, index.connections, of_flow)
+    np.minimum.at(ranks, index.in_time, of_flow)
     return ranks
 
 
@@ -95,12 +105,11 @@ def _random_ranks(count: int, seed: int) -> Array:
     return draws.astype(np.uint32) + np.uint32(3 * _LEAD)
 
 
-def _without_repeats(part: Array, twins: Array) -> Split:
-    """From each flow's part, 0 to 2. A flow whose features are also in an earlier part is left out."""
+def _is_earliest(part: Array, kinds: Array) -> Array:
+    """Whether no flow of each one's kind is in an earlier part."""
     earliest = np.full(len(part), _TEST, part.dtype)
-    np.minimum.at(earliest, twins, part)
-    fresh = part == earliest[twins]
-    return Split(*(numbers_of(fresh & (part == each)) for each in range(len(PARTS))))
+    np.minimum.at(earliest, kinds, part)
+    return np.asarray(part == earliest[kinds])
 
 
 def first_of_kind(hashes: Array) -> Array:
@@ -212,22 +221,26 @@ def unfairness(index: FlowIndex, split: Split, classes: Classes, method: str, sh
     """A sentence for each class whose test flows are no fair sample of it."""
     if method == "random":
         return []  # it says of itself that it flatters
-    groups = index.connections if method == "time" else index.groups()
-    found = []
+    groups = index.in_time if method == "time" else index.groups()
+    found, unit = [], "connection" if index.windows is None else "minute"
     for code, name in enumerate(classes.names):
         parts = Split(*(flows[index.truth[flows] == code] for flows in split))
-        if fault := next(_faults(groups[index.truth == code], groups, index.services, parts, shares), None):
+        if fault := next(
+            _faults(groups[index.truth == code], groups, index.services, parts, shares, unit), None
+        ):
             found.append(f"No fair split of {name} exists: {fault}.")
     return found
 
 
-def _faults(own_groups: Array, groups: Array, services: Array, parts: Split, shares: Shares) -> Iterator[str]:
+def _faults(
+    own_groups: Array, groups: Array, services: Array, parts: Split, shares: Shares, unit: str
+) -> Iterator[str]:
     total = len(own_groups)
     sizes = sizes_of(own_groups, len(groups))
     largest, count = int(sizes.max()), np.count_nonzero(sizes)
     if count < len(parts) <= total:
         yield (
-            f"its {total:,} flows are {('one connection', 'two connections')[count - 1]} or copies, "
+            f"its {total:,} flows are {f'one {unit}' if count == 1 else f'two {unit}s'} or copies, "
             f"so it is {'not tuned on' if len(parts.test) else 'not tested'}"
         )
     if largest > max(total / 2, SMALL_GROUP):
@@ -235,14 +248,14 @@ def _faults(own_groups: Array, groups: Array, services: Array, parts: Split, sha
         homes = (name for name, flows in parts._asdict().items() if (groups[flows] == group).any())
         effect = {"train": "no test flow stands for those", "test": "those decide its test scores"}
         yield (
-            f"{largest:,} of its {total:,} flows are one connection, or connections that begin alike, "
+            f"{largest:,} of its {total:,} flows are one {unit}, or {unit}s that begin alike, "
             f"and {effect.get(next(homes, 'train'), 'those decide its thresholds')}"
         )
     repeats, held_out = total - sum(map(len, parts)), len(parts.validation) + len(parts.test)
     if repeats > max(held_out, SMALL_GROUP):
         yield f"{repeats:,} held-out flows repeat an earlier part, and only the other {held_out:,} are scored"
     if total * (100 - shares[0]) / 100 - held_out > max(held_out, SMALL_GROUP):
-        yield f"only {held_out:,} of its {total:,} flows are held out, as most are in a few connections"
+        yield f"only {held_out:,} of its {total:,} flows are held out, as most are in a few {unit}s"
     trained = sizes_of(services[parts.train], 1 << 16) > 0
     strangers = np.where(trained, 0, sizes_of(services[parts.test], 1 << 16))
     if strangers.max() > max(len(parts.test) / 2, SMALL_GROUP):

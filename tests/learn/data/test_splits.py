@@ -134,3 +134,26 @@ def test_one_huge_connection_neither_fills_a_part_nor_keeps_other_flows_out(seed
     [warning] = parts.census["unfair"]
     assert warning.startswith("No fair split of flood exists: 900 of its 1,000 flows are one connection")
     assert flowlab.split(traffic(), seed=seed).census["unfair"] == []
+
+
+@pytest.mark.parametrize("method", ["grouped", "time"])
+def test_kept_counts_across_flows_hold_each_minute_in_one_part_and_warn_of_sampled_rows(method, tmp_path):
+    frame = traffic().assign(src_port=lambda frame: frame["src_port"] % 900)
+    frame["start_time"] += pd.to_timedelta(frame.index // 10, unit="min")
+    assert "client_flows" not in flowlab.split(frame).features
+    recipe = quick_recipe(tmp_path, "keep: [context]")
+    parts = flowlab.split(frame, recipe=recipe, split=method)
+    assert parts.train.X["client_flows"].max() > 1
+    for unit in (frame["start_time"].dt.floor("min"), frame["src_port"]):
+        assert (
+            sum(unit[part.rows].nunique() for part in parts)
+            == unit[np.hstack([each.rows for each in parts])].nunique()
+        )
+    assert min(map(len, parts)) > 80
+    assert "were sampled" in parts.census["unfair"][-1]
+    for source, options, message in [
+        (frame, {"split": "random"}, "--split grouped"),
+        (frame.drop(columns="dst_ip"), {}, "lacks the addresses"),
+    ]:
+        with pytest.raises(flowlab.FlowlabError, match=message):
+            flowlab.split(source, recipe=recipe, **options)
