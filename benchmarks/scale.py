@@ -77,6 +77,13 @@ class Case:
         done = self._run("label", self.source, "--rules", self.inputs.pack, "--out", self.out)
         return _checked(done, self._result("manifest.json")["labels"] == self.manifest["labels"])
 
+    def combine(self) -> Run:
+        other = (self.inputs.dataset if self.source.is_dir() else self.inputs.csv)(12_345)
+        done = self._run("combine", self.source, other, "--out", self.out)
+        first, _ = self._result("manifest.json")["origins"]
+        run([*FLOWLAB, "verify", self.out])
+        return _checked(done, first["flows"] == self.flows)
+
     def audit(self) -> Run:
         done = self._run("audit", self.source, "--rules", self.inputs.pack, "--out", self.out)
         return _checked(done, self._result("audit.json")["outcomes"]["agree"] == self.flows)
@@ -124,6 +131,7 @@ COMMANDS: dict[str, Callable[[Case], Run]] = {
     for each in (
         Case.read,
         Case.label,
+        Case.combine,
         Case.audit,
         Case.diff,
         Case.explain,

@@ -145,7 +145,12 @@ class FlowTable:
 
     def faults(self) -> dict[str, str]:
         """For each column that cannot be read, why. That stops only a job that needs it."""
-        bad = {name: odd.first for name, odd in self._found.odd.items() if not self._are_few(name)}
+        bad = {}
+        for name, (cells, first) in self._found.odd.items():
+            if not self._are_few(name):
+                others = f" Nor can {cells - 1:,} more of that column be read." if cells > 1 else ""
+                cure = "" if "--" in first.problem else f" Correct it, or {self._ignoring(name)}"
+                bad[name] = BadRow(first.index, first.problem + others + cure)
         faults = {name: str(row.at(self.file, row.index)) for name, row in (bad | self._found.faults).items()}
         for name, needs in self._derived.items():
             for need in filter(faults.__contains__, needs):
@@ -156,6 +161,9 @@ class FlowTable:
         """Those that were read as no value."""
         faults = self.faults()
         return {name: odd for name, odd in self._found.odd.items() if name not in faults}
+
+    def _ignoring(self, name: str) -> str:
+        return f'pass --ignore-column "{self._origins[name].title[1:-1]}".'
 
     def _newly_worded(self) -> set[str]:
         return {name for name in self._found.odd if self._is_open(name) and not self._are_few(name)}
@@ -168,7 +176,7 @@ class FlowTable:
 
     def _clock(self, name: str) -> TimeReader:
         origin = self._origins[name]
-        return TimeReader(origin.title, origin.unit, self.plan.format.clock, self._options)
+        return TimeReader(origin.title, origin.unit, self.plan.format.clock, self._options, name)
 
     def _request(self) -> Request:
         as_text = {origin.position for name, origin in self._origins.items() if not self._is_number(name)}
@@ -289,7 +297,9 @@ class FlowTable:
             for place, cell in zip(places.tolist(), text.take(places).to_pylist(), strict=True):
                 if is_number(cell):  # so the first rows may have misled us about all the others
                     problem = f"{cell[:60]!r} in {origin.title} is not written like the numbers above it"
-                    raise BadRow(place, f"{problem}. Correct it, or name the decimal mark with --decimal.")
+                    raise BadRow(
+                        place, f"{problem}. Use one decimal mark throughout, or {self._ignoring(name)}"
+                    )
 
     def _problem(self, name: str, cell: str) -> str:
         origin = self._origins[name]

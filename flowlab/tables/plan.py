@@ -177,14 +177,16 @@ class Plan:
             return True
         if is_sure and not self._sample.holds_codes(position, _SMALLEST_TIME):
             return True
-        if problem := self._why_no_times(theirs):
+        if problem := self._why_no_times(ours, theirs):
             self.unread[ours] = problem
             if ours == "start_time":
                 self.warnings.append(f"{self._reader.file} is read without its times: {problem}")
         return not problem
 
-    def _why_no_times(self, theirs: _Theirs) -> str | None:
-        clock = TimeReader(repr(self._title(theirs.name)), theirs.unit, self.format.clock, self._options)
+    def _why_no_times(self, ours: str, theirs: _Theirs) -> str | None:
+        clock = TimeReader(
+            repr(self._title(theirs.name)), theirs.unit, self.format.clock, self._options, ours
+        )
         cells = self._sample.cells(self._positions[theirs.name])
         times = TimeColumn(pa.chunked_array([cells], pa.string()))
         clock.note(clock.survey(times))

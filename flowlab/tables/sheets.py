@@ -36,7 +36,7 @@ class Sheet(NamedTuple):
 
     def times(self, name: str, options: ReadOptions) -> Array:
         """Each row's first and last nanosecond, as two columns. An empty cell is all time."""
-        clock = TimeReader(repr(name), None, Clock(), options, of_flows=False)
+        clock = TimeReader(repr(name), None, Clock(), options)
         column = TimeColumn(self.columns[name])
         with self.naming_rows():
             clock.note(clock.survey(column))

@@ -98,13 +98,13 @@ class _Settled(NamedTuple):
 
 
 class TimeReader:
-    """With `of_flows`, a date needs its time of day, and a cell that is no time counts as empty."""
+    """In a flow table, the column has a name of `ours`. There a date alone, or any odd cell, is no time."""
 
     def __init__(
-        self, title: str, unit: str | None, clock: Clock, options: ReadOptions, *, of_flows: bool = True
+        self, title: str, unit: str | None, clock: Clock, options: ReadOptions, ours: str | None = None
     ) -> None:
         self._title, self._unit, self._clock, self._options = title, unit, clock, options
-        self._of_flows = of_flows
+        self._ours, self._of_flows = ours, ours is not None
         self._hours, self._step, self._first_text = Counter[Written](), 0, ""
         self._roughly, self._exactly = self._lenient(self._read_roughly), self._lenient(self._read_exactly)
 
@@ -228,9 +228,11 @@ class TimeReader:
         return ValueError(f"the cell in {self._title} is not a date with a time of day: {reason}")
 
     def _no_unix_time(self, text: str) -> ValueError:
-        cure = "If it is, give its unit, as in --column start_time=NAME:s."
+        cure = f'If it counts seconds, pass --column "{self._ours}={self._title[1:-1]}:s".'
         if SERIAL_DATE.fullmatch(text):
             cure += " If it is a spreadsheet's count of days, format the cells as a date and time instead."
+        if not self._of_flows:
+            cure = "Write it as a date with a time of day."
         return ValueError(f"{text[:60]!r} in {self._title} is no Unix time in s, ms, us or ns. {cure}")
 
     @cached_property

@@ -175,3 +175,23 @@ def test_a_dataset_of_version_1_stays_usable(tmp_path):
     assert flowlab.export(VERSION_1, out=tmp_path / "out.csv")["flows"] == len(table)
     flowlab.label(VERSION_1, rules=VERSION_1 / "rules" / "cicids2017.yaml", out=tmp_path / "again")
     assert flowlab.read(tmp_path / "again").equals(table)
+
+
+def test_a_dataset_of_version_2_stays_usable(tmp_path):
+    """Release 0.2.0 built it from the synthetic Tuesday and an attack log. Never rebuild it either."""
+    old = VERSION_1.with_name("version-2")
+    assert failed(old, pcap_dir=WEEK) == {}
+    table = flowlab.read(old)
+    assert table["label"].to_pandas().value_counts().to_dict() == {"BENIGN": 257, "FTP guessing": 50}
+    flowlab.label(old, out=tmp_path / "again")
+    assert flowlab.read(tmp_path / "again").equals(table)
+    flowlab.export(old, format="dataset", out=tmp_path / "public")
+    assert failed(tmp_path / "public") == {}
+    assert flowlab.extract(old, pcap_dir=WEEK, label="FTP guessing", out=tmp_path / "x.pcapng")["flows"] == 50
+
+
+def test_a_copy_of_an_old_dataset_says_what_its_format_left_unsaid(tmp_path):
+    flowlab.export(VERSION_1, format="dataset", out=tmp_path / "public")
+    manifest = json.loads((tmp_path / "public" / "manifest.json").read_bytes())
+    assert (manifest["settings"]["definitions"], manifest["rules"]["language"]) == (1, 1)
+    assert failed(tmp_path / "public") == {}
