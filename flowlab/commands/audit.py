@@ -1,7 +1,6 @@
 """`flowlab.audit`: are these labels right, and what else would mislead a model?"""
 
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 
 from flowlab.auditing.audit import Audit, Results, run_checks
@@ -11,7 +10,7 @@ from flowlab.auditing.mending.mended_pack import write_mended_pack
 from flowlab.auditing.reading import FirstPass, read_for_audit
 from flowlab.base.options import takes_options
 from flowlab.base.paths import StrPath
-from flowlab.commands.opening import still_to_choose
+from flowlab.commands.opening import open_with_pack
 from flowlab.labels.engine.apply import check_attempted_mode
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import RuleOptions
@@ -19,11 +18,10 @@ from flowlab.report.audit import audit_report, audit_summary
 from flowlab.report.notebook import with_tables
 from flowlab.report.render.files import report_folder, write_data, write_report
 from flowlab.schema.classes import Taxonomy
-from flowlab.sources.captures import Metering
-from flowlab.sources.flow_source import Sources, open_flows
+from flowlab.sources.flow_source import Sources
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.write import write_csv
-from flowlab.truth.choose import attempted_mode, choose_pack, pack_for
+from flowlab.truth.choose import attempted_mode
 from flowlab.truth.label_map import read_label_map
 
 
@@ -45,9 +43,7 @@ def audit(
     changes.csv, suspects.csv and, if the rules can be mended, mended.yaml.
     """
     check_attempted_mode(attempted or "keep")
-    choose = partial(choose_pack, labelling, options, to_label=False)  # a faulty pack is what it looks for
-    source = open_flows(sources, options, Metering(choose=choose))
-    pack, origin = pack_for(source, still_to_choose(source, labelling), options)
+    source, (pack, origin) = open_with_pack(sources, labelling, options)
     taxonomy = (
         pack.taxonomy if pack else Taxonomy().renamed(read_label_map(labelling.label_map, labelling.benign))
     )

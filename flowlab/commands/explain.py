@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.options import Without, takes_options
+from flowlab.commands.opening import open_with_pack
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.explain import Explanation, explain_flow
 from flowlab.labels.options import RuleOptions
-from flowlab.sources.flow_source import Batch, FlowSource, Sources, open_flows
+from flowlab.sources.flow_source import Batch, FlowSource, Sources
 from flowlab.tables.options import ReadOptions
-from flowlab.truth.choose import pack_for
 
 _SHOWN = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol", "start_time", "label", "attempted", "rule")
 _IDS = ("flow_id", "uid", "cic_flow_id", "lycos_flow_id")
@@ -41,8 +41,7 @@ def explain(
     In another tool's files, `flow_id` is a row number, "FILE:ROW", or that tool's own id. Without `rules`,
     a dataset is explained by the pack that labelled it, and anything else by the shipped pack that fits.
     """
-    opened = open_flows(source, options)
-    pack = pack_for(opened, labelling, options).pack
+    opened, (pack, _) = open_with_pack(source, labelling, options)
     if pack is None:
         raise FlowlabError(
             f"{opened.name} has no pack of its own, and no shipped one fits. Name one with --rules."

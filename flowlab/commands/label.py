@@ -13,7 +13,7 @@ from flowlab.base.parallel import at_most, in_order, job_count
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
 from flowlab.base.wording import first_few
-from flowlab.commands.opening import open_source, still_to_choose
+from flowlab.commands.opening import open_with_pack
 from flowlab.dataset.entries import Manifest
 from flowlab.dataset.labelled import save_labelling
 from flowlab.dataset.manifest import write_manifest
@@ -28,7 +28,6 @@ from flowlab.sources.flow_source import SOURCE_FILE, FlowSource, Sources
 from flowlab.sources.paths import recorded_folders
 from flowlab.sources.relabel import NewPart, PlacedParts, SameParts
 from flowlab.tables.options import ReadOptions
-from flowlab.truth.choose import pack_for
 
 _EARLIER = "earlier: "
 
@@ -50,10 +49,9 @@ def label(
     """
     attempted = labelling.attempted
     with at_most(job_count(resources.jobs)):
-        source = open_source(sources, options, replace(labelling, attempted="keep"))
+        wanted = replace(labelling, rules=labelling.rules or "none")
+        source, (pack, _) = open_with_pack(sources, wanted, options, to_label=True)
         in_place = _is_in_place(source, out, options)
-        wanted = still_to_choose(source, replace(labelling, rules=labelling.rules or "none"))
-        pack = pack_for(source, wanted, options, to_label=True).pack
         if pack is None and labelling.rules == AUTO:
             _warn_of_no_fit(source, in_place=in_place)
         with whole_folder(out, "dataset", force=force, rereads=True) as folder:
@@ -100,6 +98,11 @@ def _is_in_place(source: FlowSource, out: StrPath, options: ReadOptions) -> bool
 
 
 def _warn_of_no_fit(source: FlowSource, *, in_place: bool) -> None:
+    if any("flows_by_rule" in each.manifest for each in source.datasets):
+        raise FlowlabError(
+            f"{source.name} joins several origins, each with its own labels. Name one truth for all with "
+            "--rules, or rename classes with 'flowlab combine --label-map'."
+        )
     problem, cure = (
         f"No shipped pack fits the flows of {source.name}",
         "Name a pack or an attack log with --rules.",

@@ -45,11 +45,10 @@ class SameParts:
             streams = max(entry["stream"] for entry in each.manifest["inputs"]) + 1
             self._first_streams.append(self._first_streams[-1] + streams)
         self._source = source
-        self.columns = [
-            field.name
-            for field in self._datasets[0].schema
-            if all(field.name in each.column_names and field in each.schema for each in self._datasets)
-        ]
+        first, *others = (
+            dict(zip(each.schema.names, each.schema.types, strict=True)) for each in self._datasets
+        )
+        self.columns = [name for name in first if all(other.get(name) == first[name] for other in others)]
 
     def __iter__(self) -> Iterator[NewPart]:
         with progress("Writing", self._source.row_count()) as advance:

@@ -200,7 +200,8 @@ class FlowTable:
             if origin.role.is_measured and (origin.holds_numbers or origin.holds_units)
             for cell in self._reader.sample(origin.position)
         )
-        return values.decimal_mark(self.file, self._reader.delimiter, cells)
+        cure = "Name the decimal mark with --decimal point or --decimal comma."
+        return values.decimal_mark(self.file, self._reader.delimiter, cells, cure)
 
     def _is_open(self, name: str) -> bool:
         """Whether the column has no known meaning, so that its cells decide its type."""

@@ -137,7 +137,7 @@ def each_distinct(column: Column, convert: Callable[[Any], Any], result: pa.Data
     return pa.chunked_array([converted.take(coded.indices)])
 
 
-def decimal_mark(file: TableFile | MemoryTable, delimiter: str, sample: Iterable[str]) -> str:
+def decimal_mark(file: TableFile | MemoryTable, delimiter: str, sample: Iterable[str], cure: str) -> str:
     """The first rows decide. A value such as 1,234 can be read both ways, and decides nothing."""
     cells = {cell for cell in sample if "," in cell or "." in cell}
     if delimiter != ";" and not any("," in cell for cell in cells):
@@ -157,7 +157,6 @@ def decimal_mark(file: TableFile | MemoryTable, delimiter: str, sample: Iterable
     doubtful = [cell for cell in undecided if "," in cell or delimiter == ";"]
     if doubtful:
         raise FlowlabError(
-            f"{file} has the value {doubtful[0]}, whose mark may divide decimals or thousands. "
-            "Name the decimal mark with --decimal point or --decimal comma."
+            f"{file} has the value {doubtful[0]}, which may be thousands or a fraction. {cure}"
         )
     return "."

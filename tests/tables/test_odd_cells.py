@@ -149,7 +149,7 @@ def test_a_workbook_reads_as_its_cells_show(tmp_path):
         [],
         ["Host", "Day", "From", "Note"],
         ["10.0.0.1", dt.date(2025, 3, 10), dt.time(10, 0), "two\nlines, too"],
-        [None, dt.datetime(2025, 3, 10, 9, 30, 5), dt.time(11, 0), 2.5],  # noqa: DTZ001
+        [None, dt.datetime(2025, 3, 10, 9, 30, 5), dt.time(11, 0), 2.5],
     ]
     book = workbook(path := tmp_path / "log.xlsx", rows, "A1:D1", "A4:A5")
     book.active["C4"].number_format = "hh:mm"

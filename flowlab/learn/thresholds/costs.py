@@ -1,13 +1,13 @@
 """What mistakes cost, and the file that gives a cost for each class."""
 
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.yaml_reader import read_yaml
@@ -18,6 +18,7 @@ from flowlab.learn.data.labels import default_taxonomy
 from flowlab.learn.models.scores import Scored
 from flowlab.schema.classes import BENIGN, folded
 from flowlab.tables.sheets import read_sheet
+from flowlab.tables.values import decimal_mark, numbers
 
 LARGEST_COST = 1e12
 _NAME_COLUMNS = ("class", "label", "family", "attack", "name")
@@ -111,20 +112,11 @@ def _csv_entries(path: Path) -> Iterator[_Entry]:
     )
     if not names or len(costs) != 1:
         raise FlowlabError(f"{path} needs one column headed 'class' and one headed 'cost'.")
-    for row, name, cost in zip(table.rows, names[0], costs[0], strict=True):
-        entry = _Entry(f"{path}, row {row}", name.strip(), cost.strip())
-        yield _with_decimal_point(entry, table.delimiter)
-
-
-def _with_decimal_point(entry: _Entry, delimiter: str) -> _Entry:
-    """Spreadsheets that write decimal commas do not divide cells by commas."""
-    marks = "," if delimiter == "," else ".,"
-    if re.fullmatch(rf"[1-9]\d{{0,2}}[{marks}]\d{{3}}", entry.cost):
-        raise FlowlabError(
-            f"{entry.place}: {entry.cost} may be thousands or a fraction. "
-            "Write it without a thousands separator, and with other than three decimals."
-        )
-    return entry._replace(cost=re.sub(r"^(\d+),(\d+)$", r"\1.\2", entry.cost))
+    cure = "Write it without a thousands separator, and with other than three decimals."
+    mark = decimal_mark(table.file, table.delimiter, map(str.strip, costs[0]), cure)
+    amounts = numbers(pa.chunked_array([costs[0]], pa.string()), mark).to_pylist()
+    for row, name, cost, amount in zip(table.rows, names[0], costs[0], amounts, strict=True):
+        yield _Entry(f"{path}, row {row}", name.strip(), cost.strip() if amount is None else f"{amount:.15g}")
 
 
 def _cost(entry: _Entry) -> float:
