@@ -66,6 +66,16 @@ rules:
       - {id: dec-udp-lag, label: UDP-lag, start: 2018-12-01 13:11, end: 2018-12-01 13:15}
       - {id: dec-tftp, label: TFTP, start: 2018-12-01 13:35, end: 2018-12-01 17:15}
 
+  - id: completed-connection
+    label: unknown
+    src: attacker
+    protocol: tcp
+    dst_port: [22, 80, 443]
+    where: bwd_pkt_count > 0 and ack_flag_count > bwd_pkt_count
+    reason: >
+      The client acknowledged the server's answer, which a SYN flood never does. Browsers behind the same
+      address open spare connections that carry nothing.
+
   - label: Syn
     src: attacker
     protocol: tcp

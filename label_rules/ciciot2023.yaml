@@ -87,8 +87,10 @@ rules:
 
   - id: disputed-host
     label: unknown
-    src_mac: ["ac:17:02:05:34:27", "b0:09:da:3e:82:6c"]
-    reason: One list of the attackers has these two, and the other does not.
+    src_mac: "b0:09:da:3e:82:6c"
+    reason: >
+      One list of the attackers has it, and the other does not. The first also has ac:17:02:05:34:27, which
+      tables of the devices name as the Fibaro Home Center Lite hub.
 
   - id: bystander
     label: BENIGN

@@ -1,7 +1,7 @@
 """Shows captures to the choice of a pack, before any flow is built."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 
@@ -11,9 +11,11 @@ import pyarrow as pa
 from flowlab.base import arrow
 from flowlab.base.errors import FlowlabError
 from flowlab.labels.engine.columns import Flows
+from flowlab.labels.language.clauses import Window
 from flowlab.labels.traffic import Traffic, folders_of_captures
 from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.gaps import place_in_series
+from flowlab.meter.capture.survey import survey
 from flowlab.meter.decode.records import NO_PACKETS, Packets
 from flowlab.meter.decode.stream import PeekedPipe, decoded_packets
 from flowlab.meter.rows import TIMESTAMP, Measured, packed_addresses
@@ -25,8 +27,8 @@ SAMPLES_OF_A_SERIES = 16
 def traffic_of(
     files: list[CaptureFile], pipe: PeekedPipe | None, tables: Callable[[], Iterable[Measured]]
 ) -> Traffic:
-    def samples() -> Iterator[tuple[str, Flows]]:
-        for file in _spread_over(files):
+    def samples(windows: Sequence[Window]) -> Iterator[tuple[str, Flows]]:
+        for file in _starting_in(windows, [*_spread_over(files)]):
             with closing(pipe.peek() if pipe else decoded_packets(file, chunk_bytes=SAMPLE_BYTES)) as batches:
                 yield file.name, _sample(batches)
 
@@ -44,6 +46,16 @@ def _spread_over(files: list[CaptureFile]) -> Iterator[CaptureFile]:
         series[place_in_series(file.name)[0]].append(file)
     for slices in series.values():
         yield from slices[:: -(-len(slices) // SAMPLES_OF_A_SERIES)]
+
+
+def _starting_in(windows: Sequence[Window], files: list[CaptureFile]) -> list[CaptureFile]:
+    """Of many files, a look at the times spares decoding most."""
+    if not windows or len(files) <= SAMPLES_OF_A_SERIES:
+        return files
+    spans, _ = survey(files, drops_repeats=False)
+    return [
+        span.file for span in spans if any(each.overlaps(min(span.start), max(span.end)) for each in windows)
+    ]
 
 
 def _sample(batches: Iterator[Packets]) -> Flows:

@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from flowlab.labels.engine.columns import Flows
+from flowlab.labels.language.clauses import Window
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import BY_FOLDER
 from flowlab.meter.capture.files import CaptureFile
@@ -22,9 +23,10 @@ class Traffic:
     """The functions are called only when an option needs them."""
 
     folders: Callable[[], Folders] = dict
-    samples: Callable[[], Iterable[tuple[str, Flows]]] = tuple  # some hosts and times of each file
+    # Some hosts and times of each file. Files that start outside all the windows, if any, may be left out.
+    samples: Callable[[Sequence[Window]], Iterable[tuple[str, Flows]]] = lambda _: ()
     flows: Callable[[], Iterable[Flows]] = tuple  # the 5-tuple and start of every flow
-    names: Sequence[str] = field(default_factory=tuple)  # of the files, as flows record them
+    names: Sequence[str] = ()  # of the files, as flows record them
     captures: Sequence[CaptureFile] = ()
     captures_in: Callable[[Path], Sequence[CaptureFile]] = lambda _: ()  # a dataset's, if the folder has them
     meter: str = "flowlab"

@@ -29,11 +29,13 @@ def schedule(pack: Pack) -> str:
     """The rules by their start. Where two match a flow, the lower number wins."""
     zone = pack.timezone
     tuning = [f"{kind} timeout {seconds:g} s" for kind, seconds in pack.timeouts.items()]
+    if pack.keep_duplicates:
+        tuning.append("flows that count copies of packets")
     facts = {
         "Source": pack.source,
         "Checked": pack.checked,
         "Covers": _covers(pack),
-        "Tuned for": ", ".join(tuning + ["flows that count copies of packets"] * bool(pack.keep_duplicates)),
+        "Tuned for": ", ".join(tuning),
         "Opinion of": pack.opinion,
         "Slack": pack.slack and f"{pack.slack:g} s",
         "Clock offset": pack.clock_offset and f"{pack.clock_offset:+} s",
@@ -53,7 +55,7 @@ def schedule(pack: Pack) -> str:
         [
             printable(f"{pack.name}: {pack.title}" if pack.title else pack.name),
             *(_wrapped(f"{name}: {fact}") for name, fact in facts.items() if fact),
-            f"\nTimes are {zone}. Where several rules match, the lowest number wins.\n",
+            f"\nTimes are {zone}. Where several match, the lowest number wins.\n",
             as_text([Table("", ("#", "From", "To", "Rule", "Label", "Matches"), rows)]),
         ]
     )
@@ -61,8 +63,7 @@ def schedule(pack: Pack) -> str:
 
 def problem_list(pack: Pack, problems: list[Problem]) -> str:
     lines = [
-        f"{pack.path}{f', line {each.rule.line}' if each.rule.line else ''}: "
-        f"{each.severity}: rule '{each.rule.id}' {each.message}"
+        f"{each.place_in(pack)}: {each.severity}: {pack.name_of(each.rule)} {each.message}"
         for each in problems
     ]
     errors = sum(each.severity == "error" for each in problems)
@@ -71,7 +72,20 @@ def problem_list(pack: Pack, problems: list[Problem]) -> str:
         if problems
         else "no problems"
     )
-    return "\n".join(map(printable, [*lines, f"{pack.name}: {counted(len(pack.rules), 'rule')}, {found}."]))
+    return "\n".join(map(printable, [*lines, f"{_name(pack)}: {_size(pack)}, {found}."]))
+
+
+def _name(pack: Pack) -> str:
+    """A file that was made into a pack goes by its own name."""
+    return pack.name if pack.form == "pack" else pack.source or pack.name
+
+
+def _size(pack: Pack) -> str:
+    if pack.form == "attack log":
+        return f"an attack log of {counted(sum(not rule.takes_every_flow for rule in pack.rules), 'row')}"
+    if pack.form != "pack" and pack.tables:
+        return counted(len(pack.tables[0]), "alert" if pack.form == "alerts" else "row")
+    return counted(len(pack.rules), "rule")
 
 
 def explanation_text(why: Explanation) -> str:
@@ -84,7 +98,7 @@ def explanation_text(why: Explanation) -> str:
     }
     for heading, trials in sections.items():
         for trial in trials:
-            lines += ["", *_trial_lines(heading, trial, in_full=trial is why.deciding)]
+            lines += ["", *_trial_lines(why.pack, heading, trial, in_full=trial is why.deciding)]
     return "\n".join(map(printable, lines))
 
 
@@ -99,7 +113,7 @@ def _flow_line(flow: dict[str, object]) -> str:
 
 
 def _verdict(why: Explanation) -> str:
-    pack = why.pack.name
+    pack = _name(why.pack)
     if why.outcome == "uncovered":
         return f"Label: none. The flow starts outside the time that {pack} covers: {_covers(why.pack)}."
     if why.outcome == "undecidable":
@@ -107,11 +121,12 @@ def _verdict(why: Explanation) -> str:
     if why.outcome == "unknown":
         return f"Label: none. {pack} does not know what the flow is."
     if why.deciding is None:
-        return f"Label: {why.label}. {pack} covers the flow's time, and no rule claims it."
-    opinion = why.deciding.rule.exact and why.deciding.rule.exact.table.opinion
-    return (
-        f"Label: {_effect(why.deciding.rule)}, by {pack}{f', in the opinion of {opinion}' * bool(opinion)}."
+        return f"Label: {why.label}. {pack} covers the flow's time, and does not mention it."
+    rule = why.deciding.rule
+    opinion = (
+        f", in the opinion of {rule.exact.table.opinion}" if rule.exact and rule.exact.table.opinion else ""
     )
+    return f"Label: {_effect(rule)}, by {pack}{opinion}."
 
 
 def _stored_label(why: Explanation) -> list[str]:
@@ -130,14 +145,15 @@ def _agrees(stored: str, why: Explanation) -> bool:
     return names[0] == names[1] or any(taxonomy.refinements(names))
 
 
-def _trial_lines(heading: str, trial: Trial, *, in_full: bool) -> list[str]:
+def _trial_lines(pack: Pack, heading: str, trial: Trial, *, in_full: bool) -> list[str]:
     rule = trial.rule
     notes = [
         _effect(rule),
-        f"line {rule.line}" if rule.line else "",
+        f"line {rule.line}" if rule.line and pack.form == "pack" else "",
         "read backwards" if trial.reversed else "",
     ]
-    lines = [f"{heading}: {rule.id} ({'; '.join(filter(None, notes))})"]
+    name = pack.name_of(rule) if pack.form == "attack log" else rule.id
+    lines = [f"{heading}: {name} ({'; '.join(filter(None, notes))})"]
     checks = trial.checks if in_full else [check for check in trial.checks if not check.holds]
     lines += [f"  {_MARKS[check.holds]:<3} {check.condition}  [{check.found}]" for check in checks]
     prose = {"Reason": rule.reason, "Source": rule.source} if in_full else {}

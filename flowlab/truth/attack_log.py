@@ -175,7 +175,7 @@ def _at_row(path: Path, row: int) -> Iterator[None]:
 
 
 def _sample_times(traffic: Traffic) -> list[int]:
-    return [time for _, flows in traffic.samples() if flows.span[1] < LATEST for time in flows.span]
+    return [time for _, flows in traffic.samples(()) if flows.span[1] < LATEST for time in flows.span]
 
 
 def _times(cells: _Cells) -> RowTimes:

@@ -90,7 +90,7 @@ def pack_for(
             options, origin = replace(options, rules=AUTO), "recognised"
     traffic = Traffic(
         partial(class_folders, source, str(options.rules) if isinstance(options.rules, str) else BY_FOLDER),
-        partial(_samples, source),
+        lambda _windows: _samples(source),
         partial(_flows, source),
         file_names(source),
         captures_in=partial(_sole_capture, source),

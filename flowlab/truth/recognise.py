@@ -4,7 +4,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import dataclass
 from datetime import UTC
+from functools import cached_property
 from ipaddress import ip_address, ip_network, summarize_address_range
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -23,7 +25,8 @@ from flowlab.meter.capture.reader import Reader
 _LEAST_SHARE = 0.1  # of a file's flows touch the testbed's hosts; the rest may be IPv6 and broadcasts
 
 
-class Testbed(NamedTuple):
+@dataclass(frozen=True)
+class Testbed:
     """Kept apart from the packs, so that a build parses only the one that it uses."""
 
     pack: str
@@ -32,17 +35,20 @@ class Testbed(NamedTuple):
     meter: str = ""  # stands in for the hosts in published tables that have none
     unused: tuple[str, str] | None = None  # the first and last address of a gap in the hosts' network
 
-    def holds_time(self, flows: Flows) -> np.ndarray:
-        spans = (Window(parse_time(one, UTC).first, parse_time(last, UTC).last) for one, last in self.days)
-        return np.asarray(AnyOf(tuple(spans)).test(flows) != NO)
+    @cached_property
+    def windows(self) -> tuple[Window, ...]:
+        return tuple(
+            Window(parse_time(one, UTC).first, parse_time(last, UTC).last) for one, last in self.days
+        )
 
-    def holds_host(self, flows: Flows) -> np.ndarray:
-        return _touches(flows, map(ip_network, self.hosts))
+    @cached_property
+    def machines(self) -> AnyOf:
+        return _either_end(map(ip_network, self.hosts))
 
-    def holds_stranger(self, flows: Flows) -> np.ndarray:
+    @cached_property
+    def strangers(self) -> AnyOf:
         """Private networks are numbered alike, but another's has machines where the testbed had none."""
-        gap = summarize_address_range(*map(ip_address, self.unused)) if self.unused else ()
-        return _touches(flows, gap)
+        return _either_end(summarize_address_range(*map(ip_address, self.unused)) if self.unused else ())
 
 
 TESTBEDS = (
@@ -89,11 +95,11 @@ class Fit(NamedTuple):
 def recognise(traffic: Traffic) -> Fit | None:
     seen: dict[Testbed, dict[str, Counter[str]]] = {testbed: defaultdict(Counter) for testbed in TESTBEDS}
     is_iot = any(_has_iot_name(file.name) and _opens_with_attacker(file) for file in traffic.captures)
-    for name, flows in traffic.samples():
+    for name, flows in traffic.samples([day for testbed in TESTBEDS for day in testbed.windows]):
         is_iot = is_iot or (_has_iot_name(name) and _names_attacker(flows))
         for testbed in TESTBEDS:
-            if (in_time := testbed.holds_time(flows)).any():
-                is_strange = in_time & testbed.holds_stranger(flows)
+            if (in_time := AnyOf(testbed.windows).test(flows) != NO).any():
+                is_strange = in_time & (testbed.strangers.test(flows) == YES)
                 is_own = in_time & ~is_strange & _is_at(testbed, flows, traffic.meter)
                 seen[testbed][name].update(dated=in_time.sum(), own=is_own.sum(), strange=is_strange.sum())
     fits = [Fit(IOT_PACK)] if is_iot else []
@@ -112,16 +118,16 @@ def recognise(traffic: Traffic) -> Fit | None:
     return fits[0] if fits else None
 
 
-def _touches(flows: Flows, networks: Iterable[Network]) -> np.ndarray:
+def _either_end(networks: Iterable[Network]) -> AnyOf:
     source = Hosts("src_ip", tuple(networks))
-    return np.asarray(AnyOf((source, source.mirrored())).test(flows) == YES)
+    return AnyOf((source, source.mirrored()))
 
 
 def _is_at(testbed: Testbed, flows: Flows, meter: str) -> np.ndarray:
     if "src_ip" in flows and "start_time" in flows and len(flows):
         known = flows.addresses("src_ip").known
         if known is None or known.any():
-            return testbed.holds_host(flows)
+            return np.asarray(testbed.machines.test(flows) == YES)
     return np.full(len(flows), meter == testbed.meter)
 
 

@@ -69,7 +69,7 @@ def column(name, pack, *flows, **options):
 def chosen(rules, *flows, **options):
     """The pack that --rules gives, for these flows."""
     rows = [Flows(table(*flows))] if flows else []
-    traffic = Traffic(samples=lambda: [("a.pcap", each) for each in rows], flows=lambda: rows)
+    traffic = Traffic(samples=lambda _: [("a.pcap", each) for each in rows], flows=lambda: rows)
     reading = ReadOptions(timezone=options.pop("timezone", None))
     return choose_pack(RuleOptions(rules, **options), reading, traffic)
 

@@ -6,6 +6,7 @@ import pytest
 import flowlab
 from flowlab import FlowlabError
 from flowlab.report.labels import coverage_notice, label_summary
+from flowlab.report.render.text import as_text
 from flowlab.report.rules import explanation_text
 from flowlab.truth.packs import load_pack
 from tests.labels.support import pack_of, written
@@ -117,7 +118,7 @@ def test_a_source_without_the_columns_that_decide_is_counted(tmp_path):
     source = written(tmp_path, "dst_port,protocol,start_time\n80,6,2017-07-05 13:51Z\n", "flows.csv")
     manifest = flowlab.label(source, rules="cicids2017", out=tmp_path / "out")
     assert (manifest["undecidable"], manifest["rules"]["lacking"]["src_ip"]) == (1, 1)
-    assert "the flows lack" in "".join(label_summary(manifest))
+    assert "the flows lack" in as_text(label_summary(manifest))
 
 
 def test_the_summary_says_when_the_pack_covers_nothing(week, tmp_path):
@@ -129,7 +130,7 @@ def test_the_summary_says_when_the_pack_covers_nothing(week, tmp_path):
     assert "No attack rule of truth matches any flow" in coverage_notice(unmatched)
     liu = flowlab.label(week, rules="cicids2017-liu", out=tmp_path / "liu")
     assert coverage_notice(liu) is None
-    assert "idle timeout of 120 s; these flows have 30 s" in "".join(label_summary(liu))
+    assert "idle timeout of 120 s; these flows have 30 s" in as_text(label_summary(liu))
 
 
 def test_explain_agrees_with_the_stored_label_of_each_rules_flows(week):
@@ -233,7 +234,7 @@ def test_the_summary_names_an_attack_rule_that_matches_nothing_in_captured_time(
     assert built["rules"]["silent"] == ["mistyped"]
     done = call_flowlab("label", week, "--rules", pack.path, "--out", tmp_path / "out")
     assert "match nothing, though flows start in their time: mistyped." in done.stdout.splitlines()[-1]
-    assert "match nothing" not in "".join(label_summary(json.loads((week / "manifest.json").read_text())))
+    assert "match nothing" not in as_text(label_summary(json.loads((week / "manifest.json").read_text())))
 
 
 def test_another_tools_manifest_does_not_make_a_folder_a_dataset(tmp_path):

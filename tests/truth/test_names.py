@@ -12,6 +12,7 @@ from flowlab.labels.engine.check import check_pack
 from flowlab.labels.options import RuleOptions
 from flowlab.labels.traffic import Traffic, folders_of
 from flowlab.report.labels import label_summary
+from flowlab.report.render.text import as_text
 from flowlab.report.rules import explanation_text
 from flowlab.tables.options import NO_OPTIONS
 from flowlab.truth.choose import choose_pack
@@ -287,7 +288,7 @@ def test_explain_takes_a_frame_and_the_pack_that_the_audit_takes():
 def test_a_pack_that_was_made_for_copies_says_so(tmp_path):
     source = capture(tmp_path / "a.pcap", {"start_time": "2018-02-15T15:00", "dst_ip": "172.31.69.25"})
     summaries = [
-        "".join(label_summary(flowlab.build(source, keep_duplicates=keeps, out=tmp_path / str(keeps))))
+        as_text(label_summary(flowlab.build(source, keep_duplicates=keeps, out=tmp_path / str(keeps))))
         for keeps in (False, True)
     ]
     assert ["--keep-duplicates" in summary for summary in summaries] == [True, False]

@@ -12,6 +12,7 @@ from flowlab.labels.engine.apply import label_table
 from flowlab.labels.engine.check import check_pack
 from flowlab.labels.rows.index import NOT_LISTED, Index, IndexedRows, Tuples
 from flowlab.report.labels import label_summary
+from flowlab.report.render.text import as_text
 from flowlab.report.rules import explanation_text
 from tests.labels.support import at, capture, chosen, column, nanoseconds, stored, table, written
 from tests.meter.support import WEEK
@@ -167,7 +168,7 @@ def test_a_dataset_keeps_the_rows_and_says_that_they_are_an_opinion(tmp_path):
     rules = written(tmp_path, alert("12:00:00", 1, "ET SCAN").replace("TCP", "UDP"), "eve.json")
     manifest = flowlab.build(source, rules=rules, clock_offset=-3600, out=tmp_path / "out")
     rules.unlink()
-    assert "the opinion of Suricata" in label_summary(manifest)[0]
+    assert "the opinion of Suricata" in as_text(label_summary(manifest))
     flowlab.label(tmp_path / "out", out=tmp_path / "again")
     assert stored(tmp_path / "again") == ["ET SCAN", "BENIGN"]
     text = explanation_text(flowlab.explain(tmp_path / "again", stored(tmp_path / "again", "flow_id")[0]))

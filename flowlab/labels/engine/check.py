@@ -111,7 +111,7 @@ def _shadowed(
                 yield Problem("warning", "shadowed", rule, f"{message} The label is the same.")
             elif pack.form == "attack log":
                 yield Problem(
-                    "error", "shadowed", rule, f"{message} Tell them apart by port or time, or move it up."
+                    "error", "shadowed", rule, f"{message} Remove one, or tell them apart by port or time."
                 )
             else:
                 yield Problem("error", "shadowed", rule, f"{message} Move it up, or remove it.")
