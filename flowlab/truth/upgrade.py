@@ -20,7 +20,7 @@ _LABEL_HEADERS = ("label", "attack_category", "attack_cat")
 def from_language_1(entries: dict[str, Node], reading: ReadOptions) -> Tables:
     """Changes `entries`, and returns the lists of connections as that version read them.
 
-    A time of day was one instant. Every label but Benign and Normal was an attack, 'unknown' too.
+    A time of day was one instant. Every label but Benign and Normal was an attack, Background too.
     A list's label came only from one of three headers.
     """
     from flowlab.tables.sheets import sheet_header

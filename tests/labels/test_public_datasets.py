@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections import Counter
 
 import dpkt
@@ -114,7 +115,7 @@ def test_the_capture_of_webddos_whose_uploader_moved_it_back_five_hours(tmp_path
     published = flowlab.build(source, rules="cicddos2019-published", out=tmp_path / "published", **shift)
     assert published["labels"] == {"WebDDoS": published["flows"]}
     corrected = flowlab.build(source, out=tmp_path / "corrected", **shift)
-    assert (corrected["rules"]["name"], corrected["labels"].get("BENIGN")) == ("cicddos2019", None)
+    assert (corrected["rules"]["name"], corrected["labels"]) == ("cicddos2019", {})
 
 
 def test_a_real_argus_file_with_ctu13s_kinds_of_label(tmp_path):
@@ -126,3 +127,31 @@ def test_a_real_argus_file_with_ctu13s_kinds_of_label(tmp_path):
     pack = chosen(rules, timezone="+02:00", clock_offset=7200)
     expected = [{17: "BENIGN", 6: kinds["tcp"]}.get(protocol) for protocol in flows["protocol"].to_pylist()]
     assert label_table(flows, pack).table["label"].to_pylist() == expected
+
+
+def test_suricatas_own_alerts_in_a_vlan_and_on_a_tunnel(tmp_path):
+    captures = OTHER.parent / "captures"
+    tagged, tunnel = (
+        captures / "vlan-same-tuple-different-tags.pcap",
+        captures / "tunnel-gtp-sequence-numbers.pcap",
+    )
+    flowlab.build(tagged, rules=OTHER / "suricata-vlan-42.json", out=tmp_path / "vlan")
+    assert dict(stored(tmp_path / "vlan", "outer_vlan", "is_attack")) == {0: False, 42: True, 10: False}
+    assert flowlab.audit(tmp_path / "vlan").outcomes["agree"] == 3
+    assert flowlab.build(tunnel, rules=OTHER / "suricata-gtp.json", out=tmp_path / "gtp")["labels"] == {}
+
+
+def test_a_log_of_westermos_events_gives_its_makers_counts_of_tcp_packets(tmp_path):
+    folder = OTHER.parent / "westermo"
+    events = re.findall(r"-- (\S+ \S+) -- \S+ \[(\S+)-(?:START|END)\]", (folder / "events.txt").read_text())
+    rows = [
+        f"198.18.134.99,*,{start},{end},{name}\n"
+        for (start, name), (end, _) in zip(events[::2], events[1::2], strict=True)
+    ]
+    log = written(tmp_path, "Attacker,Victim,Start,End,Attack\n" + "".join(rows), "log.csv")
+    flowlab.build(folder / "capture.zip", rules=log, timezone="Europe/Stockholm", out=tmp_path / "out")
+    packets = Counter()
+    for protocol, label, count in stored(tmp_path / "out", "protocol", "label", "pkt_count"):
+        packets[label] += count if protocol == 6 else 0
+    print(packets)
+    assert +packets == pytest.approx({"BAD-PORTSCAN2": 15_342, "BAD-SSH": 6_172, "GOOD-SSH": 226}, rel=0.01)

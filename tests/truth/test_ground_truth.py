@@ -5,7 +5,7 @@ import pytest
 import flowlab
 from flowlab import FlowlabError
 from flowlab.truth.packs import load_pack
-from tests.labels.support import at, column, nanoseconds, pack_of, written
+from tests.labels.support import at, chosen, column, nanoseconds, pack_of, written
 from tests.tables.headers import UNSW_RAW, csv_text
 
 HEADER = "src_ip,src_port,dst_ip,dst_port,protocol,start_time,end_time,label\n"
@@ -191,3 +191,9 @@ def test_raw_unsw_rows_match_by_the_names_of_their_protocols(tmp_path):
     flowlab.label(tmp_path / "out", rules=rules, out=tmp_path / "again")
     again = flowlab.read(tmp_path / "again")["label"].to_pylist()
     assert again == [label or "BENIGN" for label in labels.values()]
+
+
+def test_a_compact_time_is_a_date(tmp_path):
+    text = "src,sport,dst,dport,proto,start,end,label\n10.0.0.1,40000,10.0.0.2,80,6,202001011000,202001011020,A\n"
+    pack = chosen(written(tmp_path, text, "truth.csv"), timezone="UTC")
+    assert column("label", pack, *at("10:20:59", "10:21")) == ["A", "BENIGN"]

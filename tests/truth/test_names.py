@@ -292,3 +292,23 @@ def test_a_pack_that_was_made_for_copies_says_so(tmp_path):
         for keeps in (False, True)
     ]
     assert ["--keep-duplicates" in summary for summary in summaries] == [True, False]
+
+
+def test_many_classes_are_looked_up_and_not_tried_in_turn():
+    names = [f"{folder}/{a}{b}[x].pcap" for folder in "de" for a in "klmnopq" for b in "abc"]
+    pack = by_name("by-file", [*names, "normal_DDoS.pcap", "z/z_1.pcap", "z/z_2.pcap"])
+    assert pack.listing.count == 23
+    flows = [{"capture": name} for name in [*names, "normal_DDoS.pcap", "z/z_2.pcap", "new.pcap"]]
+    expected = [*(name[2:-5] for name in names), None, "z", None]
+    assert column("label", pack, *flows) == expected
+    assert column("label", pack, *flows, {"capture": None}) == [*expected, None]
+
+
+def test_ctu13_knows_its_published_botnet_captures():
+    names = "10-neris 11-neris 12-rbot 15-rbot-dos-icmp 15-fast-flux 16-donbot 16-sogou 16-qvod 17-bot 18-bot"
+    flow = {"start_time": "2011-08-15T13:45", "src_ip": "147.32.84.165"}
+    captures = [
+        f"botnet-capture-201108{name}.pcap" for name in f"{names} 18-bot-2 19-bot 15-fast-flux-2".split()
+    ]
+    rules = column("rule", load_pack("ctu13"), *(flow | {"capture": name} for name in captures))
+    assert rules == [f"scenario-{number}-bot" for number in range(1, 14)]

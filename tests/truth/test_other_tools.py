@@ -10,6 +10,7 @@ import flowlab
 from flowlab import FlowlabError
 from flowlab.labels.engine.apply import label_table
 from flowlab.labels.engine.check import check_pack
+from flowlab.labels.engine.tally import Tally, mask_of
 from flowlab.labels.rows.index import NOT_LISTED, Index, IndexedRows, Tuples
 from flowlab.report.labels import label_summary
 from flowlab.report.render.text import as_text
@@ -228,3 +229,45 @@ def test_verdicts_on_incidents(tmp_path):
         "unchecked": 2,
     }
     assert check_pack(pack) == []
+
+
+def test_the_rows_that_meet_no_flow_are_those_that_a_scan_finds(tmp_path):
+    rng = random.Random(1)
+    rows = [
+        (rng.randrange(900), rng.choice([0, 3]), rng.randrange(1, 5), rng.choice("AB")) for _ in range(200)
+    ]
+    flows = [(rng.randrange(900), rng.choice([0, 40]), rng.randrange(1, 6)) for _ in range(60)]
+    pack = chosen(conn_log(tmp_path, *rows))
+    batches = (
+        table(*({"start_time": (TEN + at) * 10**9, "duration": float(s), "src_port": p} for at, s, p in some))
+        for some in (flows[:25], flows[25:])
+    )
+    tally = Tally.total(label_table(batch, pack).tally for batch in batches)
+    expected = [
+        any(
+            port == own and at - 1 <= start + length and start <= at + seconds + 1
+            for at, seconds, port in flows
+        )
+        for start, length, own, _ in rows
+    ]
+    assert mask_of(tally.met_rows, len(rows)).tolist() == expected
+    assert 20 < sum(expected) < 180
+
+
+def test_an_alert_labels_its_connection_in_its_own_vlan(tmp_path):
+    events = alert("11:00:00", 40000, "A", vlan=[42]) + alert("11:00:00", 40000, "B", vlan=[10, 20])
+    pack = chosen(written(tmp_path, events, "eve.json"))
+    flows = [
+        {"outer_vlan": outer, "inner_vlan": inner} for outer, inner in [(42, 0), (10, 20), (10, 0), (0, 0)]
+    ]
+    assert column("label", pack, *flows) == ["A", "B", "BENIGN", "BENIGN"]
+    assert column("label", pack, {}) == ["A"]
+
+
+def test_flows_that_ran_during_an_alert_on_a_tunnel_are_not_called_benign(tmp_path):
+    events = "".join(alert(f"11:{minute:02}:00", 2152, "GTP", proto="UDP") for minute in range(60))
+    pack = chosen(written(tmp_path, events, "eve.json"))
+    starts = [nanoseconds(f"2020-01-01T{time}") for time in ("09:50", "10:07", "10:59", "11:10")]
+    flows = table(*({"start_time": start} for start in starts))
+    flows = flows.append_column("end_time", flows["start_time"])
+    assert label_table(flows, pack).table["label"].to_pylist() == ["BENIGN", None, None, "BENIGN"]
