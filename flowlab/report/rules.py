@@ -121,7 +121,8 @@ def _verdict(why: Explanation) -> str:
     if why.outcome == "unknown":
         return f"Label: none. {pack} does not know what the flow is."
     if why.deciding is None:
-        return f"Label: {why.label}. {pack} covers the flow's time, and does not mention it."
+        part = "rule" if why.pack.form == "pack" else "row"
+        return f"Label: {why.label}. {pack} covers the flow's time, and no {part} claims it."
     rule = why.deciding.rule
     opinion = (
         f", in the opinion of {rule.exact.table.opinion}" if rule.exact and rule.exact.table.opinion else ""

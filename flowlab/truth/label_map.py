@@ -1,5 +1,6 @@
 """--label-map and --benign, as one map from old names of classes to new."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from flowlab.schema.classes import (
 )
 
 _HEADERS = "old,new"
+_HEADER_WORD = re.compile(r"(^|_)(old|new|from|to|(label|class|name|type)(e?s)?|category|family|group)(_|$)")
 
 
 def read_label_map(source: StrPath | Mapping[str, str] | None, benign: Collection[str] = ()) -> LabelMap:
@@ -67,11 +69,19 @@ def _entries(source: StrPath | Mapping[str, str] | None) -> Iterator[tuple[str, 
 
 
 def _rows(path: Path) -> Iterator[tuple[str, str, str]]:
+    """A first row of other words than those of a header is an entry like the rest."""
+    from flowlab.tables.files import TableFile
+    from flowlab.tables.readers import open_reader
     from flowlab.tables.sheets import read_sheet
 
-    sheet = read_sheet(path)
-    columns = [column.to_pylist() for column in sheet.columns.values()]
-    if len(columns) < 2:
+    sheet, reader = read_sheet(path), open_reader(TableFile(path), only_flows=False)
+    if len(sheet.columns) < 2:
         raise FlowlabError(f"{path} needs two columns, headed {_HEADERS}: each class, and its new name.")
-    for row, old, new in zip(sheet.rows, *columns[:2], strict=True):
+    titles = ["old", "new"] if {"old", "new"} <= sheet.columns.keys() else [*sheet.columns][:2]
+    if any(reader.header) and not any(map(_HEADER_WORD.search, titles)):
+        old, new, *_ = filter(None, reader.header)
+        yield f"{path}, row {reader.first_row - 1}", old, new
+    for row, old, new in zip(
+        sheet.rows, *(sheet.columns[title].to_pylist() for title in titles), strict=True
+    ):
         yield f"{path}, row {row}", old, new

@@ -127,7 +127,7 @@ def test_the_summary_says_when_the_pack_covers_nothing(week, tmp_path):
     assert "covers 2020-01-01 00:00 to 2020-01-02 23:59 UTC" in coverage_notice(manifest)
     assert "flowlab rules init" in coverage_notice(manifest)
     unmatched = flowlab.label(week, rules=written(tmp_path, HEADER + ROW, "truth.csv"), out=tmp_path / "gt")
-    assert "No attack rule of truth matches any flow" in coverage_notice(unmatched)
+    assert "No attack in the list of connections truth.csv matches any flow" in coverage_notice(unmatched)
     liu = flowlab.label(week, rules="cicids2017-liu", out=tmp_path / "liu")
     assert coverage_notice(liu) is None
     assert "idle timeout of 120 s; these flows have 30 s" in as_text(label_summary(liu))

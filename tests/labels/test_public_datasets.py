@@ -153,5 +153,4 @@ def test_a_log_of_westermos_events_gives_its_makers_counts_of_tcp_packets(tmp_pa
     packets = Counter()
     for protocol, label, count in stored(tmp_path / "out", "protocol", "label", "pkt_count"):
         packets[label] += count if protocol == 6 else 0
-    print(packets)
     assert +packets == pytest.approx({"BAD-PORTSCAN2": 15_342, "BAD-SSH": 6_172, "GOOD-SSH": 226}, rel=0.01)

@@ -194,6 +194,7 @@ def test_raw_unsw_rows_match_by_the_names_of_their_protocols(tmp_path):
 
 
 def test_a_compact_time_is_a_date(tmp_path):
-    text = "src,sport,dst,dport,proto,start,end,label\n10.0.0.1,40000,10.0.0.2,80,6,202001011000,202001011020,A\n"
+    text = "src,sport,dst,dport,proto,start,end,label\n"
+    text += "10.0.0.1,40000,10.0.0.2,80,6,202001011000,202001011020,A\n"
     pack = chosen(written(tmp_path, text, "truth.csv"), timezone="UTC")
     assert column("label", pack, *at("10:20:59", "10:21")) == ["A", "BENIGN"]

@@ -84,7 +84,7 @@ def test_the_option_in_a_question_answers_it(tmp_path, name, labels):
     "text",
     [
         HEADER + "2025-03-10,192.0.2.20,*,*,*,No attack\n2025-03-10,192.0.2.66,*,*,*,Scan\n",
-        "Source IP,Src,Attack\n192.0.2.66,192.0.2.20,Scan\n",
+        "Source IP,Src,Victim,Start,End,Attack\n192.0.2.66,192.0.2.20,*,*,*,Scan\n",
         "src_ip,src_port,dst_ip,dst_port,protocol,start_time,end_time,label\n"
         + "".join(
             f"192.0.2.{host},4000{port},192.0.2.10,80,6,2025-03-10 10:00,2025-03-10 10:00,{label}\n"
