@@ -25,10 +25,9 @@ def open_source(
     resources: Resources = _ALL_CORES,
     benign: Collection[str] = (),
     only_copies: bool = False,
-    to_label: bool = True,
 ) -> FlowSource:
-    """`labelling` and `metering` are for the captures among the sources. `to_label` is `choose_pack`'s."""
-    choose = partial(choose_pack, labelling, options, to_label=to_label)
+    """`labelling` and `metering` are for the captures among the sources."""
+    choose = partial(choose_pack, labelling, options)
     for_captures = Metering(metering, choose, labelling.attempted, resources)
     return open_flows(sources, options, for_captures, benign=benign, only_copies=only_copies)
 
