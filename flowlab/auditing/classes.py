@@ -1,5 +1,6 @@
 """A source's stored labels, numbered so that two spellings of one class share a number."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -61,11 +62,12 @@ class StoredLabels:
     classes: AuditClasses
     column: str | None  # with no `label`, `is_attack` serves
     numbers: dict[str, int]  # of each spelling's class
+    sizes: Array  # by class
     marks_attempts: bool  # another tool's file that marks no attempt at all is taken to have no opinion
 
     @property
     def any(self) -> bool:
-        return any(number != NO_CLASS for number in self.numbers.values())
+        return bool(self.sizes.any())
 
     def of(self, table: pa.Table) -> Array:
         """The class of each flow."""
@@ -82,10 +84,12 @@ class StoredLabels:
 def read_labels(source: FlowSource, taxonomy: Taxonomy) -> StoredLabels:
     """A reading of its own, since what one label means can depend on the others."""
     column = next((name for name in ("label", "is_attack") if name in source.column_names), None)
-    spellings: dict[str, None] = {}
+    spellings = Counter[str]()
     marks_attempts = bool(source.manifest and source.manifest.get("rules"))
     for batch in source.batches([column, "attempted"], "Reading labels") if column else ():
-        spellings |= dict.fromkeys(batch.table[column].cast(pa.string()).unique().drop_null().to_pylist())
+        counts = batch.table[column].drop_null().value_counts()
+        words, flows = counts.field("values").cast(pa.string()), counts.field("counts")
+        spellings.update(dict(zip(words.to_pylist(), flows.to_pylist(), strict=True)))
         if len(spellings) > MOST_SPELLINGS:
             raise FlowlabError(
                 f"{source.name} has over {MOST_SPELLINGS:,} different labels, which is the limit. "
@@ -97,4 +101,7 @@ def read_labels(source: FlowSource, taxonomy: Taxonomy) -> StoredLabels:
     names = list(dict.fromkeys([*taxonomy.families, *sorted(filter(None, meanings))]))
     classes = AuditClasses(names, taxonomy)
     numbers = {spelling: classes.numbers[name] for spelling, name in zip(spellings, meanings, strict=True)}
-    return StoredLabels(classes, column, numbers, marks_attempts)
+    sizes = np.zeros(len(names) + 1, np.int64)  # the last is for NO_CLASS
+    for spelling, size in spellings.items():
+        sizes[numbers[spelling]] += size
+    return StoredLabels(classes, column, numbers, sizes[:-1], marks_attempts)

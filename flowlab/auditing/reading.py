@@ -14,7 +14,7 @@ from flowlab.auditing.audited_flows import AuditedFlows
 from flowlab.auditing.classes import StoredLabels, read_labels
 from flowlab.auditing.comparison import PackComparison, RuleCounts, compare_batch
 from flowlab.auditing.features.profile import Profile, profile_of
-from flowlab.auditing.features.sample import Draw, LabelledSample, StreamSampler
+from flowlab.auditing.features.sample import LabelledSample, joined, sample_of, sampling_weights
 from flowlab.auditing.flow_store import IDENTITY, BlockFile, FlowStore
 from flowlab.base.database import database
 from flowlab.base.errors import FlowlabError
@@ -39,8 +39,7 @@ class FirstPass(NamedTuple):
 
 class _ReadBatch(NamedTuple):
     file: BlockFile
-    labels: Array
-    draw: Draw
+    sample: LabelledSample
     rule_counts: RuleCounts
     profile: Profile
 
@@ -55,18 +54,19 @@ def read_for_audit(
         columns = {*IDENTITY, *_OWN_COLUMNS, *tested, *source.feature_names}
         labels = read_labels(source, taxonomy)
         store = FlowStore(Path(folder), tested)
-        sampler = StreamSampler(source.feature_names, len(labels.classes.names))
-        read = partial(_read_batch, source, labels, pack, attempted, store, sampler)
+        weights = sampling_weights(labels, source.row_count(), len(source.feature_names))
+        read = partial(_read_batch, source, labels, pack, attempted, store, weights)
         tasks = (partial(read, batch) for batch in source.batches(columns) if len(batch))
-        rule_counts, profile = RuleCounts(), None
+        rule_counts, profile, samples = RuleCounts(), None, []
         for each in in_order(tasks, job_count(None)):
             store.files.append(each.file)
+            samples.append(each.sample)
             rule_counts += each.rule_counts
             profile = profile.followed_by(each.profile) if profile else each.profile
-            sampler.add(each.draw, each.labels)
         if profile is None:
             raise FlowlabError(f"{source.files[0]} holds no flows, so there is nothing to audit.")
-        sample = sampler.finish()
+        sample = joined(samples)
+        samples.clear()
         pa.default_memory_pool().release_unused()
         with database(_DATABASE_BYTES, keep_order=False) as connection:
             audited = AuditedFlows(source, labels, pack, store, connection)
@@ -81,7 +81,7 @@ def _read_batch(
     pack: Pack | None,
     mode: str,
     store: FlowStore,
-    sampler: StreamSampler,
+    weights: Array,
     batch: Batch,
 ) -> _ReadBatch:
     table, stored = batch.table, labels.of(batch.table)
@@ -107,8 +107,8 @@ def _read_batch(
     profile, added["fingerprint"] = profile_of(batch, source.feature_names)
     if "flow_id" in table.column_names:
         added["flow_id"] = table["flow_id"] if source.manifest else table["flow_id"].cast(pa.string())
-    file, draw = store.write(batch, added), sampler.draw(batch, added["label"])
-    return _ReadBatch(file, added["label"], draw, rule_counts, profile)
+    sample = sample_of(batch, added["label"], source.feature_names, weights)
+    return _ReadBatch(store.write(batch, added), sample, rule_counts, profile)
 
 
 def _numbers(table: pa.Table, column: str, missing: int) -> Array:

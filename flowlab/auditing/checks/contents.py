@@ -177,7 +177,9 @@ def _give_away(audited: AuditedFlows, sample: LabelledSample, found: list[Separa
     return {
         "label": audited.classes.name(label),
         "feature": names[feature],
-        "values": " to ".join(dict.fromkeys(value_text(end, sample.words[feature]) for end in ends)),
+        "values": " to ".join(
+            dict.fromkeys(value_text(end, sample.words.get(names[feature], {})) for end in ends)
+        ),
         "precision": best.caught / (best.caught + best.others),
         "recall": best.caught / audited.sizes[label],
         "other_features": ", ".join(names[other.range.feature] for other in others) or None,

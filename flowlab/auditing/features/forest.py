@@ -50,7 +50,7 @@ class _Doubted(NamedTuple):
 
 class SecondOpinion:
     def __init__(self, sample: LabelledSample, sizes: Mapping[int, int]) -> None:
-        self._labels = np.array(sorted(sizes, key=lambda label: -sizes[label])[:_MOST_CLASSES])
+        self._labels = np.array(sample.largest_classes(sizes, _MOST_CLASSES))
         # The forest numbers its own classes. The last entry serves NO_CLASS.
         self._classes = np.full(len(sample.weights) + 1, _NOT_JUDGED)
         self._classes[self._labels] = np.arange(len(self._labels))

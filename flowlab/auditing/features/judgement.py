@@ -1,6 +1,6 @@
 """What was learnt from the sample, held against every labelled flow."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +13,6 @@ from flowlab.auditing.features.forest import RIVAL_VOTES, SecondOpinion
 from flowlab.auditing.features.profile import matrix_pieces
 from flowlab.auditing.features.sample import LabelledSample
 from flowlab.auditing.flow_store import BlockFile, FlowBlock
-from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.kernels.compiled import Array
 from flowlab.sources.flow_source import Batch
@@ -47,9 +46,11 @@ def _errors_allowed(label: int, sizes: Mapping[int, int]) -> float:
     return ERRORS_ALLOWED * min(sizes[label], sum(sizes.values()) - sizes[label])
 
 
-def _promising_ranges(sample: LabelledSample, sizes: Mapping[int, int]) -> Iterator[Range]:
+def _promising_ranges(
+    sample: LabelledSample, sizes: Mapping[int, int], names: Sequence[str]
+) -> Iterator[Range]:
     """Those that pass in the sample, or nearly. Only a count of all flows can confirm them."""
-    largest, total = sorted(sizes, key=lambda label: -sizes[label])[:MOST_CLASSES], sum(sizes.values())
+    largest, total = sample.largest_classes(sizes, MOST_CLASSES), sum(sizes.values())
     examined = [label for label in largest if min(sizes[label], total - sizes[label]) >= FEWEST_TO_SEPARATE]
     if not examined:
         return
@@ -57,9 +58,11 @@ def _promising_ranges(sample: LabelledSample, sizes: Mapping[int, int]) -> Itera
     groups.append(np.flatnonzero(~np.isin(sample.labels, examined)))
     weights = np.array([sample.weights[sample.labels[rows]].sum() / max(len(rows), 1) for rows in groups])
     allowed = [_errors_allowed(label, sizes) * (1 if sample.is_whole else 2) for label in examined]
-    for feature, (values, words) in enumerate(zip(sample.matrix, sample.words, strict=True)):
+    for feature, (values, name) in enumerate(zip(sample.matrix, names, strict=True)):
         by_class = [np.sort(values[rows]) for rows in groups]
-        lows, highs = np.array([_range_ends(each, bool(words)) for each in by_class[:-1]]).swapaxes(0, 1)
+        lows, highs = np.array([_range_ends(each, name in sample.words) for each in by_class[:-1]]).swapaxes(
+            0, 1
+        )
         below = np.array([np.searchsorted(each, lows, "left") for each in by_class])
         up_to = np.array([np.searchsorted(each, highs, "right") for each in by_class])
         for index, label in enumerate(examined):
@@ -100,10 +103,10 @@ class _Judge(NamedTuple):
 def judge_features(audited: AuditedFlows, sample: LabelledSample) -> Judgement:
     """This reads the source again, unless the sample holds all of it."""
     sizes, database = audited.class_sizes, audited.database
-    ranges = list(_promising_ranges(sample, sizes))
+    ranges = list(_promising_ranges(sample, sizes, audited.source.feature_names))
     counts = np.zeros((len(ranges), 2), np.int64)
     database.execute("CREATE TABLE doubts (flow BIGINT, label INTEGER, rival INTEGER, votes DOUBLE)")
-    if len(sizes) > 1 and len(sample.matrix):
+    if len(np.unique(sample.labels)) > 1 and len(sample.matrix):
         judge = _Judge(ranges, SecondOpinion(sample, sizes))
         whole = [judge(sample.flows, sample.labels, sample.matrix)] if sample.is_whole else None
         for counted, suspects in whole or _read_again(audited, judge):
@@ -122,11 +125,9 @@ def judge_features(audited: AuditedFlows, sample: LabelledSample) -> Judgement:
 
 
 def _read_again(audited: AuditedFlows, judge: _Judge) -> Iterator[tuple[Array, pa.Table]]:
-    source, files = audited.source, {file.offset: file for file in audited.store.files}
+    source = audited.source
 
-    def judge_batch(batch: Batch, file: BlockFile | None) -> tuple[Array, pa.Table]:
-        if file is None or file.size != len(batch):
-            raise FlowlabError(f"{source.files[batch.file]} changed while it was read. Audit it again.")
+    def judge_batch(batch: Batch, file: BlockFile) -> tuple[Array, pa.Table]:
         flows, labels = batch.offset + np.arange(len(batch)), FlowBlock(file)["label"]
         pieces = matrix_pieces(batch.table, source.feature_names)
         counts, suspects = zip(
@@ -135,7 +136,7 @@ def _read_again(audited: AuditedFlows, judge: _Judge) -> Iterator[tuple[Array, p
         return np.sum(counts, axis=0), pa.concat_tables(suspects)
 
     batches = filter(len, source.batches(source.feature_names, "Checking labels against features"))
-    tasks = (partial(judge_batch, batch, files.get(batch.offset)) for batch in batches)
+    tasks = (partial(judge_batch, *pair) for pair in zip(batches, audited.store.files, strict=True))
     return in_order(tasks, job_count(None))
 
 
