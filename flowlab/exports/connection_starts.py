@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base import arrow_views
+from flowlab.base.times import LATEST
 from flowlab.kernels.compiled import Array
 from flowlab.sources.opened import Dataset
 
@@ -23,15 +24,19 @@ def stored_starts(dataset: Dataset) -> ConnectionStarts:
             for part in dataset.manifest["parts"]
         )
 
-    later = pa.concat_tables(table.filter(pc.field("piece") > 0) for table in parts())
-    is_long = pc.field("connection_id").isin(later["connection_id"].unique())
-    flows = pa.concat_tables(table.filter(is_long) for table in parts("start_time"))
-    flows = flows.sort_by([("connection_id", "ascending"), ("piece", "ascending")])
-    ids, beginnings = _values(flows, "connection_id"), _values(flows, "start_time")
+    long = np.unique(
+        np.concatenate([_values(each, "connection_id")[_values(each, "piece") > 0] for each in parts()])
+    )
+    beginnings = np.full(len(long), LATEST)
+    for table in parts("start_time") if len(long) else ():
+        ids = _values(table, "connection_id")
+        places = np.searchsorted(long, ids).clip(max=len(long) - 1)
+        is_long = long[places] == ids
+        np.minimum.at(beginnings, places[is_long], _values(table, "start_time")[is_long])
 
     def starts(table: pa.Table) -> Array:
         times, is_later = _values(table, "start_time").copy(), _values(table, "piece") > 0
-        times[is_later] = beginnings[np.searchsorted(ids, _values(table, "connection_id")[is_later])]
+        times[is_later] = beginnings[np.searchsorted(long, _values(table, "connection_id")[is_later])]
         return times
 
     return starts
