@@ -218,7 +218,7 @@ def _identity(rows: _Rows) -> _Cells:
     source, destination = rows.table["src_ip"], rows.table["dst_ip"]
     numbers = [*_numbers(rows).values()]
     words = (arrow.from_numpy(each).cast(pa.string()) for each in numbers)
-    yield "Flow ID", pc.binary_join_element_wise(source, destination, *words, "-")
+    yield "Flow ID", pc.binary_join_element_wise(source, destination, *words, *arrow.from_strings(["-"]))
     yield from (
         ("Src IP", source),
         ("Src Port", numbers[0]),

@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from flowlab.base.arrow import from_strings
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.dataset.entries import Manifest
 from flowlab.dataset.manifest import flows_by_rule
@@ -48,9 +49,9 @@ def select_flows(
 
 def class_names(flows: pa.Table, unlabelled: str) -> pa.ChunkedArray:
     """Attempts are a class of their own, spelt as Liu et al. do."""
-    is_attempt = pc.and_(flows["attempted"], flows["is_attack"]).fill_null(False)
-    labels = pc.binary_join_element_wise(flows["label"], pc.if_else(is_attempt, " - Attempted", ""), "")
-    return labels.fill_null(unlabelled)
+    attempted, nothing, no_label = from_strings([" - Attempted", "", unlabelled])
+    endings = pc.if_else(pc.and_(flows["attempted"], flows["is_attack"]), attempted, nothing).fill_null(nothing)
+    return pc.binary_join_element_wise(flows["label"], endings, nothing).fill_null(no_label)
 
 
 def comments(flows: pa.Table) -> pa.Array:
