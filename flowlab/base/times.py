@@ -6,15 +6,14 @@ open: its zone, the order of day and month, or the unit of a Unix time. Both rai
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import NamedTuple
-
-from flowlab.base.zones import OFFSET, parse_zone
 
 SECOND = 10**9
 MINUTE = 60 * SECOND
 EARLIEST, LATEST = -(2**63) + 1, 2**63 - 1
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+OFFSET = r"Z|UTC|GMT|(?:UTC|GMT)?[+-][0-9]{1,2}(?::?[0-9]{2})?"
 
 _EXAMPLE = "2017-07-04 13:30:00"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -75,6 +74,23 @@ Written = UnixTime | CalendarTime
 
 class ClockChange(ValueError):
     """The time falls into the hour that a zone skips or repeats."""
+
+
+def parse_zone(text: str) -> tzinfo:
+    """An offset such as -03:00 or UTC-3, or a name such as America/Halifax. Raises ValueError."""
+    if re.fullmatch(OFFSET, text, re.IGNORECASE):
+        offset = re.search(r"([+-])(\d\d??):?(00|30|45)?$", text)
+        if offset is None and text.isalpha():
+            return UTC
+        if offset and int(offset[2]) <= 14:
+            ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+            return timezone(ahead if offset[1] == "+" else -ahead)
+    from zoneinfo import ZoneInfo  # slow to import, and the default pack has no use for it
+
+    try:
+        return ZoneInfo(text)
+    except (KeyError, ValueError, OSError) as error:
+        raise ValueError(f"{text!r} is not a time zone. Write UTC, -03:00 or America/Halifax.") from error
 
 
 def parse_time(text: str, zone: tzinfo | None, day_first: bool | None = None) -> Time:

@@ -50,7 +50,9 @@ def select_flows(
 def class_names(flows: pa.Table, unlabelled: str) -> pa.ChunkedArray:
     """Attempts are a class of their own, spelt as Liu et al. do."""
     attempted, nothing, no_label = from_strings([" - Attempted", "", unlabelled])
-    endings = pc.if_else(pc.and_(flows["attempted"], flows["is_attack"]), attempted, nothing).fill_null(nothing)
+    endings = pc.if_else(pc.and_(flows["attempted"], flows["is_attack"]), attempted, nothing).fill_null(
+        nothing
+    )
     return pc.binary_join_element_wise(flows["label"], endings, nothing).fill_null(no_label)
 
 

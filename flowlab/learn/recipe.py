@@ -10,8 +10,7 @@ import yaml
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.paths import StrPath
-from flowlab.base.yaml_nodes import Node
-from flowlab.base.yaml_reader import read_yaml
+from flowlab.base.yaml_reader import Node, read_yaml
 from flowlab.context import window
 from flowlab.labels.options import ClassOptions
 from flowlab.learn.data.splits import SPLITS

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.options import Flag, Options
-from flowlab.base.zones import parse_zone
+from flowlab.base.times import parse_zone
 
 
 @dataclass(frozen=True)

@@ -28,11 +28,11 @@ from flowlab.base.times import (
     Time,
     UnixTime,
     Written,
+    parse_zone,
     read_written,
     shown_day_first,
     time_of,
 )
-from flowlab.base.zones import parse_zone
 from flowlab.kernels.compiled import Array
 from flowlab.tables.cells import MISSING
 from flowlab.tables.distinct import TimeColumn

@@ -11,9 +11,8 @@ from pathlib import Path
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
-from flowlab.base.times import LATEST, Time, format_time
+from flowlab.base.times import LATEST, Time, format_time, parse_zone
 from flowlab.base.wording import counted, first_few
-from flowlab.base.zones import parse_zone
 from flowlab.labels.language.clauses import plain_mac
 from flowlab.labels.language.rule_reader import MAX_RULES, unnamed_class
 from flowlab.labels.language.values import NAME, parse_name, parse_network, parse_port_range

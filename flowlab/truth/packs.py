@@ -10,9 +10,8 @@ import yaml
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.paths import StrPath
-from flowlab.base.yaml_nodes import Node
-from flowlab.base.yaml_reader import parse_yaml, read_yaml
-from flowlab.base.zones import parse_zone
+from flowlab.base.times import parse_zone
+from flowlab.base.yaml_reader import Node, parse_yaml, read_yaml
 from flowlab.dataset.entries import Manifest
 from flowlab.dataset.labelled import RULES
 from flowlab.labels.language.adjust import adjusted, without_files

@@ -11,9 +11,8 @@ import pyarrow as pa
 from flowlab.base import arrow, arrow_views
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
-from flowlab.base.times import EARLIEST, SECOND
+from flowlab.base.times import EARLIEST, SECOND, parse_zone
 from flowlab.base.wording import counted
-from flowlab.base.zones import parse_zone
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.language.values import parse_attempted, parse_name, parse_port

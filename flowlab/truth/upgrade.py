@@ -5,9 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import tzinfo
 
-from flowlab.base.times import MINUTE, format_time, parse_time
-from flowlab.base.yaml_nodes import Node
-from flowlab.base.zones import parse_zone
+from flowlab.base.times import MINUTE, format_time, parse_time, parse_zone
+from flowlab.base.yaml_reader import Node
 from flowlab.labels.language.load import rule_entries
 from flowlab.labels.language.rule_reader import Tables, table_name
 from flowlab.schema.classes import folded, split_attempted

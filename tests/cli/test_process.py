@@ -28,10 +28,18 @@ print(json.dumps([(run.returncode, run.stderr) for run in runs]))"""
     return [*map(tuple, json.loads(subprocess.check_output([sys.executable, "-c", code], cwd=ROOT)))]
 
 
-def test_help_needs_no_heavy_library():
-    commands = ["", "rules", *(each.__name__ for each in COMMANDS)]
-    heavy = ["numpy", "numba", "pyarrow", "pandas", "rich", "yaml"]
-    assert run_without(heavy, [f"{each} --help" for each in commands]) == [(0, "")] * len(commands)
+def test_start_up_waits_for_no_library_that_it_does_not_use(tmp_path):
+    """The one guard of start-up: of --help, and of a plain build."""
+    code = f"""
+import sys
+from tests.support import call_flowlab
+def loaded(*names): return [name for name in names if name in sys.modules]
+assert call_flowlab("build", "--help").returncode == 0
+print(loaded("numpy", "numba", "pyarrow", "rich", "yaml"))
+assert call_flowlab("build", {str(MONDAY)!r}, "--out", {str(tmp_path / "out")!r}).returncode == 0
+print(loaded("cffi", "duckdb", "matplotlib", "pandas", "pyarrow.compute", "scipy.linalg", "sklearn"))
+import scipy.linalg  # it was hidden from numba, but not for good"""
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "[]\n[]\n"
 
 
 def test_the_list_of_commands_has_each_whole_summary():

@@ -6,8 +6,7 @@ import sys
 import pyarrow as pa
 import pytest
 
-from flowlab.base.times import format_time, parse_time
-from flowlab.base.zones import parse_zone
+from flowlab.base.times import format_time, parse_time, parse_zone
 from flowlab.labels.engine.apply import label_table
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.decide import decide, match

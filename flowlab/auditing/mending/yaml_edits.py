@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from flowlab.base.errors import FlowlabError
-from flowlab.base.yaml_nodes import Node
-from flowlab.base.yaml_reader import parse_yaml
+from flowlab.base.yaml_reader import Node, parse_yaml
 
 TOP = ""  # in place of a rule's id, for the keys of the pack itself
 

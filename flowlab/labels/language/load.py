@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from datetime import UTC
 from pathlib import Path
 
-from flowlab.base.yaml_nodes import Node
-from flowlab.base.zones import parse_zone
+from flowlab.base.times import parse_zone
+from flowlab.base.yaml_reader import Node
 from flowlab.labels.language.adjust import adjusted
 from flowlab.labels.language.clauses import Window
 from flowlab.labels.language.conditions import Vocabulary

@@ -10,7 +10,7 @@ import numpy as np
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.times import EARLIEST, LATEST, Time, format_time
-from flowlab.base.yaml_nodes import Node
+from flowlab.base.yaml_reader import Node
 from flowlab.labels.engine.verdicts import mirror
 from flowlab.labels.language.clauses import AllOf, Hosts, Macs, OneOf, Paths, Ports, Window
 from flowlab.labels.language.conditions import Vocabulary, parse_condition
