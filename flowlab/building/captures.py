@@ -36,6 +36,7 @@ def build_dataset(
     scheduler: str | None = None,
     resume: bool = False,
     force: bool = False,
+    is_temporary: bool = False,
 ) -> Manifest:
     """`choose` is shown the traffic, and gives the pack that labels it. By default there is none."""
     storage = Storage(resources.memory, resources.jobs)
@@ -46,7 +47,7 @@ def build_dataset(
         )
     with at_most(storage.threads), whole_folder(out, "dataset", force=force) as folder:
         plan = BuildPlan.of(files, metering, choose, attempted, storage)
-        with resume_folder_for(out, resume=resume) as storage.folder:
+        with resume_folder_for(out, resume=resume, is_temporary=is_temporary) as storage.folder:
             spans, repeats = survey(files, drops_repeats=not plan.labels_by_path)
             if scheduler:
                 from flowlab.building.cluster import with_known_ends

@@ -141,7 +141,7 @@ def read_account(folder: Path) -> StreamAccount:
 
 
 @contextmanager
-def resume_folder_for(out: StrPath, *, resume: bool) -> Iterator[Path]:
+def resume_folder_for(out: StrPath, *, resume: bool, is_temporary: bool = False) -> Iterator[Path]:
     """A hidden folder for the jobs. It outlives a failed build only if it holds finished work."""
     target = Path(out).resolve()
     resume_folder = target.with_name(f".{target.name}.resume")
@@ -150,7 +150,7 @@ def resume_folder_for(out: StrPath, *, resume: bool) -> Iterator[Path]:
     try:
         yield resume_folder
     except BaseException:
-        if _keep_only(resume_folder, lambda folder: (folder / ACCOUNT).is_file()):
+        if not is_temporary and _keep_only(resume_folder, lambda folder: (folder / ACCOUNT).is_file()):
             log.info("Part of the work is done. Add --resume to the same command to keep it.")
         else:
             shutil.rmtree(resume_folder, ignore_errors=True)

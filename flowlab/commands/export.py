@@ -75,9 +75,9 @@ def export(
         source = open_source(given, options, labelling, for_layout, resources=resources, only_copies=True)
         check_needs_captures(source, labelling, metering)
         if format != "csv" and not source.manifest:
+            cure = "Give its captures" if layout else "Make one with 'flowlab combine'"
             raise FlowlabError(
-                f"--as {format} takes captures or one dataset, which {source.name} is not. "
-                "Make one with 'flowlab combine'."
+                f"--as {format} takes captures or one dataset, which {source.name} is not. {cure}."
             )
         anonymizer = None if key is None else Anonymizer(key, _host_names(source))
         kept = list(source.column_names)

@@ -107,6 +107,8 @@ class Meter:
         self.notes["no_time"] += sum(account.untimed for account in packets.accounts)
 
     def _captures(self, flow_ids: Array) -> tuple[Array, list[str]]:
+        if not len(flow_ids):  # as for the empty part of a dataset without flows, for which nothing is read
+            return flow_ids, []
         return self._packets.files_of(flow_ids - (self.streams[0].number << POSITION_BITS))
 
     def _may_sweep(self, pool: ThreadPool) -> bool:

@@ -30,7 +30,7 @@ class FlowOptions(Options):
         Flag(
             "SET,...",
             "More columns: cic, ip, zeek, netflow, app, sequence[:N], bytes[:N], community-id, tcp-flags, "
-            "mac, vlan, or your own FILE.py, which is run.",
+            "mac, vlan, context, or your own FILE.py, which is run.",
             repeats=True,
         ),
     ] = ()

@@ -37,7 +37,13 @@ class MeasuredCaptures(Dataset):
         scratch = Scratch()
         folder, choose = scratch.path / "dataset", metering.choose
         manifest = build_dataset(
-            paths, folder, metering.flow, metering.resources, choose=choose, attempted=metering.attempted
+            paths,
+            folder,
+            metering.flow,
+            metering.resources,
+            choose=choose,
+            attempted=metering.attempted,
+            is_temporary=True,
         )
         super().__init__(folder, manifest, scratch)
         self.path = paths[0]

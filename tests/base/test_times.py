@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from flowlab.base.times import SECOND, format_time, parse_time
+from flowlab.tables.options import ReadOptions
 from flowlab.tables.sheets import read_sheet
 
 MINUTE = int(datetime(2017, 7, 4, 17, 10, tzinfo=UTC).timestamp()) * SECOND
@@ -78,5 +79,5 @@ def test_a_long_column_reads_as_its_cells_do(tmp_path, style):
     instants = 1.49e9 + np.random.default_rng(0).random(1200) * 3e6
     cells = [datetime.fromtimestamp(each, UTC).strftime(style) for each in instants]
     (tmp_path / "t.csv").write_text("when,what\n" + "".join(f"{cell},x\n" for cell in cells))
-    bounds = read_sheet(tmp_path / "t.csv").times("when", UTC)
+    bounds = read_sheet(tmp_path / "t.csv").times("when", ReadOptions(timezone="UTC"))
     assert bounds.tolist() == [list(parse_time(cell, UTC, day_first=True)) for cell in cells]
