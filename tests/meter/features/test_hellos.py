@@ -179,4 +179,5 @@ def test_real_hellos_give_the_names_and_fingerprints_that_tsharks_fields_do():
         for row in flows_of(folder / name, features="app")
     }
     assert {(*row[:4], "", None) if row[:4] in malformed else row for row in expected} <= found
+    assert any(row[2:5] == ("60459", "17", "abcd") for row in found)  # draft 28, as tshark reads it
     assert (len(expected), len(malformed)) == (143, 4)

@@ -1,6 +1,6 @@
 """QUIC's Initial packets, whose keys follow from their header (RFC 9000, section 17.2; RFC 9001, section 5).
 
-Version 2 is RFC 9369. Draft 29's keys also serve drafts 30 to 32.
+Version 2 is RFC 9369. Drafts 23 to 32 differ from version 1 only in their salts.
 """
 
 import hmac
@@ -12,13 +12,12 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from flowlab.kernels.compiled import Array, helper
 from flowlab.kernels.wire import be32, u8
 
-_V1, _V2, _DRAFT_29, _DRAFT_32 = 1, 0x6B3343CF, 0xFF00001D, 0xFF000020
+_V1, _V2, _DRAFT_23, _DRAFT_29, _DRAFT_33 = 1, 0x6B3343CF, 0xFF000017, 0xFF00001D, 0xFF000021
 _SALTS = {
-    _V1: bytes.fromhex("38762cf7f55934b34d179ae6a4c80cadccbb7f0a"),
-    _V2: bytes.fromhex("0dede3def700a6db819381be6e269dcbf9bd2ed9"),
-    **dict.fromkeys(
-        range(_DRAFT_29, _DRAFT_32 + 1), bytes.fromhex("afbfec289993d24c9e9786f19c6111e04390a899")
-    ),
+    _V1: "38762cf7f55934b34d179ae6a4c80cadccbb7f0a",
+    _V2: "0dede3def700a6db819381be6e269dcbf9bd2ed9",
+    **dict.fromkeys(range(_DRAFT_23, _DRAFT_29), "c3eef712c72ebb5a11a7d2432bb46365bef9f502"),
+    **dict.fromkeys(range(_DRAFT_29, _DRAFT_33), "afbfec289993d24c9e9786f19c6111e04390a899"),
 }
 _LONG_HEADER = 0x80
 _LONGEST_NUMBER, _SAMPLE = 4, 16
@@ -30,7 +29,9 @@ class InitialKeys:
 
     def __init__(self, packet: bytes) -> None:
         version, connection_id = int.from_bytes(packet[1:5]), packet[6 : 6 + packet[5]]
-        secret = _expand(hmac.digest(_SALTS[version], connection_id, "sha256"), b"client in", 32)
+        secret = _expand(
+            hmac.digest(bytes.fromhex(_SALTS[version]), connection_id, "sha256"), b"client in", 32
+        )
         prefix = b"quicv2 " if version == _V2 else b"quic "
         self._payload = AESGCM(_expand(secret, prefix + b"key", 16))
         self._nonce = int.from_bytes(_expand(secret, prefix + b"iv", 12))
@@ -61,7 +62,7 @@ def initial_packet(datagram: Array) -> tuple[int, int]:
     if len(datagram) < 6 or not u8(datagram, 0) & _LONG_HEADER:
         return 0, 0
     version, kind = be32(datagram, 1), u8(datagram, 0) >> 4 & 3
-    is_known = version in (_V1, _V2) or _DRAFT_29 <= version <= _DRAFT_32
+    is_known = version in (_V1, _V2) or _DRAFT_23 <= version < _DRAFT_33
     at = 6 + u8(datagram, 5)
     if not is_known or kind != (1 if version == _V2 else 0) or at >= len(datagram):
         return 0, 0
