@@ -31,7 +31,8 @@ from flowlab.truth.packs import stored_pack
 
 _IGMP = 2
 _MICROSECONDS = 1e6
-_NEWER_COLUMNS = ("first_pkt_direction", "first_pkt_rst")  # datasets of release 0.1.0 lack them
+# A dataset of format 1 lacks these, so its first packets are taken as forward and without RST.
+_NEWER_COLUMNS = ("first_pkt_direction", "first_pkt_rst")
 _SIDES = {"Fwd": "fwd", "Bwd": "bwd"}
 _Cells = Iterator[tuple[str, Array | pa.ChunkedArray]]
 
