@@ -1,6 +1,7 @@
 """Captures become a temporary dataset."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -54,11 +55,15 @@ def holds_captures(path: Path) -> bool:
     """Whether it is a capture or a pipe, or a folder or an archive with a capture in it."""
     if dataset_at(path):
         return False
-    if path == STDIN or path.is_fifo() or is_capture(path):
-        return True
     if not path.is_dir():
-        return path.is_file() and not _SUFFIXES.isdisjoint(path.suffixes[-1:])  # measuring says what is wrong
-    try:
+        return path == STDIN or path.is_fifo() or _is_or_was_capture(path)
+    if any(map(_is_or_was_capture, path.rglob("*"))):
+        return True
+    with suppress(FlowlabError):  # this search also follows links
         return bool(find_captures([path])[0])
-    except FlowlabError:  # it finds none, or a damaged one, which measuring will report
-        return any(map(is_capture, path.rglob("*")))
+    return False
+
+
+def _is_or_was_capture(path: Path) -> bool:
+    """Of a damaged one, measuring says what is wrong."""
+    return is_capture(path) or (path.suffix.lower() in _SUFFIXES and path.is_file())

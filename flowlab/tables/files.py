@@ -112,8 +112,8 @@ def _files_at(path: Path) -> list[TableFile]:
     if workbooks := [file for file in found if file.name.lower().endswith(_WORKBOOKS + _OTHER_WORKBOOKS)]:
         return workbooks
     raise FlowlabError(
-        f"{path} holds no flow tables (.csv, .tsv, .parquet, .binetflow, conn.log or eve.json). "
-        "If it holds captures, give them to `flowlab build` first."
+        f"{path} holds no flow tables (.csv, .tsv, .xlsx, .parquet, .binetflow, conn.log or eve.json) and no "
+        "captures. Name a file that is called otherwise itself."
     )
 
 

@@ -61,6 +61,7 @@ class Findings:
 
     filled: Counter[str] = field(default_factory=Counter)  # cells that hold anything
     odd: dict[str, OddCells] = field(default_factory=dict)
+    places: dict[str, Array] = field(default_factory=dict)  # of the odd cells, within one block
     faults: dict[str, BadRow] = field(default_factory=dict)  # these make the whole column useless
     surveys: dict[str, TimeSurvey] = field(default_factory=dict)
 
@@ -111,7 +112,9 @@ class FlowTable:
 
         def convert(cells: Cells) -> tuple[T, Findings]:
             found = Findings()
-            return keep(self._converted(cells.columns, found), cells.rows), found
+            table = self._converted(cells.columns, found)
+            self._refuse_rows_of_words(found, cells.rows)
+            return keep(table, cells.rows), found
 
         self._found, self.skipped = Findings(), Counter()
         with closing(read_blocks(self._reader, self._request(), convert)) as blocks:
@@ -147,7 +150,7 @@ class FlowTable:
         """For each column that cannot be read, why. That stops only a job that needs it."""
         bad = {}
         for name, (cells, first) in self._found.odd.items():
-            if not self._are_few(name):
+            if not self._are_few(name, self._found):
                 others = f" Nor can {cells - 1:,} more of that column be read." if cells > 1 else ""
                 cure = "" if "--" in first.problem else f" Correct it, or {self._ignoring(name)}"
                 bad[name] = BadRow(first.index, first.problem + others + cure)
@@ -162,14 +165,32 @@ class FlowTable:
         faults = self.faults()
         return {name: odd for name, odd in self._found.odd.items() if name not in faults}
 
+    def _refuse_rows_of_words(self, found: Findings, places: Array) -> None:
+        """Words in place of most numbers make a row of units, or the header of columns in another order."""
+        numeric = [name for name in found.filled if self._origins[name].holds_numbers and name not in TIMES]
+        odd = [
+            found.places[name]
+            for name in numeric
+            if name in found.odd and name not in _MAY_BE_NAMES and self._are_few(name, found)
+        ]
+        if len(odd) > 1:
+            counts = np.bincount(np.concatenate(odd))
+            if len(rows := np.flatnonzero(2 * counts > max(len(numeric), 2))):
+                problem = "it has words in place of most numbers. If it holds titles or units, remove it"
+                raise BadRow(
+                    int(places[rows[0]]), f"{problem}; tables with other columns need their own file."
+                )
+
     def _ignoring(self, name: str) -> str:
         return f'pass --ignore-column "{self._origins[name].title[1:-1]}".'
 
     def _newly_worded(self) -> set[str]:
-        return {name for name in self._found.odd if self._is_open(name) and not self._are_few(name)}
+        return {
+            name for name in self._found.odd if self._is_open(name) and not self._are_few(name, self._found)
+        }
 
-    def _are_few(self, name: str) -> bool:
-        cells, filled = self._found.odd[name].cells, self._found.filled[name]
+    def _are_few(self, name: str, found: Findings) -> bool:
+        cells, filled = found.odd[name].cells, found.filled[name]
         if self._is_open(name):
             return self._origins[name].role.is_measured and cells <= _STRAY_WORDS * filled
         return name in _MAY_BE_NAMES or are_few(cells, filled)
@@ -293,6 +314,7 @@ class FlowTable:
             return
         origin, first = self._origins[name], int(places[0])
         found.filled[name] += len(places)
+        found.places[name] = places
         found.odd[name] = OddCells(len(places), BadRow(first, self._problem(name, text[first].as_py())))
         if name in OUR_FEATURES and name not in _MAY_BE_NAMES and not origin.holds_units:
             for place, cell in zip(places.tolist(), text.take(places).to_pylist(), strict=True):
@@ -358,5 +380,7 @@ def _derive(name: str, found: dict[str, Column]) -> Column:
     if name != "end_time":
         return pc.add(first, second)
     # Some meters write negative durations, and Zeek none for a single packet.
-    seconds = pc.min_element_wise(pc.max_element_wise(second, 0.0), LONGEST_TIMEOUT)
+    seconds = pc.if_else(
+        pc.less_equal(second, LONGEST_TIMEOUT), pc.max_element_wise(second, 0.0), 0.0
+    ).fill_null(0.0)
     return pc.add(first, pa.array(np.rint(seconds.to_numpy() * SECOND).astype(np.int64), pa.duration("ns")))

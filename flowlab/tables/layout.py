@@ -48,6 +48,8 @@ def find_layout(file: TableFile) -> TextLayout:
         raise UnknownKind(file, "it is not UTF-8 text")
     if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"<?xml", b"<!DOCTYPE", b"<html")):
         raise UnknownKind(file, "it is XML or a web page")
+    if re.search(rb'^\{ ?"', start, re.M):
+        raise UnknownKind(file, "it is JSON below other lines")
     if _NFDUMP_TEXT.search(start):
         raise FlowlabError(f"{file} is nfdump's text for the screen. Write it again with nfdump -o csv.")
     lines = start.splitlines(keepends=True)[: -1 if len(start) == _SAMPLE_BYTES else None][:SAMPLE_ROWS]

@@ -37,10 +37,9 @@ def open_reader(file: TableFile | MemoryTable, *, only_flows: bool) -> Reader:
 
             return JsonReader(file, only_flows=only_flows)
         if re.match(rb"\s*(\[\s*)?\{\s*\"", start):
-            cure = (
-                " (nfdump writes CSV with -o csv)" if re.search(rb'"type" ?: ?"(FLOW|EVENT)"', start) else ""
-            )
-            raise UnknownKind(file, f"it is one JSON document{cure}")
+            is_nfdump = re.search(rb'"type" ?: ?"(FLOW|EVENT)"', start)
+            cure = "nfdump writes CSV with -o csv" if is_nfdump else "jq -c '.[]' puts each record on a line"
+            raise UnknownKind(file, f"it is one JSON document ({cure})")
         if not start.startswith(b"PAR1"):
             return DelimitedReader(file)
     from flowlab.tables.typed import TypedReader

@@ -4,7 +4,7 @@ import csv
 import io
 import warnings
 import zipfile
-from datetime import date, datetime, time, timedelta
+from datetime import datetime, time
 from typing import IO, Any
 
 import openpyxl
@@ -49,6 +49,7 @@ def _loaded(workbook: IO[bytes], name: str, *, values: bool) -> Any:
 def _only_sheet(book: Any, name: str) -> Any:
     visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     filled = [sheet for sheet in visible if any(cell is not None for row in sheet.values for cell in row)]
+    filled = [sheet for sheet in filled if _has_table(sheet)] or filled
     if len(filled) > 1:
         titles = ", ".join(repr(sheet.title) for sheet in filled)
         raise FlowlabError(
@@ -59,20 +60,17 @@ def _only_sheet(book: Any, name: str) -> Any:
     return filled[0]
 
 
+def _has_table(sheet: Any) -> bool:
+    """Lines of notes are none."""
+    return any(len(row) - row.count(None) > 1 for row in sheet.values)
+
+
 def _shown(value: object, number_format: str) -> str:
     """A time is as exact as the cell shows it, unless it holds more: 10:00 stands for a whole minute."""
-    if isinstance(value, timedelta):
-        return str(value)
     if not isinstance(value, datetime | time):
-        return "" if value is None else value.isoformat() if isinstance(value, date) else _one_line(value)
+        return "" if value is None else " ".join(str(value).splitlines())
     shows = number_format.lower()
     if isinstance(value, datetime) and value.time() == time() and "h" not in shows:
         return value.date().isoformat()
-    exactness = (
-        "milliseconds" if value.microsecond else "seconds" if value.second or ":s" in shows else "minutes"
-    )
-    return value.isoformat(timespec=exactness).replace("T", " ")
-
-
-def _one_line(value: object) -> str:
-    return " ".join(str(value).splitlines())
+    exactness = "seconds" if value.second or ":s" in shows else "minutes"
+    return value.isoformat(timespec="milliseconds" if value.microsecond else exactness).replace("T", " ")

@@ -60,14 +60,23 @@ def test_a_known_meters_renamed_columns_are_found():
 
 def test_odd_cells_of_every_kind_of_column(tmp_path, caplog):
     sound = "2025-03-10T10:00:00Z,1.5,3,true,7,DoS\n"
-    odd = "soon,#DIV/0!,many,maybe,#REF!,DoS\n"
+    odd = "soon,#DIV/0!,3,true,7,DoS\n" * 2 + "2025-03-10T10:00:00Z,1.5,many,maybe,#REF!,DoS\n" * 2
     (tmp_path / "t.csv").write_text(
-        "start_time,duration,pkt_count,is_attack,score,label\n" + sound * 40 + odd * 2
+        "start_time,duration,pkt_count,is_attack,score,label\n" + sound * 40 + odd
     )
     flows = read(tmp_path / "t.csv")
-    assert flows.iloc[-1].dropna().to_dict() == {"label": "DoS", "attempted": False}
-    assert flows.score.sum() == 280
-    assert [each.count("row 42: ") + each.count("It and 1 more") for each in caplog.messages] == [2] * 5
+    assert (
+        flows[["start_time", "duration", "pkt_count", "is_attack", "score"]].isna().sum().tolist() == [2] * 5
+    )
+    assert flows.score.sum() == 7 * 42
+    assert [each.count("It and 1 more") for each in caplog.messages] == [1] * 5
+
+
+def test_the_header_of_a_table_in_another_order_is_no_flow_with_odd_cells(tmp_path):
+    first, second = "duration,pkt_count,n\n" + "1.5,3,7\n" * 300, "n,duration,pkt_count\n7,1.5,3\n"
+    (tmp_path / "t.csv").write_text(first + second)
+    with pytest.raises(FlowlabError, match="row 302: it has words in place of most numbers"):
+        read(tmp_path / "t.csv")
 
 
 def test_a_column_that_is_mostly_odd_stops_only_a_job_that_needs_it(tmp_path):
@@ -123,6 +132,7 @@ def advice_in(message):
         '{\n\t"type" : "FLOW",\n\t"sampled" : 0\n}\n',
         '<?xml version="1.0"?>\n<flows>\n<flow src="a", dst="b"/>\n</flows>\n',
         "Notes on the capture that we made\nIt ran for an hour\n",
+        '// flows\n{"duration": 1, "n": 2}\n{"duration": 2, "n": 3}\n',
         "name, when, what\na, b\nc, d\n",
     ],
 )
@@ -167,7 +177,10 @@ def test_a_workbook_reads_as_its_cells_show(tmp_path):
 def test_flows_in_a_workbook_and_what_is_left_open(tmp_path):
     book = workbook(path := tmp_path / "flows.xlsx", [["Duration", "Label"], [1.234, "DoS"]])
     assert read(tmp_path).duration.tolist() == [1.234]
-    book.create_sheet("Day 2").append(["Duration"])
+    book.create_sheet("Read me", 0).append(["These flows are synthetic."])
+    book.save(path)
+    assert len(read(path)) == 1
+    book.create_sheet("Day 2").append(["Duration", "Label"])
     book.save(path)
     with pytest.raises(FlowlabError, match=r"several sheets .*Hide"):
         read(path)
