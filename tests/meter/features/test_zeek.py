@@ -104,6 +104,16 @@ def test_rows_of_the_same_packets_equal_those_of_zeeks_own_tests(tmp_path):
     assert compared >= 154
 
 
+@needs_real_data
+def test_payload_that_the_snap_length_cut_is_missed(tmp_path):
+    """As in the baseline of Zeek's test core.tcp.rxmit-history."""
+    flowlab.export(
+        REAL_DATA / "captures" / "tcp-retransmissions.pcap", format="zeek", out=tmp_path / "conn.log"
+    )
+    [row] = rows_of_log(tmp_path / "conn.log")
+    assert (row["conn_state"], row["history"], row["missed_bytes"]) == ("RSTO", "ShADaGdgtR", "24257")
+
+
 def test_an_export_is_read_back_as_zeeks_log(tmp_path):
     dataset, out = tmp_path / "dataset", tmp_path / "conn.log"
     flowlab.build(next(WEEK.glob("Tuesday*")), out=dataset, rules="cicids2017", features="zeek")

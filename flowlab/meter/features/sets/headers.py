@@ -30,6 +30,7 @@ HEADER = np.dtype(
         ("dns_type", "u2"),
         ("dns_kind", "u1"),
         ("ttl", "u1"),
+        ("is_cut", "?"),  # the capture lacks some of its payload
     ],
     align=True,
 )
@@ -90,6 +91,7 @@ def _take_notes(data: Array, places: Array, packets: Packets, notes: Array) -> N
         ip, transport = data[place.ip : place.transport], data[place.transport : place.start]
         is_ipv4 = u8(ip, 0) >> 4 == 4
         note.position, note.ttl = packet.position, u8(ip, 8 if is_ipv4 else 7)
+        note.is_cut = wide(place.end) - wide(place.start) < packet.length
         stated = be16(ip, 2 if is_ipv4 else 4)
         if stated == 0 and (is_ipv4 or packet.header):  # left to the network card, or a jumbogram
             note.ip_length = len(ip) + wide(packet.header) + wide(packet.length)

@@ -111,7 +111,7 @@ def _take(tracker: Tracker, packet: Record, header: Record) -> None:
     _take_sequence(tracker, side, flags, number + span, length)
     _change_states(tracker, side, flags, length)
     _give_up_before(tracker, 1 - side, (min(acknowledged, peer.fin - 1) if peer.fin else acknowledged) - 1)
-    if length and not flags & RST and number >= 0:
+    if length and not flags & RST and number >= 0 and not header.is_cut:
         _receive(tracker, side, number if flags & SYN else number - 1, length)
 
 
