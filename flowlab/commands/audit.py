@@ -44,9 +44,10 @@ def audit(
     """
     check_attempted_mode(attempted or "keep")
     source, (pack, origin) = open_with_pack(sources, labelling, options)
-    taxonomy = (
-        pack.taxonomy if pack else Taxonomy().renamed(read_label_map(labelling.label_map, labelling.benign))
-    )
+    if pack and source.has_captures and source.manifest:
+        origin = "stored"  # it has just made the labels, so that they agree is no news
+    names = read_label_map(labelling.label_map, labelling.benign)
+    taxonomy = pack.taxonomy if pack else Taxonomy().renamed(names)
     mode = attempted or (attempted_mode(source) if pack else "keep")
     with (
         report_folder(out, "audit", [*source.paths, *_files_of(pack)], force=force) as folder,

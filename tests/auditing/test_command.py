@@ -184,7 +184,7 @@ def test_a_capture_is_audited_in_one_step_and_a_log_is_spoken_of_in_its_own_word
     assert (found.findings[0].check, found.corrections) == ("window-edge", 1)
     assert sum(sum(lane.disagreeing) for lane in found.timeline.days[0].lanes) == found.findings[0].flows
     page = (tmp_path / "out" / "report.html").read_text("utf-8")
-    assert "No row claims" in page
+    assert "No row claims" in page and "labels agree" not in page
     assert not re.search(r"\b[Pp]ack\b|\$|`", page)
     saved = {"tables/window-edge.csv", "tables/window-edge.tex", "figures/timeline-2017-07-04.pdf"}
     assert all((tmp_path / "out" / name).is_file() for name in saved)
