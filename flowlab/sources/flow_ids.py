@@ -33,7 +33,8 @@ def with_ids_apart(
 
 def with_distinct_ids(source: FlowSource, columns: Collection[str], doing: str) -> Iterator[Batch]:
     """These columns, in this order. The ids change only where several sources come together."""
-    may_collide = len(source.members) > 1 and "flow_id" in source.column_names and set(IDS) & set(columns)
+    are_wanted = len(source.members) > 1 and not set(IDS).isdisjoint(columns)
+    may_collide = are_wanted and source.schema(["flow_id"]).types == [pa.int64()]
     batches = with_ids_apart(source, columns, doing) if may_collide else source.batches(columns, doing)
     return (replace(batch, table=batch.table.select(list(columns))) for batch in batches)
 

@@ -1,7 +1,6 @@
 """A file or a frame becomes a temporary dataset: each block is parsed once, and written as a part."""
 
 import itertools
-import re
 import shutil
 from collections import Counter
 from collections.abc import Collection
@@ -146,10 +145,9 @@ def announce(name: str, tables: list[ParsedTable], benign: Collection[str]) -> N
         log.info(f"Passed over rows that hold no flow: {reasons}.")
     for column in dict.fromkeys(column for each in tables for column in each.odd_cells):
         having = [each for each in tables if column in each.odd_cells]
-        count, first = sum(each.odd_cells[column].cells for each in having), having[0].odd_cells[column].first
+        count, (_, first) = sum(each.odd_cells[column][0] for each in having), having[0].odd_cells[column]
         fate = "It is" if count == 1 else f"It and {count - 1:,} more of that column are"
-        problem = re.split(r"\. (?=[A-Z])|\.$", first.problem)[0]  # its cure is for a whole column
-        log.warning(f"{having[0].name}, row {first.index}: {problem}. {fate} read as no value.")
+        log.warning(f"{having[0].name}, {first}. {fate} read as no value.")
 
 
 def _labels_in_words(tables: list[ParsedTable], also_benign: Collection[str]) -> str:

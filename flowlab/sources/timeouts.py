@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from flowlab.base.database import database
 from flowlab.schema.settings import SECOND, FlowSettings
 from flowlab.sources.flow_source import FlowSource
-from flowlab.sources.loading import load
 from flowlab.sources.opened import Timeouts
 from flowlab.tables.formats import FLOWLAB
 
@@ -67,12 +66,11 @@ def _shortest_cuts(source: FlowSource) -> tuple[float, float]:
     if len(schema) < len(_PIECES) or not pa.types.is_integer(schema.field("connection_id").type):
         return math.inf, math.inf
     with database(keep_order=False) as db:
-        batches = source.batches(_PIECES, "Finding the timeouts")
-        load(
-            db,
-            "pieces",
-            (each.table.select(list(_PIECES)).cast(pa.schema(_PIECES), safe=False) for each in batches),
-        )
+        db.from_arrow(pa.schema(_PIECES).empty_table()).create("pieces")
+        for batch in source.batches(_PIECES, "Finding the timeouts"):
+            db.from_arrow(batch.table.select(list(_PIECES)).cast(pa.schema(_PIECES), safe=False)).insert_into(
+                "pieces"
+            )
         idle, active = (
             math.inf if cut is None else cut / SECOND for cut in db.sql(_SHORTEST_CUTS).fetchall()[0]
         )

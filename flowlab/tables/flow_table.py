@@ -7,7 +7,6 @@ assumption. In the rare file whose later rows prove it wrong, `revise` learns be
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -20,23 +19,20 @@ from flowlab.kernels.compiled import Array
 from flowlab.schema.protocols import NUMBERS
 from flowlab.schema.settings import LONGEST_TIMEOUT
 from flowlab.tables import values
-from flowlab.tables.cells import BadRow, Cells, Request, are_few
+from flowlab.tables.cells import BadRow, Cells, Request
 from flowlab.tables.distinct import TimeColumn
 from flowlab.tables.files import MemoryTable, TableFile
-from flowlab.tables.layout import is_number
+from flowlab.tables.odd_cells import TRUTHS, Oddities, ignoring
 from flowlab.tables.options import ReadOptions
-from flowlab.tables.plan import ADDRESSES, TIMES, Plan
+from flowlab.tables.plan import ADDRESSES, SERIALS, TIMES, Plan
 from flowlab.tables.readers import Block, open_reader, read_blocks
-from flowlab.tables.roles import OUR_FEATURES, OUR_NAMES, WORKED_OUT, role_of
+from flowlab.tables.roles import OUR_FEATURES, WORKED_OUT, role_of
 from flowlab.tables.stored_labels import split_labels
 from flowlab.tables.times import NO_TIME, UTC_TIME, TimeReader, TimeSurvey, step_of
 from flowlab.tables.values import Column
 
 T = TypeVar("T")
 
-_TRUTHS = ("is_attack", "attempted")
-_SERIALS = ("flow_id", "connection_id", "piece")
-_MAY_BE_NAMES = ("src_port", "dst_port", "protocol")  # such as 'http' and 'arp', in any number of rows
 # Columns that a file may lack and we can work out, with what that takes.
 _DERIVED = {
     "end_time": ("start_time", "duration"),
@@ -45,39 +41,13 @@ _DERIVED = {
     "byte_count": ("fwd_byte_count", "bwd_byte_count"),
     "attempted": ("label",),
 }
-_STRAY_WORDS = 0.05  # with a larger share of them, a column of no known meaning is text
 
 
-class OddCells(NamedTuple):
-    """Those of a column that hold something, but not a value of its kind."""
+class _Findings(NamedTuple):
+    """What rows show beside their values."""
 
-    cells: int
-    first: BadRow
-
-
-@dataclass
-class Findings:
-    """What rows show beside their values. Each is by column."""
-
-    filled: Counter[str] = field(default_factory=Counter)  # cells that hold anything
-    odd: dict[str, OddCells] = field(default_factory=dict)
-    places: dict[str, Array] = field(default_factory=dict)  # of the odd cells, within one block
-    faults: dict[str, BadRow] = field(default_factory=dict)  # these make the whole column useless
-    surveys: dict[str, TimeSurvey] = field(default_factory=dict)
-
-    def add(self, block: "Findings", numbers: Array) -> None:
-        """From here on, a `BadRow` holds the row's number in the file."""
-
-        def placed(bad: BadRow) -> BadRow:
-            return BadRow(int(numbers[bad.index]), bad.problem)
-
-        self.filled.update(block.filled)
-        for name, (cells, first) in block.odd.items():
-            known = self.odd.get(name, OddCells(0, placed(first)))
-            self.odd[name] = OddCells(known.cells + cells, known.first)
-        self.faults = {name: placed(bad) for name, bad in block.faults.items()} | self.faults
-        for name, survey in block.surveys.items():
-            self.surveys[name] = self.surveys[name].joined(survey) if name in self.surveys else survey
+    oddities: Oddities
+    surveys: dict[str, TimeSurvey]
 
 
 class FlowTable:
@@ -98,7 +68,7 @@ class FlowTable:
             self.roles[name] = WORKED_OUT if name in OUR_FEATURES else role_of(name, self.format)
         self._worded: set[str] = set()  # columns whose first rows hold numbers, and later ones words
         self._clocks = {name: self._clock(name) for name in TIMES if name in self._origins}
-        self._found, self.skipped = Findings(), Counter[str]()
+        self._found, self.skipped = self._nothing_found(), Counter[str]()
         for name, clock in self._clocks.items():
             sample = pa.chunked_array([self._reader.sample(self._origins[name].position)], pa.string())
             is_written = self._reader.is_numeric(self._origins[name].position) is None
@@ -110,29 +80,32 @@ class FlowTable:
         They stop at the first if it already calls for a second reading.
         """
 
-        def convert(cells: Cells) -> tuple[T, Findings]:
-            found = Findings()
+        def convert(cells: Cells) -> tuple[T, _Findings]:
+            found = self._nothing_found()
             table = self._converted(cells.columns, found)
-            self._refuse_rows_of_words(found, cells.rows)
+            found.oddities.refuse_row_of_words(cells.rows)
             return keep(table, cells.rows), found
 
-        self._found, self.skipped = Findings(), Counter()
+        self._found, self.skipped = self._nothing_found(), Counter()
+        oddities, surveys = self._found
         with closing(read_blocks(self._reader, self._request(), convert)) as blocks:
             for number, block in enumerate(blocks):
                 kept, found = block.contents
-                self._found.add(found, block.rows)
+                oddities.add(found.oddities, block.rows)
+                for name, survey in found.surveys.items():
+                    surveys[name] = surveys[name].joined(survey) if name in surveys else survey
                 self.skipped += block.skipped
                 yield Block(kept, block.rows, block.skipped)
-                if number == 0 and self._newly_worded():
+                if number == 0 and oddities.worded():
                     return
 
     def converted(self, table: pa.Table) -> pa.Table:
         """Further rows of a table in memory."""
-        return self._converted(dict(enumerate(table.columns)), Findings())
+        return self._converted(dict(enumerate(table.columns)), self._nothing_found())
 
     def revise(self) -> bool:
         """After `blocks`: learn from all the rows, and say whether those blocks must be read again."""
-        worded = self._newly_worded()
+        worded = self._found.oddities.worded()
         is_wrong = bool(worded)
         self._worded |= worded
         for name, assumed in self._clocks.items():
@@ -148,52 +121,33 @@ class FlowTable:
 
     def faults(self) -> dict[str, str]:
         """For each column that cannot be read, why. That stops only a job that needs it."""
-        bad = {}
-        for name, (cells, first) in self._found.odd.items():
-            if not self._are_few(name, self._found):
-                others = f" Nor can {cells - 1:,} more of that column be read." if cells > 1 else ""
-                cure = "" if "--" in first.problem else f" Correct it, or {self._ignoring(name)}"
-                bad[name] = BadRow(first.index, first.problem + others + cure)
-        faults = {name: str(row.at(self.file, row.index)) for name, row in (bad | self._found.faults).items()}
+        oddities = self._found.oddities
+        bad = {name: self._too_many(name) for name in oddities.odd if not oddities.are_few(name)}
+        faults = {name: str(row.at(self.file, row.index)) for name, row in (bad | oddities.questions).items()}
         for name, needs in self._derived.items():
             for need in filter(faults.__contains__, needs):
                 faults[name] = faults[need]
         return faults
 
-    def odd_cells(self) -> dict[str, OddCells]:
-        """Those that were read as no value."""
-        faults = self.faults()
-        return {name: odd for name, odd in self._found.odd.items() if name not in faults}
-
-    def _refuse_rows_of_words(self, found: Findings, places: Array) -> None:
-        """Words in place of most numbers make a row of units, or the header of columns in another order."""
-        numeric = [name for name in found.filled if self._origins[name].holds_numbers and name not in TIMES]
-        odd = [
-            found.places[name]
-            for name in numeric
-            if name in found.odd and name not in _MAY_BE_NAMES and self._are_few(name, found)
-        ]
-        if len(odd) > 1:
-            counts = np.bincount(np.concatenate(odd))
-            if len(rows := np.flatnonzero(2 * counts > max(len(numeric), 2))):
-                problem = "it has words in place of most numbers. If it holds titles or units, remove it"
-                raise BadRow(
-                    int(places[rows[0]]), f"{problem}; tables with other columns need their own file."
-                )
-
-    def _ignoring(self, name: str) -> str:
-        return f'pass --ignore-column "{self._origins[name].title[1:-1]}".'
-
-    def _newly_worded(self) -> set[str]:
+    def odd_cells(self) -> dict[str, tuple[int, str]]:
+        """By column, how many were read as no value, and the first in words."""
+        oddities, faults = self._found.oddities, self.faults()
         return {
-            name for name in self._found.odd if self._is_open(name) and not self._are_few(name, self._found)
+            name: (odd.cells, f"row {odd.row}: {oddities.problem(name)}")
+            for name, odd in oddities.odd.items()
+            if name not in faults
         }
 
-    def _are_few(self, name: str, found: Findings) -> bool:
-        cells, filled = found.odd[name].cells, found.filled[name]
-        if self._is_open(name):
-            return self._origins[name].role.is_measured and cells <= _STRAY_WORDS * filled
-        return name in _MAY_BE_NAMES or are_few(cells, filled)
+    def _too_many(self, name: str) -> BadRow:
+        cells, row, text = self._found.oddities.odd[name]
+        if name in TIMES:
+            return BadRow(row, self._clocks[name].problem(text))
+        others = f", like {cells - 1:,} more of that column" if cells > 1 else ""
+        cure = f"Correct it, or {ignoring(self._origins[name])}"
+        return BadRow(row, f"{self._found.oddities.problem(name)}{others}. {cure}")
+
+    def _nothing_found(self) -> _Findings:
+        return _Findings(Oddities(self._origins), {})
 
     def _clock(self, name: str) -> TimeReader:
         origin = self._origins[name]
@@ -224,20 +178,16 @@ class FlowTable:
         cure = "Name the decimal mark with --decimal point or --decimal comma."
         return values.decimal_mark(self.file, self._reader.delimiter, cells, cure)
 
-    def _is_open(self, name: str) -> bool:
-        """Whether the column has no known meaning, so that its cells decide its type."""
-        return not self._origins[name].is_category and (name not in OUR_NAMES or name in _SERIALS)
-
     def _is_number(self, name: str) -> bool:
         """Whether it is read as doubles. An id of ours can pass their 53 bits."""
         origin = self._origins[name]
-        if not self._is_open(name):
+        if not origin.is_open:
             is_dotted = name == "dst_port" and self.plan.format.has_dotted_icmp
             return name in OUR_FEATURES and name != "protocol" and not is_dotted
         may_be_long = self.plan.has_our_names and not origin.role.is_measured
         return origin.holds_numbers and not may_be_long and name not in self._worded
 
-    def _converted(self, cells: dict[int, Column], found: Findings) -> pa.Table:
+    def _converted(self, cells: dict[int, Column], found: _Findings) -> pa.Table:
         written = {name: cells[origin.position] for name, origin in self._origins.items()}
         if self.plan.format.has_dotted_icmp and {"dst_port", "protocol"} <= written.keys():
             written["dst_port"] = values.undotted_icmp(
@@ -249,7 +199,7 @@ class FlowTable:
                 columns[name] = self._column(name, column, found)
                 self._check_repeats(name, cells)
             except BadRow as bad:
-                found.faults[name], kind = bad, UTC_TIME if name in TIMES else pa.float64()
+                found.oddities.questions[name], kind = bad, UTC_TIME if name in TIMES else pa.float64()
                 columns.setdefault(name, pa.chunked_array([pa.nulls(len(column), kind)]))
         if "label" in columns:
             columns |= self._labels(columns["label"], cells)
@@ -257,7 +207,7 @@ class FlowTable:
             is_stray = pc.and_(values.present(written["start_time"]).is_null(), columns["label"].is_null())
             if (index := pc.index(is_stray, True).as_py()) >= 0:
                 problem = "it has neither a time nor a label. If it holds totals or units, remove it."
-                found.faults.setdefault("start_time", BadRow(index, problem))
+                found.oddities.questions.setdefault("start_time", BadRow(index, problem))
         if self.plan.format.has_one_icmp and {"protocol", "src_ip"} <= columns.keys():
             is_ipv6 = pc.match_substring(columns["src_ip"], ":").fill_null(False)
             is_icmp6 = pc.and_(pc.equal(columns["protocol"], NUMBERS["icmp"]), is_ipv6)
@@ -279,7 +229,7 @@ class FlowTable:
             if (index := pc.index(pc.equal(first, second), False).as_py()) >= 0:
                 raise BadRow(index, f"its columns called {origin.title} differ. {origin.choice}")
 
-    def _column(self, name: str, column: Column, found: Findings) -> Column:
+    def _column(self, name: str, column: Column, found: _Findings) -> Column:
         """Raises BadRow if the column cannot be read without the user's help."""
         origin = self._origins[name]
         if self.plan.format.no_values and values.is_text(column) and name not in ADDRESSES:
@@ -290,54 +240,23 @@ class FlowTable:
             read = values.protocols(column)
             if not origin.role.is_measured:  # the names stay in a column of their own
                 return read
-        elif name in _TRUTHS:
+        elif name in TRUTHS:
             read = values.truths(column)
         elif name in OUR_FEATURES:
             read = self._feature(name, column)
-        elif self._is_open(name) and self._may_hold_numbers(name):
+        elif origin.is_open and self._may_hold_numbers(name):
             read = self._open_numbers(name, column)
         else:
             return values.words(column) if values.is_text(column) or name in ADDRESSES else column
-        found.filled[name] = len(read) - read.null_count
-        if read.null_count > column.null_count:
-            self._note_odd(name, values.present(column), read, found)
+        found.oddities.note(name, column, read)
         return read
 
     def _may_hold_numbers(self, name: str) -> bool:
         origin = self._origins[name]
-        is_undecided = origin.is_empty and (origin.role.is_measured or name in _SERIALS)
+        is_undecided = origin.is_empty and (origin.role.is_measured or name in SERIALS)
         return (origin.holds_numbers or is_undecided) and name not in self._worded
 
-    def _note_odd(self, name: str, text: Column, read: Column, found: Findings) -> None:
-        places = np.flatnonzero(pc.and_(read.is_null(), text.is_valid()).to_numpy())
-        if not len(places):
-            return
-        origin, first = self._origins[name], int(places[0])
-        found.filled[name] += len(places)
-        found.places[name] = places
-        found.odd[name] = OddCells(len(places), BadRow(first, self._problem(name, text[first].as_py())))
-        if name in OUR_FEATURES and name not in _MAY_BE_NAMES and not origin.holds_units:
-            for place, cell in zip(places.tolist(), text.take(places).to_pylist(), strict=True):
-                if is_number(cell):  # so the first rows may have misled us about all the others
-                    problem = f"{cell[:60]!r} in {origin.title} is not written like the numbers above it"
-                    raise BadRow(
-                        place, f"{problem}. Use one decimal mark throughout, or {self._ignoring(name)}"
-                    )
-
-    def _problem(self, name: str, cell: str) -> str:
-        origin = self._origins[name]
-        if name in TIMES:
-            return self._clocks[name].problem(cell)
-        place = f"{cell[:60]!r} in {origin.title}"
-        if name in _TRUTHS:
-            return f"{place} is neither true nor false."
-        if name == "protocol":
-            return f"{place} is not an IP protocol's name or number."
-        if origin.holds_units and is_number(cell):
-            return f"{place} lacks a unit, though other cells have one."
-        return f"{place} is not a number."
-
-    def _times(self, name: str, column: Column, found: Findings) -> Column:
+    def _times(self, name: str, column: Column, found: _Findings) -> Column:
         clock = self._clocks[name]
         if pa.types.is_timestamp(column.type) and column.type.tz:
             exact = values.utc_times(column)

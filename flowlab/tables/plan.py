@@ -24,6 +24,7 @@ from flowlab.tables.times import NO_TIME, TimeReader
 
 TIMES = ("start_time", "end_time")
 ADDRESSES = ("src_ip", "dst_ip")
+SERIALS = ("flow_id", "connection_id", "piece")
 
 _ROW_INDEX = re.compile(r"|unnamed_\d+|index_level_\d+")  # what pandas and spreadsheets leave behind
 _TIMEOUTS = ("idle_timeout", "active_timeout")
@@ -40,7 +41,7 @@ class Origin:
     holds_numbers: bool  # by the first rows
     is_empty: bool  # likewise
     unit: str | None = None
-    is_category: bool = False
+    is_open: bool = True  # it has no known meaning, so its cells decide its type
     where_empty: int | None = None  # the position of a coarser label, for rows that lack this one
     repeats: tuple[int, ...] = ()  # the positions of columns with the same title, which must agree with it
     choice: str = ""  # the options that choose among those
@@ -275,7 +276,9 @@ class Plan:
             if (ours == "protocol" and self._has_protocol_names()) or (is_sum and role is roles.INPUT):
                 role = roles.WORKED_OUT
             holds_units = _is_span(ours) and self._sample.holds_units(self._positions[name])
-            origins[ours] = replace(self._origin(name, role, unit), holds_units=holds_units)
+            origins[ours] = replace(
+                self._origin(name, role, unit), holds_units=holds_units, is_open=ours in SERIALS
+            )
         renamed = {theirs.name for theirs in self._chosen.values()} - self._categories
         for name in self._positions:
             if name not in renamed or (name in self._options.keep and name not in OUR_NAMES):
@@ -288,7 +291,7 @@ class Plan:
                 has_words = not origin.holds_numbers and self._sample.has_words(origin.position)
                 is_expected = not has_words or self.format is OWN_TABLE
                 if name in self._categories:
-                    origin = replace(origin, is_category=name not in self._options.keep)
+                    origin = replace(origin, is_open=name in self._options.keep)
                 elif origin.role is roles.INPUT and not is_expected:
                     origin = replace(origin, role=roles.TEXT)
                 origins[kept] = origin
