@@ -14,7 +14,7 @@ from flowlab.dataset.stored import check_spares_inputs
 from flowlab.kernels.compiled import Array
 from flowlab.learn.challenge.across import across, common_names, teachers
 from flowlab.learn.challenge.results import Challenge
-from flowlab.learn.challenge.testbed import Alerts, Steps, Testbed
+from flowlab.learn.challenge.testbed import Alerts, Steps, TrialFlows
 from flowlab.learn.challenge.trials import Trials
 from flowlab.learn.data.examples import Examples, sizes_of
 from flowlab.learn.data.intake import check_names, take_in
@@ -26,7 +26,7 @@ from flowlab.learn.models.folder import METRICS, write_json
 from flowlab.learn.models.learners.scikit import Estimator, OwnModel, kinds_and_estimators
 from flowlab.learn.models.trainer import Trainer
 from flowlab.learn.options import EvenCostOptions, TrainingLabels
-from flowlab.learn.recipe import Recipe, load_recipe
+from flowlab.learn.recipe import Recipe, plan_of
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.report.challenge import challenge_report, challenge_summary
 from flowlab.report.notebook import with_tables
@@ -58,18 +58,7 @@ def challenge(
     """
     require_train()
     kinds, own = kinds_and_estimators(model, MODELS)
-    plan = (
-        load_recipe(recipe)
-        .reading(labelling)
-        .changed(
-            models=kinds,
-            seeds=seed,
-            fn_cost=costing.fn_cost,
-            fp_cost=costing.fp_cost,
-            split="grouped",
-            search="exact",
-        )
-    )
+    plan = plan_of(recipe, labelling, costing, models=kinds, seeds=seed, split="grouped", search="exact")
     costs = Costs(plan.fn_cost, plan.fp_cost, max_false_alarms=costing.max_false_alarms)
     given = sources if isinstance(sources, list | tuple) else [sources]
     opened = [open_labelled(each, options, labelling, plan) for each in given or [()]]
@@ -104,10 +93,10 @@ def _fit(
     return lambda flows: trained.rule.policy.alerts(trained.detector.score(flows))
 
 
-def _testbeds(opened: list[FlowSource], plan: Recipe) -> tuple[dict[str, Testbed], dict[str, Testbed]]:
+def _testbeds(opened: list[FlowSource], plan: Recipe) -> tuple[dict[str, TrialFlows], dict[str, TrialFlows]]:
     """One for all the sources of each meter, and one for each source, or each origin of a corpus."""
-    pools: dict[str, Testbed] = {}
-    units: dict[str, Testbed] = {}
+    pools: dict[str, TrialFlows] = {}
+    units: dict[str, TrialFlows] = {}
     for meter in dict.fromkeys(each.meter for each in opened):
         alike = {_name(each, opened): each for each in opened if each.meter == meter}
         pool = FlowSource(
@@ -118,12 +107,12 @@ def _testbeds(opened: list[FlowSource], plan: Recipe) -> tuple[dict[str, Testbed
         if others:
             name += f" and {len(others):,} more"
         parts = Parts(take_in(pool, plan), plan, plan.seeds[0])
-        pools[name] = Testbed(parts)
+        pools[name] = TrialFlows(parts)
         names, unit_of = _origins(alike, parts.intake.index.rows)
         if len(names) == 1:
             units[name] = pools[name]
         else:
-            units |= {each: Testbed(parts, unit_of == number) for number, each in names.items()}
+            units |= {each: TrialFlows(parts, unit_of == number) for number, each in names.items()}
     return pools, units
 
 

@@ -13,8 +13,7 @@ from flowlab.dataset.stored import check_spares_inputs
 from flowlab.learn.data.parts import Parts
 from flowlab.learn.models.folder import METRICS, write_json
 from flowlab.learn.options import CostOptions
-from flowlab.learn.own.comparison import ScoreResult, scored_beside_ours
-from flowlab.learn.own.probabilities import Probabilities
+from flowlab.learn.own import Probabilities, ScoreResult, scored_beside_ours
 from flowlab.learn.thresholds.costs import Costs, read_class_costs
 from flowlab.report.model import score_report, score_summary
 from flowlab.report.notebook import with_tables

@@ -9,8 +9,8 @@ from flowlab.commands.opening import check_needs_captures, open_source
 from flowlab.labels.options import RuleOptions
 from flowlab.learn.data.intake import check_names, take_in
 from flowlab.learn.data.parts import Parts
-from flowlab.learn.options import TrainingLabels
-from flowlab.learn.recipe import Recipe, load_recipe
+from flowlab.learn.options import CostOptions, TrainingLabels
+from flowlab.learn.recipe import Recipe, plan_of
 from flowlab.sources.flow_source import FlowSource, Sources
 from flowlab.tables.options import ReadOptions
 
@@ -30,7 +30,7 @@ def split(
     Each part has `X`, `is_attack`, `label`, `family` and `flows`. An argument that is None leaves the
     recipe's value: by default, a grouped split with seed 42.
     """
-    plan = load_recipe(recipe).reading(labelling).changed(split=split, seeds=None if seed is None else [seed])
+    plan = plan_of(recipe, labelling, CostOptions(), split=split, seeds=seed)
     parts = Parts(take_in(open_labelled(sources, options, labelling, plan), plan), plan, plan.seeds[0])
     check_names(plan, [parts.intake])
     for warning in parts.census["unfair"]:

@@ -19,11 +19,10 @@ from flowlab.learn.models.classifier import MODELS
 from flowlab.learn.models.folder import METRICS, RECIPE, save_model, write_json
 from flowlab.learn.models.learners.scikit import Models, kinds_and_estimators
 from flowlab.learn.options import CostOptions, TrainingLabels
-from flowlab.learn.recipe import Recipe, load_recipe
+from flowlab.learn.recipe import Recipe, plan_of
 from flowlab.learn.scoring.assessment import assess
 from flowlab.learn.scoring.results import Metrics
-from flowlab.learn.scoring.runs import recipe_entry
-from flowlab.learn.study import Study
+from flowlab.learn.study import Study, recipe_entry
 from flowlab.learn.thresholds.costs import Costs, read_class_costs
 from flowlab.report.model import model_report, training_summary
 from flowlab.report.notebook import with_tables
@@ -55,18 +54,7 @@ def train(
     """
     require_train()
     kinds, own_models = kinds_and_estimators(models, MODELS)
-    plan = (
-        load_recipe(recipe)
-        .reading(labelling)
-        .changed(
-            models=kinds,
-            seeds=seeds,
-            split=split,
-            smote=smote,
-            fn_cost=costing.fn_cost,
-            fp_cost=costing.fp_cost,
-        )
-    )
+    plan = plan_of(recipe, labelling, costing, models=kinds, seeds=seeds, split=split, smote=smote)
     prices = Costs(plan.fn_cost, plan.fp_cost, max_false_alarms=costing.max_false_alarms)
     own_traffic = given_sources(benign_traffic)
     _check(plan, prices, bool(own_traffic))

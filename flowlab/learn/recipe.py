@@ -1,10 +1,10 @@
 """A recipe says how to train. Three ship; a user's file changes one of them."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, get_args
 
 import yaml
 
@@ -16,6 +16,7 @@ from flowlab.labels.options import ClassOptions
 from flowlab.learn.data.splits import SPLITS
 from flowlab.learn.models.classifier import KINDS, LIMITS, MODELS
 from flowlab.learn.models.learners.task import Settings
+from flowlab.learn.options import CostOptions
 from flowlab.learn.thresholds.costs import LARGEST_COST
 from flowlab.truth.label_map import read_label_map
 
@@ -24,39 +25,91 @@ SAME = "same"  # the namer is of the gate's kind
 CONTEXT = "context"  # in `keep`: all the counts across flows
 LARGEST_SEED = 2**31 - 1
 _FOLDER = Path(__file__).parent / "recipes"
+_Reader = Callable[[Node], Any]
+
+
+def _choice(*words: str) -> _Reader:
+    return lambda node: node.choice(words)
+
+
+def _within(least: float, most: float) -> _Reader:
+    def read(node: Node) -> float:
+        value = node.integer() if isinstance(least, int) else node.number()
+        if not least <= value <= most:
+            raise node.error(f"{node.name} is {value:g}; it must be from {least:g} to {most:g}.")
+        return value
+
+    return read
+
+
+def _list(read: _Reader, *, may_be_empty: bool = True) -> _Reader:
+    def read_all(node: Node) -> tuple[Any, ...]:
+        if isinstance(node.value, str) and "," in node.value and not node.quoted:
+            raise node.error(f"{node.name} needs brackets round its list: [{node.value}].")
+        values = tuple(dict.fromkeys(map(read, node.sequence())))
+        if not values and not may_be_empty:
+            raise node.error(f"{node.name} is empty. List at least one.")
+        return values
+
+    return read_all
+
+
+def _shares(node: Node) -> tuple[float, ...]:
+    shares = tuple(item.number() for item in node.sequence())
+    if len(shares) != 3 or min(shares) < 1 or round(sum(shares), 6) != 100:
+        raise node.error("'shares' must be three percentages that add up to 100, such as [60, 20, 20].")
+    return shares
+
+
+def _settings(node: Node) -> dict[str, Settings]:
+    return {
+        name: {
+            key: _within(*LIMITS[key])(value) for key, value in entry.mapping(KINDS[name].defaults).items()
+        }
+        for name, entry in node.mapping(KINDS).items()
+    }
+
+
+def _renames(node: Node) -> dict[str, str]:
+    return {old: new.text() for old, new in node.mapping().items()}
+
+
+_Switch = Annotated[bool, Node.boolean]
+_Names = Annotated[tuple[str, ...], _list(Node.text)]
+_Cost = Annotated[float, _within(1e-6, LARGEST_COST)]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """docs/models.md explains each field."""
+    """Each field carries the reader of its key in a file. docs/models.md explains them."""
 
-    extends: str
-    models: tuple[str, ...]
-    tiers: str
-    split: str
-    shares: tuple[float, ...]
-    seeds: tuple[int, ...]
-    leave_out: tuple[str, ...]
-    screen_columns: bool
-    derived_inputs: bool
-    attempted: str
-    class_weights: bool
-    search: str
-    choose_by: str
-    namer: str = SAME
-    sieve: bool = False
-    novelty: bool = False
-    stage: bool = False
-    keep: tuple[str, ...] = ()
-    fit_rows: int = 1_000_000
-    benign: tuple[str, ...] = ()
-    label_map: dict[str, str] = field(default_factory=dict)
-    smote: bool = False
-    ablation: tuple[int, ...] = ()
-    fn_cost: float = 10.0
-    fp_cost: float = 1.0
-    min_confidence: float = 0.7
-    settings: dict[str, Settings] = field(default_factory=dict)
+    extends: Annotated[str, _choice(*SHIPPED)]
+    models: Annotated[tuple[str, ...], _list(_choice(*MODELS), may_be_empty=False)]
+    tiers: Annotated[str, _choice("staged", "separate", "single")]
+    split: Annotated[str, _choice(*SPLITS)]
+    shares: Annotated[tuple[float, ...], _shares]
+    seeds: Annotated[tuple[int, ...], _list(_within(0, LARGEST_SEED), may_be_empty=False)]
+    leave_out: _Names
+    screen_columns: _Switch
+    derived_inputs: _Switch
+    attempted: Annotated[str, _choice("apart", "keep")]
+    class_weights: _Switch
+    search: Annotated[str, _choice("exact", "grid")]
+    choose_by: Annotated[str, _choice("cost", "macro-f1")]
+    namer: Annotated[str, _choice(SAME, *MODELS)] = SAME
+    sieve: _Switch = False
+    novelty: _Switch = False
+    stage: _Switch = False
+    keep: _Names = ()
+    fit_rows: Annotated[int, _within(1000, 1_000_000_000)] = 1_000_000
+    benign: _Names = ()
+    label_map: Annotated[dict[str, str], _renames] = field(default_factory=dict)
+    smote: _Switch = False
+    ablation: Annotated[tuple[int, ...], _list(_within(1, 10_000))] = ()
+    fn_cost: _Cost = 10.0
+    fp_cost: _Cost = 1.0
+    min_confidence: Annotated[float, _within(0.0, 1.0)] = 0.7
+    settings: Annotated[dict[str, Settings], _settings] = field(default_factory=dict)
 
     @property
     def all_settings(self) -> dict[str, Settings]:
@@ -96,11 +149,6 @@ class Recipe:
             raise FlowlabError(f"--split cannot be {recipe.split!r}. {did_you_mean(recipe.split, SPLITS)}")
         return recipe
 
-    def reading(self, classes: ClassOptions) -> "Recipe":
-        """With a command's names for labels in place of its own."""
-        renames = read_label_map(classes.label_map or self.label_map).renames
-        return replace(self.changed(benign=classes.benign or None), label_map=dict(renames))
-
     def as_yaml(self) -> str:
         """With every setting written out, so that it still trains the same after a default changes."""
         settings = {name: values for name, values in self.all_settings.items() if values}
@@ -112,6 +160,14 @@ def _seed(value: Any) -> int:
     if not (isinstance(value, Integral) and 0 <= int(value) <= LARGEST_SEED):
         raise FlowlabError(f"--seeds takes whole numbers from 0 to {LARGEST_SEED}.")
     return int(value)
+
+
+def plan_of(recipe: StrPath | Recipe, classes: ClassOptions, costing: CostOptions, **options: Any) -> Recipe:
+    """The recipe as a command's options change it."""
+    plan = load_recipe(recipe)
+    renames = dict(read_label_map(classes.label_map or plan.label_map).renames)
+    costs = {"fn_cost": costing.fn_cost, "fp_cost": costing.fp_cost}
+    return plan.changed(benign=classes.benign or None, label_map=renames, **costs, **options)
 
 
 def load_recipe(name_or_path: StrPath | Recipe) -> Recipe:
@@ -130,70 +186,5 @@ def load_recipe(name_or_path: StrPath | Recipe) -> Recipe:
 
 
 def _entries(path: Path) -> dict[str, Any]:
-    return {key: _READERS[key](node) for key, node in read_yaml(path).mapping(_READERS).items()}
-
-
-def _within(node: Node, least: float, most: float) -> Any:
-    value = node.integer() if isinstance(least, int) else node.number()
-    if not least <= value <= most:
-        raise node.error(f"{node.name} is {value:g}; it must be from {least:g} to {most:g}.")
-    return value
-
-
-def _list(read: Callable[[Node], Any], *, may_be_empty: bool = True) -> Callable[[Node], tuple[Any, ...]]:
-    def read_all(node: Node) -> tuple[Any, ...]:
-        if isinstance(node.value, str) and "," in node.value and not node.quoted:
-            raise node.error(f"{node.name} needs brackets round its list: [{node.value}].")
-        values = tuple(dict.fromkeys(map(read, node.sequence())))
-        if not values and not may_be_empty:
-            raise node.error(f"{node.name} is empty. List at least one.")
-        return values
-
-    return read_all
-
-
-def _shares(node: Node) -> tuple[float, ...]:
-    shares = tuple(item.number() for item in node.sequence())
-    if len(shares) != 3 or min(shares) < 1 or round(sum(shares), 6) != 100:
-        raise node.error("'shares' must be three percentages that add up to 100, such as [60, 20, 20].")
-    return shares
-
-
-def _settings(node: Node) -> dict[str, Settings]:
-    return {
-        name: {
-            key: _within(value, *LIMITS[key]) for key, value in entry.mapping(KINDS[name].defaults).items()
-        }
-        for name, entry in node.mapping(KINDS).items()
-    }
-
-
-_READERS: dict[str, Callable[[Node], Any]] = {
-    "extends": lambda node: node.choice(SHIPPED),
-    "models": _list(lambda node: node.choice(MODELS), may_be_empty=False),
-    "tiers": lambda node: node.choice(("staged", "separate", "single")),
-    "namer": lambda node: node.choice((SAME, *MODELS)),
-    "sieve": Node.boolean,
-    "novelty": Node.boolean,
-    "stage": Node.boolean,
-    "split": lambda node: node.choice(SPLITS),
-    "shares": _shares,
-    "seeds": _list(lambda node: _within(node, 0, LARGEST_SEED), may_be_empty=False),
-    "leave_out": _list(Node.text),
-    "keep": _list(Node.text),
-    "fit_rows": lambda node: _within(node, 1000, 1_000_000_000),
-    "screen_columns": Node.boolean,
-    "derived_inputs": Node.boolean,
-    "attempted": lambda node: node.choice(("apart", "keep")),
-    "class_weights": Node.boolean,
-    "search": lambda node: node.choice(("exact", "grid")),
-    "choose_by": lambda node: node.choice(("cost", "macro-f1")),
-    "benign": _list(Node.text),
-    "label_map": lambda node: {old: new.text() for old, new in node.mapping().items()},
-    "smote": Node.boolean,
-    "ablation": _list(lambda node: _within(node, 1, 10_000)),
-    "fn_cost": lambda node: _within(node, 1e-6, LARGEST_COST),
-    "fp_cost": lambda node: _within(node, 1e-6, LARGEST_COST),
-    "min_confidence": lambda node: _within(node, 0.0, 1.0),
-    "settings": _settings,
-}
+    readers = {each.name: get_args(each.type)[1] for each in fields(Recipe)}
+    return {key: readers[key](node) for key, node in read_yaml(path).mapping(readers).items()}

@@ -12,7 +12,7 @@ from flowlab.base.report import (
     Tone,
     percent,
 )
-from flowlab.learn.challenge.results import Across, Challenge, Findings, Rates, Trial
+from flowlab.learn.challenge.results import Across, Challenge, MeterFindings, Rates, TrialResult
 from flowlab.report.data_tables import columns_table, labels_table
 from flowlab.report.model_charts import bar_chart
 from flowlab.report.model_verdict import stage_note
@@ -63,11 +63,11 @@ def challenge_report(result: Challenge) -> Report:
     )
 
 
-def _titled(title: str, found: Findings, result: Challenge) -> str:
+def _titled(title: str, found: MeterFindings, result: Challenge) -> str:
     return f"{title}: {found['name']}" if len(result["findings"]) > 1 else title
 
 
-def _tables(found: Findings) -> tuple[Table, Table, Table]:
+def _tables(found: MeterFindings) -> tuple[Table, Table, Table]:
     rows: list[list[object]] = [
         [
             each["family"],
@@ -84,7 +84,7 @@ def _tables(found: Findings) -> tuple[Table, Table, Table]:
     detected = ("Detected when trained on", "Detected when left out", "By the model", "By the stage")
     headings = ("Family", "Flows", *detected, "False alarms then")
     note = " ".join(f"Without {each['family']}: {each['note']}" for each in found["unseen"] if each["note"])
-    model: Trial = {"name": "The model", "rates": found["usual"], "note": ""}
+    model: TrialResult = {"name": "The model", "rates": found["usual"], "note": ""}
     return (
         Table("Unseen families", headings, rows, note),
         _trials_table("Harder splits", "Held out", found["splits"]),
@@ -104,7 +104,7 @@ def _by_each(rates: Rates | None) -> list[object]:
     ]
 
 
-def _trials_table(title: str, subject: str, trials: Sequence[Trial]) -> Table:
+def _trials_table(title: str, subject: str, trials: Sequence[TrialResult]) -> Table:
     keys = ("detection_rate", "family_mean", "false_alarm_rate")
     rows = [
         [
@@ -125,11 +125,13 @@ def _across_tables(across: Across | None) -> list[Table]:
         return []
     sources, cells = across["sources"], {(cell["train"], cell["test"]): cell for cell in across["cells"]}
 
+    trained = dict.fromkeys(train for train, _ in cells)
+
     def matrix(title: str, is_shared: bool, key: str, note: str = "") -> Table:
         rates = {
             pair: _rate(cell["shared"] if is_shared else cell["others"], key) for pair, cell in cells.items()
         }
-        rows = [[train, *(percent(rates.get((train, test))) for test in sources)] for train in sources]
+        rows = [[train, *(percent(rates.get((train, test))) for test in sources)] for train in trained]
         headings = ("Trained on", *(f"Tested on {test}" for test in sources))
         return Table(
             f"Across sources: {title}",
@@ -158,16 +160,16 @@ def _rate(rates: Rates | None, key: str) -> float | None:
     return value if isinstance(value, float) else None
 
 
-def _trials(found: Findings) -> list[Trial]:
+def _trials(found: MeterFindings) -> list[TrialResult]:
     return [*found["splits"], *found["baselines"], *found["ablations"]]
 
 
-def _f1(trial: Trial, otherwise: float) -> float:
+def _f1(trial: TrialResult, otherwise: float) -> float:
     score = _rate(trial["rates"], "macro_f1")
     return otherwise if score is None else score
 
 
-def _hardest(found: Findings) -> Trial:
+def _hardest(found: MeterFindings) -> TrialResult:
     """The first split, of random rows, is only there to compare with."""
     return min(found["splits"][1:], key=lambda trial: _f1(trial, 2))
 
@@ -203,7 +205,7 @@ def _notes(result: Challenge) -> Iterator[str]:
             yield across["note"]
 
 
-def _concerns(found: Findings) -> Iterator[str]:
+def _concerns(found: MeterFindings) -> Iterator[str]:
     usual, hardest = found["usual"]["macro_f1"] or 0, _hardest(found)
     tried = {each["family"]: _rate(each["rates"], "detection_rate") for each in found["unseen"]}
     if missed := [family for family, rate in tried.items() if rate is not None and rate < _POOR]:

@@ -1,19 +1,19 @@
 """What became of a source's columns, labels and flows, as tables and sentences."""
 
 from flowlab.base.report import Table
-from flowlab.learn.own.comparison import ScoreMetrics
+from flowlab.learn.own import ScoreMetrics
 from flowlab.learn.scoring.results import Census, Metrics, RecipeEntry
 from flowlab.schema.classes import BENIGN
 
 
 def data_warnings(metrics: Metrics | ScoreMetrics) -> list[str]:
     """To be shown before any score."""
-    return metrics["data"].get("unfair", [])
+    return metrics["data"]["unfair"]
 
 
 def data_tables(metrics: Metrics | ScoreMetrics) -> list[Table]:
     data = metrics["data"]
-    sampled = data.get("sampled", {})
+    sampled = data["sampled"]
     headings = ["Class", "Family", "Training", "Validation", "Test"]
     rows = [[name, *each.values()] for name, each in data["classes"].items()]
     if sampled:
@@ -25,15 +25,13 @@ def data_tables(metrics: Metrics | ScoreMetrics) -> list[Table]:
 
 
 def labels_table(data: Census, title: str = "Merged and renamed labels") -> Table:
-    rows = [
-        [label, name, flows] for name, own in data.get("labels", {}).items() for label, flows in own.items()
-    ]
+    rows = [[label, name, flows] for name, own in data["labels"].items() for label, flows in own.items()]
     return Table(title, ("Label in the source", "Class", "Flows"), rows)
 
 
 def columns_table(data: Census, title: str = "Columns") -> Table:
     """Those that are no input come first."""
-    rows = [[name, each["role"], each["reason"]] for name, each in data.get("columns", {}).items()]
+    rows = [[name, each["role"], each["reason"]] for name, each in data["columns"].items()]
     rows = rows or [[name, "left out", reason] for name, reason in data["screened_columns"].items()]
     note = "Only inputs are learnt from. A recipe's 'keep' and 'leave_out' overrule a role."
     return Table(title, ("Column", "Role", "Reason"), sorted(rows, key=lambda row: row[1] == "input"), note)
@@ -42,7 +40,7 @@ def columns_table(data: Census, title: str = "Columns") -> Table:
 def renamed_labels(data: Census) -> str | None:
     changes = [
         f"{' and '.join(map(repr, labels))} as {name}"
-        for name, labels in data.get("labels", {}).items()
+        for name, labels in data["labels"].items()
         if name != BENIGN  # the line on the source's meter and label has said it
     ]
     return f"Merged or renamed: {'; '.join(changes)}." if changes else None
@@ -56,7 +54,7 @@ def _parts_text(data: Census, recipe: RecipeEntry) -> str:
         text += f" Left out: {left_out}."
     if recipe["split"] == "random":
         text += " A random split lets repeated flows flatter the scores."
-    if sampled := data.get("sampled"):
+    if sampled := data["sampled"]:
         samples = ", ".join(
             f"{count:,} of {data['classes'][name]['train']:,} {name}" for name, count in sampled.items()
         )

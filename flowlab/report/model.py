@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from flowlab.base.report import Block, Report, Table
 from flowlab.base.wording import counted
-from flowlab.learn.own.comparison import ScoreMetrics, ScoreResult
+from flowlab.learn.own import ScoreMetrics, ScoreResult
 from flowlab.learn.scoring.results import Assessment, Evaluation, Metrics, PredictionCounts
 from flowlab.report import model_charts as charts
 from flowlab.report import model_tables as tables

@@ -56,7 +56,7 @@ def importance_charts(importance: Importance) -> list[Chart]:
 
 def ranking_charts(test: Assessment) -> list[Chart]:
     """None unless the flows hold both attacks and benign ones."""
-    rankings, found = test.get("rankings"), test["detection"]
+    rankings, found = test["rankings"], test["detection"]
     if not rankings:
         return []
     recall, rate = found["recall"] or 0, found["false_alarm_rate"] or 0

@@ -50,7 +50,7 @@ def detection_table(test: Assessment) -> Table:
         ["Detection rate", *_share(attacks - found["missed"], attacks)],
         ["False-alarm rate", *_share(found["false_alarms"], benign)],
     ]
-    for each in test.get("precision", ()):
+    for each in test["precision"]:
         title = f"Precision if {100 * each['attack_share']:g}% of flows are attacks"
         rows.append([title, None, None, *map(percent, (each["precision"], *each["interval"]))])
     note = "The 95% intervals take flows as independent. Where few connections made them, expect more spread."
@@ -60,7 +60,7 @@ def detection_table(test: Assessment) -> Table:
 def unseen_table(test: Assessment) -> Table:
     rows = [
         [name, *_share(each["alerts"], each["flows"]), each["misnamed"]]
-        for name, each in test.get("unseen_classes", {}).items()
+        for name, each in test["unseen_classes"].items()
     ]
     headings = ("Class", "Flows", "Alerts", "Detection rate", *_INTERVAL, "Given a known name")
     return Table("Classes that the model never saw", headings, rows, name="unseen-classes")
@@ -72,9 +72,9 @@ def thresholds_table(tuning: TuningResult) -> Table:
         for kind, trial in tuning["trials"].items()
     )
     rows = [[name, threshold_cell(threshold)] for name, threshold in tuning["thresholds"].items()]
-    if (suspicion := tuning.get("suspicion")) is not None:
+    if (suspicion := tuning["suspicion"]) is not None:
         rows.append(["unseen attacks, by suspicion", Precise(suspicion)])
-    how = "The cost" if tuning.get("search") == "grid" else "The cross-validated cost"
+    how = "The cost" if tuning["search"] == "grid" else "The cross-validated cost"
     return Table(
         f"Thresholds: {tuning['policy']}, tuned on {tuning['tuned_on']} ({counted(tuning['flows'], 'flow')})",
         ("Class", "Threshold"),

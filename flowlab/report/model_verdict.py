@@ -33,10 +33,10 @@ def verdict_of(test: Assessment, notes: Iterable[str] = ()) -> Section:
 def key_figures(test: Assessment) -> list[tuple[str, object]]:
     found, tier = test["detection"], list(test["tiers"])[-1]
     figures: list[tuple[str, object]] = [
-        (f"Detection rate ({span(found.get('recall_interval'))})", percent(found["recall"])),
-        (f"False-alarm rate ({span(found.get('false_alarm_interval'))})", percent(found["false_alarm_rate"])),
+        (f"Detection rate ({span(found['recall_interval'])})", percent(found["recall"])),
+        (f"False-alarm rate ({span(found['false_alarm_interval'])})", percent(found["false_alarm_rate"])),
     ]
-    for each in test.get("precision", [])[:1]:
+    for each in test["precision"][:1]:
         caption = f"Precision if {each['attack_share']:.0%} of flows are attacks ({span(each['interval'])})"
         figures.append((caption, percent(each["precision"])))
     return [
@@ -80,7 +80,7 @@ def tuning_notes(tuning: TuningResult) -> Iterator[str]:
     if seen := tuning.get("seen"):
         yield f"{_are(seen)} left out of the tuning, as the model was fitted or tested on them."
     if tuning.get("may_hold_test_rows"):
-        yield "A model of flowlab 0.1.0 remembers no rows. Any test rows that tuned it flatter these scores."
+        yield "The model remembers no rows. Any test rows that tuned it flatter these scores."
     if lost := tuning.get("lost"):
         changes = (
             f"{name} ({each['before']:,} to {each['after']:,} of {each['flows']:,})"
@@ -93,7 +93,7 @@ def evaluation_notes(metrics: Evaluation) -> Iterator[str]:
     if metrics["seen"]:
         yield f"{_are(metrics['seen'])} left out, as rows with their features trained or tuned a model."
     if not metrics["remembers_rows"]:
-        yield "A model of flowlab 0.1.0 remembers no rows. Any that trained it flatter these scores."
+        yield "The model remembers no rows. Any that trained it flatter these scores."
     if metrics["unlabelled"]:
         yield f"{_are(metrics['unlabelled'], 'unlabelled flow')} left out."
     if metrics["new_classes"]:

@@ -87,7 +87,7 @@ def test_whole_days_show_what_random_rows_and_hosts_hide(report):
 
 def test_a_port_that_is_used_again_on_another_day_brings_no_flow_of_the_held_day_into_training():
     frame = flows().assign(src_ip="10.0.0.1", dst_port=80, src_port=1024 + np.arange(ROWS) % 800)
-    bed = testbed.Testbed(flowlab.split(frame))
+    bed = testbed.TrialFlows(flowlab.split(frame))
     held = (frame.start_time.dt.day == frame.start_time.dt.day.max()).to_numpy()
     train, validation, test = bed.holding_out(held)
     assert test.tolist() == np.flatnonzero(held).tolist()
@@ -116,7 +116,7 @@ def test_the_matrix_uses_shared_features_and_mapped_classes(report):
 
 
 def test_the_matrix_does_not_test_on_what_another_source_trains_on():
-    beds = {name: testbed.Testbed(flowlab.split(flows(), seed=seed)) for seed, name in enumerate("ab")}
+    beds = {name: testbed.TrialFlows(flowlab.split(flows(), seed=seed)) for seed, name in enumerate("ab")}
 
     def memory(train, validation):
         known = Examples.joined([train, validation]).data.fingerprints()

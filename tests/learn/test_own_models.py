@@ -21,7 +21,7 @@ import flowlab
 from flowlab import FlowlabError
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.examples import Examples
-from flowlab.learn.own.comparison import differences
+from flowlab.learn.own import differences
 from flowlab.learn.thresholds.costs import Costs
 from tests.learn.traffic import quick_recipe, traffic
 from tests.support import ROOT

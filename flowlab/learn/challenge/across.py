@@ -6,23 +6,25 @@ import numpy as np
 
 from flowlab.kernels.compiled import Array
 from flowlab.learn.challenge.results import Across, Transfer
-from flowlab.learn.challenge.testbed import Fit, Steps, Testbed, rates
+from flowlab.learn.challenge.testbed import Fit, Steps, TrialFlows, rates
 from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.seen import Sketcher
 from flowlab.schema.classes import LabelMap, folded
 from flowlab.tables.roles import OUR_FEATURES
 
 
-def teachers(beds: Mapping[str, Testbed]) -> list[str]:
+def teachers(beds: Mapping[str, TrialFlows]) -> list[str]:
     """The sources that a model can be trained on. The others are only tested."""
 
-    def has_both_kinds(bed: Testbed, rows: Array) -> bool:
+    def has_both_kinds(bed: TrialFlows, rows: Array) -> bool:
         return len(np.unique(bed.examples.is_attack[rows])) == 2
 
     return [name for name, bed in beds.items() if all(has_both_kinds(bed, rows) for rows in bed.usual[:2])]
 
 
-def across(beds: Mapping[str, Testbed], fit: Fit, common: dict[str, dict[str, str]], steps: Steps) -> Across:
+def across(
+    beds: Mapping[str, TrialFlows], fit: Fit, common: dict[str, dict[str, str]], steps: Steps
+) -> Across:
     """Every cell counts the test part of its source, so that a column's cells can be compared."""
     features, trained, notes = _shared_features(list(beds.values())), teachers(beds), []
     if not features:
@@ -51,7 +53,7 @@ def across(beds: Mapping[str, Testbed], fit: Fit, common: dict[str, dict[str, st
     }
 
 
-def _new_to_others(bed: Testbed, others: Iterable[Testbed]) -> Array:
+def _new_to_others(bed: TrialFlows, others: Iterable[TrialFlows]) -> Array:
     """Its test rows, without those that shape another source's model. Sources may overlap."""
     rows = bed.usual.test
     for other in others:
@@ -75,7 +77,7 @@ def _transfer(
     }
 
 
-def _shared_features(beds: list[Testbed]) -> list[str]:
+def _shared_features(beds: list[TrialFlows]) -> list[str]:
     """Between meters, only a column that has been given one of our names is known to mean the same."""
     first, is_one_meter = beds[0].examples.data, len({bed.flows.source.meter for bed in beds}) == 1
     matrices = [bed.examples.data for bed in beds]
@@ -87,7 +89,7 @@ def _shared_features(beds: list[Testbed]) -> list[str]:
     ]
 
 
-def common_names(beds: Mapping[str, Testbed], label_map: LabelMap) -> dict[str, dict[str, str]]:
+def common_names(beds: Mapping[str, TrialFlows], label_map: LabelMap) -> dict[str, dict[str, str]]:
     """Each source's attacks go by their families, unless the map names the class or its family."""
     targets, spelling = set(map(folded, label_map.renames.values())), dict[str, str]()
     result: dict[str, dict[str, str]] = {source: {} for source in beds}

@@ -17,7 +17,7 @@ class Rates(TypedDict):
     stage: StageShares | None  # None if it is off
 
 
-class Trial(TypedDict):
+class TrialResult(TypedDict):
     name: str
     rates: Rates | None  # None if it could not be run
     note: str
@@ -30,7 +30,7 @@ class UnseenFamily(TypedDict):
     note: str
 
 
-class Findings(TypedDict):
+class MeterFindings(TypedDict):
     """On the flows of one meter."""
 
     name: str
@@ -39,9 +39,9 @@ class Findings(TypedDict):
     usual: Rates
     unseen: list[UnseenFamily]
     unseen_mean: float | None
-    splits: list[Trial]
-    baselines: list[Trial]
-    ablations: list[Trial]
+    splits: list[TrialResult]
+    baselines: list[TrialResult]
+    ablations: list[TrialResult]
 
 
 class Transfer(TypedDict):
@@ -66,5 +66,5 @@ class Challenge(TypedDict):
     fn_cost: float
     fp_cost: float
     max_false_alarms: float | None
-    findings: list[Findings]
+    findings: list[MeterFindings]
     across: Across | None

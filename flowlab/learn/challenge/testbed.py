@@ -32,7 +32,7 @@ class Fitted(NamedTuple):
     stage: Stage | None = None
 
 
-class Testbed:
+class TrialFlows:
     """A source's labelled flows, or a weighted sample that holds every flow of the rare classes."""
 
     def __init__(self, parts: Parts, among: Array | None = None) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 from flowlab.base.errors import FlowlabError
 from flowlab.base.hashing import hashed
 from flowlab.kernels.compiled import Array
-from flowlab.learn.challenge.results import Findings, Trial, UnseenFamily
-from flowlab.learn.challenge.testbed import Fit, Fitted, Steps, Testbed, families, rates
+from flowlab.learn.challenge.results import MeterFindings, TrialResult, UnseenFamily
+from flowlab.learn.challenge.testbed import Fit, Fitted, Steps, TrialFlows, families, rates
 from flowlab.learn.data.encoder import PORT, Encoder
 from flowlab.learn.data.examples import Examples, folds
 from flowlab.learn.data.matrix import Matrix, cell_hashes, coded, start_times
@@ -28,7 +28,7 @@ class _Plan(NamedTuple):
 
 
 class Trials:
-    def __init__(self, bed: Testbed, name: str) -> None:
+    def __init__(self, bed: TrialFlows, name: str) -> None:
         self._bed, self._name, self._family_of = bed, name, families(bed.examples)
         names = bed.examples.classes.tier("family").names
         self._families = {names[code]: code for code in np.unique(self._family_of[bed.examples.is_attack])}
@@ -40,7 +40,7 @@ class Trials:
     def fits(self) -> int:
         return sum(len(plan.splits) for plan in (*self._unseen, *self._splits, *self._ablations))
 
-    def findings(self, fit: Fit, steps: Steps) -> Findings:
+    def findings(self, fit: Fit, steps: Steps) -> MeterFindings:
         bed = self._bed
         steps.begin(f"the usual split of {self._name}")
         usual = bed.tested(bed.fitted(fit, bed.usual), bed.usual.test)
@@ -56,7 +56,7 @@ class Trials:
                 }
             )
         caught = [each["rates"]["detection_rate"] or 0 for each in unseen if each["rates"]]
-        as_usual: Trial = {"name": self._usual.name, "rates": rates(usual), "note": self._usual.note}
+        as_usual: TrialResult = {"name": self._usual.name, "rates": rates(usual), "note": self._usual.note}
         return {
             "name": self._name,
             "data": bed.parts.census,
@@ -71,7 +71,7 @@ class Trials:
             "ablations": [self._run(plan, fit, steps) for plan in self._ablations],
         }
 
-    def _run(self, plan: _Plan, fit: Fit, steps: Steps) -> Trial:
+    def _run(self, plan: _Plan, fit: Fit, steps: Steps) -> TrialResult:
         bed, note, outcomes, strangers = self._bed, plan.note, [], 0
         has_folds, reason = len(plan.splits) > 1, plan.note
         for split in plan.splits:
@@ -143,7 +143,7 @@ class Trials:
 # The baselines are too simple to understand an attack. Where they score well, the data is easy.
 
 
-def _stump(bed: Testbed) -> Trial:
+def _stump(bed: TrialFlows) -> TrialResult:
     """One threshold on one feature."""
     from sklearn.tree import DecisionTreeClassifier
 
@@ -159,7 +159,7 @@ def _stump(bed: Testbed) -> Trial:
     return {"name": "A stump", "rates": rates(alerts), "note": note}
 
 
-def _port_lookup(bed: Testbed) -> Trial:
+def _port_lookup(bed: TrialFlows) -> TrialResult:
     if PORT not in bed.examples.data.names:
         return {"name": "A port lookup", "rates": None, "note": "The destination port is no input."}
     train = bed.taken(bed.usual.train)

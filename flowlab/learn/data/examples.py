@@ -62,6 +62,10 @@ class Examples(Generic[Data]):
         return self.truth > 0
 
     @property
+    def benign_weights(self) -> Array:
+        return np.where(self.is_attack, 0, self.weights)
+
+    @property
     def is_sample(self) -> bool:
         return bool((self.weights != 1).any())
 

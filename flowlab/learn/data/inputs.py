@@ -10,6 +10,7 @@ from flowlab.learn.data.labels import TRUTH_COLUMNS
 from flowlab.learn.data.leaks import WITNESSES, LeakFinder
 from flowlab.learn.data.matrix import is_learnable
 from flowlab.learn.recipe import CONTEXT, Recipe
+from flowlab.schema.columns import FEATURE_SETS
 from flowlab.sources.flow_source import FlowSource
 from flowlab.tables.formats import OWN_TABLE
 from flowlab.tables.measured import is_measured_by
@@ -87,7 +88,8 @@ def _named(source: FlowSource, recipe: Recipe) -> tuple[set[str], set[str]]:
         for each in (*spellings, ours.get(tidy(name))):
             if each in (*source.column_names, "src_port"):  # the shipped recipes name it for any source
                 return str(each)
-        hint = did_you_mean(name, source.column_names)
+        sets = [each for each, columns in FEATURE_SETS.items() if name in (one.name for one in columns)]
+        hint = f"Build it with --features {sets[0]}." if sets else did_you_mean(name, source.column_names)
         raise FlowlabError(f"The recipe {verb} {name!r}, which the source does not have. {hint}")
 
     keep = {column(name, "keeps") for name in recipe.keep if name != CONTEXT}.intersection(

@@ -85,7 +85,8 @@ class Meaning:
             options = self.build_options()
         except FlowlabError:
             return Metering(choose=refuse)
-        return Metering(FlowOptions(**options | {"features": [*options.get("features", ()), *more_sets]}))
+        features = [*options.pop("features", ()), *more_sets]
+        return Metering(FlowOptions(features=features, **options))
 
     def batches(
         self, source: FlowSource, encoder: Encoder, others: Collection[str]

@@ -24,7 +24,7 @@ _SAMPLED_COUNTS = (
 )
 
 
-class Part:
+class SplitPart:
     """Some labelled flows, in the source's order. Every attribute has a row for each."""
 
     def __init__(self, parts: "Parts", index: FlowIndex, flows: Array, weights: Array | None = None) -> None:
@@ -129,10 +129,10 @@ class Parts:
         self._samples = self._drawn(split.train, most), self._drawn(split.validation, most // 3)
         for flows in split:
             flows.sort()
-        self.train, self.validation, self.test = (Part(self, intake.index, flows) for flows in split)
-        self.attempted = Part(self, intake.attempted, np.arange(len(intake.attempted)))
+        self.train, self.validation, self.test = (SplitPart(self, intake.index, flows) for flows in split)
+        self.attempted = SplitPart(self, intake.attempted, np.arange(len(intake.attempted)))
 
-    def __iter__(self) -> Iterator[Part]:
+    def __iter__(self) -> Iterator[SplitPart]:
         return iter((self.train, self.validation, self.test))
 
     def __repr__(self) -> str:
@@ -157,11 +157,11 @@ class Parts:
         return pd.DataFrame(self.census["columns"]).T
 
     @cached_property
-    def sample(self) -> Part:
+    def sample(self) -> SplitPart:
         """The training flows that `train` fits on: all, unless they are more than the recipe's `fit_rows`."""
         flows, weights = self._samples[0]
         order = np.argsort(flows)
-        return Part(self, self.intake.index, flows[order], weights[order])
+        return SplitPart(self, self.intake.index, flows[order], weights[order])
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -172,13 +172,13 @@ class Parts:
     def to_fit(self) -> tuple[Examples[Matrix], Examples[Matrix]]:
         """The samples of the training and validation parts, from one reading of the source."""
         flows, weights = map(np.concatenate, zip(*self._samples, strict=True))
-        both, border = Part(self, self.intake.index, flows, weights).examples(), len(self._samples[0][0])
+        both, border = SplitPart(self, self.intake.index, flows, weights).examples(), len(self._samples[0][0])
         return both.only(slice(border)), both.only(slice(border, None))
 
-    def overview(self, most: int, among: Array | None = None) -> Part:
+    def overview(self, most: int, among: Array | None = None) -> SplitPart:
         """A sample of all the labelled flows, or of those that a mask chooses, whatever their part."""
         flows = numbers_of(np.ones(len(self.intake.index), np.bool_) if among is None else among)
-        return Part(self, self.intake.index, *self._drawn(flows, most))
+        return SplitPart(self, self.intake.index, *self._drawn(flows, most))
 
     def _drawn(self, flows: Array, most: int) -> tuple[Array, Array]:
         truth = self.intake.index.truth[flows]

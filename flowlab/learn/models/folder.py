@@ -8,7 +8,7 @@ import math
 import platform
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, cast
@@ -47,6 +47,7 @@ WEIGHTS, HELD_OUT = "weights", "held-out"
 _SEEN, _OWN = "sketches.npz", "own-flows.npz"
 _SCORED_PARTS = ("validation", "test", "attempted")
 _LIBRARIES = ("numpy", "scikit-learn", "skops", "xgboost", "xgboost-cpu", "lightgbm", "catboost", "torch")
+_AS_THEY_ARE = [each.name for each in fields(Model) if each.name != "detector"]
 _PROBE_ROWS = 24
 
 
@@ -98,23 +99,15 @@ def save_model(folder: Path, model: Model, held_out: HeldOut) -> None:
     description = _Description(
         format_version=FORMAT_VERSION,
         versions={"flowlab": __version__, "python": platform.python_version(), **installed},
-        policy=model.policy,
-        costs=model.costs,
-        min_confidence=model.min_confidence,
-        meaning=model.meaning,
-        benign=model.benign,
-        label_map=model.label_map,
-        attempted_apart=model.attempted_apart,
         classes=_families(model.classes),
         sieve=sieve and {**sieve.classifier.save(weights, "sieve"), "cutoff": sieve.cutoff},
         gate=detector.gate.save(weights, "gate") if detector.gate else None,
         namer=detector.namer.save(weights, "namer"),
         xxh3_128={path.name: file_hash(path) for path in sorted(weights.iterdir())},
         encoder=detector.encoder,
-        profiles=model.profiles,
         novelty=detector.novelty is not None,
-        stage=model.stage,
         sketcher=held_out.seen.sketcher,
+        **{name: getattr(model, name) for name in _AS_THEY_ARE},
     )
     _save_tuning(folder, description, model, held_out)
 
@@ -132,18 +125,8 @@ def load_model(folder: Path) -> Model:
     stored = _description(folder)
     with _reading(folder / MODEL):
         classes = _classes(stored.classes)
-        model = Model(
-            detector=_load_detector(folder / WEIGHTS, stored, classes),
-            policy=stored.policy,
-            costs=stored.costs,
-            min_confidence=stored.min_confidence,
-            meaning=stored.meaning,
-            benign=stored.benign,
-            label_map=stored.label_map,
-            attempted_apart=stored.attempted_apart,
-            profiles=stored.profiles,
-            stage=stored.stage,
-        )
+        detector = _load_detector(folder / WEIGHTS, stored, classes)
+        model = Model(detector=detector, **{name: getattr(stored, name) for name in _AS_THEY_ARE})
         _check_policy(model)
         _check_predicts_as_saved(model, stored, folder)
     return model

@@ -15,9 +15,8 @@ from flowlab.learn.data.classes import TIERS
 from flowlab.learn.data.encoder import Encoder
 from flowlab.learn.data.examples import FOLDS, Examples, folds, sample
 from flowlab.learn.data.matrix import Matrix
-from flowlab.learn.models.classifier import CONSTANT, KINDS, Classifier
+from flowlab.learn.models.classifier import CONSTANT, KINDS, Classifier, Question
 from flowlab.learn.models.detector import Detector, Sieve
-from flowlab.learn.models.fitting import Question
 from flowlab.learn.models.learners.scikit import OwnModel
 from flowlab.learn.models.novelty import Novelty
 from flowlab.learn.models.scores import Scored

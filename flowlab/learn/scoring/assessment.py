@@ -200,8 +200,7 @@ def precision_at(attack_share: float, found: Detection) -> Precision | None:
 
 def ranking(scores: Array, flows: Scored) -> Ranking:
     """The flows must hold both kinds. The areas take every cut, and the curves enough to draw them."""
-    is_attack = flows.is_attack
-    curve = Curve.of(scores, flows.weights * ~is_attack, flows.weights * is_attack)
+    curve = Curve.of(scores, flows.benign_weights, flows.weights - flows.benign_weights)
     caught, false_alarms = (curve.missed[-1] - curve.missed)[::-1], curve.false_alarms[::-1]
     recalls, rates = caught / caught[-1], false_alarms / false_alarms[-1]
     precisions = np.append(1, caught[1:] / (caught + false_alarms)[1:])

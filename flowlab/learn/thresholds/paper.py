@@ -56,8 +56,8 @@ def _cheapest(curve: Curve, costs: Costs) -> float:
 
 def _class_curve(code: int, flows: Scored, costs: Costs) -> Curve:
     """Errors on P(class) alone. Flows of other attack classes count for nothing."""
-    miss_cost = costs.of_miss(flows.classes)[code] * (flows.truth == code) * flows.weights
-    return Curve.of(flows.data.of_class(code), (~flows.is_attack) * flows.weights, miss_cost)
+    miss_cost = np.where(flows.truth == code, costs.of_miss(flows.classes)[code] * flows.weights, 0)
+    return Curve.of(flows.data.of_class(code), flows.benign_weights, miss_cost)
 
 
 def _outcome(policy: Policy, flows: Scored, costs: Costs) -> Detection:

@@ -113,7 +113,7 @@ def best_policy(kind: str, flows: Scored, costs: Costs) -> Policy:
 
 def gate_curve(flows: Scored, costs: Costs) -> Curve:
     miss_cost = costs.of_miss(flows.classes)[flows.truth] * flows.weights
-    return Curve.of(flows.data.attack, flows.weights * ~flows.is_attack, miss_cost)
+    return Curve.of(flows.data.attack, flows.benign_weights, miss_cost)
 
 
 def trial(alerts: Array, flows: Scored, costs: Costs) -> PolicyCost:

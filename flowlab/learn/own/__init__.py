@@ -1,1 +1,0 @@
-"""The user's own models, trained or scored as ours are."""
