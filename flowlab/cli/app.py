@@ -65,6 +65,6 @@ def _before_any_command(
     if context.invoked_subcommand != "train":
         # Importing numpy would start a thread for each core, and they spin while they wait for work.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if context.invoked_subcommand in ("build", "export"):
+    if context.invoked_subcommand == "build":
         # Arrow's own allocator would keep about 45 MB beside the memory that numpy has given back.
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
