@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import dpkt
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -97,6 +98,16 @@ def write_overlapping(path: Path, count: int) -> None:
         append(file, [*keys, decimals(starts), decimals(starts + 10**9), labels], ",")
 
 
+def write_named(folder: Path, count: int) -> None:
+    """A capture of one packet for each of `count` classes."""
+    folder.mkdir()
+    for number in range(count):
+        name = "".join(chr(ord("a") + int(digit)) for digit in f"{number:06}")
+        packet = dpkt.ip.IP(src=number.to_bytes(4), dst=bytes([10, 0, 0, 1]), p=17, data=dpkt.udp.UDP())
+        with (folder / f"kind-{name}.pcap").open("wb") as file:
+            dpkt.pcap.Writer(file).writepkt(bytes(dpkt.ethernet.Ethernet(data=packet)), 1.7e9 + number / 1000)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--flows", type=int, default=10_000_000)
@@ -127,6 +138,12 @@ def main() -> int:
             write_overlapping(overlapping := Path(scratch, "overlapping.csv"), rows)
             costs.append(timed(f"rules check of {rows:,} overlapping rows", "rules", "check", overlapping))
         board.at_most("  against a tenth of the rows", costs[1] / costs[0], 15, "x")
+        costs = []
+        for files in (3_000, 30_000):
+            write_named(named := Path(scratch, f"named-{files}"), files)
+            build = ["build", named, "--rules", "by-file", "--out", out, "--force"]
+            costs.append(timed(f"by-file on {files:,} files, each of its own class", *build))
+        board.at_most("  against a tenth of the files", costs[1] / costs[0], 12, "x")
     return board.exit_code
 
 

@@ -125,17 +125,17 @@ class Node:
         return self.error(f"{self.name} is {found}; it must be {wanted}.")
 
 
-def read_yaml(path: Path) -> Node:
+def read_yaml(path: Path, *, room: int = 1) -> Node:
     with path.open("rb") as file:
-        return parse_yaml(file.read(MAX_BYTES + 1), path)
+        return parse_yaml(file.read(room * MAX_BYTES + 1), path, room=room)
 
 
-def parse_yaml(contents: bytes, path: Path) -> Node:
-    """The document in `contents`. Errors name `path`."""
-    if len(contents) > MAX_BYTES:
-        raise FlowlabError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB for a YAML file.")
+def parse_yaml(contents: bytes, path: Path, *, room: int = 1) -> Node:
+    """The document in `contents`. Errors name `path`. `room` multiplies the limits on its size."""
+    if len(contents) > room * MAX_BYTES:
+        raise FlowlabError(f"{path} is over the limit of {room * MAX_BYTES >> 20} MiB for a YAML file.")
     try:
-        return _Composer(yaml.parse(contents, _LOADER), path).document()
+        return _Composer(yaml.parse(contents, _LOADER), path, room).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, contents, path) from error
     except yaml.reader.ReaderError as error:
@@ -158,10 +158,11 @@ def _syntax_error(error: yaml.MarkedYAMLError, contents: bytes, path: Path) -> F
 class _Composer:
     """Builds nodes from the parser's events, and weighs an alias as the value that it stands for."""
 
-    def __init__(self, events: Iterator[yaml.Event], path: Path) -> None:
+    def __init__(self, events: Iterator[yaml.Event], path: Path, room: int) -> None:
         self._events = events
         self._path = path
         self._anchors: dict[str, Node] = {}
+        self._most_values, self._most_bytes = room * MAX_VALUES, room * MAX_EXPANDED_BYTES
         self._values = 0
         self._bytes = 0
 
@@ -230,10 +231,10 @@ class _Composer:
         self._bytes += len(node.value)
         if depth > MAX_DEPTH:
             raise place.error(f"values are nested more than {MAX_DEPTH} deep, which is the limit.")
-        if self._values > MAX_VALUES or self._bytes > MAX_EXPANDED_BYTES:
+        if self._values > self._most_values or self._bytes > self._most_bytes:
             raise place.error(
-                f"with its aliases written out, the file is over the limit of {MAX_VALUES:,} values "
-                f"or {MAX_EXPANDED_BYTES >> 20} MiB."
+                f"with its aliases written out, the file is over the limit of {self._most_values:,} values "
+                f"or {self._most_bytes >> 20} MiB."
             )
 
 

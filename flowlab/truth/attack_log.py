@@ -50,9 +50,11 @@ _MAIN_COLUMNS = {
     "end_time": "end",
     "label": "attack",
 }
-_ANY_CELL = re.compile(r"(any|all|\*)( (host|ip|address|port|protocol)(e?s)?)?|-|n/a|", re.IGNORECASE)
+_ANY_CELL = re.compile(r"(any|all|\*)( (host|ip|address|port|protocol)(e?s)?)?|", re.IGNORECASE)
+_BLANKS = ("-", "\u2013", "\u2014", "n/a")
 _NARROWING = re.compile(r"(^|_)(ports?|proto(cols?)?)(_|$)")
 _ADDRESS = re.compile(r"\d\.\d+\.[\d*x]+\.|:.*:|(-[0-9a-fA-F]{2}){5}")
+_TIME_OF_DAY = re.compile(r":|\d{9}|\d ?[ap]\.?m", re.IGNORECASE)
 _WITH_REMARK = re.compile(r"([^,;\n()]*)\(([^()]*)\)")
 _Cells = dict[str, str]  # one row, under our names
 
@@ -133,6 +135,7 @@ def _rows(sheet: Sheet, path: Path) -> dict[int, _Cells]:
     rows: dict[int, _Cells] = {}
     filled: set[str] = set()
     for row, *texts in zip(sheet.rows.tolist(), *columns, strict=True):
+        texts = ["" if text.lower() in _BLANKS else text for text in texts]
         cells = dict(zip(sheet.columns, texts, strict=True))
         if not any(texts):
             continue
@@ -151,7 +154,7 @@ def _rows(sheet: Sheet, path: Path) -> dict[int, _Cells]:
         rows[row] = cells
     if not rows:
         raise FlowlabError(
-            f"{path} has no rows that name a host or a time, so it would call every flow benign."
+            f"{path} has no rows that name a host or a time, so it labels nothing. Write * for any host."
         )
     return rows
 
@@ -161,8 +164,9 @@ def _is_heading(cells: _Cells) -> bool:
     texts = set(filter(None, cells.values()))
     if len(texts) == 1 and not _ADDRESS.search(min(texts)):
         return True
-    tests = ("src_ip", "dst_ip", "src_port", "dst_port", "protocol", "start_time", "end_time", "end_date")
-    return not (any(map(cells.get, tests)) or ":" in cells.get("date", ""))
+    tests = ("src_ip", "dst_ip", "src_port", "dst_port", "protocol", "end_time", "end_date", "duration")
+    has_time = any(_TIME_OF_DAY.search(cells.get(name, "")) for name in ("date", "start_time"))
+    return not (has_time or any(map(cells.get, tests)))
 
 
 @contextmanager
@@ -233,11 +237,11 @@ def _endpoints(cells: _Cells) -> Entries:
 
 
 def _words(cell: str, marks: str) -> list[str]:
-    """The items of a list, or none for 'any'. That must fill the cell: 'all but 22' is not all."""
+    """The items of a list, or none for 'any'. Neither 'all but 22' nor a ditto mark is any."""
     if _ANY_CELL.fullmatch(cell := re.sub(r"\s*[-\u2013]\s*", "-", cell.strip())):
         return []
     words = re.split(rf"[\s,;|&\[\]'\"{marks}]+", cell)
-    return [word for word in words if word.lower() not in ("", "and", "or")]
+    return [word for word in words if word.lower() not in ("", "and", "or")] or [cell]
 
 
 def _without_names(cell: str) -> str:
@@ -249,7 +253,7 @@ def _without_names(cell: str) -> str:
             return before
         return f" {before} {inside}" if _ADDRESS.search(before) else f" {inside}"
 
-    return _WITH_REMARK.sub(kept, cell)
+    return _WITH_REMARK.sub(kept, cell).strip() or cell
 
 
 def _named_hosts(rows: Iterable[_Cells]) -> dict[str, list[str]]:

@@ -25,7 +25,7 @@ from flowlab.labels.rows.index import BLOCK
 from flowlab.labels.rows.table import KEY_COLUMNS, VLAN_COLUMNS
 from flowlab.labels.traffic import Traffic
 from flowlab.meter.capture.files import CaptureFile
-from flowlab.schema.classes import BENIGN, refuse_doubtful
+from flowlab.schema.classes import BENIGN, is_benign, is_doubtful, question_about, refuse_doubtful
 from flowlab.sources.paths import class_folders, file_names
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 from flowlab.truth.draft import Draft
@@ -170,9 +170,13 @@ def _with_clock(pack: Pack, options: RuleOptions, traffic: Traffic) -> Pack:
 
 def _refuse_doubtful_classes(pack: Pack) -> None:
     """A class that was put in a family is meant as an attack, and so is a detector's signature."""
-    if not pack.opinion:
-        labels = dict.fromkeys(rule.label for rule in pack.rules if rule.label and rule.is_attack)
-        refuse_doubtful(label for label in labels if pack.taxonomy.families[label] == label)
+    if pack.opinion:
+        return
+    attacks = (rule.label for rule in pack.rules if rule.label and rule.is_attack)
+    refuse_doubtful(label for label in attacks if pack.taxonomy.families[label] == label)
+    for label in (kind.label for table in pack.tables for kind in table.kinds if kind.label):
+        if is_benign(label) and is_doubtful(label) and not pack.taxonomy.canonical(label):
+            raise FlowlabError(question_about(label))
 
 
 def _refuse_errors(pack: Pack) -> None:

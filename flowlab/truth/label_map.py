@@ -25,10 +25,14 @@ _HEADER_WORD = re.compile(r"(^|_)(old|new|from|to|(label|class|name|type)(e?s)?|
 def read_label_map(source: StrPath | Mapping[str, str] | None, benign: Collection[str] = ()) -> LabelMap:
     """From a table of two columns, a YAML or JSON mapping, or a dict. The names in `benign` become BENIGN."""
     entries = [*_entries(source), *(("--benign", name, BENIGN) for name in benign)]
+    if source and not isinstance(source, Mapping) and len(entries) == len(benign):
+        raise FlowlabError(f"{source} renames nothing. Under the header {_HEADERS}, give each class a row.")
     renames: dict[str, str] = {}
     given: dict[str, tuple[str, str]] = {}
     for place, old, new in entries:
         try:
+            if not old.strip():
+                raise ValueError("the old name is missing. Write it, or remove the entry.")
             old, new = parse_name(old), _new_name(parse_name(new))
         except ValueError as error:
             raise FlowlabError(f"{place}: {error}") from error

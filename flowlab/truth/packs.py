@@ -36,6 +36,7 @@ from flowlab.truth.upgrade import from_language_1
 
 ALL_BENIGN, NONE = "benign", "none"
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".labeled", ".binetflow", ".jsonl", ".ndjson", ".xlsx")
+_ROOM_FOR_NAMES = 32  # a pack may list every file of a dataset that has one for each flow
 _UNLISTED = {"id": "unlisted", "label": "unknown", "reason": "The truth does not mention it."}
 
 
@@ -67,7 +68,8 @@ def load_pack(
         )
         root, files = parse_yaml(text, path), {f"{name}.yaml": text}
     else:
-        root, files = read_yaml(path), {path.name: path.read_bytes()}
+        room = _ROOM_FOR_NAMES if path.name.startswith((BY_FILE, BY_FOLDER)) else 1
+        root, files = read_yaml(path, room=room), {path.name: path.read_bytes()}
     pack = _pack(root, dict(files), reading, changes, language=language_of(path))
     return replace(pack, form="connections") if is_list else pack
 
@@ -101,7 +103,13 @@ def drafted_pack(draft: Draft, changes: Changes) -> Pack:
     text = _text({"covers": "always", **draft.head, "rules": draft.rules + unlisted})
     files = {f"{name_of(draft.path)}.yaml": text, **draft.originals}
     tables = {("truth", printable_name(draft.path)): draft.table} if draft.table else {}
-    pack = _pack(parse_yaml(text, draft.path), files, NO_OPTIONS, Changes(changes.names), known=tables)
+    pack = _pack(
+        parse_yaml(text, draft.path, room=_ROOM_FOR_NAMES),
+        files,
+        NO_OPTIONS,
+        Changes(changes.names),
+        known=tables,
+    )
     # Its author never saw the lines of the text. A log's rules go by their rows.
     rows = (int(rule.id[4:]) if rule.id.startswith("row-") and not draft.table else 0 for rule in pack.rules)
     rules = tuple(replace(rule, line=row) for rule, row in zip(pack.rules, rows, strict=True))

@@ -85,6 +85,13 @@ def test_an_end_past_midnight_is_on_the_next_days_clock(tmp_path, start, end, la
     assert rule.window.end == nanoseconds(f"{last_minute}:59.999999999")
 
 
+@pytest.mark.parametrize(
+    "heading", ["Day 1,,,,", ",,2020-01-01,,Day 1", "-,-,-,-,Lunch", ",,,,Checked by Sam"]
+)
+def test_a_heading_labels_nothing(tmp_path, heading):
+    assert column("label", log(tmp_path, f"{HEADER}{heading}\n{ROW}{heading}\n"), *EDGES) == INSIDE
+
+
 def test_icmp_has_no_ports_and_one_name(tmp_path):
     pack = log(tmp_path, "attacker,port,protocol,attack\n10.0.0.1,0,ICMP,Ping\nfe80::1,,ICMP,Ping\n")
     flows = {"protocol": 1}, {"protocol": 58, "src_ip": "fe80::1"}, {}
@@ -146,6 +153,10 @@ def test_a_clock_offset_is_added_to_its_times(tmp_path):
         (HEADER + ROW.replace("Scan", "No attack"), "row 2: the label 'No attack' does not say"),
         (HEADER + "10.0.0.1,,2020-01-01 2:00,3:00 PM,Scan\n", "row 2: .* could be AM or PM"),
         ("attacker,port,protocol\n10.0.0.1,80,tcp/icmp\n", "row 2: .* its own row"),
+        (HEADER + ROW + ROW.replace("10.0.0.1", "''"), "row 3: .* is not an address"),
+        (HEADER + ROW.replace("10.0.0.1", "(Kali)"), "row 2: .* is not an address"),
+        (HEADER + ROW + ROW.replace("10.0.0.2", "-"), "row 3 has no victim"),
+        (HEADER + ROW + "10.0.0.1,10.0.0.2,,,Flood\n", "row 3 has no start"),
         (HEADER, "no rows"),
         (HEADER + ROW * 2001, "limit of 2,000 rows"),
     ],

@@ -97,6 +97,12 @@ def test_other_questions_can_be_answered_too(tmp_path, text):
     assert following_the_advice(tmp_path, LAB, "--rules", written(tmp_path, text, "a.csv")) == THREE_AND_THREE
 
 
+def test_a_benign_word_before_an_attacks_is_asked_about_in_any_table(tmp_path):
+    text = (CASES / "column-twice.csv").read_text().replace("BENIGN", "Normal scan")
+    labels = following_the_advice(tmp_path, LAB, "--rules", written(tmp_path, text, "flows.csv"))
+    assert labels == {"BENIGN": 3, "PortScan": 3}
+
+
 def test_blank_cells_under_filled_ones_are_asked_about_and_a_star_answers(build, tmp_path):
     with pytest.raises(FlowlabError, match=r"row 3 has no attacker.*Fill it in, or write \*"):
         build(CASES / "merged-cells.csv")
