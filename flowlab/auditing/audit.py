@@ -13,7 +13,7 @@ from flowlab.auditing.checks.edges import WindowEdges
 from flowlab.auditing.checks.silent import SilentRules
 from flowlab.auditing.comparison import Agreement, PackComparison
 from flowlab.auditing.features.judgement import judge_features
-from flowlab.auditing.finding import Check, Finding
+from flowlab.auditing.finding import CHECKS, Finding
 from flowlab.auditing.mending.mended_pack import Correction
 from flowlab.auditing.reading import FirstPass
 from flowlab.auditing.timeline import Timeline, timeline_of
@@ -74,7 +74,7 @@ def run_checks(reading: FirstPass, pack_origin: str | None) -> Results:
         for check in checks:
             findings += check
             advance(1)
-    findings.sort(key=lambda each: (each.severity.rank, list(Check).index(each.check)))
+    findings.sort(key=lambda each: (each.severity.rank, CHECKS.index(each.check)))
     sizes = audited.class_sizes if audited.is_labelled else {}
     audit = Audit(
         sources=list(audited.source.files),
@@ -110,7 +110,7 @@ def _checks_of_labels(comparison: PackComparison, pack_origin: str | None) -> li
         claims.two_classes(comparison),
         claims.reversed_matches(comparison),
         agreement.disagreements(comparison),
-        agreement.attempted_differences(comparison),
+        agreement.attempted_differences(comparison.audited),
         agreement.unchecked(comparison, pack_was_named=pack_origin == "named"),
         agreement.undecidable(comparison),
         agreement.one_sided(comparison),

@@ -3,7 +3,8 @@
 Queries hold only the audit's own names and numbers: a user's text never becomes part of one.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC
 from functools import cached_property, lru_cache
@@ -13,11 +14,12 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from flowlab.auditing.classes import BENIGN_CLASS, NO_CLASS, StoredLabels
-from flowlab.auditing.finding import Row
+from flowlab.auditing.finding import Check, Finding, Row, finding
 from flowlab.auditing.flow_store import IDENTITY, FlowBlock, FlowStore
 from flowlab.base.database import Database
 from flowlab.base.times import MINUTE, format_time
-from flowlab.base.wording import endpoint_text
+from flowlab.base.wording import counted, endpoint_text
+from flowlab.labels.engine.decide import NO_RULE
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.rows.clock import QUARTER_HOUR
 from flowlab.schema import protocols
@@ -63,7 +65,7 @@ class AuditedFlows:
     ) -> None:
         self.source, self.store, self.database = source, store, database
         self.classes, self.is_labelled = labels.classes, labels.any
-        self.zone = pack.timezone if pack else UTC
+        self.zone, self._rules = (pack.timezone, pack.rules) if pack else (UTC, ())
         self.time_resolution_ns = max(file.resolution_ns for file in store.files)
         self._table_of = lru_cache(2)(lambda file: FlowBlock(file).table())
         store.show_to(database)
@@ -130,6 +132,22 @@ class AuditedFlows:
         cells: dict[str, Any] = self._table_of(file).slice(flow - file.offset, 1).to_pylist()[0]
         return cells
 
+    def in_words(self, column: str, value: Any) -> Any:
+        """A value of the table `flows`, in which classes, rules and protocols are numbers."""
+        if column in ("stored", "given", "label", "rival"):
+            return self.classes.name(value)
+        if column in ("rule", "missed_by"):
+            return None if value == NO_RULE else self._rules[value].id
+        return protocol_name(value) if column == "protocol" else value
+
+    def describe_with_rule(self, flow: int) -> Row:
+        cells = self.cells(flow)
+        by_pack = {
+            "pack_label": self.classes.name(cells["given"]),
+            "rule": self.in_words("rule", cells["rule"]),
+        }
+        return self.describe(flow) | by_pack
+
     def describe(self, flow: int) -> Row:
         """`flow` in the result is the name that `flowlab explain` takes."""
         cells = self.cells(flow)
@@ -178,16 +196,43 @@ class Selection:
 
     def groups(self, keys: str, figures: str = "count(*)") -> list[tuple[Any, ...]]:
         """The keys and the figures of each group, from the largest down. The keys must have few values."""
+        if not self:
+            return []
         return self.audited.query(
             f"SELECT {keys}, {figures} FROM {self.table} GROUP BY {keys} ORDER BY count(*) DESC, {keys}"
         )
 
-    def shares_of_classes(self) -> list[Row]:
-        name, sizes = self.audited.classes.name, self.audited.sizes
-        return [
-            {"label": name(label), "flows": flows, "share_of_class": flows / sizes[label]}
-            for label, flows in self.groups("label")
-        ]
+    def details(self, **columns: str) -> list[Row]:
+        """The groups by these columns, under the given names. With `label`, also their share of it."""
+        rows = []
+        for *values, flows in self.groups(", ".join(columns.values())):
+            cells = dict(zip(columns.values(), values, strict=True))
+            row: Row = {
+                name: self.audited.in_words(column, cells[column]) for name, column in columns.items()
+            }
+            row["flows"] = flows
+            if "label" in cells:
+                row["share_of_class"] = flows / self.audited.sizes[cells["label"]]
+            rows.append(row)
+        return rows
+
+    def finding(
+        self,
+        check: Check,
+        title: str,
+        details: Sequence[Row],
+        by: str = "stored",
+        describe: Describe | None = None,
+        **more: Any,
+    ) -> Iterator[Finding]:
+        """If there are any flows. Their number goes where the title has [one flow|several flows].
+
+        The examples show each value of the column `by`.
+        """
+        if self:
+            title = re.sub(r"\[(.*)\|(.*)\]", lambda words: counted(self.count, *words.groups()), title)
+            examples = self.examples(by, describe)
+            yield finding(check, title, flows=self.count, details=details, examples=examples, **more)
 
     def examples(self, kind: str = "stored", describe: Describe | None = None) -> list[Row]:
         commonest = f"SELECT {kind} AS kind, count(*) AS size FROM {self.table} GROUP BY ALL"

@@ -11,7 +11,6 @@ import numpy as np
 
 from flowlab.auditing.audited_flows import AuditedFlows, Selection
 from flowlab.auditing.classes import BENIGN_CLASS, NO_CLASS, AuditClasses
-from flowlab.auditing.finding import Row
 from flowlab.auditing.flow_store import FlowBlock
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
@@ -147,19 +146,8 @@ class PackComparison:
     def having(self, outcome: Agreement) -> Selection:
         return self.audited.where(f"outcome = {outcome:d}")
 
-    def rule_id(self, index: int) -> str | None:
-        return None if index == NO_RULE else self.pack.rules[index].id
-
     def is_stored_as(self, rule: Rule, stored: Array) -> Array:
         return self.audited.classes.agree(stored, self.audited.classes.numbers[rule.label])
-
-    def describe(self, flow: int) -> Row:
-        cells = self.audited.cells(flow)
-        by_pack = {
-            "pack_label": self.audited.classes.name(cells["given"]),
-            "rule": self.rule_id(cells["rule"]),
-        }
-        return self.audited.describe(flow) | by_pack
 
     def try_out(
         self, trials: Sequence[tuple[Rule, Callable[[FlowBlock, Array], Total]]], doing: str

@@ -39,7 +39,8 @@ IDENTITY = {
 NO_TIME = np.iinfo(np.int64).min
 
 _ASCENDING = ("flow", "row_number", "start_time")
-_MOSTLY_CONSTANT = ("outcome", "overrun", "missed_by", "is_contested")  # their ranges let queries skip blocks
+# Their ranges let queries skip blocks.
+_MOSTLY_CONSTANT = ("outcome", "overrun", "missed_by", "is_contested", "broken")
 
 
 class BlockFile(NamedTuple):

@@ -104,7 +104,8 @@ def _read_batch(
             added["label"], attempted = added["given"], added["attempted"]
     # A later piece of a connection may well be quiet.
     added["is_empty"] = is_silent & (_numbers(table, "piece", 0) == 0) & ~attempted
-    profile, added["fingerprint"] = profile_of(batch, source.feature_names)
+    profile, of_features = profile_of(table, source.feature_names)
+    added |= of_features
     if "flow_id" in table.column_names:
         added["flow_id"] = table["flow_id"] if source.manifest else table["flow_id"].cast(pa.string())
     sample = sample_of(batch, added["label"], source.feature_names, weights)

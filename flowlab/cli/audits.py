@@ -39,14 +39,14 @@ def audit(
     Example:
       flowlab audit GeneratedLabelledFlows.zip --rules cicids2017 --out audit --fail-on error
     """
-    from flowlab.auditing.finding import Check, Severity
+    from flowlab.auditing.finding import CHECKS, Severity
     from flowlab.kernels.start import start_without_blas
     from flowlab.report.audit import audit_summary
 
     start_without_blas()
     gates = [word.strip().lower() for words in fail_on or () for word in words.split(",")]
     for gate in gates:
-        if gate not in (known := [*Severity, *Check]):
+        if gate not in (known := [*Severity, *CHECKS]):
             raise FlowlabError(f"--fail-on cannot be {gate!r}. {did_you_mean(gate, known)}")
     found = flowlab.audit(
         sources,

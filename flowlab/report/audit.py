@@ -64,7 +64,7 @@ def _has_second_opinion(audit: Audit) -> bool:
 def _gravest(audit: Audit) -> Finding | None:
     """The finding to lead with, if one matters more than how many labels agree."""
     gravest = next((each for each in audit.findings if each.severity != Severity.NOTE), None)
-    return gravest if gravest and gravest.check != Check.DISAGREEMENT else None
+    return gravest if gravest and gravest.check != Check.DISAGREEMENT.id else None
 
 
 def _headline(audit: Audit) -> str:

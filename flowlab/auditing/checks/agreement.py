@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from flowlab.auditing.audited_flows import AuditedFlows
 from flowlab.auditing.comparison import Agreement, PackComparison
 from flowlab.auditing.finding import Check, Finding, Row, finding
 from flowlab.base.times import SECOND
@@ -10,8 +11,6 @@ from flowlab.labels.engine.decide import NO_RULE
 
 
 def disagreements(comparison: PackComparison) -> Iterator[Finding]:
-    if not (flows := comparison.outcomes[Agreement.DISAGREE]):
-        return
     classes = comparison.audited.classes
     stored = {stored for stored, _, outcome, *_ in comparison.cells if outcome == Agreement.DISAGREE}
     unknown = [classes.names[each] for each in sorted(stored) if not classes.is_known(each)]
@@ -19,28 +18,32 @@ def disagreements(comparison: PackComparison) -> Iterator[Finding]:
         f"The $pack has no class called {' or '.join(map(repr, unknown[:3]))}; "
         "if that is one of its classes by another name, rename it with --label-map."
     )
-    yield finding(
-        Check.DISAGREEMENT,
-        f"{counted(flows, 'stored label disagrees', 'stored labels disagree')} with the $pack",
-        remark=remark if unknown else "",
-        flows=flows,
-        details=_by_change(comparison, Agreement.DISAGREE),
-        examples=comparison.having(Agreement.DISAGREE).examples("stored", comparison.describe),
+    title = "[stored label disagrees|stored labels disagree] with the $pack"
+    return _changes(
+        comparison, Agreement.DISAGREE, Check.DISAGREEMENT, title, "stored", remark if unknown else ""
     )
 
 
-def attempted_differences(comparison: PackComparison) -> Iterator[Finding]:
-    if flows := comparison.audited.where("attempted_differs"):
-        yield finding(
-            Check.ATTEMPTED_DIFFERS,
-            f"{counted(flows.count, 'flow has', 'flows have')} 'attempted' set otherwise than by the $pack",
-            flows=flows.count,
-            details=[
-                {"rule": comparison.rule_id(rule), "attempted_by_pack": attempted, "flows": size}
-                for rule, attempted, size in flows.groups("rule, attempted")
-            ],
-            examples=flows.examples("rule", comparison.describe),
-        )
+def one_sided(comparison: PackComparison) -> Iterator[Finding]:
+    """Flows that only the pack, or only the source, gives a label."""
+    yield from _changes(comparison, Agreement.DROPPED, Check.DROPPED, "The $pack drops [flow|flows]", "rule")
+    title = "The $pack labels [flow|flows] that the source leaves unlabelled"
+    yield from _changes(comparison, Agreement.UNLABELLED, Check.UNLABELLED, title, "rule")
+
+
+def _changes(
+    comparison: PackComparison, outcome: Agreement, check: Check, title: str, by: str, remark: str = ""
+) -> Iterator[Finding]:
+    flows = comparison.having(outcome)
+    details = flows.details(stored_label="stored", pack_label="given", rule="rule")
+    yield from flows.finding(check, title, details, by, comparison.audited.describe_with_rule, remark=remark)
+
+
+def attempted_differences(audited: AuditedFlows) -> Iterator[Finding]:
+    flows = audited.where("attempted_differs")
+    title = "[flow has|flows have] 'attempted' set otherwise than by the $pack"
+    details = flows.details(rule="rule", attempted_by_pack="attempted")
+    yield from flows.finding(Check.ATTEMPTED_DIFFERS, title, details, "rule", audited.describe_with_rule)
 
 
 def unchecked(comparison: PackComparison, *, pack_was_named: bool) -> Iterator[Finding]:
@@ -55,7 +58,7 @@ def unchecked(comparison: PackComparison, *, pack_was_named: bool) -> Iterator[F
         details.append({"rule": "(covers)", "reason": "outside the time that is covered"})
         remarks.append(f"The time that the $pack covers leaves out {counted(outside, 'flow')}.")
     if unknown := sum(uncovered.values()):
-        details += [{"rule": comparison.rule_id(rule), "reason": "gives no label"} for rule in uncovered]
+        details += [{"rule": pack.rules[rule].id, "reason": "gives no label"} for rule in uncovered]
         remarks.append(f"The $pack does not know the class of {counted(unknown, 'flow')}.")
     if outside + unknown < count:
         lacking = pack.unchecked_rules([name for _, name in audited.store.files[0].source_columns])
@@ -63,49 +66,22 @@ def unchecked(comparison: PackComparison, *, pack_was_named: bool) -> Iterator[F
             lacking = {"(covers)": ["start_time"], **lacking}
         details += [{"rule": rule, "reason": f"needs {', '.join(names)}"} for rule, names in lacking.items()]
         remarks.append(f"The source lacks {', '.join(sorted(set().union(*lacking.values())))}.")
-    yield finding(
-        Check.UNCHECKED,
-        f"{counted(count, 'flow')} could not be checked against the $pack",
-        remark=" ".join(remarks),
-        is_error=pack_was_named and count == len(audited),
-        flows=count,
-        details=details,
-        examples=comparison.having(Agreement.UNCHECKED).examples(),
-    )
+    title = "[flow|flows] could not be checked against the $pack"
+    is_error = pack_was_named and count == len(audited)
+    flows = comparison.having(Agreement.UNCHECKED)
+    yield from flows.finding(Check.UNCHECKED, title, details, remark=" ".join(remarks), is_error=is_error)
 
 
 def undecidable(comparison: PackComparison) -> Iterator[Finding]:
-    if not (count := comparison.outcomes[Agreement.UNDECIDABLE]):
-        return
-    flows, step = comparison.having(Agreement.UNDECIDABLE), comparison.audited.time_resolution_ns
-    yield finding(
-        Check.UNDECIDABLE,
-        f"{counted(count, 'label is', 'labels are')} undecidable",
-        remark=f"Times are kept only to {duration_text(step)}." if step >= SECOND else "",
-        flows=count,
-        details=[
-            {"rule": comparison.rule_id(rule) or "(covers)", "flows": size}
-            for rule, size in flows.groups("doubt")
-        ],
-        examples=flows.examples("doubt"),
-    )
-
-
-def one_sided(comparison: PackComparison) -> Iterator[Finding]:
-    """Flows that only the pack, or only the source, gives a label."""
-    wordings = {
-        Agreement.DROPPED: (Check.DROPPED, "The $pack drops {}"),
-        Agreement.UNLABELLED: (Check.UNLABELLED, "The $pack labels {} that the source leaves unlabelled"),
-    }
-    for outcome, (check, title) in wordings.items():
-        if count := comparison.outcomes[outcome]:
-            yield finding(
-                check,
-                title.format(counted(count, "flow")),
-                flows=count,
-                details=_by_change(comparison, outcome),
-                examples=comparison.having(outcome).examples("rule", comparison.describe),
-            )
+    audited, flows = comparison.audited, comparison.having(Agreement.UNDECIDABLE)
+    step = audited.time_resolution_ns
+    remark = f"Times are kept only to {duration_text(step)}." if step >= SECOND else ""
+    details: list[Row] = [
+        {"rule": audited.in_words("rule", rule) or "(covers)", "flows": size}
+        for rule, size in flows.groups("doubt")
+    ]
+    title = "[label is|labels are] undecidable"
+    yield from flows.finding(Check.UNDECIDABLE, title, details, "doubt", remark=remark)
 
 
 def other_timeouts(comparison: PackComparison) -> Iterator[Finding]:
@@ -118,17 +94,3 @@ def other_timeouts(comparison: PackComparison) -> Iterator[Finding]:
     rules_apply = any(rule != NO_RULE for *_, rule, _ in comparison.cells)
     if details and rules_apply and any(rule.where for rule in comparison.pack.rules):
         yield finding(Check.TIMEOUTS, "The $pack was tuned for other timeouts", details=details)
-
-
-def _by_change(comparison: PackComparison, wanted: Agreement) -> list[Row]:
-    name = comparison.audited.classes.name
-    return [
-        {
-            "stored_label": name(stored),
-            "pack_label": name(given),
-            "rule": comparison.rule_id(rule),
-            "flows": flows,
-        }
-        for stored, given, outcome, rule, flows in comparison.cells
-        if outcome == wanted
-    ]

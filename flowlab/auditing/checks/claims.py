@@ -8,7 +8,7 @@ import numpy as np
 
 from flowlab.auditing.audited_flows import AuditedFlows, Selection, floored
 from flowlab.auditing.comparison import PackComparison
-from flowlab.auditing.finding import Check, Finding, Row, finding
+from flowlab.auditing.finding import Check, Finding, Row
 from flowlab.auditing.mending.mended_pack import Correction
 from flowlab.base.times import SECOND
 from flowlab.base.wording import counted
@@ -22,42 +22,35 @@ _WORKING_QUARTERS = 8  # a workstation is busy in at least these quarter hours, 
 
 
 def two_classes(comparison: PackComparison) -> Iterator[Finding]:
-    if not (rivals := comparison.rule_counts.rivals):
-        return
-    rules, flows = comparison.pack.rules, comparison.audited.where("is_contested")
-    yield finding(
-        Check.TWO_CLASSES,
-        f"{counted(flows.count, 'flow is', 'flows are')} claimed by two classes",
-        flows=flows.count,
-        details=[
-            {"rule": rules[winner].id, "label": rules[winner].label}
-            | {"later_rule": rules[loser].id, "its_label": rules[loser].label, "flows": rivals[loser, winner]}
-            for loser, winner in sorted(rivals, key=lambda pair: (pair[0], -rivals[pair], pair[1]))
-        ],
-        examples=flows.examples("rule", comparison.describe),
-    )
+    audited, rules, rivals = comparison.audited, comparison.pack.rules, comparison.rule_counts.rivals
+    details: list[Row] = [
+        {"rule": rules[winner].id, "label": rules[winner].label}
+        | {"later_rule": rules[loser].id, "its_label": rules[loser].label, "flows": rivals[loser, winner]}
+        for loser, winner in sorted(rivals, key=lambda pair: (pair[0], -rivals[pair], pair[1]))
+    ]
+    flows, title = audited.where("is_contested"), "[flow is|flows are] claimed by two classes"
+    yield from flows.finding(Check.TWO_CLASSES, title, details, "rule", audited.describe_with_rule)
 
 
 def reversed_matches(comparison: PackComparison) -> Iterator[Finding]:
-    if flows := comparison.audited.where("is_reversed AND is_attack"):
-        yield finding(
-            Check.REVERSED_MATCH,
-            f"{counted(flows.count, 'flow matches', 'flows match')} an attack's $rule backwards",
-            flows=flows.count,
-            details=_by_rule(comparison, flows, "rule"),
-            examples=flows.examples("rule", comparison.describe),
-        )
+    title = "[flow matches|flows match] an attack's $rule backwards"
+    return _by_rule(comparison, "is_reversed AND is_attack", "rule", Check.REVERSED_MATCH, title)
 
 
 def missed_backwards(comparison: PackComparison) -> Iterator[Finding]:
-    if flows := comparison.audited.where(f"missed_by > {NO_RULE}"):
-        yield finding(
-            Check.MISSED_BACKWARDS,
-            f"{counted(flows.count, 'flow escapes', 'flows escape')} a $rule only by running backwards",
-            flows=flows.count,
-            details=_by_rule(comparison, flows, "missed_by"),
-            examples=flows.examples("missed_by", comparison.describe),
-        )
+    title = "[flow escapes|flows escape] a $rule only by running backwards"
+    return _by_rule(comparison, f"missed_by > {NO_RULE}", "missed_by", Check.MISSED_BACKWARDS, title)
+
+
+def _by_rule(
+    comparison: PackComparison, where: str, column: str, check: Check, title: str
+) -> Iterator[Finding]:
+    rules, flows = comparison.pack.rules, comparison.audited.where(where)
+    details: list[Row] = [
+        {"rule": rules[index].id, "label": rules[index].label, "flows": size}
+        for index, size in flows.groups(column)
+    ]
+    yield from flows.finding(check, title, details, column, comparison.audited.describe_with_rule)
 
 
 def direction_corrections(comparison: PackComparison) -> Iterator[Correction]:
@@ -105,14 +98,8 @@ def unclaimed_attackers(comparison: PackComparison) -> Iterator[Finding]:
         SELECT flow, src_ip, dst_ip, dst_port, start_time FROM flows WHERE {unclaimed}
         AND ({begun_by_attacker} OR {_PAIR} IN (SELECT DISTINCT {_PAIR} FROM flows WHERE is_attack))""",
     )
-    if flows:
-        yield finding(
-            Check.UNCLAIMED_ATTACKER,
-            f"No $rule claims {counted(flows.count, 'flow')} of hosts that attack",
-            flows=flows.count,
-            details=list(_conversations(audited, flows)),
-            examples=flows.examples(_PAIR, comparison.describe),
-        )
+    title, details = "No $rule claims [flow|flows] of hosts that attack", list(_conversations(audited, flows))
+    yield from flows.finding(Check.UNCLAIMED_ATTACKER, title, details, _PAIR, audited.describe_with_rule)
 
 
 def _conversations(audited: AuditedFlows, flows: Selection) -> Iterator[Row]:
@@ -131,11 +118,3 @@ def _conversations(audited: AuditedFlows, flows: Selection) -> Iterator[Row]:
         for name, time in (("first", first), ("last", last)):
             row[name] = None if time is None else audited.time_text(time // SECOND * SECOND)
         yield row | {"flows": size}
-
-
-def _by_rule(comparison: PackComparison, flows: Selection, column: str) -> list[Row]:
-    rules = comparison.pack.rules
-    return [
-        {"rule": rules[index].id, "label": rules[index].label, "flows": size}
-        for index, size in flows.groups(column)
-    ]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from flowlab.auditing.audited_flows import EXAMPLES, AuditedFlows, floored, one_of
+from flowlab.auditing.audited_flows import AuditedFlows, floored, one_of
 from flowlab.auditing.features.judgement import Separation
 from flowlab.auditing.features.profile import Profile, value_text, words_of
 from flowlab.auditing.features.sample import LabelledSample
@@ -45,16 +45,11 @@ def small_classes(audited: AuditedFlows) -> Iterator[Finding]:
 def empty_attacks(audited: AuditedFlows) -> Iterator[Finding]:
     """A scan needs no payload."""
     needing = [label for label in audited.attacks if not audited.classes.is_scan(label)]
-    if flows := audited.where(f"is_empty AND {one_of('label', needing)}"):
-        padding = "This meter counts Ethernet padding as payload, so there are more than these."
-        yield finding(
-            Check.EMPTY_ATTACKS,
-            f"{counted(flows.count, 'attack flow carries', 'attack flows carry')} no payload",
-            remark=padding if audited.source.format.pads_payload else "",
-            flows=flows.count,
-            details=flows.shares_of_classes(),
-            examples=flows.examples("label"),
-        )
+    flows = audited.where(f"is_empty AND {one_of('label', needing)}")
+    padding = "This meter counts Ethernet padding as payload, so there are more than these."
+    remark = padding if audited.source.format.pads_payload else ""
+    title = "[attack flow carries|attack flows carry] no payload"
+    yield from flows.finding(Check.EMPTY_ATTACKS, title, flows.details(label="label"), "label", remark=remark)
 
 
 def skipped_rows(audited: AuditedFlows) -> Iterator[Finding]:
@@ -144,15 +139,14 @@ def constant_columns(audited: AuditedFlows, profile: Profile) -> Iterator[Findin
 
 def non_finite(audited: AuditedFlows, profile: Profile) -> Iterator[Finding]:
     names = audited.source.feature_names
-    if broken := sorted(np.flatnonzero(profile.non_finite), key=lambda each: -profile.non_finite[each]):
-        places = [(flow, names[each]) for each in broken for flow in profile.first_non_finite[each]]
-        yield finding(
-            Check.NON_FINITE,
-            f"{counted(len(broken), 'feature has', 'features have')} missing or infinite values",
-            flows=profile.non_finite_flows,
-            details=[{"column": names[each], "flows": int(profile.non_finite[each])} for each in broken],
-            examples=[audited.describe(flow) | {"column": name} for flow, name in places[:EXAMPLES]],
-        )
+    broken = sorted(np.flatnonzero(profile.non_finite), key=lambda each: -profile.non_finite[each])
+
+    def describe(flow: int) -> Row:
+        return audited.describe(flow) | {"column": names[audited.cells(flow)["broken"]]}
+
+    title = f"{counted(len(broken), 'feature has', 'features have')} missing or infinite values"
+    details = [{"column": names[each], "flows": int(profile.non_finite[each])} for each in broken]
+    yield from audited.where("broken >= 0").finding(Check.NON_FINITE, title, details, "broken", describe)
 
 
 def give_aways(

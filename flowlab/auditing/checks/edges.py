@@ -132,7 +132,7 @@ class WindowEdges:
             is_error=any(edge.stored for edge in self._edges),
             flows=self._flows.count,
             details=[self._details(edge) for edge in self._edges],
-            examples=self._flows.examples("overrun", self._comparison.describe),
+            examples=self._flows.examples("overrun", self._audited.describe_with_rule),
         )
 
     def corrections(self) -> Iterator[Correction]:

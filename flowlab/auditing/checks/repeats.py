@@ -10,7 +10,6 @@ from flowlab.auditing.audited_flows import AuditedFlows, Selection
 from flowlab.auditing.classes import NO_CLASS
 from flowlab.auditing.finding import Check, Finding, Row, finding
 from flowlab.auditing.flow_store import IDENTITY
-from flowlab.base.wording import counted
 
 _MOST_PAIRS = 100
 _SORTED_AT_ONCE = 1 << 24
@@ -18,22 +17,19 @@ _SORTED_AT_ONCE = 1 << 24
 
 def repeats(audited: AuditedFlows) -> Iterator[Finding]:
     """The tables here give a flow its `twin`: the first flow that it equals."""
-    if not audited.source.feature_names:
-        return
-    if not _repeated_fingerprints(audited):
+    if not audited.source.feature_names or not _repeated_fingerprints(audited):
         return
     audited.query(f"""
         CREATE TABLE alike AS SELECT flow, stored, label, fingerprint, hash({", ".join(IDENTITY)}) AS identity
         FROM flows SEMI JOIN fingerprints USING (fingerprint);
         DROP TABLE fingerprints""")
     yield from _conflicts(audited)
-    if copies := audited.kept("copies", _later_rows("alike", "fingerprint, label, identity")):
-        title = f"{counted(copies.count, 'row is a copy', 'rows are copies')} of an earlier row"
-        yield _finding(Check.DUPLICATE_ROWS, title, copies)
+    copies = audited.kept("copies", _later_rows("alike", "fingerprint, label, identity"))
+    yield from _finding(Check.DUPLICATE_ROWS, "[row is a copy|rows are copies] of an earlier row", copies)
     originals = "(FROM alike ANTI JOIN copies USING (flow))" if copies else "alike"
-    if others := audited.kept("repeated", _later_rows(originals, "fingerprint, label")):
-        title = f"{counted(others.count, 'flow has', 'flows have')} the features and label of an earlier flow"
-        yield _finding(Check.REPEATED_FEATURES, title, others)
+    others = audited.kept("repeated", _later_rows(originals, "fingerprint, label"))
+    title = "[flow has|flows have] the features and label of an earlier flow"
+    yield from _finding(Check.REPEATED_FEATURES, title, others)
     audited.query("DROP TABLE alike; DROP TABLE copies; DROP TABLE repeated")
 
 
@@ -57,9 +53,8 @@ def _later_rows(table: str, keys: str) -> str:
         WHERE flow != twin"""
 
 
-def _finding(check: Check, title: str, flows: Selection) -> Finding:
-    examples = flows.examples("stored", partial(_with_twin, flows))
-    return finding(check, title, flows=flows.count, details=flows.shares_of_classes(), examples=examples)
+def _finding(check: Check, title: str, flows: Selection) -> Iterator[Finding]:
+    return flows.finding(check, title, flows.details(label="label"), "stored", partial(_with_twin, flows))
 
 
 def _conflicts(audited: AuditedFlows) -> Iterator[Finding]:

@@ -131,5 +131,5 @@ def _with_cause(comparison: PackComparison, check: Check, found: list[tuple[Rule
             }
             for rule, cause in found
         ],
-        examples=[comparison.describe(flow) for flow in examples],
+        examples=[comparison.audited.describe_with_rule(flow) for flow in examples],
     )

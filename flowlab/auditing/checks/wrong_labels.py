@@ -7,9 +7,8 @@ from itertools import chain
 import pyarrow as pa
 
 from flowlab.auditing.audited_flows import AuditedFlows, Selection, one_of, protocol_name
-from flowlab.auditing.finding import Check, Finding, Row, finding
+from flowlab.auditing.finding import Check, Finding, Row
 from flowlab.base.arrow import from_codes
-from flowlab.base.wording import counted
 
 SUSPECTS = "suspects.csv"
 MOST_SUSPECTS_HELD = 100_000
@@ -46,25 +45,13 @@ _BEYOND_CHANCE = 10  # though not this many times as often as its average port
 
 
 def suspect_labels(audited: AuditedFlows, suspects: Selection) -> Iterator[Finding]:
-    if not suspects:
-        return
-    name = audited.classes.name
-
     def describe(flow: int) -> Row:
         [(rival, votes)] = audited.query(f"SELECT rival, votes FROM {suspects.table} WHERE flow = {flow}")
-        return audited.describe(flow) | {"looks_like": name(rival), "votes": votes}
+        return audited.describe(flow) | {"looks_like": audited.classes.name(rival), "votes": votes}
 
-    yield finding(
-        Check.SUSPECT_LABELS,
-        f"{counted(suspects.count, 'flow looks', 'flows look')} like another class than the label says",
-        flows=suspects.count,
-        details=[
-            {"label": name(label), "looks_like": name(rival), "flows": flows}
-            | {"share_of_class": flows / audited.sizes[label]}
-            for label, rival, flows in suspects.groups("label, rival")
-        ],
-        examples=suspects.examples("label", describe),
-    )
+    title = "[flow looks|flows look] like another class than the label says"
+    details = suspects.details(label="label", looks_like="rival")
+    yield from suspects.finding(Check.SUSPECT_LABELS, title, details, "label", describe)
 
 
 def suspect_rows(suspects: Selection, most: int | None = None) -> Iterator[pa.Table]:
@@ -94,19 +81,17 @@ def protocol_misfits(audited: AuditedFlows) -> Iterator[Finding]:
         for numbers, labels in by_carriers.items()
         if numbers
     ]
-    if misfits and (flows := audited.where(" OR ".join(misfits))):
-        yield finding(
-            Check.PROTOCOL_MISFIT,
-            f"{counted(flows.count, 'flow has', 'flows have')} a protocol that does not fit the label",
-            flows=flows.count,
-            details=[
-                {"label": audited.classes.name(label), "protocol": protocol_name(protocol)}
-                | {"expected": " or ".join(str(protocol_name(each)) for each in sorted(carriers[label]))}
-                | {"flows": size, "share_of_class": size / audited.sizes[label]}
-                for label, protocol, size in flows.groups("label, protocol")
-            ],
-            examples=flows.examples("label"),
-        )
+    flows = audited.where(" OR ".join(misfits) or "false")
+    expected = {
+        audited.classes.name(label): " or ".join(str(protocol_name(each)) for each in sorted(numbers))
+        for label, numbers in carriers.items()
+    }
+    details = [
+        row | {"expected": expected[row["label"]]}
+        for row in flows.details(label="label", protocol="protocol")
+    ]
+    title = "[flow has|flows have] a protocol that does not fit the label"
+    yield from flows.finding(Check.PROTOCOL_MISFIT, title, details, "label")
 
 
 def background_services(audited: AuditedFlows) -> Iterator[Finding]:
@@ -122,20 +107,14 @@ def background_services(audited: AuditedFlows) -> Iterator[Finding]:
         is_target = _BACKGROUND[port].lower() in _words(audited.classes.names[label]) or 2 * flows > size
         return not is_target and (ports <= _MANY_PORTS or flows > _BEYOND_CHANCE * size / ports)
 
-    if found := [each for each in candidates if is_background(*each)]:
-        pairs = one_of("label::BIGINT * 65536 + dst_port", (label * 65536 + port for label, port, _ in found))
-        count = sum(flows for *_, flows in found)
-        yield finding(
-            Check.BACKGROUND_SERVICE,
-            f"An attack's label is on {counted(count, 'flow')} to everyday services",
-            flows=count,
-            details=[
-                {"label": audited.classes.name(label), "service": f"{_BACKGROUND[port]} ({port})"}
-                | {"flows": flows, "share_of_class": flows / audited.sizes[label]}
-                for label, port, flows in found
-            ],
-            examples=audited.where(f"{services} AND {pairs}").examples("label"),
-        )
+    pairs = (label * 65536 + port for label, port, flows in candidates if is_background(label, port, flows))
+    flows = audited.where(f"{services} AND {one_of('label::BIGINT * 65536 + dst_port', pairs)}")
+    details = [
+        row | {"service": f"{_BACKGROUND[row['service']]} ({row['service']})"}
+        for row in flows.details(label="label", service="dst_port")
+    ]
+    title = "An attack's label is on [flow|flows] to everyday services"
+    yield from flows.finding(Check.BACKGROUND_SERVICE, title, details, "label")
 
 
 def _words(name: str) -> list[str]:

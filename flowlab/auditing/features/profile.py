@@ -1,17 +1,15 @@
 """Features as numbers: what each one holds, and a fingerprint of every row."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from math import isfinite
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import xxhash
 
-from flowlab.auditing.audited_flows import EXAMPLES
 from flowlab.base.hashing import mix
 from flowlab.kernels.compiled import Array
-from flowlab.sources.flow_source import Batch
 
 Words = dict[float, str]  # by the numbers that stand for them
 
@@ -70,45 +68,35 @@ def _number(word: str | None) -> float:
     return 0.0 if word is None else float(xxhash.xxh3_64_intdigest(word.encode()) >> 11)
 
 
-@dataclass(frozen=True)
-class Profile:
-    """Of successive flows. Every sequence has an entry for each feature."""
+class Profile(NamedTuple):
+    """Of successive flows. Every array has an entry for each feature."""
 
     first_row: pa.Table
     lowest: Array  # NaN if any value is
     highest: Array
     non_finite: Array
-    first_non_finite: list[list[int]]  # a few flows
-    non_finite_flows: int
 
     def followed_by(self, later: "Profile") -> "Profile":
-        firsts = zip(self.first_non_finite, later.first_non_finite, strict=True)
-        return Profile(
-            self.first_row,
-            np.minimum(self.lowest, later.lowest),
-            np.maximum(self.highest, later.highest),
-            self.non_finite + later.non_finite,
-            [(ours + theirs)[:EXAMPLES] for ours, theirs in firsts],
-            self.non_finite_flows + later.non_finite_flows,
-        )
+        lowest, highest = np.minimum(self.lowest, later.lowest), np.maximum(self.highest, later.highest)
+        return Profile(self.first_row, lowest, highest, self.non_finite + later.non_finite)
 
 
-def profile_of(batch: Batch, names: Sequence[str]) -> tuple[Profile, Array]:
-    """Also 64 bits for each row, which are equal where all features are."""
+def profile_of(table: pa.Table, names: Sequence[str]) -> tuple[Profile, dict[str, Array]]:
+    """Also two columns: 64 bits that are equal where all features are, and a `broken` feature or -1."""
     lowest, highest = np.empty((2, len(names)))
-    counts, is_broken = np.zeros(len(names), np.int64), np.zeros(len(batch), np.bool_)
-    firsts: list[list[int]] = [[] for _ in names]
-    fingerprints, values = np.zeros(len(batch), np.uint64), np.empty(len(batch))
+    counts, broken = np.zeros(len(names), np.int64), np.full(len(table), -1, np.int32)
+    fingerprints, values = np.zeros(len(table), np.uint64), np.empty(len(table))
     for feature, name in enumerate(names):  # a column at a time stays in the processor's cache
-        fill(values, batch.table[name])
+        fill(values, table[name])
         lowest[feature], highest[feature] = low, high = values.min(), values.max()
         if not (isfinite(low) and isfinite(high)):
             rows = np.flatnonzero(~np.isfinite(values))
-            counts[feature], firsts[feature] = len(rows), (batch.offset + rows[:EXAMPLES]).tolist()
-            is_broken[rows] = True
+            counts[feature], broken[rows] = len(rows), feature
             values[np.isnan(values)] = np.nan  # whatever its sign and payload
         if not low > 0:
             values += 0.0  # turns -0.0 into 0.0
         mix(fingerprints, values.view(np.uint64))
-    first_row = batch.table.slice(0, 1)
-    return Profile(first_row, lowest, highest, counts, firsts, int(is_broken.sum())), fingerprints
+    return Profile(table.slice(0, 1), lowest, highest, counts), {
+        "fingerprint": fingerprints,
+        "broken": broken,
+    }

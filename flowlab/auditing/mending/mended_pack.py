@@ -67,7 +67,7 @@ def mend_rules(pack: Pack, corrections: Iterable[Correction]) -> Mending:
                 mending.mended.update(changed)
                 for name in changed:
                     note = each.evidence if name == each.rule.id else f"As for {each.rule.id}."
-                    mending.evidence.setdefault(name, []).append(f"{each.check}: {note}")
+                    mending.evidence.setdefault(name, []).append(f"{each.check.id}: {note}")
         return mending
 
     known = faults(written) if corrections else set()
@@ -132,7 +132,7 @@ def write_mended_pack(folder: Path, pack: Pack, corrections: Sequence[Correction
     if of_clock:
         moved = moved_pack(pack, of_clock[0].shift)
         settings = _settings(moved) | {"clock_offset": _seconds(moved.clock_offset)}
-    edits[TOP] = Edit(settings, [f"{each.check}: {each.evidence}" for each in of_clock])
+    edits[TOP] = Edit(settings, [f"{each.check.id}: {each.evidence}" for each in of_clock])
     advice = "Read the evidence beside each, then audit with this pack: one fault can hide another."
     header = [
         f"{pack.name} with {counted(count, 'correction')} by flowlab audit. {advice}",
@@ -181,7 +181,7 @@ def _keys(zone: tzinfo, written: Rule, mended: Rule) -> Iterator[tuple[str, str]
     if mended.span.start != written.span.start:
         yield "start", format_time(mended.span.start, zone)
     if mended.span.end != written.span.end:
-        # With all its decimals, an end means the same in every version of the language.
+        # With all its decimals, an end does not stand for the rest of its second.
         text = format_time(mended.span.end, zone)
         yield "end", re.sub(r"(?<=^.{19})\.?(\d*)", lambda digits: f".{digits[1]:0<9}", text, count=1)
     for name in CORRECTABLE:
