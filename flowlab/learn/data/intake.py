@@ -1,8 +1,8 @@
-"""A labelled source, made ready to split and to train on. Its features stay on disk, unless they are few."""
+"""A labelled source, made ready to split and to train on. Its features stay on disk."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,6 @@ from flowlab.sources.counted import contact_columns, with_counts
 from flowlab.sources.flow_source import Batch, FlowSource
 from flowlab.tables.roles import Role
 
-HELD_VALUES = 50_000_000  # up to this many, the features stay in memory: 200 MB
 _SCREENED_ROWS = 2000  # of each class
 _ENDPOINTS = ("src_ip", "src_port", "dst_ip", "dst_port")
 
@@ -43,24 +42,17 @@ class Intake:
     leaks: dict[str, str]  # the columns that only their values gave away, with the reasons
     index: FlowIndex
     attempted: FlowIndex  # if they are kept apart
-    unlabelled: int
-    file_starts: list[int]  # the row at which each file begins
-    no_flows: Matrix  # has the features' names and kinds
-    held: list[tuple[int, Matrix]]  # every batch with its offset, or none
 
-    @property
+    @cached_property
     def features(self) -> list[str]:
-        return self.no_flows.names
+        return [name for name, role in self.roles.items() if role.kind == "input"]
 
     def matrices(self, rows: Array, doing: str) -> Iterator[Matrix]:
-        """The features of these rising rows, a batch at a time."""
-        if not len(rows):
-            yield self.no_flows
-        elif self.held:
-            yield from (matrix[within(rows, offset, len(matrix))] for offset, matrix in self.held)
-        else:
-            for batch in self.source.batches(self.features, doing):
-                yield Matrix.of(batch.table, self.features, within(rows, batch.offset, len(batch)))
+        """The features of these rising rows, in at least one batch."""
+        for batch in self.source.batches(self.features, doing):
+            yield Matrix.of(batch.table, self.features, within(rows, batch.offset, len(batch)))
+            if not len(rows):
+                break
 
     def matrix(self, rows: Array) -> Matrix:
         """The features of these rows, in their order."""
@@ -94,15 +86,27 @@ def take_in(source: FlowSource, recipe: Recipe) -> Intake:
             "Name the honest ones with 'keep' in a --recipe file."
         )
 
-    alone, is_few = np.arange(len(attempts)), len(labels.codes) * len(features) <= HELD_VALUES
+    alone = np.arange(len(attempts))
     attempted = FlowIndex(
         rows=attempts, truth=labels.codes[attempts], connections=alone, twins=alone, services=alone
     )
-    spellings, unlabelled = labels.spellings, len(labels.codes) - len(rows) - len(attempts)
-    names = {*labels.written, *classes.names, *classes.families}
-    names.update(default_taxonomy().canonical(label) or label for label in labels.written)
+    listed = (default_taxonomy().canonical(label) or label for label in labels.written)
+    spellings, names = labels.spellings, {*labels.written, *listed, *classes.names, *classes.families}
     del labels  # three bytes a flow, at the peak of memory
+    return Intake(
+        source=source,
+        classes=classes,
+        spellings=spellings,
+        names=names,
+        roles=roles,
+        leaks=leaks,
+        index=FlowIndex(rows=rows, truth=truth, **_keys(source, rows, features, recipe)),
+        attempted=attempted,
+    )
 
+
+def _keys(source: FlowSource, rows: Array, features: list[str], recipe: Recipe) -> dict[str, Array]:
+    """What a split must know of these rows, by its name in `FlowIndex`."""
     kinds: dict[str, Any] = {"twins": np.uint64, "connections": np.uint64, "services": np.uint16}
     columns = {*features, *connection_columns(source), "protocol", "dst_port"}
     if recipe.split == "time":
@@ -111,46 +115,29 @@ def take_in(source: FlowSource, recipe: Recipe) -> Intake:
     if recipe.keeps_counts:
         kinds["windows"] = np.uint64
         columns.update(contact_columns(source))
-    keys = {name: np.empty(len(rows), kind) for name, kind in kinds.items()}
 
-    def note_keys(batch: Batch) -> tuple[Batch, Matrix]:
-        matrix, chosen = Matrix.of(batch.table, features), within(rows, batch.offset, len(batch))
-        start = np.searchsorted(rows, np.uint32(batch.offset))
-        place = slice(start, start + len(chosen))
-        keys["twins"][place] = matrix.fingerprints()[chosen]
-        keys["connections"][place] = connections(source, batch)[chosen]
-        keys["services"][place] = _services(batch.table)[chosen]
-        if "times" in keys:
-            keys["times"][place] = _times(batch.table.take(chosen))
-        if "windows" in keys:
-            keys["windows"][place] = hashed(
-                contacts_of(batch.table)["end"][chosen] // (window.SECONDS * SECOND)
-            )
-        return batch, matrix
+    def keys_of(batch: Batch) -> dict[str, Array]:
+        table, chosen = batch.table, within(rows, batch.offset, len(batch))
+        found = {
+            "twins": Matrix.of(table, features).fingerprints()[chosen],
+            "connections": connections(source, batch)[chosen],
+            "services": hashed(cell_hashes(table, "protocol"), cell_hashes(table, "dst_port"))[chosen],
+        }
+        if "times" in kinds:
+            found["times"] = _times(table.take(chosen))
+        if "windows" in kinds:
+            found["windows"] = hashed(contacts_of(table)["end"][chosen] // (window.SECONDS * SECOND))
+        return found
 
-    batches = source.batches(columns, "Finding repeated flows")
-    file_starts: dict[int, int] = {}
-    held = []
-    for batch, matrix in in_order((partial(note_keys, batch) for batch in batches), job_count(None)):
-        file_starts.setdefault(batch.file, batch.offset)
-        if is_few:
-            held.append((batch.offset, matrix))
+    keys, start = {name: np.empty(len(rows), kind) for name, kind in kinds.items()}, 0
+    tasks = (partial(keys_of, batch) for batch in source.batches(columns, "Finding repeated flows"))
+    for found in in_order(tasks, job_count(None)):
+        for name, values in found.items():
+            keys[name][start : start + len(values)] = values
+        start += len(found["twins"])
     for name in keys.keys() & {"twins", "connections", "windows"}:
         keys[name] = first_of_kind(keys[name])
-    return Intake(
-        source=source,
-        classes=classes,
-        spellings=spellings,
-        names=names,
-        roles=roles,
-        leaks=leaks,
-        index=FlowIndex(rows=rows, truth=truth, **keys),
-        attempted=attempted,
-        unlabelled=unlabelled,
-        file_starts=list(file_starts.values()),
-        no_flows=matrix[np.arange(0)],
-        held=held,
-    )
+    return keys
 
 
 def _with_counts(source: FlowSource, recipe: Recipe) -> FlowSource:
@@ -218,11 +205,6 @@ def connections(source: FlowSource, batch: Batch) -> Array:
     else:
         return alone
     return np.where(known.is_null().to_numpy(), alone, hashes)
-
-
-def _services(table: pa.Table) -> Array:
-    """A short hash of each flow's protocol and destination port."""
-    return hashed(cell_hashes(table, "protocol"), cell_hashes(table, "dst_port")).astype(np.uint16)
 
 
 def _times(table: pa.Table) -> Array:

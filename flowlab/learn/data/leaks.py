@@ -104,8 +104,7 @@ class LeakFinder:
             return _HOLDS_ADDRESSES
         if not self._is_large or distinct < _FEW_VALUES:
             return None
-        steps = np.diff(values)
-        if _mostly(steps[steps != 0] > 0) or _mostly(steps[steps != 0] < 0):
+        if _only_goes_one_way(values) or _drifts(values[~self._sample.is_attack]):
             return _FOLLOWS_ROWS
         if are_whole and distinct == len(values):
             chance_repeats = len(values) ** 2 / (2 * np.ptp(values))
@@ -214,6 +213,20 @@ class LeakFinder:
 
 def _mostly(holds: Array, share: float = 0.9) -> bool:
     return bool(len(holds) and holds.mean() >= share)
+
+
+def _only_goes_one_way(values: Array) -> bool:
+    """As a counter does, though it may start again now and then."""
+    steps = np.diff(values)
+    return _mostly(steps[steps != 0] > 0) or _mostly(steps[steps != 0] < 0)
+
+
+def _drifts(values: Array) -> bool:
+    """As start times do in a file that is ordered by end, or several hosts' counters in turns."""
+    if len(values) < _ENOUGH_ROWS or not np.ptp(values):
+        return False
+    ranks = np.searchsorted(np.sort(values), values)
+    return bool(abs(np.corrcoef(ranks, np.arange(len(values)))[0, 1]) > 0.9)
 
 
 def _are_unix_seconds(values: Array) -> bool:

@@ -11,7 +11,7 @@ from flowlab.kernels.compiled import Array
 from flowlab.learn.data.encoder import Encoder
 from flowlab.learn.data.examples import Data, Examples, fair_quotas, sample, sizes_of
 from flowlab.learn.data.intake import Intake, table_of
-from flowlab.learn.data.matrix import Matrix
+from flowlab.learn.data.matrix import Matrix, is_text
 from flowlab.learn.data.splits import PARTS, FlowIndex, numbers_of, unfairness
 from flowlab.learn.recipe import Recipe
 from flowlab.learn.scoring.results import Census
@@ -92,7 +92,9 @@ class SplitPart:
 
     def files(self) -> Array:
         """Each flow's place in `source.files`."""
-        return np.searchsorted(self._intake.file_starts, self.rows, side="right") - 1
+        return np.searchsorted(
+            np.cumsum([each.row_count for each in self.source.members]), self.rows, "right"
+        )
 
     def index(self) -> FlowIndex:
         return self._index.only(self._flows)
@@ -165,7 +167,7 @@ class Parts:
 
     @cached_property
     def encoder(self) -> Encoder:
-        if not self.intake.no_flows.words:
+        if not any(map(is_text, self.intake.source.schema(self.features).types)):
             return Encoder(self.features, {})
         return Encoder.fit(self.intake.matrix(self.sample.rows))
 
@@ -202,7 +204,7 @@ class Parts:
             "screened_columns": intake.leaks,
             "parts": {part: len(flows) for part, flows in split._asdict().items()},
             "left_out": {
-                "unlabelled": intake.unlabelled,
+                "unlabelled": source.row_count() - len(intake.index) - len(intake.attempted),
                 "attempted": len(intake.attempted),
                 "repeats of another part": len(intake.index) - sum(map(len, split)),
             },

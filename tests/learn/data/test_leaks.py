@@ -171,10 +171,15 @@ def test_a_known_meters_columns_are_trusted_and_those_added_to_its_table_are_not
     assert list(flowlab.split(frame).census["screened_columns"]) == ["flag", "sttl_state"]
 
 
-def test_a_counter_that_starts_again_and_a_coded_second_label_are_no_inputs():
+def test_a_counter_that_starts_again_a_loose_clock_and_a_coded_second_label_are_no_inputs():
     code, frame = noise(rng := np.random.default_rng(0))
     other = np.where(rng.random(ROWS) < 0.3, 1, np.sign(code))
-    frame = frame.assign(pkt_len=np.arange(ROWS) % 150, sub_label=other, state=np.array(["p", "q"])[other])
+    frame = frame.assign(
+        pkt_len=np.arange(ROWS) % 150,
+        gap=rng.normal(np.arange(ROWS), 20),
+        sub_label=other,
+        state=np.array(["p", "q"])[other],
+    )
     assert flowlab.split(frame).features == NOISE
 
 

@@ -37,11 +37,10 @@ def test_sorting_a_slice_at_a_time_finds_each_rows_first_twin(monkeypatch):
     assert first_of_kind(np.array(hashes, np.uint64)).tolist() == list(map(hashes.index, hashes))
 
 
-def test_a_source_read_in_many_batches_gives_the_same_parts(monkeypatch):
+def test_a_source_read_in_many_batches_gives_the_same_parts():
     frame = traffic().sort_values("service", ignore_index=True)
     frame.loc[::7, "label"] = None
     whole = flowlab.split(frame)
-    monkeypatch.setattr("flowlab.learn.data.intake.HELD_VALUES", 0)
     pieces = flowlab.split([frame[start : start + 200] for start in range(0, len(frame), 200)])
     for one, other in zip(whole, pieces, strict=True):
         pd.testing.assert_frame_equal(one.X, other.X)
