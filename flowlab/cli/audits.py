@@ -6,15 +6,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import flowlab
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.cli.console import fail_check, show
-from flowlab.cli.options import ANY_SOURCE, Force, Sources
+from flowlab.cli.options import ANY_SOURCE, Call, Force, Sources, prepare_kernels
 from flowlab.labels.options import AttemptedMode, RuleOptions
 from flowlab.tables.options import ReadOptions
 
 
 def audit(
+    call: Call,
     *,
     sources: Sources,
     out: Annotated[Path, Option(metavar="DIR", help="Folder for report.html, mended.yaml and the lists.")],
@@ -40,22 +40,14 @@ def audit(
       flowlab audit GeneratedLabelledFlows.zip --rules cicids2017 --out audit --fail-on error
     """
     from flowlab.auditing.finding import CHECKS, Severity
-    from flowlab.kernels.start import start_without_blas
     from flowlab.report.audit import audit_summary
 
-    start_without_blas()
+    prepare_kernels()
     gates = [word.strip().lower() for words in fail_on or () for word in words.split(",")]
     for gate in gates:
         if gate not in (known := [*Severity, *CHECKS]):
             raise FlowlabError(f"--fail-on cannot be {gate!r}. {did_you_mean(gate, known)}")
-    found = flowlab.audit(
-        sources,
-        labelling=labelling,
-        out=out,
-        attempted=attempted,
-        options=options,
-        force=force,
-    )
+    found = call(fail_on=None)
     show(*audit_summary(found), f"Report: {out / 'report.html'}")
     if failures := found.failures(*gates):
         fail_check(f"--fail-on found {', '.join(each.check for each in failures)}.")
@@ -69,6 +61,7 @@ class _Change(StrEnum):
 
 
 def diff(
+    call: Call,
     *,
     old: Annotated[Path, Argument(metavar="OLD", help=ANY_SOURCE)],
     new: Annotated[Path, Argument(metavar="NEW", help="The flows to compare with it.")],
@@ -93,7 +86,7 @@ def diff(
     """
     from flowlab.report.diff import diff_summary
 
-    found = flowlab.diff(old, new, out=out, rules=rules, options=options, force=force)
+    found = call(fail_on=None)
     show(*diff_summary(found), f"Report: {out / 'report.html'}")
     if failed := [kind for kind in fail_on or () if found.has(kind.value)]:
         fail_check(f"--fail-on {failed[0]} found a change.")

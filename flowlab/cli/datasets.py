@@ -5,11 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import flowlab
 from flowlab.base.options import Resources, Threads
 from flowlab.base.wording import counted
 from flowlab.cli.console import fail_check, out_name, show
-from flowlab.cli.options import Dataset, Force, Sources
+from flowlab.cli.options import Call, Dataset, Force, Sources, prepare_kernels
 from flowlab.exports.options import Credit
 from flowlab.labels.options import RuleOptions
 from flowlab.meter.options import FlowOptions
@@ -17,11 +16,12 @@ from flowlab.tables.options import ReadOptions
 
 
 def build(
+    call: Call,
+    *,
     captures: Annotated[
         list[Path] | None,
         Argument(metavar="CAPTURE", help="pcap or pcapng, compressed or in an archive; - is stdin."),
     ] = None,
-    *,
     out: Annotated[
         Path,
         Option(
@@ -52,30 +52,12 @@ def build(
     """
     from flowlab.report.build import build_summary
 
-    _prepare_to_measure(metering)
-    manifest = flowlab.build(
-        captures or (),
-        out=out,
-        pcap_dir=pcap_dir,
-        labelling=labelling,
-        metering=metering,
-        resources=resources,
-        options=options,
-        scheduler=scheduler,
-        resume=resume,
-        force=force,
-    )
-    show(*build_summary(manifest, out_name(out)))
-
-
-def _prepare_to_measure(metering: FlowOptions) -> None:
-    from flowlab.kernels.start import start_without_blas
-
-    if not metering.runs_own_code:
-        start_without_blas()
+    prepare_kernels(metering)
+    show(*build_summary(call(), out_name(out)))
 
 
 def label(
+    call: Call,
     *,
     sources: Sources,
     out: Annotated[
@@ -92,24 +74,15 @@ def label(
     Example:
       flowlab label my-dataset --rules cicids2017-liu --out liu-dataset
     """
-    from flowlab.kernels.start import start_without_blas
     from flowlab.report.labels import coverage_notice, label_summary
 
-    start_without_blas()
-    manifest = flowlab.label(
-        sources,
-        out=out,
-        labelling=labelling,
-        options=options,
-        resources=resources,
-        force=force,
-    )
-    if notice := coverage_notice(manifest):
-        show(notice)
-    show(f"Wrote {manifest['flows']:,} flows to {out}", *label_summary(manifest))
+    prepare_kernels()
+    manifest = call()
+    show(coverage_notice(manifest), f"Wrote {manifest['flows']:,} flows to {out}", *label_summary(manifest))
 
 
 def combine(
+    call: Call,
     *,
     sources: Sources,
     out: Annotated[Path, Option(metavar="DATASET", help="The folder to write.")],
@@ -129,21 +102,14 @@ def combine(
     """
     from flowlab.report.corpus import corpus_summary
 
-    manifest = flowlab.combine(
-        sources,
-        out=out,
-        labelling=labelling,
-        metering=metering,
-        options=options,
-        resources=resources,
-        force=force,
-    )
+    manifest = call()
     show(f"Wrote {manifest['flows']:,} flows to {out}", *corpus_summary(manifest))
 
 
 def export(
+    call: Call,
     *,
-    sources: Sources,
+    dataset: Sources,
     out: Annotated[
         Path,
         Option(
@@ -184,20 +150,9 @@ def export(
     """
     from flowlab.sources.captures import holds_captures
 
-    if any(map(holds_captures, sources)):
-        _prepare_to_measure(metering)
-    exported = flowlab.export(
-        sources,
-        out=out,
-        format=format,
-        anonymize=anonymize,
-        credit=credit,
-        labelling=labelling,
-        metering=metering,
-        resources=resources,
-        options=options,
-        force=force,
-    )
+    if any(map(holds_captures, dataset)):
+        prepare_kernels(metering)
+    exported = call()
     if "built" in exported:
         from flowlab.report.build import build_summary
 
@@ -209,6 +164,7 @@ def export(
 
 
 def extract(
+    call: Call,
     *,
     dataset: Dataset,
     pcap_dir: Annotated[
@@ -239,24 +195,13 @@ def extract(
     Example:
       flowlab extract cicids2017 --pcap-dir PCAPs --label Heartbleed --out heartbleed.pcapng
     """
-    from flowlab.kernels.start import start_without_blas
-
-    start_without_blas()
-    extracted = flowlab.extract(
-        dataset,
-        pcap_dir=pcap_dir,
-        out=out,
-        label=label or (),
-        rule=rule or (),
-        flow_id=flow_id or (),
-        per_flow=per_flow,
-        resources=resources,
-        force=force,
-    )
+    prepare_kernels()
+    extracted = call()
     show(f"Wrote {extracted['packets']:,} packets of {extracted['flows']:,} flows to {out}")
 
 
 def verify(
+    call: Call,
     *,
     dataset: Dataset,
     pcap_dir: Annotated[
@@ -271,7 +216,7 @@ def verify(
     """
     from flowlab.report.build import verify_summary
 
-    verdict = flowlab.verify(dataset, pcap_dir=pcap_dir)
+    verdict = call()
     show(*verify_summary(verdict["problems"]))
     if not verdict["ok"]:
         fail_check()

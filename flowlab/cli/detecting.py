@@ -6,11 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import flowlab
 from flowlab.base.options import Resources
 from flowlab.base.progress import log
 from flowlab.cli.console import show
-from flowlab.cli.options import Force
+from flowlab.cli.options import Call, Force
 from flowlab.cli.signals import stop_on_signals
 from flowlab.cli.training import Model
 from flowlab.meter.options import LiveFlowOptions
@@ -22,6 +21,7 @@ MaxAlerts = Annotated[
 
 
 def predict(
+    call: Call,
     *,
     model: Model,
     sources: Annotated[
@@ -44,18 +44,16 @@ def predict(
     """
     from flowlab.report.model import prediction_summary
 
-    counts = flowlab.predict(
-        model, sources, out, explain=explain, max_alerts=max_alerts, options=options, force=force
-    )
-    show(*prediction_summary(counts), f"Predictions: {out}")
+    show(*prediction_summary(call()), f"Predictions: {out}")
 
 
 def watch(
+    call: Call,
+    *,
     source: Annotated[
         Path | None,
         Argument(metavar="-|DIR", help="A capture on stdin, or a folder that captures rotate into."),
     ] = None,
-    *,
     interface: Annotated[
         str | None, Option(metavar="NAME", help="Capture here, with tcpdump or dumpcap.")
     ] = None,
@@ -87,23 +85,7 @@ def watch(
       flowlab watch --interface eth0 --model model --out eve.json
     """
     with stop_on_signals() as stop:
-        events = flowlab.watch(
-            source,
-            interface=interface,
-            filter=filter,
-            model=model,
-            out=out,
-            keep=keep,
-            metering=metering,
-            explain=explain,
-            max_alerts=max_alerts,
-            status_every=status_every,
-            state=state,
-            resources=resources,
-            stop=stop,
-            only_status=True,
-        )
-        last = deque(events, maxlen=1)
+        last = deque(call(stop=stop, only_status=True), maxlen=1)
     if out != "-" and last:
         status = last[0]["status"]
         alerts = f" and {status['alerts']:,} alerts" if model else ""

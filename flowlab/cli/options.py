@@ -13,6 +13,11 @@ import flowlab
 from flowlab.base.options import Declared, keyword_parameter, slots
 from flowlab.base.progress import log
 from flowlab.cli.console import writing_to
+from flowlab.meter.options import FlowOptions
+
+# A command's first parameter: the function of its name, with its other arguments filled in. Keywords given to
+# it replace those, and None leaves one out.
+Call = Callable[..., Any]
 
 ANY_SOURCE = "A dataset, captures, or flows from another tool."
 
@@ -21,6 +26,14 @@ Dataset = Annotated[
 ]
 Sources = Annotated[list[Path], Argument(metavar="SOURCE", help=ANY_SOURCE)]
 Force = Annotated[bool, Option("--force", help="Replace an earlier output of this kind.")]
+
+
+def prepare_kernels(metering: FlowOptions | None = None) -> None:
+    """A quicker start for a command that runs compiled code, unless some of it is the user's."""
+    from flowlab.kernels.start import start_without_blas
+
+    if not (metering and metering.runs_own_code):
+        start_without_blas()
 
 
 def quiet_flag(*, hidden: bool) -> Any:
@@ -37,11 +50,11 @@ def quiet_flag(*, hidden: bool) -> Any:
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     """The command as typer wants it, with a parameter for each option of its groups."""
     groups = {slot.name: slot for slot in slots(command)}
-    parameters = []
-    for name, parameter in inspect.signature(command).parameters.items():
+    parameters, own = [], inspect.signature(command).parameters
+    for name, parameter in own.items():
         if slot := groups.get(name):
             parameters += [_flag(option, getattr(slot.usual, option.field)) for option in slot.options]
-        else:
+        elif name != "call":
             parameters.append(parameter)
     parameters.append(keyword_parameter("quiet", Annotated[bool, quiet_flag(hidden=True)], False))
 
@@ -51,8 +64,16 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
             arguments["features"] = _features(arguments["features"])
         for slot in groups.values():
             slot.fill(arguments)
+
+        def call(**changes: object) -> Any:
+            given = {name: value for name, value in (arguments | changes).items() if value is not None}
+            return getattr(flowlab, command.__name__)(**given)
+
         with writing_to(arguments.get("out")):
-            command(**arguments)
+            if "call" in own:
+                command(call, **arguments)
+            else:
+                command(**arguments)
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}

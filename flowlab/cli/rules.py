@@ -9,7 +9,7 @@ from typer import Argument, Option
 import flowlab
 from flowlab.base.options import Without
 from flowlab.cli.console import fail_check, show
-from flowlab.cli.options import ANY_SOURCE
+from flowlab.cli.options import ANY_SOURCE, Call, prepare_kernels
 from flowlab.labels.options import PackOptions, RuleOptions
 from flowlab.tables.options import ReadOptions
 
@@ -94,6 +94,7 @@ def init_pack(
 
 
 def explain(
+    call: Call,
     *,
     source: Annotated[Path, Argument(metavar="SOURCE", help=ANY_SOURCE)],
     flow_id: Annotated[
@@ -111,9 +112,7 @@ def explain(
     Example:
       flowlab explain wednesday.csv 1042 --rules cicids2017-lycos
     """
-    from flowlab.kernels.start import start_without_blas
     from flowlab.report.rules import explanation_text
 
-    start_without_blas()
-    why = flowlab.explain(source, flow_id, labelling=labelling, options=options)
-    show(explanation_text(why))
+    prepare_kernels()
+    show(explanation_text(call()))

@@ -5,10 +5,9 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-import flowlab
 from flowlab.base.errors import FlowlabError
 from flowlab.cli.console import fail_check, show
-from flowlab.cli.options import Force
+from flowlab.cli.options import Call, Force
 from flowlab.labels.options import ClassOptions, RuleOptions
 from flowlab.learn.options import CostOptions, EvenCostOptions, TrainingLabels
 from flowlab.tables.options import ReadOptions
@@ -29,6 +28,7 @@ Recipe = Annotated[
 
 
 def train(
+    call: Call,
     *,
     sources: LabelledSources,
     out: Annotated[Path, Option(metavar="MODEL", help="The model folder to write.")],
@@ -57,19 +57,10 @@ def train(
     from flowlab.report.model import training_summary
 
     # None leaves the choice to the recipe.
-    metrics = flowlab.train(
-        sources,
-        out=out,
-        recipe=recipe,
+    metrics = call(
         models=None if models is None else _words(models),
         seeds=None if seeds is None else _seeds(seeds),
-        split=split,
         smote=smote or None,
-        labelling=labelling,
-        benign_traffic=benign_traffic or (),
-        costing=costing,
-        options=options,
-        force=force,
     )
     show(*training_summary(metrics), f"Report: {out / 'report.html'}")
 
@@ -86,6 +77,7 @@ def _seeds(text: str) -> list[int]:
 
 
 def thresholds(
+    call: Call,
     *,
     model: Model,
     sources: Annotated[
@@ -112,20 +104,11 @@ def thresholds(
     """
     from flowlab.report.model import thresholds_summary
 
-    metrics = flowlab.thresholds(
-        model,
-        sources or (),
-        benign_traffic=benign_traffic or (),
-        validation_rows=validation_rows,
-        classes=classes,
-        costing=costing,
-        dry_run=dry_run,
-        options=options,
-    )
-    show(*thresholds_summary(metrics), "Nothing was saved." if dry_run else f"Saved in {model}.")
+    show(*thresholds_summary(call()), "Nothing was saved." if dry_run else f"Saved in {model}.")
 
 
 def evaluate(
+    call: Call,
     *,
     model: Model,
     sources: LabelledSources,
@@ -147,22 +130,14 @@ def evaluate(
     """
     from flowlab.report.model import evaluation_summary
 
-    metrics = flowlab.evaluate(
-        model,
-        sources,
-        out=out,
-        against=against,
-        tolerance=tolerance,
-        labelling=labelling,
-        options=options,
-        force=force,
-    )
+    metrics = call()
     show(*evaluation_summary(metrics), f"Report: {out / 'report.html'}")
     if metrics["against"] and metrics["against"]["worse"]:
         fail_check()
 
 
 def challenge(
+    call: Call,
     *,
     sources: LabelledSources,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the report.")],
@@ -183,15 +158,4 @@ def challenge(
     """
     from flowlab.report.challenge import challenge_summary
 
-    result = flowlab.challenge(
-        sources,
-        out,
-        recipe=recipe,
-        model=model,
-        seed=seed,
-        labelling=labelling,
-        costing=costing,
-        options=options,
-        force=force,
-    )
-    show(*challenge_summary(result), f"Report: {out / 'report.html'}")
+    show(*challenge_summary(call()), f"Report: {out / 'report.html'}")

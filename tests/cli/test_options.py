@@ -51,6 +51,12 @@ def test_a_command_and_its_function_take_the_same_groups(command):
     assert keywords(command) == keywords(getattr(flowlab, command.__name__))
 
 
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.__name__)
+def test_a_commands_arguments_are_its_functions(command):
+    taken = inspect.signature(getattr(flowlab, command.__name__)).parameters
+    assert set(inspect.signature(command).parameters) - set(taken) <= {"call", "fail_on"}
+
+
 def test_no_flag_is_left_for_typer_to_take_from_its_metavar():
     """typer 0.27, which Colab has, calls the flag --RULES if that is the metavar of `rules`."""
     for context in list(contexts())[1:]:
