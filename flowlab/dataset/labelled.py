@@ -70,7 +70,7 @@ def _unmentioned(pack: Pack, tally: Tally) -> dict[str, int]:
 def _unmatched(pack: Pack, tally: Tally) -> list[Unmatched]:
     """For each file of the user's, the rows that hold no flow."""
     if pack.form == "attack log":
-        rows = {rule.id: int(rule.id[4:]) for rule in pack.rules if rule.id.startswith("row-")}
+        rows = {rule.id: pack.row_of(rule) for rule in pack.rules if pack.row_of(rule)}
         idle = [row for rule_id, row in rows.items() if tally.matched_nothing(rule_id)]
         return [Unmatched(file=pack.source, rows=len(rows), count=len(idle), first=idle[:_NAMED_ROWS])]
     if pack.name in shipped_packs():

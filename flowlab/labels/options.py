@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from flowlab.labels.language.pack import Pack
 
 AUTO = "auto"
-BY_NAME = BY_FOLDER, BY_FILE = "by-folder", "by-file"
+BY_FOLDER, BY_FILE = "by-folder", "by-file"
 MAX_SLACK = 86_400
 MAX_OFFSET = 4 * 10**9  # lets a clock that stood at 1970 be set right
 

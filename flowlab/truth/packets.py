@@ -77,7 +77,7 @@ def read_numbered(path: Path, captures: Sequence[CaptureFile]) -> TupleTable:
         raise FlowlabError(
             f"{path} has labels for {frames.max(initial=-1) + 1:,} packets, and {captures[0].name} "
             f"has {count:,}. Give the capture that the labels were made for. (A table of one or two columns "
-            "is read as labels of packets. Of Suricata's logs, give eve.json.)"
+            "is read as labels of packets, unless one is headed ip.)"
         )
     labels.codes[frames] = listed
     if (differs := labels.codes[frames] != listed).any():

@@ -60,6 +60,7 @@ def load_pack(
     if not path.is_file():
         cure = did_you_mean(str(name_or_path), [*shipped_packs(), AUTO, BY_FOLDER, BY_FILE, ALL_BENIGN, NONE])
         raise FlowlabError(f"{name_or_path} is neither a file nor the name of a pack. {cure}")
+    files: dict[str, Contents]
     if is_list := suffix_of(path) in TABLE_SUFFIXES:
         name = Path(path.name.removesuffix(".gz")).stem
         rule = {"id": name, "exact": path.name, "reason": "The list has its 5-tuple and time."}
@@ -70,7 +71,7 @@ def load_pack(
     else:
         room = _ROOM_FOR_NAMES if path.name.startswith((BY_FILE, BY_FOLDER)) else 1
         root, files = read_yaml(path, room=room), {path.name: path.read_bytes()}
-    pack = _pack(root, dict(files), reading, changes, language=language_of(path))
+    pack = _pack(root, files, reading, changes, language=language_of(path))
     return replace(pack, form="connections") if is_list else pack
 
 
@@ -103,17 +104,10 @@ def drafted_pack(draft: Draft, changes: Changes) -> Pack:
     text = _text({"covers": "always", **draft.head, "rules": draft.rules + unlisted})
     files = {f"{name_of(draft.path)}.yaml": text, **draft.originals}
     tables = {("truth", printable_name(draft.path)): draft.table} if draft.table else {}
-    pack = _pack(
-        parse_yaml(text, draft.path, room=_ROOM_FOR_NAMES),
-        files,
-        NO_OPTIONS,
-        Changes(changes.names),
-        known=tables,
-    )
-    # Its author never saw the lines of the text. A log's rules go by their rows.
-    rows = (int(rule.id[4:]) if rule.id.startswith("row-") and not draft.table else 0 for rule in pack.rules)
-    rules = tuple(replace(rule, line=row) for rule, row in zip(pack.rules, rows, strict=True))
-    return replace(pack, form=draft.form, rules=rules)
+    root = parse_yaml(text, draft.path, room=_ROOM_FOR_NAMES)
+    pack = replace(_pack(root, files, NO_OPTIONS, Changes(changes.names), known=tables), form=draft.form)
+    # Its author never saw the lines of the text, but a log has rows.
+    return replace(pack, rules=tuple(replace(rule, line=pack.row_of(rule)) for rule in pack.rules))
 
 
 def suffix_of(path: Path) -> str:
@@ -143,13 +137,15 @@ def _pack(
     if "timezone" in entries:
         entries["timezone"].parsed(parse_zone)
         reading = replace(reading, timezone=entries["timezone"].text())
-    if is_old := (entries["version"].text() == "1" if "version" in entries else language == 1):
+    is_old = entries["version"].text() == "1" if "version" in entries else language == 1
+    if is_old:
         known = from_language_1(entries, reading)
     tables = dict(known or {})
     files |= {name + ROWS_SUFFIX: table for (_, name), table in tables.items()}
-    for key, node in (
-        (key, rule[key]) for rule in rule_entries(entries) for key in ("exact", "truth") if key in rule
-    ):
+    named = [
+        entry for rule in rule_entries(entries) for entry in rule.items() if entry[0] in ("exact", "truth")
+    ]
+    for key, node in named:
         if (key, name := table_name(node)) not in tables:
             tables[key, name], stored = _table(key, node, reading)
             files |= stored

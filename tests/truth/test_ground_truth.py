@@ -135,7 +135,7 @@ def test_a_pack_gives_its_table_a_zone_a_label_and_a_direction(tmp_path):
         ("2020-01-01 10:00:05Z", "", "a time is missing"),
         ("2020-01-01 10:00:05Z", "01/02/2020 10:00", "the day or the month first"),
         ("2020-01-01 10:00:05Z", "1.57787E+09", "has lost digits"),
-        ("2020-01-01 10:00:05Z", "43831.4167", "a spreadsheet's count of days"),
+        ("2020-01-01 10:00:05Z", "43831.4167", "Write it as a date with a time of day"),
         ("Scan", "7", "the label '7' does not say if it is an attack"),
         ("Scan", "", "it has no label"),
         ("Scan", "Scan\x1b[2J", "cannot be a name"),

@@ -8,6 +8,7 @@ import datetime
 import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import openpyxl
@@ -241,6 +242,17 @@ def test_by_folder_never_looks_above_what_it_was_given(build, tmp_path, names, l
 )
 def test_by_folder_asks_where_a_path_leaves_it_open(tmp_path, given, names, labels):
     assert following_the_advice(tmp_path, lab_of(tmp_path / given, *names), "--rules", "by-folder") == labels
+
+
+def test_by_folder_on_named_files_archives_and_tables(build, tmp_path):
+    lab = lab_of(tmp_path / "normal" / "lab", "DoS/day1/a.pcap", "row-scan/b.pcap")
+    labels = {"DoS": 1, "row-scan": 1}
+    assert build("by-folder", sorted(lab.rglob("*.pcap")))["labels"] == labels
+    assert build("by-folder", shutil.make_archive(lab.with_name("all"), "zip", lab))["labels"] == labels
+    for port, path in enumerate(sorted(lab.rglob("*.pcap"))):
+        path.with_suffix(".csv").write_text(f"dst_port,duration\n{port},1\n")
+        path.unlink()
+    assert flowlab.label(lab, rules="by-folder", out=tmp_path / "tables")["labels"] == labels
 
 
 def test_a_level_counts_from_each_folder_given_and_serves_a_dataset_too(build, tmp_path):

@@ -53,7 +53,6 @@ def label_table(
 
     A flow that the pack does not cover, or cannot decide, is unlabelled. Threads may share a pack.
     """
-    check_attempted_mode(attempted)
     flows = Flows(table, time_resolution_ns, addresses)
     if pack:
         decision, tally = _decided(pack, flows)

@@ -21,7 +21,7 @@ _MISSES_ON_TIME, _MISSES_BY_TIME = 5, 2
 Fate = Literal["labelled", "dropped", "uncovered", "undecidable", "unknown"]
 
 
-class Check(NamedTuple):
+class Answer(NamedTuple):
     condition: str
     holds: bool | None  # None when the flow cannot tell
     found: str  # what the flow has
@@ -32,10 +32,10 @@ class Trial(NamedTuple):
 
     rule: Rule
     reversed: bool
-    checks: tuple[Check, ...]
+    checks: tuple[Answer, ...]
 
     @property
-    def failed(self) -> list[Check]:
+    def failed(self) -> list[Answer]:
         return [check for check in self.checks if check.holds is False]
 
     @property
@@ -85,7 +85,7 @@ def _best_trial(rule: Rule, flows: Flows) -> Trial:
     forward = Trial(rule, False, tuple(_checks(rule.sides[0], flows)))
     checks = tuple(_checks(rule.sides[0].mirrored(), flows))
     if rule.forward_only:
-        checks = (*checks, Check("direction: forward", False, "the flow is recorded the other way round"))
+        checks = (*checks, Answer("direction: forward", False, "the flow is recorded the other way round"))
     return min(
         forward,
         Trial(rule, True, checks),
@@ -111,7 +111,7 @@ def _is_telling(trial: Trial, flows: Flows) -> bool:
     return any(check.holds for check in trial.checks)
 
 
-def _checks(clause: Clause, flows: Flows) -> Iterator[Check]:
+def _checks(clause: Clause, flows: Flows) -> Iterator[Answer]:
     if isinstance(clause, AllOf):
         for part in clause.parts:
             yield from _checks(part, flows)
@@ -125,7 +125,7 @@ def _checks(clause: Clause, flows: Flows) -> Iterator[Check]:
         found = _timing(clause, flows)
     else:
         found = ", ".join(f"{column} is {_shown(flows, column)}" for column in sorted(clause.columns))
-    yield Check(str(clause), holds, found)
+    yield Answer(str(clause), holds, found)
 
 
 def _listing(clause: Listed, flows: Flows) -> str:

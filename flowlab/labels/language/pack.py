@@ -166,9 +166,14 @@ class Pack:
         opening = [rule.capture for rule in takewhile(lambda rule: rule.only_names_files, self.rules)]
         return PathListing([*filter(None, opening)] if len(opening) > _FEW_FILES else [])
 
+    def row_of(self, rule: Rule) -> int:
+        """In the attack log that the pack was made from, or 0."""
+        number = rule.id.removeprefix("row-")
+        return int(number) if self.form == "attack log" and number.isdecimal() else 0
+
     def name_of(self, rule: Rule) -> str:
         """As its author knows it."""
-        return rule.id.replace("row-", "row ") if self.form == "attack log" else f"rule '{rule.id}'"
+        return f"row {row}" if (row := self.row_of(rule)) else f"rule '{rule.id}'"
 
     @cached_property
     def digest(self) -> str:
