@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from flowlab.base.inventory import Inventory
 from flowlab.building.plan import BuildPlan
 from flowlab.building.stream_job import StreamAccount, StreamJob
-from flowlab.dataset.entries import Manifest, Packets
+from flowlab.dataset.entries import Manifest, PacketCounts
 from flowlab.dataset.labelled import save_labelling
 from flowlab.dataset.manifest import write_manifest
 from flowlab.dataset.parts import FLOWS, Part, write_part
@@ -80,7 +80,7 @@ def _read(part: Path, columns: list[str] | None = None) -> pa.Table:
         return pq.ParquetFile(file).read(columns)
 
 
-def _packet_counts(accounts: list[StreamAccount]) -> Packets:
+def _packet_counts(accounts: list[StreamAccount]) -> PacketCounts:
     """The three are counted in different places, so that a lost packet cannot go unnoticed."""
     read = sum(entry["packets"] for account in accounts for entry in account.inputs)
     in_flows = sum(account.in_flows for account in accounts)

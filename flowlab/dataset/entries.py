@@ -25,7 +25,7 @@ class Settings(TypedDict, total=False):
     attempted: str
 
 
-class Packets(TypedDict):
+class PacketCounts(TypedDict):
     read: int
     in_flows: int
     skipped: Counts
@@ -135,7 +135,7 @@ class Manifest(Labelling):
     inputs: list[Input]
     parts: Annotated[list[Part], msgspec.Meta(min_length=1)]
     class_folders: NotRequired[dict[str, str]]  # by the names in `capture` or `source_file`
-    packets: NotRequired[Packets]
+    packets: NotRequired[PacketCounts]
     notes: NotRequired[Counts]
     passed_over: NotRequired[list[dict[str, Any]]]
     missing_slices: NotRequired[list[Gap]]

@@ -33,13 +33,6 @@ def open_dataset(path: StrPath) -> tuple[Path, Manifest]:
     return folder, read_manifest(folder)
 
 
-def complete_parts(dataset: Path, manifest: Manifest) -> list[Part]:
-    """The parts of an opened dataset, for a command that must not pass on fewer rows than it has."""
-    if (rows := sum(part["rows"] for part in manifest["parts"])) != manifest["flows"]:
-        raise damaged(dataset, f"its parts hold {rows:,} of {manifest['flows']:,} flows")
-    return manifest["parts"]
-
-
 def part_place(dataset: Path, part: Part) -> tuple[int, int]:
     """The part's stream, and its number there."""
     if not (name := _PART_NAME.fullmatch(part["name"])):

@@ -12,7 +12,7 @@ from flowlab.dataset.stored import dataset_at
 from flowlab.meter.capture.files import STDIN, find_captures
 from flowlab.meter.capture.formats import is_capture
 from flowlab.meter.options import FlowOptions
-from flowlab.sources.opened import Dataset, Scratch, as_text
+from flowlab.sources.opened import Dataset, TemporaryFolder, as_text
 
 if TYPE_CHECKING:
     from flowlab.labels.language.pack import Pack
@@ -35,7 +35,7 @@ class MeasuredCaptures(Dataset):
     def __init__(self, paths: list[Path], metering: Metering) -> None:
         from flowlab.building.captures import build_dataset  # slow to load, and tables do not need it
 
-        scratch = Scratch()
+        scratch = TemporaryFolder()
         folder, choose = scratch.path / "dataset", metering.choose
         manifest = build_dataset(
             paths,

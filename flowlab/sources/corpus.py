@@ -6,11 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowlab.base import arrow
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.progress import log
@@ -30,10 +28,9 @@ from flowlab.schema.classes import (
     is_unlabelled,
     refuse_doubtful,
 )
-from flowlab.schema.columns import LABEL_COLUMNS
 from flowlab.sources.flow_ids import with_columns
 from flowlab.sources.flow_source import FlowSource, check_one_meter
-from flowlab.sources.opened import Timeouts
+from flowlab.sources.opened import MeterTimeouts
 from flowlab.sources.relabel import ORIGIN, NewPart, PlacedParts, SameParts, summed
 from flowlab.sources.timeouts import fitting_timeouts
 
@@ -110,7 +107,7 @@ def _joined(origins: Mapping[str, FlowSource]) -> FlowSource:
     return FlowSource(members, [path for each in origins.values() for path in each.paths])
 
 
-def _in_words(timeouts: Timeouts | None) -> str:
+def _in_words(timeouts: MeterTimeouts | None) -> str:
     return (
         f"idle {timeouts.idle or 0:g} s, active {timeouts.active or 0:g} s" if timeouts else "not on record"
     )
@@ -137,20 +134,22 @@ def _parts_of(source: FlowSource) -> SameParts | PlacedParts:
     return parts
 
 
-def _classes(source: FlowSource, names: LabelMap, benign: Collection[str]) -> _Classes:
-    found: dict[str, str] = {}  # each label's family, as the first source that has one gives it
-    for batch in (
-        source.batches(["label", "family"], "Reading labels") if "label" in source.column_names else ()
-    ):
-        for row in (
-            batch.table.group_by(batch.table.column_names, use_threads=False).aggregate([]).to_pylist()
-        ):
-            if row["label"] is not None:
+def _families(source: FlowSource) -> dict[str, str]:
+    """Of each label, as the first source that has it says."""
+    found: dict[str, str] = {}
+    if "label" in source.column_names:
+        for batch in source.batches(["label", "family"], "Reading labels"):
+            pairs = batch.table.group_by(batch.table.column_names, use_threads=False).aggregate([])
+            for row in pairs.filter(pairs["label"].is_valid()).to_pylist():
                 found.setdefault(row["label"], row.get("family") or row["label"])
-    if absent := [
-        old for old in names.renames if folded(old) not in map(folded, found) and old not in benign
-    ]:
-        log.warning(f"No source has a class called {first_few(map(repr, absent), 4)}.")
+    return found
+
+
+def _classes(source: FlowSource, names: LabelMap, benign: Collection[str]) -> _Classes:
+    found = _families(source)
+    known = {folded(name) for name in (*found, *benign)}
+    if absent := [repr(old) for old in names.renames if folded(old) not in known]:
+        log.warning(f"No source has a class called {first_few(absent, 4)}.")
     refuse_doubtful(map(names.apply, found))
     spellings: dict[str, str] = {}
     new_names: dict[str, str | None] = {}
@@ -168,32 +167,33 @@ def _classes(source: FlowSource, names: LabelMap, benign: Collection[str]) -> _C
 
 def _write(folder: Path, part: NewPart, source: FlowSource, origin: str, classes: _Classes) -> _Counted:
     table = part.read()
-
-    def column(name: str, kind: pa.DataType) -> pa.Array:
-        return (
-            table[name].combine_chunks().cast(kind)
-            if name in table.column_names
-            else pa.nulls(len(table), kind)
-        )
-
-    old = column("label", pa.string()).dictionary_encode()
+    old = _column(table, "label", pa.string()).dictionary_encode()
     new = [classes.new_names[name] for name in old.dictionary.to_pylist()]
     families = [name and classes.families.get(name, name) for name in new]
     label, family = (pa.array(each, pa.string()).take(old.indices) for each in (new, families))
-    attempted, rule = (
-        pc.if_else(label.is_valid(), column("attempted", pa.bool_()), None),
-        column("rule", pa.string()),
-    )
+    attempted = pc.if_else(label.is_valid(), _column(table, "attempted", pa.bool_()), None)
+    rule = _column(table, "rule", pa.string())
+    # A corpus's flows keep theirs, unless anonymizing has removed the column.
     member = source.members[part.file]
-    if "origins" in member.manifest:  # a corpus's flows keep theirs
-        origins = column(ORIGIN, pa.string()).dictionary_encode()
-    else:
-        origins = arrow.from_codes(np.zeros(len(table), np.int32), [origin])
-    labelled = (label.dictionary_encode(), family.dictionary_encode(), pc.not_equal(label, BENIGN), attempted)
-    own = table.select([name for name in table.column_names if name not in (ORIGIN, *LABEL_COLUMNS)])
-    added = {ORIGIN: origins, **dict(zip(LABEL_COLUMNS, (*labelled, rule.dictionary_encode()), strict=True))}
+    is_corpus = "origins" in member.manifest and ORIGIN in member.column_names
+    origins = _column(table, ORIGIN, pa.string()) if is_corpus else pa.repeat(origin, len(table))
+    added = {
+        ORIGIN: origins.dictionary_encode(),
+        "label": label.dictionary_encode(),
+        "family": family.dictionary_encode(),
+        "is_attack": pc.not_equal(label, BENIGN),
+        "attempted": attempted,
+        "rule": rule.dictionary_encode(),
+    }
+    own = table.select([name for name in table.column_names if name not in added])
     written = write_part(folder, with_columns(own, added), part.stream, part.number)
     return _Counted(written, _counts(label), _counts(label.filter(attempted)), _counts(rule))
+
+
+def _column(table: pa.Table, name: str, kind: pa.DataType) -> pa.Array:
+    if name not in table.column_names:
+        return pa.nulls(len(table), kind)
+    return table[name].combine_chunks().cast(kind)
 
 
 def _counts(column: pa.Array) -> Counter[str]:

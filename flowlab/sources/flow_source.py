@@ -20,7 +20,7 @@ from flowlab.dataset.stored import dataset_at, open_dataset
 from flowlab.kernels.compiled import Array
 from flowlab.sources.captures import MeasuredCaptures, Metering, holds_captures
 from flowlab.sources.frames import Frame, MeterRecord, to_arrow
-from flowlab.sources.opened import Dataset, Scratch, Timeouts, as_text, common_schema, conformed
+from flowlab.sources.opened import Dataset, MeterTimeouts, TemporaryFolder, as_text, common_schema, conformed
 from flowlab.sources.parsed import OpenTable, ParsedTable, announce
 from flowlab.tables.files import table_files
 from flowlab.tables.formats import FLOWLAB
@@ -71,7 +71,9 @@ class FlowSource:
             name for name in first.feature_names if all(name in each.feature_names for each in members)
         )
         is_cut_alike = all(each.format.timeouts == first.format.timeouts for each in members)
-        self.timeouts = Timeouts(*first.format.timeouts) if is_cut_alike and first.format.timeouts else None
+        self.timeouts = (
+            MeterTimeouts(*first.format.timeouts) if is_cut_alike and first.format.timeouts else None
+        )
         self.settings: dict[str, Any] = {
             name: value
             for name, value in first.settings.items()
@@ -238,7 +240,7 @@ def _check_headers(tables: list[OpenTable], *, only_copies: bool) -> None:
 
 
 def _parsed(tables: list[OpenTable]) -> dict[OpenTable, ParsedTable]:
-    scratch = Scratch()
+    scratch = TemporaryFolder()
     with progress("Parsing", None) as advance:
         return {
             table: ParsedTable(table, scratch, scratch.path / str(number), advance)

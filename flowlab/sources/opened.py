@@ -16,8 +16,9 @@ import pyarrow as pa
 from flowlab.base.database import writing_temporary_files
 from flowlab.base.errors import FlowlabError
 from flowlab.dataset.entries import Manifest, Provenance, StoredTimeouts
+from flowlab.dataset.manifest import damaged
 from flowlab.dataset.parts import Part
-from flowlab.dataset.stored import PartReader, complete_parts, time_resolution_ns
+from flowlab.dataset.stored import PartReader, time_resolution_ns
 from flowlab.kernels.compiled import Array
 from flowlab.sources.frames import MeterRecord
 from flowlab.tables.formats import FLOWLAB, Format, format_of
@@ -26,7 +27,7 @@ from flowlab.tables.plan import existing_column
 from flowlab.tables.roles import NOT_INPUTS, role_of
 
 
-class Timeouts(NamedTuple):
+class MeterTimeouts(NamedTuple):
     """In seconds; None where the meter has no such timeout."""
 
     idle: float | None
@@ -42,7 +43,7 @@ class PartRows(NamedTuple):
     resolution_ns: int  # a flow began less than this long after its `start_time`
 
 
-class Scratch:
+class TemporaryFolder:
     """A temporary folder, which lasts as long as anything refers to it."""
 
     def __init__(self) -> None:
@@ -54,13 +55,15 @@ class Scratch:
 class Dataset:
     is_table = False  # whether it stands for a file or a frame
 
-    def __init__(self, folder: Path, manifest: Manifest, scratch: Scratch | None = None) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, scratch: TemporaryFolder | None = None) -> None:
         self.folder, self.manifest, self.scratch = folder, manifest, scratch
         self.name = as_text(folder)  # for messages and reports
         self.path: Path | None = folder  # inside an archive, the archive's path and then the file's
         self.format, self.row_count = _format_of(manifest), manifest["flows"]
         self.settings: Mapping[str, Any] = manifest["settings"]
-        self.parts, self.reader = complete_parts(folder, manifest), PartReader(folder, is_fresh=bool(scratch))
+        self.parts, self.reader = manifest["parts"], PartReader(folder, is_fresh=bool(scratch))
+        if (rows := sum(part["rows"] for part in self.parts)) != self.row_count:
+            raise damaged(folder, f"its parts hold {rows:,} of {self.row_count:,} flows")
         self.schema = self.reader.schema(self.parts[0])
         self.column_names: list[str] = self.schema.names
         self.roles = {name: role_of(name, self.format) for name in self.column_names}

@@ -21,9 +21,9 @@ from flowlab.schema.classes import is_benign
 from flowlab.sources.frames import record_of
 from flowlab.sources.opened import (
     Dataset,
+    MeterTimeouts,
     PartRows,
-    Scratch,
-    Timeouts,
+    TemporaryFolder,
     as_text,
     common_schema,
     recorded_format,
@@ -53,7 +53,6 @@ class _Written(NamedTuple):
     part: Part
     schema: pa.Schema
     labels: Counter[str]
-    first_place: int
 
 
 class ParsedTable(Dataset):
@@ -61,7 +60,7 @@ class ParsedTable(Dataset):
 
     is_table = True
 
-    def __init__(self, table: OpenTable, scratch: Scratch, folder: Path, advance: Advance) -> None:
+    def __init__(self, table: OpenTable, scratch: TemporaryFolder, folder: Path, advance: Advance) -> None:
         written, self._first_rows = _write(table, folder, advance)
         while table.revise():
             shutil.rmtree(folder)
@@ -100,14 +99,14 @@ def _write(table: OpenTable, folder: Path, advance: Advance) -> tuple[list[_Writ
             raise FlowlabError(f"{table.file} has a column that cannot be stored ({error}). {cure}") from None
         found = rows["label"].drop_null().value_counts().to_pylist() if "label" in columns else []
         labels = Counter({each["values"]: each["counts"] for each in found})
-        return _Written(part, rows.schema, labels, int(places[0]) if len(places) else 0)
+        return _Written(part, rows.schema, labels)
 
     with writing_temporary_files():
         folder.mkdir()
     written, first_rows = [], {}
     for block in table.blocks(keep):
-        written.append(each := block.contents)
-        first_rows[each.part["name"]] = int(block.rows[0]) - each.first_place if len(block.rows) else 0
+        written.append(block.contents)
+        first_rows[block.contents.part["name"]] = block.first_row
         advance(len(block.rows))
     return written, first_rows
 
@@ -117,7 +116,7 @@ def _manifest(table: OpenTable, written: list[_Written]) -> Manifest:
     labels = sum((each.labels for each in written), Counter[str]())
     source = Provenance(
         meter=table.format.meter,
-        timeouts=table.format.timeouts and Timeouts(*table.format.timeouts).stored(),
+        timeouts=table.format.timeouts and MeterTimeouts(*table.format.timeouts).stored(),
         time_resolution_ns=table.resolution_ns,
         feature_names=[name for name, role in table.roles.items() if role.is_measured],
         skipped_rows=dict(table.skipped),

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from flowlab.base.database import database
 from flowlab.schema.settings import SECOND, FlowSettings
 from flowlab.sources.flow_source import FlowSource
-from flowlab.sources.opened import Timeouts
+from flowlab.sources.opened import MeterTimeouts
 from flowlab.tables.formats import FLOWLAB
 
 _USUAL = (1, 2, 3, 5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 240, 300, 600, 900, 1200, 1800, 3600, math.inf)
@@ -31,7 +31,7 @@ _SHORTEST_CUTS = """
 """
 
 
-def fitting_timeouts(source: FlowSource) -> Timeouts | None:
+def fitting_timeouts(source: FlowSource) -> MeterTimeouts | None:
     """Those on record; or else the defaults, or other usual ones, if the rows could have been cut so."""
     if (
         source.timeouts
@@ -44,7 +44,7 @@ def fitting_timeouts(source: FlowSource) -> Timeouts | None:
     active = _within(longest_flow, active_cut, FlowSettings.active_timeout)
     if idle is None or active is None or idle == math.inf:
         return None
-    return Timeouts(idle, None if active == math.inf else active)
+    return MeterTimeouts(idle, None if active == math.inf else active)
 
 
 def _within(least: float, most: float, default: float) -> float | None:

@@ -49,7 +49,7 @@ class Request(NamedTuple):
     decimal: str = "."
 
 
-class Reader(Protocol):
+class TableReader(Protocol):
     file: TableFile | MemoryTable
     header: list[str]  # all empty when the file has none
     first_row: int  # the number of the first row of data, as an editor shows it

@@ -95,7 +95,7 @@ class FlowTable:
                 for name, survey in found.surveys.items():
                     surveys[name] = surveys[name].joined(survey) if name in surveys else survey
                 self.skipped += block.skipped
-                yield Block(kept, block.rows, block.skipped)
+                yield Block(kept, block.first_row, block.rows, block.skipped)
                 if number == 0 and oddities.worded():
                     return
 

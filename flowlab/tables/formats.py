@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from flowlab.tables.times import Clock, Recording
+from flowlab.tables.times import FormatClock, Recording
 
 _SIDES = ("fwd", "bwd")
 _STATISTICS = ("mean", "std", "min", "max")
@@ -27,7 +27,7 @@ class Format:
     additions: str = ""  # what the dataset's makers added afterwards
     times: str = ""  # other columns that tell when the flow was seen
     categories: str = ""  # other columns that hold words
-    clock: Clock = field(default_factory=Clock)
+    clock: FormatClock = field(default_factory=FormatClock)
     timeouts: tuple[float | None, float | None] | None = None  # idle and active, in seconds
     header: str = ""  # for files that come without one
     uses_our_names: bool = False
@@ -54,7 +54,7 @@ def _statistics(ours: str, theirs: str, unit: str = "") -> dict[str, str]:
 
 
 _SHORT_TUPLE = _pairs("src_ip=src_ip src_port=src_port dst_ip=dst_ip dst_port=dst_port protocol=protocol")
-_LOCAL_CLOCK = Clock(is_optional=True)
+_LOCAL_CLOCK = FormatClock(is_optional=True)
 _CIC = {
     **_pairs("start_time=timestamp duration=flow_duration:us label=label"),
     **_pairs("bytes_per_s=flow_bytes_s pkts_per_s=flow_packets_s"),
@@ -79,7 +79,7 @@ CICFLOWMETER_4 = Format(
         "cwe_flag_count": "cwr_flag_count",
     },
     identifiers="id flow_id attempted_category",
-    clock=Clock(day_first_with_am_pm=True),
+    clock=FormatClock(day_first_with_am_pm=True),
     timeouts=(None, 120),
     lumps_protocols=True,
 )
@@ -101,7 +101,7 @@ CORRECTED_CICFLOWMETER = replace(
         **_statistics("pkt_len", "packet_length"),
         **_statistics("idle", "idle", ":us"),
     },
-    clock=Clock(zone="UTC"),
+    clock=FormatClock(zone="UTC"),
 )
 
 # In the two original datasets the flag columns are not counts, so they keep their own names.
@@ -117,7 +117,7 @@ CICIDS2017 = replace(
         **_pairs("bwd_pkt_count=total_backward_packets bwd_byte_count=total_length_of_bwd_packets"),
         "protocol": "protocol",
     },
-    clock=Clock(day_first_with_am_pm=True, recording=Recording((2017, 7, 3), (2017, 7, 7), "-03:00")),
+    clock=FormatClock(day_first_with_am_pm=True, recording=Recording((2017, 7, 3), (2017, 7, 7), "-03:00")),
     pads_payload=True,
 )
 
@@ -128,7 +128,7 @@ CICDDOS2019 = replace(
     signature="simillarhttp | inbound total_fwd_packets | inbound init_win_bytes_forward",
     additions="simillarhttp inbound",
     categories="simillarhttp",
-    clock=Clock(recording=Recording((2018, 11, 3), (2018, 12, 1), "America/Halifax", lacks_pm=False)),
+    clock=FormatClock(recording=Recording((2018, 11, 3), (2018, 12, 1), "America/Halifax", lacks_pm=False)),
 )
 
 CICIDS2018 = replace(
@@ -144,7 +144,7 @@ CICIDS2018 = replace(
         **_pairs("fwd_iat_total=fwd_iat_tot:us bwd_iat_total=bwd_iat_tot:us"),
         **_statistics("{}_pkt_len", "{}_pkt_len"),
     },
-    clock=Clock(day_first_with_am_pm=True, recording=Recording((2018, 2, 14), (2018, 3, 2), "-04:00")),
+    clock=FormatClock(day_first_with_am_pm=True, recording=Recording((2018, 2, 14), (2018, 3, 2), "-04:00")),
 )
 
 # It has the names of CSE-CIC-IDS2018 in another order. Its lengths include headers, and its gaps are 0
@@ -192,7 +192,7 @@ RUSTIFLOW = Format(
     },
     identifiers="source_port_iana",
     categories="flow_expire_cause destination_port_iana",
-    clock=Clock(zone="UTC"),
+    clock=FormatClock(zone="UTC"),
 )
 
 LYCOS = Format(
@@ -373,7 +373,7 @@ ZEEK = Format(
     identifiers="uid tunnel_parents community_id orig_l2_addr resp_l2_addr",
     labels="detailed_label det_label detailedlabel",
     categories="proto service conn_state history local_orig local_resp",
-    clock=Clock(small_unit="s"),
+    clock=FormatClock(small_unit="s"),
     has_one_icmp=True,
 )
 
@@ -389,7 +389,7 @@ TON_IOT = Format(
     identifiers="ssl_subject ssl_issuer http_uri http_referrer http_user_agent",
     categories="""proto service conn_state dns_aa dns_rd dns_ra dns_rejected ssl_version ssl_cipher
     ssl_resumed ssl_established weird_name""",
-    clock=Clock(small_unit="s"),
+    clock=FormatClock(small_unit="s"),
     no_values=("0.0.0.0",),  # in `src_bytes` of some files
     has_one_icmp=True,
 )

@@ -14,7 +14,7 @@ from flowlab.kernels.compiled import Array
 from flowlab.tables import values
 from flowlab.tables.cells import BadRow, are_few
 from flowlab.tables.layout import is_number
-from flowlab.tables.plan import TIMES, Origin
+from flowlab.tables.plan import TIMES, PlannedColumn
 from flowlab.tables.roles import OUR_FEATURES
 from flowlab.tables.values import Column
 
@@ -33,7 +33,7 @@ class OddCells(NamedTuple):
 class Oddities:
     """Those of one block, by places in it; or of the blocks that were added, by row numbers."""
 
-    def __init__(self, origins: Mapping[str, Origin]) -> None:
+    def __init__(self, origins: Mapping[str, PlannedColumn]) -> None:
         self._origins = origins
         self._filled, self._places = Counter[str](), dict[str, Array]()
         self.odd: dict[str, OddCells] = {}
@@ -103,5 +103,5 @@ class Oddities:
         return f"{place} is not a number"
 
 
-def ignoring(origin: Origin) -> str:
+def ignoring(origin: PlannedColumn) -> str:
     return f'pass --ignore-column "{origin.title[1:-1]}".'

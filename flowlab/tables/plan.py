@@ -11,7 +11,7 @@ import pyarrow as pa
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.times import PER_SECOND
 from flowlab.tables import roles
-from flowlab.tables.cells import BadRow, Reader, are_few
+from flowlab.tables.cells import BadRow, TableReader, are_few
 from flowlab.tables.distinct import TimeColumn
 from flowlab.tables.files import MemoryTable, TableFile
 from flowlab.tables.formats import FLOWLAB, FORMATS, OWN_TABLE, recognise
@@ -32,7 +32,7 @@ _SMALLEST_TIME = 10**8  # in seconds, 1973
 
 
 @dataclass(frozen=True)
-class Origin:
+class PlannedColumn:
     """Where one column of the result comes from."""
 
     position: int
@@ -56,7 +56,7 @@ class _Theirs(NamedTuple):
 class Plan:
     """Made from the header and the first rows."""
 
-    def __init__(self, reader: Reader, options: ReadOptions) -> None:
+    def __init__(self, reader: TableReader, options: ReadOptions) -> None:
         self._reader, self._options = reader, options
         # Each of these messages names the option that settles it.
         self.ambiguities: list[str] = []  # several columns could be one of ours, and none is taken
@@ -268,7 +268,7 @@ class Plan:
                 f'{title!r} has no known unit. Pass --column "duration={title}:s", or :ms, :us or :ns.'
             )
 
-    def _origins(self) -> dict[str, Origin]:
+    def _origins(self) -> dict[str, PlannedColumn]:
         origins = {}
         for ours, (name, unit) in self._chosen.items():
             role = role_of(ours, self.format)
@@ -301,10 +301,10 @@ class Plan:
         names = [self._chosen["protocol"].name, *self.format.columns.get("protocol", "").split("|"), "proto"]
         return any(name in self._categories and name in self._positions for name in names)
 
-    def _origin(self, name: str, role: Role, unit: str | None = None) -> Origin:
+    def _origin(self, name: str, role: Role, unit: str | None = None) -> PlannedColumn:
         position = self._positions[name]
         holds_numbers, is_empty = self._sample.holds_numbers(position), not self._sample.cells(position)
-        return Origin(position, repr(self._title(name)), role, holds_numbers, is_empty, unit)
+        return PlannedColumn(position, repr(self._title(name)), role, holds_numbers, is_empty, unit)
 
 
 @lru_cache(1 << 12)  # each column is compared with every other
@@ -317,7 +317,7 @@ def _is_span(ours: str) -> bool:
     return ours in OUR_FEATURES and OUR_FEATURES[ours].unit == "s"
 
 
-def _implied_header(reader: Reader) -> list[str]:
+def _implied_header(reader: TableReader) -> list[str]:
     """By the number of columns, and by words where that format has its protocol."""
     for each in FORMATS:
         header = each.header.split()

@@ -5,13 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from flowlab.base.parallel import in_order, job_count
 from flowlab.kernels.compiled import Array
-from flowlab.tables.cells import BadRow, Cells, Reader, Request, UnknownKind
+from flowlab.tables.cells import BadRow, Cells, Request, TableReader, UnknownKind
 from flowlab.tables.delimited import DelimitedReader
 from flowlab.tables.files import MemoryTable, TableFile
 
@@ -20,14 +19,14 @@ T = TypeVar("T")
 _MOST_JOBS = 4  # each holds a block, about 100 MB with its cells
 
 
-@dataclass
-class Block(Generic[T]):
+class Block(NamedTuple, Generic[T]):
     contents: T
-    rows: Array  # each row's number in the file
-    skipped: Counter[str]  # rows without data, by reason
+    first_row: int  # the number in the file of its first row, which may hold no data
+    rows: Array  # those of the rows that do
+    skipped: Counter[str]  # the others, by reason
 
 
-def open_reader(file: TableFile | MemoryTable, *, only_flows: bool) -> Reader:
+def open_reader(file: TableFile | MemoryTable, *, only_flows: bool) -> TableReader:
     """`only_flows` passes over the other events of an EVE log."""
     if isinstance(file, TableFile):
         with file.open() as stream:
@@ -47,20 +46,19 @@ def open_reader(file: TableFile | MemoryTable, *, only_flows: bool) -> Reader:
     return TypedReader(file)
 
 
-def read_blocks(reader: Reader, request: Request, convert: Callable[[Cells], T]) -> Generator[Block[T]]:
+def read_blocks(reader: TableReader, request: Request, convert: Callable[[Cells], T]) -> Generator[Block[T]]:
     """At least one block. `convert` runs on any thread."""
 
-    def converted(task: Callable[[], Cells]) -> Block[T]:
+    def converted(task: Callable[[], Cells]) -> tuple[T, Array, Counter[str]]:
         cells = task()
-        return Block(convert(cells), cells.rows, cells.skipped)
+        return convert(cells), cells.rows, cells.skipped
 
     next_row = reader.first_row
     tasks = (partial(converted, task) for task in reader.tasks(request))
     with closing(in_order(tasks, min(job_count(None), _MOST_JOBS))) as blocks:
         try:
-            for block in blocks:
-                block.rows = block.rows + next_row
-                next_row += len(block.rows) + block.skipped.total()
-                yield block
+            for contents, places, skipped in blocks:
+                yield Block(contents, next_row, places + next_row, skipped)
+                next_row += len(places) + skipped.total()
         except BadRow as bad:
             raise bad.at(reader.file, next_row + bad.index) from None

@@ -12,7 +12,7 @@ from itertools import chain
 
 from flowlab.base.times import PER_SECOND, SECOND, parse_time, read_written
 from flowlab.schema.classes import is_benign
-from flowlab.tables.cells import MISSING, Reader
+from flowlab.tables.cells import MISSING, TableReader
 from flowlab.tables.layout import is_number
 from flowlab.tables.names import USUAL, ranked
 from flowlab.tables.values import UNIT, protocol_or_none
@@ -25,7 +25,7 @@ _FEWEST_WITNESSES, _AGREEMENT, _TOLERANCE = 3, 0.8, 0.02
 
 
 class Sample:
-    def __init__(self, reader: Reader, no_values: Collection[str] = ()) -> None:
+    def __init__(self, reader: TableReader, no_values: Collection[str] = ()) -> None:
         self._reader, self._no_values = reader, no_values
         self._cells: dict[int, list[str]] = {}
 

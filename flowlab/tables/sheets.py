@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from flowlab.kernels.compiled import Array
-from flowlab.tables.cells import BadRow, Cells, Reader, Request
+from flowlab.tables.cells import BadRow, Cells, Request, TableReader
 from flowlab.tables.distinct import TimeColumn, distinct
 from flowlab.tables.files import TableFile
 from flowlab.tables.names import numbered_apart, tidy
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.readers import open_reader, read_blocks
-from flowlab.tables.times import Clock, TimeReader
+from flowlab.tables.times import FormatClock, TimeReader
 
 T = TypeVar("T")
 
@@ -36,7 +36,7 @@ class Sheet(NamedTuple):
 
     def times(self, name: str, options: ReadOptions) -> Array:
         """Each row's first and last nanosecond, as two columns. An empty cell is all time."""
-        clock = TimeReader(repr(name), None, Clock(), options)
+        clock = TimeReader(repr(name), None, FormatClock(), options)
         column = TimeColumn(self.columns[name])
         with self.naming_rows():
             clock.note(clock.survey(column))
@@ -84,7 +84,7 @@ def sheet_batches(file: Path | TableFile, columns: Collection[str] | None = None
         yield Sheet(file, block.contents, block.rows, block.skipped, reader.delimiter)
 
 
-def _opened(file: Path | TableFile) -> tuple[TableFile, Reader, dict[str, int]]:
+def _opened(file: Path | TableFile) -> tuple[TableFile, TableReader, dict[str, int]]:
     """Columns without a header are called '0', '1' and so on."""
     file = file if isinstance(file, TableFile) else TableFile(file)
     reader = open_reader(file, only_flows=False)

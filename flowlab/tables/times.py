@@ -16,7 +16,6 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from flowlab.base.errors import FlowlabError
 from flowlab.base.times import (
     EARLIEST,
     LATEST,
@@ -42,6 +41,7 @@ UTC_TIME = pa.timestamp("ns", "UTC")
 
 _FIRST_MORNING_HOUR = 7  # where Liu et al. (IEEE CNS 2022) cut the 12-hour clock
 _TOO_MANY_FOR_CHANCE = 100  # among fewer times, a written fraction of .000 may be true
+_MOST_DIGITS_OF_SECONDS = 10
 _STEPS = (MINUTE, SECOND, 10**6, 10**3, 1)
 _CICFLOWMETER_STYLE = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d \D+")
 _ISO_STYLE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d")
@@ -64,7 +64,7 @@ class Recording(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Clock:
+class FormatClock:
     """What a format says about times that do not say it themselves."""
 
     zone: str | None = None
@@ -101,7 +101,7 @@ class TimeReader:
     """In a flow table, the column has a name of `ours`. There a date alone, or any odd cell, is no time."""
 
     def __init__(
-        self, title: str, unit: str | None, clock: Clock, options: ReadOptions, ours: str | None = None
+        self, title: str, unit: str | None, clock: FormatClock, options: ReadOptions, ours: str | None = None
     ) -> None:
         self._title, self._unit, self._clock, self._options = title, unit, clock, options
         self._ours, self._of_flows = ours, ours is not None
@@ -228,10 +228,10 @@ class TimeReader:
         return ValueError(f"the cell in {self._title} is not a date with a time of day: {reason}")
 
     def _no_unix_time(self, text: str) -> ValueError:
-        cure = f'If it counts seconds, pass --column "{self._ours}={self._title[1:-1]}:s".'
+        cure = f'If it counts seconds since 1970, pass --column "{self._ours}={self._title[1:-1]}:s".'
         if SERIAL_DATE.fullmatch(text):
             cure += " If it is a spreadsheet's count of days, format the cells as a date and time instead."
-        if not self._of_flows:
+        if not self._of_flows or len(text.partition(".")[0]) > _MOST_DIGITS_OF_SECONDS:
             cure = "Write it as a date with a time of day."
         return ValueError(f"{text[:60]!r} in {self._title} is no Unix time in s, ms, us or ns. {cure}")
 
@@ -263,7 +263,7 @@ class TimeReader:
         stated = self._options.clock or (None if may_lack_pm else "24h")
         is_open = fits_12_hours and not self._clock.zone
         return _Settled(
-            unit, day_first, _zone(zone) if zone else None, stated if is_open else "24h", has_zones
+            unit, day_first, parse_zone(zone) if zone else None, stated if is_open else "24h", has_zones
         )
 
     def _day_first(self, dates: Counter[CalendarTime]) -> bool | None:
@@ -293,10 +293,3 @@ def step_of(times: Array) -> int:
     if not len(times):
         return 0
     return next(step for step in _STEPS if not (times[:100] % step).any() and not (times % step).any())
-
-
-def _zone(name: str) -> tzinfo:
-    try:
-        return parse_zone(name.strip())
-    except ValueError:
-        raise FlowlabError(f"--timezone {name} is unknown. Give UTC, -03:00 or Europe/Paris.") from None
