@@ -9,7 +9,7 @@ from typer import Argument, Option
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.cli.console import fail_check, show
 from flowlab.cli.options import ANY_SOURCE, Call, Force, Sources, prepare_kernels
-from flowlab.labels.options import AttemptedMode, RuleOptions
+from flowlab.labels.options import AttemptedMode, ClassOptions, RuleOptions
 from flowlab.tables.options import ReadOptions
 
 
@@ -74,6 +74,7 @@ def diff(
         Option(metavar="KIND", help=f"Exit with 1 on such a change: {', '.join(_Change)}. Repeatable."),
     ] = None,
     force: Force = False,
+    classes: ClassOptions,
     options: ReadOptions,
 ) -> None:
     """Compare the labels and boundaries of two sets of flows.

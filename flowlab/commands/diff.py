@@ -18,12 +18,14 @@ from flowlab.diffing.match import match
 from flowlab.diffing.sides import Sides, check_matchable, load_shard, store_sides
 from flowlab.diffing.summary import Diff, summarise
 from flowlab.labels.language.load import DEFAULT_PACK, shipped_packs
+from flowlab.labels.options import ClassOptions
 from flowlab.report.diff import diff_report, diff_summary
 from flowlab.report.notebook import with_tables
 from flowlab.report.render.files import report_folder, write_data, write_report
 from flowlab.schema.classes import Taxonomy
 from flowlab.sources.flow_source import Sources
 from flowlab.tables.options import ReadOptions
+from flowlab.truth.label_map import read_label_map
 from flowlab.truth.packs import load_pack, require_pack
 
 _MEMORY = 800 * 10**6
@@ -36,6 +38,7 @@ def diff(
     *,
     out: StrPath | None = None,
     rules: StrPath | None = None,
+    classes: ClassOptions,
     options: ReadOptions,
     force: bool = False,
 ) -> Diff:
@@ -45,7 +48,7 @@ def diff(
     count as one; by default, the shipped pack that knows most of them. A name in `options.columns` or
     `options.ignore` that starts with `old:` or `new:` holds for that side only.
     """
-    taxonomies = _taxonomies(rules)
+    taxonomies, names = _taxonomies(rules), read_label_map(classes.label_map, classes.benign)
     old_flows = open_source(old, _for_side(options, "old:", old, new))
     new_flows = open_source(new, _for_side(options, "new:", new, old))
     for source in (old_flows, new_flows):
@@ -55,11 +58,12 @@ def diff(
         tempfile.TemporaryDirectory(prefix="flowlab-") as scratch,
     ):
         sides = store_sides(old_flows, new_flows, Path(scratch))
-        classes = classes_of(sides.old.labels, sides.new.labels, taxonomies)
-        tally, lines = _compare(sides, classes, Path(scratch))
+        old_labels, new_labels = ([*map(names.apply, side.labels)] for side in (sides.old, sides.new))
+        compared = classes_of(old_labels, new_labels, taxonomies)
+        tally, lines = _compare(sides, compared, Path(scratch))
         with progress("Listing the changes", None), database(_MEMORY, keep_order=False, jobs=1) as db:
             open_lines(db, lines)
-            found = summarise(db, sides, classes, tally)
+            found = summarise(db, sides, compared, tally)
             if folder:
                 write_data(folder, "diff", asdict(found), all_changes(db, sides))
                 write_report(folder, diff_report(found))

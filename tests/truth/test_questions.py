@@ -191,6 +191,15 @@ def test_a_label_map_serves_a_shipped_pack(week, tmp_path):
     assert dict(stored(tmp_path / "out", "label", "family"))["Guessing"] == families["FTP-Patator"]
 
 
+def test_diff_reads_both_sides_by_the_label_map(build, tmp_path):
+    build(CASES / "attackers.csv")
+    flowlab.label(tmp_path / "out", label_map={"syn_scan": "Office"}, out=tmp_path / "other")
+    command = "diff", tmp_path / "out", tmp_path / "other", "--out", tmp_path / "d", "--force"
+    names = written(tmp_path, "old,new\nOffice,syn_scan\n", "map.csv")
+    options = [], ["--label-map", names], ["--benign", "Office", "--benign", "syn_scan"]
+    assert [call_flowlab(*command, "--fail-on", "labels", *each).returncode for each in options] == [1, 0, 0]
+
+
 def test_codes_get_their_meaning_from_the_options(build, tmp_path):
     rules = written(tmp_path, "ip,label\n192.0.2.20,1\n192.0.2.66,0\n", "coded.csv")
     build(rules, benign=["1"])
