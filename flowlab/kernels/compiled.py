@@ -6,7 +6,7 @@ allocate: without numba's reference counting, slices and array arguments cost no
 
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, Literal, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
@@ -21,8 +21,11 @@ R = TypeVar("R")
 
 Array = np.ndarray[Any, Any]
 Record = Any  # one element of a structured array; its dtype lists the fields
+# numba compiles a function again for None, and then leaves out the branches that None rules out. So a kernel
+# that is given `in_full=None` lacks the code for rare input, and takes half as long to compile.
+InFull = Literal[True] | None
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:

@@ -162,8 +162,8 @@ class Assembler:
         held.keep(swept.open)
         if swept.due:
             due.keep(swept.due)
-        if len(swept.tallies.rows):
-            held.tallies.append(swept.tallies)
+        if len(swept.tallies):
+            held.tallies.append(Tallies.of(swept.tallies))
         held.settled = min(held.settled, swept.settled)
         held.copies += swept.copies
         held.repeats += swept.repeats

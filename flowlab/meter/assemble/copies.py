@@ -60,8 +60,33 @@ def search_among(held: Bundle, taps: int) -> Search:
 
 
 @inlined
+def may_repeat(packets: Array) -> bool:
+    """Not while each side's ids count up and stay short of a full turn, which spares most of the search."""
+    a_id = b_id = -1
+    a_turn = b_turn = a_before = b_before = 0  # how far they have come in this stretch, and in the one before
+    for index in range(len(packets)):
+        packet = packets[np.uint64(index)]
+        ip_id, previous = packet.signature & 0xFFFF, b_id if packet.side else a_id
+        step = (ip_id - previous - 1 & 0xFFFF) + 1 if previous >= 0 else 0
+        a_id, b_id = a_id if packet.side else ip_id, ip_id if packet.side else b_id
+        a_turn, b_turn = a_turn + (0 if packet.side else step), b_turn + (step if packet.side else 0)
+        if (a_before + a_turn | b_before + b_turn) > 0xFFFF:
+            return True
+        if index % REACH_IN_PACKETS == REACH_IN_PACKETS - 1:
+            a_before, b_before, a_turn, b_turn = a_turn, b_turn, 0, 0
+    return False
+
+
+@inlined
 def survey(
-    packets: Array, key: Record, offset: int, until: int, search: Search, tallies: Array, rows: int
+    packets: Array,
+    key: Record,
+    offset: int,
+    until: int,
+    is_searched: bool,
+    search: Search,
+    tallies: Array,
+    rows: int,
 ) -> tuple[int, int]:
     """Mark and tally one key's new packets before `until`. They begin `offset` into the task's.
 
@@ -71,7 +96,7 @@ def survey(
     while first < len(packets) and packets[first].marks & (JUDGED | REPEAT):
         unjudged = min(unjudged, packets[first].time) if _waits(packets[first]) else unjudged
         first += 1
-    start, first_row = _link_from(packets, first, offset, search), rows
+    start, first_row = _link_from(packets, first, offset, search) if is_searched else first, rows
     packets, pairs = packets[start:], hosts_of(key)
     for index in range(first - start, len(packets)):
         packet, link = packets[np.uint64(index)], search.links[np.uint64(index)]
@@ -79,12 +104,12 @@ def survey(
             break
         if packet.marks & JUDGED:
             continue
-        if link.before or packet.marks & REPEAT:
+        if (is_searched and link.before) or packet.marks & REPEAT:
             packet.marks |= REPEAT
             unjudged = min(unjudged, packet.time)
             continue
         packet.marks |= JUDGED
-        sightings = _telling_sightings(packets, index, search.links) if link.after else 1
+        sightings = _telling_sightings(packets, index, search.links) if is_searched and link.after else 1
         if not sightings:
             continue
         slot, serial = packet.time // SLOT, _serial(packet)

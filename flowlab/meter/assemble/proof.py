@@ -38,25 +38,15 @@ _SCOPES = _PAIR, _KIND, _SENDER, _EVERYBODY = -1, TO_GROUP, -1 << 32, 0
 
 
 class Tallies(NamedTuple):
-    """Those of one task. Most are of single packets, and are never looked at again."""
+    """Those of one task. Most are never looked at again."""
 
     rows: Array
-    repeated: Array  # the rows of packets that were recorded more than once
-    singles: Array  # the others, added up for each slot and kind
+    first_slot: int
+    last_slot: int
 
     @classmethod
     def of(cls, rows: Array) -> "Tallies":
-        is_single = rows["sightings"] == 1
-        cells = (rows["slot"] << 1 | rows["hosts"].astype(np.int32) & _KIND)[is_single]
-        distinct = _distinct(cells)
-        singles = np.ones(len(distinct), TALLY)
-        singles["slot"], singles["hosts"] = distinct >> 1, distinct & _KIND
-        singles["packets"] = np.bincount(np.searchsorted(distinct, cells), rows["packets"][is_single])
-        return cls(rows, rows.take(np.flatnonzero(~is_single)), singles)
-
-    @property
-    def slots(self) -> Array:
-        return np.concatenate([self.singles["slot"], self.repeated["slot"]])
+        return cls(rows, int(rows["slot"].min()), int(rows["slot"].max()))
 
 
 class Proof(NamedTuple):
@@ -71,30 +61,38 @@ def proven_until(surveyed: int) -> int:
 
 
 def still_needed(tallies: Sequence[Tallies], judged_until: int) -> list[Tallies]:
-    slots = _slots_of(tallies)
-    before = slots[slots < judged_until // SLOT][-SLOTS_BACK:]
-    if not len(before):
-        return [*tallies]
-    kept = []
-    for each in tallies:
-        if each.slots.min() >= before[0]:
-            kept.append(each)
-        elif each.slots.max() >= before[0]:
-            kept.append(Tallies.of(each.rows.take(np.flatnonzero(each.rows["slot"] >= before[0]))))
-    return kept
+    slots = {slot for each in tallies for slot in (each.first_slot, each.last_slot)}
+    earlier = sorted(slot for slot in slots if slot < judged_until // SLOT)[-SLOTS_BACK:]
+    return [each for each in tallies if not earlier or each.last_slot >= earlier[0]]
 
 
 def proof_from(tallies: Sequence[Tallies]) -> Proof:
-    """The tallies of a sender without repeats change no verdict, beyond that there were some."""
-    repeated = joined(_NO_ROWS, *(each.repeated for each in tallies))
-    senders, theirs = _distinct(repeated["hosts"] & _SENDER), [_NO_ROWS]
-    for rows, _, _ in tallies if len(senders) else ():
+    """Only a sender that has repeats needs tallies of its own."""
+    repeated = joined(_NO_ROWS, *(_chosen(rows, rows["sightings"] > 1) for rows, _, _ in tallies))
+    senders, of_senders, of_all = _distinct(repeated["hosts"] & _SENDER), [_NO_ROWS], [repeated]
+    for rows, _, _ in tallies if len(repeated) else ():
         its = rows["hosts"] & _SENDER
-        is_theirs = senders[np.searchsorted(senders, its).clip(max=len(senders) - 1)] == its
-        theirs.append(rows.take(np.flatnonzero(is_theirs)))
-    of_senders, of_all = joined(*theirs), joined(repeated, *(each.singles for each in tallies))
-    tables = tuple(_added_up(of_senders if scope & _SENDER else of_all, scope) for scope in _SCOPES)
-    return Proof(tables, _slots_of(tallies), np.empty(int(repeated["sightings"].max(initial=1)) + 1, TALLY))
+        of_senders.append(_chosen(rows, senders.take(np.searchsorted(senders, its), mode="clip") == its))
+        of_all.append(_singles(rows))
+    theirs, everybodys = joined(*of_senders), joined(*of_all)
+    tables = tuple(_added_up(theirs if scope & _SENDER else everybodys, scope) for scope in _SCOPES)
+    totals = np.empty(int(repeated["sightings"].max(initial=1)) + 1, TALLY)
+    return Proof(tables, _distinct(everybodys["slot"]), totals)
+
+
+def _chosen(rows: Array, is_chosen: Array) -> Array:
+    return rows.take(np.flatnonzero(is_chosen))
+
+
+def _singles(rows: Array) -> Array:
+    """The packets that were recorded once, for each slot and kind. They are too many for `_added_up`."""
+    is_single = rows["sightings"] == 1
+    cells = (rows["slot"] << 1 | rows["hosts"].astype(np.int32) & _KIND)[is_single]
+    distinct = _distinct(cells)
+    singles = np.ones(len(distinct), TALLY)
+    singles["slot"], singles["hosts"] = distinct >> 1, distinct & _KIND
+    singles["packets"] = np.bincount(np.searchsorted(distinct, cells), rows["packets"][is_single])
+    return singles
 
 
 def _added_up(rows: Array, scope: int) -> Array:
@@ -106,10 +104,6 @@ def _added_up(rows: Array, scope: int) -> Array:
     for name, combine in {"packets": np.add, "lowest": np.minimum, "highest": np.maximum}.items():
         sums[name] = combine.reduceat(rows[name][order], starts)
     return sums
-
-
-def _slots_of(tallies: Sequence[Tallies]) -> Array:
-    return _distinct(np.concatenate([_NO_ROWS["slot"], *(each.slots for each in tallies)]))
 
 
 def _distinct(values: Array) -> Array:

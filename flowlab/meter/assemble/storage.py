@@ -9,7 +9,7 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -27,7 +27,7 @@ SMALL_ARRAY = 2**25  # bytes; a working array up to this size is part of its thr
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _UNITS |= {f"{letter}i": 1024**power for power, letter in enumerate("kmgt", 1)}
-_SMALLEST_FILE, _ALIGNMENT = 2**24, 64
+_SMALLEST_FILE, _HUGE_PAGE, _ALIGNMENT = 2**24, 2**21, 64
 _EVICTION_SECONDS = 0.02
 _in_use: ContextVar["Storage | None"] = ContextVar("storage", default=None)
 
@@ -90,7 +90,7 @@ class Storage:
                 self._taken -= self._loans.pop(id(self._returned.pop()))[1]
             if needed and self._taken + needed > limit:
                 return self._on_disk(size, dtype)
-            array = np.empty(size, dtype)
+            array = _in_memory(size, dtype)
             loan = weakref.ref(array, self._returned.append)
             self._loans[id(loan)], self._taken = (loan, needed), self._taken + needed
             return array
@@ -115,6 +115,16 @@ class WorkSpace(Scratch):
         if storage and size * self._array.itemsize > SMALL_ARRAY:
             return storage.working(size, self._array.dtype)
         return super().take(size)
+
+
+def _in_memory(size: int, dtype: np.dtype) -> Array:
+    """A large array gets pages of its own. Linux's allocator would keep them after the array is gone."""
+    if size * dtype.itemsize < 2 * _HUGE_PAGE or not hasattr(mmap, "MADV_HUGEPAGE"):
+        return np.empty(size, dtype)
+    pages = mmap.mmap(-1, -(-size * dtype.itemsize // _HUGE_PAGE) * _HUGE_PAGE, mmap.MAP_PRIVATE)
+    with suppress(OSError):  # a kernel may be built without them
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, dtype, size)
 
 
 def _mapped_file(size: int, folder: Path | None) -> mmap.mmap:

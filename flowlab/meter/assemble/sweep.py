@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
+from flowlab.kernels.compiled import Array, InFull, Record, helper, inlined, kernel
 from flowlab.kernels.memory import Scratch
 from flowlab.meter.assemble.bundles import Bundle, gathered, tails
-from flowlab.meter.assemble.copies import REACH, Search, judge, search_among, survey
+from flowlab.meter.assemble.copies import REACH, Search, judge, may_repeat, search_among, survey
 from flowlab.meter.assemble.cutting import (
     CONNECTION,
     OTHER_NETWORK,
@@ -24,14 +24,17 @@ from flowlab.meter.assemble.cutting import (
 )
 from flowlab.meter.assemble.flows import CAPTURE_END, CLOSED, FLOW, IDLE, FlowBatch, Timeouts
 from flowlab.meter.assemble.order import sort_by_time
-from flowlab.meter.assemble.proof import TALLY, Proof, Tallies, proven_until
+from flowlab.meter.assemble.proof import TALLY, Proof, proven_until
 from flowlab.meter.assemble.storage import Storage
 from flowlab.meter.decode.records import COPY, PACKET, SYN, endpoints_of, set_endpoints, wide
 from flowlab.schema.settings import END_OF_TIME
 
 _tallies = Scratch(TALLY)
-# For each key: the time before which its packets are settled, and how many of its last ones are not.
-_PROGRESS = np.dtype([("settled", "i8"), ("unsettled", "u4"), ("left", "u4")])  # `left` are in no flow
+# For each key: the time before which its packets are settled, how many of its last ones are not, and how
+# many are left in no flow.
+_PROGRESS = np.dtype(
+    [("settled", "i8"), ("unsettled", "u4"), ("left", "u4"), ("may_have_copies", "?")], align=True
+)
 
 
 class Sweep(NamedTuple):
@@ -59,7 +62,7 @@ class Swept(NamedTuple):
     batch: FlowBatch
     copies: int  # kept or dropped
     repeats: int  # that nothing proved to be copies
-    tallies: Tallies
+    tallies: Array
     due: Conversations | None  # with repeats that can be judged once all shards have been surveyed
     open: Conversations
     settled: int  # the open ones hold no flow that was over by then
@@ -77,17 +80,21 @@ def sweep_shards(
 
     progress, spare = storage.working(len(held.keys), _PROGRESS), np.empty(1, PACKET)
     rows = _tallies.take(len(held.records))
-    most_flows, copy_count, row_count = _settle(held, progress, sweep, search, rows, spare)
+    most_flows, most_copies, row_count, is_mixed = _settle(
+        held, remembered, progress, sweep, search, rows, spare
+    )
     tallies = storage.lasting(row_count, TALLY)
     tallies.view(np.uint8)[:] = rows[:row_count].view(np.uint8)
 
-    copies = storage.working(copy_count if sweep.drops_copies else 0, np.int64)
+    copies = storage.working(most_copies if sweep.drops_copies else 0, np.int64)
     batch = FlowBatch(storage.working(most_flows, FLOW), held.records, copies)
     kept = remembered._replace(
         counts=storage.working(len(held.keys), np.uint32),
         records=storage.working(len(remembered.records) + most_flows, CONNECTION),
     )
-    flow_count, copies_kept = _cut(held, remembered, progress, sweep, batch, kept, spare)
+    flow_count, dropped, copies_kept = _cut(
+        held, remembered, progress, sweep, batch, kept, spare, is_mixed or None
+    )
 
     def left_of(is_chosen: Array) -> Conversations:
         return Conversations(
@@ -97,10 +104,10 @@ def sweep_shards(
 
     is_due = progress["settled"] < _settled_before(proven)
     return Swept(
-        batch._replace(flows=batch.flows[:flow_count]),
-        copies_kept + len(copies),
+        FlowBatch(batch.flows[:flow_count], held.records, copies[:dropped]),
+        dropped + copies_kept,
         repeats,
-        Tallies.of(tallies),
+        tallies,
         left_of(is_due) if is_due.any() else None,
         left_of(~is_due),
         int(progress["settled"].min(initial=END_OF_TIME, where=~is_due)),
@@ -115,35 +122,58 @@ def _settled_before(unjudged: int) -> int:
 
 @kernel
 def _settle(
-    held: Bundle, progress: Array, sweep: Sweep, search: Search, tallies: Array, spare: Array
-) -> tuple[int, int, int]:
+    held: Bundle,
+    remembered: Bundle,
+    progress: Array,
+    sweep: Sweep,
+    search: Search,
+    tallies: Array,
+    spare: Array,
+) -> tuple[int, int, int, bool]:
     """Sort and survey each key's packets.
 
-    Returns the most flows, and the copies, among the settled ones; and the rows of tallies.
+    Returns the most flows and copies among the settled ones, the rows of tallies, and whether any key has
+    several networks.
     """
     shortest = max(min(sweep.timeouts.idle, sweep.timeouts.active), 1)
-    end = most_flows = copies = rows = 0
+    end = connections_end = most_flows = most_copies = rows = mixed_keys = 0
     for number in range(len(held.keys)):
         start, end = end, end + wide(held.counts[number])
+        connections_start, connections_end = (
+            connections_end,
+            connections_end + wide(remembered.counts[number]),
+        )
         packets = held.records[start:end]
-        if len(packets) > 1:
-            sort_by_time(packets, sweep.taps, spare)
-        rows, unjudged = survey(packets, held.keys[number], start, sweep.surveyed, search, tallies, rows)
-        settled = _settled_before(unjudged)
-        count = openings = strangers = 0
+        if start == end:
+            progress[number].settled, progress[number].unsettled = _settled_before(sweep.surveyed), 0
+            continue
+        previous, network = -1, wide(packets[0].network)
+        openings = strangers = marks = may_be_unsorted = 0
         for packet in packets:
-            if packet.time >= settled and settled != END_OF_TIME:
-                break
-            count += 1
+            may_be_unsorted |= packet.time <= previous
             openings += packet.flags & SYN != 0
-            strangers += packet.network != packets[0].network
-            copies += packet.marks & COPY != 0
+            strangers |= packet.network ^ network
+            previous, marks = packet.time, marks | packet.marks
+        if may_be_unsorted:
+            sort_by_time(packets, sweep.taps, spare)
+        is_searched = may_repeat(packets)
+        rows, unjudged = survey(
+            packets, held.keys[number], start, sweep.surveyed, is_searched, search, tallies, rows
+        )
+
+        settled, count = _settled_before(unjudged), len(packets)
+        while count and packets[count - 1].time >= settled and settled != END_OF_TIME:
+            count -= 1
         progress[number].settled, progress[number].unsettled = settled, len(packets) - count
-        if count:
-            span = packets[count - 1].time - packets[0].time
-            timeouts = span // shortest if span >= shortest else 0
-            most_flows += count if strangers else min(count, 1 + openings + min(timeouts, count))
-    return most_flows, copies, rows
+        span = packets[len(packets) - 1].time - packets[0].time
+        timeouts = span // shortest if span >= shortest else 0
+        most_flows += count if strangers else min(count, 1 + openings + min(timeouts, count))
+        progress[number].may_have_copies = is_searched or marks & COPY != 0
+        most_copies += count if progress[number].may_have_copies else 0
+        mixed_keys += strangers != 0 or not are_all_in(
+            remembered.records[connections_start:connections_end], network
+        )
+    return most_flows, most_copies, rows, mixed_keys > 0
 
 
 @kernel
@@ -155,13 +185,14 @@ def _cut(
     batch: FlowBatch,
     kept: Bundle,
     spare: Array,
-) -> tuple[int, int]:
-    """Fill the batch, and `kept` with connections. Returns the number of flows, and of copies in them."""
+    in_full: InFull,
+) -> tuple[int, int, int]:
+    """Fill the batch, and `kept` with connections. Returns how many flows, dropped copies and kept copies."""
     end = connections_read = connections_kept = flows = copies = copies_kept = 0
     for number in range(len(held.keys)):
         start, end = end, end + wide(held.counts[number])
         stop, settled = end - wide(progress[number].unsettled), progress[number].settled
-        if len(batch.copies):
+        if len(batch.copies) and progress[number].may_have_copies:
             dropped = _drop_copies(held.records[start:stop], batch.copies[copies:])
             start, copies = start + dropped, copies + dropped
         connections, count = kept.records[connections_kept:], wide(remembered.counts[number])
@@ -172,10 +203,10 @@ def _cut(
         while start < stop:
             packets = held.records[start:stop]
             count = forget_before(connections[:count], packets[0].time)
-            cut = _next_flow(packets, connections[:count], sweep.timeouts, settled)
+            cut = _next_flow(packets, connections[:count], sweep.timeouts, settled, in_full)
             if not cut.packets:
                 break
-            if cut.length > cut.packets:
+            if in_full is not None and cut.length > cut.packets:
                 move_to_front(packets[: cut.length], cut.networks, spare)
                 sort_by_time(packets[cut.packets : cut.length], sweep.taps, spare)
             flow, packets = batch.flows[flows], packets[: cut.packets]
@@ -189,7 +220,7 @@ def _cut(
         next_start = held.records[start].time if start < stop else settled
         count = 0 if settled == END_OF_TIME else forget_before(connections[:count], next_start)
         kept.counts[number], connections_kept = count, connections_kept + count
-    return flows, copies_kept
+    return flows, copies, copies_kept
 
 
 @helper
@@ -206,12 +237,12 @@ def _drop_copies(packets: Array, positions: Array) -> int:
 
 
 @inlined
-def _next_flow(packets: Array, connections: Array, timeouts: Timeouts, settled: int) -> Cut:
+def _next_flow(packets: Array, connections: Array, timeouts: Timeouts, settled: int, in_full: InFull) -> Cut:
     """The first flow among settled packets. It has no packets if those to come could still change it."""
     network = wide(packets[0].network)
     cut = first_flow(packets, timeouts, Networks(network, network, True), True)
     is_known = True
-    if cut.reason == OTHER_NETWORK or not are_all_in(connections, network):
+    if in_full is not None and (cut.reason == OTHER_NETWORK or not are_all_in(connections, network)):
         cut, is_known = _flow_among_networks(packets, timeouts, settled)
     is_over = cut.reason != CAPTURE_END or _is_silent(packets[cut.length - 1].time, settled, timeouts)
     return Cut(

@@ -23,6 +23,7 @@ from flowlab.meter.capture.frames import (
     WALK,
 )
 
+_SECTION = pcapng.SECTION_BLOCK.to_bytes(4)
 _frames = Scratch(FRAME)
 
 
@@ -44,7 +45,10 @@ class Walker:
             start, _ = self.find_record(data, start, is_last=True)
         frames = _frames.take(len(data) // SMALLEST_RECORD)
         self._state["frames"], self._state["problem"] = after, SOUND
-        used, count = _walk(data, start, self._state, self._interfaces, frames)
+        kind = self._state["format"][0]
+        is_pcapng = kind == PCAPNG or (kind == UNKNOWN and data[start : start + 4].tobytes() == _SECTION)
+        walk = _walk_pcapng if is_pcapng else _walk_pcap  # so that only one format is compiled
+        used, count = walk(data, start, self._state, self._interfaces, frames)
         return frames[: 0 if resync and self.problem else count], used
 
     def find_record(self, data: Array, start: int, *, is_last: bool) -> tuple[int, bool]:
@@ -75,24 +79,26 @@ class Walker:
 
 
 @kernel
-def _walk(data: Array, start: int, state: Array, interfaces: Array, frames: Array) -> tuple[int, int]:
+def _walk_pcap(data: Array, start: int, state: Array, interfaces: Array, frames: Array) -> tuple[int, int]:
     walk = state[0]
     if walk.format == UNKNOWN:
         if len(data) - start < pcap.FILE_HEADER:
             return start, 0
-        if le32(data, start) == pcapng.SECTION_BLOCK:
-            walk.format = PCAPNG
-        elif pcap.is_magic(le32(data, start)) or pcap.is_magic(be32(data, start)):
-            pcap.read_file_header(data, start, walk, interfaces[0])
-            start += pcap.FILE_HEADER
-        else:
+        if not (pcap.is_magic(le32(data, start)) or pcap.is_magic(be32(data, start))):
             walk.problem = NOT_A_CAPTURE
             return start, 0
-    if walk.format == PCAP:
-        used = pcap.walk_records(data, start, walk, interfaces[0], frames)
-    else:
-        used = pcapng.walk_blocks(data, start, walk, interfaces, frames)
-    return used, walk.frames
+        pcap.read_file_header(data, start, walk, interfaces[0])
+        start += pcap.FILE_HEADER
+    return pcap.walk_records(data, start, walk, interfaces[0], frames), walk.frames
+
+
+@kernel
+def _walk_pcapng(data: Array, start: int, state: Array, interfaces: Array, frames: Array) -> tuple[int, int]:
+    walk = state[0]
+    if walk.format == UNKNOWN and len(data) - start < pcap.FILE_HEADER:
+        return start, 0
+    walk.format = PCAPNG
+    return pcapng.walk_blocks(data, start, walk, interfaces, frames), walk.frames
 
 
 @kernel

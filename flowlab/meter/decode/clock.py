@@ -64,8 +64,14 @@ def _follow(clocks: Array, times: Array) -> None:
     clock = clocks[0]
     if not clock.frames and len(times):
         clock.now = clock.previous = times[0]
-    for time in times:
+    steady = 0  # frames in a row that were in order
+    for index in range(len(times)):
+        time = times[index]
         step, clock.previous = time - clock.previous, time
+        steady = steady + 1 if 0 <= step < REORDER_WINDOW else 0
+        is_followed = index + 1 < len(times) and 0 <= times[index + 1] - time < REORDER_WINDOW
+        if steady > 3 * _PATIENCE and is_followed:  # the clock has long agreed, so only the run's end matters
+            continue
         clock.backward_jumps += step < -REORDER_WINDOW
         clock.forward_jumps += step >= STRAY_DISTANCE
         _follow_latest(clock, time, abs(step) >= STRAY_DISTANCE)

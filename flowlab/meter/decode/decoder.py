@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
+from flowlab.kernels.compiled import Array, InFull, Record, helper, inlined, kernel
 from flowlab.kernels.memory import Scratch, joined
 from flowlab.kernels.prefetch import prefetch
 from flowlab.kernels.wire import be16, be32, u8
@@ -15,6 +15,7 @@ from flowlab.meter.decode.layers import (
     ETHERNET,
     NESTED_TOO_DEEP,
     NOT_IP,
+    RARE,
     SKIP_REASONS,
     SOUND,
     UNKNOWN_LINK_TYPE,
@@ -32,13 +33,13 @@ from flowlab.meter.decode.records import (
     wide,
 )
 from flowlab.meter.decode.transport import Segment, read_segment
-from flowlab.meter.decode.tunnels import open_tunnel, overlay_id
+from flowlab.meter.decode.tunnels import may_be_tunnel, open_tunnel, overlay_id
 
 MAX_TUNNEL_DEPTH = 8
 _OPENING_BYTES = 64
 _PREFETCH_DISTANCE, _USUAL_HEADERS = 8, 52
 
-_COUNTS = np.dtype([("packets", "i8"), ("fragments", "i8"), ("unknown_link", "i8")])
+_COUNTS = np.dtype([("frames", "i8"), ("packets", "i8"), ("fragments", "i8"), ("unknown_link", "i8")])
 # Where a packet's innermost IP header, its transport header and its payload lie in the chunk.
 PAYLOAD = np.dtype([("ip", "u4"), ("transport", "u4"), ("start", "u4"), ("end", "u4")])
 _fragments = Scratch(FRAGMENT)
@@ -56,30 +57,33 @@ class Decoded(NamedTuple):
 
 def decode(chunk: Chunk, *, tunnels: bool, finds_payloads: bool = False) -> Decoded:
     size = len(chunk.frames)
-    keys, records = np.empty(size, KEY), np.empty(size, PACKET)
-    fragments = _fragments.take(size * (MAX_TUNNEL_DEPTH + 1))
-    payloads = _payloads.take(size * finds_payloads)
-    skipped, counts = np.zeros(len(SKIP_REASONS), np.int64), np.zeros(1, _COUNTS)
-    _decode(
-        chunk.data,
-        chunk.frames,
-        chunk.first_frame,
-        tunnels,
-        keys,
-        records,
-        payloads,
-        fragments,
-        skipped,
-        counts,
+    out = _Results(
+        np.empty(size, KEY),
+        np.empty(size, PACKET),
+        _payloads.take(size if finds_payloads else 0),
+        _fragments.take(size * (MAX_TUNNEL_DEPTH + 1)),
+        np.zeros(len(SKIP_REASONS), np.int64),
+        np.zeros(1, _COUNTS),
     )
-    packet_count, fragment_count, unknown_link = counts.item()
+    if not _decode(chunk.data, chunk.frames, chunk.first_frame, tunnels, out, None):
+        _decode(chunk.data, chunk.frames, chunk.first_frame, tunnels, out, True)
+    _, packet_count, fragment_count, unknown_link = out.counts.item()
     return Decoded(
-        Packets(keys[:packet_count], records[:packet_count]),
-        joined(fragments[:fragment_count]) if fragment_count else _NO_FRAGMENTS,
-        skipped,
-        unknown_link if skipped[~UNKNOWN_LINK_TYPE] else None,
-        payloads[:packet_count],
+        Packets(out.keys[:packet_count], out.records[:packet_count]),
+        joined(out.fragments[:fragment_count]) if fragment_count else _NO_FRAGMENTS,
+        out.skipped,
+        unknown_link if out.skipped[~UNKNOWN_LINK_TYPE] else None,
+        out.payloads[:packet_count],
     )
+
+
+class _Results(NamedTuple):
+    keys: Array
+    records: Array
+    payloads: Array
+    fragments: Array
+    skipped: Array
+    counts: Array
 
 
 class _Level(NamedTuple):
@@ -106,44 +110,41 @@ class _Slot(NamedTuple):
 
 @kernel
 def _decode(
-    data: Array,
-    frames: Array,
-    first_position: int,
-    tunnels: bool,
-    keys: Array,
-    records: Array,
-    payloads: Array,
-    fragments: Array,
-    skipped: Array,
-    all_counts: Array,
-) -> None:
-    counts = all_counts[0]
-    for number in range(len(frames)):
-        frame = frames[number]
+    data: Array, frames: Array, first_position: int, tunnels: bool, out: _Results, in_full: InFull
+) -> bool:
+    """Record each frame's innermost IP packet that can be read. Unless `in_full`, stop at a rare frame.
+
+    It goes on where it stopped, and returns whether it reached the end.
+    """
+    counts = out.counts[0]
+    for number in range(counts.frames, len(frames)):
+        frame = frames[np.uint64(number)]
         if number + _PREFETCH_DISTANCE < len(frames):
             prefetch(data, frames[np.uint64(number + _PREFETCH_DISTANCE)].offset + _USUAL_HEADERS)
         index, fragments_before = np.uint64(counts.packets), counts.fragments
-        slot = _Slot(keys[index], records[index], wide(frame.offset), payloads, fragments, counts)
-        outcome = _decode_frame(data[frame.offset : frame.offset + frame.captured], frame, tunnels, slot)
+        slot = _Slot(
+            out.keys[index], out.records[index], wide(frame.offset), out.payloads, out.fragments, counts
+        )
+        content = data[frame.offset : frame.offset + frame.captured]
+        layer, at = ETHERNET if frame.link == LINK_ETHERNET else RARE, 0
+        if in_full is not None and layer == RARE:
+            layer, at = open_link(content, frame.link, frame.big_endian)
+        level = _Level(layer, at, wide(frame.wire), True, 0, _station(content, frame.link))
+        outcome, inner = _decode_level(content, level, tunnels, slot, in_full)
+        if in_full is not None and inner.layer >= 0:
+            outcome = _decode_tunnels(content, inner, slot)
         if outcome == SOUND:
             slot.packet.time, slot.packet.position = frame.time, first_position + number
             counts.packets += 1
-        else:
-            skipped[~outcome] += 1
-            counts.fragments = fragments_before
-            if outcome == UNKNOWN_LINK_TYPE:
-                counts.unknown_link = frame.link
-
-
-@inlined
-def _decode_frame(data: Array, frame: Record, tunnels: bool, slot: _Slot) -> int:
-    """Record the innermost IP packet that can be read. Returns SOUND, or why there is none."""
-    layer, at = (
-        (ETHERNET, 0) if frame.link == LINK_ETHERNET else open_link(data, frame.link, frame.big_endian)
-    )
-    level = _Level(layer, at, wide(frame.wire), True, 0, _station(data, frame.link))
-    outcome, inner = _decode_level(data, level, tunnels, slot)
-    return outcome if inner.layer < 0 else _decode_tunnels(data, inner, slot)
+            continue
+        counts.fragments = fragments_before
+        if outcome == RARE:
+            counts.frames = number
+            return False
+        out.skipped[~outcome] += 1
+        if outcome == UNKNOWN_LINK_TYPE:
+            counts.unknown_link = frame.link
+    return True
 
 
 @inlined
@@ -159,17 +160,19 @@ def _decode_tunnels(data: Array, level: _Level, slot: _Slot) -> int:
     """Apart from the outermost level, which is then compiled as one straight run."""
     for _ in range(MAX_TUNNEL_DEPTH):
         data = data[: level.end]
-        _, level = _decode_level(data, level, True, slot)
+        _, level = _decode_level(data, level, True, slot, True)
         if level.layer < 0:
             return SOUND
     return NESTED_TOO_DEEP
 
 
 @inlined
-def _decode_level(data: Array, level: _Level, tunnels: bool, slot: _Slot) -> tuple[int, _Level]:
+def _decode_level(
+    data: Array, level: _Level, tunnels: bool, slot: _Slot, in_full: InFull
+) -> tuple[int, _Level]:
     """Record one IP packet. Returns SOUND or why it cannot be read, and what it carries."""
     nothing = _Level(NOT_IP, 0, 0, False, 0, 0)
-    layer, at, network = find_ip(data, level.layer, level.at, level.network)
+    layer, at, network = find_ip(data, level.layer, level.at, level.network, in_full)
     if layer < 0:
         return layer, nothing
     datagram = read_datagram(data, layer, at, level.end)
@@ -184,8 +187,10 @@ def _decode_level(data: Array, level: _Level, tunnels: bool, slot: _Slot) -> tup
     slot.packet.network, slot.packet.marks = network, TO_GROUP if is_to_group else 0
     slot.packet.station = level.station
     _record(data, datagram, segment, slot)
-    if not tunnels or datagram.fragment_offset:
+    if not tunnels or datagram.fragment_offset or not may_be_tunnel(datagram, segment):
         return SOUND, nothing
+    if in_full is None:
+        return RARE, nothing
     layer, at = open_tunnel(data, datagram, segment)
     if layer < 0:
         return SOUND, nothing

@@ -39,5 +39,6 @@ SKIP_REASONS = (
     NESTED_TOO_DEEP,
 ) = (~place for place in range(len(SKIP_REASONS)))
 SOUND = 0
+RARE = ~len(SKIP_REASONS)  # only the full decoder can read on
 
 Next = tuple[int, int]  # a layer, and its offset in the frame

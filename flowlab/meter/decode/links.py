@@ -4,7 +4,7 @@ A frame's first is given by its link type (tcpdump.org/linktypes.html). Ethernet
 may follow.
 """
 
-from flowlab.kernels.compiled import Array, helper, inlined
+from flowlab.kernels.compiled import Array, InFull, helper, inlined
 from flowlab.kernels.wire import be16, be32, le16, le32, u8, u16
 from flowlab.meter.decode.layers import (
     ANY_IP,
@@ -23,6 +23,7 @@ from flowlab.meter.decode.layers import (
     PADDED_WIFI,
     PPP,
     PPPOE,
+    RARE,
     TRUNCATED,
     UNKNOWN_LINK_TYPE,
     VLAN_TAGS,
@@ -125,6 +126,7 @@ def _nflog(frame: Array, at: int, big_endian: bool) -> Next:
     return NOT_IP if at == len(frame) else TRUNCATED, at
 
 
+_LAN_CHATTER = (0x0806, 0x8809, 0x888E, 0x88CC, 0x9000)  # ARP, LACP, EAPOL, LLDP and Cisco's keepalive
 _LONGEST_802_3_PAYLOAD = 1500
 _SNAP, _LLC_IP = 0xAAAA03, 0x060603
 _PPP_ADDRESS_AND_CONTROL = 0xFF03
@@ -132,7 +134,7 @@ _PPP_IPV4, _PPP_IPV6, _PPP_MPLS = 0x21, 0x57, 0x0281
 
 
 @inlined
-def find_ip(frame: Array, layer: int, at: int, network: int) -> tuple[int, int, int]:
+def find_ip(frame: Array, layer: int, at: int, network: int, in_full: InFull) -> tuple[int, int, int]:
     """Step over headers until IPv4, IPv6 or a reason to skip, and add their tags to the network.
 
     Each step moves on, so this ends.
@@ -140,8 +142,16 @@ def find_ip(frame: Array, layer: int, at: int, network: int) -> tuple[int, int, 
     while layer >= 0 and layer != IPV4 and layer != IPV6:
         if layer == ETHERNET:
             layer, at = _ether_type(frame, at + 12)
+        elif layer in VLAN_TAGS:
+            network = within(network, be16(frame, at) & 0xFFF if at + 4 <= len(frame) else 0)
+            layer, at = _ether_type(frame, at + 2)
+        elif layer == LLC:
+            layer, at = _llc(frame, at)
+        elif in_full is None:
+            layer = NOT_IP if layer in _LAN_CHATTER else RARE
         else:
-            network = within(network, _network_id(frame, layer, at))
+            if layer == BACKBONE_TAG and at + 4 <= len(frame):
+                network = within(network, be32(frame, at) & 0xFFFFFF)
             layer, at = _step(frame, layer, at)
     return layer, at, network
 
@@ -152,25 +162,12 @@ def within(network: int, number: int) -> int:
     return (network * 0x3779B1 + number) % (2**31 - 1) if number else network
 
 
-@inlined
-def _network_id(frame: Array, layer: int, at: int) -> int:
-    if at + 4 > len(frame):
-        return 0
-    if layer in VLAN_TAGS:
-        return be16(frame, at) & 0xFFF
-    return be32(frame, at) & 0xFFFFFF if layer == BACKBONE_TAG else 0
-
-
 @helper
 def _step(frame: Array, layer: int, at: int) -> Next:
-    if layer in VLAN_TAGS:
-        return _ether_type(frame, at + 2)
     if layer == ANY_IP:
         return _ip_by_version(frame, at)
     if layer in MPLS_STACKS:
         return _mpls(frame, at)
-    if layer == LLC:
-        return _llc(frame, at)
     if layer == PPPOE:
         return PPP, at + 6
     if layer == PPP:

@@ -34,19 +34,23 @@ _GTP_VERSION_1, _GTP_USER_DATA, _GTP_OPTIONAL_FIELDS, _GTP_EXTENSION = 0x30, 0xF
 
 
 @inlined
-def open_tunnel(frame: Array, datagram: Datagram, segment: Segment) -> Next:
-    """What this packet carries, or NOT_IP if it is no tunnel."""
-    at = datagram.payload
+def may_be_tunnel(datagram: Datagram, segment: Segment) -> bool:
     if datagram.protocol == UDP:
-        if segment.destination_port in _UDP_TUNNELS:
-            return _over_udp(frame, at + 8, segment.destination_port)
-        if segment.source_port in _UDP_TUNNELS:
-            return _over_udp(frame, at + 8, segment.source_port)
-    elif datagram.protocol in (IP_IN_IP, IPV6_IN_IP):
-        return ANY_IP, at
-    elif datagram.protocol == GRE:
-        return _gre(frame, at)
-    return NOT_IP, at
+        return segment.destination_port in _UDP_TUNNELS or segment.source_port in _UDP_TUNNELS
+    return datagram.protocol in (IP_IN_IP, IPV6_IN_IP, GRE)
+
+
+@inlined
+def open_tunnel(frame: Array, datagram: Datagram, segment: Segment) -> Next:
+    """What a packet that `may_be_tunnel` carries, or NOT_IP if it is none."""
+    if datagram.protocol == UDP:
+        return _over_udp(frame, datagram.payload + 8, _tunnel_port(segment))
+    return _gre(frame, datagram.payload) if datagram.protocol == GRE else (ANY_IP, datagram.payload)
+
+
+@inlined
+def _tunnel_port(segment: Segment) -> int:
+    return segment.destination_port if segment.destination_port in _UDP_TUNNELS else segment.source_port
 
 
 @helper
@@ -54,8 +58,7 @@ def overlay_id(frame: Array, datagram: Datagram, segment: Segment) -> int:
     """Of a tunnel that was opened: a VNI or a GRE key, or 0. GTP's and PPTP's ids name no network."""
     at = datagram.payload
     if datagram.protocol == UDP:
-        port = segment.destination_port if segment.destination_port in _UDP_TUNNELS else segment.source_port
-        return 0 if port == _GTP_U else be32(frame, at + 12) >> 8
+        return 0 if _tunnel_port(segment) == _GTP_U else be32(frame, at + 12) >> 8
     if datagram.protocol != GRE or be16(frame, at) & (_GRE_KEY | _GRE_VERSION) != _GRE_KEY:
         return 0
     key_at = at + (8 if be16(frame, at) & (_GRE_CHECKSUM | _GRE_ROUTING) else 4)
