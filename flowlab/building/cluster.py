@@ -1,7 +1,5 @@
 """Runs a build's jobs on a Dask cluster whose workers see the captures and the output at the same paths."""
 
-import struct
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -17,8 +15,6 @@ from flowlab.base.version import __version__
 from flowlab.building.plan import BuildPlan
 from flowlab.building.stream_job import StreamJob
 from flowlab.meter.assemble.storage import Storage
-from flowlab.meter.capture.files import find_captures
-from flowlab.meter.capture.streams import Stream
 from flowlab.meter.capture.survey import Span, with_known_end
 
 try:
@@ -30,17 +26,12 @@ T = TypeVar("T")
 
 CONNECT_SECONDS = 10
 
-_EMPTY_UDP = struct.pack(">BxH5xB14xH2x", 0x45, 28, 17, 8)
-_RAW_IP_PCAP = struct.pack("<IHH8xII", 0xA1B2C3D4, 2, 4, 0xFFFF, 101)
-_ONE_PACKET = _RAW_IP_PCAP + struct.pack("<8xII", 28, 28) + _EMPTY_UDP
-
 
 def run_on_cluster(
     address: str, jobs: list[StreamJob], plan: BuildPlan, memory: int, advance: Advance
 ) -> None:
     """Each stream is one task."""
     with _connected(address) as client:
-        _warm_up(client, plan, jobs[0].folder.parent)
         running = {
             _submit(client, partial(_run_job, job, plan, memory), _paths_of(job), job.size): job
             for job in jobs
@@ -85,27 +76,6 @@ def _connected(address: str) -> Iterator[distributed.Client]:
             raise FlowlabError(
                 f"A worker lacks a module ({error}). Install the same on every worker."
             ) from error
-
-
-def _warm_up(client: distributed.Client, plan: BuildPlan, resume_folder: Path) -> None:
-    """One worker on each machine fills the cache of compiled code, or all would compile at once."""
-    workers = client.scheduler_info(n_workers=-1)["workers"]
-    one_on_each = {worker["host"]: address for address, worker in workers.items()}
-    task = partial(_on_worker, __version__, [resume_folder], partial(_build_one_packet, plan))
-    client.gather(
-        [
-            client.submit(task, pure=False, workers=[each], allow_other_workers=True)
-            for each in one_on_each.values()
-        ]
-    )
-
-
-def _build_one_packet(plan: BuildPlan) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        capture = Path(folder, "warm-up.pcap")
-        capture.write_bytes(_ONE_PACKET)
-        stream = Stream(0, (tuple(find_captures([capture])[0]),), is_followed=False)
-        StreamJob((stream,), Path(folder, "job")).run(plan, Storage(), 1)
 
 
 def _run_job(job: StreamJob, plan: BuildPlan, memory: int) -> None:

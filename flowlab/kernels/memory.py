@@ -1,12 +1,17 @@
 """Memory that is reused, because fresh pages cost more than the work done in them."""
 
 import threading
+import weakref
+from collections import deque
+from contextlib import suppress
 
 import numpy as np
 
 from flowlab.kernels.compiled import Array
 
 _PAGE = 4096
+_SMALLEST_RECYCLED = 2**19  # bytes; the allocator keeps smaller blocks by itself
+_spare_blocks: deque[Array] = deque(maxlen=16)
 
 
 def page_aligned(size: int) -> Array:
@@ -25,6 +30,21 @@ class Scratch(threading.local):
         if len(self._array) < size:
             self._array = page_aligned((size + size // 4) * self._array.itemsize).view(self._array.dtype)
         return self._array[:size]
+
+
+def recycled(size: int, dtype: np.dtype) -> Array:
+    """As `numpy.empty`, for arrays of like sizes that pass between threads and do not live long."""
+    needed = size * dtype.itemsize
+    if needed < _SMALLEST_RECYCLED:
+        return np.empty(size, dtype)
+    block = np.empty(0, np.uint8)
+    with suppress(IndexError):
+        block = _spare_blocks.pop()
+    if not needed <= len(block) <= 2 * needed:
+        block = np.empty(needed + needed // 8, np.uint8)
+    array = np.frombuffer(block.data, dtype, size)  # every view of it keeps it alive
+    weakref.finalize(array, _spare_blocks.append, block)
+    return array
 
 
 def joined(*arrays: Array) -> Array:

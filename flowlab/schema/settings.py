@@ -16,7 +16,7 @@ REORDER_WINDOW = 5 * SECOND
 # A live TCP connection is remembered through a silence this long.
 CONNECTION_MEMORY = 15 * 60 * SECOND
 
-# Counts the changes to which packets a flow has. The oldest datasets record no number, which means 1.
+# Counts the changes to which packets a flow has.
 DEFINITIONS = 3
 
 
@@ -37,11 +37,7 @@ class FlowSettings:
     def stored(cls, settings: Mapping[str, Any]) -> Self:
         """The settings that give a dataset's rows again, from its manifest's `settings`."""
         known = {field.name: settings[field.name] for field in fields(cls) if field.name in settings}
-        return cls(
-            **{"drop_duplicates": False, "definitions": 1}  # type: ignore[arg-type]
-            | known
-            | {"features": tuple(settings.get("features", ()))}
-        )
+        return cls(**known | {"features": tuple(settings.get("features", ()))})
 
     def __post_init__(self) -> None:
         if not 0 < self.idle_timeout <= LONGEST_TIMEOUT:

@@ -26,23 +26,6 @@ class Networks(NamedTuple):
     is_alone: bool  # no other conversation shares the key
 
 
-@inlined
-def network_of(networks: Networks, side: int) -> int:
-    return networks.b if side else networks.a
-
-
-@inlined
-def with_network(networks: Networks, side: int, network: int) -> Networks:
-    a, b = (networks.a, network) if side else (network, networks.b)
-    return Networks(wide(a), wide(b), networks.is_alone)
-
-
-@inlined
-def belongs(packet: Record, networks: Networks) -> bool:
-    network = network_of(networks, packet.side)
-    return bool(network == ANY or network == packet.network)
-
-
 @helper
 def evidence_length(packets: Array, timeouts: Timeouts) -> int:
     """How many packets tell which networks the first one's conversation uses."""
@@ -67,8 +50,9 @@ def pair_networks(evidence: Array) -> Networks:
             is_alone = is_alone and reply == UNSEEN
             if packet.network == network or (reply == UNSEEN and not _sends(evidence, side, packet.network)):
                 reply = wide(packet.network)
-    both = Networks(network, network, is_alone)
-    return both if reply == UNSEEN and not is_alone else with_network(both, 1 - side, reply)
+    if reply == UNSEEN and not is_alone:
+        reply = network
+    return Networks(reply, network, is_alone) if side else Networks(network, reply, is_alone)
 
 
 @inlined
@@ -84,7 +68,8 @@ def move_to_front(packets: Array, networks: Networks, spare: Array) -> None:
     """The conversation's packets stay in order. The others, behind them, do not."""
     count = 0
     for index in range(len(packets)):
-        if belongs(packets[index], networks):
+        network = networks.b if packets[index].side else networks.a
+        if network == ANY or network == packets[index].network:
             spare[0] = packets[index]
             packets[index] = packets[count]
             packets[count] = spare[0]

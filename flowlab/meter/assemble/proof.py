@@ -67,12 +67,13 @@ def still_needed(tallies: Sequence[Tallies], judged_until: int) -> list[Tallies]
 
 
 def proof_from(tallies: Sequence[Tallies]) -> Proof:
-    """Only a sender that has repeats needs tallies of its own."""
-    repeated = joined(_NO_ROWS, *(_chosen(rows, rows["sightings"] > 1) for rows, _, _ in tallies))
+    """Only a sender that has repeats needs tallies of its own. Each task's are added up first, for memory."""
+    repeated = joined(_NO_ROWS, *(_added_up(_chosen(rows, rows["sightings"] > 1)) for rows, _, _ in tallies))
     senders, of_senders, of_all = _distinct(repeated["hosts"] & _SENDER), [_NO_ROWS], [repeated]
     for rows, _, _ in tallies if len(repeated) else ():
         its = rows["hosts"] & _SENDER
-        of_senders.append(_chosen(rows, senders.take(np.searchsorted(senders, its), mode="clip") == its))
+        is_theirs = senders.take(np.searchsorted(senders, its), mode="clip") == its
+        of_senders.append(_added_up(_chosen(rows, is_theirs)))
         of_all.append(_singles(rows))
     theirs, everybodys = joined(*of_senders), joined(*of_all)
     tables = tuple(_added_up(theirs if scope & _SENDER else everybodys, scope) for scope in _SCOPES)
@@ -95,7 +96,9 @@ def _singles(rows: Array) -> Array:
     return singles
 
 
-def _added_up(rows: Array, scope: int) -> Array:
+def _added_up(rows: Array, scope: int = _PAIR) -> Array:
+    if not len(rows):
+        return rows
     keys = np.stack([rows["sightings"], rows["slot"], rows["hosts"] & scope])
     order = np.lexsort(keys)
     starts = np.flatnonzero(np.diff(keys[:, order], prepend=-1).any(axis=0))

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from flowlab.kernels.compiled import Array, InFull, Record, helper, inlined, kernel
-from flowlab.kernels.memory import Scratch, joined
+from flowlab.kernels.memory import Scratch, joined, recycled
 from flowlab.kernels.prefetch import prefetch
 from flowlab.kernels.wire import be16, be32, u8
 from flowlab.meter.capture.reader import Chunk
 from flowlab.meter.decode.fragments import FRAGMENT, note_fragment
-from flowlab.meter.decode.ip import Datagram, read_datagram, read_endpoints
+from flowlab.meter.decode.ip import Datagram, Segment, read_datagram, read_endpoints, read_segment
 from flowlab.meter.decode.layers import (
     ETHERNET,
     NESTED_TOO_DEEP,
@@ -32,7 +32,6 @@ from flowlab.meter.decode.records import (
     set_endpoints,
     wide,
 )
-from flowlab.meter.decode.transport import Segment, read_segment
 from flowlab.meter.decode.tunnels import may_be_tunnel, open_tunnel, overlay_id
 
 MAX_TUNNEL_DEPTH = 8
@@ -58,8 +57,8 @@ class Decoded(NamedTuple):
 def decode(chunk: Chunk, *, tunnels: bool, finds_payloads: bool = False) -> Decoded:
     size = len(chunk.frames)
     out = _Results(
-        np.empty(size, KEY),
-        np.empty(size, PACKET),
+        recycled(size, KEY),
+        recycled(size, PACKET),
         _payloads.take(size if finds_payloads else 0),
         _fragments.take(size * (MAX_TUNNEL_DEPTH + 1)),
         np.zeros(len(SKIP_REASONS), np.int64),

@@ -30,44 +30,34 @@ MAX_PENDING_FRAGMENTS = 2**17
 # A fragmented datagram is named like a conversation, with its IP id in place of the ports, and its
 # network mixed into an address.
 FRAGMENT = np.dtype([*KEY_FIELDS, ("packet", "i4"), ("is_first", "?")], align=True)
-_LINKED = np.dtype(
-    [*KEY_FIELDS, ("side", "u1"), ("network", "i4"), ("time", "i8"), ("older", "i8")], align=True
-)
+_LINKED = np.dtype([*KEY_FIELDS, ("is_first", "?"), ("older", "i8")], align=True)
 _ORPHAN = -1
 
 
-class _Memory(NamedTuple):
-    """The latest first fragments, numbered from 1, in a ring that is chained by hash."""
+class _Ring(NamedTuple):
+    """The latest first fragments and those that wait for theirs, numbered from 1 and chained by hash."""
 
-    firsts: Array
-    conversations: Array
+    datagrams: Array
+    keys: Array
+    records: Array
     newest: Array  # for each hash, the number of the latest
     total: Array
     secret: Array
 
 
-class _Waiting(NamedTuple):
-    """The latest fragments that still lack their first, in a ring like that of `_Memory`."""
-
-    fragments: Array
-    records: Array
-    newest: Array
-    total: Array
-
-
 @dataclass
 class FragmentMatcher:
     unmatched: int = 0  # fragments that were given, and not handed on so far
-    rings: tuple[_Memory, _Waiting] | None = None
+    ring: _Ring | None = None
 
     def match(self, packets: Packets, fragments: Array) -> Packets:
         """The packets whose conversation is known by now, in order of position."""
         if not len(fragments):
             return packets
-        self.rings = self.rings or _empty_rings(MAX_PENDING_FRAGMENTS)
+        self.ring = self.ring or _empty_ring(MAX_PENDING_FRAGMENTS)
         room = min(self.unmatched, MAX_PENDING_FRAGMENTS) + len(fragments)
         released = Packets(np.empty(room, KEY), np.empty(room, PACKET))
-        kept, count = _match(packets, fragments, *self.rings, released)
+        kept, count = _match(packets, fragments, self.ring, released)
         self.unmatched += len(packets.keys) - kept - count
         if not count:
             return packets.part(0, kept)
@@ -76,16 +66,9 @@ class FragmentMatcher:
         return Packets(keys.take(order), records.take(order))
 
 
-def _empty_rings(size: int) -> tuple[_Memory, _Waiting]:
-    def ring(details: np.dtype) -> tuple[Array, Array, Array, Array]:
-        return (
-            np.zeros(size, _LINKED),
-            np.zeros(size, details),
-            np.zeros(size, np.int64),
-            np.zeros(1, np.int64),
-        )
-
-    return _Memory(*ring(KEY), hash_secret()), _Waiting(*ring(PACKET))
+def _empty_ring(size: int) -> _Ring:
+    datagrams, keys, records, newest = (np.zeros(size, kind) for kind in (_LINKED, KEY, PACKET, np.int64))
+    return _Ring(datagrams, keys, records, newest, np.zeros(1, np.int64), hash_secret())
 
 
 @helper
@@ -99,9 +82,7 @@ def note_fragment(frame: Array, datagram: Datagram, network: int, packet: int, f
 
 
 @kernel
-def _match(
-    packets: Packets, fragments: Array, memory: _Memory, waiting: _Waiting, released: Packets
-) -> tuple[int, int]:
+def _match(packets: Packets, fragments: Array, ring: _Ring, released: Packets) -> tuple[int, int]:
     """Returns how many of `packets` are left, and how many were `released`."""
     keys, records = packets.keys, packets.records
     has_orphans = False
@@ -113,12 +94,13 @@ def _match(
         # In a tunnel, both layers may be fragments: the inner one decides the conversation.
         for layer in range(stop - 1, start - 1, -1):
             fragment, key, packet = fragments[layer], keys[index], records[index]
-            bucket = key_hash(fragment, memory.secret) % len(memory.firsts)
+            bucket = key_hash(fragment, ring.secret) % len(ring.newest)
             if fragment.is_first:
-                _remember(fragment, bucket, key, packet, memory)
-                count = _release(fragment, bucket, key, packet, waiting, released, count)
-            elif not _recall(fragment, bucket, key, packet, memory):
-                _hold(fragment, bucket, packet, waiting)
+                count = _release(fragment, bucket, key, packet, ring, released, count)
+            elif _recall(fragment, bucket, key, packet, ring):
+                continue
+            _remember(fragment, bucket, key, packet, ring)
+            if not fragment.is_first:
                 packet.position, has_orphans = _ORPHAN, True
                 break
         start = stop
@@ -126,69 +108,51 @@ def _match(
 
 
 @helper
-def _hold(fragment: Record, bucket: int, packet: Record, waiting: _Waiting) -> None:
-    waiting.total[0] += 1
-    number, size = waiting.total[0], len(waiting.fragments)
-    held = waiting.fragments[number % size]
-    copy_key(fragment, held)
-    held.older, waiting.newest[bucket] = waiting.newest[bucket], number
-    waiting.records[number % size] = packet
+def _remember(fragment: Record, bucket: int, key: Record, packet: Record, ring: _Ring) -> None:
+    ring.total[0] += 1
+    at = ring.total[0] % len(ring.newest)
+    copy_key(fragment, ring.datagrams[at])
+    ring.datagrams[at].is_first, ring.datagrams[at].older = fragment.is_first, ring.newest[bucket]
+    ring.keys[at], ring.records[at], ring.newest[bucket] = key, packet, ring.total[0]
 
 
 @helper
 def _release(
-    first: Record, bucket: int, key: Record, packet: Record, waiting: _Waiting, released: Packets, count: int
+    first: Record, bucket: int, key: Record, packet: Record, ring: _Ring, released: Packets, count: int
 ) -> int:
-    """Those that waited for this first leave the chain, even if they are too old to join it."""
-    size, number, newer = len(waiting.fragments), waiting.newest[bucket], 0
-    while number > max(0, waiting.total[0] - size):
-        held = waiting.fragments[number % size]
+    """All earlier fragments of its name leave the chain. Those that waited for it, not too long, join it."""
+    size, number, newer = len(ring.newest), ring.newest[bucket], 0
+    while number > max(0, ring.total[0] - size):
+        held, record = ring.datagrams[number % size], ring.records[number % size]
         if not same_key(held, first):
             newer = number
         else:
             if newer:
-                waiting.fragments[newer % size].older = held.older
+                ring.datagrams[newer % size].older = held.older
             else:
-                waiting.newest[bucket] = held.older
-            if abs(waiting.records[number % size].time - packet.time) <= FRAGMENT_MEMORY:
-                released.keys[count], released.records[count] = key, waiting.records[number % size]
-                released.records[count].side, released.records[count].network = packet.side, packet.network
+                ring.newest[bucket] = held.older
+            if not held.is_first and abs(record.time - packet.time) <= FRAGMENT_MEMORY:
+                record.side, record.network = packet.side, packet.network
+                released.keys[count], released.records[count] = key, record
                 count += 1
         number = held.older
     return count
 
 
 @helper
-def _remember(fragment: Record, bucket: int, key: Record, packet: Record, memory: _Memory) -> None:
-    memory.total[0] += 1
-    number, size = memory.total[0], len(memory.firsts)
-    older = memory.newest[bucket]
-    if _is_held(older, memory) and same_key(memory.firsts[older % size], fragment):
-        older = memory.firsts[older % size].older  # so that one id, repeated, makes no long chain
-    first = memory.firsts[number % size]
-    copy_key(fragment, first)
-    first.side, first.network, first.time, first.older = packet.side, packet.network, packet.time, older
-    memory.conversations[number % size] = key
-    memory.newest[bucket] = number
-
-
-@helper
-def _recall(fragment: Record, bucket: int, key: Record, packet: Record, memory: _Memory) -> bool:
-    size = len(memory.firsts)
-    number = memory.newest[bucket]
-    while _is_held(number, memory):
-        first = memory.firsts[number % size]
-        if same_key(first, fragment):
-            copy_key(memory.conversations[number % size], key)
+def _recall(fragment: Record, bucket: int, key: Record, packet: Record, ring: _Ring) -> bool:
+    """Give a later fragment the conversation of its first, if that has come."""
+    size, number = len(ring.newest), ring.newest[bucket]
+    while number > max(0, ring.total[0] - size):
+        held, first = ring.datagrams[number % size], ring.records[number % size]
+        if same_key(held, fragment):
+            if not held.is_first or abs(packet.time - first.time) > FRAGMENT_MEMORY:
+                return False
+            copy_key(ring.keys[number % size], key)
             packet.side, packet.network = first.side, first.network
-            return bool(abs(packet.time - first.time) <= FRAGMENT_MEMORY)
-        number = first.older
+            return True
+        number = held.older
     return False
-
-
-@helper
-def _is_held(number: int, memory: _Memory) -> bool:
-    return bool(number > max(0, memory.total[0] - len(memory.firsts)))
 
 
 @helper

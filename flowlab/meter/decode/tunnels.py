@@ -2,7 +2,7 @@
 
 from flowlab.kernels.compiled import Array, helper, inlined
 from flowlab.kernels.wire import be16, be32, u8
-from flowlab.meter.decode.ip import Datagram
+from flowlab.meter.decode.ip import Datagram, Segment
 from flowlab.meter.decode.layers import (
     ANY_IP,
     ERSPAN_1_OR_2,
@@ -15,7 +15,6 @@ from flowlab.meter.decode.layers import (
     UDP,
     Next,
 )
-from flowlab.meter.decode.transport import Segment
 
 _VXLAN, _GENEVE, _GTP_U = 4789, 6081, 2152
 _UDP_TUNNELS = (_VXLAN, _GENEVE, _GTP_U)

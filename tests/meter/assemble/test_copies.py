@@ -1,14 +1,19 @@
 """Copies count once where something proves them, and what was really sent again stays."""
 
+import time as clock
 from itertools import accumulate
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
 from fixtures import frames
 from fixtures.files import SECOND, Frame, pcap
 from fixtures.frames import ACK, FIN, PSH, RST, SYN, Endpoint, ethernet
+from flowlab.meter import fed
+from flowlab.schema.settings import FlowSettings
 from tests.meter.support import assert_agree, column, without
+from tests.meter.test_pipes import chunk_of, rows_of
 from tests.meter.traffic import (
     A6,
     B6,
@@ -211,3 +216,25 @@ def test_verdicts_are_the_references_wherever_sweeps_fall(lab, shrink_batches, s
     built = lab.build_files([path], **timeouts)
     assert_agree(built.rows, reference.rows(path, **timeouts))
     assert built.notes["repeats"] == reference.count_unproven(path)
+
+
+def test_a_pipe_gives_the_rows_of_the_file(lab, monkeypatch):
+    monkeypatch.setattr(fed, "BEAT", 0)
+    monkeypatch.setattr(fed, "time", SimpleNamespace(**vars(clock) | {"monotonic": lambda: 0}))
+    capture, _ = with_mirrored_senders(3)
+    meter, rows = fed.FedMeter(FlowSettings(idle_timeout=2, active_timeout=3)), []
+    for at in range(0, len(capture), 25):
+        promised = meter.swept_until - 2 * SECOND - SECOND // 2
+        new = [row for each in meter.feed(chunk_of(capture[at : at + 25])) for row in rows_of([each])]
+        assert all(row["end_time"] >= promised for row in new)
+        rows += new
+    assert len(rows) > 20
+    rows += rows_of(meter.finish())
+    wanted = lab.rows(capture, idle_timeout=2, active_timeout=3)
+    assert_agree(
+        sorted(rows, key=lambda row: row["flow_id"]),
+        [
+            {name: row[name] for name in ("flow_id", "pkt_count", "end_time", "flow_iat_std")}
+            for row in wanted
+        ],
+    )

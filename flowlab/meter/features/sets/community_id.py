@@ -10,8 +10,8 @@ import pyarrow as pa
 from flowlab.base import arrow
 from flowlab.kernels.compiled import Array, Record, inlined, kernel
 from flowlab.meter.assemble.flows import FLOW, FlowBatch
+from flowlab.meter.decode.ip import ONE_WAY, counter_type
 from flowlab.meter.decode.layers import ICMP, ICMPV6
-from flowlab.meter.decode.transport import ONE_WAY, counter_type
 from flowlab.schema import addresses
 from flowlab.schema.protocols import WITH_PORTS
 
