@@ -37,7 +37,8 @@ class FlowSettings:
     def stored(cls, settings: Mapping[str, Any]) -> Self:
         """The settings that give a dataset's rows again, from its manifest's `settings`."""
         known = {field.name: settings[field.name] for field in fields(cls) if field.name in settings}
-        return cls(**known | {"features": tuple(settings.get("features", ()))})
+        known["features"] = tuple(known.get("features", ()))
+        return cls(**known)
 
     def __post_init__(self) -> None:
         if not 0 < self.idle_timeout <= LONGEST_TIMEOUT:
