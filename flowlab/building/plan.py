@@ -57,7 +57,7 @@ class BuildPlan:
         ):
             raise FlowlabError(
                 f"The rules read {counts[0]}, which is known only once all flows are. Build with "
-                "--features context --rules none, and then give the rules to `flowlab label`."
+                "--features context --rules none, and then give the rules to 'flowlab label'."
             )
         sets, user_features = choose(metering.features, pack.columns if pack else ())
         return cls(replace(settings, features=sets), pack, attempted, user_features, pipe)

@@ -22,7 +22,7 @@ Call = Callable[..., Any]
 ANY_SOURCE = "A dataset, captures, or flows from another tool."
 
 Dataset = Annotated[
-    Path, Argument(metavar="DATASET", help="A folder from `flowlab build` or `flowlab label`.")
+    Path, Argument(metavar="DATASET", help="A folder from 'flowlab build' or 'flowlab label'.")
 ]
 Sources = Annotated[list[Path], Argument(metavar="SOURCE", help=ANY_SOURCE)]
 Force = Annotated[bool, Option("--force", help="Replace an earlier output of this kind.")]

@@ -12,7 +12,7 @@ from flowlab.labels.options import ClassOptions, RuleOptions
 from flowlab.learn.options import CostOptions, EvenCostOptions, TrainingLabels
 from flowlab.tables.options import ReadOptions
 
-Model = Annotated[Path, Argument(metavar="MODEL", help="A folder from `flowlab train`.")]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A folder from 'flowlab train'.")]
 LabelledSources = Annotated[
     list[Path], Argument(metavar="SOURCE", help="Datasets, files or folders of labelled flows, or captures.")
 ]

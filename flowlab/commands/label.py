@@ -128,5 +128,5 @@ def _warn_of_gaps(source: FlowSource, dropped: Counter[str], pack: Pack | None) 
         rules = first_few((f"'{name}'" for name in unchecked), 1)
         log.warning(
             f"The source lacks {', '.join(columns)}, needed by rule {rules}. "
-            "A label that depends on that is left undecided, and so is `attempted`."
+            "A label that depends on that is left undecided, and so is 'attempted'."
         )

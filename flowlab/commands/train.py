@@ -96,12 +96,12 @@ def _check(plan: Recipe, costs: Costs, has_benign_traffic: bool) -> None:
     if plan.search == "grid" and has_benign_traffic:
         raise FlowlabError(
             "The paper's grid search tunes only on validation rows. Train without --benign-traffic, "
-            "then give it to `flowlab thresholds`."
+            "then give it to 'flowlab thresholds'."
         )
     if plan.search == "grid" and costs.max_false_alarms is not None:
         raise FlowlabError(
             "The paper's grid search knows no false-alarm budget. Train without --max-false-alarms, "
-            "then give it to `flowlab thresholds`."
+            "then give it to 'flowlab thresholds'."
         )
     if plan.smote:
         require("imblearn", "zoo")

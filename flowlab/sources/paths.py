@@ -46,7 +46,7 @@ def _folders_of_tables(source: FlowSource) -> dict[str, str]:
 
 
 def _folders_of_datasets(source: FlowSource, rules: str) -> dict[str, str]:
-    cure = f"Give --rules {rules} to the command that made it, or write a pack whose rules test `capture`."
+    cure = f"Give --rules {rules} to the command that made it, or write a pack whose rules test 'capture'."
     folders: dict[str, str] = {}
     for dataset in source.datasets:
         own = dataset.manifest.get("class_folders")

@@ -84,7 +84,7 @@ def read_labels(
         wanted = "labelled and more than attempted" if is_apart.any() else "labelled"
         raise UntrainableError(
             f"Of the source's {len(codes):,} flows, none is {wanted}. "
-            "Label them with `flowlab label` and a rule pack that covers their time."
+            "Label them with 'flowlab label' and a rule pack that covers their time."
         )
     return labels
 
@@ -98,7 +98,7 @@ def _statements(table: pa.Table) -> tuple[Array, list[_Statement]]:
     """Each row's place in a list of the distinct statements."""
     if not {"label", "is_attack"} & set(table.column_names):
         raise FlowlabError(
-            "The source has no labels. Label it with `flowlab label`, or name its label column "
+            "The source has no labels. Label it with 'flowlab label', or name its label column "
             "with --column label=NAME."
         )
     columns = [_words(table, name) for name in _Statement._fields]

@@ -135,7 +135,7 @@ class Meaning:
             origin = "an export that records no timeouts" if self.meter == FLOWLAB.meter else _meter(self)
             raise FlowlabError(
                 f"The model learnt from flows of {origin}, so flowlab cannot measure captures for it. "
-                "Give it flows of that kind, or train on a dataset from `flowlab build` or on the improved "
+                "Give it flows of that kind, or train on a dataset from 'flowlab build' or on the improved "
                 "CIC-IDS2017 or CSE-CIC-IDS2018 files."
             )
         idle, active = self.timeouts

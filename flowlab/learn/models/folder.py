@@ -183,7 +183,7 @@ def _save_tuning(folder: Path, description: _Description, model: Model, held_out
 
 def _description(folder: Path) -> _Description:
     if not (folder / MODEL).is_file():
-        raise FlowlabError(f"{folder} is not a model: it has no {MODEL}. `flowlab train` makes one.")
+        raise FlowlabError(f"{folder} is not a model: it has no {MODEL}. 'flowlab train' makes one.")
     with _reading(folder / MODEL):
         stored = json.loads((folder / MODEL).read_bytes())
         if stored["format_version"] > FORMAT_VERSION:
