@@ -21,8 +21,9 @@ from flowlab.meter.decode.decoder import decode
 from flowlab.meter.decode.records import Packets, hash_secret, key_hash
 from flowlab.schema.settings import FlowSettings
 
-_ALL_SAMPLES, _FEWEST_SAMPLES, _MOST_SAMPLES = 2**17, 4, 512  # the last two for each file
+_ALL_SAMPLES, _FEWEST_SAMPLES, _MOST_SAMPLES = 2**17, 2, 512  # the last two for each file
 _BYTES_FOR_ONE_MORE = 2**20
+_AT_EDGE = 2  # more for the first and the last chunk, where slices overlap
 _ENOUGH_SHARED = 3
 # Like packets are compared within 9 s, and conversations within about an hour: so many bits of nanoseconds.
 _MOMENT_BITS, _HOUR_BITS = 33, 42
@@ -36,6 +37,7 @@ _SOUGHT = np.dtype([("trait", "i8"), ("sampler", "i4"), ("finder", "i4")])
 class _Batch(NamedTuple):
     file: int
     disk_bytes: int
+    is_at_edge: bool  # of its file
     packets: Packets
 
 
@@ -82,7 +84,8 @@ def _batch_of(
     if not (chunk := read()):
         return None
     packets = decode(chunk, tunnels=settings.tunnels).packets
-    return _Batch(places[id(chunk.account.file)], chunk.disk_bytes, packets)
+    is_at_edge = chunk.is_last or chunk.first_frame == chunk.account.first_frame
+    return _Batch(places[id(chunk.account.file)], chunk.disk_bytes, is_at_edge, packets)
 
 
 class _Search:
@@ -91,7 +94,8 @@ class _Search:
         each = min(max(_ALL_SAMPLES // len(files), _FEWEST_SAMPLES), _MOST_SAMPLES)
         self._quotas = [each + size // _BYTES_FOR_ONE_MORE for size in self._sizes]
         self._bytes_read = [0] * len(files)
-        most_traits = 2 * len(_TRAITS) * sum(self._quotas)  # a quota each of packets and of conversations
+        most_samples = 2 * sum(quota + 2 * _AT_EDGE for quota in self._quotas)
+        most_traits = len(_TRAITS) * most_samples
         self._table = np.zeros(2 ** most_traits.bit_length(), _SOUGHT)
         self._secret = np.concatenate([hash_secret(), hash_secret()])
         self._samples: dict[int, _Samples] = {}
@@ -127,7 +131,8 @@ class _Search:
         """A file's quota is spread over its bytes."""
         quota, size, before = self._quotas[batch.file], self._sizes[batch.file], self._bytes_read[batch.file]
         after = self._bytes_read[batch.file] = min(before + batch.disk_bytes, size)
-        return quota * after // size - quota * before // size
+        share = quota * after // size - quota * before // size
+        return share + _AT_EDGE if batch.is_at_edge and len(batch.packets.keys) else share
 
 
 @kernel
@@ -136,10 +141,11 @@ def _search(
 ) -> tuple[int, int]:
     """Notes the sought traits that this run has, lists who sought them, and adds samples of its own.
 
-    Half the samples are evenly spaced. The others open conversations, lest a busy one take them all.
+    Half the samples are evenly spaced from the first packet to the last. The others open conversations,
+    lest a busy one take them all.
     """
     quota, count = len(samples) // 2, len(packets.keys)
-    sampled = openings = finds = 0
+    spaced = openings = finds = 0
     for index in range(count):
         traits = _traits_of(packets.keys[index], packets.records[index], secret)
         for kind in (_DIRECTION, _CONTENT, _SIGHTING):
@@ -149,17 +155,16 @@ def _search(
                 if sought.sampler != run and kind != _CONTENT:
                     samplers[finds] = sought.sampler
                     finds += 1
-        is_due = quota * (index + 1) // count > quota * index // count
+        is_due = spaced < quota and index * (quota - 1) >= spaced * (count - 1)
         is_opening = openings < quota and not table[_slot_of(traits[_DIRECTION], table)].sampler
         if is_due or is_opening:
             for kind in range(len(traits)):
-                samples[sampled, kind] = slot = _slot_of(traits[kind], table)
+                samples[spaced + openings, kind] = slot = _slot_of(traits[kind], table)
                 table[slot].trait, table[slot].sampler = traits[kind], run
                 if kind != _OPPOSITE:
                     table[slot].finder = run
-            sampled += 1
-            openings += not is_due
-    return sampled, finds
+            spaced, openings = spaced + is_due, openings + (not is_due)
+    return spaced + openings, finds
 
 
 @inlined

@@ -11,9 +11,10 @@ from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.gaps import place_in_series
 from flowlab.meter.capture.runs import consecutive_runs
 from flowlab.meter.capture.survey import Span
-from flowlab.schema.settings import CONNECTION_MEMORY, REORDER_WINDOW, FlowSettings
+from flowlab.schema.settings import CONNECTION_MEMORY, REORDER_WINDOW, SECOND, FlowSettings
 
 MAX_TAPS = 64
+_USUAL_DISORDER = SECOND // 10
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Stream:
         return any(file.size is None for tap in self.taps for file in tap[:1])
 
 
-# Given runs of consecutive files in order of their start, the pairs of them that belong in one stream.
+# Given runs of consecutive files, the pairs of them that belong in one stream.
 Relations = Callable[[list[list[Span]]], Iterable[tuple[int, int]]]
 
 
@@ -44,7 +45,7 @@ def plan_streams(spans: list[Span], settings: FlowSettings, related: Relations |
     # No flow or connection outlasts this silence, so what comes after it can be built on its own.
     silence = max(CONNECTION_MEMORY, settings.idle_ns)
     ordered = _with_guessed_ends(sorted((_forwards(span) for span in spans if span.has_packets), key=_order))
-    runs = consecutive_runs(ordered, silence) if related else _runs_by_name(ordered, silence)
+    runs = _runs_by_time(ordered, silence, related) if related else _runs_by_name(ordered, silence)
     if settings.merge:
         groups = _all_that_overlap(runs, silence)
     else:
@@ -60,6 +61,25 @@ def plan_streams(spans: list[Span], settings: FlowSettings, related: Relations |
         )
         for number, runs in enumerate(groups)
     ]
+
+
+def _runs_by_time(spans: list[Span], silence: int, related: Relations) -> list[list[Span]]:
+    """Slices may overlap a little. So may a brief capture and its filtered copy, which is no next slice."""
+    runs = consecutive_runs(spans, silence)
+    doubtful = {span: None for run in runs for pair in pairwise(run) if _overlap(*pair) for span in pair}
+    if not doubtful:
+        return runs
+    alone = sorted(doubtful, key=_order)
+    taps = {alone[max(pair)] for pair in related([[span] for span in alone])}
+    if not taps:
+        return runs
+    runs = consecutive_runs([span for span in spans if span not in taps], silence)
+    return sorted([*runs, *([span] for span in taps)], key=lambda run: _order(run[0]))
+
+
+def _overlap(one: Span, following: Span) -> bool:
+    overlap = one.end.inner - following.start.inner
+    return overlap > 0 and (overlap > _USUAL_DISORDER or following.end.inner <= one.end.inner)
 
 
 def _runs_by_name(spans: list[Span], silence: int) -> list[list[Span]]:

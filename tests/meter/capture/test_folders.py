@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import flowlab
-from fixtures.files import SECOND, pcap, pcapng
+from fixtures.files import SECOND, Frame, pcap, pcapng
+from fixtures.frames import Endpoint, ethernet, udp
 from flowlab import FlowlabError
 from tests.meter.recordings import directions
 from tests.meter.support import assert_agree, column, limited, rows_in, without
@@ -260,3 +261,22 @@ def test_files_that_only_open_like_two_directions_stay_apart(lab):
     here, there = directions(steady(1200, gap=MILLISECOND))
     between = steady(3000, gap=10 * MILLISECOND, start=START + 2 * SECOND, network=2)
     assert streams(lab.build(here + between, there + shifted(between, MILLISECOND // 3))) == 2
+
+
+def unprovable(count, gap):
+    """IPv6 datagrams have no id, so only their being in two files shows a copy."""
+    ends = Endpoint("2001:db8::1", 5000), Endpoint("2001:db8::2", 514)
+    return [Frame(START + n * gap, ethernet(udp(*ends, b"%d" % n))) for n in range(count)]
+
+
+@pytest.mark.parametrize("copied", [slice(None), slice(None, None, 3), slice(50, 51)])
+def test_a_brief_capture_and_its_copy_count_once(lab, copied):
+    capture = unprovable(100, MILLISECOND // 10)
+    built = lab.build(capture, pcapng(capture[copied]))
+    assert without(built.rows) == without(lab.rows(capture))
+
+
+def test_what_long_slices_share_counts_once(lab):
+    capture = unprovable(9000, 100 * MILLISECOND)
+    built = lab.build(capture[:3005], capture[3000:6020], capture[6000:])
+    assert without(built.rows) == without(lab.rows(capture))
