@@ -17,9 +17,10 @@ from flowlab.context import window
 from flowlab.context.contacts import can_count, contacts_of
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import ONLY_BENIGN, Classes
-from flowlab.learn.data.examples import Examples, sample
+from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.inputs import column_roles, columns_to_screen
 from flowlab.learn.data.labels import UntrainableError, default_taxonomy, read_labels
+from flowlab.learn.data.leaks import screened_places
 from flowlab.learn.data.matrix import Matrix, cell_hashes, start_times
 from flowlab.learn.data.splits import FlowIndex, Shares, Split, first_of_kind, numbers_of, split_rows
 from flowlab.learn.recipe import Recipe
@@ -28,7 +29,6 @@ from flowlab.sources.counted import contact_columns, with_counts
 from flowlab.sources.flow_source import Batch, FlowSource
 from flowlab.tables.roles import Role
 
-_SCREENED_ROWS = 2000  # of each class
 _ENDPOINTS = ("src_ip", "src_port", "dst_ip", "dst_port")
 
 
@@ -74,10 +74,10 @@ def take_in(source: FlowSource, recipe: Recipe) -> Intake:
     truth, classes = labels.codes[rows].astype(np.uint8), labels.classes
     _check_trainable(truth, classes)
 
-    places, weights = sample(truth, _SCREENED_ROWS, 0)
+    places = screened_places(truth)
     screened = table_of(source, rows[places], columns_to_screen(source, recipe))
     roles, leaks = column_roles(
-        source, Examples.of(screened, truth[places], classes, weights=weights, rows=rows[places]), recipe
+        source, Examples.of(screened, truth[places], classes, rows=rows[places]), recipe
     )
     features = [name for name, role in roles.items() if role.kind == "input"]
     if not features:

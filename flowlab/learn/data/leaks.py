@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from flowlab.kernels.compiled import Array
-from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.examples import Examples, sample, some
 from flowlab.learn.data.matrix import coded, is_text, start_times
-from flowlab.schema.classes import folded, is_benign
+from flowlab.schema.classes import is_benign
 from flowlab.tables.roles import Role
 
 WITNESSES = ("src_ip", "dst_ip", "src_port", "start_time")  # a copy of one of these is no input either
@@ -27,22 +27,34 @@ _FEW_VALUES = 16
 # now and then. An honest measurement may get that far, so a column of many values must be surer.
 _CODE_TELLS, _QUANTITY_TELLS = 0.93, 0.97
 _NEARLY_ALL = 0.98  # a copy of the label stays one when a few labels are corrected
+_TELLS_A_LITTLE = 0.15  # a word for benign must be so much commoner among benign flows than among attacks
 _UNLIKELY_TO_MISS = 8  # where chance gives this many repeats, none at all shows that rows were numbered
 _FEW_KINDS = 4  # such as protocols, of which a host may honestly use only one
 _SELDOM = 0.1  # of the changes between neighbouring flows that chance would give
 _MOST_WORDS = 1000
-_UNIX_SECONDS, _YEAR = (1.1e9, 2.2e9), 365 * 86_400  # 2004 to 2039
+_ROWS_OF_A_CLASS, _PAIRS = 2000, 200
+_NETWORKS = 4  # of 256 addresses, in which a testbed's hosts crowd
 _PRIVATE = [ipaddress.ip_network(each) for each in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")]
 
-_ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}|[0-9a-f]{1,4}:[0-9a-f:]*:[0-9a-f]|([0-9a-f]{2}-){5}", re.I)
-_TIME = re.compile(
-    r"\d{1,4}[-/.]\d\d?[-/.]\d{2}|\b\d\d?:\d\d\b|^(mon|tues|wednes|thurs|fri|satur|sun)day", re.I
-)
+_DAY = 86_400
+_UNIX_SECONDS = (0.88e9, 2.2e9)  # from 1998, the year of the oldest dataset, to 2039
+# Each clock's seconds to a tick, and its seconds before 1970: Unix's four, spreadsheets' and Windows'.
+_CLOCKS = ((1, 0), (1e-3, 0), (1e-6, 0), (1e-9, 0), (_DAY, 25_569 * _DAY), (1e-7, 134_774 * _DAY))
+
+_DIGITS_OF_A_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(T?\d{4}|T?\d{6})?Z?"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_SHOWN_BY_WORDS = {
+    Role("address", "its values are addresses"): r"""\d{1,3}(\.\d{1,3}){3}|[0-9a-f]{1,4}:[0-9a-f:]*:[0-9a-f]
+        |([0-9a-f]{2}-){5}|^([0-9a-f]{4}\.){2}[0-9a-f]{4}$""",
+    Role("time", "its values are dates or times"): rf"""\d{{1,4}}[-/.]\d\d?[-/.]\d\d|\b\d\d?:\d\d\b
+        |^{_DIGITS_OF_A_DATE}$|\d\W?{_MONTH}\W?\d\d|\b{_MONTH}\W\d\d?\W+\d{{4}}
+        |^(mon|tue|wed|thu|fri|sat|sun)((|s|nes|rs|ur)day|\b)""",
+    Role("id", "its values are names of captures or tables"): r"\.(p?cap(ng)?|csv|binetflow)(\.gz)?$",
+}
+_HOLDS_ADDRESSES, _HOLDS_TIMES, _ = _SHOWN_BY_WORDS
 
 _SPELLS_LABELS = Role("label", "its words are labels")
 _FOLLOWS_CLASS = Role("label", "it has one code for each class, so it copies the label")
-_HOLDS_TIMES = Role("time", "its values are dates or times")
-_HOLDS_ADDRESSES = Role("address", "its values are addresses")
 _FOLLOWS_TIME = Role("time", "it seldom changes from one benign flow to the next in time")
 _FOLLOWS_HOST = Role("address", "it never changes among one host's benign flows")
 _CODES_HOSTS = Role("address", "it numbers many things, of which a few make most attacks, as hosts do")
@@ -51,13 +63,18 @@ _NUMBERS_ROWS = Role("id", "it numbers the rows")
 _FOLLOWS_ROWS = Role("id", "it follows the order of the rows, like a time or a row number")
 
 
+def screened_places(truth: Array) -> Array:
+    """A sample of each class, and the next row after some of those, which shows a counter however short."""
+    places, _ = sample(truth, _ROWS_OF_A_CLASS, 0)
+    return np.union1d(places, some(places[:-1], _PAIRS) + 1)
+
+
 class LeakFinder:
-    """Looks at a sample of each class's flows, in the source's order."""
+    """Looks at the flows of `screened_places`, in the source's order."""
 
     def __init__(self, sample: Examples[pa.Table], roles: dict[str, Role]) -> None:
         """The sample also holds columns that are no inputs, by their `roles`, as witnesses."""
         self._sample, self._table = sample, sample.data
-        self._label_words = set(map(folded, (*sample.classes.names, *sample.classes.families)))
         self._is_large = len(sample) >= _ENOUGH_ROWS
         self._witnesses = {
             name: roles[name].kind
@@ -83,28 +100,31 @@ class LeakFinder:
 
     def _shown_by_words(self, codes: Array, words: list[str]) -> Role | None:
         counts = np.where([bool(word.strip("- ")) for word in words], np.bincount(codes), 0)
-        for role, pattern in ((_HOLDS_ADDRESSES, _ADDRESS), (_HOLDS_TIMES, _TIME)):
-            if 2 * counts[[bool(pattern.search(word)) for word in words]].sum() > counts.sum():
+        for role, pattern in _SHOWN_BY_WORDS.items():
+            fits = [bool(re.search(pattern, word, re.IGNORECASE | re.VERBOSE)) for word in words]
+            if 2 * counts[fits].sum() > counts.sum():
                 return role
-        says_benign = np.array([is_benign(word) and word.isalpha() and word != "false" for word in words])
-        spelt = says_benign | [folded(word) in self._label_words and not word.isdigit() for word in words]
-        if says_benign.any() and 2 * counts[spelt].sum() > counts.sum() and len(words) > 1:
+        says_benign = [is_benign(word) and word.isalpha() and word != "false" for word in words]
+        of_benign, of_attacks = (side[says_benign].sum() / side.sum() for side in self._by_side(codes))
+        if of_benign > max(0.5, of_attacks + _TELLS_A_LITTLE):
             return _SPELLS_LABELS
         is_varied = len(words) > min(len(codes) / 2, _MOST_WORDS)
         return _NAMES_ROWS if self._is_large and is_varied else None
 
     def _shown_by_numbers(self, values: Array) -> Role | None:
-        given, distinct = values[values != 0], len(np.unique(values))
+        distinct = len(np.unique(values))
         if distinct < 2:
             return None
-        if any(_are_unix_seconds(given / per_second) for per_second in (1, 1e3, 1e6, 1e9)):
-            return _HOLDS_TIMES
         are_whole = not (values % 1).any()
-        if are_whole and 2 * distinct <= len(values) and _are_private_addresses(given):
+        if _are_times(values[values > 0]):
+            return _HOLDS_TIMES
+        if are_whole and 2 * distinct <= len(values) and _are_addresses(values[values != 0]):
             return _HOLDS_ADDRESSES
         if not self._is_large or distinct < _FEW_VALUES:
             return None
-        if _only_goes_one_way(values) or _drifts(values[~self._sample.is_attack]):
+        to_the_next_row = np.diff(values)[np.diff(self._sample.rows) == 1]
+        counts_up = len(to_the_next_row) >= _ENOUGH_ROWS and _mostly(to_the_next_row > 0)
+        if counts_up or _only_goes_one_way(values) or _drifts(values[~self._sample.is_attack]):
             return _FOLLOWS_ROWS
         if are_whole and distinct == len(values):
             chance_repeats = len(values) ** 2 / (2 * np.ptp(values))
@@ -229,20 +249,30 @@ def _drifts(values: Array) -> bool:
     return bool(abs(np.corrcoef(ranks, np.arange(len(values)))[0, 1]) > 0.9)
 
 
-def _are_unix_seconds(values: Array) -> bool:
-    """A rate or a size may be as large, but is not so steady."""
+def _are_times(values: Array) -> bool:
+    """By some clock, they lie within two years of one plausible day. A rate or a size is not so steady."""
+    if len(np.unique(values)) < 2:
+        return False
     middle = np.median(values)
-    return bool(_UNIX_SECONDS[0] < middle < _UNIX_SECONDS[1]) and _mostly(abs(values - middle) < 2 * _YEAR)
+    for tick, before_1970 in _CLOCKS:
+        if tick == _DAY and not (values % 1).any():
+            continue  # whole numbers of that size are more likely TCP windows
+        is_plausible = _UNIX_SECONDS[0] < middle * tick - before_1970 < _UNIX_SECONDS[1]
+        if is_plausible and _mostly(abs(values - middle) * tick < 2 * 365 * _DAY, _NEARLY_ALL):
+            return True
+    return all(re.fullmatch(_DIGITS_OF_A_DATE, f"{value:.15g}") for value in values)
 
 
-def _are_private_addresses(values: Array) -> bool:
-    """IPv4 addresses as integers, signed or not, of which half are private."""
+def _are_addresses(values: Array) -> bool:
+    """IPv4 addresses as integers, signed or not: half are private, or are many hosts of a few networks."""
     if not _mostly((np.abs(values) >= 2**24) & (np.abs(values) < 2**32)):
         return False
     unsigned = values % 2**32
-    return _mostly(
-        np.any([(unsigned >= int(net[0])) & (unsigned <= int(net[-1])) for net in _PRIVATE], 0), 0.5
-    )
+    is_private = np.any([(unsigned >= int(net[0])) & (unsigned <= int(net[-1])) for net in _PRIVATE], 0)
+    networks, hosts = np.unique(np.unique(unsigned) // 256, return_counts=True)
+    crowded = networks[hosts >= _FEW_KINDS]
+    is_crowded = np.isin(unsigned // 256, crowded) & (len(crowded) <= _NETWORKS)
+    return _mostly(is_private | is_crowded, 0.5)
 
 
 def _is_rescaled(values: Array, other: pa.ChunkedArray) -> bool:

@@ -139,6 +139,9 @@ HONEST = {
     "in_a_private_range": lambda code, rng: rng.integers(0x0A000000, 0x0AFFFFFF, ROWS),
     "spread_like_ports": lambda code, rng: rng.integers(32_768, 61_000, ROWS),
     "flat_and_telling": lambda code, rng: rng.integers(0, 1000, ROWS) + 500 * (code > 0),
+    "window": lambda code, rng: rng.choice([43_440, 43_690], ROWS),
+    "link_speed": lambda code, rng: rng.choice([1.25e9, 1.25e8], ROWS, p=[0.92, 0.08]),
+    "ending": lambda code, rng: rng.choice(["normal", "reset", "timeout"], ROWS, p=[0.8, 0.1, 0.1]),
     "flows_per_ip": lambda code, rng: rng.geometric(0.3, ROWS),
     "time_to_first_byte": lambda code, rng: rng.exponential(size=ROWS),
 }
@@ -158,6 +161,38 @@ def test_no_name_excuses_a_leak(name):
     code, frame = noise(rng)
     for kind in ("a verdict that errs", "a detector's score", "seconds since the start"):
         assert flowlab.split(frame.assign(**{name: LEAKS[kind](code, rng)})).features == NOISE, kind
+
+
+def written(form):
+    return lambda seconds, _: pd.to_datetime(1.7e9 + 50 * seconds, unit="s").strftime(form)
+
+
+# These say nothing of the label, so only their values can give them away.
+SHOWN = {
+    "unix seconds of 1998": lambda seconds, _: 9e8 + seconds,
+    "spreadsheet days": lambda seconds, _: 45_000 + seconds / 86_400,
+    "Windows ticks": lambda seconds, _: (1.33e17 + 1e7 * seconds).astype(np.int64),
+    "a time's digits": lambda seconds, _: written("%Y%m%d%H%M%S")(seconds, _).astype(np.int64),
+    "a day's digits": lambda seconds, _: written("%Y%m%d")(seconds, _).astype(np.int64),
+    **{form: written(form) for form in ("%Y%m%dT%H%M", "%d %b %Y", "%B %d, %Y", "%a", "%A")},
+    "public integer addresses": lambda _, hosts: 0xCB007100 + hosts,
+    "Cisco's MAC addresses": lambda _, hosts: [f"0000.5e00.53{each:02x}" for each in hosts],
+    "captures": lambda _, hosts: [f"run{each}.pcap" for each in hosts],
+}
+
+
+def test_times_addresses_and_files_go_in_shuffled_rows_whatever_they_tell():
+    frame = noise(rng := np.random.default_rng(0))[1]
+    seconds, hosts = rng.uniform(0, 6000, ROWS), rng.integers(0, 9, ROWS)
+    names = {f"x{place}": kind for place, kind in enumerate(SHOWN)}
+    parts = flowlab.split(frame.assign(**{name: SHOWN[kind](seconds, hosts) for name, kind in names.items()}))
+    assert [names.get(name, name) for name in parts.features] == NOISE
+
+
+def test_a_short_counter_is_seen_in_a_source_that_is_only_sampled():
+    rng, count = np.random.default_rng(0), 60_000
+    frame = pd.DataFrame({"c0": rng.integers(0, 20, count), "c1": np.arange(count) % 20})
+    assert flowlab.split(frame.assign(label=rng.choice(NAMES[:2], count))).features == ["c0"]
 
 
 def test_a_known_meters_columns_are_trusted_and_those_added_to_its_table_are_not():
