@@ -1,12 +1,11 @@
-"""docs/commands.md: the help of every command, as tables that do not depend on typer's layout."""
+"""docs/commands.md: the help of every command, as tables."""
 
 import inspect
-import re
 from textwrap import dedent
 
-import typer
+import click
 
-from flowlab.base.options import declared, slots
+from flowlab.base.options import declared
 from flowlab.cli.app import app
 from flowlab.labels.options import RuleOptions
 from flowlab.meter.options import FlowOptions
@@ -38,42 +37,37 @@ Results go to stdout; progress, warnings and errors go to stderr.
 | 130, 143 | Stopped by Ctrl-C or SIGTERM. Any earlier output is as it was |
 """
 # The groups that are described once, and not under each command that takes all of one.
-GROUPS = {
-    title: {option.keyword for option in declared(group)}
-    for title, group in {"flows": FlowOptions, "labels": RuleOptions, "reading tables": ReadOptions}.items()
-}
+GROUPS = {"flows": FlowOptions, "labels": RuleOptions, "reading tables": ReadOptions}
 
 
-def contexts(command=None, name="flowlab", parent=None):
-    command = command or typer.main.get_command(app)
-    context = typer.Context(command, parent, name)
-    yield context
-    for child_name, child in getattr(command, "commands", {}).items():
-        yield from contexts(child, child_name, context)
+def contexts(command=app, parent=None):
+    """Of the commands that have none below them."""
+    context = click.Context(command, parent, command.name)
+    if not isinstance(command, click.Group):
+        return [context]
+    return [each for child in command.commands.values() for each in contexts(child, context)]
 
 
 def current(_page):
-    commands = [each for each in contexts() if not hasattr(each.command, "commands")]
-    return "\n".join([INTRODUCTION, *map(_section, commands), *(_group(title, commands) for title in GROUPS)])
+    return "\n".join([INTRODUCTION, *map(_section, contexts()), *map(_group, GROUPS)])
 
 
-def _group(title, commands):
-    taker = next(each for each in commands if title in _groups_of(each))
-    options = [each for each in taker.command.params if each.name in GROUPS[title]]
+def _group(title):
+    taker = next(each for each in contexts() if GROUPS[title] in each.command.takes)
+    options = [each for each in taker.command.get_params(taker) if each.name in _keywords(title)]
     return f"## Options for {title}\n\n{_table(taker, options)}"
 
 
-def _groups_of(context):
-    slots_taken = slots(inspect.unwrap(context.command.callback))
-    taken = [{option.keyword for option in slot.options} for slot in slots_taken]
-    return [title for title, keywords in GROUPS.items() if keywords in taken]
+def _keywords(title):
+    return {option.keyword for option in declared(GROUPS[title])}
 
 
 def _section(context):
     description, examples = inspect.cleandoc(context.command.help).split("\b\nExample:\n")
-    groups = _groups_of(context)
-    shown = [each for each in context.command.params if not each.hidden]
-    own = [each for each in shown if not any(each.name in GROUPS[title] for title in groups)]
+    groups = [title for title, group in GROUPS.items() if group in context.command.takes]
+    elsewhere = set().union(*map(_keywords, groups))
+    parameters = context.command.get_params(context)
+    own = [each for each in parameters if each.expose_value and each.name not in elsewhere]
     paragraphs = [f"## {context.command_path}\n", f"{description}```sh\n{dedent(examples)}\n```\n"]
     if own:
         paragraphs.append(_table(context, own))
@@ -91,9 +85,7 @@ def _table(context, parameters):
 
 
 def _row(context, parameter):
-    if parameter.param_type_name == "argument":
-        name = parameter.metavar + ("..." if parameter.nargs < 0 else "")
-        return name if parameter.required else f"[{name}]", parameter.help
+    if isinstance(parameter, click.Argument):
+        return parameter.metavar, parameter.meaning
     name, meaning = parameter.get_help_record(context)
-    choices_in_brackets = r" [<\[](\S+)[>\]]$"
-    return re.sub(choices_in_brackets, r" \1", name), " ".join(meaning.split())
+    return name, " ".join(meaning.split())

@@ -27,7 +27,7 @@ def test_the_reference_is_current(page):
     assert text == pages.PAGES[page](text), "run: make docs"
 
 
-@pytest.mark.parametrize("context", list(contexts())[1:], ids=lambda context: context.command_path)
+@pytest.mark.parametrize("context", contexts(), ids=lambda context: context.command_path)
 def test_each_help_has_an_example_that_parses(context):
     examples = re.findall(
         rf"(?m)^ +{context.command_path} (.*)|^ +{context.command_path}$", context.command.help

@@ -8,7 +8,7 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import MISSING, dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
@@ -42,20 +42,20 @@ class Declared(NamedTuple):
     keyword: str
     type: Any
     flag: Flag
+    default: object
 
     @property
     def spelling(self) -> str:
         return self.flag.names[0] if self.flag.names else "--" + self.keyword.replace("_", "-")
 
     @property
-    def types(self) -> list[Any]:
-        """The members of a union, other than None."""
-        is_plain = isinstance(self.type, type) or get_origin(self.type) is Literal
-        return [each for each in ([self.type] if is_plain else get_args(self.type)) if each is not type(None)]
+    def number_type(self) -> type | None:
+        return next((each for each in (int, float) if self.type in (each, each | None)), None)
 
     @property
     def choices(self) -> list[str]:
-        return [word for each in self.types if get_origin(each) is Literal for word in get_args(each)]
+        kinds = (self.type, *get_args(self.type))
+        return [word for each in kinds if get_origin(each) is Literal for word in get_args(each)]
 
 
 @dataclass(frozen=True)
@@ -81,21 +81,23 @@ class Options:
 
     def given(self) -> list[str]:
         """The flags of the options that differ from their defaults."""
-        usual = vars(type(self)())
         return [  # the command line hands some numbers over as text
             option.spelling
             for option in declared(type(self))
-            if getattr(self, option.field) not in (usual[option.field], str(usual[option.field]))
+            if getattr(self, option.field) not in (option.default, str(option.default))
         ]
 
 
-def declared(group: type[Options]) -> list[Declared]:
+def declared(group: Any) -> list[Declared]:
+    """The options of a group, or of a part of one."""
+    group, *parts = get_args(group) or [group]
     options = []
     for field in sorted(fields(group), key=lambda field: bool(field.kw_only)):
         if get_origin(field.type) is Annotated:
             kind, flag = get_args(field.type)
-            options.append(Declared(field.name, flag.keyword or field.name, kind, flag))
-    return options
+            default = field.default if field.default_factory is MISSING else field.default_factory()
+            options.append(Declared(field.name, flag.keyword or field.name, kind, flag, default))
+    return [each for each in options if not any(each.keyword in part.keywords for part in parts)]
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ class Resources(Options):
 Threads = Annotated[Resources, Without("memory")]
 
 
-class Slot(NamedTuple):
+class _Slot(NamedTuple):
     """A function's parameter that takes a group."""
 
     name: str
@@ -128,29 +130,28 @@ class Slot(NamedTuple):
         arguments[self.name] = replace(whole, **changes)
 
 
-def slots(function: Callable[..., object]) -> Iterator[Slot]:
+def _slots(function: Callable[..., object]) -> Iterator[_Slot]:
     """A parameter of the function's own hides a group's option of the same name."""
     parameters = inspect.signature(function).parameters
     for name, parameter in parameters.items():
-        is_annotated = get_origin(parameter.annotation) is Annotated
-        group, *notes = get_args(parameter.annotation) if is_annotated else [parameter.annotation]
+        group, *_ = get_args(parameter.annotation) or [parameter.annotation]
         if inspect.isclass(group) and issubclass(group, Options):
-            hidden = {*parameters, *(keyword for note in notes for keyword in note.keywords)}
             usual = group() if parameter.default is parameter.empty else parameter.default
-            yield Slot(name, usual, [each for each in declared(group) if each.keyword not in hidden])
+            options = declared(parameter.annotation)
+            yield _Slot(name, usual, [each for each in options if each.keyword not in parameters])
 
 
 def takes_options(function: Callable[..., R]) -> Callable[..., R]:
     """Let callers give each option of the function's groups as a keyword, or a group whole."""
-    groups, signature = list(slots(function)), inspect.signature(function)
+    groups, signature = list(_slots(function)), inspect.signature(function)
     usual = {slot.name: slot.usual for slot in groups}
     keywords = [
-        keyword_parameter(option.keyword, option.type, getattr(slot.usual, option.field))
+        _keyword(option.keyword, option.type, getattr(slot.usual, option.field))
         for slot in groups
         for option in slot.options
     ]
     own = [each for name, each in signature.parameters.items() if name not in usual]
-    whole = [keyword_parameter(name, type(group), group) for name, group in usual.items()]
+    whole = [_keyword(name, type(group), group) for name, group in usual.items()]
     signature = signature.replace(parameters=[*own, *keywords, *whole])
 
     @functools.wraps(function)
@@ -166,5 +167,5 @@ def takes_options(function: Callable[..., R]) -> Callable[..., R]:
     return with_keywords
 
 
-def keyword_parameter(name: str, annotation: object, default: object) -> inspect.Parameter:
+def _keyword(name: str, annotation: object, default: object) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)

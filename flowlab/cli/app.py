@@ -1,66 +1,42 @@
 """The subcommands of `flowlab`."""
 
 import os
-from collections.abc import Callable
-from typing import Annotated
 
-import typer
+import click
 
 from flowlab.base.version import __version__
-from flowlab.cli import audits, datasets, detecting, rules, training
-from flowlab.cli.console import show
-from flowlab.cli.options import quiet_flag, with_flags
+from flowlab.cli import datasets, labels, models
+from flowlab.cli.options import quiet
 
-COMMANDS: tuple[Callable[..., None], ...] = (
-    datasets.build,
-    datasets.export,
-    datasets.label,
-    datasets.combine,
-    audits.audit,
-    audits.diff,
-    training.train,
-    training.thresholds,
-    training.evaluate,
-    training.challenge,
-    detecting.predict,
-    detecting.watch,
-    rules.explain,
-    datasets.extract,
-    datasets.verify,
+COMMANDS = (
+    *(datasets.build, datasets.export, labels.label, datasets.combine, labels.audit, labels.diff),
+    *(models.train, models.thresholds, models.evaluate, models.challenge, models.predict, models.watch),
+    *(labels.explain, datasets.extract, datasets.verify),
 )
 
-app = typer.Typer(
-    name="flowlab",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,  # plain help starts faster
-    pretty_exceptions_enable=False,
+
+class _InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+_RULES = _InOrder(
+    "rules",
+    [labels.list_packs, labels.show_pack, labels.check_pack, labels.init_pack],
+    help="List, show, check and start rule packs.\n\n\b\nExample:\n  flowlab rules show cicids2017",
+)
+
+
+@click.group(
+    "flowlab",
+    cls=_InOrder,
+    commands=[*COMMANDS, _RULES],
+    params=[quiet(hidden=False)],
     context_settings={"max_content_width": 110},
 )
-for command in COMMANDS:
-    # Left to itself, typer cuts the summaries short in the list of commands.
-    app.command(short_help=str(command.__doc__).partition("\n")[0])(with_flags(command))
-
-_packs = typer.Typer(name="rules", no_args_is_help=True, callback=rules.rules)
-for command in (rules.list_packs, rules.show_pack, rules.check_pack, rules.init_pack):
-    _packs.command(command.__name__.partition("_")[0])(with_flags(command))
-app.add_typer(_packs)
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        show(f"flowlab {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _before_any_command(
-    context: typer.Context,
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
-    ] = False,
-    quiet: Annotated[bool, quiet_flag(hidden=False)] = False,
-) -> None:
+@click.version_option(__version__, message="flowlab %(version)s", help="Print the version.")
+@click.pass_context
+def app(context: click.Context) -> None:
     """Turn packet captures into labelled flow datasets, audit labels and train detectors."""
     if context.invoked_subcommand != "train":
         # Importing numpy would start a thread for each core, and they spin while they wait for work.

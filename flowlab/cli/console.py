@@ -15,7 +15,7 @@ from flowlab.base.progress import is_quiet
 from flowlab.base.report import Block, printable
 from flowlab.report.render.text import as_text
 
-FAILED_CHECK = 1
+FAILED_CHECK, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 _out: ContextVar[object] = ContextVar("out", default=None)
 

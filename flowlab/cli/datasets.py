@@ -1,48 +1,40 @@
 """The commands that make, convert and check datasets."""
 
 from pathlib import Path
-from typing import Annotated
-
-from typer import Argument, Option
 
 from flowlab.base.options import Resources, Threads
 from flowlab.base.wording import counted
 from flowlab.cli.console import fail_check, out_name, show
-from flowlab.cli.options import Call, Dataset, Force, Sources, prepare_kernels
+from flowlab.cli.options import (
+    ANY_SOURCE,
+    FORCE,
+    SOURCES,
+    Argument,
+    Call,
+    command,
+    option,
+    out,
+    prepare_kernels,
+)
 from flowlab.exports.options import Credit
 from flowlab.labels.options import RuleOptions
 from flowlab.meter.options import FlowOptions
 from flowlab.tables.options import ReadOptions
 
+_DATASET = Argument("dataset", "DATASET", "A folder from 'flowlab build' or 'flowlab label'.")
+_FOR_CAPTURES = (RuleOptions, FlowOptions, Resources, ReadOptions)
 
-def build(
-    call: Call,
-    *,
-    captures: Annotated[
-        list[Path] | None,
-        Argument(metavar="CAPTURE", help="pcap or pcapng, compressed or in an archive; - is stdin."),
-    ] = None,
-    out: Annotated[
-        Path,
-        Option(
-            metavar="DATASET|FILE",
-            help="The dataset folder to write. A name such as x.csv or x.parquet "
-            "gives that table, and - is CSV on stdout.",
-        ),
-    ],
-    pcap_dir: Annotated[
-        list[Path] | None, Option(metavar="DIR", help="A folder to search for captures, subfolders included.")
-    ] = None,
-    labelling: RuleOptions,
-    metering: FlowOptions,
-    resources: Resources,
-    options: ReadOptions,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Build on the Dask cluster with this scheduler.")
-    ] = None,
-    resume: Annotated[bool, Option("--resume", help="Keep what an interrupted build had finished.")] = False,
-    force: Force = False,
-) -> None:
+
+@command(
+    Argument("captures", "[CAPTURE]...", "pcap or pcapng, compressed or in an archive; - is stdin."),
+    out("DATASET|FILE", "The folder to write. x.csv or x.parquet gives that table, and - is CSV on stdout."),
+    option("--pcap-dir DIR", "A folder to search for captures, subfolders included.", multiple=True),
+    *_FOR_CAPTURES,
+    option("--scheduler ADDRESS", "Build on the Dask cluster with this scheduler.", type=str),
+    option("--resume", "Keep what an interrupted build had finished."),
+    FORCE,
+)
+def build(call: Call, out: Path, features: tuple[object, ...]) -> None:
     """Turn captures into a labelled flow dataset.
 
     \b
@@ -50,48 +42,56 @@ def build(
       flowlab build --pcap-dir CIC-IDS-2017/PCAPs --out cicids2017
       flowlab build monday.pcap --out monday.csv
     """
+    prepare_kernels(features)
     from flowlab.report.build import build_summary
 
-    prepare_kernels(metering)
     show(*build_summary(call(), out_name(out)))
 
 
-def label(
-    call: Call,
-    *,
-    sources: Sources,
-    out: Annotated[
-        Path, Option(metavar="DATASET", help="The folder to write. With --force, it may be the source.")
-    ],
-    labelling: RuleOptions,
-    resources: Threads,
-    force: Force = False,
-    options: ReadOptions,
-) -> None:
-    """Label flows again, without reading packets.
+@command(
+    Argument("dataset", "SOURCE...", ANY_SOURCE),
+    out("FILE|DIR", "What to write: x.csv, x.csv.gz, x.tsv, x.parquet, - (stdout) or a folder."),
+    option(
+        "--as FORMAT",
+        "csv has our columns, and dataset writes a folder to publish. Other tools' columns: "
+        "cicflowmeter (the corrected one), cicflowmeter-2022 (the improved CIC-IDS2017 files), "
+        "cicflowmeter-4 (the original), cicids2017 (the published files), zeek (a conn.log), "
+        "netflow-v3 and netflow-v2 (the University of Queensland's).",
+        "format",
+        type=str,
+        default="csv",
+    ),
+    option("--anonymize KEY_FILE", "Replace addresses by Crypto-PAn with this file's key, and drop names."),
+    Credit,
+    *_FOR_CAPTURES,
+    FORCE,
+)
+def export(call: Call, dataset: tuple[Path, ...], out: Path, features: tuple[object, ...]) -> None:
+    """Write captures or flows as CSV or Parquet, in our columns or another tool's, or to publish.
 
     \b
     Example:
-      flowlab label my-dataset --rules cicids2017-liu --out liu-dataset
+      flowlab export monday.pcap --as cicflowmeter --out monday.csv
+      flowlab export cicids2017 --out -
     """
-    from flowlab.report.labels import coverage_notice, label_summary
+    from flowlab.report.build import build_summary
+    from flowlab.sources.captures import holds_captures
 
-    prepare_kernels()
-    manifest = call()
-    show(coverage_notice(manifest), f"Wrote {manifest['flows']:,} flows to {out}", *label_summary(manifest))
+    if any(map(holds_captures, dataset)):
+        prepare_kernels(features)
+    exported = call()
+    if "built" in exported:
+        show(*build_summary(exported["built"], out_name(out)))
+    else:
+        show(f"Wrote {counted(exported['flows'], 'flow')} to {out_name(out)}")
+    if exported["withheld"]:
+        show(f"Left out, to keep addresses and names secret: {', '.join(map(repr, exported['withheld']))}")
 
 
-def combine(
-    call: Call,
-    *,
-    sources: Sources,
-    out: Annotated[Path, Option(metavar="DATASET", help="The folder to write.")],
-    labelling: RuleOptions,
-    metering: FlowOptions,
-    resources: Threads,
-    force: Force = False,
-    options: ReadOptions,
-) -> None:
+@command(
+    SOURCES, out("DATASET", "The folder to write."), RuleOptions, FlowOptions, Threads, ReadOptions, FORCE
+)
+def combine(call: Call, out: Path) -> None:
     """Join sources of one meter into one dataset, with each flow's origin.
 
     Flows keep their labels. The rules and the meter's options are for sources that are captures.
@@ -103,89 +103,21 @@ def combine(
     from flowlab.report.corpus import corpus_summary
 
     manifest = call()
-    show(f"Wrote {manifest['flows']:,} flows to {out}", *corpus_summary(manifest))
+    show(f"Wrote {counted(manifest['flows'], 'flow')} to {out}", *corpus_summary(manifest))
 
 
-def export(
-    call: Call,
-    *,
-    dataset: Sources,
-    out: Annotated[
-        Path,
-        Option(
-            metavar="FILE|DIR",
-            help="What to write: x.csv, x.csv.gz, x.tsv, x.parquet, - (stdout) or a folder.",
-        ),
-    ],
-    format: Annotated[
-        str,
-        Option(
-            "--as",
-            metavar="FORMAT",
-            help="csv has our columns, and dataset writes a folder to publish. Other tools' columns: "
-            "cicflowmeter (the corrected one), cicflowmeter-2022 (the improved CIC-IDS2017 files), "
-            "cicflowmeter-4 (the original), cicids2017 (the published files), zeek (a conn.log), "
-            "netflow-v3 and netflow-v2 (the University of Queensland's).",
-        ),
-    ] = "csv",
-    anonymize: Annotated[
-        str | None,
-        Option(
-            metavar="KEY_FILE", help="Replace addresses by Crypto-PAn with this file's key, and drop names."
-        ),
-    ] = None,
-    credit: Credit,
-    labelling: RuleOptions,
-    metering: FlowOptions,
-    resources: Resources,
-    force: Force = False,
-    options: ReadOptions,
-) -> None:
-    """Write captures or flows as CSV or Parquet, in our columns or another tool's, or to publish.
-
-    \b
-    Example:
-      flowlab export monday.pcap --as cicflowmeter --out monday.csv
-      flowlab export cicids2017 --out -
-    """
-    from flowlab.sources.captures import holds_captures
-
-    if any(map(holds_captures, dataset)):
-        prepare_kernels(metering)
-    exported = call()
-    if "built" in exported:
-        from flowlab.report.build import build_summary
-
-        show(*build_summary(exported["built"], out_name(out)))
-    else:
-        show(f"Wrote {counted(exported['flows'], 'flow')} to {out_name(out)}")
-    if exported["withheld"]:
-        show(f"Left out, to keep addresses and names secret: {', '.join(map(repr, exported['withheld']))}")
-
-
-def extract(
-    call: Call,
-    *,
-    dataset: Dataset,
-    pcap_dir: Annotated[
-        list[Path], Option(metavar="DIR", help="A folder with the dataset's captures, or one of them.")
-    ],
-    out: Annotated[
-        Path, Option(metavar="FILE.pcapng|DIR", help="The capture to write, or with --per-flow the folder.")
-    ],
-    label: Annotated[list[str] | None, Option(metavar="NAME", help="Take the flows with this label.")] = None,
-    rule: Annotated[
-        list[str] | None, Option(metavar="ID", help="Take the flows that this rule labelled.")
-    ] = None,
-    flow_id: Annotated[
-        list[int] | None, Option("--flow", "--flow-id", metavar="FLOW_ID", help="Take this flow.")
-    ] = None,
-    per_flow: Annotated[
-        bool, Option("--per-flow", help="Write a pcap for each flow, in a folder for each class.")
-    ] = False,
-    resources: Threads,
-    force: Force = False,
-) -> None:
+@command(
+    _DATASET,
+    option("--pcap-dir DIR", "A folder with its captures, or one of them.", multiple=True, required=True),
+    out("FILE.pcapng|DIR", "The capture to write, or with --per-flow the folder."),
+    option("--label NAME", "Take the flows with this label.", type=str, multiple=True),
+    option("--rule ID", "Take the flows that this rule labelled.", type=str, multiple=True),
+    option("--flow FLOW_ID", "Take this flow.", "--flow-id", "flow_id", type=int, multiple=True),
+    option("--per-flow", "Write a pcap for each flow, in a folder for each class."),
+    Threads,
+    FORCE,
+)
+def extract(call: Call, out: Path) -> None:
     """Write the packets behind flows, with labels as comments, for Wireshark.
 
     --label, --rule and --flow may be repeated and mixed; each adds flows. With --per-flow and none of them,
@@ -197,17 +129,13 @@ def extract(
     """
     prepare_kernels()
     extracted = call()
-    show(f"Wrote {extracted['packets']:,} packets of {extracted['flows']:,} flows to {out}")
+    show(f"Wrote {counted(extracted['packets'], 'packet')} of {counted(extracted['flows'], 'flow')} to {out}")
 
 
-def verify(
-    call: Call,
-    *,
-    dataset: Dataset,
-    pcap_dir: Annotated[
-        list[Path] | None, Option(metavar="DIR", help="Also check the captures, which are in this folder.")
-    ] = None,
-) -> None:
+@command(
+    _DATASET, option("--pcap-dir DIR", "Also check the captures, which are in this folder.", multiple=True)
+)
+def verify(call: Call) -> None:
     """Check a dataset against its manifest. Exits with 1 if it differs.
 
     \b

@@ -9,10 +9,8 @@ from typing import NoReturn
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
-from flowlab.cli.console import Notices, open_closed_streams, tell
+from flowlab.cli.console import BAD_INPUT, Notices, open_closed_streams, tell
 from flowlab.cli.signals import unwinding_on_signals
-
-BAD_INPUT = 2
 
 # Imports make many objects and no garbage, so the default of a collection every 700 only slows them.
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000

@@ -53,10 +53,6 @@ class FlowOptions(Options):
     ] = False
     salvage: Annotated[bool, Flag(None, "Pass over damage in a capture, and keep the rest.")] = False
 
-    @property
-    def runs_own_code(self) -> bool:
-        return not (isinstance(self.features, tuple) and all(isinstance(each, str) for each in self.features))
-
     def settings(self, usual: FlowSettings = _USUAL) -> FlowSettings:
         """The feature sets stay those of `usual`, since a pack has a say in them too."""
         given: dict[str, Any] = {

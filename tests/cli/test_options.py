@@ -5,8 +5,7 @@ import inspect
 import pytest
 
 import flowlab
-from flowlab.base.options import slots, takes_options
-from flowlab.cli.app import COMMANDS
+from flowlab.base.options import Options, takes_options
 from flowlab.labels.options import NO_RULES, RuleOptions
 from flowlab.tables.options import ReadOptions
 from reference_pages.commands import contexts
@@ -43,24 +42,14 @@ def test_mistakes_are_named():
     )
 
 
-@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.__name__)
-def test_a_command_and_its_function_take_the_same_groups(command):
-    def keywords(function):
-        return {option.keyword for slot in slots(inspect.unwrap(function)) for option in slot.options}
-
-    assert keywords(command) == keywords(getattr(flowlab, command.__name__))
-
-
-@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.__name__)
-def test_a_commands_arguments_are_its_functions(command):
-    taken = inspect.signature(getattr(flowlab, command.__name__)).parameters
-    assert set(inspect.signature(command).parameters) - set(taken) <= {"call", "fail_on"}
-
-
-def test_no_flag_is_left_for_typer_to_take_from_its_metavar():
-    """typer 0.27, which Colab has, calls the flag --RULES if that is the metavar of `rules`."""
-    for context in list(contexts())[1:]:
-        for name, hint in context.command.callback.__wrapped__.__annotations__.items():
-            for note in getattr(hint, "__metadata__", ()):
-                if type(note).__name__ == "OptionInfo" and (note.metavar or "").lower() == name:
-                    assert isinstance(note.default, str), f"name the flag of {name} in {context.command_path}"
+@pytest.mark.parametrize("context", contexts(), ids=lambda context: context.command_path)
+def test_a_command_has_the_options_and_defaults_of_its_function(context):
+    keywords = inspect.signature(getattr(flowlab, context.command_path.split()[1])).parameters
+    flags = {each.name: each for each in context.command.get_params(context) if each.expose_value}
+    assert flags.keys() - keywords.keys() <= {"fail_on", "strict", "out"}
+    for name in flags.keys() & keywords.keys() - {"out"}:
+        if getattr(flags[name], "show_default", False) and isinstance(flags[name].default, str | int | float):
+            assert flags[name].default == keywords[name].default, name
+    if context.parent.info_name == "flowlab":
+        whole_groups = {name for name, each in keywords.items() if isinstance(each.default, Options)}
+        assert keywords.keys() - flags.keys() - whole_groups <= {"stop", "only_status"}

@@ -44,7 +44,7 @@ import scipy.linalg  # it was hidden from numba, but not for good"""
 
 def test_the_list_of_commands_has_each_whole_summary():
     listed = " ".join(call_flowlab("--help").stdout.split())
-    assert [each for each in COMMANDS if each.__doc__.splitlines()[0] not in listed] == []
+    assert [each for each in COMMANDS if each.help.splitlines()[0] not in listed] == []
 
 
 def test_a_missing_extra_names_its_install_line(tmp_path):
@@ -142,7 +142,7 @@ def test_a_closed_stream_gives_no_traceback(arguments, closed, code, tmp_path):
 
 
 @posix_only
-@pytest.mark.parametrize("module", ["typer", "numpy", "numba.core.codegen"])
+@pytest.mark.parametrize("module", ["click", "numpy", "numba.core.codegen"])
 def test_a_ctrl_c_during_the_imports_is_quiet(module, tmp_path):
     code = f"""
 import signal, sys
