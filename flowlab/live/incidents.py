@@ -61,11 +61,19 @@ class Incident:
         if len(self.victims) <= HOSTS_LISTED and victim not in self.victims:
             self.victims.append(victim)
 
-    def may_become(self, family: str, evidence: str | None, start: int) -> bool:
-        """An attack's first flows come before its counts, so the model alone may have misnamed them."""
+    def family_with(self, family: str, evidence: str | None, start: int) -> str | None:
+        """What it is called once an alert of another family has joined it; None if that may not join.
+
+        An attack's first flows come before its counts, so the model alone may have misnamed them.
+        """
         is_guess = not self.evidence and start - self.start <= window.SECONDS * SECOND
-        is_flood = self.family in _FLOODS and family in _FLOODS
-        return self.family == UNKNOWN_FAMILY or (evidence is not None and (is_guess or is_flood))
+        if evidence and is_guess:
+            return family
+        if self.family == UNKNOWN_FAMILY:
+            return family if evidence or not self.evidence else self.family
+        if self.family in _FLOODS and family in _FLOODS:
+            return family if evidence and family == FLOOD_BY_MANY else self.family
+        return self.family if family == UNKNOWN_FAMILY else None
 
 
 class Grouped(NamedTuple):
@@ -133,11 +141,10 @@ class Incidents:
             if incident.family == family:
                 return incident
         for incident in near:
-            if family == UNKNOWN_FAMILY or (family, incident.family) == _FLOODS:
-                return incident
-            if incident.may_become(family, evidence, start):
-                self._open_by_family.update({incident.family: -1, family: 1})
-                incident.family, incident.reported_at = family, 0  # so that an update says so at once
+            if name := incident.family_with(family, evidence, start):
+                if name != incident.family:
+                    self._open_by_family.update({incident.family: -1, name: 1})
+                    incident.family, incident.reported_at = name, 0  # so that an update says so at once
                 return incident
         return None
 
