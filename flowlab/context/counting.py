@@ -3,8 +3,10 @@
 import tempfile
 import threading
 import weakref
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, pairwise
 
 import numpy as np
@@ -13,13 +15,15 @@ import pyarrow.compute as pc
 
 from flowlab.base import arrow, arrow_views
 from flowlab.base.database import MEMORY, database, writing_temporary_files
+from flowlab.base.parallel import in_order, job_count
 from flowlab.context.contacts import CONTACT, contacts_of
-from flowlab.context.window import COUNTS, MOST_FLOWS, NAMES, SlidingCounts
+from flowlab.context.window import AS_BYTES, COUNTS, MOST_FLOWS, NAMES, SlidingCounts
 from flowlab.kernels.compiled import Array
 from flowlab.kernels.memory import joined
 
-_AT_ONCE = MOST_FLOWS  # flows that are counted in one go; more are sorted on disk
-_LEAST_MEMORY = 400 * 10**6  # for the two sorts
+_AT_ONCE = 2 * MOST_FLOWS  # flows that are counted in one go; more are sorted on disk
+_LEAST_MEMORY = 250 * 10**6  # for the sort
+_PACKED = pa.binary(CONTACT.itemsize)
 _BYTES_HELD = 32 << 20  # of what waits; the rest goes into a temporary file
 
 
@@ -30,7 +34,8 @@ class Counted:
         self, tables: Iterable[pa.Table], memory: int = 2 * MEMORY, window: SlidingCounts | None = None
     ) -> None:
         self._counts, memory = _Spool(), min(max(memory // 2, _LEAST_MEMORY), MEMORY)
-        for counts in _counts(map(contacts_of, tables), window or SlidingCounts(), memory):
+        contacts = in_order((partial(contacts_of, table) for table in tables), job_count(None))
+        for counts in _counts(contacts, window or SlidingCounts(), memory):
             self._counts.add(counts.view(np.uint8).data)
 
     def added_to(self, flows: pa.Table, offset: int, names: Iterable[str] = NAMES) -> pa.Table:
@@ -39,7 +44,9 @@ class Counted:
         counts = np.frombuffer(stored, COUNTS)
         for name in names:
             place = flows.column_names.index("label") if "label" in flows.column_names else flows.num_columns
-            flows = flows.add_column(place, pa.field(name, pa.int64(), False), arrow.from_numpy(counts[name]))
+            flows = flows.add_column(
+                place, pa.field(name, pa.int64(), False), arrow.from_numpy(counts[name].astype(np.int64))
+            )
         return flows
 
 
@@ -130,50 +137,58 @@ def _counts(batches: Iterator[Array], window: SlidingCounts, memory: int) -> Ite
             return
         opening.append(contacts)
         size += len(contacts)
-    by_time = _sorted(_numbered(chain(opening, batches)), '"end"', memory // 2)
-    for batch in _sorted(_counted(by_time, window), '"row"', memory // 2):
-        yield _records(batch, COUNTS)
+    yield from _in_row_order(_counted(_by_time(chain(_emptied(opening), batches), memory), window))
 
 
-def _numbered(batches: Iterable[Array]) -> Iterator[pa.Table]:
-    before = 0
-    for contacts in batches:
-        yield _table(contacts, np.arange(before, before + len(contacts)))
-        before += len(contacts)
+def _emptied(batches: list[Array]) -> Iterator[Array]:
+    while batches:
+        yield batches.pop(0)
 
 
-def _counted(by_time: Iterable[pa.RecordBatch], window: SlidingCounts) -> Iterator[pa.Table]:
+def _by_time(batches: Iterable[Array], memory: int) -> Iterator[tuple[Array, Array]]:
+    """Contacts in order of their ends, with their rows."""
+    with database(memory, keep_order=False, jobs=1) as connection:
+        connection.execute('CREATE TABLE waiting ("end" BIGINT, "row" BIGINT, contact BLOB)')
+        before = 0
+        for contacts in batches:
+            packed = pa.Array.from_buffers(
+                _PACKED, len(contacts), [None, pa.py_buffer(contacts.view(np.uint8))]
+            )
+            keys = map(arrow.from_numpy, (contacts["end"], np.arange(len(contacts)) + before))
+            connection.from_arrow(pa.table([*keys, packed], ["end", "row", "contact"])).insert_into("waiting")
+            before += len(contacts)
+        for batch in connection.sql('FROM waiting ORDER BY "end"').to_arrow_reader(_AT_ONCE // 2):
+            packed = batch["contact"].cast(_PACKED)
+            yield np.frombuffer(packed.buffers()[1], CONTACT, len(batch)), arrow_views.values(batch["row"])
+
+
+def _counted(by_time: Iterable[tuple[Array, Array]], window: SlidingCounts) -> Iterator[tuple[Array, Array]]:
     """An instant's flows wait until all are there, unless they alone overfill a window."""
     contacts, rows = np.zeros(0, CONTACT), np.zeros(0, np.int64)
-    for batch in by_time:
-        contacts = joined(contacts, _records(batch, CONTACT))
-        rows = np.append(rows, arrow_views.values(batch["row"]))
+    for more, their_rows in by_time:
+        contacts, rows = joined(contacts, more), np.append(rows, their_rows)
         whole = int(np.searchsorted(contacts["end"], contacts["end"][-1]))
         if len(contacts) - whole > MOST_FLOWS:
             whole = len(contacts)
-        yield _table(window.count(contacts[:whole]), rows[:whole])
+        yield window.count(contacts[:whole]), rows[:whole]
         contacts, rows = contacts[whole:], rows[whole:]
-    yield _table(window.count(contacts), rows)
+    yield window.count(contacts), rows
 
 
-def _sorted(tables: Iterable[pa.Table], key: str, memory: int) -> Iterator[pa.RecordBatch]:
-    with database(memory, keep_order=False, jobs=1) as connection:
-        for number, table in enumerate(tables):
-            rows = connection.from_arrow(table)
-            if number == 0:
-                rows.create("waiting")
-            else:
-                rows.insert_into("waiting")
-        yield from connection.sql(f"FROM waiting ORDER BY {key}").to_arrow_reader(_AT_ONCE)
-
-
-def _table(records: Array, rows: Array) -> pa.Table:
-    columns = {name: records[name] for name in records.dtype.names or ()} | {"row": rows}
-    return pa.table({name: arrow.from_numpy(values) for name, values in columns.items()})
-
-
-def _records(batch: pa.RecordBatch, kind: np.dtype) -> Array:
-    records = np.zeros(len(batch), kind)
-    for name in kind.names or ():
-        records[name] = arrow_views.values(batch[name])
-    return records
+def _in_row_order(batches: Iterable[tuple[Array, Array]]) -> Iterator[Array]:
+    """Every row comes once, so its place is known, and nothing needs sorting."""
+    stretches = defaultdict[int, list[tuple[int, int]]](list)
+    spool = _Spool()
+    for counts, rows in batches:
+        numbers, places = np.divmod(rows, _AT_ONCE)
+        for number in np.flatnonzero(np.bincount(numbers)):
+            chosen = np.flatnonzero(numbers == number)
+            stretches[number].append((spool.size, len(chosen)))
+            spool.add(places[chosen].data)
+            spool.add(counts.take(chosen).view(np.uint8).data)
+    for _, pieces in sorted(stretches.items()):
+        counts = np.empty(sum(size for _, size in pieces), AS_BYTES)
+        for start, size in pieces:
+            stored = spool.read(start, size * (8 + COUNTS.itemsize))
+            counts[np.frombuffer(stored, np.int64, size)] = np.frombuffer(stored, AS_BYTES, size, 8 * size)
+        yield counts

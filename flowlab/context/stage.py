@@ -3,19 +3,22 @@
 A sign holds only for flows that are part of what it counts, so a scanner's ordinary flows stay quiet.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowlab.context.contacts import CONTACT, TCP, UDP, contacts_of, service
+from flowlab.context.contacts import COLUMNS, CONTACT, TCP, UDP, contacts_of, service
 from flowlab.context.window import NAMES, SECONDS
 from flowlab.kernels.compiled import Array
 
 HEADROOM = 3  # a raised limit is so many times the highest benign count
+_CAUGHT_UP = 100  # attack flows for each benign one, beyond which that is taken to be caught up in the attack
 SCAN, FLOOD, FLOOD_BY_MANY, GUESSING = "PortScan", "DoS", "DDoS", "BruteForce"
 
 Facts = dict[str, Array]  # the fields of each flow's contact, and its counts
@@ -122,28 +125,32 @@ class Stage:
     def learnt(cls, batches: Iterable[tuple[pa.Table, Array]]) -> "Stage":
         """From flows with their counts and class codes: 0 is benign, and a negative one is passed over.
 
-        A host that shows a sign in an attack keeps its limit, since its benign flows share its counts.
+        The few benign flows that are caught up in an attack share its counts, and must not raise a limit.
         """
-        raised = {sign.name: dict[int, int]() for sign in SIGNS}
-        classes, involved = ({sign.name: set[int]() for sign in SIGNS} for _ in range(2))
-        for flows, truth in batches:
-            facts = _facts(flows)
+        wanted: dict[tuple[str, int], int] = {}  # by sign and owner, as are the next two
+        attacks, false_alarms = Counter[tuple[str, int]](), Counter[tuple[str, int]]()
+        classes = {sign.name: set[int]() for sign in SIGNS}
+        for flows, codes in batches:
+            rows, facts = _notable(flows, HEADROOM)
+            truth = codes[rows]
             for sign in SIGNS:
-                owners, limits = facts[sign.owner], raised[sign.name]
-                wanted = HEADROOM * facts[sign.column]
-                is_near = (truth == 0) & sign.among(facts) & (wanted > sign.limit)
-                for owner, limit in zip(owners[is_near].tolist(), wanted[is_near].tolist(), strict=True):
-                    limits[owner] = max(limit, limits.get(owner, 0))
-                is_caught = (truth > 0) & _holds(sign, facts, {})
-                classes[sign.name].update(np.unique(truth[is_caught]).tolist())
-                if sign.owner != "service":
-                    involved[sign.name].update(np.unique(owners[is_caught]).tolist())
-        for name, limits in raised.items():
-            raised[name] = {owner: limits[owner] for owner in sorted(limits.keys() - involved[name])}
-        return cls(
-            {name: limits for name, limits in raised.items() if limits},
-            {name: sorted(codes) for name, codes in classes.items() if codes},
-        )
+                owners, limits, holds = (
+                    facts[sign.owner],
+                    HEADROOM * facts[sign.column],
+                    _holds(sign, facts, {}),
+                )
+                is_near = (truth == 0) & sign.among(facts) & (limits > sign.limit)
+                for owner, limit in zip(owners[is_near].tolist(), limits[is_near].tolist(), strict=True):
+                    wanted[sign.name, owner] = max(limit, wanted.get((sign.name, owner), 0))
+                classes[sign.name].update(np.unique(truth[holds & (truth > 0)]).tolist())
+                for tally, chosen in ((attacks, truth > 0), (false_alarms, truth == 0)):
+                    if sign.owner != "service":  # whose counts are of one pair
+                        tally.update(zip(repeat(sign.name), owners[holds & chosen].tolist()))
+        raised: dict[str, dict[int, int]] = {}
+        for (name, owner), limit in sorted(wanted.items()):
+            if attacks[name, owner] <= _CAUGHT_UP * false_alarms[name, owner]:
+                raised.setdefault(name, {})[owner] = limit
+        return cls(raised, {name: sorted(codes) for name, codes in classes.items() if codes})
 
     def raised_like(self, other: "Stage") -> "Stage":
         """With the higher of each limit."""
@@ -160,9 +167,10 @@ class Stage:
 
     def signs(self, flows: pa.Table) -> Array:
         """For flows with their counts: the place in SIGNS, from 1, of each one's first sign, or 0."""
-        facts = _facts(flows)
+        signs, (rows, facts) = np.zeros(len(flows), np.uint8), _notable(flows, 1)
         holding = [_holds(sign, facts, self.raised.get(sign.name, {})) for sign in SIGNS]
-        return np.select(holding, range(1, len(SIGNS) + 1)).astype(np.uint8)
+        signs[rows] = np.select(holding, range(1, len(SIGNS) + 1))
+        return signs
 
     def overrules(self, signs: Array, classes: Array) -> Array:
         """Whether the model's class cannot be meant, as no attack of that class showed the flow's sign."""
@@ -187,10 +195,13 @@ def is_backscatter(evidences: pa.Array | pa.ChunkedArray) -> Array:
     return np.asarray(pc.match_substring(evidences.cast(pa.string()), _SENT_ERRORS).fill_null(False))
 
 
-def _facts(flows: pa.Table) -> Facts:
-    contacts = contacts_of(flows)
+def _notable(flows: pa.Table, factor: int) -> tuple[Array, Facts]:
+    """The rows with a count that reaches a limit, once it is multiplied by the factor. Most have none."""
+    counts = {name: flows[name].fill_null(0).cast(pa.int64()).to_numpy() for name in NAMES}
+    rows = np.flatnonzero(np.any([factor * counts[sign.column] >= sign.limit for sign in SIGNS], axis=0))
+    contacts = contacts_of(flows.select([name for name in COLUMNS if name in flows.column_names]).take(rows))
     fields = {name: np.ascontiguousarray(contacts[name]) for name in CONTACT.names or ()}
-    return fields | {name: flows[name].fill_null(0).cast(pa.int64()).to_numpy() for name in NAMES}
+    return rows, fields | {name: values[rows] for name, values in counts.items()}
 
 
 def _holds(sign: Sign, facts: Facts, raised: dict[int, int]) -> Array:

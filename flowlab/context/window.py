@@ -4,26 +4,39 @@ Their outcomes are final by then, so nothing looks ahead, and `watch` has the sa
 """
 
 from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 import pyarrow.compute as pc
 
 from flowlab.base import arrow, arrow_views
 from flowlab.base.hashing import hashed
+from flowlab.base.parallel import in_order, job_count
 from flowlab.base.times import SECOND
 from flowlab.context.contacts import CONTACT
-from flowlab.kernels.compiled import Array, kernel
+from flowlab.kernels.compiled import Array, Record, inlined, kernel
 from flowlab.kernels.memory import joined
 
 SECONDS = 60
 MOST_FLOWS = 500_000  # in a window; beyond that its oldest instants drop out, which bounds memory
+_MOST_PACKETS = 2**31 - 1
+_MOST_THREADS = 2  # each may hold two full windows
+_STRETCH = 1 << 15  # flows for one thread, unless windows are longer; so few stay in the processor's cache
 
 NAMES = (
     "client_flows", "client_servers", "client_failed_targets", "client_service_flows",
     "client_service_failed_servers", "server_flows", "server_clients", "server_failed_flows",
     "server_failed_clients", "server_failed_packets", "pair_flows", "pair_failed_ports", "pair_repeats",
 )  # fmt: skip
-COUNTS = np.dtype([(name, np.int64) for name in NAMES])
+COUNTS = np.dtype([(name, np.int32) for name in NAMES])
+AS_BYTES = np.dtype((np.void, COUNTS.itemsize))  # numpy would copy a record field by field
+
+# Of the flows in the window that share a key. Its members are a server's clients, and otherwise targets.
+_TALLY = np.dtype(
+    [("failed_packets", "i8"), *((name, "i4") for name in ("flows", "peers", "failed", "failed_members"))]
+)
+# By client, server, pair, target (a pair and a service), sweep (a client and a service), and alike flows.
+_ByKey = tuple[Array, ...]
 
 
 def has_counts(columns: Collection[str]) -> bool:
@@ -45,8 +58,12 @@ class SlidingCounts:
         order = np.argsort(known["end"], kind="stable")
         known, places = known.take(order), np.flatnonzero(order >= len(self.recent))
         firsts, lasts = _bounds(np.ascontiguousarray(known["end"]), places)
-        in_order = np.stack(_counts(known, places, firsts, lasts), axis=1).view(COUNTS).ravel()
-        counts.put(rows[order[places] - len(self.recent)], in_order)
+        rows, step = rows[order[places] - len(self.recent)], max(_STRETCH, int((lasts - firsts).max()))
+        stretches = [slice(start, start + step) for start in range(0, len(rows), step)]
+        tasks = (partial(_counts, known, places[each], firsts[each], lasts[each]) for each in stretches)
+        threads = min(len(stretches), job_count(None), _MOST_THREADS)
+        for stretch, found in zip(stretches, in_order(tasks, threads), strict=True):
+            counts.view(AS_BYTES)[rows[stretch]] = found.view(AS_BYTES)
         self.recent = known[max(firsts[-1], len(known) - MOST_FLOWS) :].copy()
         return counts
 
@@ -60,71 +77,80 @@ def _bounds(ends: Array, places: Array) -> tuple[Array, Array]:
     return np.searchsorted(ends, too_old, side="right"), lasts
 
 
-def _counts(known: Array, places: Array, firsts: Array, lasts: Array) -> list[Array]:
-    """In the order of NAMES."""
-
-    def tally(groups: Array, members: Array, weights: Array) -> tuple[Array, Array]:
-        totals, distinct = np.empty((2, len(places)), np.int64)
-        running = np.zeros(groups.max() + 1, np.int64), np.zeros(groups.max() + 1, np.int32)
-        seen = np.zeros(members.max() + 1, np.int32)
-        _slide(groups, members, weights, places, firsts, lasts, *running, seen, totals, distinct)
-        return totals, distinct
-
+def _counts(known: Array, places: Array, firsts: Array, lasts: Array) -> Array:
+    start, known = firsts[0], known[firsts[0] : lasts[-1]]
     client, server, service = (known[name] for name in ("client", "server", "service"))
-    clients, servers = _numbered(client), _numbered(server)
-    pairs, targets = _numbered(client, server), _numbered(client, server, service)
-    sweeps = _numbered(client, service)
-    alike = _numbered(client, server, service, known["size"], known["failed"])
-    every, failed = np.ones(len(known), np.int64), known["failed"].astype(np.int64)
-    return [
-        *tally(clients, pairs, every),
-        tally(clients, targets, failed)[1],
-        tally(sweeps, sweeps, every)[0],
-        tally(sweeps, targets, failed)[1],
-        *tally(servers, pairs, every),
-        *tally(servers, pairs, failed),
-        tally(servers, servers, np.where(failed, known["packets"], 0).astype(np.int64))[0],
-        tally(pairs, pairs, every)[0],
-        tally(pairs, targets, failed)[1],
-        tally(alike, alike, every)[0],
-    ]
+    pair, kind = hashed(client, server), hashed(service, known["size"], known["failed"])
+    keys = client, server, pair, hashed(pair, service), hashed(client, service), hashed(pair, kind)
+    numbers = tuple(map(_numbered, keys))
+    tallies = tuple(np.zeros(each.max() + 1, _TALLY) for each in numbers)
+    counts = np.empty(len(places), COUNTS)
+    _slide(known, numbers, tallies, places - start, firsts - start, lasts - start, counts)
+    return counts
 
 
-def _numbered(*columns: Array) -> Array:
-    """Small numbers, equal where all the columns are."""
-    return arrow_views.values(pc.dictionary_encode(arrow.from_numpy(hashed(*columns))).indices)
+def _numbered(keys: Array) -> Array:
+    """Small numbers, equal where the keys are."""
+    return arrow_views.values(pc.dictionary_encode(arrow.from_numpy(keys)).indices).copy()
 
 
 @kernel
 def _slide(
-    groups: Array,
-    members: Array,
-    weights: Array,
-    places: Array,
-    firsts: Array,
-    lasts: Array,
-    group_totals: Array,
-    group_members: Array,
-    member_flows: Array,
-    totals: Array,
-    distinct: Array,
+    known: Array, numbers: _ByKey, tallies: _ByKey, places: Array, firsts: Array, lasts: Array, counts: Array
 ) -> None:
-    """For each place, its group's weight and distinct members in its window. A member has one group."""
-    first = last = firsts[0]
+    first = last = 0
     for row in range(len(places)):
         while last < lasts[row]:
-            if weights[last]:
-                group_totals[groups[last]] += weights[last]
-                member_flows[members[last]] += 1
-                if member_flows[members[last]] == 1:
-                    group_members[groups[last]] += 1
+            _tally(known[last], _tallies_of(last, numbers, tallies), 1)
             last += 1
         while first < firsts[row]:
-            if weights[first]:
-                group_totals[groups[first]] -= weights[first]
-                member_flows[members[first]] -= 1
-                if member_flows[members[first]] == 0:
-                    group_members[groups[first]] -= 1
+            _tally(known[first], _tallies_of(first, numbers, tallies), -1)
             first += 1
-        totals[row] = group_totals[groups[places[row]]]
-        distinct[row] = group_members[groups[places[row]]]
+        client, server, pair, _, sweep, alike = _tallies_of(places[row], numbers, tallies)
+        out = counts[row]
+        out.client_flows, out.client_servers = client.flows, client.peers
+        out.client_failed_targets = client.failed_members
+        out.client_service_flows, out.client_service_failed_servers = sweep.flows, sweep.failed_members
+        out.server_flows, out.server_clients = server.flows, server.peers
+        out.server_failed_flows, out.server_failed_clients = server.failed, server.failed_members
+        out.server_failed_packets = min(server.failed_packets, _MOST_PACKETS)
+        out.pair_flows, out.pair_failed_ports = pair.flows, pair.failed_members
+        out.pair_repeats = alike.flows
+
+
+@inlined
+def _tallies_of(place: int, numbers: _ByKey, tallies: _ByKey) -> tuple[Record, ...]:
+    return (
+        tallies[0][numbers[0][place]],
+        tallies[1][numbers[1][place]],
+        tallies[2][numbers[2][place]],
+        tallies[3][numbers[3][place]],
+        tallies[4][numbers[4][place]],
+        tallies[5][numbers[5][place]],
+    )
+
+
+@inlined
+def _tally(flow: Record, tallies: tuple[Record, ...], step: int) -> None:
+    """A flow comes into the window with a step of 1, and leaves with -1."""
+    client, server, pair, target, sweep, alike = tallies
+    edge = max(step, 0)  # what a count has become, if this was its first flow or its last
+    client.flows += step
+    server.flows += step
+    pair.flows += step
+    sweep.flows += step
+    alike.flows += step
+    if pair.flows == edge:
+        client.peers += step
+        server.peers += step
+    if flow.failed:
+        server.failed += step
+        server.failed_packets += step * flow.packets
+        pair.failed += step
+        target.failed += step
+        if pair.failed == edge:
+            server.failed_members += step
+        if target.failed == edge:
+            client.failed_members += step
+            pair.failed_members += step
+            sweep.failed_members += step

@@ -48,6 +48,7 @@ def test_the_counts_are_as_defined(seed):
 @pytest.mark.parametrize("most", [None, 40])
 def test_flows_that_are_sorted_on_disk_and_a_full_window_count_alike(most, monkeypatch):
     monkeypatch.setattr("flowlab.context.counting._AT_ONCE", 30)
+    monkeypatch.setattr("flowlab.context.window._STRETCH", 7)
     if most:
         monkeypatch.setattr("flowlab.context.window.MOST_FLOWS", most)
     rows = random_rows(7)

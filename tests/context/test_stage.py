@@ -94,3 +94,4 @@ def test_a_victims_benign_flows_do_not_raise_its_limit():
     assert names(stage, flood)[-1] == "fan-in"
     signs = stage.signs(counted(flood))[[0, -1, -1]]
     assert stage.overrules(signs, np.array([2, 1, 2])).tolist() == [False, False, True]
+    assert names(learnt(flood, [1, 0] * 250), flood)[-1] is None  # so many are no accident
