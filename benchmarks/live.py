@@ -81,6 +81,12 @@ def measure(options: argparse.Namespace, scratch: Path) -> int:
     result, status = replay(board, "flood.pcap", options, model)
     board.at_least("  new flows a second", status["flows"] / (result.seconds - start_up), 2e5, "")
 
+    flood = capture("flood.pcap", options.work, options.scale)
+    command = f"{shlex.join([*FLOWLAB, 'watch', '-'])} < {shlex.quote(str(flood.path))} > /dev/null"
+    board.at_least(
+        "  flows a second as JSON", flood.counts.flows / run(["sh", "-c", command]).seconds, 1.5e5, ""
+    )
+
     print("\na simulated day, and a tenth of it")
     generator = [sys.executable, "-m", "benchmarks.extremes", "many"]
     flows = DAY_OF_FLOWS * options.scale

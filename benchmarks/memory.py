@@ -18,7 +18,7 @@ from flowlab.meter.assemble.storage import parse_size
 SHAPES = {"spoofed": (30e6, 60), "elephant": (130e6, 130)}  # packets and seconds
 
 
-def build(shape: str, packets: int, seconds: int, memory: str, work: Path) -> Run:
+def build(shape: str, packets: int, seconds: int, memory: str, work: Path, features: str = "") -> Run:
     """The capture is saved first, so that making it is not timed. A wrong count ends the benchmark."""
     capture, out = work / "capture.pcap", work / "out"
     with capture.open("wb") as file:
@@ -27,7 +27,9 @@ def build(shape: str, packets: int, seconds: int, memory: str, work: Path) -> Ru
             stdout=file,
             check=True,
         )
-    command = shlex.join([*FLOWLAB, "build", "-", "--memory", memory, "--out", str(out)])
+    command = shlex.join(
+        [*FLOWLAB, "build", "-", "--memory", memory, "--features", features, "--out", str(out)]
+    )
     result = run(["sh", "-c", f"cat {shlex.quote(str(capture))} | {command}"])
     manifest = json.loads((out / "manifest.json").read_bytes())
     found = manifest["packets"]["in_flows"], manifest["flows"]
@@ -44,6 +46,7 @@ def main() -> int:
     parser.add_argument("--work", type=Path, help="where to put the temporary folder")
     parser.add_argument("--scale", type=float, default=1, help="share of the packets (default: 1)")
     parser.add_argument("--memory", default="2GB", help="the build's budget (default: 2GB)")
+    parser.add_argument("--features", default="", help="further feature sets, such as context")
     options, board = parser.parse_args(), Scoreboard()
     with tempfile.TemporaryDirectory(dir=options.work) as work:
         build("spoofed", 1000, 1, options.memory, Path(work))  # compiles, if need be
@@ -51,7 +54,8 @@ def main() -> int:
             packets, seconds = int(SHAPES[shape][0] * options.scale), SHAPES[shape][1]
             print(f"\n{shape}: {packets:,} packets in {seconds} s")
             tenth, whole = (
-                build(shape, count, seconds, options.memory, Path(work)) for count in (packets // 10, packets)
+                build(shape, count, seconds, options.memory, Path(work), options.features)
+                for count in (packets // 10, packets)
             )
             for name, result in (("a tenth", tenth), ("the whole", whole)):
                 details = f"s       {result.cpu_seconds:.2f} s of CPU, {result.peak_mb:,.0f} MB"
