@@ -1,5 +1,6 @@
 """Reading `--benign-traffic`: captures or flows that the user vouches for, with no pack."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -77,10 +78,10 @@ def _batches(
     given: list[Path | Frame], meaning: Meaning, encoder: Encoder, options: ReadOptions
 ) -> Iterator[tuple[int, Batch, pa.Table]]:
     """With a number for each file. Captures are measured together, as they may be slices of one."""
-    captures = [each for each in given if isinstance(each, Path) and holds_captures(each)]
-    groups = [[each] for each in given if not (isinstance(each, Path) and each in captures)]
-    files = 0
-    for group in filter(None, [captures, *groups]):
+    groups, files = defaultdict[int, list[Path | Frame]](list), 0
+    for number, each in enumerate(given, 1):
+        groups[0 if isinstance(each, Path) and holds_captures(each) else number].append(each)
+    for group in groups.values():
         source = with_counts(open_flows(group, meaning.read_options(options, encoder), meaning.metering()))
         for batch, table in meaning.batches(source, encoder, [*_COLUMNS, *stage_columns(source)]):
             yield files + batch.file, batch, table

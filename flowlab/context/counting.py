@@ -181,7 +181,7 @@ def _in_row_order(batches: Iterable[tuple[Array, Array]]) -> Iterator[Array]:
     spool = _Spool()
     for counts, rows in batches:
         numbers, places = np.divmod(rows, _AT_ONCE)
-        for number in np.flatnonzero(np.bincount(numbers)):
+        for number in np.flatnonzero(np.bincount(numbers)).tolist():
             chosen = np.flatnonzero(numbers == number)
             stretches[number].append((spool.size, len(chosen)))
             spool.add(places[chosen].data)

@@ -168,6 +168,8 @@ def test_the_guide_to_a_sensor(trained, model, tmp_path):
     (tmp_path / "today.pcap").write_bytes(
         pcap(sorted(frame for link in links for piece in link.pieces for frame in piece))
     )
+    (tmp_path / "other-labs" / "flood").mkdir(parents=True)
+    shutil.copy(tmp_path / "today.pcap", tmp_path / "other-labs" / "flood")
     page = (ROOT / "docs" / "guides" / "run-a-sensor.md").read_text("utf-8")
     for language, block in re.findall(r"(?ms)^```(sh|python)\n(.*?)^```", page):
         if language == "python":
