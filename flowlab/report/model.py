@@ -28,7 +28,10 @@ def training_summary(metrics: Metrics) -> Iterator[Block]:
     yield tables.failures_table(metrics)
     yield from verdicts.caveats(test)
     yield from verdicts.training_notes(test)
-    yield verdicts.stage_note(test.get("stage"))
+    if not (shares := test.get("stage")) or any(
+        by["stage_alone"] for by in (shares["detected"], shares["false_alarms"])
+    ):
+        yield verdicts.stage_note(shares)
     yield f"The saved {metrics['model']} was tested on {_outcome(test)}"
 
 
