@@ -175,7 +175,7 @@ def test_the_guide_to_a_sensor(trained, model, tmp_path):
         if language == "python":
             subprocess.run([sys.executable, "-c", block], cwd=tmp_path, check=True)
             sheet = pd.read_csv(tmp_path / "verdicts.csv").assign(verdict="confirmed")
-            (tmp_path / "verdicts.csv").write_text(sheet.to_csv(index=False) + "none,,,,,benign\n")
+            (tmp_path / "verdicts.csv").write_text(sheet.to_csv(index=False) + "none,,,,,,benign\n")
             continue
         command, is_piped, _ = block.partition(" < ")
         with (tmp_path / "today.pcap").open("rb") as capture:
