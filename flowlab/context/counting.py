@@ -4,7 +4,7 @@ import tempfile
 import threading
 import weakref
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, pairwise
@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from flowlab.base import arrow, arrow_views
 from flowlab.base.database import MEMORY, database, writing_temporary_files
 from flowlab.base.parallel import in_order, job_count
-from flowlab.context.contacts import CONTACT, contacts_of
+from flowlab.context.contacts import COLUMNS, CONTACT, contacts_of
 from flowlab.context.window import AS_BYTES, COUNTS, MOST_FLOWS, NAMES, SlidingCounts
 from flowlab.kernels.compiled import Array
 from flowlab.kernels.memory import joined
@@ -70,24 +70,18 @@ class Counting:
 
     def ended_before(self, time: int) -> Iterator[pa.Table]:
         """With their counts, in the order in which they came. All such flows must have been added."""
-        due, waiting, self._waiting = _Tables(), self._waiting, _Tables()
-
-        def first_pass() -> Iterator[pa.Table]:
-            for flows in waiting:
-                is_due = pc.less(flows["end_time"].cast(pa.int64()), time)
-                if not pc.all(is_due).as_py():
-                    self._waiting.add(flows.filter(pc.invert(is_due)))
-                    flows = flows.filter(is_due)
-                due.add(flows)
-                yield flows
-
-        counted, offset = Counted(first_pass(), self._memory, self._window), 0
-        for flows in due:
-            yield counted.added_to(flows, offset)
-            offset += len(flows)
+        waiting, self._waiting, offset = self._waiting, _Tables(), 0
+        due = (_divided(flows, time)[0] for flows in waiting.tables(COLUMNS))
+        counted = Counted(due, self._memory, self._window)
+        for flows in waiting.tables():
+            ended, early = _divided(flows, time)
+            self._waiting.add(early)
+            if len(ended):
+                yield counted.added_to(ended, offset)
+            offset += len(ended)
 
     def state(self) -> CountingState:
-        early = [np.frombuffer(_as_bytes(flows), np.uint8) for flows in self._waiting]
+        early = [np.frombuffer(_as_bytes(flows), np.uint8) for flows in self._waiting.tables()]
         return CountingState(self._window.recent, early)
 
 
@@ -117,16 +111,28 @@ class _Tables:
             self._spool.add(_as_bytes(flows))
             self._bounds.append(self._spool.size)
 
-    def __iter__(self) -> Iterator[pa.Table]:
+    def tables(self, columns: Collection[str] = ()) -> Iterator[pa.Table]:
+        """With these columns, or all."""
         for start, end in pairwise(self._bounds):
-            yield pa.ipc.open_stream(self._spool.read(start, end - start)).read_all()
+            stored = self._spool.read(start, end - start)
+            names = pa.ipc.open_stream(stored).schema.names
+            fields = [place for place, name in enumerate(names) if name in columns]
+            yield pa.ipc.open_stream(stored, options=pa.ipc.IpcReadOptions(included_fields=fields)).read_all()
 
 
 def _as_bytes(flows: pa.Table) -> pa.Buffer:
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, flows.schema) as writer:
+    with pa.ipc.new_stream(sink, flows.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as writer:
         writer.write_table(flows)
     return sink.getvalue()
+
+
+def _divided(flows: pa.Table, time: int) -> tuple[pa.Table, pa.Table]:
+    """Those that ended before this time, and the others."""
+    has_ended = pc.less(flows["end_time"].cast(pa.int64()), time)
+    if pc.all(has_ended).as_py():
+        return flows, flows.slice(0, 0)
+    return flows.filter(has_ended), flows.filter(pc.invert(has_ended))
 
 
 def _counts(batches: Iterator[Array], window: SlidingCounts, memory: int) -> Iterator[Array]:
