@@ -4,13 +4,15 @@ import re
 
 from flowlab.tables.formats import Format
 
-# CICFlowMeter, its forks and its rewrites spell hundreds of names, all from these words.
-_CIC_WORD = """(flow|fwd|bwd|forward|backward|total?|tot|totlen|min|max|mean|std|avg|average|var|variance
+# CICFlowMeter, its forks and its rewrites spell hundreds of names, all from these words. Those that could
+# as well name a label, a time or a counter, as in `flow_type` or `flow_count`, are listed whole.
+_CIC_WORD = """(fwd|bwd|forward|backward|total?|tot|totlen|min|max|mean|std|avg|average|var|variance
     |median|mode|cov|skewness|packets?|pkts?|bytes?|byts|b|s|us|per|of|length|len|size|header|hdr|payload|seg
-    |segment|data|act|iat|delta|time|duration|active|idle|bulk|blk|rate|subflow|sf|init|win|window|flags?|count
-    |cnt|counts|percentage|in|fin|syn|rst|psh|ack|urg|cwe|cwr|ece|down|up|ratio|icmp|tcp|code|type|connection
-    |retrans|handshake|state|non|empty)"""
-_CIC = rf"{_CIC_WORD}(_{_CIC_WORD})+|proto|protocol|duration|delta_start"
+    |segment|data|act|iat|delta(_time)?|duration|active|idle|bulk(_state)?|blk|rate|subflow|sf|init|win|window
+    |flags?|count|cnt|counts|percentage|in|fin|syn|rst|psh|ack|urg|cwe|cwr|ece|down|up|ratio|tcp|retrans
+    |non|empty)"""
+_CIC = rf"""(flow_)?{_CIC_WORD}(_{_CIC_WORD})+|(flow_)?duration|proto|protocol|delta_start|icmp_(type|code)
+    |total_(tcp|connection)_flow_time|handshake_(duration|state)"""
 _ARGUS = """flgs|proto|dir|state|dur|mean|stddev|sum|min|max|tcprtt|synack|ackdat|trans|runtime|pcr|cause
     |(s|d|src|dst|tot)?(bytes|appbytes?|pkts|load|rate|loss|gap|tos|dsb|ttl|hops|win|jit|jitter|intpkt(act)?
         |tcpb(ase)?|(max|min|mean)pktsz)|ploss"""

@@ -206,6 +206,14 @@ def test_a_known_meters_columns_are_trusted_and_those_added_to_its_table_are_not
     assert list(flowlab.split(frame).census["screened_columns"]) == ["flag", "sttl_state"]
 
 
+def test_a_column_added_to_cicflowmeters_is_not_trusted_for_sounding_like_them():
+    code, frame = noise(np.random.default_rng(0))
+    theirs = ["Flow Duration", "Total Fwd Packet", "Total Bwd packets", "Flow IAT Mean", "Fwd Seg Size Min"]
+    added = ["Flow Type", "Flow Flag", "Flow Count", "Connection State", "Type Code"]
+    frame = frame[["label"]].assign(**dict.fromkeys(theirs + added, np.sign(code)))
+    assert len(flowlab.split(frame).census["screened_columns"]) == len(added)
+
+
 def test_a_counter_that_starts_again_a_loose_clock_and_a_coded_second_label_are_no_inputs():
     code, frame = noise(rng := np.random.default_rng(0))
     other = np.where(rng.random(ROWS) < 0.3, 1, np.sign(code))
