@@ -10,20 +10,23 @@ import pandas as pd
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.progress import log
+from flowlab.context.stage import Stage
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import TIERS, Classes
 from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.parts import Parts, SplitPart
 from flowlab.learn.models.scores import Scores
+from flowlab.learn.models.staging import Staging
 from flowlab.learn.models.trainer import Trainer
 from flowlab.learn.recipe import load_recipe
 from flowlab.learn.scoring.assessment import Z_95, assess, describe_tuning
 from flowlab.learn.scoring.results import Assessment, Census, RecipeEntry, TuningResult
 from flowlab.learn.study import SplitScorer, recipe_entry
 from flowlab.learn.thresholds.costs import Costs
-from flowlab.learn.thresholds.policy import GLOBAL, AlertRule
+from flowlab.learn.thresholds.policy import GLOBAL, QUIET, AlertRule
 from flowlab.learn.thresholds.tuning import tune_on
 from flowlab.schema.classes import folded, is_benign
+from flowlab.sources.counted import with_counts
 
 _SLACK = 0.01  # for rows that were rounded, or added up in half precision
 _BINARY = {"false": 0, "0": 0, "benign": 0, "true": 1, "1": 1, "attack": 1}
@@ -228,12 +231,15 @@ def _ours(parts: Parts, yours: Examples[Array], costs: Costs) -> Ours:
     """The model of the split's recipe if that is the default or a change of it, and else the default."""
     recipe = parts.recipe if parts.recipe.extends == "default" else load_recipe("default")
     log.info(f"Training flowlab's own model on the same {len(parts.sample):,} flows, to compare.")
+    staging = Staging.of(parts, with_counts(parts.intake.source), Stage()) if recipe.stage else None
     scorer = SplitScorer(parts)
     trained = Trainer(*scorer.to_fit, recipe, parts.seed).train(recipe.models[0], costs, scorer.validation)
     test = Examples.joined([trained.detector.scored(batch) for batch in parts.test.batches()])
+    if staging:
+        test = staging.added_to(test)
     return {
         "test": assess(trained.rule, test, test.only(slice(0)), costs),
-        "differences": differences(yours, test.having(trained.rule.policy.alerts(test.data)), costs),
+        "differences": differences(yours, test.having(trained.rule.outcomes(test.data) != QUIET), costs),
     }
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.examples import Examples, folds, sample, some
+from flowlab.learn.models.learners.arrays import load_arrays, save_arrays
 from flowlab.learn.models.learners.forests import Forest
 from flowlab.learn.models.learners.task import threads_for
 from flowlab.learn.models.rarity import Rarity
@@ -55,14 +56,6 @@ class Ranges:
             allowed[code] = 3 + 1.5 * np.quantile(_outside_other_folds(checked), 0.99)
         return cls(lowest, highest, allowed, np.bincount(truth, minlength=width))
 
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        with np.load(folder / "ranges.npz", allow_pickle=False) as stored:
-            return cls(**stored)
-
-    def save(self, folder: Path) -> None:
-        np.savez_compressed(folder / "ranges.npz", **vars(self))
-
     def excludes(self, inputs: Array, codes: Array) -> Array:
         return np.asarray(_outside(inputs, self.lowest[codes], self.highest[codes]) > self.allowed[codes])
 
@@ -85,12 +78,13 @@ class Novelty:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(Forest.load(folder / "novelty.npz"), Rarity.load(folder), Ranges.load(folder))
+        ranges = Ranges(**load_arrays(folder / "ranges.npz"))
+        return cls(Forest.load(folder / "novelty.npz"), Rarity.load(folder), ranges)
 
     def save(self, folder: Path) -> None:
         self.forest.save(folder / "novelty.npz")
         self.rarity.save(folder)
-        self.ranges.save(folder)
+        save_arrays(folder / "ranges.npz", vars(self.ranges))
 
     @property
     def rare_classes(self) -> tuple[int, ...]:
@@ -124,13 +118,10 @@ class Novelty:
 
     def _votes(self, inputs: Array, other_signs: Array) -> Array:
         """The first few trees speak for all, unless their votes make a flow worth a closer look."""
-        first, others = (
-            replace(self.forest, roots=roots) for roots in np.split(self.forest.roots, [_FIRST_TREES])
-        )
-        votes: Array = first.probabilities(inputs)[:, 1]
+        votes: Array = self.forest.probabilities(inputs, slice(_FIRST_TREES))[:, 1]
         rows = np.flatnonzero((votes > 0) & (other_signs + _FOREST_WEIGHT * votes >= _WORTH_A_LOOK))
-        share = len(others.roots) / len(self.forest.roots)
-        votes[rows] += share * (others.probabilities(inputs[rows])[:, 1] - votes[rows])
+        others = self.forest.probabilities(inputs[rows], slice(_FIRST_TREES, None))[:, 1]
+        votes[rows] += (1 - _FIRST_TREES / len(self.forest.roots)) * (others - votes[rows])
         return votes
 
 

@@ -9,14 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, inlined, kernel
-from flowlab.learn.models.learners.forests import LEAF, Forest
+from flowlab.kernels.compiled import Array, kernel
+from flowlab.learn.models.learners.arrays import load_arrays, save_arrays
+from flowlab.learn.models.learners.forests import LEAF, Forest, next_node
 
 _MOST_SINGLES = 0.1  # a feature repeats if fewer benign flows than this have a value to themselves
 _CACHE_ROWS = 64
 _ARRAYS = ("features", "starts", "values", "of_value", "of_new")
-
-_Arrays = tuple[Array, Array, Array, Array, Array]
+_Arrays = tuple[Array, ...]
 
 
 @dataclass(frozen=True)
@@ -55,15 +55,14 @@ class Rarity:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        with np.load(folder / "rarity.npz", allow_pickle=False) as stored:
-            arrays = {name: stored[name] for name in _ARRAYS}
+        arrays = load_arrays(folder / "rarity.npz")
         contexts = Forest.load(folder / "rarity-contexts.npz") if len(arrays["features"]) else None
         rarity = cls(**arrays, contexts=contexts)
         rarity._check()
         return rarity
 
     def save(self, folder: Path) -> None:
-        np.savez_compressed(folder / "rarity.npz", **{name: getattr(self, name) for name in _ARRAYS})
+        save_arrays(folder / "rarity.npz", {name: getattr(self, name) for name in _ARRAYS})
         if self.contexts:
             self.contexts.save(folder / "rarity-contexts.npz")
 
@@ -74,14 +73,9 @@ class Rarity:
             return rarest, newest
         if inputs.shape[1] != len(self.contexts.shares):
             raise ValueError(f"the rare values are of {len(self.contexts.shares)} inputs")
-        trees = self.contexts
-        _look_up(
-            inputs,
-            (self.features, self.starts, self.values, self.of_value, self.of_new),
-            (trees.roots, trees.children, trees.features, trees.thresholds, trees.votes),
-            found,
-            (np.empty(_CACHE_ROWS, np.float32), np.empty(_CACHE_ROWS, np.uint64)),
-        )
+        tables = tuple(getattr(self, name) for name in _ARRAYS)
+        scratch = np.empty(_CACHE_ROWS, np.float32), np.empty(_CACHE_ROWS, np.uint64)
+        _look_up(inputs, tables, (*self.contexts.packed, self.contexts.votes), found, scratch)
         return rarest, newest
 
     def _check(self) -> None:
@@ -113,11 +107,10 @@ def _as_forest(trees: list[Any], inputs: int) -> Forest:
 
 
 @kernel
-def _look_up(
-    inputs: Array, tables: _Arrays, trees: _Arrays, found: Array, scratch: tuple[Array, Array]
-) -> None:
+def _look_up(inputs: Array, tables: _Arrays, trees: _Arrays, found: Array, scratch: _Arrays) -> None:
     """Many rows take each step of a binary search together, so that no step waits for the one before."""
     features, starts, values, of_value, of_new = tables
+    roots, nodes, votes = trees
     (sought, lows), rarest, newest = scratch, found[0], found[1]
     for start in range(0, len(inputs), _CACHE_ROWS):
         count = min(_CACHE_ROWS, len(inputs) - start)
@@ -136,13 +129,7 @@ def _look_up(
                     rarest[row] = max(rarest[row], of_value[lows[each]])
                 else:
                     rarest[row] = max(rarest[row], of_new[place])
-                    newest[row] = max(newest[row], _vote(trees, place, inputs[row]))
-
-
-@inlined
-def _vote(trees: _Arrays, tree: int, row: Array) -> float:
-    roots, children, features, thresholds, votes = trees
-    node = roots[tree]
-    while children[node, 0] != LEAF:
-        node = children[node, int(row[features[node]] > thresholds[node])]
-    return float(votes[children[node, 1], 0])
+                    node = int(roots[place])
+                    while node >= 0:
+                        node = next_node(nodes, node, inputs, start + each)
+                    newest[row] = max(newest[row], votes[~node, 0])

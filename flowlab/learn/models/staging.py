@@ -7,6 +7,7 @@ import numpy as np
 from flowlab.context.stage import Stage
 from flowlab.context.window import NAMES, has_counts
 from flowlab.kernels.compiled import Array
+from flowlab.learn.data.intake import within
 from flowlab.learn.data.parts import Parts
 from flowlab.learn.models.scores import Scored
 from flowlab.sources.counted import contact_columns
@@ -15,7 +16,7 @@ from flowlab.sources.flow_source import FlowSource
 
 class Staging(NamedTuple):
     stage: Stage
-    signs: Array | None  # of every row of the source; None if that lacks addresses or times
+    signs: Array | None  # by row of the source, for those that are tested; None without addresses or times
 
     @classmethod
     def of(cls, parts: Parts, counted: FlowSource, of_benign_traffic: Stage) -> "Staging":
@@ -28,8 +29,11 @@ class Staging(NamedTuple):
         batches = counted.batches(columns, "Learning the usual counts")
         stage = Stage.learnt((each.table, truth[each.offset :][: len(each)]) for each in batches)
         stage = stage.raised_like(of_benign_traffic)
-        signs = [stage.signs(each.table) for each in counted.batches(columns, "Looking across flows")]
-        return cls(stage, np.concatenate(signs))
+        signs, tested = np.zeros(len(truth), np.uint8), np.union1d(parts.test.rows, parts.attempted.rows)
+        for batch in counted.batches(columns, "Looking across flows"):
+            places = within(tested, batch.offset, len(batch))
+            signs[batch.offset + places] = stage.signs(batch.table.take(places))
+        return cls(stage, signs)
 
     def added_to(self, flows: Scored) -> Scored:
         if self.signs is None:

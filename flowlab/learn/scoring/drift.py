@@ -38,14 +38,13 @@ def profiles(training: Examples[Matrix]) -> dict[str, Profile]:
 def profile(matrix: Matrix, rows: Array) -> Profile:
     result: Profile = {}
     for name in matrix.names:
-        column = matrix.column(name)[rows]
+        column = np.sort(matrix.column(name)[rows])
         if name in matrix.words:
             codes, counts = np.unique(column, return_counts=True)
             common = sorted(zip(-counts, (matrix.words[name][int(code)] for code in codes), strict=True))
             bins = [word for _, word in common[:_COMMON_WORDS]]
         else:
-            deciles = np.unique(np.quantile(column, np.linspace(0, 1, _BINS + 1), method="lower"))
-            bins = deciles.tolist()
+            bins = np.unique(column[np.arange(_BINS + 1) * (len(column) - 1) // _BINS]).tolist()
         result[name] = {"bins": bins, "counts": _counts(matrix, name, column, bins).tolist()}
     return result
 
@@ -63,7 +62,7 @@ class Drift:
             return
         drawn = some(rows, max(_SAMPLE - self.flows, _LATER_SAMPLE))
         for name, each in self._before.items():
-            counts = _counts(matrix, name, matrix.column(name)[drawn], each["bins"])
+            counts = _counts(matrix, name, np.sort(matrix.column(name)[drawn]), each["bins"])
             self._counts[name] += counts * len(rows) / len(drawn)
         self.flows += len(rows)
 
@@ -78,11 +77,11 @@ class Drift:
 
 
 def _counts(matrix: Matrix, name: str, column: Array, bins: list[Any]) -> Array:
-    """A bin of numbers ends at its edge, inclusive. The last bin takes the rest."""
+    """Of a sorted column. A bin of numbers ends at its edge, inclusive. The last bin takes the rest."""
     if name in matrix.words:
         known = {word: place for place, word in enumerate(bins)}
         places = np.array([known.get(word, len(bins)) for word in matrix.words[name]])[column.astype(np.intp)]
-    else:
-        places = np.searchsorted(bins, column)
-        places[column < bins[0]] = len(bins)  # outside the training range, on either side
-    return np.bincount(places, minlength=len(bins) + 1)
+        return np.bincount(places, minlength=len(bins) + 1)
+    edges = np.array(bins, np.float32)
+    inside = np.diff(np.searchsorted(column, edges, "right"), prepend=np.searchsorted(column, edges[0]))
+    return np.append(inside, len(column) - inside.sum())

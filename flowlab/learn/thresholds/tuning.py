@@ -104,16 +104,16 @@ def best_policy(kind: str, flows: Scored, costs: Costs) -> Policy:
     [overall] = _search([gate_curve(flows, costs)], [costs.elkan], flows, costs)
     if kind == GLOBAL:
         return Policy(GLOBAL, (overall,))
-    routes = [flows.only(flows.data.route == code) for code in range(1, flows.data.width)]
-    curves = [gate_curve(route, costs) for route in routes]
+    curves = [gate_curve(flows, costs, flows.data.route == code) for code in range(1, flows.data.width)]
     # Where the flows leave a choice, stay by the global threshold, and below it for a dearer class.
     anchors = overall * np.minimum(1, costs.fn_cost / costs.of_miss(flows.classes)[1 : flows.data.width])
     return Policy(PER_CLASS, tuple(_search(curves, anchors.tolist(), flows, costs)))
 
 
-def gate_curve(flows: Scored, costs: Costs) -> Curve:
-    miss_cost = costs.of_miss(flows.classes)[flows.truth] * flows.weights
-    return Curve.of(flows.data.attack, flows.benign_weights, miss_cost)
+def gate_curve(flows: Scored, costs: Costs, among: Array | slice = slice(None)) -> Curve:
+    truth, weights = flows.truth[among], flows.weights[among]
+    miss_cost = costs.of_miss(flows.classes)[truth] * weights
+    return Curve.of(flows.data.attack[among], np.where(truth, 0, weights), miss_cost)
 
 
 def trial(alerts: Array, flows: Scored, costs: Costs) -> PolicyCost:

@@ -1,16 +1,19 @@
 """scikit-learn's trees and forests, kept as plain arrays so that they outlive its versions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, kernel
+from flowlab.kernels.compiled import Array, inlined, kernel
+from flowlab.learn.models.learners.arrays import load_arrays, save_arrays
 from flowlab.learn.models.learners.task import Task
 
 LEAF = -1
-_CACHE_ROWS = 512
+_CACHE_ROWS = 256
+_NODE = np.dtype([("children", np.int32, 2), ("feature", np.uint32), ("threshold", np.float32)], align=True)
 
 
 @dataclass(frozen=True)
@@ -54,22 +57,31 @@ class Forest:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with np.load(path, allow_pickle=False) as stored:
-            forest = cls(**stored)
+        forest = cls(**load_arrays(path))
         forest._check()
         return forest
 
     def save(self, path: Path) -> None:
-        np.savez_compressed(path, **vars(self))
+        save_arrays(path, {each.name: getattr(self, each.name) for each in fields(self)})
 
-    def probabilities(self, inputs: Array) -> Array:
+    def probabilities(self, inputs: Array, trees: slice = slice(None)) -> Array:
         if inputs.shape[1] != len(self.shares):
             raise ValueError(f"the forest takes {len(self.shares)} inputs")
-        totals = np.zeros((len(inputs), self.votes.shape[1]))
-        nodes = self.children, self.features, self.thresholds
-        scratch = np.empty((2, _CACHE_ROWS), np.uint32)
-        _add_votes(inputs, self.roots, nodes, self.votes, totals, scratch)
-        return totals / len(self.roots)
+        totals, (roots, nodes) = np.zeros((len(inputs), self.votes.shape[1])), self.packed
+        scratch = np.empty((3, _CACHE_ROWS), np.int32)
+        _add_votes(np.ascontiguousarray(inputs, np.float32), roots[trees], nodes, self.votes, totals, scratch)
+        return totals / len(roots[trees])
+
+    @cached_property
+    def packed(self) -> tuple[Array, Array]:
+        """The roots, and the splits in 16 bytes each. A leaf is known as ~ its row in `votes`."""
+        is_split = self.children[:, 0] != LEAF
+        known_as = np.where(is_split, np.cumsum(is_split) - 1, ~self.children[:, 1]).astype(np.int32)
+        nodes, exact = np.empty(is_split.sum(), _NODE), self.thresholds[is_split]
+        nodes["children"], nodes["feature"] = known_as[self.children[is_split]], self.features[is_split]
+        near = exact.astype(np.float32)  # inputs are float32, so rounding down changes no answer
+        nodes["threshold"] = np.where(near > exact, np.nextafter(near, np.float32(-np.inf)), near)
+        return known_as[self.roots], nodes
 
     def importance(self) -> Array:
         return self.shares
@@ -106,35 +118,35 @@ def _estimator(task: Task) -> Any:
     return ExtraTreesClassifier(max_leaf_nodes=task.settings["leaves"], **shared)
 
 
+@inlined
+def next_node(nodes: Array, place: int, inputs: Array, row: int) -> int:
+    """Indices are unsigned, which spares each a test for being negative."""
+    node = nodes[np.uint32(place)]
+    goes_right = inputs[np.uint32(row), node.feature] > node.threshold
+    return int(node.children[np.uint32(goes_right)])
+
+
 @kernel
 def _add_votes(
-    inputs: Array,
-    roots: Array,
-    nodes: tuple[Array, Array, Array],
-    votes: Array,
-    totals: Array,
-    scratch: Array,
+    inputs: Array, roots: Array, nodes: Array, votes: Array, totals: Array, scratch: Array
 ) -> None:
-    """Many rows go down a tree a step at a time, so that no step waits for the one before.
-
-    Indices are unsigned, which spares each a test for being negative.
-    """
-    children, features, thresholds = nodes
-    rows, places = scratch[0], scratch[1]
+    """Many rows go down a tree a step at a time, and without a branch, so that no step waits for another."""
+    rows, places, leaves = scratch[0], scratch[1], scratch[2]
     for start in range(0, len(inputs), _CACHE_ROWS):
+        count = min(_CACHE_ROWS, len(inputs) - start)
         for root in roots:
-            walking = min(_CACHE_ROWS, len(inputs) - start)
-            for each in range(walking):
-                rows[each], places[each] = start + each, root
+            for each in range(count):
+                rows[each], places[each], leaves[each] = each, root, root
+            walking = count if root >= 0 else 0
             while walking:
-                still = 0
+                still = np.uint64(0)
                 for each in range(walking):
-                    row, node = rows[each], places[each]
-                    if children[node, 0] == LEAF:
-                        for target in range(votes.shape[1]):
-                            totals[row, target] += votes[children[node, 1], target]
-                    else:
-                        goes_right = inputs[row, np.uint32(features[node])] > thresholds[node]
-                        rows[still], places[still] = row, children[node, np.uint32(goes_right)]
-                        still += 1
-                walking = still
+                    row = np.uint32(rows[each])
+                    place = next_node(nodes, places[each], inputs, start + row)
+                    rows[still], places[still], leaves[row] = row, place, place
+                    still += np.uint64(place >= 0)
+                walking = int(still)
+            for each in range(count):
+                total, vote = totals[np.uint32(start + each)], votes[np.uint32(~leaves[each])]
+                for target in range(len(vote)):
+                    total[target] += vote[target]

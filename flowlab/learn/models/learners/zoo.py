@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from flowlab.kernels.compiled import Array
+from flowlab.learn.models.learners.arrays import load_arrays, save_arrays
 from flowlab.learn.models.learners.task import Task
 
 SMOTE_ROWS = 5000
@@ -87,8 +88,7 @@ class TabNet:
         import torch
         from pytorch_tabnet.tab_network import TabNet as Network
 
-        with np.load(path, allow_pickle=False) as stored:
-            arrays = dict(stored)
+        arrays = load_arrays(path)
         centre, spread, attention = (arrays.pop(name) for name in ("centre", "spread", "attention"))
         width, units = arrays["tabnet.final_mapping.weight"].shape
         network = Network(len(centre), width, units, units, group_attention_matrix=torch.eye(len(centre)))
@@ -97,7 +97,9 @@ class TabNet:
 
     def save(self, path: Path) -> None:
         weights = {name: tensor.numpy() for name, tensor in self.network.state_dict().items()}
-        np.savez(path, centre=self.centre, spread=self.spread, attention=self.attention, **weights)
+        save_arrays(
+            path, weights | {"centre": self.centre, "spread": self.spread, "attention": self.attention}
+        )
 
     def probabilities(self, inputs: Array) -> Array:
         import torch
