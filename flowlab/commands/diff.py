@@ -26,7 +26,7 @@ from flowlab.schema.classes import Taxonomy
 from flowlab.sources.flow_source import Sources
 from flowlab.tables.options import ReadOptions
 from flowlab.truth.label_map import read_label_map
-from flowlab.truth.packs import load_pack, require_pack
+from flowlab.truth.packs import NONE, load_pack
 
 _MEMORY = 800 * 10**6
 
@@ -88,13 +88,12 @@ def _compare(sides: Sides, classes: DiffClasses, scratch: Path) -> tuple[DiffTal
 def _taxonomies(rules: StrPath | None) -> list[Taxonomy]:
     if rules is None:
         return _shipped_taxonomies()
-    pack = load_pack(rules)
-    return [pack.taxonomy if pack else Taxonomy()]
+    return [Taxonomy() if rules == NONE else load_pack(rules).taxonomy]
 
 
 @cache
 def _shipped_taxonomies() -> list[Taxonomy]:
-    return [require_pack(name).taxonomy for name in dict.fromkeys([DEFAULT_PACK, *shipped_packs()])]
+    return [load_pack(name).taxonomy for name in dict.fromkeys([DEFAULT_PACK, *shipped_packs()])]
 
 
 def _for_side(options: ReadOptions, prefix: str, side: Sources, other: Sources) -> ReadOptions:

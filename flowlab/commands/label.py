@@ -89,7 +89,7 @@ def _inherited(source: FlowSource, parts: SameParts | PlacedParts, pack: Pack | 
 
 def _is_in_place(source: FlowSource, out: StrPath, options: ReadOptions) -> bool:
     """Only a whole dataset may be replaced by its own rows."""
-    if source.manifest and options.ignore:
+    if source.manifest and not set(options.ignore).isdisjoint(source.column_names):
         raise FlowlabError(f"{source.name} is a dataset, which keeps its columns. Leave out --ignore-column.")
     if source.manifest and Path(out).exists() and source.datasets[0].folder.samefile(out):
         return True

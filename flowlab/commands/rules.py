@@ -17,7 +17,7 @@ from flowlab.labels.options import AUTO, PackOptions, RuleOptions
 from flowlab.meter.capture.files import find_captures
 from flowlab.tables.options import ReadOptions
 from flowlab.truth.choose import choose_pack
-from flowlab.truth.packs import require_pack
+from flowlab.truth.packs import load_pack
 
 
 class Checked(NamedTuple):
@@ -53,7 +53,7 @@ def rules(
     """
     match action:
         case "list":
-            return [require_pack(name) for name in shipped_packs()]
+            return [load_pack(name) for name in shipped_packs()]
         case "show":
             return _load(pack or DEFAULT_PACK, captures, labelling, options)
         case "check":

@@ -17,7 +17,7 @@ from flowlab.exports.cryptopan import KEY_BYTES, pseudonyms
 from flowlab.labels.language.load import shipped_packs
 from flowlab.schema import addresses
 from flowlab.schema.columns import BASE_IDENTIFIERS, FEATURE_NAMES, FEATURE_SETS, LABEL_COLUMNS
-from flowlab.truth.packs import require_pack
+from flowlab.truth.packs import load_pack
 
 # Only what is known to be safe stays. A name's length and entropy would pick it out of a list of names,
 # and a JA4 or a VLAN tells of the site's software and layout.
@@ -138,7 +138,7 @@ class Anonymizer:
 @cache
 def _is_published_class(label: str) -> bool:
     """Such as CTU-13's NSIS.ay, which only looks like a host's name."""
-    return any(require_pack(name).taxonomy.canonical(label) for name in shipped_packs())
+    return any(load_pack(name).taxonomy.canonical(label) for name in shipped_packs())
 
 
 def _words(text: str) -> str:

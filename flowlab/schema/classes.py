@@ -4,9 +4,12 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cached_property
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.progress import log
+from flowlab.base.wording import first_few
 
 BENIGN = "BENIGN"
 ANY_ATTACK = "Attack"  # the class of a 1 in a column of 0 and 1
@@ -15,9 +18,15 @@ NOT_A_CLASS = re.compile(r"[\W\d_]*|true|false|yes|no|none|null|nan|#?n/?a|unkno
 
 # CIC-IDS2017's dash arrives as a hyphen, an en dash, byte 0x96 or the replacement character.
 _SEPARATORS = re.compile("[\\s_\\-\u200b\u2010-\u2015\x96\ufffd]+")
-_BENIGN_WORD = re.compile(r"(benign|normal|legit|legitimate|clean|harmless)(traffic)?")
-# A lab's quiet hours, or the attack that others are compared with, or nmap's idle scan.
-_UNCLEAR_WORD = re.compile(r"(baseline|idle|quiet|regular|good|safe|ok)(traffic)?\d*")
+_BENIGN = "benign|normal|legit|legitimate|clean|harmless"
+_OF_ANY_KIND = r"(traffic|users?|use|usage|run|period|phase|activity|behaviou?r|ware)?\d*"
+_BENIGN_WORD = re.compile(f"({_BENIGN}){_OF_ANY_KIND}")
+_MENTIONS_BENIGN = re.compile(f"(?<![a-z])({_BENIGN})(traffic)?(?![a-z])", re.IGNORECASE)
+# A lab's quiet hours, or the attack that others are compared with, or nmap's idle scan. And "Begnin".
+_UNCLEAR_WORD = re.compile(
+    "(baseline|idle|quiet|regular|good|safe|ok|innocent|innocuous|nominal|natural|ordinary|typical|genuine"
+    f"|authori[sz]ed|trusted|whitelist(ed)?|negative|falsepositive|nothing|be[gin]{{3,5}}){_OF_ANY_KIND}"
+)
 _NO, _YES = {"0", "0.0", "false"}, {"1", "1.0", "true"}
 _NO_LABEL_WORDS = {"", "unlabelled", "unlabeled", "unknown", "background", "nan"}
 _BROADEST_WORDS = {"attack", "malicious"}
@@ -29,7 +38,10 @@ _ATTACK_WORD = re.compile(
     r"|spoof|backdoor|r[au]nsom|botnet|exploit|exfil",
     re.IGNORECASE,
 )
-_NEGATED = re.compile(r"(?<![a-z])(not?|non)[-_ ]?(an )?(attack|malicious|benign|normal)", re.IGNORECASE)
+_NEGATED = re.compile(
+    r"(?<![a-z])(not?|non)[-_ ]?(an )?(attack|malicious|intrusi|benign|normal)|attack[-_ ]?free",
+    re.IGNORECASE,
+)
 _ATTEMPTED = re.compile(r"\s*[-\u2013]\s*attempted\s*$", re.IGNORECASE)
 
 
@@ -55,10 +67,16 @@ def names_attack(text: str) -> bool:
     return _ATTACK_WORD.search(text) is not None
 
 
+def mentions_benign(text: str) -> bool:
+    return _MENTIONS_BENIGN.search(text) is not None
+
+
 def is_doubtful(label: str) -> bool:
     """'Baseline' may be either, 'Normal scan' need not be benign, nor 'No attack' an attack."""
     if is_benign(label):
         return names_attack(label)
+    if mentions_benign(label) and ("benign" in label.lower() or not names_attack(label)):
+        return True
     return bool(_UNCLEAR_WORD.fullmatch(folded(label)) or _NEGATED.search(label))
 
 
@@ -104,6 +122,23 @@ class LabelMap:
 
     def apply(self, label: str) -> str:
         return self.get(label) or label
+
+    def check_against(self, labels: Iterable[str]) -> None:
+        """A map may serve several truths, so a name that is absent is refused only if it looks mistyped."""
+        known = {folded(label): label for label in labels}
+        kept = [word for word in known if word not in self._by_spelling]
+        absent = [old for old in self.renames if folded(old) not in known]
+        for old in absent:
+            for word in get_close_matches(folded(old), kept, n=1, cutoff=0.75):
+                if folded(self.renames[old]) != word and not is_benign(known[word]):
+                    raise FlowlabError(
+                        f"No class is called {old!r}. Did you mean {known[word]!r}? Correct the name, or "
+                        "leave it out."
+                    )
+        if absent:
+            log.warning(
+                f"No class is called {first_few(map(repr, absent), 4)}, so that name changes nothing."
+            )
 
     def then(self, later: "LabelMap") -> "LabelMap":
         return LabelMap({**later.renames, **{old: later.apply(new) for old, new in self.renames.items()}})

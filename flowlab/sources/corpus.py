@@ -147,9 +147,7 @@ def _families(source: FlowSource) -> dict[str, str]:
 
 def _classes(source: FlowSource, names: LabelMap, benign: Collection[str]) -> _Classes:
     found = _families(source)
-    known = {folded(name) for name in (*found, *benign)}
-    if absent := [repr(old) for old in names.renames if folded(old) not in known]:
-        log.warning(f"No source has a class called {first_few(absent, 4)}.")
+    names.check_against([*found, *benign])
     refuse_doubtful(map(names.apply, found))
     spellings: dict[str, str] = {}
     new_names: dict[str, str | None] = {}

@@ -8,12 +8,12 @@ from datetime import UTC, tzinfo
 from functools import partial
 from ipaddress import ip_address, summarize_address_range
 from pathlib import Path
+from typing import cast
 
 from flowlab.base.errors import FlowlabError
-from flowlab.base.progress import log
 from flowlab.base.times import LATEST, Time, format_time, parse_zone
-from flowlab.base.wording import counted, first_few
-from flowlab.labels.language.clauses import plain_mac
+from flowlab.base.wording import counted
+from flowlab.labels.language.clauses import Network, plain_mac
 from flowlab.labels.language.rule_reader import MAX_RULES, unnamed_class
 from flowlab.labels.language.values import NAME, parse_name, parse_network, parse_port_range
 from flowlab.labels.rows.stored import contents_of
@@ -24,77 +24,76 @@ from flowlab.schema.classes import (
     NOT_A_CLASS,
     LabelMap,
     Taxonomy,
+    is_benign,
     is_doubtful,
     question_about,
     split_attempted,
 )
 from flowlab.schema.protocols import NUMBERS, WITH_PORTS, protocol_number
-from flowlab.tables.names import tidy
 from flowlab.tables.options import ReadOptions
-from flowlab.tables.sheets import Sheet, sheet_batches, sheet_header
 from flowlab.truth.draft import Draft, Entries, printable_name
 from flowlab.truth.headers import find_columns, remark_in
+from flowlab.truth.log_sheet import (
+    ADDRESS,
+    WITH_REMARK,
+    LogRow,
+    log_columns,
+    log_rows,
+    refuse_unread,
+    short_sheet,
+    without_names,
+)
 from flowlab.truth.log_times import RowTimes, date_order, parse_duration
 from flowlab.truth.rows import attempted_cell, with_own_zone
 
-FORMS = (
-    "--rules reads an attack log headed attacker, victim, start, end and attack (CSV or .xlsx), a list of "
-    "connections, another tool's labelled flows, Suricata's eve.json, Zeek's notice.log, labels of packets, "
-    "or a YAML pack."
-)
-
-_MAIN_COLUMNS = {
-    "src_ip": "attacker",
-    "dst_ip": "victim",
-    "start_time": "start",
-    "end_time": "end",
-    "label": "attack",
-}
 _ANY_CELL = re.compile(r"(any|all|\*)( (host|ip|address|port|protocol)(e?s)?)?|", re.IGNORECASE)
-_BLANKS = ("-", "\u2013", "\u2014", "n/a")
-_NARROWING = re.compile(r"(^|_)(ports?|proto(cols?)?)(_|$)")
-_ADDRESS = re.compile(r"\d\.\d+\.[\d*x]+\.|:.*:|(-[0-9a-fA-F]{2}){5}")
-_TIME_OF_DAY = re.compile(r":|\d{9}|\d ?[ap]\.?m", re.IGNORECASE)
-_WITH_REMARK = re.compile(r"([^,;\n()]*)\(([^()]*)\)")
-_Cells = dict[str, str]  # one row, under our names
-
-
-def short_sheet(path: Path) -> Sheet | None:
-    """The whole file, unless it has more rows than a pack has rules."""
-    batches = sheet_batches(path)
-    sheet = next(batches)
-    return sheet if len(sheet.rows) < MAX_RULES and next(batches, None) is None else None
+_NO_ATTACKS_NAME = re.compile(
+    r"victim|target|server|client|user( traffic)?|(web )?browsing|warm.?up|set.?up|break|pause"
+    r"|maintenance|tbd|cancell?ed",
+    re.IGNORECASE,
+)
 
 
 def of_attack_log(path: Path, options: ReadOptions, names: LabelMap, traffic: Traffic) -> Draft:
-    titles = _titles(path, options)
     if (sheet := short_sheet(path)) is None:
         raise FlowlabError(
             f"{path} passes the limit of {MAX_RULES:,} rows for an attack log. Join rows into longer "
             "windows, or give every row its 5-tuple, start and end, which has no limit."
         )
-    sheet = sheet._replace(columns={name: sheet.columns[title] for name, title in titles.items()})
+    titles = find_columns([*sheet.columns], path, options)
+    columns, unread = log_columns(sheet, titles, path, options)
     if remark_in(titles.get("start_time", "")) in ("utc", "gmt"):
         options = replace(options, timezone="UTC")
-    zone_name = with_own_zone(sheet, options).timezone
-    zone, rows = parse_zone(zone_name) if zone_name else None, _rows(sheet, path)
+    ours = sheet._replace(columns={name: sheet.columns[title] for name, title in titles.items()})
+    zone_name = with_own_zone(ours, options).timezone
+    zone, rows = parse_zone(zone_name) if zone_name else None, log_rows(columns, path)
     for row, cells in rows.items():
         with _at_row(path, row):
             _times(cells).written()
     times = [_times(cells) for cells in rows.values()]
     day_first = date_order(times, options.date_order, partial(_sample_times, traffic))
     spellings = [split_attempted(cells.get("label", ANY_ATTACK))[0] for cells in rows.values()]
-    labels = Taxonomy().renamed(names).classes_of(spellings)
+    labels = dict(zip(rows, Taxonomy().renamed(names).classes_of(spellings), strict=True))
     unit = options.columns.get("duration", "").partition(":")[2] or remark_in(titles.get("duration", ""))
-    rules, families, is_timed = [], Taxonomy(), any(map(any, times))
-    for (row, cells), label in zip(rows.items(), labels, strict=True):
+    bounds = {}
+    for row, cells in rows.items():
         with _at_row(path, row):
-            tests = _window(cells, zone, day_first, unit) | _endpoints(cells)
-            if not tests:
+            bounds[row] = _bounds(cells, zone, day_first, unit)
+    attacks = [row for row, label in labels.items() if label not in (None, BENIGN)]
+    refuse_unread(unread, attacks, path, has_clock=any(each.start for each in times))
+    rules, families, attack_starts = [], Taxonomy(), {bounds[row][0] for row in attacks}
+    for row, cells in rows.items():
+        start, end = bounds[row]
+        if labels[row] == BENIGN and start and end and end != start and end in attack_starts:
+            end = Time(end.first - 1, end.first - 1)  # "Normal until 10:00" leaves that minute to the attack
+        edges = {"start": start and start.first, "end": end and end.last}
+        window = {key: format_time(time, zone or UTC) for key, time in edges.items() if time is not None}
+        with _at_row(path, row):
+            if not (tests := window | _endpoints(cells)):
                 raise ValueError("it names no host, port or time, so it would take every flow. Remove it.")
-            rules.append({"id": f"row-{row}", **_effect(cells, label, families, names), **tests})
-        if is_timed and (open_ends := [key for key in ("start", "end") if key not in tests]):
-            log.warning(f"{path.name}, row {row} has no {' or '.join(open_ends)}, so any will do.")
+            rules.append({"id": f"row-{row}", **_effect(cells, labels[row], families, names), **tests})
+    if titles.keys() <= {"src_ip", "label", "family"}:
+        rules = _attackers_first(rules)
     name = printable_name(path)
     head: Entries = {
         "title": f"Attack log of {counted(len(rules), 'row')}",
@@ -105,68 +104,21 @@ def of_attack_log(path: Path, options: ReadOptions, names: LabelMap, traffic: Tr
         head["classes"] = families.families
     if hosts := _named_hosts(rows.values()):
         head["hosts"] = hosts
-    return Draft("attack log", path, head, rules, originals={name: contents_of(path)})
+    return Draft("attack log", path, head, rules, originals={name: contents_of(path)}, spellings=spellings)
 
 
-def _titles(path: Path, options: ReadOptions) -> dict[str, str]:
-    """A column that goes unread would match everything, so the main ones must be found."""
-    header = sheet_header(path)
-    titles = find_columns(header, path, options)
-    found = {*titles, "end_time"} if "duration" in titles else {*titles}
-    if "date" in found and not {"start_time", "end_time"} & found:
-        found |= {"start_time", "end_time"}
-    unread = [title for title in header if title not in {*titles.values(), *map(tidy, options.ignore)}]
-    if unread or len({"start_time", "end_time"} & found) == 1:
-        missing = [name for name in _MAIN_COLUMNS if name not in found]
-        if missing:
-            words = ", ".join(_MAIN_COLUMNS[name] for name in missing)
-            raise FlowlabError(
-                f"{path} has no column {words} among {first_few(header, 8)}. Give --column {missing[0]}=NAME "
-                f"if it has another name, or add one of * for 'any'. {FORMS}"
-            )
-    for title in filter(_NARROWING.search, unread):
-        log.warning(f"{path.name}: the column '{title}' is not read. Call it port or protocol if it is one.")
-    return titles
+def _attackers_first(rules: list[Entries]) -> list[Entries]:
+    """In a list of hosts, a benign one may be the victim. Only within an attacker's block is it excepted."""
 
+    def networks(rule: Entries) -> list[Network]:
+        return list(map(parse_network, cast(list[str], rule.get("src", []))))
 
-def _rows(sheet: Sheet, path: Path) -> dict[int, _Cells]:
-    """By their numbers, without blank rows and headings."""
-    columns = [[cell.strip() for cell in column.to_pylist()] for column in sheet.columns.values()]
-    rows: dict[int, _Cells] = {}
-    filled: set[str] = set()
-    for row, *texts in zip(sheet.rows.tolist(), *columns, strict=True):
-        texts = ["" if text.lower() in _BLANKS else text for text in texts]
-        cells = dict(zip(sheet.columns, texts, strict=True))
-        if not any(texts):
-            continue
-        if _is_heading(cells):
-            text = cells.get("label") or next(filter(None, texts))
-            log.warning(f"{path.name}, row {row} ({text!r}) names no host or time, so it labels nothing.")
-            continue
-        stated = {word for name, word in _MAIN_COLUMNS.items() if cells.get(name) and name != "label"}
-        stated |= {"end"} if cells.get("duration") else set()
-        if blank := [word for word in _MAIN_COLUMNS.values() if word in filled - stated]:
-            raise FlowlabError(
-                f"{path}, row {row} has no {blank[0]}, under a row that has. That may mean "
-                "the same as above, as merged cells leave it, or any. Fill it in, or write * for any."
-            )
-        filled |= stated
-        rows[row] = cells
-    if not rows:
-        raise FlowlabError(
-            f"{path} has no rows that name a host or a time, so it labels nothing. Write * for any host."
-        )
-    return rows
+    blocks = [block for rule in rules if rule["label"] != BENIGN for block in networks(rule)]
 
+    def gives_way(rule: Entries) -> bool:
+        return rule["label"] == BENIGN and not any(a.overlaps(b) for a in networks(rule) for b in blocks)
 
-def _is_heading(cells: _Cells) -> bool:
-    """It has a date and a name at most, or one text in any cells."""
-    texts = set(filter(None, cells.values()))
-    if len(texts) == 1 and not _ADDRESS.search(min(texts)):
-        return True
-    tests = ("src_ip", "dst_ip", "src_port", "dst_port", "protocol", "end_time", "end_date", "duration")
-    has_time = any(_TIME_OF_DAY.search(cells.get(name, "")) for name in ("date", "start_time"))
-    return not (has_time or any(map(cells.get, tests)))
+    return sorted(rules, key=gives_way)
 
 
 @contextmanager
@@ -181,20 +133,21 @@ def _sample_times(traffic: Traffic) -> list[int]:
     return [time for _, flows in traffic.samples(()) if flows.span[1] < LATEST for time in flows.span]
 
 
-def _times(cells: _Cells) -> RowTimes:
+def _times(cells: LogRow) -> RowTimes:
     texts = (cells.get(name, "") for name in ("start_time", "end_time", "date", "end_date"))
     return RowTimes._make("" if _ANY_CELL.fullmatch(text) else text for text in texts)
 
 
-def _window(cells: _Cells, zone: tzinfo | None, day_first: bool | None, unit: str) -> Entries:
+def _bounds(
+    cells: LogRow, zone: tzinfo | None, day_first: bool | None, unit: str
+) -> tuple[Time | None, Time | None]:
     start, end = _times(cells).bounds(zone, day_first)
     if start and not end and not _ANY_CELL.fullmatch(cells.get("duration", "")):
         end = Time._make(time + parse_duration(cells["duration"], unit) for time in start)
-    bounds = {"start": start and start.first, "end": end and end.last}
-    return {key: format_time(time, zone or UTC) for key, time in bounds.items() if time is not None}
+    return start, end
 
 
-def _effect(cells: _Cells, label: str | None, families: Taxonomy, names: LabelMap) -> Entries:
+def _effect(cells: LogRow, label: str | None, families: Taxonomy, names: LabelMap) -> Entries:
     written, is_marked = split_attempted(cells.get("label", ANY_ATTACK))
     if not written:
         raise ValueError("it has no label. Name the attack, or write BENIGN or unknown.")
@@ -202,8 +155,11 @@ def _effect(cells: _Cells, label: str | None, families: Taxonomy, names: LabelMa
         return {"label": "unknown"}
     if NOT_A_CLASS.fullmatch(label := parse_name(label)):
         raise ValueError(unnamed_class(written))
-    if is_doubtful(names.apply(written)) and (label == BENIGN or not cells.get("family")):
+    is_unclear = is_doubtful(names.apply(written)) or _NO_ATTACKS_NAME.fullmatch(label)
+    if is_unclear and (label == BENIGN or not cells.get("family")):
         raise ValueError(question_about(names.apply(written)).replace("The", "the", 1))
+    if label != BENIGN and is_benign(cells.get("family", "")):
+        raise ValueError(f"its family is benign, and {written!r} is not. Write {BENIGN} as its attack.")
     if label != BENIGN and (cells.get("family") or label not in families.families):
         families.add(label, parse_name(cells.get("family") or label))
     attempted = attempted_cell(cells.get("attempted", "")) or ("unspecified" if is_marked else None)
@@ -214,10 +170,10 @@ def _effect(cells: _Cells, label: str | None, families: Taxonomy, names: LabelMa
     return {"label": label, "attempted": attempted}
 
 
-def _endpoints(cells: _Cells) -> Entries:
+def _endpoints(cells: LogRow) -> Entries:
     tests: dict[str, list[str]] = {}
     for side in ("src", "dst"):
-        hosts = _words(_without_names(cells.get(f"{side}_ip", "")), "")
+        hosts = _words(without_names(cells.get(f"{side}_ip", "")), "")
         if macs := [mac for host in hosts if (mac := plain_mac(host))]:
             if len(macs) < len(hosts):
                 raise ValueError("a cell has both MAC and IP addresses. Give each kind a row.")
@@ -244,24 +200,12 @@ def _words(cell: str, marks: str) -> list[str]:
     return [word for word in words if word.lower() not in ("", "and", "or")] or [cell]
 
 
-def _without_names(cell: str) -> str:
-    """Of 'Kali (10.0.0.5)' or '10.0.0.5 (Kali)', the address. Other words beside addresses stay, and fail."""
-
-    def kept(item: re.Match[str]) -> str:
-        before, inside = item.groups()
-        if not _ADDRESS.search(inside):
-            return before
-        return f" {before} {inside}" if _ADDRESS.search(before) else f" {inside}"
-
-    return _WITH_REMARK.sub(kept, cell).strip() or cell
-
-
-def _named_hosts(rows: Iterable[_Cells]) -> dict[str, list[str]]:
+def _named_hosts(rows: Iterable[LogRow]) -> dict[str, list[str]]:
     """The pack keeps the names, so that --anonymize knows them when it meets them in a label."""
     hosts = {}
     for cell in (cells.get(column, "") for cells in rows for column in ("src_ip", "dst_ip")):
-        for parts in _WITH_REMARK.findall(cell):
-            name, address = sorted(map(str.strip, parts), key=lambda part: bool(_ADDRESS.search(part)))
+        for parts in WITH_REMARK.findall(cell):
+            name, address = sorted(map(str.strip, parts), key=lambda part: bool(ADDRESS.search(part)))
             if re.fullmatch(NAME, name := "-".join(name.split())) and name != "any":
                 with suppress(ValueError):
                     hosts[name] = _networks(address)

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
@@ -17,12 +18,13 @@ from flowlab.base.wording import first_few
 from flowlab.dataset.inputs import CaptureFinder
 from flowlab.labels.engine.columns import PATH_OF_TABLE, Flows
 from flowlab.labels.language.adjust import adjusted, without_files
+from flowlab.labels.language.clauses import Paths
 from flowlab.labels.language.load import shipped_packs
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import AUTO, BY_FILE, BY_FOLDER, NO_RULES, RuleOptions, Rules
 from flowlab.labels.rows.clock import measure_offset
-from flowlab.labels.rows.index import BLOCK
-from flowlab.labels.rows.table import KEY_COLUMNS, VLAN_COLUMNS
+from flowlab.labels.rows.index import BLOCK, NOT_LISTED
+from flowlab.labels.rows.table import END_COLUMNS, KEY_COLUMNS, VLAN_COLUMNS
 from flowlab.labels.traffic import Traffic
 from flowlab.meter.capture.files import CaptureFile
 from flowlab.schema.classes import BENIGN, is_benign, is_doubtful, question_about, refuse_doubtful
@@ -30,7 +32,7 @@ from flowlab.sources.paths import class_folders, file_names
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 from flowlab.truth.draft import Draft
 from flowlab.truth.label_map import read_label_map
-from flowlab.truth.packs import ALL_BENIGN, NONE, Changes, drafted_pack, load_pack, require_pack, stored_pack
+from flowlab.truth.packs import ALL_BENIGN, NONE, Changes, drafted_pack, load_pack, stored_pack
 from flowlab.truth.recognise import recognise
 
 if TYPE_CHECKING:
@@ -57,7 +59,7 @@ def choose_pack(
         if options.benign or options.label_map or options.unmentioned:
             raise FlowlabError("A pack that is already read cannot be changed. Give its file as the rules.")
         pack = options.rules
-    elif (found := _find(options.rules, reading, _changes(options), traffic)) is None:
+    elif (found := _find(options.rules, reading, _changes(options, to_label), traffic)) is None:
         if to_label and (options.benign or options.label_map or options.unmentioned):
             log.warning("No rules apply, so --benign, --label-map and --unmentioned have nothing to change.")
         return None
@@ -84,7 +86,7 @@ def pack_for(
     """The pack that is named. For None or "auto": the datasets' own, or a shipped one that fits."""
     origin: Literal["named", "stored", "recognised"] = "named"
     if options.rules is None or options.rules == AUTO:
-        if own := _stored(source, _changes(options)):
+        if own := _stored(source, _changes(options, to_label)):
             options, origin = RuleOptions(own, options.slack, options.clock_offset), "stored"
         else:
             options, origin = replace(options, rules=AUTO), "recognised"
@@ -103,11 +105,8 @@ def pack_for(
             f"The {source.meter} counts Ethernet padding as payload, so an empty packet can show 6 bytes. "
             "A test for 'no payload' misses such flows."
         )
-    if any(table.has_vlans for table in pack.tables) and VLAN_COLUMNS[0] not in source.column_names:
-        log.warning(
-            f"The alerts name VLANs, which {source.name} does not record, so each labels its connection in "
-            "every VLAN. To tell them apart, give the alerts to 'flowlab build'."
-        )
+    if VLAN_COLUMNS[0] not in source.column_names:
+        _refuse_twins_in_other_vlans(pack, source)
     return ChosenPack(pack, origin)
 
 
@@ -121,8 +120,8 @@ def attempted_mode(source: "FlowSource") -> str:
     return str(modes.pop()) if modes else "keep"
 
 
-def _changes(options: RuleOptions) -> Changes:
-    return Changes(read_label_map(options.label_map, options.benign), options.unmentioned)
+def _changes(options: RuleOptions, to_label: bool) -> Changes:
+    return Changes(read_label_map(options.label_map, options.benign), options.unmentioned, to_label)
 
 
 def _find(rules: Rules, reading: ReadOptions, changes: Changes, traffic: Traffic) -> Pack | None:
@@ -134,7 +133,7 @@ def _find(rules: Rules, reading: ReadOptions, changes: Changes, traffic: Traffic
         if (fit := recognise(traffic)) is None:
             return None
         foreign = tuple(f"/{glob.escape(name)}" for name in fit.foreign_files)
-        return without_files(require_pack(fit.pack, changes=changes), foreign)
+        return without_files(load_pack(fit.pack, changes=changes), foreign)
     if rules in shipped_packs():
         return load_pack(rules, ReadOptions(timezone=reading.timezone), changes)
     if rules == ALL_BENIGN:
@@ -188,13 +187,28 @@ def _refuse_errors(pack: Pack) -> None:
         raise FlowlabError(f"{first.place_in(pack)}: {pack.name_of(first.rule)} {first.message}{more}")
 
 
+def _refuse_twins_in_other_vlans(pack: Pack, source: "FlowSource") -> None:
+    """Flows that do not record their VLAN can take an alert that names one only if it has no other taker."""
+    for table in (table for table in pack.tables if table.has_vlans):
+        takers = np.zeros(len(table), np.int64)
+        for batch in source.batches({*KEY_COLUMNS, *END_COLUMNS, "piece"}, "Matching the alerts"):
+            flows = Flows(batch.table, batch.resolution_ns)
+            if all(column in flows for column in KEY_COLUMNS):
+                rows = table.find(flows).row
+                np.add.at(takers, rows[(rows != NOT_LISTED) & (flows.numbers("piece").values == 0)], 1)
+        if takers.max() > 1:
+            raise FlowlabError(
+                f"{table.path}, line {table.row_numbers[takers.argmax()]}: {takers.max()} flows have this "
+                f"alert's 5-tuple and time, and {source.name} does not record their VLANs. Give the alerts "
+                "to 'flowlab build', or build with --features vlan."
+            )
+
+
 def _warn_of_unknown_files(pack: Pack, traffic: Traffic) -> None:
-    tests = [
-        rule.capture for rule in pack.rules if rule.capture and rule.capture.patterns != pack.foreign_files
-    ]
+    tests = [each for rule in pack.rules if (each := rule.capture) and each.patterns != pack.foreign_files]
     if pack.form != "pack" or not (tests and traffic.names):
         return
-    if not any(test.matches(name) for name in traffic.names for test in dict.fromkeys(tests)):
+    if not any(map(Paths(tuple(each for test in tests for each in test.patterns)).matches, traffic.names)):
         log.warning(
             f"{pack.name} knows none of these files: it looks for names like {tests[0].patterns[0]}, and "
             f"they are {first_few(traffic.names, 2)}. Give them such names, or give their parent folder."

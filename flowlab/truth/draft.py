@@ -1,5 +1,6 @@
 """A pack that flowlab writes for the user, which a dataset stores and the user can edit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -26,6 +27,7 @@ class Draft:
     rules: list[Entries]
     table: TupleTable | None = None  # the one that its rules name
     originals: dict[str, Contents] = field(default_factory=dict)  # to store beside the pack
+    spellings: Sequence[str] = ()  # of its classes, where its rules already have their new names
 
 
 def of_table(form: Form, table: TupleTable, title: str, reason: str) -> Draft:

@@ -18,12 +18,14 @@ from flowlab.tables.names import by_name, tidy
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.sheets import has_header, sheet_batches, sheet_header
 from flowlab.truth.alerts import is_alert_log, of_alerts
-from flowlab.truth.attack_log import FORMS, of_attack_log, short_sheet
+from flowlab.truth.attack_log import of_attack_log
 from flowlab.truth.draft import Draft, of_table, printable_name
 from flowlab.truth.headers import TUPLE, find_columns
+from flowlab.truth.log_sheet import FORMS, short_sheet
 from flowlab.truth.packets import read_comments, read_numbered
-from flowlab.truth.packs import TABLE_SUFFIXES, Changes, drafted_pack, language_of, require_pack, suffix_of
+from flowlab.truth.packs import TABLE_SUFFIXES, Changes, drafted_pack, load_pack, suffix_of
 from flowlab.truth.rows import read_connections, read_flows
+from flowlab.truth.upgrade import manifest_of
 from flowlab.truth.verdicts import of_verdicts
 
 # Beside the forms of packs: 5-tuples with one time each, and a capture with labels in its comments.
@@ -34,16 +36,16 @@ _OPENING_BYTES = 1 << 16
 
 
 def pack_from(path: Path, options: ReadOptions, changes: Changes, traffic: Traffic) -> Pack:
-    if language_of(path) == 1:
-        return require_pack(path, options, changes)
+    if manifest_of(path):
+        return load_pack(path, options, changes)
     if traffic.meter != "flowlab":
         options = _for_truth_alone(path, options)
     form = _form_of(path, options)
     if form == "pack":
-        return require_pack(path, options, changes)
+        return load_pack(path, options, changes)
     if form == "connections" and suffix_of(path) in TABLE_SUFFIXES:
         try:
-            return require_pack(path, options, changes)
+            return load_pack(path, options, changes)
         except FlowlabError:
             # The headers are also those of an attack log, which allows networks, lists and wildcards.
             if short_sheet(path) is None:

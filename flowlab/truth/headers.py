@@ -6,7 +6,7 @@ from pathlib import Path
 
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.tables.names import IN_LOGS, USUAL, tidy
-from flowlab.tables.options import ReadOptions
+from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
 TUPLE = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol")
 SECONDS_IN = {
@@ -23,7 +23,7 @@ _REMARKS = {
 }
 
 
-def find_columns(header: Sequence[str], path: Path, options: ReadOptions) -> dict[str, str]:
+def find_columns(header: Sequence[str], path: Path, options: ReadOptions = NO_OPTIONS) -> dict[str, str]:
     """The file's title for each of our columns that it has. `header` is tidy."""
     titles = {ours: tidy(theirs.partition(":")[0]) for ours, theirs in options.columns.items()}
     for title in titles.values():

@@ -13,7 +13,17 @@ from flowlab.base.wording import first_few
 from flowlab.labels.language.rule_reader import MAX_FILE_RULES
 from flowlab.labels.options import BY_FILE, BY_FOLDER
 from flowlab.labels.traffic import Folders
-from flowlab.schema.classes import BENIGN, NOT_A_CLASS, LabelMap, Taxonomy, folded, is_benign, names_attack
+from flowlab.schema.classes import (
+    BENIGN,
+    NOT_A_CLASS,
+    LabelMap,
+    Taxonomy,
+    folded,
+    is_benign,
+    is_doubtful,
+    mentions_benign,
+    names_attack,
+)
 from flowlab.truth.draft import Draft, Entries, printable
 
 _EXTENSIONS = re.compile(
@@ -24,8 +34,11 @@ _NEVER_A_CLASS = re.compile(
     rf"{_PART.pattern}|(pcap(ng)?|capture|csv)s?|raw|(day|run)[-_ ]?\d+", re.IGNORECASE
 )
 _SERIAL = re.compile(r"[-_ .()\d]+$")
+_NUMBERING = re.compile(r"^\d+[-_ .]+")
 _ADVISORY = re.compile(r"(CVE[-_ ]\d{4}[-_ ]\d+|MS\d\d[-_]\d{3})", re.IGNORECASE)  # its digits are its name
-_MENTIONS_BENIGN = re.compile(r"(?<![a-z])(benign|normal)(traffic)?(?![a-z])", re.IGNORECASE)
+_DEGREES = {"slow", "fast", "low", "medium", "high"}  # of an attack that a folder above them names
+_QUIET = ("baseline", "idle")
+_WEEKDAY = re.compile(r"(mon|tues|wednes|thurs|fri|satur|sun)day", re.IGNORECASE)
 _ENDS_IN_AN_ATTACK = re.compile(r"(scan|dos|flood|force|injection|spoofing)$", re.IGNORECASE)
 
 
@@ -44,7 +57,7 @@ def of_names(rules: str, folders: Folders, names: LabelMap) -> Draft:
     if by == BY_FILE:
         written = {name: _by_file(name, chain, names) for name, chain in chains.items()}
     elif has_level:
-        written = {name: "".join(chain[int(level) :][:1]) for name, chain in chains.items()}
+        written = _at_level(int(level), chains, names)
     else:
         written = _by_folder(chains, names)
     if not any(written.values()):
@@ -63,9 +76,19 @@ def of_names(rules: str, folders: Folders, names: LabelMap) -> Draft:
         {"id": label, "label": label, "capture": _patterns(files, files_under)}
         for label, files in members.items()
     ]
-    return Draft(
-        "names", Path(by), {"title": f"Classes from the names of {by.removeprefix('by-')}s"}, entries
-    )
+    head: Entries = {"title": f"Classes from the names of {by.removeprefix('by-')}s"}
+    spellings = {*written.values(), *(folder for chain in chains.values() for folder in chain)}
+    return Draft("names", Path(by), head, entries, spellings=[*spellings, *map(_without_number, spellings)])
+
+
+def _at_level(level: int, chains: dict[str, list[str]], names: LabelMap) -> dict[str, str]:
+    """A folder that is found only within benign ones is a kind of benign traffic."""
+    folders = {name: "".join(chain[level : level + 1]) for name, chain in chains.items()}
+    first = 0 if len({chain[0] for chain in chains.values()}) > 1 else 1
+    within = {name for name in chains if any(_says_benign(each, names) for each in chains[name][first:level])}
+    elsewhere = {folder for name, folder in folders.items() if folder and name not in within}
+    benign = (name for name in within if not (folders[name] in elsewhere or names_attack(folders[name])))
+    return folders | dict.fromkeys(benign, BENIGN)
 
 
 def _by_folder(chains: dict[str, list[str]], names: LabelMap) -> dict[str, str]:
@@ -73,12 +96,15 @@ def _by_folder(chains: dict[str, list[str]], names: LabelMap) -> dict[str, str]:
     given = {chain[0] for chain in chains.values()}
     any_is_benign = any(_says_benign(folder, names) for chain in chains.values() for folder in chain[1:])
     has_classes_below = any(any(_possible_levels(["", *chain[1:]])) for chain in chains.values())
+    has_degrees = any(folder.lower() in _DEGREES for chain in chains.values() for folder in chain[1:2])
     classes = {}
     for name, chain in chains.items():
         # The folder that holds everything is the dataset's name, unless it contradicts those below.
         is_telling = _says_benign(chain[0], names) or (any_is_benign and _ENDS_IN_AN_ATTACK.search(chain[0]))
-        is_passed_over = len(given) == 1 and has_classes_below and not is_telling
-        levels = _possible_levels(["", *chain[1:]] if is_passed_over else chain)
+        is_passed_over = len(given) == 1 and has_classes_below and not (is_telling or has_degrees)
+        if is_passed_over:  # and an archive's own folder repeats that name
+            chain = ["", "", *chain[2:]] if chain[1:2] == chain[:1] and chain[2:] else ["", *chain[1:]]
+        levels = _possible_levels(chain)
         first, *others = [chain[level] for level in levels] or [""]
         holds_all = levels[:1] == [0] and len(given) == 1
         is_settled = _says_benign(first, names) and not holds_all and not any(map(names_attack, others))
@@ -110,14 +136,15 @@ def _members(written: dict[str, str], by: str, names: LabelMap) -> dict[str, lis
     members, doubtful = defaultdict(list), []
     for name, spelling in written.items():
         label = BENIGN if _says_benign(spelling, names) else classes[spelling]
-        if label and NOT_A_CLASS.fullmatch(label):
+        if label and (NOT_A_CLASS.fullmatch(label) or _WEEKDAY.fullmatch(label)):
             raise FlowlabError(
                 f"{name} would have the class {label!r}. Rename it, or name that with --label-map."
             )
+        own = _class_of_file(name)
         if label == BENIGN:
-            is_mixed = names_attack(spelling)
+            is_mixed = names_attack(spelling) or (names_attack(own) and not is_doubtful(own))
         else:
-            is_mixed = bool(_MENTIONS_BENIGN.search(f"{spelling} {_class_of_file(name)}"))
+            is_mixed = mentions_benign(f"{spelling} {own}") or (own != spelling and own.lower() in _QUIET)
         if not spelling or (is_mixed and not names.get(spelling)):
             doubtful.append(name)
             label = None
@@ -132,9 +159,13 @@ def _members(written: dict[str, str], by: str, names: LabelMap) -> dict[str, lis
 
 
 def _says_benign(folder: str, names: LabelMap) -> bool:
-    """As Benign2 does."""
-    word = folded(_SERIAL.sub("", names.apply(folder)))
+    word = folded(_without_number(names.apply(folder)))
     return word.isalpha() and word != "false" and is_benign(names.apply(word))
+
+
+def _without_number(folder: str) -> str:
+    """Benign, of Benign2 or 01_Benign."""
+    return _NUMBERING.sub("", _SERIAL.sub("", folder))
 
 
 def _class_of_file(name: str) -> str:

@@ -1,7 +1,5 @@
 """Packs from their files, from datasets and from drafts, with the tables that they name."""
 
-import json
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,11 +9,10 @@ import yaml
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.paths import StrPath
 from flowlab.base.times import parse_zone
-from flowlab.base.yaml_reader import Node, parse_yaml, read_yaml
+from flowlab.base.yaml_reader import Node, read_yaml
 from flowlab.dataset.entries import Manifest
 from flowlab.dataset.labelled import RULES
 from flowlab.labels.language.adjust import adjusted, without_files
-from flowlab.labels.language.keys import LANGUAGE
 from flowlab.labels.language.load import (
     SHIPPED,
     pack_entries,
@@ -25,14 +22,14 @@ from flowlab.labels.language.load import (
     shipped_packs,
 )
 from flowlab.labels.language.pack import Pack
-from flowlab.labels.language.rule_reader import Tables, table_name
+from flowlab.labels.language.rule_reader import table_name
 from flowlab.labels.options import AUTO, BY_FILE, BY_FOLDER
 from flowlab.labels.rows.stored import ROWS_SUFFIX, Contents, contents_of, read_rows
 from flowlab.labels.rows.table import TupleTable
 from flowlab.schema.classes import LabelMap, is_unlabelled
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
-from flowlab.truth.draft import UNMENTIONED, Draft, Unmentioned, name_of, printable_name
-from flowlab.truth.upgrade import from_language_1
+from flowlab.truth.draft import UNMENTIONED, Draft, Entries, Unmentioned, name_of, printable_name
+from flowlab.truth.upgrade import former_classes, labels_said, upgraded
 
 ALL_BENIGN, NONE = "benign", "none"
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".labeled", ".binetflow", ".jsonl", ".ndjson", ".xlsx")
@@ -45,6 +42,7 @@ class Changes(NamedTuple):
 
     names: LabelMap = LabelMap()
     unmentioned: Unmentioned | None = None
+    names_are_its_own: bool = False  # an audit's may be those of the stored labels instead
 
 
 NO_CHANGES = Changes()
@@ -52,35 +50,19 @@ NO_CHANGES = Changes()
 
 def load_pack(
     name_or_path: StrPath, reading: ReadOptions = NO_OPTIONS, changes: Changes = NO_CHANGES
-) -> Pack | None:
-    """A shipped pack by its name, a pack file or a list of connections. "none" gives None."""
-    if name_or_path == NONE:
-        return None
+) -> Pack:
+    """A shipped pack by its name, a pack file or a list of connections."""
     path = SHIPPED / f"{name_or_path}.yaml" if name_or_path in shipped_packs() else Path(name_or_path)
     if not path.is_file():
         cure = did_you_mean(str(name_or_path), [*shipped_packs(), AUTO, BY_FOLDER, BY_FILE, ALL_BENIGN, NONE])
         raise FlowlabError(f"{name_or_path} is neither a file nor the name of a pack. {cure}")
-    files: dict[str, Contents]
-    if is_list := suffix_of(path) in TABLE_SUFFIXES:
+    if suffix_of(path) in TABLE_SUFFIXES:
         name = Path(path.name.removesuffix(".gz")).stem
-        rule = {"id": name, "exact": path.name, "reason": "The list has its 5-tuple and time."}
-        text = _text(
-            {"title": "A list of connections", "source": path.name, "covers": "always", "rules": [rule]}
-        )
-        root, files = parse_yaml(text, path), {f"{name}.yaml": text}
-    else:
-        room = _ROOM_FOR_NAMES if path.name.startswith((BY_FILE, BY_FOLDER)) else 1
-        root, files = read_yaml(path, room=room), {path.name: path.read_bytes()}
-    pack = _pack(root, files, reading, changes, language=language_of(path))
-    return replace(pack, form="connections") if is_list else pack
-
-
-def require_pack(
-    name_or_path: StrPath, reading: ReadOptions = NO_OPTIONS, changes: Changes = NO_CHANGES
-) -> Pack:
-    if (pack := load_pack(name_or_path, reading, changes)) is None:
-        raise FlowlabError(f"This needs a pack, not 'none'. {did_you_mean('', shipped_packs())}")
-    return pack
+        rule: Entries = {"id": name, "exact": path.name, "reason": "The list has its 5-tuple and time."}
+        draft = Draft("connections", path, {"title": "A list of connections", "source": path.name}, [rule])
+        return drafted_pack(draft, changes, reading)
+    root = read_yaml(path, room=_ROOM_FOR_NAMES if path.name.startswith((BY_FILE, BY_FOLDER)) else 1)
+    return _pack(root, {path.name: path.read_bytes()}, reading, changes)
 
 
 def stored_pack(dataset: Path, manifest: Manifest, changes: Changes = NO_CHANGES) -> Pack | None:
@@ -93,19 +75,17 @@ def stored_pack(dataset: Path, manifest: Manifest, changes: Changes = NO_CHANGES
             f"{dataset} has lost {path}, its copy of the rules. Put it back, or name the pack with "
             "--rules (for an export, in a run of 'flowlab label')."
         )
-    pack = require_pack(path, ReadOptions(timezone=rules.get("timezone")), changes)
+    pack = load_pack(path, ReadOptions(timezone=rules.get("timezone")), changes)
     pack = adjusted(pack, rules.get("slack", 0.0), rules.get("clock_offset", 0.0))
     pack = replace(pack, form=rules.get("form", pack.form))
     return without_files(pack, tuple(rules.get("foreign_files", ())))
 
 
-def drafted_pack(draft: Draft, changes: Changes) -> Pack:
-    unlisted = [_UNLISTED] if (changes.unmentioned or UNMENTIONED[draft.form]) == "unknown" else []
-    text = _text({"covers": "always", **draft.head, "rules": draft.rules + unlisted})
-    files = {f"{name_of(draft.path)}.yaml": text, **draft.originals}
-    tables = {("truth", printable_name(draft.path)): draft.table} if draft.table else {}
-    root = parse_yaml(text, draft.path, room=_ROOM_FOR_NAMES)
-    pack = replace(_pack(root, files, NO_OPTIONS, Changes(changes.names), known=tables), form=draft.form)
+def drafted_pack(draft: Draft, changes: Changes, reading: ReadOptions = NO_OPTIONS) -> Pack:
+    unlisted = [_UNLISTED] if UNMENTIONED[draft.form] == "unknown" else []
+    tree = {"covers": "always", **draft.head, "rules": draft.rules + unlisted}
+    files = {f"{name_of(draft.path)}.yaml": _text(tree), **draft.originals}
+    pack = replace(_pack(_node(tree, draft.path), files, reading, changes, draft), form=draft.form)
     # Its author never saw the lines of the text, but a log has rows.
     return replace(pack, rules=tuple(replace(rule, line=pack.row_of(rule)) for rule in pack.rules))
 
@@ -114,43 +94,29 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def language_of(path: Path) -> int:
-    """A dataset's copy of its pack keeps its meaning, also when it is named by its path."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        if (folder := path.resolve().parent).name == RULES:
-            stored = json.loads((folder.parent / "manifest.json").read_bytes())["rules"]
-            return int(stored.get("language", 1)) if stored["file"] == path.name else LANGUAGE
-    return LANGUAGE
-
-
 def _pack(
-    root: Node,
-    files: dict[str, Contents],
-    reading: ReadOptions,
-    changes: Changes,
-    *,
-    language: int = LANGUAGE,
-    known: Tables | None = None,
+    root: Node, files: dict[str, Contents], reading: ReadOptions, changes: Changes, draft: Draft | None = None
 ) -> Pack:
     """`files` starts with the text of `root`."""
-    entries, given_zone = pack_entries(root), reading.timezone
+    entries, given_zone, as_written = pack_entries(root), reading.timezone, _tree(root)
     if "timezone" in entries:
         entries["timezone"].parsed(parse_zone)
         reading = replace(reading, timezone=entries["timezone"].text())
-    is_old = entries["version"].text() == "1" if "version" in entries else language == 1
-    if is_old:
-        known = from_language_1(entries, reading)
-    tables = dict(known or {})
+    tables = upgraded(entries, reading)
+    if draft and draft.table:
+        tables["truth", printable_name(draft.path)] = draft.table
     files |= {name + ROWS_SUFFIX: table for (_, name), table in tables.items()}
-    named = [
-        entry for rule in rule_entries(entries) for entry in rule.items() if entry[0] in ("exact", "truth")
-    ]
-    for key, node in named:
+    rules = list(rule_entries(entries))
+    for key, node in (entry for rule in rules for entry in rule.items() if entry[0] in ("exact", "truth")):
         if (key, name := table_name(node)) not in tables:
             tables[key, name], stored = _table(key, node, reading)
             files |= stored
-    if _change(entries, changes) or is_old:
-        files[next(iter(files))] = _text(_tree(root))
+    if changes.names and changes.names_are_its_own:
+        said = [*labels_said(entries, tables), *renames_in(entries).renames.values()]
+        changes.names.check_against([*said, *(draft.spellings if draft else ())])
+    _change(entries, changes)
+    if (tree := _tree(root)) != as_written:
+        files[next(iter(files))] = _text(tree)
     return pack_of(root, files, tables, given_zone)
 
 
@@ -176,20 +142,23 @@ def _table(key: str, node: Node, reading: ReadOptions) -> tuple[TupleTable, dict
     return table, {name + ROWS_SUFFIX: table}
 
 
-def _change(entries: dict[str, Node], changes: Changes) -> bool:
-    """Whether there was anything to change."""
+def _change(entries: dict[str, Node], changes: Changes) -> None:
     rules, path = entries["rules"].sequence(), entries["rules"].path
-    if changes.names:
-        entries["rename"] = parse_yaml(_text(renames_in(entries).then(changes.names).renames), path)
+    if names := former_classes(path).then(renames_in(entries)).then(changes.names):
+        entries["rename"] = _node(names.renames, path)
     last = rules[-1].mapping() if rules else {}
     takes_the_rest = "label" in last and last.keys() <= {"id", "label", "reason", "source"}
     if changes.unmentioned == "unknown" and not takes_the_rest:
-        entries["rules"] = replace(entries["rules"], value=[*rules, parse_yaml(_text(_UNLISTED), path)])
+        entries["rules"] = replace(entries["rules"], value=[*rules, _node(_UNLISTED, path)])
     elif changes.unmentioned == "benign" and takes_the_rest and is_unlabelled(last["label"].text()):
         entries["rules"] = replace(entries["rules"], value=rules[:-1])
-    else:
-        return bool(changes.names)
-    return True
+
+
+def _node(tree: object, path: Path) -> Node:
+    if isinstance(tree, dict):
+        return Node({key: _node(entry, path) for key, entry in tree.items()}, path, 0)
+    items = [_node(item, path) for item in tree] if isinstance(tree, list) else str(tree)
+    return Node(items, path, 0, quoted=True)
 
 
 def _tree(node: Node) -> object:

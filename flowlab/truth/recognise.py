@@ -97,7 +97,7 @@ def recognise(traffic: Traffic) -> Fit | None:
     is_iot = any(_has_iot_name(file.name) and _opens_with_attacker(file) for file in traffic.captures)
     for name, flows in traffic.samples([day for testbed in TESTBEDS for day in testbed.windows]):
         is_iot = is_iot or (_has_iot_name(name) and _names_attacker(flows))
-        for testbed in TESTBEDS:
+        for testbed in (each for each in TESTBEDS if any(day.overlaps(*flows.span) for day in each.windows)):
             if (in_time := AnyOf(testbed.windows).test(flows) != NO).any():
                 is_strange = in_time & (testbed.strangers.test(flows) == YES)
                 is_own = in_time & ~is_strange & _is_at(testbed, flows, traffic.meter)

@@ -10,7 +10,7 @@ from flowlab.auditing.flow_store import IDENTITY
 from flowlab.labels.engine.check import check_pack
 from flowlab.report.audit import audit_report, audit_summary
 from flowlab.report.render.text import as_text
-from flowlab.truth.packs import require_pack
+from flowlab.truth.packs import load_pack
 from tests.auditing.testbed import ATTACKER, SERVER, by_check, flows
 from tests.support import needs_real_data
 
@@ -24,7 +24,7 @@ def mend(source, rules, folder, **options):
     """The text of the mended pack, and the labels that it gives."""
     flowlab.audit(source, rules=rules, out=folder / "audit", **options)
     mended = folder / "audit" / "mended.yaml"
-    assert not [each for each in check_pack(require_pack(mended)) if each.severity == "error"]
+    assert not [each for each in check_pack(load_pack(mended)) if each.severity == "error"]
     flowlab.label(source, rules=mended, out=folder / "labelled")
     return mended.read_text(encoding="utf-8"), flowlab.read(folder / "labelled")["label"].to_pylist()
 

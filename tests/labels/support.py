@@ -70,7 +70,7 @@ def chosen(rules, *flows, **options):
     """The pack that --rules gives, for these flows."""
     rows = [Flows(table(*flows))] if flows else []
     traffic = Traffic(samples=lambda _: [("a.pcap", each) for each in rows], flows=lambda: rows)
-    reading = ReadOptions(timezone=options.pop("timezone", None))
+    reading = ReadOptions(timezone=options.pop("timezone", None), ignore=options.pop("ignore", ()))
     return choose_pack(RuleOptions(rules, **options), reading, traffic)
 
 

@@ -139,10 +139,10 @@ def test_a_large_table_and_packed_addresses_give_the_same_labels(tmp_path):
         assert labelled.table["is_attack"].to_pylist() == [False, True, False] * 50_000
 
 
-@pytest.mark.parametrize("name", ["none", "cicids2017"])
+@pytest.mark.parametrize("name", [None, "cicids2017"])
 def test_no_flows_and_no_pack_still_give_the_five_columns(name):
     for count in (0, 1):
-        labelled = label_table(table({})[:count], load_pack(name))
+        labelled = label_table(table({})[:count], name and load_pack(name))
         assert labelled.table.column_names[-5:] == ["label", "family", "is_attack", "attempted", "rule"]
         assert [each.null_count for each in labelled.table.columns[-5:]] == [count] * 5
 

@@ -138,6 +138,9 @@ def test_suricatas_own_alerts_in_a_vlan_and_on_a_tunnel(tmp_path):
     flowlab.build(tagged, rules=OTHER / "suricata-vlan-42.json", out=tmp_path / "vlan")
     assert dict(stored(tmp_path / "vlan", "outer_vlan", "is_attack")) == {0: False, 42: True, 10: False}
     assert flowlab.audit(tmp_path / "vlan").outcomes["agree"] == 3
+    flowlab.build(tagged, out=tmp_path / "plain")
+    with pytest.raises(flowlab.FlowlabError, match=r"3 flows have this alert's .* --features vlan"):
+        flowlab.label(tmp_path / "plain", rules=OTHER / "suricata-vlan-42.json", out=tmp_path / "again")
     assert flowlab.build(tunnel, rules=OTHER / "suricata-gtp.json", out=tmp_path / "gtp")["labels"] == {}
 
 

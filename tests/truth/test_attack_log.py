@@ -32,6 +32,9 @@ def log(folder, text, *flows, timezone="Europe/Paris", **options):
         "attacker,victim,start,Duration (min),attack\n10.0.0.1,10.0.0.2,2020-01-01 11:00,20,Scan\n",
         "attacker,victim,start,duration,attack\n10.0.0.1,10.0.0.2,2020-01-01 11:00,0:20:00,Scan\n",
         "attacker,victim,Start (UTC),End (UTC),attack\n10.0.0.2,10.0.0.1,202001011000,202001011020,Scan\n",
+        "Date,Time,Attacker,Attack\n2020-01-01,11:00 - 11:20,10.0.0.1,Scan\n",
+        HEADER + ROW.replace("11:", "08:") + '"""",\u3003,2020-01-01 11:00,11:20,same as above\n',
+        HEADER + "10.0.0.1,10.0.0.2,2020-01-01 09:00,11:00,Normal\n" + ROW,
         "Attacker,Victim,Start date,End date,Attack\n" + ROW,
         HEADER + 'any host,"db (10.0.0.3), 10.0.0.2, web (10.0.0.4)",2020-01-01 10:00Z,10:20,Scan\n',
         "Source IP,Source port,Destination IP,Port number,Protocol,Start,Duration (min),Attack\n"
@@ -86,7 +89,8 @@ def test_an_end_past_midnight_is_on_the_next_days_clock(tmp_path, start, end, la
 
 
 @pytest.mark.parametrize(
-    "heading", ["Day 1,,,,", ",,2020-01-01,,Day 1", "-,-,-,-,Lunch", ",,,,Checked by Sam"]
+    "heading",
+    ["Day 1,,,,", ",,2020-01-01,,Day 1", "-,-,-,-,Lunch", ",,,,Checked by Sam", "Note: 10.0.0.9 is ours,,,,"],
 )
 def test_a_heading_labels_nothing(tmp_path, heading):
     assert column("label", log(tmp_path, f"{HEADER}{heading}\n{ROW}{heading}\n"), *EDGES) == INSIDE
@@ -98,10 +102,42 @@ def test_icmp_has_no_ports_and_one_name(tmp_path):
     assert column("label", pack, *flows) == ["Ping", "Ping", "BENIGN"]
 
 
-def test_what_widens_a_row_by_its_absence_is_told(tmp_path, caplog):
-    log(tmp_path, f"Port hit,{HEADER}22,{ROW}22,10.0.0.1,*,*,*,Planned\n")
-    assert "'port_hit' is not read" in caplog.text
-    assert "row 3 has no start or end" in caplog.text
+@pytest.mark.parametrize(
+    ("title", "cell"),
+    [
+        ("Port hit", "22"),
+        ("Attacker 2", "10.0.0.7"),
+        ("Malicious", "no"),
+        ("Kind", "benign"),
+        ("State", "skipped"),
+    ],
+)
+def test_a_column_that_would_change_a_label_is_not_passed_over(tmp_path, title, cell):
+    text = f"{title},Attacker,Victim,Start,End,Label\n{cell},{ROW}"
+    with pytest.raises(FlowlabError, match=f"row 2 has '{cell}' under .* --ignore-column") as asked:
+        log(tmp_path, text)
+    ignored = str(asked.value).rpartition(" ")[2].rstrip(".")
+    assert column("label", log(tmp_path, text, ignore=(ignored,)), *EDGES) == INSIDE
+
+
+def test_in_a_list_of_hosts_a_benign_victim_hides_no_attack(tmp_path):
+    pack = log(tmp_path, "ip,label\n10.0.0.2,benign\n10.1.0.5,benign\n10.1.0.0/24,Scan\n")
+    flows = ({"src_ip": host} for host in ("10.1.0.4", "10.1.0.5", "10.2.0.1"))
+    assert column("label", pack, *flows) == ["Scan", "BENIGN", "BENIGN"]
+
+
+@pytest.mark.parametrize("word", ["Legitimate user", "clean run", "Normal1", "Benignware"])
+def test_other_words_for_benign(tmp_path, word):
+    assert log(tmp_path, HEADER + ROW.replace("Scan", word)).rules[0].label == "BENIGN"
+
+
+@pytest.mark.parametrize(
+    "word", ["Web (benign)", "Idle period", "Begnin", "attack-free", "victim", "Warm-up"]
+)
+def test_a_word_that_may_be_no_attack_is_asked_about(tmp_path, word):
+    with pytest.raises(FlowlabError, match="does not say if it is an attack"):
+        log(tmp_path, HEADER + ROW.replace("Scan", word))
+    assert log(tmp_path, HEADER + ROW.replace("Scan", word), benign=(word,)).rules[0].label == "BENIGN"
 
 
 @pytest.mark.parametrize("date", ["02/01/2020", "01/02/2020"])
@@ -153,7 +189,12 @@ def test_a_clock_offset_is_added_to_its_times(tmp_path):
         (HEADER + ROW.replace("Scan", "No attack"), "row 2: the label 'No attack' does not say"),
         (HEADER + "10.0.0.1,,2020-01-01 2:00,3:00 PM,Scan\n", "row 2: .* could be AM or PM"),
         ("attacker,port,protocol\n10.0.0.1,80,tcp/icmp\n", "row 2: .* its own row"),
-        (HEADER + ROW + ROW.replace("10.0.0.1", "''"), "row 3: .* is not an address"),
+        (HEADER + ROW.replace("10.0.0.1", "''"), "row 2: .* is not an address"),
+        (HEADER + ",,2020-01-01 09:00,09:30,Lunch\n" + ROW, "row 2 has no attacker"),
+        (HEADER + ROW.replace("2020-01-01 11:20", ""), "row 2 has no end"),
+        ("Date,Attacker,Attack\n2020-01-01,10.0.0.1,A\n,10.0.0.3,B\n", "row 3 has no date"),
+        ("Date,Slot,Attacker,Victim,Attack\n2020-01-01,9:00-9:30,10.0.0.1,*,A\n", "start_time=slot"),
+        (f"Family,{HEADER}Normal,{ROW}", "row 2: its family is benign"),
         (HEADER + ROW.replace("10.0.0.1", "(Kali)"), "row 2: .* is not an address"),
         (HEADER + ROW + ROW.replace("10.0.0.2", "-"), "row 3 has no victim"),
         (HEADER + ROW + "10.0.0.1,10.0.0.2,,,Flood\n", "row 3 has no start"),

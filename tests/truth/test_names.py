@@ -42,6 +42,16 @@ def by_name(rules, names, given="data", **options):
         ("by-folder", {"DoS/pcaps/a.pcap": "DoS", "Benign2/a.pcap": "BENIGN", "loose.pcap": None}),
         ("by-folder", {"DoS/train/a.pcap": "DoS"}),
         ("by-folder", {"DoS/benign.pcap": None, "DoS/flood1.pcap": "DoS", "DoS/abnormal.pcap": "DoS"}),
+        (
+            "by-folder",
+            {"01_Benign/a.pcap": "BENIGN", "01_Benign/syn_flood.pcap": None, "DoS/idle.pcap": None},
+        ),
+        ("by-folder", {"data/Benign/a.pcap": "BENIGN", "data/DoS/monday.pcap": "DoS"}),
+        (
+            "by-folder:2",
+            {"Bad/DoS/a.pcap": "DoS", "Benign/a.pcap": "BENIGN", "Benign/Skype/a.pcap": "BENIGN"},
+        ),
+        ("by-folder:2", {"fast/Hydra/a.pcap": "Hydra", "normal/Hydra/a.pcap": "Hydra"}),
         ("by-file", {"normal_DDoS_1.pcap": None, "normal_1.pcap": "BENIGN", "monday-benign.pcap": None}),
         ("by-file", {"Benign/Weibo/Weibo-1.pcap": "BENIGN", "Malware/Zeus.pcap.gz": "Zeus"}),
         ("by-file", {"DoS-SYN_Flood1.pcap": "DoS-SYN_Flood", "DoS-HTTP_Flood-.pcap": "DoS-HTTP_Flood"}),

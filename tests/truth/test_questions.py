@@ -200,6 +200,15 @@ def test_diff_reads_both_sides_by_the_label_map(build, tmp_path):
     assert [call_flowlab(*command, "--fail-on", "labels", *each).returncode for each in options] == [1, 0, 0]
 
 
+def test_a_mistyped_class_is_refused_and_an_absent_one_is_told(build, tmp_path, caplog):
+    with pytest.raises(FlowlabError, match=r"No class is called 'syn_scna'. Did you mean 'syn_scan'"):
+        build(CASES / "attackers.csv", label_map={"syn_scna": "Recon"})
+    assert build(CASES / "legitimate.csv", benign=["Skype"])["labels"] == THREE_AND_THREE
+    assert "No class is called 'Skype'" in caplog.text
+    with pytest.raises(FlowlabError, match="Did you mean 'Scan'"):
+        flowlab.label(tmp_path / "out", benign=["Scann"], out=tmp_path / "again")
+
+
 def test_codes_get_their_meaning_from_the_options(build, tmp_path):
     rules = written(tmp_path, "ip,label\n192.0.2.20,1\n192.0.2.66,0\n", "coded.csv")
     build(rules, benign=["1"])
@@ -244,6 +253,7 @@ def test_by_folder_never_looks_above_what_it_was_given(build, tmp_path, names, l
     [
         ("lab", ("PortScan/slow/a.pcap", "PortScan/normal/b.pcap"), {"PortScan": 2}),
         ("PortScan", ("slow/a.pcap", "normal/b.pcap"), {"PortScan": 2}),
+        ("Hydra", ("slow/a.pcap", "normal/b.pcap"), {"Hydra": 2}),
         ("lab", ("DoS/monday/a.pcap", "Scan/monday/b.pcap"), {"DoS": 1, "Scan": 1}),
         ("Benign", ("FTP/a.pcap", "Skype/b.pcap"), {"BENIGN": 2}),
         ("lab", ("Baseline/a.pcap", "Scan/b.pcap"), {"BENIGN": 1, "Scan": 1}),

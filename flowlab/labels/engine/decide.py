@@ -7,11 +7,10 @@ import numpy as np
 
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
-from flowlab.labels.engine.verdicts import MAYBE, NO, YES, everywhere
+from flowlab.labels.engine.verdicts import NO, YES, everywhere
 from flowlab.labels.language.clauses import AnyOf
 from flowlab.labels.language.pack import Pack, Rule
 from flowlab.labels.rows.index import NOT_LISTED
-from flowlab.schema.classes import BENIGN
 
 NO_RULE = -1
 _BLOCK = 1 << 17  # flows whose columns fit in the processor's cache
@@ -91,65 +90,42 @@ def _decide_block(pack: Pack, flows: Flows) -> Decision:
     decision = Decision(covered.copy(), deciding, is_reversed, label_doubt, attempt_doubt, contested)
     unclaimed = covered != NO
     on_slack = np.zeros(len(flows), np.bool_)  # an attack has them, but only by its slack
-    doubts = []
+    doubts, outcomes = [], pack.outcomes
     if (tried := rules_to_try(pack, flows)).start:
         deciding[unclaimed] = flows.look_up("capture", pack.listing.place_of).values[unclaimed]
         unclaimed &= deciding == NO_RULE
-        for index in np.unique(deciding[deciding != NO_RULE]):
-            if pack.rules[index].is_unknown:
-                decision.covered[deciding == index] = NO
+        decision.covered[outcomes.is_unknown[deciding]] = NO
     for index in tried:
         rule = pack.rules[index]
         if not rule.span.overlaps(*flows.span):
             continue
-        verdict, backwards = match(rule, flows)
-        if not verdict.any():
-            continue
-        if (maybe := unclaimed & (verdict == MAYBE)).any():
+        forward = rule.sides[0].test(flows)
+        verdict = np.maximum(forward, rule.sides[-1].test(flows))
+        rows = np.flatnonzero(verdict != NO)  # most rules match few flows
+        is_sure, is_free = verdict[rows] == YES, unclaimed[rows]
+        if len(maybe := rows[is_free & ~is_sure]):
             doubts.append((index, maybe))
-        claimed = unclaimed & (verdict == YES)
-        if rule.is_attack and np.count_nonzero(claimed) < np.count_nonzero(verdict == YES):
-            lost = (verdict == YES) & ~claimed & ~on_slack
-            if pack.slack and rule.written_window:
-                lost &= rule.written_window.test(flows) == YES
-            contested[lost] |= _are_rivals(pack, deciding[lost], rule)
-        np.copyto(deciding, index, where=claimed)
-        np.logical_or(decision.reversed, claimed & backwards, out=decision.reversed)
-        unclaimed ^= claimed
+        claimed, lost = rows[is_free & is_sure], rows[is_sure & ~is_free]
+        unclaimed[claimed] = False
         if pack.slack and rule.is_attack and (written := rule.written_window):
             in_window = written.test(flows)
-            taken = on_slack & (verdict == YES) & (in_window == YES)
-            deciding[taken], is_reversed[taken] = index, backwards[taken]
-            on_slack = (on_slack & ~taken) | (claimed & (in_window == NO))
+            lost = lost[in_window[lost] == YES]
+            claimed, lost = np.append(claimed, lost[on_slack[lost]]), lost[~on_slack[lost]]
+            on_slack[claimed] = in_window[claimed] == NO
+        deciding[claimed], is_reversed[claimed] = index, forward[claimed] != YES
+        if rule.is_attack:
+            lost = lost[~on_slack[lost]]
+            winners = deciding[lost]
+            is_other = outcomes.is_rival[winners] & (outcomes.label[winners] != outcomes.label[index])
+            contested[lost] |= is_other
         if rule.is_unknown:
             decision.covered[claimed] = NO
-        if rule.exact and claimed.any():
-            contested |= claimed & (rule.exact.table.find(flows).rival_kind != NOT_LISTED)
+        if rule.exact and len(claimed):
+            contested[claimed] |= rule.exact.table.find(flows).rival_kind[claimed] != NOT_LISTED
     # A rule that has its columns is the better explanation: supplying the others' would not settle the flow.
     doubts.sort(key=lambda doubt: bool(pack.rules[doubt[0]].missing_columns(flows)))
-    for index, maybe in reversed(doubts):
-        _record_doubt(pack, decision, index, np.flatnonzero(maybe))
+    for index, rows in reversed(doubts):  # one that may match matters only where it would change the outcome
+        same_label = outcomes.label[deciding[rows]] == outcomes.label[index]
+        same_attempt = outcomes.attempted[deciding[rows]] == outcomes.attempted[index]
+        label_doubt[rows[~same_label]] = attempt_doubt[rows[same_label & ~same_attempt]] = index
     return decision
-
-
-def _are_rivals(pack: Pack, winners: Array, loser: Rule) -> Array:
-    """In a pack, a benign rule above an attack is an exception to it. In a log it may be an oversight."""
-
-    def is_rival(rule: Rule) -> bool:
-        is_class = rule.is_attack or (rule.label == BENIGN and pack.form == "attack log")
-        return is_class and rule.label != loser.label
-
-    are_rivals = np.zeros(len(pack.rules) + 1, np.bool_)  # the last is for NO_RULE
-    for index in np.flatnonzero(np.bincount(winners[winners != NO_RULE])):
-        are_rivals[index] = is_rival(pack.rules[index])
-    return np.asarray(are_rivals[winners])
-
-
-def _record_doubt(pack: Pack, decision: Decision, index: int, rows: Array) -> None:
-    """A rule that may match matters only where it would change the outcome."""
-    doubted = pack.rules[index]
-    outcomes = [*((rule.label, bool(rule.attempted)) for rule in pack.rules), (BENIGN, False)]
-    same_label = np.array([label == doubted.label for label, _ in outcomes])[decision.rule[rows]]
-    same_attempt = np.array([tried == bool(doubted.attempted) for _, tried in outcomes])[decision.rule[rows]]
-    decision.label_doubt[rows[~same_label]] = index
-    decision.attempt_doubt[rows[same_label & ~same_attempt]] = index

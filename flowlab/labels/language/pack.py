@@ -6,8 +6,11 @@ from datetime import UTC, tzinfo
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
+import numpy as np
+
+from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import PATH_OF_TABLE, ZERO_WHEN_ABSENT
 from flowlab.labels.engine.verdicts import Clause
 from flowlab.labels.language.clauses import (
@@ -123,6 +126,15 @@ class Rule:
         return sorted(column for column in self.columns - ZERO_WHEN_ABSENT if column not in available)
 
 
+class Outcomes(NamedTuple):
+    """For each rule of a pack, and last for no rule."""
+
+    label: Array  # a number for each
+    attempted: Array
+    is_unknown: Array
+    is_rival: Array  # of a later attack that matches its flows too
+
+
 @dataclass(frozen=True, kw_only=True)
 class Pack:
     """Of its `rules`, the first that matches wins. With no `covers`, it covers all time."""
@@ -165,6 +177,16 @@ class Pack:
         """The opening rules that only name files, if they are too many to try in turn."""
         opening = [rule.capture for rule in takewhile(lambda rule: rule.only_names_files, self.rules)]
         return PathListing([*filter(None, opening)] if len(opening) > _FEW_FILES else [])
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        said = [*((rule.label, bool(rule.attempted)) for rule in self.rules), (BENIGN, False)]
+        codes = {None: 0, UNKNOWN: 1, BENIGN: 2}
+        labels = np.array([codes.setdefault(label, len(codes)) for label, _ in said], np.int16)
+        # In a pack, a benign rule above an attack is an exception to it. In a log it may be an oversight.
+        is_rival = labels > codes[UNKNOWN if self.form == "attack log" else BENIGN]
+        is_rival[-1] = False
+        return Outcomes(labels, np.array([tried for _, tried in said]), labels == codes[UNKNOWN], is_rival)
 
     def row_of(self, rule: Rule) -> int:
         """In the attack log that the pack was made from, or 0."""

@@ -15,7 +15,7 @@ from flowlab.learn.data.examples import sizes_of
 from flowlab.learn.data.matrix import coded
 from flowlab.schema.classes import BENIGN, LabelMap, Taxonomy, folded, is_benign, refuse_doubtful
 from flowlab.sources.flow_source import FlowSource
-from flowlab.truth.packs import require_pack
+from flowlab.truth.packs import load_pack
 
 MAX_CLASSES = 200
 TRUTH_COLUMNS = ("label", "family", "is_attack", "attempted")
@@ -91,7 +91,7 @@ def read_labels(
 
 @functools.cache
 def default_taxonomy(pack: str = "cicids2017") -> Taxonomy:
-    return require_pack(pack).taxonomy
+    return load_pack(pack).taxonomy
 
 
 def _statements(table: pa.Table) -> tuple[Array, list[_Statement]]:
