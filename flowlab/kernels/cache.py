@@ -41,7 +41,7 @@ def _digest(module: str) -> str:
 
 @functools.cache
 def _imports(module: str) -> set[str]:
-    """Compiled code takes nothing from `base`."""
+    """Compiled code takes nothing from `base` that could change."""
     found = set()
     for origin, names in _IMPORT.findall(_source(module)):
         if _source(origin.decode()):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from flowlab.base.errors import FlowlabError
+from flowlab.base.times import SECOND as SECOND
 
-SECOND = 1_000_000_000
 LONGEST_TIMEOUT = 1e9  # seconds; keeps sums of times inside 64-bit nanoseconds
 
 END_OF_TIME = 2**63 - 1
