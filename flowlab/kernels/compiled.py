@@ -38,6 +38,11 @@ def inlined(function: Callable[P, R]) -> Callable[P, R]:
     return cast(Callable[P, R], register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
+def pasted(function: Callable[P, R]) -> Callable[P, R]:
+    """A helper with one caller. Its source is pasted in there, so it is compiled once and not twice."""
+    return cast(Callable[P, R], numba.njit(inline="always", **_OPTIONS)(function))
+
+
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile this function at its first call, or load it from the cache. It may return only numbers."""
     if numba.config.DISABLE_JIT:

@@ -88,7 +88,7 @@ def gathered(kinds: Sequence[list[Bundle]], new: NewArray) -> list[Bundle]:
         counts = new(distinct, np.dtype(np.uint32))
         records = new(_lay_out(ranks, counts, starts, cursors), parts[0][0].records.dtype)
         parts.reverse()
-        while parts:
+        while parts and len(records):
             _place(*parts.pop(), cursors, records)
         bundles.append(Bundle(keys, counts, records))
     return bundles
@@ -100,7 +100,8 @@ def tails(bundle: Bundle, lengths: Array, new: NewArray) -> Bundle:
     kept = Bundle(
         new(keys, KEY), new(keys, np.dtype(np.uint32)), new(int(lengths.sum()), bundle.records.dtype)
     )
-    _copy_tails(bundle, lengths, kept)
+    if keys:
+        _copy_tails(bundle, lengths, kept)
     return kept
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
+from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel, pasted
 from flowlab.kernels.memory import Scratch
 from flowlab.meter.assemble.bundles import Bundle
 from flowlab.meter.assemble.proof import SLOT, Proof, hosts_of, times_recorded
@@ -59,7 +59,7 @@ def search_among(held: Bundle, taps: int) -> Search:
     return Search(buckets, _links.take(most), open_rows, int(hash_secret()[0]) | 1, taps)
 
 
-@inlined
+@pasted
 def may_repeat(packets: Array) -> bool:
     """Not while each side's ids count up and stay short of a full turn, which spares most of the search."""
     a_id = b_id = -1
@@ -77,7 +77,7 @@ def may_repeat(packets: Array) -> bool:
     return False
 
 
-@inlined
+@pasted
 def survey(
     packets: Array,
     key: Record,
@@ -157,7 +157,7 @@ def _link_from(packets: Array, first: int, offset: int, search: Search) -> int:
     return start
 
 
-@inlined
+@pasted
 def _nearest_alike(packets: Array, index: int, links: Array) -> int:
     """Before this packet and within reach; or else its own index."""
     packet, at = packets[np.uint64(index)], index
@@ -170,7 +170,7 @@ def _nearest_alike(packets: Array, index: int, links: Array) -> int:
     return index
 
 
-@inlined
+@pasted
 def _are_alike(other: Record, packet: Record) -> bool:
     """A frame gets into another network by a router, or at once by a mirror port that tags it."""
     return bool(
@@ -194,7 +194,7 @@ def _is_in_reach(packets: Array, earlier: int, later: int) -> bool:
     return bool(packets[np.uint64(later)].time - packets[np.uint64(earlier)].time <= REACH)
 
 
-@inlined
+@pasted
 def _is_shared(earlier: Record, later: Record, taps: int) -> bool:
     """Two files of one stream hold it at the same moment, as a filtered or converted file does."""
     return bool(later.time - earlier.time < _SAME_MOMENT and (later.position - earlier.position) % taps != 0)
@@ -214,7 +214,7 @@ def _telling_sightings(packets: Array, first: int, links: Array) -> int:
     return sightings
 
 
-@inlined
+@pasted
 def _serial(packet: Record) -> int:
     """What a real sender changes from one such packet to the next: the IP id, or TCP's sequence number."""
     is_by_id = packet.marks & HAS_ID and not (packet.flags and packet.length)
@@ -240,7 +240,7 @@ def _waits(packet: Record) -> bool:
     return bool(packet.marks & (JUDGED | REPEAT) == REPEAT)
 
 
-@inlined
+@pasted
 def _judge_key(packets: Array, key: Record, until: int, links: Array, proof: Proof) -> int:
     pairs, staying = hosts_of(key), 0
     slot = group = a_times = b_times = -1

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, Record, helper, inlined
+from flowlab.kernels.compiled import Array, Record, helper, inlined, pasted
 from flowlab.meter.assemble.flows import ACTIVE, CAPTURE_END, IDLE, REUSED, Timeouts
 from flowlab.meter.decode.layers import TCP
 from flowlab.meter.decode.records import ACK, CROSSES_NETWORKS, FIN, RST, SYN, wide
@@ -55,7 +55,7 @@ def pair_networks(evidence: Array) -> Networks:
     return Networks(reply, network, is_alone) if side else Networks(network, reply, is_alone)
 
 
-@inlined
+@pasted
 def _sends(packets: Array, side: int, network: int) -> bool:
     for packet in packets:  # noqa: SIM110
         if packet.side == side and packet.network == network:
@@ -209,7 +209,7 @@ def join_connection(
     return wide(connection.client), max(count, found + 1)
 
 
-@inlined
+@pasted
 def _find(connections: Array, networks: Networks) -> int:
     """One that shares a network with the flow; else one that has only sent the other way; else the end."""
     found = len(connections)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, InFull, Record, helper, inlined, kernel
+from flowlab.kernels.compiled import Array, InFull, Record, helper, inlined, kernel, pasted
 from flowlab.kernels.memory import Scratch
 from flowlab.meter.assemble.bundles import Bundle, gathered, tails
 from flowlab.meter.assemble.copies import REACH, Search, judge, may_repeat, search_among, survey
@@ -263,7 +263,7 @@ def _is_silent(since: int, settled: int, timeouts: Timeouts) -> bool:
     return settled == END_OF_TIME or settled - since > timeouts.idle
 
 
-@inlined
+@pasted
 def _describe(flow: Record, key: Record, packets: Array, cut: Cut, sweep: Sweep) -> None:
     flow.flow_id, flow.packets = sweep.first_flow_id + packets[0].position, len(packets)
     flow.start_time, flow.end_time = packets[0].time, packets[len(packets) - 1].time
@@ -272,7 +272,7 @@ def _describe(flow: Record, key: Record, packets: Array, cut: Cut, sweep: Sweep)
     flow.protocol, flow.version = key.protocol, key.version
 
 
-@inlined
+@pasted
 def _orient(flow: Record, key: Record, packets: Array, client: int, sweep: Sweep) -> int:
     """Make the client endpoint a. Returns how many of the packets are copies."""
     a, b = endpoints_of(key)

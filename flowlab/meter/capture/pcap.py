@@ -1,6 +1,6 @@
 """The pcap format (IETF draft-ietf-opsawg-pcap), and Kuznetzov's modified form."""
 
-from flowlab.kernels.compiled import Array, Record, helper, inlined
+from flowlab.kernels.compiled import Array, Record, helper, inlined, pasted
 from flowlab.kernels.wire import be32, le32, u32
 from flowlab.meter.capture.frames import (
     BAD_LENGTH,
@@ -44,7 +44,7 @@ def read_file_header(data: Array, at: int, walk: Record, interface: Record) -> N
     interface.link = u32(data, at + 20, big_endian) & 0xFFFF  # the rest describes the FCS
 
 
-@inlined
+@pasted
 def walk_records(data: Array, at: int, walk: Record, interface: Record, frames: Array) -> int:
     """List the whole records from `at`, and return where they end."""
     while at + walk.record_header <= len(data):

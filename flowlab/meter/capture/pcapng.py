@@ -1,6 +1,6 @@
 """The pcapng format (IETF draft-ietf-opsawg-pcapng)."""
 
-from flowlab.kernels.compiled import Array, Record, helper, inlined
+from flowlab.kernels.compiled import Array, Record, helper, inlined, pasted
 from flowlab.kernels.wire import be32, le32, u8, u16, u32
 from flowlab.meter.capture.frames import (
     BAD_INTERFACE,
@@ -92,7 +92,7 @@ def ends_in_whole_block(leftover: bytes, big_endian: bool) -> bool:
     return _EMPTY_BLOCK <= length < len(leftover) and leftover[4 - length :][:4] == leftover[-4:]
 
 
-@inlined
+@pasted
 def _read_block(block: Array, offset: int, walk: Record, interfaces: Array, frames: Array) -> int:
     kind = u32(block, 0, walk.big_endian)
     if kind in (ENHANCED_PACKET_BLOCK, OBSOLETE_PACKET_BLOCK):
@@ -106,7 +106,7 @@ def _read_block(block: Array, offset: int, walk: Record, interfaces: Array, fram
     return SOUND
 
 
-@inlined
+@pasted
 def _read_packet(block: Array, offset: int, walk: Record, interfaces: Array, frames: Array) -> int:
     big_endian = walk.big_endian
     if len(block) < 28 or 28 + u32(block, 20, big_endian) > len(block):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, Record, inlined, kernel
+from flowlab.kernels.compiled import Array, Record, kernel, pasted
 from flowlab.meter.capture.frames import STRAY_DISTANCE
 from flowlab.schema.settings import REORDER_WINDOW
 
@@ -79,7 +79,7 @@ def _follow(clocks: Array, times: Array) -> None:
     clock.frames += len(times)
 
 
-@inlined
+@pasted
 def _follow_now(clock: Record, time: int) -> None:
     if -REORDER_WINDOW <= time - clock.now < STRAY_DISTANCE:
         clock.now, clock.agreed, clock.disagreed = max(clock.now, time), clock.agreed + 1, 0
@@ -90,7 +90,7 @@ def _follow_now(clock: Record, time: int) -> None:
         clock.now, clock.agreed, clock.disagreed = time, 0, 0
 
 
-@inlined
+@pasted
 def _follow_latest(clock: Record, time: int, has_leapt: bool) -> None:
     """A time a year or more beyond the rest counts only if its run is long, or the longest."""
     if has_leapt:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, InFull, Record, helper, inlined, kernel
+from flowlab.kernels.compiled import Array, InFull, Record, helper, inlined, kernel, pasted
 from flowlab.kernels.memory import Scratch, joined, recycled
 from flowlab.kernels.prefetch import prefetch
 from flowlab.kernels.wire import be16, be32, u8
@@ -146,7 +146,7 @@ def _decode(
     return True
 
 
-@inlined
+@pasted
 def _station(data: Array, link: int) -> int:
     at = 12 if link == LINK_COOKED_2 else 6
     if len(data) < at + 6 or link not in (LINK_ETHERNET, LINK_COOKED, LINK_COOKED_2):
@@ -198,7 +198,7 @@ def _decode_level(
     return SOUND, _Level(layer, at, end, is_whole, overlay, level.station)
 
 
-@inlined
+@pasted
 def _record(data: Array, datagram: Datagram, segment: Segment, slot: _Slot) -> None:
     key, packet = slot.key, slot.packet
     if datagram.fragment_offset or datagram.has_more_fragments:
@@ -236,7 +236,7 @@ def _opening_digest(data: Array, datagram: Datagram) -> int:
     return digest >> 32 & 0xFFFF_FFFF
 
 
-@inlined
+@pasted
 def _is_smaller(one: Endpoint, other: Endpoint) -> bool:
     if one.high != other.high:
         return one.high < other.high

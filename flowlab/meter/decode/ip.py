@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, helper, inlined
+from flowlab.kernels.compiled import Array, helper, inlined, pasted
 from flowlab.kernels.wire import be16, be32, be64, u8
 from flowlab.meter.decode.layers import ICMP, ICMPV6, IPV4, MALFORMED, SCTP, SOUND, TCP, TRUNCATED, UDP
 from flowlab.meter.decode.records import Endpoint
@@ -30,7 +30,7 @@ class Datagram(NamedTuple):
     has_more_fragments: bool
 
 
-@inlined
+@pasted
 def read_datagram(frame: Array, layer: int, at: int, wire_end: int) -> Datagram:
     """`wire_end` stands in where segmentation offload left the length field 0."""
     if at + 20 > len(frame):
@@ -58,7 +58,7 @@ def read_endpoints(
     )
 
 
-@inlined
+@pasted
 def _ipv4(frame: Array, at: int, wire_end: int) -> Datagram:
     payload, length = at + (u8(frame, at) & 0x0F) * 4, be16(frame, at + 2)
     end = at + length if length else wire_end
@@ -132,7 +132,7 @@ class Segment(NamedTuple):
     is_one_way: bool
 
 
-@inlined
+@pasted
 def read_segment(frame: Array, datagram: Datagram, size: int, is_whole: bool) -> Segment:
     """`size` bytes follow the IP header in this frame: the whole segment, or its first fragment."""
     header = frame[datagram.payload : datagram.payload + size]
@@ -145,7 +145,7 @@ def read_segment(frame: Array, datagram: Datagram, size: int, is_whole: bool) ->
     return _other(header, size, datagram.protocol)
 
 
-@inlined
+@pasted
 def _tcp(header: Array, size: int, is_whole: bool) -> Segment:
     if len(header) < 14:
         if is_whole or size >= 14 or len(header) < 4:
@@ -165,7 +165,7 @@ def _tcp(header: Array, size: int, is_whole: bool) -> Segment:
     )
 
 
-@inlined
+@pasted
 def _udp(header: Array, size: int, is_whole: bool) -> Segment:
     if len(header) < 6 or size < 8:
         return _too_short(size, 8)

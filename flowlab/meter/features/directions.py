@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowlab.kernels.compiled import Array, inlined
+from flowlab.kernels.compiled import Array, pasted
 from flowlab.meter.assemble.flows import FlowBatch
 from flowlab.meter.assemble.storage import WorkSpace
 from flowlab.meter.decode.records import wide
@@ -40,7 +40,7 @@ def work_for(batch: FlowBatch) -> Work:
     return Work(spans[:room], spans[room:], _lengths.take(room))
 
 
-@inlined
+@pasted
 def split(packets: Array, work: Work) -> Directions:
     """Forward packets fill the arrays from the front, backward ones from the end. There is no branch."""
     count, start = len(packets), packets[0].time

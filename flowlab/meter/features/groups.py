@@ -1,6 +1,6 @@
 """The 71 features of one flow, in their nine groups."""
 
-from flowlab.kernels.compiled import Array, Record, inlined
+from flowlab.kernels.compiled import Array, Record, inlined, pasted
 from flowlab.meter.assemble.flows import FORWARD
 from flowlab.meter.decode.records import ACK, CWR, ECE, FIN, PSH, RST, SYN, URG
 from flowlab.meter.features.directions import Direction, Directions, Work, split
@@ -13,7 +13,7 @@ SUBFLOW_GAP = SECOND
 IDLE_GAP = 5 * SECOND
 
 
-@inlined
+@pasted
 def measure_flow(flow: Record, packets: Array, work: Work, row: Record) -> None:
     directions = split(packets, work)
     _volume(directions, row)
@@ -27,7 +27,7 @@ def measure_flow(flow: Record, packets: Array, work: Work, row: Record) -> None:
     _activity(packets, work, row)  # last, as it writes over the directions
 
 
-@inlined
+@pasted
 def _volume(flow: Directions, row: Record) -> None:
     row.fwd_pkt_count, row.fwd_byte_count = len(flow.forward.lengths), flow.forward.payload
     row.bwd_pkt_count, row.bwd_byte_count = len(flow.backward.lengths), flow.backward.payload
@@ -35,7 +35,7 @@ def _volume(flow: Directions, row: Record) -> None:
     row.byte_count = row.fwd_byte_count + row.bwd_byte_count
 
 
-@inlined
+@pasted
 def _timing(flow: Directions, duration: int, row: Record) -> None:
     forward, backward = flow.forward, flow.backward
     row.duration = duration / SECOND
@@ -55,7 +55,7 @@ def _gap_statistics(gaps: Array, total: int) -> tuple[float, float, float, float
     return in_seconds(summarise(gaps, total))
 
 
-@inlined
+@pasted
 def _length(flow: Directions, row: Record) -> None:
     summary, row.fwd_pkt_len_q25, row.fwd_pkt_len_q75 = _length_statistics(flow.forward)
     row.fwd_pkt_len_mean, row.fwd_pkt_len_std, row.fwd_pkt_len_min, row.fwd_pkt_len_max = summary
@@ -69,7 +69,7 @@ def _length_statistics(direction: Direction) -> tuple[Statistics, float, float]:
     return summary, quartile(direction.lengths, summary, 1), quartile(direction.lengths, summary, 3)
 
 
-@inlined
+@pasted
 def _flags(packets: Array, row: Record) -> None:
     fin = syn = rst = psh = ack = urg = ece = cwr = syn_ack = backward_urg = 0
     for packet in packets:
@@ -90,7 +90,7 @@ def _flags(packets: Array, row: Record) -> None:
     row.syn_ack_flag_count, row.bwd_urg_flag_count = syn_ack, backward_urg
 
 
-@inlined
+@pasted
 def _rates(row: Record) -> None:
     row.bytes_per_s, row.pkts_per_s = _rate(row.byte_count, row), _rate(row.pkt_count, row)
     row.fwd_pkts_per_s, row.bwd_pkts_per_s = _rate(row.fwd_pkt_count, row), _rate(row.bwd_pkt_count, row)
@@ -102,13 +102,13 @@ def _rate(amount: int, row: Record) -> float:
     return float(amount / row.duration) if row.duration else 0.0
 
 
-@inlined
+@pasted
 def _header(key: Record, flow: Directions, row: Record) -> None:
     row.protocol, row.src_port, row.dst_port = key.protocol, key.a_port, key.b_port
     row.fwd_header_bytes, row.bwd_header_bytes = flow.forward.headers, flow.backward.headers
 
 
-@inlined
+@pasted
 def _bulk(packets: Array, row: Record) -> None:
     row.fwd_bulk_count = row.fwd_bulk_pkts = row.fwd_bulk_bytes = row.fwd_bulk_duration = 0
     row.bwd_bulk_count = row.bwd_bulk_pkts = row.bwd_bulk_bytes = row.bwd_bulk_duration = 0
@@ -143,7 +143,7 @@ def _end_run(row: Record, side: int, count: int, payload: int, nanoseconds: int)
         row.bwd_bulk_duration += nanoseconds
 
 
-@inlined
+@pasted
 def _subflow(packets: Array, row: Record) -> None:
     subflows = count_subflows(packets) if row.flow_iat_max > SUBFLOW_GAP / SECOND else 1
     row.fwd_subflow_pkts, row.fwd_subflow_bytes = row.fwd_pkt_count / subflows, row.fwd_byte_count / subflows
@@ -158,7 +158,7 @@ def count_subflows(packets: Array) -> int:
     return subflows
 
 
-@inlined
+@pasted
 def _activity(packets: Array, work: Work, row: Record) -> None:
     pauses, work.values[0] = 0, packets[-1].time - packets[0].time
     if row.flow_iat_max > IDLE_GAP / SECOND:
