@@ -126,7 +126,7 @@ def _nflog(frame: Array, at: int, big_endian: bool) -> Next:
     return NOT_IP if at == len(frame) else TRUNCATED, at
 
 
-_LAN_CHATTER = (0x0806, 0x8809, 0x888E, 0x88CC, 0x9000)  # ARP, LACP, EAPOL, LLDP and Cisco's keepalive
+_LAN_CHATTER = (0x0806, 0x8809, 0x888E, 0x88CC, 0x890D, 0x893A, 0x9000)  # ARP, LLDP, EAPOL and their like
 _LONGEST_802_3_PAYLOAD = 1500
 _SNAP, _LLC_IP = 0xAAAA03, 0x060603
 _PPP_ADDRESS_AND_CONTROL = 0xFF03
