@@ -12,7 +12,7 @@ from flowlab.dataset.stored import check_spares_inputs
 from flowlab.labels.options import RuleOptions
 from flowlab.learn.extras import require_train
 from flowlab.learn.models.folder import METRICS, load_held_out, load_model, write_json
-from flowlab.learn.scoring.evaluation import comparison, evaluated
+from flowlab.learn.scoring.evaluation import evaluated
 from flowlab.learn.scoring.results import Evaluation
 from flowlab.report.model import evaluation_report, evaluation_summary
 from flowlab.report.notebook import with_tables
@@ -57,19 +57,7 @@ def evaluate(
         memories = [
             load_held_out(stored, each.classes).seen for stored, each in zip(folders, models, strict=True)
         ]
-        result = evaluated(models, memories, source)
-        test, *old_tests = result.tests
-        metrics: Evaluation = {
-            "model": folders[0].name,
-            "sources": [path.name for path in source.paths] or list(source.files),
-            "test": test,
-            "unlabelled": source.row_count() - result.labelled,
-            "seen": result.seen,
-            "remembers_rows": all(len(seen.train) for seen in memories),
-            "new_classes": result.new_classes,
-            "drift": result.drift,
-            "against": comparison(folders[1].name, old_tests[0], test, tolerance) if old_tests else None,
-        }
+        metrics = evaluated([each.name for each in folders], models, memories, source, tolerance)
         write_json(folder / METRICS, metrics)
         write_report(folder, evaluation_report(metrics))
     return with_tables(metrics, evaluation_summary)

@@ -16,7 +16,6 @@ from flowlab.base.paths import StrPath
 from flowlab.commands.benign_traffic import given_sources
 from flowlab.dataset.stored import check_spares_inputs
 from flowlab.learn.extras import require_train
-from flowlab.learn.models.detector import BATCH_ROWS
 from flowlab.learn.models.folder import load_model
 from flowlab.learn.models.model import KEPT_COLUMNS, Model, check_explainable, predictions
 from flowlab.learn.scoring.results import PredictionCounts
@@ -90,8 +89,7 @@ def _tables(model: Model, source: FlowSource, others: Collection[str]) -> Iterat
             places = source.places(np.full(len(batch), batch.file), batch.rows)
             for name in places.column_names:
                 table = table.append_column(f"source_{name}", places[name])
-        for start in range(0, max(len(table), 1), BATCH_ROWS):
-            yield batch.table.slice(start, BATCH_ROWS), table.slice(start, BATCH_ROWS)
+        yield batch.table, table
 
 
 def _tallied(rows: pa.Table, families: Counter[str]) -> pa.Table:

@@ -116,11 +116,10 @@ def _with_own_flows(
 
     def noting_limits(batches: Iterable[LabelledBatch]) -> Iterator[Examples[Matrix]]:
         nonlocal usual
-        for flows, _, batch in batches:
-            if has_counts(batch.table.column_names):
-                counted = batch.table.take(flows.rows - batch.offset)
-                usual = usual.raised_like(Stage.learnt([(counted, flows.truth)]))
-            yield flows
+        for each in batches:
+            if has_counts(each.batch.table.column_names):
+                usual = usual.raised_like(Stage.learnt([(each.counted(each.flows), each.flows.truth)]))
+            yield each.flows
 
     if benign:
         traffic, usual = read_benign_traffic(

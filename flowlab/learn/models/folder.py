@@ -31,6 +31,7 @@ from flowlab.learn.data.seen import NO_SKETCHES, Seen, Sketcher
 from flowlab.learn.data.splits import PARTS
 from flowlab.learn.models.classifier import Classifier, ClassifierEntry
 from flowlab.learn.models.detector import Detector, Sieve
+from flowlab.learn.models.learners.arrays import load_arrays
 from flowlab.learn.models.model import HeldOut, Model
 from flowlab.learn.models.novelty import Novelty
 from flowlab.learn.models.scores import Scored, Scores
@@ -261,8 +262,8 @@ def _arrays(flows: Scored) -> dict[str, Any]:
 
 
 def _load_scored(path: Path, known: Classes, classes: Classes) -> Scored:
-    with _reading(path), np.load(path, allow_pickle=False) as stored:
-        arrays = {name: stored[name] for name in stored if name != "seen"}
+    with _reading(path):
+        arrays = {name: array for name, array in load_arrays(path).items() if name != "seen"}
         if len(set(map(len, arrays.values()))) != 1:
             raise ValueError("the scores do not fit their flows")
         truth = arrays.pop("truth")

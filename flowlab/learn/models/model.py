@@ -23,7 +23,7 @@ from flowlab.learn.data.labels import read_labels
 from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.data.meaning import Meaning
 from flowlab.learn.data.seen import Seen
-from flowlab.learn.models.detector import Detector
+from flowlab.learn.models.detector import BATCH_ROWS, Detector
 from flowlab.learn.models.scores import Scored, Scores
 from flowlab.learn.models.staging import stage_columns
 from flowlab.learn.scoring.drift import Profile
@@ -89,7 +89,7 @@ class Model:
             others = [*others, *stage_columns(source)]
             if not has_counts(source.column_names):
                 log.warning(f"The stage is off, as {source.name} lacks addresses or readable times.")
-        return self.meaning.batches(source, self.detector.encoder, others)
+        return _in_pieces(self.meaning.batches(source, self.detector.encoder, others))
 
     def signs(self, counted: pa.Table) -> Array | None:
         return self.stage.signs(counted) if self.stage and has_counts(counted.column_names) else None
@@ -100,6 +100,15 @@ class Model:
     @property
     def rule(self) -> AlertRule:
         return AlertRule(self.policy, self.min_confidence, self.detector.rare_classes)
+
+
+def _in_pieces(batches: Iterator[tuple[Batch, pa.Table]]) -> Iterator[tuple[Batch, pa.Table]]:
+    """Small enough for a thread to score in little memory."""
+    for batch, table in batches:
+        for start in range(0, max(len(batch), 1), BATCH_ROWS):
+            piece = slice(start, start + BATCH_ROWS)
+            rows, offset = batch.rows[piece], batch.offset + start
+            yield replace(batch, table=batch.table[piece], rows=rows, offset=offset), table[piece]
 
 
 class HeldOut(NamedTuple):
@@ -119,7 +128,10 @@ class HeldOut(NamedTuple):
 class LabelledBatch(NamedTuple):
     flows: Examples[Matrix]
     attempts: Examples[Matrix]  # if those are kept apart
-    batch: Batch  # all the rows, labelled or not
+    batch: Batch  # all the rows, labelled or not, with the stage's columns
+
+    def counted(self, flows: Examples[Any]) -> pa.Table:
+        return self.batch.table.take(flows.rows - self.batch.offset)
 
 
 def labelled_batches(model: Model, source: FlowSource, *, attempted_apart: bool) -> Iterator[LabelledBatch]:
@@ -133,7 +145,8 @@ def labelled_batches(model: Model, source: FlowSource, *, attempted_apart: bool)
         rows = batch.offset + np.arange(len(batch))
         matrix, groups = Matrix.of(table, encoder.features), connections(source, batch).view(np.int64)
         flows = Examples.of(matrix, labels.codes[rows], labels.classes, groups=groups, rows=rows)
-        is_apart = labels.is_apart[rows]
+        is_apart, kept = labels.is_apart[rows], set(stage_columns(source)) & set(batch.table.column_names)
+        batch = replace(batch, table=batch.table.select(list(kept)))
         yield LabelledBatch(flows.only((flows.truth != UNLABELLED) & ~is_apart), flows.only(is_apart), batch)
 
 

@@ -24,7 +24,6 @@ from flowlab.learn.scoring.results import (
     Ranking,
     StageShares,
     TierScores,
-    TrialEntry,
     TuningResult,
     UnseenClass,
 )
@@ -84,7 +83,7 @@ def describe_tuning(tuning: Tuning, costs: Costs, search: str = "exact") -> Tuni
         "policy": policy.kind,
         "thresholds": dict(zip(names, policy.thresholds, strict=True)),
         "suspicion": policy.suspicion,
-        "trials": {kind: cast(TrialEntry, trial._asdict()) for kind, trial in tuning.trials.items()},
+        "trials": tuning.trials,
         "detection": detection(policy.alerts(flows.data), flows, costs),
         "curve": _cost_curve(tuning.best_global, flows, costs),
         "tuned_on": flows.name,

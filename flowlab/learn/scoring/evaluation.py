@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
-from flowlab.kernels.compiled import Array
 from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.data.seen import Seen
@@ -18,21 +16,15 @@ from flowlab.learn.models.model import LabelledBatch, Model, labelled_batches
 from flowlab.learn.models.scores import Gathering, Scored
 from flowlab.learn.scoring.assessment import assess
 from flowlab.learn.scoring.drift import Drift, populations
-from flowlab.learn.scoring.results import Against, Assessment
+from flowlab.learn.scoring.results import Against, Assessment, Evaluation
 from flowlab.schema.classes import BENIGN, folded
 from flowlab.sources.flow_source import FlowSource
 
 
-class Evaluated(NamedTuple):
-    tests: list[Assessment]  # one for each model. The rest is about the first.
-    labelled: int
-    seen: int
-    new_classes: list[str]
-    drift: dict[str, dict[str, float]]
-
-
-def evaluated(models: list[Model], memories: list[Seen], source: FlowSource) -> Evaluated:
-    """All are scored on the same flows: those that shaped none of them. The first says what labels mean."""
+def evaluated(
+    names: list[str], models: list[Model], memories: list[Seen], source: FlowSource, tolerance: float
+) -> Evaluation:
+    """Of a model, and perhaps an older one, on the flows that shaped neither. The first reads the labels."""
     first = models[0]
     alike = [replace(model, benign=first.benign, label_map=first.label_map) for model in models]
     readings = [labelled_batches(model, source, attempted_apart=first.attempted_apart) for model in alike]
@@ -41,9 +33,9 @@ def evaluated(models: list[Model], memories: list[Seen], source: FlowSource) -> 
         pairs = zip(memories, batches, strict=True)
         known = np.concatenate([flows.rows[seen.shaped(flows.data)] for seen, (flows, *_) in pairs])
         scored = []
-        for model, (flows, attempts, batch) in zip(models, batches, strict=True):
-            fresh, signs = flows.only(~np.isin(flows.rows, known)), model.signs(batch.table)
-            scored.append([_scored(model, each, signs, batch.offset) for each in (fresh, attempts)])
+        for model, batch in zip(models, batches, strict=True):
+            fresh = batch.flows.only(~np.isin(batch.flows.rows, known))
+            scored.append([_scored(model, each, batch) for each in (fresh, batch.attempts)])
         return batches[0], scored
 
     gatherings = [
@@ -58,28 +50,32 @@ def evaluated(models: list[Model], memories: list[Seen], source: FlowSource) -> 
         for name, rows in populations(flows.truth).items():
             drifts[name].add(flows.data, rows)
         attempted += len(attempts)
-    tests = [
+    test, *older = (
         assess(model.rule, fresh.flows(), tried.flows(), model.costs)
         for model, (fresh, tried) in zip(models, gatherings, strict=True)
-    ]
+    )
     used = drifts["all"].flows
-    if not tests[0]["flows"]:
+    if not test["flows"]:
         raise FlowlabError(
             f"All {used:,} labelled flows have the features of rows that trained or tuned the model, so a "
             "score on them would flatter it. Give flows that it has not seen."
         )
-    return Evaluated(
-        tests=tests,
-        labelled=used + attempted,
-        seen=used - tests[0]["flows"],
-        new_classes=list(flows.classes.names[len(first.classes) :]),
-        drift={name: each.indices() for name, each in drifts.items() if each.flows},
-    )
+    return {
+        "model": names[0],
+        "sources": [path.name for path in source.paths] or list(source.files),
+        "test": test,
+        "unlabelled": source.row_count() - used - attempted,
+        "seen": used - test["flows"],
+        "remembers_rows": all(len(seen.train) for seen in memories),
+        "new_classes": list(flows.classes.names[len(first.classes) :]),
+        "drift": {name: each.indices() for name, each in drifts.items() if each.flows},
+        "against": comparison(names[1], older[0], test, tolerance) if older else None,
+    }
 
 
-def _scored(model: Model, flows: Examples[Matrix], signs: Array | None, offset: int) -> Scored:
+def _scored(model: Model, flows: Examples[Matrix], batch: LabelledBatch) -> Scored:
     scores = model.detector.score(flows.data, model.policy.floor)
-    return flows.having(model.with_signs(scores, None if signs is None else signs[flows.rows - offset]))
+    return flows.having(model.with_signs(scores, model.signs(batch.counted(flows))))
 
 
 def comparison(old_model: str, old: Assessment, new: Assessment, tolerance: float) -> Against:

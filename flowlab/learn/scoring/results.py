@@ -124,6 +124,8 @@ class CostsEntry(TypedDict):
 
 
 class TrialEntry(TypedDict):
+    """How a kind of policy did on the flows that chose between the kinds."""
+
     cost: float
     missed_cost: float
     false_alarms: int

@@ -71,7 +71,8 @@ class Costs:
 class _Entry(NamedTuple):
     place: str
     name: str
-    cost: str
+    written: str
+    cost: float | None  # None if what is written is no number
 
 
 def read_class_costs(path: Path, classes: Classes) -> dict[str, float]:
@@ -91,7 +92,12 @@ def read_class_costs(path: Path, classes: Classes) -> dict[str, float]:
             raise FlowlabError(f"{entry.place}: benign flows cannot be missed. Use --fp-cost for them.")
         if name in given:
             raise FlowlabError(f"{entry.place}: {name!r} already has a cost. Remove one of the two.")
-        given[name] = _cost(entry)
+        if entry.cost is None or not 0 < entry.cost <= LARGEST_COST:
+            raise FlowlabError(
+                f"{entry.place}: the cost of {entry.name!r} is {entry.written!r}. "
+                "Give a plain number above 0, up to 1e12, such as 250 or 2.5."
+            )
+        given[name] = entry.cost
     if not given:
         raise FlowlabError(f"{path} gives no cost. Add a line for each class whose miss has its own cost.")
     pairs = zip(classes.names, classes.families, strict=True)
@@ -101,7 +107,7 @@ def read_class_costs(path: Path, classes: Classes) -> dict[str, float]:
 
 def _yaml_entries(path: Path) -> Iterator[_Entry]:
     for name, node in read_yaml(path).mapping().items():
-        yield _Entry(f"{path}, line {node.line}", name, repr(node.number()))
+        yield _Entry(f"{path}, line {node.line}", name, node.text(), node.number())
 
 
 def _csv_entries(path: Path) -> Iterator[_Entry]:
@@ -116,17 +122,4 @@ def _csv_entries(path: Path) -> Iterator[_Entry]:
     mark = decimal_mark(table.file, table.delimiter, map(str.strip, costs[0]), cure)
     amounts = numbers(pa.chunked_array([costs[0]], pa.string()), mark).to_pylist()
     for row, name, cost, amount in zip(table.rows, names[0], costs[0], amounts, strict=True):
-        yield _Entry(f"{path}, row {row}", name.strip(), cost.strip() if amount is None else f"{amount:.15g}")
-
-
-def _cost(entry: _Entry) -> float:
-    try:
-        cost = float(entry.cost)
-    except ValueError:
-        cost = math.nan
-    if not 0 < cost <= LARGEST_COST:
-        raise FlowlabError(
-            f"{entry.place}: the cost of {entry.name!r} is {entry.cost!r}. "
-            "Give a plain number above 0, up to 1e12, such as 250 or 2.5."
-        )
-    return cost
+        yield _Entry(f"{path}, row {row}", name.strip(), cost.strip(), amount)

@@ -21,9 +21,8 @@ FIXED = Policy(GLOBAL, (0.5,))
 def tune_on_grid(flows: Scored, costs: Costs) -> Tuning:
     flows, policies = replace(flows, name=VALIDATION_ROWS), grid_policies(flows, costs)
     trials = {each.kind: trial(each.alerts(flows.data), flows, costs) for each in policies}
-    return Tuning(
-        min(policies, key=lambda policy: trials[policy.kind].cost), trials, policies[0].floor, flows
-    )
+    cheapest = min(policies, key=lambda policy: trials[policy.kind]["cost"])
+    return Tuning(cheapest, trials, policies[0].floor, flows)
 
 
 def grid_policies(flows: Scored, costs: Costs) -> tuple[Policy, Policy]:

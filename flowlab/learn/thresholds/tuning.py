@@ -11,6 +11,7 @@ from flowlab.kernels.compiled import Array
 from flowlab.learn.data.examples import FOLDS, Examples, folds
 from flowlab.learn.models.novelty import STRONG_SUSPICION
 from flowlab.learn.models.scores import Scored
+from flowlab.learn.scoring.results import TrialEntry
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.learn.thresholds.policy import GLOBAL, PER_CLASS, Policy
 from flowlab.learn.thresholds.search import Curve, cheapest, lowest_within, within_budget
@@ -22,17 +23,9 @@ _MARGIN = 1.25  # the next sample of benign flows is as likely as not to hold a 
 _GIVEN_UP = 0.001  # the share of known attacks, by cost, that looking for unseen ones may lose
 
 
-class PolicyCost(NamedTuple):
-    """How a kind of policy did on the flows that chose between the kinds."""
-
-    cost: float
-    missed_cost: float
-    false_alarms: int
-
-
 class Tuning(NamedTuple):
     policy: Policy
-    trials: dict[str, PolicyCost]
+    trials: dict[str, TrialEntry]
     best_global: float
     flows: Scored  # those that chose it
 
@@ -78,15 +71,12 @@ def tune(flows: Scored, costs: Costs) -> Tuning:
         return _with_suspicion(_tune_known(flows, costs), strict)
     rest, left = _after_suspicion(flows, costs, budget)
     tuning = _tune_known(rest, costs.within(left, rest))
-    spent = budget - left
-    trials = {
-        kind: PolicyCost(each.cost + spent * costs.fp_cost, each.missed_cost, each.false_alarms + spent)
-        for kind, each in tuning.trials.items()
-    }
+    for each in tuning.trials.values():
+        each["cost"] += (budget - left) * costs.fp_cost
+        each["false_alarms"] += budget - left
     alerts = tuning.policy.alerts(flows.data)
     unspent = budget - flows.count(alerts & ~flows.is_attack)
-    tuning = tuning._replace(trials=trials, flows=flows)
-    return _with_suspicion(tuning, least_suspicion(flows.only(~alerts), unspent))
+    return _with_suspicion(tuning._replace(flows=flows), least_suspicion(flows.only(~alerts), unspent))
 
 
 def least_suspicion(flows: Scored, false_alarms: int) -> float:
@@ -116,9 +106,10 @@ def gate_curve(flows: Scored, costs: Costs, among: Array | slice = slice(None)) 
     return Curve.of(flows.data.attack[among], np.where(truth, 0, weights), miss_cost)
 
 
-def trial(alerts: Array, flows: Scored, costs: Costs) -> PolicyCost:
+def trial(alerts: Array, flows: Scored, costs: Costs) -> TrialEntry:
     mistakes, attacks = costs.of_mistakes(flows.having(alerts)) * flows.weights, flows.is_attack
-    return PolicyCost(float(mistakes.sum()), float(mistakes[attacks].sum()), flows.count(alerts & ~attacks))
+    cost, missed_cost = float(mistakes.sum()), float(mistakes[attacks].sum())
+    return {"cost": cost, "missed_cost": missed_cost, "false_alarms": flows.count(alerts & ~attacks)}
 
 
 def _with_suspicion(tuning: Tuning, threshold: float) -> Tuning:
@@ -149,7 +140,7 @@ def _tune_known(flows: Scored, costs: Costs) -> Tuning:
     price, per_class_costs = 0.0, costs
     if (budget := costs.allowed_false_alarms(flows)) is not None:
         savings[~flows.is_attack] = 0
-        if (excess := trials[PER_CLASS].false_alarms - max(budget, trials[GLOBAL].false_alarms)) > 0:
+        if (excess := trials[PER_CLASS]["false_alarms"] - max(budget, trials[GLOBAL]["false_alarms"])) > 0:
             # They are worth what one threshold would have caught with them.
             within, beyond = (_least_missed(flows, costs, budget + more) for more in (0, excess))
             price = max(within - beyond, excess * costs.fp_cost)

@@ -17,7 +17,7 @@ def predicted(model, frame, folder, **options):
 
 
 def test_one_row_for_each_flow_in_order_and_the_tiers_agree(trained, tmp_path, monkeypatch):
-    monkeypatch.setattr("flowlab.commands.predict.BATCH_ROWS", 300)
+    monkeypatch.setattr("flowlab.learn.models.model.BATCH_ROWS", 300)
     frame = traffic(2)
     rows = predicted(trained, frame.drop(columns="label"), tmp_path)
     named = rows["predicted_label"].notna()

@@ -212,35 +212,21 @@ def _as_ours(estimator: Any) -> tuple[str, Learner] | None:
 
 
 def _estimator(task: Task) -> Any:
-    from sklearn.ensemble import AdaBoostClassifier
-    from sklearn.naive_bayes import GaussianNB
-    from sklearn.tree import DecisionTreeClassifier
+    from sklearn import ensemble, linear_model, naive_bayes, neural_network, pipeline, preprocessing, tree
 
+    settings, seeded = task.settings, {"random_state": task.seed}
     if task.kind == "naive-bayes":
-        return GaussianNB()
+        return naive_bayes.GaussianNB()
     if task.kind == "adaboost":
-        return AdaBoostClassifier(
-            DecisionTreeClassifier(max_depth=task.settings["depth"]),
-            n_estimators=task.settings["trees"],
-            learning_rate=task.settings["learning_rate"],
-            random_state=task.seed,
-        )
-    return _scaled(task)
-
-
-def _scaled(task: Task) -> Any:
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.neural_network import MLPClassifier
-    from sklearn.pipeline import Pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    epochs = task.settings["epochs"]
+        rounds = {"n_estimators": settings["trees"], "learning_rate": settings["learning_rate"]}
+        each = tree.DecisionTreeClassifier(max_depth=settings["depth"])
+        return ensemble.AdaBoostClassifier(each, **rounds, **seeded)
     if task.kind == "mlp":
-        units = task.settings["units"]
-        model = MLPClassifier((units, units // 2), max_iter=epochs, random_state=task.seed)
+        layers = settings["units"], settings["units"] // 2
+        model = neural_network.MLPClassifier(layers, max_iter=settings["epochs"], **seeded)
     else:
-        model = LogisticRegression(max_iter=epochs)
-    return Pipeline([("scaler", StandardScaler()), ("model", model)])
+        model = linear_model.LogisticRegression(max_iter=settings["epochs"])
+    return pipeline.Pipeline([("scaler", preprocessing.StandardScaler()), ("model", model)])
 
 
 def _check_tree(estimator: Any) -> None:
