@@ -25,11 +25,14 @@ def open_source(
     resources: Resources = _ALL_CORES,
     benign: Collection[str] = (),
     only_copies: bool = False,
+    in_memory: bool = False,
 ) -> FlowSource:
     """`labelling` and `metering` are for the captures among the sources."""
     choose = partial(choose_pack, labelling, options)
     for_captures = Metering(metering, choose, labelling.attempted, resources)
-    return open_flows(sources, options, for_captures, benign=benign, only_copies=only_copies)
+    return open_flows(
+        sources, options, for_captures, benign=benign, only_copies=only_copies, in_memory=in_memory
+    )
 
 
 def open_with_pack(

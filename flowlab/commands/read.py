@@ -61,7 +61,8 @@ def read(
         raise FlowlabError(f"to={to!r} is unknown. {did_you_mean(str(to), _KINDS)}")
     if to == "polars" and not find_spec("polars"):
         raise FlowlabError('to="polars" needs Polars. Run: pip install polars')
-    source = open_source(sources, options, labelling, metering, only_copies=True)
+    is_whole = columns is None and to != "batches"
+    source = open_source(sources, options, labelling, metering, only_copies=True, in_memory=is_whole)
     if metering.features in ("context", ["context"], ("context",)):  # the one set that needs no packets
         source, metering = _with_counts(source), replace(metering, features=())
     check_needs_captures(source, labelling, metering)

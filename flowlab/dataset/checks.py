@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
@@ -23,6 +22,7 @@ from flowlab.dataset.manifest import flows_by_rule, rule_files
 from flowlab.dataset.parts import FLOWS, Part
 from flowlab.dataset.stored import read_part
 from flowlab.kernels.compiled import Array
+from flowlab.tables.values import counted
 
 
 class Contents(NamedTuple):
@@ -122,8 +122,4 @@ def _contents(dataset: Path, part: Part) -> Contents:
     table = read_part(dataset, part, ("flow_id", "pkt_count", "label", "rule"))
     packets = pc.sum(table["pkt_count"], min_count=0).as_py() if "pkt_count" in table.column_names else 0
     flow_ids = arrow_views.values(table["flow_id"].combine_chunks())
-    return Contents(flow_ids, packets, _counted(table["label"]), _counted(table["rule"]))
-
-
-def _counted(column: pa.ChunkedArray) -> Counter[str | None]:
-    return Counter({each["values"]: each["counts"] for each in column.value_counts().to_pylist()})
+    return Contents(flow_ids, packets, counted(table["label"]), counted(table["rule"]))

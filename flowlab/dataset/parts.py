@@ -27,15 +27,19 @@ class Part(TypedDict):
     xxh3_128: str
 
 
+def part_name(stream: int, number: int) -> str:
+    """Names sort into row order."""
+    return f"part-{stream:06d}-{number:06d}.parquet"
+
+
 def write_part(dataset: Path, table: pa.Table, stream: int, number: int) -> Part:
-    """Write one part. Threads may do this side by side; names sort into row order."""
-    name = f"part-{stream:06d}-{number:06d}.parquet"
-    path = dataset / FLOWS / name
+    """Threads may do this side by side."""
+    path = dataset / FLOWS / part_name(stream, number)
     path.parent.mkdir(exist_ok=True)
     draft = path.with_suffix(f".{secrets.token_hex(4)}")  # two workers may be given the same part
     with pa.OSFile(os.fsencode(draft), "w") as file:
         write_parquet(table, file)
-    part = Part(name=name, rows=len(table), size=draft.stat().st_size, xxh3_128=file_hash(draft))
+    part = Part(name=path.name, rows=len(table), size=draft.stat().st_size, xxh3_128=file_hash(draft))
     draft.replace(path)
     return part
 

@@ -16,23 +16,17 @@ from flowlab.base.wording import first_few
 from flowlab.dataset.card import opinion_of
 from flowlab.dataset.checks import copy_rules
 from flowlab.dataset.entries import Manifest, OriginEntry
-from flowlab.dataset.labelled import RULES
+from flowlab.dataset.labelled import RULES, save_labelling
 from flowlab.dataset.manifest import rule_files, write_manifest
 from flowlab.dataset.parts import Part, write_part
-from flowlab.schema.classes import (
-    BENIGN,
-    LabelMap,
-    Taxonomy,
-    folded,
-    is_benign,
-    is_unlabelled,
-    refuse_doubtful,
-)
-from flowlab.sources.flow_ids import with_columns
+from flowlab.labels.engine.tally import Tally
+from flowlab.schema.classes import ANY_ATTACK, BENIGN, LabelMap, Taxonomy, is_benign, refuse_doubtful
 from flowlab.sources.flow_source import FlowSource, check_one_meter
-from flowlab.sources.opened import MeterTimeouts
-from flowlab.sources.relabel import ORIGIN, NewPart, PlacedParts, SameParts, summed
+from flowlab.sources.opened import MeterTimeouts, with_columns
+from flowlab.sources.paths import recorded_folders
+from flowlab.sources.relabel import ORIGIN, NewPart, PlacedParts, SameParts
 from flowlab.sources.timeouts import fitting_timeouts
+from flowlab.tables.values import counted
 
 # Beside the timeouts, these settings decide which packets a flow holds.
 _COUNTING = {
@@ -47,13 +41,6 @@ class _Classes(NamedTuple):
     families: Mapping[str, str]
 
 
-class _Counted(NamedTuple):
-    part: Part
-    labels: Counter[str]
-    attempted: Counter[str]
-    rules: Counter[str]
-
-
 def write_corpus(
     folder: Path, origins: Mapping[str, FlowSource], names: LabelMap, benign: Collection[str]
 ) -> Manifest:
@@ -64,22 +51,20 @@ def write_corpus(
     classes = _classes(source, names, benign)
     entries = _origin_entries(folder, origins)
     tasks = (partial(_write, folder, part, source, owners[part.file], classes) for part in new_parts)
-    written = list(in_order(tasks, job_count(None)))
-    flows, labels = source.row_count(), summed([each.labels for each in written])
-    manifests = [each.manifest for each in source.datasets]
+    parts, tallies = zip(*in_order(tasks, job_count(None)), strict=True)
+    tally, renames = Tally.total(tallies), {}
+    for manifest in (each.manifest for each in source.datasets):
+        tally.undecidable += manifest["undecidable"]
+        tally.attempt_unknown += manifest["attempt_unknown"]
+        tally.dropped.update(manifest["dropped"])
+        renames |= manifest.get("label_map", {})
     contents = {
-        "flows": flows,
-        "labels": dict(sorted(labels.items())),
-        "unlabelled": flows - sum(labels.values()),
-        "undecidable": sum(each["undecidable"] for each in manifests),
-        "attempted": summed([each.attempted for each in written]),
-        "attempt_unknown": sum(each["attempt_unknown"] for each in manifests),
-        "dropped": summed([each["dropped"] for each in manifests]),
-        "rules": None,
-        "flows_by_rule": summed([each.rules for each in written]),
+        **save_labelling(folder, None, tally),
+        "flows_by_rule": dict(tally.rules),
         "origins": entries,
-        "label_map": dict(names.renames),
-        "parts": [each.part for each in written],
+        "label_map": dict(LabelMap(renames).then(names).renames),
+        "class_folders": recorded_folders(source, None),
+        "parts": list(parts),
     }
     return write_manifest(folder, new_parts.manifest_entries() | contents)
 
@@ -122,6 +107,8 @@ def _parts_of(source: FlowSource) -> SameParts | PlacedParts:
     ]
     if differing:
         log.warning(f"The sources differ in {differing[0]}, so they count some packets differently.")
+    if len({each.settings.get("attempted", "keep") for each in source.members}) > 1:
+        log.warning("The sources differ in --attempted, so an attempt may be an attack in one of them only.")
     are_built = all(
         "packets" in each.manifest and not each.manifest.get("publication", {}).get("anonymized")
         for each in source.members
@@ -134,47 +121,59 @@ def _parts_of(source: FlowSource) -> SameParts | PlacedParts:
     return parts
 
 
-def _families(source: FlowSource) -> dict[str, str]:
-    """Of each label, as the first source that has it says."""
-    found: dict[str, str] = {}
-    if "label" in source.column_names:
-        for batch in source.batches(["label", "family"], "Reading labels"):
-            pairs = batch.table.group_by(batch.table.column_names, use_threads=False).aggregate([])
-            for row in pairs.filter(pairs["label"].is_valid()).to_pylist():
-                found.setdefault(row["label"], row.get("family") or row["label"])
-    return found
+def _labels(table: pa.Table) -> pa.Array:
+    """Where a row has `is_attack`, that decides, as it does for `train`."""
+    label, is_attack = _column(table, "label", pa.string()), _column(table, "is_attack", pa.bool_())
+    named = pc.coalesce(label, pc.if_else(is_attack, ANY_ATTACK, BENIGN))
+    return pc.if_else(is_attack.fill_null(True), named, BENIGN)
+
+
+def _stated(source: FlowSource) -> tuple[dict[str, str], set[str]]:
+    """Each label's family, as the first source that has it says; and those marked as attacks."""
+    families, attacks = dict[str, str](), set[str]()
+    for batch in source.batches(["label", "family", "is_attack"], "Reading labels"):
+        table = batch.table.group_by(batch.table.column_names, use_threads=False).aggregate([])
+        for label, row in zip(_labels(table).to_pylist(), table.to_pylist(), strict=True):
+            if label is not None:
+                families.setdefault(label, BENIGN if label == BENIGN else row.get("family") or label)
+            if row.get("is_attack"):
+                attacks.add(label)
+    return families, attacks
 
 
 def _classes(source: FlowSource, names: LabelMap, benign: Collection[str]) -> _Classes:
-    found = _families(source)
-    names.check_against([*found, *benign])
-    refuse_doubtful(map(names.apply, found))
-    spellings: dict[str, str] = {}
-    new_names: dict[str, str | None] = {}
-    for old in found:
-        new = names.apply(old)
-        if is_benign(new) and not is_benign(new, benign):
+    is_labelled = not {"label", "is_attack"}.isdisjoint(source.column_names)
+    families, attacks = _stated(source) if is_labelled else ({}, set())
+    names.check_against([*families, *benign])
+    refuse_doubtful(names.apply(old) for old in families if old not in attacks)
+    meanings = Taxonomy().classes_of([*map(names.apply, families)])
+    new_names = dict(zip(families, meanings, strict=True))
+    for old, new in new_names.items():
+        is_attack = old in attacks or (is_benign(old) and not is_benign(old, benign))
+        if is_attack and new in (BENIGN, None) and not names.get(old):
             raise FlowlabError(
-                f"The class {new!r} would later be taken for benign. Name it with --label-map."
+                f"The class {old!r} is an attack, but would later pass for none. Name it with --label-map."
             )
-        new = BENIGN if is_benign(new) else spellings.setdefault(folded(new), new)
-        new_names[old] = None if is_unlabelled(new) else new
     renames = LabelMap({old: new or "unknown" for old, new in new_names.items()})
-    return _Classes(new_names, Taxonomy(found).renamed(renames).families | {BENIGN: BENIGN})
+    return _Classes(new_names, Taxonomy(families).renamed(renames).families | {BENIGN: BENIGN})
 
 
-def _write(folder: Path, part: NewPart, source: FlowSource, origin: str, classes: _Classes) -> _Counted:
+def _write(
+    folder: Path, part: NewPart, source: FlowSource, origin: str, classes: _Classes
+) -> tuple[Part, Tally]:
     table = part.read()
-    old = _column(table, "label", pa.string()).dictionary_encode()
+    old = _labels(table).dictionary_encode()
     new = [classes.new_names[name] for name in old.dictionary.to_pylist()]
     families = [name and classes.families.get(name, name) for name in new]
     label, family = (pa.array(each, pa.string()).take(old.indices) for each in (new, families))
     attempted = pc.if_else(label.is_valid(), _column(table, "attempted", pa.bool_()), None)
-    rule = _column(table, "rule", pa.string())
-    # A corpus's flows keep theirs, unless anonymizing has removed the column.
+    rule, origins = _column(table, "rule", pa.string()), _column(table, ORIGIN, pa.string())
+    # A corpus's flows keep theirs, unless anonymizing has removed the column. A table's own is set aside.
     member = source.members[part.file]
-    is_corpus = "origins" in member.manifest and ORIGIN in member.column_names
-    origins = _column(table, ORIGIN, pa.string()) if is_corpus else pa.repeat(origin, len(table))
+    if any(ORIGIN in each.column_names and "origins" not in each.manifest for each in source.members):
+        table = with_columns(table, {f"source_{ORIGIN}": origins})
+    if not ("origins" in member.manifest and ORIGIN in member.column_names):
+        origins = pa.repeat(origin, len(table))
     added = {
         ORIGIN: origins.dictionary_encode(),
         "label": label.dictionary_encode(),
@@ -184,18 +183,15 @@ def _write(folder: Path, part: NewPart, source: FlowSource, origin: str, classes
         "rule": rule.dictionary_encode(),
     }
     own = table.select([name for name in table.column_names if name not in added])
-    written = write_part(folder, with_columns(own, added), part.stream, part.number)
-    return _Counted(written, _counts(label), _counts(label.filter(attempted)), _counts(rule))
+    labels, rules, attempts = (counted(each.drop_null()) for each in (label, rule, label.filter(attempted)))
+    tally = Tally(labels=labels, rules=rules, attempted=attempts, unlabelled=label.null_count)
+    return write_part(folder, with_columns(own, added), part.stream, part.number), tally
 
 
 def _column(table: pa.Table, name: str, kind: pa.DataType) -> pa.Array:
     if name not in table.column_names:
         return pa.nulls(len(table), kind)
     return table[name].combine_chunks().cast(kind)
-
-
-def _counts(column: pa.Array) -> Counter[str]:
-    return Counter({each["values"]: each["counts"] for each in column.drop_null().value_counts().to_pylist()})
 
 
 def _origin_entries(folder: Path, origins: Mapping[str, FlowSource]) -> list[OriginEntry]:

@@ -1,6 +1,6 @@
 """Ids that stay apart, for flows that come from tables or from several datasets."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import accumulate
 
@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowlab.kernels.compiled import Array
 from flowlab.sources.flow_source import Batch, FlowSource
+from flowlab.sources.opened import with_columns
 
 IDS = ("flow_id", "connection_id")
 _LARGEST = 2**63 - 1
@@ -42,11 +42,6 @@ def with_distinct_ids(source: FlowSource, columns: Collection[str], doing: str) 
 def raised(table: pa.Table, offset: int) -> pa.Table:
     names = [name for name in IDS if name in table.column_names and table[name].type == pa.int64()]
     return with_columns(table, {name: pc.add(table[name], offset) for name in names}) if offset else table
-
-
-def with_columns(table: pa.Table, columns: Mapping[str, pa.Array | Array]) -> pa.Table:
-    """Each takes the place of its namesake, or goes last."""
-    return pa.table({**dict(zip(table.schema.names, table.columns, strict=True)), **columns})
 
 
 def _are_unique(source: FlowSource) -> bool:

@@ -20,7 +20,7 @@ from flowlab.dataset.stored import dataset_at, open_dataset
 from flowlab.kernels.compiled import Array
 from flowlab.sources.captures import MeasuredCaptures, Metering, holds_captures
 from flowlab.sources.frames import Frame, MeterRecord, to_arrow
-from flowlab.sources.opened import Dataset, MeterTimeouts, TemporaryFolder, as_text, common_schema, conformed
+from flowlab.sources.opened import Dataset, MeterTimeouts, as_text, common_schema, conformed
 from flowlab.sources.parsed import OpenTable, ParsedTable, announce
 from flowlab.tables.files import table_files
 from flowlab.tables.formats import FLOWLAB
@@ -155,6 +155,7 @@ def open_flows(
     *,
     benign: Collection[str] = (),
     only_copies: bool = False,
+    in_memory: bool = False,
 ) -> FlowSource:
     """All the captures among the sources become one dataset. `benign` are the labels that the user calls so.
 
@@ -184,11 +185,10 @@ def open_flows(
     _check_headers(tables, only_copies=only_copies)
     if options.columns and not (tables or captures):
         raise FlowlabError(f"{given[0]} is a dataset, whose columns have their names. Leave --column out.")
-    parsed = _parsed(tables) if tables else {}
-    members = [parsed[each] if isinstance(each, OpenTable) else each for each in found]
+    members = _parsed(found, in_memory=in_memory) if tables else cast(list[Dataset], found)
     source = FlowSource(members, [each for each in given if isinstance(each, Path)])
-    if parsed:
-        announce(source.name, list(parsed.values()), benign)
+    if tables:
+        announce(source.name, [each for each in members if isinstance(each, ParsedTable)], benign)
     return source
 
 
@@ -239,13 +239,12 @@ def _check_headers(tables: list[OpenTable], *, only_copies: bool) -> None:
         log.warning(warning)
 
 
-def _parsed(tables: list[OpenTable]) -> dict[OpenTable, ParsedTable]:
-    scratch = TemporaryFolder()
+def _parsed(found: list[Dataset | OpenTable], *, in_memory: bool) -> list[Dataset]:
     with progress("Parsing", None) as advance:
-        return {
-            table: ParsedTable(table, scratch, scratch.path / str(number), advance)
-            for number, table in enumerate(tables)
-        }
+        return [
+            ParsedTable(each, advance, in_memory=in_memory) if isinstance(each, OpenTable) else each
+            for each in found
+        ]
 
 
 def check_one_meter(members: Sequence[Dataset | OpenTable]) -> None:

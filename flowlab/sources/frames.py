@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any, Protocol, TypedDict, runtime_checkable
 
 import msgspec
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from flowlab.base.errors import FlowlabError
 from flowlab.dataset.entries import Settings, StoredTimeouts
-from flowlab.tables.files import MemoryTable, TableFile
+from flowlab.tables.files import MemoryTable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,20 +70,11 @@ def to_pandas(table: pa.Table, record: MeterRecord) -> "pd.DataFrame":
     return frame
 
 
-def record_of(file: TableFile | MemoryTable) -> MeterRecord | None:
-    if isinstance(file, MemoryTable):
-        schema = file.table.schema
-    elif file.name.lower().endswith((".parquet", ".pq")):
-        with file.open() as stream:
-            if stream.read(4) != b"PAR1":
-                return None
-            schema = pq.read_schema(stream)
-    else:
-        return None
+def record_of(schema: pa.Schema, name: str) -> MeterRecord | None:
     try:
         attrs = json.loads((schema.metadata or {}).get(_ATTRS, "{}"))
         return msgspec.convert(attrs[_OURS], MeterRecord) if _OURS in attrs else None
     except (ValueError, TypeError, msgspec.ValidationError) as error:
         raise FlowlabError(
-            f"The record of the meter in {file} is damaged ({error}). Read the flows from their source again."
+            f"The record of the meter in {name} is damaged ({error}). Read the flows from their source again."
         ) from error

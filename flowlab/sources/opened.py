@@ -55,8 +55,14 @@ class TemporaryFolder:
 class Dataset:
     is_table = False  # whether it stands for a file or a frame
 
-    def __init__(self, folder: Path, manifest: Manifest, scratch: TemporaryFolder | None = None) -> None:
-        self.folder, self.manifest, self.scratch = folder, manifest, scratch
+    def __init__(
+        self,
+        folder: Path,
+        manifest: Manifest,
+        scratch: TemporaryFolder | None = None,
+        schema: pa.Schema | None = None,  # by default, that of its first part
+    ) -> None:
+        self.folder, self.manifest, self._scratch = folder, manifest, scratch
         self.name = as_text(folder)  # for messages and reports
         self.path: Path | None = folder  # inside an archive, the archive's path and then the file's
         self.format, self.row_count = _format_of(manifest), manifest["flows"]
@@ -64,7 +70,7 @@ class Dataset:
         self.parts, self.reader = manifest["parts"], PartReader(folder, is_fresh=bool(scratch))
         if (rows := sum(part["rows"] for part in self.parts)) != self.row_count:
             raise damaged(folder, f"its parts hold {rows:,} of {self.row_count:,} flows")
-        self.schema = self.reader.schema(self.parts[0])
+        self.schema = self.reader.schema(self.parts[0]) if schema is None else schema
         self.column_names: list[str] = self.schema.names
         self.roles = {name: role_of(name, self.format) for name in self.column_names}
         self.feature_names = [field.name for field in self.schema if _is_model_input(field)]
@@ -127,6 +133,11 @@ def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
         for each in schema
     ]
     return pa.table(columns, schema=schema)
+
+
+def with_columns(table: pa.Table, columns: Mapping[str, pa.Array | Array]) -> pa.Table:
+    """Each takes the place of its namesake, or goes last."""
+    return pa.table({**dict(zip(table.schema.names, table.columns, strict=True)), **columns})
 
 
 def as_text(place: object) -> str:

@@ -1,9 +1,9 @@
 """A file or a frame becomes a temporary dataset: each block is parsed once, and written as a part."""
 
 import itertools
-import shutil
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,8 @@ from flowlab.base.progress import Advance, log
 from flowlab.base.wording import first_few
 from flowlab.dataset.entries import Manifest, Provenance
 from flowlab.dataset.manifest import new_manifest
-from flowlab.dataset.parts import Part, write_part
+from flowlab.dataset.parts import Part, part_name, write_part
+from flowlab.dataset.stored import PartReader
 from flowlab.kernels.compiled import Array
 from flowlab.schema.classes import is_benign
 from flowlab.sources.frames import record_of
@@ -27,12 +28,15 @@ from flowlab.sources.opened import (
     as_text,
     common_schema,
     recorded_format,
+    with_columns,
 )
 from flowlab.tables.files import MemoryTable, TableFile
 from flowlab.tables.flow_table import FlowTable
 from flowlab.tables.formats import FLOWLAB
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.roles import ADDED, role_of
+from flowlab.tables.typed import TypedReader
+from flowlab.tables.values import counted
 
 _PLACE = "#place"  # of a row in its block; no tidy name has this mark
 _NAMED_LABELS = 4
@@ -44,76 +48,83 @@ class OpenTable(FlowTable):
     def __init__(self, file: TableFile | MemoryTable, options: ReadOptions) -> None:
         super().__init__(file, options)
         self.name = as_text(file)
-        self.record = record_of(file) if self.plan.has_our_names else None
+        self.record = None
+        if self.plan.has_our_names and isinstance(self.reader, TypedReader):
+            self.record = record_of(self.reader.schema, self.name)
         if self.record:
             self.format = recorded_format(self.record)
 
 
-class _Written(NamedTuple):
+class _Kept(NamedTuple):
     part: Part
+    read: Callable[[list[str]], pa.Table]
     schema: pa.Schema
     labels: Counter[str]
 
 
 class ParsedTable(Dataset):
-    """Its rows have the numbers that they have in the file, and its columns the types that fit all blocks."""
+    """Its rows have the numbers that they have in the file, and its columns the types that fit all blocks.
+
+    For a caller who wants all the rows `in_memory` anyway, its parts stay there.
+    """
 
     is_table = True
 
-    def __init__(self, table: OpenTable, scratch: TemporaryFolder, folder: Path, advance: Advance) -> None:
-        written, self._first_rows = _write(table, folder, advance)
-        while table.revise():
-            shutil.rmtree(folder)
-            written, self._first_rows = _write(table, folder, advance)
-        super().__init__(folder, _manifest(table, written), scratch)
+    def __init__(self, table: OpenTable, advance: Advance, *, in_memory: bool) -> None:
+        while True:
+            scratch = TemporaryFolder()
+            keep = partial(_keep, table, None if in_memory else scratch.path, itertools.count())
+            self._blocks: list[tuple[_Kept, int]] = []
+            for block in table.blocks(keep):
+                self._blocks.append((block.contents, block.first_row))
+                advance(len(block.rows))
+            if not table.revise():
+                break
+        kept = [each for each, _ in self._blocks]
+        schema = common_schema({each.schema for each in kept}, table.roles)
+        super().__init__(scratch.path, _manifest(table, kept), scratch, schema)
         self.name, self.label_title = table.name, table.plan.label_title
         self.path = Path(str(table.file)) if isinstance(table.file, TableFile) else None
-        self.format, self.roles, self.column_names = table.format, table.roles, list(table.roles)
-        self.schema = common_schema({each.schema for each in written}, self.column_names)
+        self.format, self.roles = table.format, table.roles
         self.unread, self.faults, self.odd_cells = table.plan.unread, table.faults(), table.odd_cells()
-        self._leave_out(table.record["not_features"] if table.record else ())
-
-    def _leave_out(self, not_features: Collection[str]) -> None:
+        not_features = table.record["not_features"] if table.record else []
         self.feature_names = [name for name in self.feature_names if name not in not_features]
         for name in self.roles.keys() & not_features:
             role = role_of(name, self.format)
             self.roles[name] = ADDED if role.is_measured and self.roles[name].is_measured else role
 
-    def _read(self, part: Part, names: list[str], first: int) -> PartRows:
-        table = self.reader.read(part, [*names, _PLACE])
-        numbers = table[_PLACE].to_numpy() + self._first_rows[part["name"]]
-        return PartRows(table.select(names), numbers, self.resolution_ns(part))
+    def tasks(self, columns: Collection[str]) -> Iterator[Callable[[], PartRows]]:
+        names = [name for name in self.column_names if name in columns]
+
+        def read(kept: _Kept, first_row: int) -> PartRows:
+            table = kept.read([*names, _PLACE])
+            return PartRows(
+                table.select(names), table[_PLACE].to_numpy() + first_row, self.resolution_ns(kept.part)
+            )
+
+        return (partial(read, *block) for block in self._blocks)
 
 
-def _write(table: OpenTable, folder: Path, advance: Advance) -> tuple[list[_Written], dict[str, int]]:
-    """The parts in order, and for each the number in the file of its block's first row."""
-    numbers = itertools.count()
-
-    def keep(rows: pa.Table, places: Array) -> _Written:
-        columns = {**dict(zip(rows.column_names, rows.columns, strict=True)), _PLACE: places}
-        try:
-            with writing_temporary_files():
-                part = write_part(folder, pa.table(columns), 0, next(numbers))
-        except pa.ArrowNotImplementedError as error:
-            cure = "Leave it out with --ignore-column."
-            raise FlowlabError(f"{table.file} has a column that cannot be stored ({error}). {cure}") from None
-        found = rows["label"].drop_null().value_counts().to_pylist() if "label" in columns else []
-        labels = Counter({each["values"]: each["counts"] for each in found})
-        return _Written(part, rows.schema, labels)
-
-    with writing_temporary_files():
-        folder.mkdir()
-    written, first_rows = [], {}
-    for block in table.blocks(keep):
-        written.append(block.contents)
-        first_rows[block.contents.part["name"]] = block.first_row
-        advance(len(block.rows))
-    return written, first_rows
+def _keep(
+    table: OpenTable, folder: Path | None, numbers: Iterator[int], rows: pa.Table, places: Array
+) -> _Kept:
+    labels = counted(rows["label"].drop_null()) if "label" in rows.column_names else Counter()
+    placed = with_columns(rows, {_PLACE: places})
+    if folder is None:
+        part = Part(name=part_name(0, next(numbers)), rows=len(rows), size=0, xxh3_128="")
+        return _Kept(part, placed.select, rows.schema, labels)
+    try:
+        with writing_temporary_files():
+            part = write_part(folder, placed, 0, next(numbers))
+    except pa.ArrowNotImplementedError as error:
+        cure = "Leave it out with --ignore-column."
+        raise FlowlabError(f"{table.file} has a column that cannot be stored ({error}). {cure}") from None
+    return _Kept(part, partial(PartReader(folder, is_fresh=True).read, part), rows.schema, labels)
 
 
-def _manifest(table: OpenTable, written: list[_Written]) -> Manifest:
-    rows = sum(each.part["rows"] for each in written)
-    labels = sum((each.labels for each in written), Counter[str]())
+def _manifest(table: OpenTable, kept: list[_Kept]) -> Manifest:
+    rows = sum(each.part["rows"] for each in kept)
+    labels = sum((each.labels for each in kept), Counter[str]())
     source = Provenance(
         meter=table.format.meter,
         timeouts=table.format.timeouts and MeterTimeouts(*table.format.timeouts).stored(),
@@ -129,7 +140,7 @@ def _manifest(table: OpenTable, written: list[_Written]) -> Manifest:
             "settings": table.record["settings"] if table.record else {},
             "source": source,
             "inputs": [{"name": table.file.name, "rows": rows}],
-            "parts": [each.part for each in written],
+            "parts": [each.part for each in kept],
         }
     )
 

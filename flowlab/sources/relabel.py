@@ -16,9 +16,9 @@ from flowlab.dataset.parts import Part
 from flowlab.dataset.stored import part_place
 from flowlab.meter.assemble.flows import POSITION_BITS
 from flowlab.sources.batching import in_batches
-from flowlab.sources.flow_ids import raised, with_columns, with_ids_apart
+from flowlab.sources.flow_ids import raised, with_ids_apart
 from flowlab.sources.flow_source import SOURCE_FILE, Batch, FlowSource
-from flowlab.sources.opened import Dataset
+from flowlab.sources.opened import Dataset, with_columns
 
 ORIGIN = "origin"
 

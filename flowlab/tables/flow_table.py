@@ -27,7 +27,6 @@ from flowlab.tables.options import ReadOptions
 from flowlab.tables.plan import ADDRESSES, SERIALS, TIMES, Plan
 from flowlab.tables.readers import Block, open_reader, read_blocks
 from flowlab.tables.roles import OUR_FEATURES, WORKED_OUT, role_of
-from flowlab.tables.stored_labels import split_labels
 from flowlab.tables.times import NO_TIME, UTC_TIME, TimeReader, TimeSurvey, step_of
 from flowlab.tables.values import Column
 
@@ -55,8 +54,8 @@ class FlowTable:
 
     def __init__(self, file: TableFile | MemoryTable, options: ReadOptions) -> None:
         self.file, self._options = file, options
-        self._reader = open_reader(file, only_flows=True)
-        self.plan = Plan(self._reader, options)
+        self.reader = open_reader(file, only_flows=True)
+        self.plan = Plan(self.reader, options)
         self.format, self._origins = self.plan.format, self.plan.origins
         self._derived = {
             name: needs
@@ -70,8 +69,8 @@ class FlowTable:
         self._clocks = {name: self._clock(name) for name in TIMES if name in self._origins}
         self._found, self.skipped = self._nothing_found(), Counter[str]()
         for name, clock in self._clocks.items():
-            sample = pa.chunked_array([self._reader.sample(self._origins[name].position)], pa.string())
-            is_written = self._reader.is_numeric(self._origins[name].position) is None
+            sample = pa.chunked_array([self.reader.sample(self._origins[name].position)], pa.string())
+            is_written = self.reader.is_numeric(self._origins[name].position) is None
             clock.note(clock.survey(TimeColumn(sample, is_written=is_written)))
 
     def blocks(self, keep: Callable[[pa.Table, Array], T]) -> Iterator[Block[T]]:
@@ -88,7 +87,7 @@ class FlowTable:
 
         self._found, self.skipped = self._nothing_found(), Counter()
         oddities, surveys = self._found
-        with closing(read_blocks(self._reader, self._request(), convert)) as blocks:
+        with closing(read_blocks(self.reader, self._request(), convert)) as blocks:
             for number, block in enumerate(blocks):
                 kept, found = block.contents
                 oddities.add(found.oddities, block.rows)
@@ -165,7 +164,7 @@ class FlowTable:
 
     @cached_property
     def _decimal(self) -> str:
-        if not self._reader.delimiter:
+        if not self.reader.delimiter:
             return "."
         if self._options.decimal:
             return "," if self._options.decimal == "comma" else "."
@@ -173,10 +172,10 @@ class FlowTable:
             values.UNIT.sub("", cell) if origin.holds_units else cell
             for origin in self._origins.values()
             if origin.role.is_measured and (origin.holds_numbers or origin.holds_units)
-            for cell in self._reader.sample(origin.position)
+            for cell in self.reader.sample(origin.position)
         )
         cure = "Name the decimal mark with --decimal point or --decimal comma."
-        return values.decimal_mark(self.file, self._reader.delimiter, cells, cure)
+        return values.decimal_mark(self.file, self.reader.delimiter, cells, cure)
 
     def _is_number(self, name: str) -> bool:
         """Whether it is read as doubles. An id of ours can pass their 53 bits."""
@@ -202,7 +201,7 @@ class FlowTable:
                 found.oddities.questions[name], kind = bad, UTC_TIME if name in TIMES else pa.float64()
                 columns.setdefault(name, pa.chunked_array([pa.nulls(len(column), kind)]))
         if "label" in columns:
-            columns |= self._labels(columns["label"], cells)
+            columns |= self._labels(columns["label"], cells, found.oddities)
         if {"label", "start_time"} <= columns.keys() and columns["start_time"].null_count:
             is_stray = pc.and_(values.present(written["start_time"]).is_null(), columns["label"].is_null())
             if (index := pc.index(is_stray, True).as_py()) >= 0:
@@ -216,10 +215,11 @@ class FlowTable:
             {name: columns[name] if name in columns else _derive(name, columns) for name in self.roles}
         )
 
-    def _labels(self, stored: Column, cells: dict[int, Column]) -> dict[str, Column]:
+    def _labels(self, stored: Column, cells: dict[int, Column], oddities: Oddities) -> dict[str, Column]:
         if (coarser := self._origins["label"].where_empty) is not None:
             stored = pc.coalesce(values.present(stored), values.words(cells[coarser]))
-        label, attempted = split_labels(stored, self.plan.format)
+        written, label, attempted = values.labels(stored, self.plan.format)
+        oddities.note("label", written, label)
         return {"label": label, "attempted": attempted} if "attempted" in self._derived else {"label": label}
 
     def _check_repeats(self, name: str, cells: dict[int, Column]) -> None:

@@ -13,8 +13,9 @@ from flowlab.tables.files import TableFile
 _SAMPLE_BYTES = 1 << 18
 _DELIMITERS = ",;\t|"
 _NUMBER = re.compile(r"[-+(\u2212]?(\d[\d.,'\xa0\u202f]*|\.\d+)(e[-+]?\d+)?[-)]?|[-+]?inf(inity)?|nan", re.I)
-_NFDUMP_TEXT = re.compile(rb"^Date (flow start|first seen)\s[^,;\n]*Addr:Port", re.M)
+_NFDUMP_TEXT = re.compile(rb"^[^,;\n]* Src IP Addr:Port ", re.M)
 _LONGEST_TITLE = 4  # words
+_SUMMARY_ROWS = 3  # below the flows of nfdump, however few those are
 _ZEEK_FIELDS = b"#fields\t"
 
 
@@ -70,8 +71,9 @@ def _check_is_table(file: TableFile, layout: TextLayout) -> None:
     width, rows = len(layout.header), [row for row in layout.sample if not row[0].startswith("#")]
     if width == 1 and len(layout.header[0].split()) > _LONGEST_TITLE:
         raise UnknownKind(file, "it is plain text, or has only spaces between its columns")
-    if len(rows) > 1 and all(len(row) != width for row in rows):
-        raise UnknownKind(file, f"no row has as many cells as row {layout.first_row - 1}, which has {width}")
+    misfits = sum(len(row) != width for row in rows)
+    if 1 < misfits == len(rows) or 2 * misfits > len(rows) + _SUMMARY_ROWS:
+        raise UnknownKind(file, f"most rows do not have the {width} cells of row {layout.first_row - 1}")
 
 
 def _plausibility(layout: TextLayout) -> tuple[bool, int]:

@@ -83,8 +83,8 @@ TELLTALE = {
     "address": rf"""(id_|ip_|ipv[46]_)?{_END}_?{_HOST}{_RECODED}|{_HOST}_{_END}{_RECODED}
         |(?!\w*(per|count|cnt|num|same|distinct|unique))\w+_(ip|mac|addr|address)|\w*(host|device)_?name""",
     "port": rf"(l4_|tcp_|udp_)?{_SOURCE}_?(port|pt)|port_{_SOURCE}",
-    "id": r"""(\w+_)?(id|idx|index|[gu]?uid)|level_0|unnamed(_\d+)+|no|(source_)?(row|file)|file_?name
-        |dataset|origin|(row|record|flow|conn|connection|session|community)_?(id|no|number|key)""",
+    "id": r"""(\w+_)?(id|idx|index|[gu]?uid)|level_0|unnamed(_\d+)+|no|(source_)?(row|file|origin)|file_?name
+        |dataset|(row|record|flow|conn|connection|session|community)_?(id|no|number|key)""",
 }
 
 

@@ -94,6 +94,8 @@ class Oddities:
         place = f"{cell[:60]!r} in {origin.title}"
         if name in TIMES:
             return f"{place} is not a time like the others"
+        if name == "label":
+            return f"{place} names no class"
         if name in TRUTHS:
             return f"{place} is neither true nor false"
         if name == "protocol":

@@ -23,8 +23,8 @@ class TypedReader:
     def __init__(self, file: TableFile | MemoryTable) -> None:
         self.file = file
         with self._opened() as source:
-            self._schema = source.schema if isinstance(source, pa.Table) else source.schema_arrow
-        self.header: list[str] = self._schema.names
+            self.schema = source.schema if isinstance(source, pa.Table) else source.schema_arrow
+        self.header: list[str] = self.schema.names
 
     def sample(self, position: int) -> list[str]:
         with suppress(pa.ArrowException):  # such as a list, which is no text
@@ -33,7 +33,7 @@ class TypedReader:
         return []
 
     def is_numeric(self, position: int) -> bool:
-        kind = self._schema.field(position).type
+        kind = self.schema.field(position).type
         return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
     def tasks(self, request: Request) -> Iterator[Callable[[], Cells]]:
@@ -51,7 +51,7 @@ class TypedReader:
                     source.slice(at, rows).select(positions) for at in range(0, len(source) or 1, rows)
                 )
             elif not source.metadata.num_rows:
-                yield self._schema.empty_table().select(positions)
+                yield self.schema.empty_table().select(positions)
             else:
                 names = [self.header[each] for each in positions]
                 for batch in source.iter_batches(rows, columns=names, use_threads=False):

@@ -1,19 +1,23 @@
-"""Cells become numbers, words and truth values. A cell that cannot becomes null."""
+"""Cells become numbers, words, labels and truth values. A cell that cannot becomes null."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.times import LATEST, PER_SECOND, SECOND
+from flowlab.schema.classes import split_attempted
 from flowlab.schema.protocols import NUMBERS, protocol_number
 from flowlab.tables.cells import MISSING
 from flowlab.tables.files import MemoryTable, TableFile
+from flowlab.tables.formats import Format
+from flowlab.tables.names import tidy
+from flowlab.tables.write import FORMULA_START
 
 Column: TypeAlias = pa.ChunkedArray
 
@@ -26,6 +30,13 @@ _OTHER_MARK = {".": ",", ",": "."}
 _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "0.0"), False
 )
+_PLACEHOLDERS = {"needlabel", "needmanuallabel", "no_label"}  # what meters write before anyone labels
+_FAILED_FORMULA = re.compile(r"#\S+[!?]|#NV|Err:\d+|\?+")  # such as #REF!, in any language
+# An en dash, and what re-encoding has made of it in copies of CIC-IDS2017.
+_DASH = re.compile(" (\u2013|\x96|\ufffd|\xef\xbf\xbd) ")
+_WHOLE_NUMBER = re.compile(r"^(\d+)\.0$")  # as pandas writes 1 in a column with a gap
+# CTU-13's prefix, and our own guard for spreadsheets.
+_WRAPPING = re.compile(f"^(flow=|'(?={FORMULA_START}))")
 
 
 def is_text(column: Column) -> bool:
@@ -116,6 +127,26 @@ def truths(column: Column) -> Column:
     return each_distinct(present(column), lambda word: _TRUTH.get(word.lower()), pa.bool_())
 
 
+class Labels(NamedTuple):
+    written: Column  # as their makers wrote them, less what is not the class's name
+    classes: Column  # the same, without what a failed formula left
+    attempted: Column  # whether the label ended in ' - Attempted'
+
+
+def labels(stored: Column, format: Format) -> Labels:
+    def parts(cell: str) -> tuple[str | None, str | None, bool | None]:
+        name, is_attempt = split_attempted(_DASH.sub(" - ", _WRAPPING.sub("", " ".join(cell.split()))))
+        name = format.spellings.get(name) or _WHOLE_NUMBER.sub(r"\1", name)
+        if name in MISSING and format.empty_label:
+            name = format.empty_label
+        if name in MISSING or tidy(name) in _PLACEHOLDERS:
+            return None, None, None
+        return (name, None, None) if _FAILED_FORMULA.fullmatch(name) else (name, name, is_attempt)
+
+    kinds = pa.struct(zip(Labels._fields, (pa.string(), pa.string(), pa.bool_()), strict=True))
+    return Labels(*each_distinct(stored.cast(pa.string()).fill_null(""), parts, kinds).flatten())
+
+
 def utc_times(column: Column) -> Column:
     """Timestamps that have a zone, in nanoseconds. Those outside the years 1678 to 2261 are null."""
     ticks, step = column.cast(pa.int64()), SECOND // PER_SECOND[column.type.unit]
@@ -135,6 +166,11 @@ def each_distinct(column: Column, convert: Callable[[Any], Any], result: pa.Data
     coded = column.dictionary_encode().combine_chunks()
     converted = pa.array([convert(value) for value in coded.dictionary.to_pylist()], result)
     return pa.chunked_array([converted.take(coded.indices)])
+
+
+def counted(column: Column) -> Counter[Any]:
+    """How often each value occurs, null too."""
+    return Counter({each["values"]: each["counts"] for each in column.value_counts().to_pylist()})
 
 
 def decimal_mark(file: TableFile | MemoryTable, delimiter: str, sample: Iterable[str], cure: str) -> str:

@@ -37,6 +37,50 @@ def test_reading_several_keeps_ids_apart(days):
     assert flowlab.read(days, columns=["connection_id"])[0].to_pylist() == frame(days).connection_id.tolist()
 
 
+def own_table(**columns):
+    return pd.DataFrame({"rate": [1.5, 2.5, 3.5], **columns})
+
+
+@pytest.mark.parametrize(
+    ("columns", "labels"),
+    [
+        ({"is_attack": [False, True, None]}, ["BENIGN", "Attack", None]),
+        ({"label": [0, 1, 1]}, ["BENIGN", "Attack", "Attack"]),
+        ({"label": ["web", "Idle", None], "is_attack": [False, True, True]}, ["BENIGN", "Idle", "Attack"]),
+    ],
+)
+def test_a_row_stays_an_attack_or_none(tmp_path, columns, labels):
+    flowlab.combine(own_table(**columns), out=tmp_path / "corpus")
+    flows = flowlab.read(tmp_path / "corpus")
+    assert flows["label"].to_pylist() == labels
+    assert flows["is_attack"].to_pylist() == [label and label != "BENIGN" for label in labels]
+
+
+@pytest.mark.parametrize("name", ["Normal-rate scan", "Background"])
+def test_an_attack_with_a_misleading_name_is_asked_about(tmp_path, name):
+    table = own_table(label=["BENIGN", name, name], is_attack=[False, True, True])
+    with pytest.raises(FlowlabError, match="--label-map"):
+        flowlab.combine(table, out=tmp_path / "corpus")
+    found = flowlab.combine(table, label_map={name: "Scan"}, out=tmp_path / "corpus")
+    assert found["labels"] == {"BENIGN": 1, "Scan": 2}
+
+
+def test_a_tables_own_origin_is_set_aside(tmp_path):
+    flowlab.combine({"a": own_table(origin=["x", "y", "z"]), "b": own_table()}, out=tmp_path / "corpus")
+    flows = flowlab.read(tmp_path / "corpus")
+    assert flows["origin"].to_pylist() == [*"aaabbb"]
+    assert flows["source_origin"].to_pylist() == [*"xyz", None, None, None]
+
+
+def test_a_corpus_remembers_earlier_names_and_its_files(days, tmp_path):
+    flowlab.combine(days, label_map={"DDoS": "Flood"}, out=tmp_path / "first")
+    second = flowlab.combine(tmp_path / "first", label_map={"Flood": "DoS"}, out=tmp_path / "second")
+    assert second["label_map"] == {"DDoS": "DoS", "Flood": "DoS"}
+    assert len(flowlab.label(tmp_path / "second", rules="by-file", out=tmp_path / "third")["labels"]) == 2
+    flowlab.export(tmp_path / "second", format="dataset", anonymize=bytes(32), out=tmp_path / "public")
+    assert "Friday" not in (tmp_path / "public" / "manifest.json").read_text()
+
+
 def test_flows_keep_all_but_their_ids(days, tmp_path, caplog):
     done = call_flowlab("combine", *days, "--out", tmp_path / "corpus")
     assert done.returncode == 0, done.stderr

@@ -27,6 +27,21 @@ def test_a_port_by_name_is_no_value(caplog):
     assert "row 352: 'fido' in 'Sport' is not a number. It is read as no value." in caplog.text
 
 
+@pytest.mark.parametrize("cell", ["#REF!", "#NAME?", "#WERT!", "Err:502", "?"])
+def test_a_failed_formula_is_no_class(cell, caplog):
+    flows = flowlab.read(pd.DataFrame({"rate": 1.5, "label": ["BENIGN", "DoS", cell, "NeedLabel", "DoS"]}))
+    assert flows["label"].to_pylist() == ["BENIGN", "DoS", None, None, "DoS"]
+    assert f"row 3: {cell!r} in 'label' names no class. It is read as no value." in caplog.text
+
+
+def test_a_log_with_a_stray_delimiter_is_no_table(tmp_path):
+    lines = [f"[{second}] [INFO] step {second}" for second in range(20)]
+    lines[3] = lines[4] = "[3] [BAD] hub|centre"
+    (tmp_path / "events.txt").write_text("\n".join(lines))
+    with pytest.raises(FlowlabError, match="of a kind that flowlab does not read"):
+        read(tmp_path / "events.txt")
+
+
 def test_ethernets_types_are_no_protocols(caplog):
     assert read(CASES / "ethertype-protocol.csv").protocol.isna().all()
     assert "It and 5 more" in caplog.text
