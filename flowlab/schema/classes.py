@@ -14,7 +14,7 @@ from flowlab.base.wording import first_few
 BENIGN = "BENIGN"
 ANY_ATTACK = "Attack"  # the class of a 1 in a column of 0 and 1
 UNKNOWN_FAMILY = "UNKNOWN"  # of an alert that is not named
-NOT_A_CLASS = re.compile(r"[\W\d_]*|true|false|yes|no|none|null|nan|#?n/?a|unknown", re.IGNORECASE)
+NOT_A_CLASS = re.compile(r"[\W\d_]*|true|false|yes|no|none|null|nan|#?n/?a|unknown|ditto|same", re.IGNORECASE)
 
 # CIC-IDS2017's dash arrives as a hyphen, an en dash, byte 0x96 or the replacement character.
 _SEPARATORS = re.compile("[\\s_\\-\u200b\u2010-\u2015\x96\ufffd]+")
@@ -25,7 +25,7 @@ _MENTIONS_BENIGN = re.compile(f"(?<![a-z])({_BENIGN})(traffic)?(?![a-z])", re.IG
 # A lab's quiet hours, or the attack that others are compared with, or nmap's idle scan. And "Begnin".
 _UNCLEAR_WORD = re.compile(
     "(baseline|idle|quiet|regular|good|safe|ok|innocent|innocuous|nominal|natural|ordinary|typical|genuine"
-    f"|authori[sz]ed|trusted|whitelist(ed)?|negative|falsepositive|nothing|be[gin]{{3,5}}){_OF_ANY_KIND}"
+    f"|authori[sz]ed|trusted|whitelist(ed)?|negative|falsepositive|none|nothing|be[gin]{{3,5}}){_OF_ANY_KIND}"
 )
 _NO, _YES = {"0", "0.0", "false"}, {"1", "1.0", "true"}
 _NO_LABEL_WORDS = {"", "unlabelled", "unlabeled", "unknown", "background", "nan"}

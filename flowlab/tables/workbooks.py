@@ -18,6 +18,10 @@ _DAMAGE = (zipfile.BadZipFile, KeyError, ValueError, TypeError, SyntaxError, OSE
 def sheet_as_csv(workbook: IO[bytes], name: str) -> bytes:
     sheet = _only_sheet(_loaded(workbook, name, values=False), name)
     cells = [cell for row in sheet.iter_rows() for cell in row]
+    if struck := [cell.row for cell in cells if cell.value is not None and cell.font.strike]:
+        raise FlowlabError(
+            f"{name}, row {struck[0]} is struck through. Remove the row, or the line through it."
+        )
     if formulas := [cell.coordinate for cell in cells if cell.data_type == "f"]:
         sheet = _loaded(workbook, name, values=True)[sheet.title]
         if all(sheet[each].value is None for each in formulas):

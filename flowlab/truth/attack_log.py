@@ -67,20 +67,17 @@ def of_attack_log(path: Path, options: ReadOptions, names: LabelMap, traffic: Tr
     ours = sheet._replace(columns={name: sheet.columns[title] for name, title in titles.items()})
     zone_name = with_own_zone(ours, options).timezone
     zone, rows = parse_zone(zone_name) if zone_name else None, log_rows(columns, path)
-    for row, cells in rows.items():
-        with _at_row(path, row):
-            _times(cells).written()
-    times = [_times(cells) for cells in rows.values()]
-    day_first = date_order(times, options.date_order, partial(_sample_times, traffic))
+    times = _times(rows, path, options)
+    day_first = date_order([*times.values()], options.date_order, partial(_sample_times, traffic))
     spellings = [split_attempted(cells.get("label", ANY_ATTACK))[0] for cells in rows.values()]
     labels = dict(zip(rows, Taxonomy().renamed(names).classes_of(spellings), strict=True))
     unit = options.columns.get("duration", "").partition(":")[2] or remark_in(titles.get("duration", ""))
     bounds = {}
     for row, cells in rows.items():
         with _at_row(path, row):
-            bounds[row] = _bounds(cells, zone, day_first, unit)
+            bounds[row] = _bounds(times[row], cells.get("duration", ""), zone, day_first, unit)
     attacks = [row for row, label in labels.items() if label not in (None, BENIGN)]
-    refuse_unread(unread, attacks, path, has_clock=any(each.start for each in times))
+    refuse_unread(unread, attacks, path, has_clock=any(each.start for each in times.values()))
     rules, families, attack_starts = [], Taxonomy(), {bounds[row][0] for row in attacks}
     for row, cells in rows.items():
         start, end = bounds[row]
@@ -133,17 +130,29 @@ def _sample_times(traffic: Traffic) -> list[int]:
     return [time for _, flows in traffic.samples(()) if flows.span[1] < LATEST for time in flows.span]
 
 
-def _times(cells: LogRow) -> RowTimes:
-    texts = (cells.get(name, "") for name in ("start_time", "end_time", "date", "end_date"))
-    return RowTimes._make("" if _ANY_CELL.fullmatch(text) else text for text in texts)
+def _times(rows: dict[int, LogRow], path: Path, options: ReadOptions) -> dict[int, RowTimes]:
+    times, above = {}, RowTimes()
+    for row, cells in rows.items():
+        texts = (cells.get(name, "") for name in ("start_time", "end_time", "date", "end_date"))
+        own = RowTimes._make("" if _ANY_CELL.fullmatch(text) else text for text in texts)
+        with _at_row(path, row):
+            own.written()
+            if not options.clock and own.turns_back_from(above):
+                raise ValueError(
+                    f"it starts at {own.start}, under a row of that date at {above.start}. If that is the "
+                    "afternoon, give --clock daytime. If it is the next day, change its date. Otherwise give "
+                    "--clock 24h."
+                )
+        times[row] = above = own.in_daytime() if options.clock == "daytime" else own
+    return times
 
 
 def _bounds(
-    cells: LogRow, zone: tzinfo | None, day_first: bool | None, unit: str
+    times: RowTimes, duration: str, zone: tzinfo | None, day_first: bool | None, unit: str
 ) -> tuple[Time | None, Time | None]:
-    start, end = _times(cells).bounds(zone, day_first)
-    if start and not end and not _ANY_CELL.fullmatch(cells.get("duration", "")):
-        end = Time._make(time + parse_duration(cells["duration"], unit) for time in start)
+    start, end = times.bounds(zone, day_first)
+    if start and not end and not _ANY_CELL.fullmatch(duration):
+        end = Time._make(time + parse_duration(duration, unit) for time in start)
     return start, end
 
 
@@ -151,6 +160,8 @@ def _effect(cells: LogRow, label: str | None, families: Taxonomy, names: LabelMa
     written, is_marked = split_attempted(cells.get("label", ANY_ATTACK))
     if not written:
         raise ValueError("it has no label. Name the attack, or write BENIGN or unknown.")
+    if re.match(r"#\D", written):
+        raise ValueError(f"{written!r} looks like a comment. Remove the row, or its #.")
     if label is None:
         return {"label": "unknown"}
     if NOT_A_CLASS.fullmatch(label := parse_name(label)):

@@ -1,11 +1,14 @@
 """Which form of truth a file holds, and its draft. Its content tells, since names are no guide."""
 
 import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from flowlab.base.errors import FlowlabError
+from flowlab.dataset.stored import dataset_at
 from flowlab.labels.language.pack import Form, Pack
 from flowlab.labels.rows.table import TupleTable
 from flowlab.labels.traffic import Traffic
@@ -134,10 +137,7 @@ def _form_of_table(path: Path, options: ReadOptions) -> _FileForm:
 
 def _with_log_words(path: Path, options: ReadOptions) -> ReadOptions:
     """A table of flows that calls a column as a log would, such as attacker_ip, is read by that."""
-    if (
-        suffix_of(path) not in TABLE_SUFFIXES
-        or recognise(header := sheet_header(path)).meter != OWN_TABLE.meter
-    ):
+    if not (header := _header_of(path)) or recognise(header).meter != OWN_TABLE.meter:
         return options
     usual, titles = by_name(header), find_columns(header, path, options)
     unusual = {name: titles[name] for name in (*TUPLE, "start_time") if name in titles and name not in usual}
@@ -146,8 +146,30 @@ def _with_log_words(path: Path, options: ReadOptions) -> ReadOptions:
 
 def _for_truth_alone(path: Path, options: ReadOptions) -> ReadOptions:
     """The flows are a table too, so a column that the truth lacks is theirs."""
-    header = sheet_header(path) if suffix_of(path) in TABLE_SUFFIXES else []
-    columns = {ours: name for ours, name in options.columns.items() if tidy(name.partition(":")[0]) in header}
+    header = _header_of(path)
+    return _only_about(options, lambda title: title in header)
+
+
+def for_flows_alone(truth: Path, options: ReadOptions, sources: Sequence[object]) -> ReadOptions:
+    """A column that only the truth has is none of the flows'."""
+    theirs = set[str]()
+    for source in sources:
+        if not isinstance(source, Path):
+            return options
+        files = source.rglob("*") if source.is_dir() and not dataset_at(source) else [source]
+        tables = (each for each in files if suffix_of(each) in TABLE_SUFFIXES and not each.samefile(truth))
+        with suppress(StopIteration, FlowlabError, OSError):  # the door will say what is wrong with it
+            theirs.update(_header_of(next(tables)))
+    own = {*_header_of(truth)} - theirs
+    return _only_about(options, lambda title: title not in own)
+
+
+def _header_of(path: Path) -> list[str]:
+    return sheet_header(path) if suffix_of(path) in TABLE_SUFFIXES else []
+
+
+def _only_about(options: ReadOptions, is_kept: Callable[[str], bool]) -> ReadOptions:
+    columns = {ours: name for ours, name in options.columns.items() if is_kept(tidy(name.partition(":")[0]))}
     return replace(
-        options, columns=columns, ignore=tuple(name for name in options.ignore if tidy(name) in header)
+        options, columns=columns, ignore=tuple(name for name in options.ignore if is_kept(tidy(name)))
     )

@@ -22,6 +22,7 @@ _HALF_DAY, _DAY = 12 * 60, 24 * 60  # in minutes
 _BACKWARDS = "it ends before it starts. Check the dates and the 24-hour clock."
 _NEAR = 10 * _DAY * MINUTE  # swapping day and month moves a date by four weeks at least
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d|\d\d? ?[ap]\.?m\b", re.IGNORECASE)
+_SMALL_HOUR = re.compile(r"(?<![^ ])0?[1-6](?=:[\d:.]+$)")
 _AMOUNT = re.compile(r"(\d{1,9}(?:[.,]\d+)?) *([a-z]*) *")
 
 
@@ -39,6 +40,18 @@ class RowTimes(NamedTuple):
         start = _on(date, self.start) or self.date
         end = _on(_date_in(self.end_date or start), self.end) or self.end_date
         return start, end or ("" if self.start else date)
+
+    def in_daytime(self) -> "RowTimes":
+        """The small hours are those of the afternoon."""
+        start, end = (_SMALL_HOUR.sub(lambda hour: str(int(hour[0]) + 12), text) for text in self[:2])
+        return self._replace(start=start, end=end)
+
+    def turns_back_from(self, above: "RowTimes") -> bool:
+        """On one date, the small hours follow the day: they may be its afternoon, or the night after it."""
+        hours = [re.fullmatch(r"(\d\d?):[\d:.]+", each.start) for each in (above, self)]
+        return bool(
+            self.date == above.date and hours[0] and hours[1] and int(hours[1][1]) < 7 <= int(hours[0][1])
+        )
 
     def written(self) -> list[Written]:
         return [read_written(text) for text in self.dated() if text]

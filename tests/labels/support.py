@@ -70,7 +70,9 @@ def chosen(rules, *flows, **options):
     """The pack that --rules gives, for these flows."""
     rows = [Flows(table(*flows))] if flows else []
     traffic = Traffic(samples=lambda _: [("a.pcap", each) for each in rows], flows=lambda: rows)
-    reading = ReadOptions(timezone=options.pop("timezone", None), ignore=options.pop("ignore", ()))
+    reading = ReadOptions(
+        **{name: options.pop(name) for name in ("timezone", "ignore", "clock") & options.keys()}
+    )
     return choose_pack(RuleOptions(rules, **options), reading, traffic)
 
 

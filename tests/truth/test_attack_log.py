@@ -96,6 +96,16 @@ def test_a_heading_labels_nothing(tmp_path, heading):
     assert column("label", log(tmp_path, f"{HEADER}{heading}\n{ROW}{heading}\n"), *EDGES) == INSIDE
 
 
+def test_small_hours_under_the_days_rows_are_asked_about(tmp_path):
+    text = f"Date,{HEADER}2020-01-01,10.0.0.1,,11:30,1:00,A\n2020-01-01,10.0.0.1,,2:00,2:30,B\n"
+    with pytest.raises(FlowlabError, match=r"row 3: it starts at 2:00.* --clock daytime"):
+        log(tmp_path, text)
+    pack = log(tmp_path, text, timezone="UTC", clock="daytime")
+    assert column("label", pack, *at("02:10", "12:10", "14:10")) == ["BENIGN", "A", "B"]
+    pack = log(tmp_path, text.replace("1:00", "13:00"), timezone="UTC", clock="24h")
+    assert column("label", pack, *at("02:10", "12:10", "14:10")) == ["B", "A", "BENIGN"]
+
+
 def test_icmp_has_no_ports_and_one_name(tmp_path):
     pack = log(tmp_path, "attacker,port,protocol,attack\n10.0.0.1,0,ICMP,Ping\nfe80::1,,ICMP,Ping\n")
     flows = {"protocol": 1}, {"protocol": 58, "src_ip": "fe80::1"}, {}
@@ -194,6 +204,7 @@ def test_a_clock_offset_is_added_to_its_times(tmp_path):
         (HEADER + ROW.replace("2020-01-01 11:20", ""), "row 2 has no end"),
         ("Date,Attacker,Attack\n2020-01-01,10.0.0.1,A\n,10.0.0.3,B\n", "row 3 has no date"),
         ("Date,Slot,Attacker,Victim,Attack\n2020-01-01,9:00-9:30,10.0.0.1,*,A\n", "start_time=slot"),
+        (HEADER + ROW.replace("Scan", "# Scan"), "row 2: '# Scan' looks like a comment"),
         (f"Family,{HEADER}Normal,{ROW}", "row 2: its family is benign"),
         (HEADER + ROW.replace("10.0.0.1", "(Kali)"), "row 2: .* is not an address"),
         (HEADER + ROW + ROW.replace("10.0.0.2", "-"), "row 3 has no victim"),

@@ -149,6 +149,22 @@ def test_a_workbook_with_a_title_headings_and_merged_cells(build, tmp_path):
     book.save(tmp_path / "log.xlsx")
     assert build(tmp_path / "log.xlsx")["labels"] == {"BENIGN": 3, "Scan": 1, "Guessing": 2}
     assert stored(tmp_path / "out", "rule")[3:] == ["row-4", "row-5", "row-5"]
+    book.active["F5"].font = openpyxl.styles.Font(strike=True)
+    book.save(tmp_path / "log.xlsx")
+    with pytest.raises(FlowlabError, match="row 5 is struck through"):
+        build(tmp_path / "log.xlsx")
+
+
+def test_options_about_the_truths_columns_serve_every_source(tmp_path):
+    flowlab.build(LAB, out=tmp_path / "dataset")
+    flowlab.export(tmp_path / "dataset", out=tmp_path / "flows.csv")
+    rules = written(tmp_path, "Who,Victim,Date,Attack,NAT\n192.0.2.66,*,2025-03-10,Scan,192.0.2.1\n", "a.csv")
+    options = {"rules": rules, "timezone": "UTC", "column": {"src_ip": "Who"}, "ignore_column": ["NAT"]}
+    for source in (LAB, tmp_path / "dataset", tmp_path / "flows.csv"):
+        manifest = flowlab.label(source, out=tmp_path / "out", force=True, **options)
+        assert manifest["labels"] == THREE_AND_THREE
+    assert flowlab.audit(tmp_path / "out", **options).outcomes["agree"] == 6
+    assert flowlab.read(LAB, **options)["label"].to_pylist() == stored(tmp_path / "out")
 
 
 @pytest.mark.parametrize("by_label", [False, True])
