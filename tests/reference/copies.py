@@ -30,7 +30,8 @@ def verdicts(packets):
 
     witnesses, telling = defaultdict(list), set()
     for packet in packets:
-        if packet.number not in before and (sightings := _sightings(packet, after)):
+        sightings = 0 if packet.number in before else _sightings(packet, after)
+        if sightings == 1 or (sightings and (packet.ip_id or packet.flags & TH_SYN or _is_data(packet))):
             witnesses[packet.time // SLOT].append(Witness(packet, sightings))
             telling.add(packet.number)
 
@@ -43,9 +44,9 @@ def verdicts(packets):
             while found.get(original.number):
                 original, sighting = before[original.number], sighting + 1
             neighbours = conversation[max(place - 16, 0) : place + 17]
-            is_proven = sighting <= _times_recorded(packet, witnesses) or (
-                original.number in telling and _counts_up(packet, neighbours)
-            )
+            times, is_own = _times_recorded(packet, witnesses)
+            is_expected = sighting <= times and (is_own or _fits(packet, times, before, after))
+            is_proven = is_expected or (original.number in telling and _counts_up(packet, neighbours))
             found[packet.number] = original if is_proven and packet.time - original.time <= REACH else None
     return found
 
@@ -69,13 +70,20 @@ def _is_data(packet):
 
 
 def _sightings(first, after):
-    """0 for repeats that prove nothing."""
+    """0 for a flood."""
     run = [first]
     while run[-1].number in after:
         run.append(after[run[-1].number])
-    is_telling = first.ip_id or first.flags & TH_SYN or _is_data(first)
     is_short = len(run) <= (64 if first.to_group else 8) and run[-1].time - first.time <= REACH
-    return len(run) if len(run) == 1 or (is_telling and is_short) else 0
+    return len(run) if is_short else 0
+
+
+def _fits(packet, times, before, after):
+    first = packet
+    while first.number in before:
+        first = before[first.number]
+    sightings = _sightings(first, after)
+    return sightings and (packet.to_group or sightings % times == 0)
 
 
 def _counts_up(packet, neighbours):
@@ -101,10 +109,10 @@ def _times_recorded(packet, witnesses):
         is_own = scope is pairs or scope is senders
         is_majority_enough = is_own or (scope is of_its_kind and packet.to_group)
         if sum(counts.values()) > singles and (is_majority_enough or not singles):
-            return max(sorted(counts), key=counts.get)
+            return max(sorted(counts), key=counts.get), is_own
         if singles and is_own:
             break
-    return 1
+    return 1, True
 
 
 def _serials_vary(witnesses, times):

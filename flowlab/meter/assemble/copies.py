@@ -12,7 +12,7 @@ import numpy as np
 from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel, pasted
 from flowlab.kernels.memory import Scratch
 from flowlab.meter.assemble.bundles import Bundle
-from flowlab.meter.assemble.proof import SLOT, Proof, hosts_of, times_recorded
+from flowlab.meter.assemble.proof import SLOT, Proof, Recorded, hosts_of, times_recorded
 from flowlab.meter.assemble.storage import WorkSpace
 from flowlab.meter.decode.records import (
     COPY,
@@ -109,8 +109,8 @@ def survey(
             unjudged = min(unjudged, packet.time)
             continue
         packet.marks |= JUDGED
-        sightings = _telling_sightings(packets, index, search.links) if is_searched and link.after else 1
-        if not sightings:
+        sightings = _count_sightings(packets, index, search.links) if is_searched and link.after else 1
+        if sightings != 1 and not (sightings and _is_sent_once(packet)):
             continue
         slot, serial = packet.time // SLOT, _serial(packet)
         hosts = (pairs[1] if packet.side else pairs[0]) | wide(packet.marks & TO_GROUP)
@@ -201,17 +201,20 @@ def _is_shared(earlier: Record, later: Record, taps: int) -> bool:
 
 
 @helper
-def _telling_sightings(packets: Array, first: int, links: Array) -> int:
-    """How often a packet was recorded, if nobody would send it twice and it is no flood's. Otherwise 0."""
+def _count_sightings(packets: Array, first: int, links: Array) -> int:
+    """How often a packet was recorded, or 0 if its repeats go on like a flood's."""
     packet, at, sightings = packets[first], first, 1
-    if not (packet.marks & HAS_ID or packet.flags & SYN or (packet.flags and packet.length)):
-        return 0
     most = MOST_GROUP_SIGHTINGS if packet.marks & TO_GROUP else MOST_SIGHTINGS
     while links[at].after:
         at, sightings = at + wide(links[at].after), sightings + 1
         if sightings > most or not _is_in_reach(packets, first, at):
             return 0
     return sightings
+
+
+@pasted
+def _is_sent_once(packet: Record) -> bool:
+    return bool(packet.marks & HAS_ID or packet.flags & SYN or (packet.flags and packet.length))
 
 
 @pasted
@@ -243,7 +246,8 @@ def _waits(packet: Record) -> bool:
 @pasted
 def _judge_key(packets: Array, key: Record, until: int, links: Array, proof: Proof) -> int:
     pairs, staying = hosts_of(key), 0
-    slot = group = a_times = b_times = -1
+    slot = group = -1
+    a_times = b_times = Recorded(1, True)
     for index in range(len(packets)):
         packet = packets[index]
         if packet.time >= until:
@@ -260,7 +264,8 @@ def _judge_key(packets: Array, key: Record, until: int, links: Array, proof: Pro
             at, sightings = at - wide(links[at].before), sightings + 1
         original = packets[at]
         is_in_reach = at < index and not original.marks & COPY and _is_in_reach(packets, at, index)
-        is_expected = sightings <= (b_times if packet.side else a_times)
+        times, is_own = b_times if packet.side else a_times
+        is_expected = sightings <= times and (is_own or _fits(packets, index, times, links))
         if is_in_reach and (is_expected or (original.marks & TELLS and _id_counts_up(packets, index))):
             packet.marks |= COPY
             original.marks |= CROSSES_NETWORKS if packet.network != original.network else 0
@@ -268,6 +273,21 @@ def _judge_key(packets: Array, key: Record, until: int, links: Array, proof: Pro
         else:
             staying += 1
     return staying
+
+
+@helper
+def _fits(packets: Array, index: int, times: int, links: Array) -> bool:
+    """Other senders' number explains a few sightings that it divides, and never a flood."""
+    first = index
+    for _ in range(MOST_GROUP_SIGHTINGS):
+        if not links[first].before:
+            break
+        first -= wide(links[first].before)
+    if packets[first].marks & REPEAT or not _is_in_reach(packets, first, index):
+        return False
+    sightings = _count_sightings(packets, first, links)
+    # A broadcast comes from as many ports as are up.
+    return sightings > 0 and (sightings % times == 0 or packets[index].marks & TO_GROUP != 0)
 
 
 @helper

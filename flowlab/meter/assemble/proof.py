@@ -55,6 +55,11 @@ class Proof(NamedTuple):
     totals: Array  # room for one window's tallies, by sightings
 
 
+class Recorded(NamedTuple):
+    times: int
+    is_own: bool  # shown by the sender's own packets
+
+
 def proven_until(surveyed: int) -> int:
     """Repeats before this time have all their evidence."""
     return END_OF_TIME if surveyed == END_OF_TIME else (surveyed // SLOT - 1) * SLOT
@@ -123,7 +128,7 @@ def hosts_of(key: Record) -> tuple[int, int]:
 
 
 @helper
-def times_recorded(proof: Proof, hosts: int, slot: int) -> int:
+def times_recorded(proof: Proof, hosts: int, slot: int) -> Recorded:
     """The usual number, if most of the sender's packets were recorded more than once.
 
     Other senders' packets decide only if they all agree, or if a switch floods them alike, as to a group.
@@ -140,10 +145,10 @@ def times_recorded(proof: Proof, hosts: int, slot: int) -> int:
         is_about_sender = scope & _SENDER != 0
         is_flooded = scope == _KIND and hosts & TO_GROUP != 0
         if repeated > singles and (is_about_sender or is_flooded or not singles):
-            return usual
+            return Recorded(usual, is_about_sender)
         if singles and is_about_sender:
             break
-    return 1
+    return Recorded(1, True)
 
 
 @inlined

@@ -89,6 +89,14 @@ def test_a_mirrored_flood_stays_whole_if_nothing_proves_it(lab):
     assert (built.skipped, built.notes["repeats"]) == (0, 601)
 
 
+@pytest.mark.parametrize("kind", ["each datagram thrice", "a flood in pairs", "a flood with jitter"])
+def test_other_senders_copies_explain_a_pair_and_no_flood(lab, kind):
+    lone = timed([frames.udp(Endpoint("2001:db8::77", 123), B6, b"time")])
+    repeats = really_repeated(Random(1), A6, B6)[kind]
+    built = lab.build(by_time(with_copies(upload() + lone, 5 * MICROSECOND) + repeats))
+    assert built.skipped == len(upload() + lone)
+
+
 def test_random_ids_that_meet_by_chance_are_no_copies(lab):
     rng, packet = Random(1), ethernet(frames.udp(A, B, bytes(64)))
     flood = [Frame(START + n * 2000, packet[:18] + rng.randbytes(2) + packet[20:]) for n in range(40_000)]
