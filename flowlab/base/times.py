@@ -16,7 +16,7 @@ PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 OFFSET = r"Z|UTC|GMT|(?:UTC|GMT)?[+-][0-9]{1,2}(?::?[0-9]{2})?"
 
 _EXAMPLE = "2017-07-04 13:30:00"
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # Java and spreadsheets write AM and PM in the computer's language. These are without dots and spaces.
 _AM = ("am", "上午", "午前", "오전", "vorm", "öö", "sa", "dop", "πμ", "ص", "damanhã")
@@ -101,7 +101,7 @@ def parse_time(text: str, zone: tzinfo | None, day_first: bool | None = None) ->
 def format_time(nanoseconds: int, zone: tzinfo = UTC) -> str:
     """As `parse_time` reads it, with no more decimals than it needs."""
     seconds, fraction = divmod(int(nanoseconds), SECOND)
-    text = (_EPOCH + timedelta(seconds=seconds)).astimezone(zone).isoformat(" ")
+    text = (EPOCH + timedelta(seconds=seconds)).astimezone(zone).isoformat(" ")
     decimals = f".{fraction:09d}".removesuffix("000").removesuffix("000").removesuffix(".000")
     return text[:19] + decimals + text[19:].replace("+00:00", "Z")
 
@@ -223,7 +223,7 @@ def _after(start: int, digits: int, power: int) -> Time:
 
 
 def _nanoseconds(time: datetime) -> int:
-    return (time - _EPOCH) // timedelta(seconds=1) * SECOND
+    return (time - EPOCH) // timedelta(seconds=1) * SECOND
 
 
 def _why_unreadable(text: str) -> str:

@@ -32,8 +32,8 @@ def tell(message: str) -> None:
     _write(sys.stderr, message)
 
 
-def out_name(out: Path) -> Path:
-    return Path("stdout") if is_stdout(out) else out
+def out_name(out: Path) -> str:
+    return "stdout" if is_stdout(out) else str(out)
 
 
 def fail_check(reason: str | None = None) -> NoReturn:

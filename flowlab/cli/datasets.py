@@ -21,7 +21,6 @@ from flowlab.labels.options import RuleOptions
 from flowlab.meter.options import FlowOptions
 from flowlab.tables.options import ReadOptions
 
-_DATASET = Argument("dataset", "DATASET", "A folder from 'flowlab build' or 'flowlab label'.")
 _FOR_CAPTURES = (RuleOptions, FlowOptions, Resources, ReadOptions)
 
 
@@ -80,16 +79,24 @@ def export(call: Call, dataset: tuple[Path, ...], out: Path, features: tuple[obj
     if any(map(holds_captures, dataset)):
         prepare_kernels(features)
     exported = call()
-    if "built" in exported:
-        show(*build_summary(exported["built"], out_name(out)))
+    built = exported.get("built")
+    if built and built["flows"] == exported["flows"]:
+        show(*build_summary(built, out_name(out)))
     else:
-        show(f"Wrote {counted(exported['flows'], 'flow')} to {out_name(out)}")
+        of_captures = build_summary(built, "the captures") if built else ()
+        show(*of_captures, f"Wrote {counted(exported['flows'], 'flow')} to {out_name(out)}")
     if exported["withheld"]:
         show(f"Left out, to keep addresses and names secret: {', '.join(map(repr, exported['withheld']))}")
 
 
 @command(
-    SOURCES, out("DATASET", "The folder to write."), RuleOptions, FlowOptions, Threads, ReadOptions, FORCE
+    SOURCES,
+    out("DATASET|FILE", "The folder to write; or a table, as x.csv."),
+    RuleOptions,
+    FlowOptions,
+    Threads,
+    ReadOptions,
+    FORCE,
 )
 def combine(call: Call, out: Path) -> None:
     """Join sources of one meter into one dataset, with each flow's origin.
@@ -107,17 +114,20 @@ def combine(call: Call, out: Path) -> None:
 
 
 @command(
-    _DATASET,
-    option("--pcap-dir DIR", "A folder with its captures, or one of them.", multiple=True, required=True),
+    Argument("dataset", "DATASET|CAPTURE", "A dataset, or captures to measure and label now."),
+    option("--pcap-dir DIR", "A folder with the dataset's captures, or one of them.", multiple=True),
     out("FILE.pcapng|DIR", "The capture to write, or with --per-flow the folder."),
     option("--label NAME", "Take the flows with this label.", type=str, multiple=True),
     option("--rule ID", "Take the flows that this rule labelled.", type=str, multiple=True),
     option("--flow FLOW_ID", "Take this flow.", "--flow-id", "flow_id", type=int, multiple=True),
     option("--per-flow", "Write a pcap for each flow, in a folder for each class."),
+    RuleOptions,
+    FlowOptions,
     Threads,
+    ReadOptions,
     FORCE,
 )
-def extract(call: Call, out: Path) -> None:
+def extract(call: Call, out: Path, features: tuple[object, ...]) -> None:
     """Write the packets behind flows, with labels as comments, for Wireshark.
 
     --label, --rule and --flow may be repeated and mixed; each adds flows. With --per-flow and none of them,
@@ -127,13 +137,14 @@ def extract(call: Call, out: Path) -> None:
     Example:
       flowlab extract cicids2017 --pcap-dir PCAPs --label Heartbleed --out heartbleed.pcapng
     """
-    prepare_kernels()
+    prepare_kernels(features)
     extracted = call()
     show(f"Wrote {counted(extracted['packets'], 'packet')} of {counted(extracted['flows'], 'flow')} to {out}")
 
 
 @command(
-    _DATASET, option("--pcap-dir DIR", "Also check the captures, which are in this folder.", multiple=True)
+    Argument("dataset", "DATASET", "A folder from 'flowlab build' or 'flowlab label'."),
+    option("--pcap-dir DIR", "Also check the captures, which are in this folder.", multiple=True),
 )
 def verify(call: Call) -> None:
     """Check a dataset against its manifest. Exits with 1 if it differs.

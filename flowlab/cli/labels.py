@@ -35,7 +35,7 @@ _FOR_A_PACK = (
 
 @command(
     SOURCES,
-    out("DATASET", "The folder to write. With --force, it may be the source."),
+    out("DATASET|FILE", "The folder to write, which with --force may be the source; or a table, as x.csv."),
     RuleOptions,
     Threads,
     ReadOptions,

@@ -36,31 +36,24 @@ def build(
     `rules=None` leaves the flows unlabelled. `features` lists names of sets, and functions under
     `flowlab.feature`. `memory` is bytes, or text such as "800MB".
     """
-    paths, choose = path_list(captures) + path_list(pcap_dir or ()), partial(choose_pack, labelling, options)
+    paths = path_list(captures) + path_list(pcap_dir or ())
+    build_in = partial(
+        build_dataset,
+        paths,
+        metering=metering,
+        resources=resources,
+        choose=partial(choose_pack, labelling, options),
+        attempted=labelling.attempted,
+    )
     if not names_a_file(out):
-        manifest = build_dataset(
-            paths,
-            out,
-            metering,
-            resources,
-            choose=choose,
-            attempted=labelling.attempted,
-            scheduler=scheduler,
-            resume=resume,
-            force=force,
-        )
-        return with_tables(manifest)
+        return with_tables(build_in(out=out, scheduler=scheduler, resume=resume, force=force))
     if scheduler or resume:
         raise FlowlabError(
             f"{'--scheduler' if scheduler else '--resume'} needs a dataset. Give --out a folder, and then "
             f"run 'flowlab export FOLDER --out {out}'."
         )
-    from flowlab.exports.flat import flat_file  # a plain build has no use for these
-    from flowlab.sources.captures import MeasuredCaptures, Metering
-    from flowlab.sources.flow_source import FlowSource
+    from flowlab.exports.flat import through_a_dataset  # a plain build has no use for it
 
     check_spares_inputs(out, [*paths, *labelling.paths()])
-    with at_most(job_count(resources.jobs)), flat_file(out, None, force=force) as write:
-        built = MeasuredCaptures(paths, Metering(metering, choose, labelling.attempted, resources))
-        write(FlowSource([built], paths), list(built.column_names), None)
-    return with_tables(built.manifest)
+    with at_most(job_count(resources.jobs)):
+        return with_tables(through_a_dataset(out, partial(build_in, is_temporary=True), force=force))

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.options import Threads, takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.parallel import at_most, job_count
-from flowlab.base.paths import StrPath
+from flowlab.base.paths import StrPath, names_a_file
 from flowlab.commands.opening import check_needs_captures, open_source
 from flowlab.dataset.entries import Manifest
 from flowlab.dataset.stored import check_spares_inputs, dataset_at
@@ -47,6 +48,11 @@ def combine(
     check_spares_inputs(
         out, [*(each for each in given.values() if isinstance(each, Path)), *labelling.paths()]
     )
+    if names_a_file(out):
+        from flowlab.exports.flat import through_a_dataset
+
+        groups = {"labelling": labelling, "metering": metering, "options": options, "resources": resources}
+        return through_a_dataset(out, partial(combine, given, **groups), force=force)
     if options.ignore and any(isinstance(each, Path) and dataset_at(each) for each in given.values()):
         raise FlowlabError("A dataset keeps its columns. Leave out --ignore-column.")
     with at_most(job_count(resources.jobs)), whole_folder(out, "dataset", force=force) as folder:

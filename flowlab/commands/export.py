@@ -11,9 +11,9 @@ from flowlab.base.paths import StrPath
 from flowlab.commands.opening import check_needs_captures, open_source
 from flowlab.dataset.entries import Manifest
 from flowlab.dataset.stored import check_spares_inputs
+from flowlab.exports import cicflowmeter, cicflowmeter_4, netflow, zeek
 from flowlab.exports.anonymity import Anonymizer, read_key, safe_columns
 from flowlab.exports.flat import flat_file
-from flowlab.exports.layouts import LAYOUTS
 from flowlab.exports.options import Credit
 from flowlab.exports.publishing import published
 from flowlab.labels.options import RuleOptions
@@ -25,6 +25,7 @@ from flowlab.sources.frames import Frame
 from flowlab.tables.options import ReadOptions
 from flowlab.truth.packs import stored_pack
 
+LAYOUTS = {each.name: each for tool in (cicflowmeter, cicflowmeter_4, zeek, netflow) for each in tool.LAYOUTS}
 FORMATS = ("csv", *LAYOUTS, "dataset")
 
 
@@ -65,12 +66,11 @@ def export(
     inputs = [each for each in (*given, anonymize) if isinstance(each, str | os.PathLike)]
     check_spares_inputs(out, [*inputs, *labelling.paths()])
 
-    with (
-        at_most(job_count(resources.jobs)),
-        published(out, credit, force=force)
-        if format == "dataset"
-        else flat_file(out, layout, force=force) as write,
-    ):
+    if format == "dataset":
+        output = published(out, credit, force=force)
+    else:
+        output = flat_file(out, layout, options.timezone or "UTC", force=force)
+    with at_most(job_count(resources.jobs)), output as write:
         for_layout = layout.metering_with(metering) if layout else metering
         source = open_source(given, options, labelling, for_layout, resources=resources, only_copies=True)
         check_needs_captures(source, labelling, metering)

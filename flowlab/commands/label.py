@@ -10,7 +10,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.options import Threads, takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.parallel import at_most, in_order, job_count
-from flowlab.base.paths import StrPath
+from flowlab.base.paths import StrPath, names_a_file
 from flowlab.base.progress import log
 from flowlab.base.wording import first_few
 from flowlab.commands.opening import open_with_pack
@@ -24,7 +24,7 @@ from flowlab.labels.engine.tally import Tally
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import AUTO, RuleOptions
 from flowlab.report.notebook import with_tables
-from flowlab.sources.flow_source import SOURCE_FILE, FlowSource, Sources
+from flowlab.sources.flow_source import SOURCE_FILE, FlowSource, Sources, listed
 from flowlab.sources.paths import recorded_folders
 from flowlab.sources.relabel import NewPart, PlacedParts, SameParts
 from flowlab.tables.options import ReadOptions
@@ -47,6 +47,13 @@ def label(
     `rules` is "auto", a shipped pack's name, a pack file, any other form of ground truth, or "none".
     `attempted` is "keep", "benign" or "drop". With `force`, `out` may be the source itself.
     """
+    if names_a_file(out):
+        from flowlab.exports.flat import through_a_dataset
+
+        given = listed(sources.paths if isinstance(sources, FlowSource) else sources)
+        check_spares_inputs(out, [*(each for each in given if isinstance(each, Path)), *labelling.paths()])
+        relabel = partial(label, given, labelling=labelling, options=options, resources=resources)
+        return through_a_dataset(out, relabel, force=force)
     attempted = labelling.attempted
     with at_most(job_count(resources.jobs)):
         wanted = replace(labelling, rules=labelling.rules or "none")

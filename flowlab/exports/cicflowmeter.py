@@ -1,10 +1,9 @@
 """Our flows in the columns, units and definitions of the corrected CICFlowMeter (Engelen et al.).
 
 The tool has changed since Liu et al. published its rows in 2022, so there are two sets of definitions.
-The layouts of the uncorrected tool have its headers, and the newer definitions.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, replace
 from functools import cached_property, partial
 from typing import ClassVar
@@ -15,8 +14,7 @@ import pyarrow.compute as pc
 
 from flowlab.base import arrow, arrow_views
 from flowlab.exports.connection_starts import ConnectionStarts, RememberedStarts, stored_starts
-from flowlab.exports.layout import Convert, Layout
-from flowlab.exports.selection import class_names
+from flowlab.exports.layout import Layout, class_names
 from flowlab.kernels.compiled import Array
 from flowlab.labels.language.pack import ATTEMPT_CATEGORIES
 from flowlab.meter.decode.layers import ICMP, TCP, UDP
@@ -37,34 +35,9 @@ _SIDES = {"Fwd": "fwd", "Bwd": "bwd"}
 _Cells = Iterator[tuple[str, Array | pa.ChunkedArray]]
 
 # It has no idle timeout, but a silence this long outlasts the active one.
-_TIMEOUTS = FlowOptions(idle_timeout=120, active_timeout=120)
+TIMEOUTS = FlowOptions(idle_timeout=120, active_timeout=120)
 # It counts every copy of a packet, so its published files and their models do.
-METERING = replace(_TIMEOUTS, keep_duplicates=True)
-
-_ADDED_SINCE_VERSION_4 = (
-    *("Fwd RST Flags", "Bwd RST Flags", "Bwd Act Data Pkts", "Bwd Seg Size Min", "ICMP Code", "ICMP Type"),
-    *("Fwd TCP Retrans. Count", "Bwd TCP Retrans. Count", "Total TCP Retrans. Count"),
-    "Total Connection Flow Time",
-)
-# As in the published files, with their stray spaces, and with one column twice.
-_TITLES_OF_2017 = (
-    "Flow ID, Source IP, Source Port, Destination IP, Destination Port, Protocol, Timestamp, Flow Duration,"
-    " Total Fwd Packets, Total Backward Packets,Total Length of Fwd Packets, Total Length of Bwd Packets,"
-    " Fwd Packet Length Max, Fwd Packet Length Min, Fwd Packet Length Mean, Fwd Packet Length Std,"
-    "Bwd Packet Length Max, Bwd Packet Length Min, Bwd Packet Length Mean, Bwd Packet Length Std,"
-    "Flow Bytes/s, Flow Packets/s, Flow IAT Mean, Flow IAT Std, Flow IAT Max, Flow IAT Min,Fwd IAT Total,"
-    " Fwd IAT Mean, Fwd IAT Std, Fwd IAT Max, Fwd IAT Min,Bwd IAT Total, Bwd IAT Mean, Bwd IAT Std,"
-    " Bwd IAT Max, Bwd IAT Min,Fwd PSH Flags, Bwd PSH Flags, Fwd URG Flags, Bwd URG Flags,"
-    " Fwd Header Length, Bwd Header Length,Fwd Packets/s, Bwd Packets/s, Min Packet Length,"
-    " Max Packet Length, Packet Length Mean, Packet Length Std, Packet Length Variance,FIN Flag Count,"
-    " SYN Flag Count, RST Flag Count, PSH Flag Count, ACK Flag Count, URG Flag Count, CWE Flag Count,"
-    " ECE Flag Count, Down/Up Ratio, Average Packet Size, Avg Fwd Segment Size, Avg Bwd Segment Size,"
-    " Fwd Header Length,Fwd Avg Bytes/Bulk, Fwd Avg Packets/Bulk, Fwd Avg Bulk Rate, Bwd Avg Bytes/Bulk,"
-    " Bwd Avg Packets/Bulk,Bwd Avg Bulk Rate,Subflow Fwd Packets, Subflow Fwd Bytes, Subflow Bwd Packets,"
-    " Subflow Bwd Bytes,Init_Win_bytes_forward, Init_Win_bytes_backward, act_data_pkt_fwd,"
-    " min_seg_size_forward,Active Mean, Active Std, Active Max, Active Min,Idle Mean, Idle Std, Idle Max,"
-    " Idle Min, Label"
-)
+_AS_THAT_TOOL = replace(TIMEOUTS, keep_duplicates=True)
 
 
 class _Rows:
@@ -99,10 +72,10 @@ class _Rows:
         return value if name.endswith(("_mean", "_std")) else _whole(value.round())
 
 
-class _Corrected:
+class Corrected:
     """Converts the parts of one dataset. Threads may share it."""
 
-    def __init__(self, dataset: Dataset, *, as_published: bool) -> None:
+    def __init__(self, dataset: Dataset, *, as_published: bool = False) -> None:
         self._as_published = as_published
         self._starts = stored_starts(dataset)
         pack = stored_pack(dataset.folder, dataset.manifest) if as_published else None
@@ -130,39 +103,9 @@ class _Corrected:
         )
 
 
-def _version_4(dataset: Dataset) -> Convert:
-    corrected = _Corrected(dataset, as_published=False)
-
-    def convert(table: pa.Table, rows_before: int) -> pa.Table:
-        """That tool writes the local time of its machine. Ours names its zone, so that no reader guesses."""
-        theirs = corrected(table, rows_before).drop_columns(_ADDED_SINCE_VERSION_4)
-        times = theirs["Timestamp"].cast(pa.timestamp("us", "UTC"))
-        return theirs.set_column(theirs.column_names.index("Timestamp"), "Timestamp", times)
-
-    return convert
-
-
-def _files_of_2017(dataset: Dataset) -> Convert:
-    version_4 = _version_4(dataset)
-
-    def convert(table: pa.Table, rows_before: int) -> pa.Table:
-        theirs = version_4(table, rows_before)
-        place = theirs.column_names.index("Fwd Bytes/Bulk Avg")
-        theirs = theirs.add_column(place, "again", theirs["Fwd Header Length"])
-        return theirs.rename_columns(_TITLES_OF_2017.split(","))
-
-    return convert
-
-
-_CORRECTED_VALUES = (
-    "The headers are those of the original CICFlowMeter, and the values are the corrected ones. "
-    "A model of that tool's own files has learnt its bugs, and may not fit these."
-)
 LAYOUTS = (
-    Layout("cicflowmeter", partial(_Corrected, as_published=False), ("cic",), _TIMEOUTS),
-    Layout("cicflowmeter-2022", partial(_Corrected, as_published=True), ("cic",), METERING),
-    Layout("cicflowmeter-4", _version_4, ("cic",), _TIMEOUTS, notice=_CORRECTED_VALUES),
-    Layout("cicids2017", _files_of_2017, ("cic",), _TIMEOUTS, notice=_CORRECTED_VALUES),
+    Layout("cicflowmeter", Corrected, ("cic",), TIMEOUTS),
+    Layout("cicflowmeter-2022", partial(Corrected, as_published=True), ("cic",), _AS_THAT_TOOL),
 )
 
 
@@ -173,7 +116,7 @@ class MeterFeatures:
     """
 
     FEATURES = ("cic",)
-    OPTIONS: ClassVar = {name: value for name, value in asdict(METERING).items() if value}
+    OPTIONS: ClassVar = {name: value for name, value in asdict(_AS_THAT_TOOL).items() if value}
 
     def __init__(self, *, as_published: bool) -> None:
         self._as_published, self._starts = as_published, RememberedStarts()
@@ -182,7 +125,7 @@ class MeterFeatures:
     def convert(self, table: pa.Table) -> pa.Table:
         """The features as `flowlab.read` gives them from that tool's files, and our identifiers."""
         rows = _Rows(table, self._as_published)
-        written = MemoryTable(_table([*_numbers(rows).items(), *_features(rows, self._starts)]))
+        written = MemoryTable(_table([*_numbers(rows), *_features(rows, self._starts)]))
         self._theirs = self._theirs or FlowTable(written, NO_OPTIONS)
         read = self._theirs.converted(written.table)
         ours = [name for name in table.column_names if name in IDENTIFIERS or name in LABEL_COLUMNS]
@@ -197,55 +140,54 @@ def _table(cells: Iterable[tuple[str, Array | pa.ChunkedArray]]) -> pa.Table:
     )
 
 
+def _numbers(rows: _Rows) -> _Cells:
+    is_known = rows.has_ports | np.isin(rows["protocol"], (ICMP,) if rows.as_published else (ICMP, _IGMP))
+    yield "Src Port", rows.transport("src_port")
+    yield "Dst Port", rows.transport("dst_port")
+    yield "Protocol", np.where(is_known, rows["protocol"], 0)
+
+
+def _identity(rows: _Rows) -> _Cells:
+    ends = {"Src IP": rows.table["src_ip"], "Dst IP": rows.table["dst_ip"]}
+    ends |= {title: arrow.from_numpy(numbers) for title, numbers in _numbers(rows)}
+    words = (each.cast(pa.string()) for each in ends.values())
+    yield "Flow ID", pc.binary_join_element_wise(*words, *arrow.from_strings(["-"]))
+    for title in ("Src IP", "Src Port", "Dst IP", "Dst Port", "Protocol"):
+        yield title, ends[title]
+    yield "Timestamp", arrow.from_numpy(rows["start_time"] // 1000, pa.timestamp("us"))
+
+
 def _features(rows: _Rows, starts: ConnectionStarts) -> _Cells:
     yield from _volume_and_timing(rows)
     yield from _flags_and_lengths(rows)
     yield from _bulks_and_subflows(rows)
-    yield from _published_tail(rows) if rows.as_published else _tail(rows)
+    yield from _openings(rows)
+    yield from _times(rows, "Active", "burst")
+    yield from _times(rows, "Idle", "idle")
+    for field in ("Code", "Type"):
+        yield f"ICMP {field}", np.where(rows["protocol"] == ICMP, rows[f"icmp_{field.lower()}"], -1)
     elapsed = _whole(((rows["end_time"] - starts(rows.table)) / 1000).round())
     if rows.as_published:
         yield "Total TCP Flow Time", np.where(rows["protocol"] == TCP, elapsed, 0)
     else:
+        yield from _both("{} TCP Retrans. Count", rows.__getitem__, "{}_retrans_count")
+        yield "Total TCP Retrans. Count", rows["fwd_retrans_count"] + rows["bwd_retrans_count"]
         yield "Total Connection Flow Time", np.where(np.isin(rows["protocol"], (TCP, UDP)), elapsed, 0)
-
-
-def _numbers(rows: _Rows) -> dict[str, Array]:
-    is_known = rows.has_ports | np.isin(rows["protocol"], (ICMP,) if rows.as_published else (ICMP, _IGMP))
-    ports = {"Src Port": rows.transport("src_port"), "Dst Port": rows.transport("dst_port")}
-    return ports | {"Protocol": np.where(is_known, rows["protocol"], 0)}
-
-
-def _identity(rows: _Rows) -> _Cells:
-    source, destination = rows.table["src_ip"], rows.table["dst_ip"]
-    numbers = [*_numbers(rows).values()]
-    words = (arrow.from_numpy(each).cast(pa.string()) for each in numbers)
-    yield "Flow ID", pc.binary_join_element_wise(source, destination, *words, *arrow.from_strings(["-"]))
-    yield from (
-        ("Src IP", source),
-        ("Src Port", numbers[0]),
-        ("Dst IP", destination),
-        ("Dst Port", numbers[1]),
-    )
-    yield "Protocol", numbers[2]
-    yield "Timestamp", arrow.from_numpy(rows["start_time"] // 1000, pa.timestamp("us"))
 
 
 def _volume_and_timing(rows: _Rows) -> _Cells:
     yield "Flow Duration", rows.microseconds("duration")
     yield "Total Fwd Packet", rows["fwd_pkt_count"]
     yield "Total Bwd packets", rows["bwd_pkt_count"]
-    for title, side in _SIDES.items():
-        yield f"Total Length of {title} Packet", rows.transport(f"{side}_byte_count")
+    yield from _both("Total Length of {} Packet", rows.transport, "{}_byte_count")
     for title, side in _SIDES.items():
         for statistic in ("Max", "Min", "Mean", "Std"):
             yield f"{title} Packet Length {statistic}", rows.transport(f"{side}_pkt_len_{statistic.lower()}")
     # Without a duration, it now writes -1. In 2022 it divided by zero.
     no_byte_rate = np.where(rows.transport("byte_count"), np.inf, np.nan) if rows.as_published else -1
+    no_packet_rate = np.inf if rows.as_published else -1
     yield "Flow Bytes/s", np.where(rows["duration"], rows.transport("bytes_per_s"), no_byte_rate)
-    yield (
-        "Flow Packets/s",
-        np.where(rows["duration"], rows["pkts_per_s"], np.inf if rows.as_published else -1),
-    )
+    yield "Flow Packets/s", np.where(rows["duration"], rows["pkts_per_s"], no_packet_rate)
     yield from _times(rows, "Flow IAT", "flow_iat")
     for title, side in _SIDES.items():
         yield f"{title} IAT Total", rows.microseconds(f"{side}_iat_total")
@@ -260,10 +202,9 @@ def _flags_and_lengths(rows: _Rows) -> _Cells:
             if flag == "RST" and rows.as_published:
                 count = count - np.where(rows.began(side), rows["first_pkt_rst"], 0)
             yield f"{title} {flag} Flags", count
-    for title, side in _SIDES.items():
-        total = rows.transport(f"{side}_header_bytes")
-        yield f"{title} Header Length", _whole(total.astype(np.int16)) if rows.as_published else total
-    yield from ((f"{title} Packets/s", rows[f"{side}_pkts_per_s"]) for title, side in _SIDES.items())
+    for title, total in _both("{} Header Length", rows.transport, "{}_header_bytes"):
+        yield title, _whole(total.astype(np.int16)) if rows.as_published else total
+    yield from _both("{} Packets/s", rows.__getitem__, "{}_pkts_per_s")
     for statistic in ("Min", "Max", "Mean", "Std"):
         yield f"Packet Length {statistic}", rows.transport(f"pkt_len_{statistic.lower()}")
     yield "Packet Length Variance", rows.transport("pkt_len_std") ** 2
@@ -271,10 +212,7 @@ def _flags_and_lengths(rows: _Rows) -> _Cells:
         yield f"{flag} Flag Count", rows[f"{flag.lower().replace('cwr', 'cwe')}_flag_count"]
     yield "Down/Up Ratio", _ratio(rows["bwd_pkt_count"], rows["fwd_pkt_count"])
     yield "Average Packet Size", rows.transport("pkt_len_mean")
-    yield from (
-        (f"{title} Segment Size Avg", rows.transport(f"{side}_pkt_len_mean"))
-        for title, side in _SIDES.items()
-    )
+    yield from _both("{} Segment Size Avg", rows.transport, "{}_pkt_len_mean")
 
 
 def _bulks_and_subflows(rows: _Rows) -> _Cells:
@@ -294,35 +232,22 @@ def _bulks_and_subflows(rows: _Rows) -> _Cells:
         yield f"Subflow {title} Bytes", per(rows.transport(f"{side}_byte_count"), subflows)
 
 
-def _tail(rows: _Rows) -> _Cells:
-    yield "FWD Init Win Bytes", np.where(rows.began("fwd"), rows["fwd_init_win_bytes"], 0)
-    yield "Bwd Init Win Bytes", rows["bwd_init_win_bytes"]
-    yield from (
-        (f"{title} Act Data Pkts", rows.transport(f"{side}_data_pkt_count")) for title, side in _SIDES.items()
-    )
-    yield from ((f"{title} Seg Size Min", rows.least_header(side)) for title, side in _SIDES.items())
-    yield from _activity_and_icmp(rows)
-    yield from (
-        (f"{title} TCP Retrans. Count", rows[f"{side}_retrans_count"]) for title, side in _SIDES.items()
-    )
-    yield "Total TCP Retrans. Count", rows["fwd_retrans_count"] + rows["bwd_retrans_count"]
-
-
-def _published_tail(rows: _Rows) -> _Cells:
+def _openings(rows: _Rows) -> _Cells:
     """In 2022 each reply overwrote the backward window, and a flow's first packet was no data packet."""
     yield "FWD Init Win Bytes", np.where(rows.began("fwd"), rows["fwd_init_win_bytes"], 0)
-    yield "Bwd Init Win Bytes", rows["bwd_last_win_bytes"]
-    missed = (rows.transport("first_pkt_len") > 0) & rows.began("fwd")
-    yield "Fwd Act Data Pkts", rows.transport("fwd_data_pkt_count") - missed
-    yield "Fwd Seg Size Min", rows.least_header("fwd")
-    yield from _activity_and_icmp(rows)
+    yield "Bwd Init Win Bytes", rows["bwd_last_win_bytes" if rows.as_published else "bwd_init_win_bytes"]
+    if rows.as_published:
+        missed = (rows.transport("first_pkt_len") > 0) & rows.began("fwd")
+        yield "Fwd Act Data Pkts", rows.transport("fwd_data_pkt_count") - missed
+        yield "Fwd Seg Size Min", rows.least_header("fwd")
+    else:
+        yield from _both("{} Act Data Pkts", rows.transport, "{}_data_pkt_count")
+        yield from _both("{} Seg Size Min", rows.least_header, "{}")
 
 
-def _activity_and_icmp(rows: _Rows) -> _Cells:
-    yield from _times(rows, "Active", "burst")
-    yield from _times(rows, "Idle", "idle")
-    for field in ("Code", "Type"):
-        yield f"ICMP {field}", np.where(rows["protocol"] == ICMP, rows[f"icmp_{field.lower()}"], -1)
+def _both(title: str, read: Callable[[str], Array], name: str) -> _Cells:
+    """A column for each direction, whose name takes the place of {}."""
+    return ((title.format(theirs), read(name.format(ours))) for theirs, ours in _SIDES.items())
 
 
 def _times(rows: _Rows, title: str, name: str) -> _Cells:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from flowlab.base import arrow, arrow_views
 from flowlab.base.errors import FlowlabError
@@ -15,8 +16,7 @@ from flowlab.base.parallel import ThreadPool
 from flowlab.base.progress import Advance, log
 from flowlab.dataset.entries import Input
 from flowlab.dataset.inputs import CaptureFinder
-from flowlab.exports.pcapng import Writer
-from flowlab.exports.selection import comments
+from flowlab.exports.pcapng import LONGEST_COMMENT, Writer
 from flowlab.kernels.compiled import Array
 from flowlab.meter.assemble.flows import FlowBatch
 from flowlab.meter.capture.files import CaptureFile
@@ -26,6 +26,8 @@ from flowlab.meter.meter import Meter
 from flowlab.meter.rows import packed_addresses
 from flowlab.schema import addresses
 from flowlab.schema.settings import DEFINITIONS, FlowSettings
+
+_LONGEST_LETTER = 4  # in UTF-8
 
 
 class _Wanted(NamedTuple):
@@ -67,7 +69,7 @@ class StreamExtract:
         return 2 * sum(file.size or 0 for file in self._stream.files)
 
     def write(self, writer: Writer, jobs: int, advance: Advance) -> None:
-        texts = comments(self.flows)
+        texts = _comments(self.flows)
         for blocks in _interleaved([_as_blocks(tap, texts, writer) for tap in self.taps(jobs, advance)]):
             writer.write(blocks)
 
@@ -180,6 +182,18 @@ def _read(reader: Reader, wanted: _Wanted, advance: Advance) -> Iterator[Frames]
                 frames = chunk.frames.take(wanted.frames[start:stop] - chunk.first_frame)
                 yield Frames(chunk.data, frames, wanted.rows[start:stop])
                 start = stop
+
+
+def _comments(flows: pa.Table) -> pa.Array:
+    """Such as 'DoS Hulk; attempted; rule hulk-empty; flow 1234'."""
+    parts = (
+        flows["label"].fill_null("unlabelled"),
+        pc.if_else(flows["attempted"], "attempted", None),
+        pc.binary_join_element_wise("rule", flows["rule"], " "),
+        pc.binary_join_element_wise("flow", flows["flow_id"].cast(pa.string()), " "),
+    )
+    joined = pc.binary_join_element_wise(*parts, "; ", null_handling="skip")
+    return pc.utf8_slice_codeunits(joined, 0, LONGEST_COMMENT // _LONGEST_LETTER).combine_chunks()
 
 
 def _as_blocks(tap: Iterator[Frames], texts: pa.Array, writer: Writer) -> Iterator[_Blocks]:

@@ -9,27 +9,38 @@ import pyarrow as pa
 from flowlab.base import arrow_views
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.paths import StrPath, is_parquet
-from flowlab.base.progress import log
+from flowlab.dataset.entries import Manifest
 from flowlab.exports.anonymity import Anonymizer, safe_settings
-from flowlab.exports.layout import Convert, Layout
+from flowlab.exports.layout import Convert, Layout, with_column
 from flowlab.sources.flow_ids import with_distinct_ids
 from flowlab.sources.flow_source import Batch, FlowSource
 from flowlab.sources.frames import with_record
+from flowlab.sources.opened import Dataset, TemporaryFolder
 from flowlab.tables.write import table_output
 
 WriteFlows = Callable[[FlowSource, list[str], Anonymizer | None], None]  # takes the columns to read
 
 
+def through_a_dataset(out: StrPath, build: Callable[..., Manifest], *, force: bool) -> Manifest:
+    """For a command that writes a dataset and was given a table's name. `build` takes the folder as `out`."""
+    with flat_file(out, force=force) as write:
+        scratch = TemporaryFolder()
+        folder = scratch.path / "dataset"
+        dataset = Dataset(folder, build(out=folder), scratch)
+        write(FlowSource([dataset]), dataset.column_names, None)
+    return dataset.manifest
+
+
 @contextmanager
-def flat_file(out: StrPath, layout: Layout | None, *, force: bool) -> Iterator[WriteFlows]:
+def flat_file(
+    out: StrPath, layout: Layout | None = None, zone: str = "UTC", *, force: bool
+) -> Iterator[WriteFlows]:
     """`out` is checked and claimed at once, since the flows may take long to make."""
     with table_output(out, layout.lines if layout else None, force=force) as write:
 
         def write_flows(source: FlowSource, columns: list[str], anonymizer: Anonymizer | None) -> None:
             if layout:
-                convert = layout.convert_for(source.datasets[0])
-                if layout.notice:
-                    log.info(layout.notice)
+                convert = layout.convert_for(source.datasets[0], None if is_parquet(out) else zone)
             else:
                 convert = _own_columns(source, columns, anonymizer, for_parquet=is_parquet(out))
 
@@ -53,8 +64,7 @@ def _own_columns(
 
     def convert(table: pa.Table, _rows_before: int) -> pa.Table:
         for name in coarse:
-            times = table[name].cast(pa.timestamp("us", table[name].type.tz))
-            table = table.set_column(table.column_names.index(name), name, times)
+            table = with_column(table, name, table[name].cast(pa.timestamp("us", table[name].type.tz)))
         return with_record(table, record)
 
     return convert

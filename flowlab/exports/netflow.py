@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowlab.exports.layout import Layout
-from flowlab.exports.selection import class_names
+from flowlab.exports.layout import Layout, class_names
 from flowlab.kernels.compiled import Array
 from flowlab.meter.options import FlowOptions
 from flowlab.schema.protocols import WITH_PORTS

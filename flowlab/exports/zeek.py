@@ -6,8 +6,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowlab.exports.layout import Convert, Layout
-from flowlab.exports.selection import class_names
+from flowlab.exports.layout import Convert, Layout, class_names
 from flowlab.meter.options import FlowOptions
 from flowlab.sources.opened import Dataset
 from flowlab.tables.write import FORMULA_START

@@ -18,7 +18,7 @@ _TIME_NOTES = {
 }
 
 
-def build_summary(manifest: Manifest, out: Path) -> Iterator[Block]:
+def build_summary(manifest: Manifest, out: str | Path) -> Iterator[Block]:
     yield coverage_notice(manifest)
     yield _captures(manifest)
     yield _packets(manifest)
@@ -77,7 +77,7 @@ def _why_empty(manifest: Manifest) -> str:
     if manifest["flows"]:
         return ""
     if not manifest["packets"]["read"]:
-        return ". The dataset is empty, because the captures hold no packets."
+        return ". There are none, because the captures hold no packets."
     if not manifest["packets"]["in_flows"]:
-        return ". The dataset is empty, because the captures hold no readable IP packets."
-    return ". The dataset is empty, because the rules dropped every flow."
+        return ". There are none, because the captures hold no readable IP packets."
+    return ". There are none, because the rules dropped every flow."

@@ -39,7 +39,7 @@ from flowlab.tables.options import ReadOptions
 
 UTC_TIME = pa.timestamp("ns", "UTC")
 
-_FIRST_MORNING_HOUR = 7  # where Liu et al. (IEEE CNS 2022) cut the 12-hour clock
+FIRST_MORNING_HOUR = 7  # where Liu et al. (IEEE CNS 2022) cut the 12-hour clock
 _TOO_MANY_FOR_CHANCE = 100  # among fewer times, a written fraction of .000 may be true
 _MOST_DIGITS_OF_SECONDS = 10
 _STEPS = (MINUTE, SECOND, 10**6, 10**3, 1)
@@ -211,8 +211,9 @@ class TimeReader:
                 raise _Question(
                     f"{cell} has no time zone. Pass --timezone, as in UTC, -03:00 or Europe/Paris."
                 )
-            if clock == "daytime" and written.hour is not None and written.hour < _FIRST_MORNING_HOUR:
-                written = written._replace(hour=written.hour + 12)
+            is_early = written.hour is not None and written.hour < FIRST_MORNING_HOUR
+            if clock == "daytime" and is_early and not written.says_am_or_pm:
+                written = written._replace(hour=(written.hour or 0) + 12)
         return written, self._time(written, text, zone, day_first)
 
     def _time(self, written: Written, text: str, zone: tzinfo | None, day_first: bool | None) -> Time:

@@ -12,7 +12,7 @@ import pytest
 import flowlab
 from fixtures import frames
 from fixtures.files import Frame
-from flowlab.exports.layouts import LAYOUTS
+from flowlab.commands.export import LAYOUTS
 from flowlab.sources.flow_source import open_flows
 from flowlab.tables.write import write_csv
 from tests.meter.support import WEEK
@@ -110,7 +110,7 @@ def test_a_reader_may_leave_early(week):
 
 
 def test_a_folder_cannot_go_to_stdout(week, tmp_path):
-    done = call_flowlab("label", week, "--out", "-", cwd=tmp_path)
+    done = call_flowlab("audit", week, "--out", "-", cwd=tmp_path)
     assert (done.returncode, "stdout" in done.stderr, list(tmp_path.iterdir())) == (2, True, [])
 
 
@@ -163,18 +163,81 @@ def test_the_original_headers_hold_the_corrected_values(week, tmp_path, layout, 
         " act_data_pkt_fwd": "Fwd Act Data Pkts",
         " min_seg_size_forward": "Fwd Seg Size Min",
     }
-    titles = {title: same.get(title, title.strip()) for title in theirs if "Timestamp" not in title}
+    titles = {
+        title: same.get(title, title.strip())
+        for title in theirs
+        if title.strip() not in ("Timestamp", "Label")
+    }
     compared = [title for title, ours in titles.items() if ours in corrected]
     assert len(compared) > 60
     assert [title for title in compared if not theirs[title].equals(corrected[titles[title]])] == []
 
     flowlab.export(week, out=tmp_path / "theirs.parquet", format=layout)
     assert list(pd.read_parquet(tmp_path / "theirs.parquet")) == list(theirs)
-    columns = ["src_ip", "start_time", "fwd_pkt_count", "label", "attempted"]
-    for name in (f"{layout}.csv", "theirs.parquet"):
-        again = flowlab.read(tmp_path / name, columns=columns)
-        assert again.to_pydict() == flowlab.read(week, columns=columns).to_pydict()
-        assert "CICFlowMeter" in open_flows(tmp_path / name).meter
+    columns = ["src_ip", "start_time", "fwd_pkt_count", "label"]
+    again = flowlab.read(tmp_path / "theirs.parquet", columns=columns)
+    assert again.to_pydict() == flowlab.read(week, columns=columns).to_pydict()
+    assert "CICFlowMeter" in open_flows(tmp_path / "theirs.parquet").meter
+
+
+@pytest.mark.parametrize(
+    ("layout", "start", "zone", "written"),
+    [
+        ("cicflowmeter-4", "2024-03-05 00:07:09", None, "05/03/2024 12:07:09 AM"),
+        ("cicflowmeter-4", "2024-07-05 10:07:09", "Europe/Paris", "05/07/2024 12:07:09 PM"),
+        ("cicids2017", "2024-03-05 03:07:00", None, "5/3/2024 3:07"),
+        ("cicids2017", "2017-07-06 13:40:00", None, "6/7/2017 10:40"),
+        ("cicids2017", "2017-07-06 18:40:00", "UTC", "6/7/2017 15:40"),
+        ("cicids2017", "2017-07-06 05:40:00", None, "6/7/2017 2:40 AM"),
+    ],
+)
+def test_times_are_written_as_in_that_tools_files_and_read_back_as_advised(lab, layout, start, zone, written):
+    time, out = pd.Timestamp(start, tz="UTC"), lab.folder / "x.csv"
+    capture = lab.save(wrapped([Frame(time.value + 1000, frames.udp(A, B))]))
+    done = call_flowlab(
+        "export", capture, "--as", layout, "--out", out, *["--timezone", zone] if zone else []
+    )
+    assert pd.read_csv(out).iloc[0, 6] == written
+    advice = done.stderr.partition("give ")[2].partition(".\n")[0].split()
+    assert call_flowlab("export", out, *advice, "--out", lab.folder / "back.parquet").returncode == 0
+    assert pd.read_parquet(lab.folder / "back.parquet")["start_time"][0] == time
+
+
+def test_the_published_files_know_no_attempts(week, tmp_path):
+    for layout in ("cicflowmeter", "cicids2017"):
+        flowlab.export(week, out=tmp_path / layout, format=layout)
+    assert "- Attempted" in (tmp_path / "cicflowmeter").read_text()
+    assert pd.read_csv(tmp_path / "cicids2017")[" Label"].tolist() == flowlab.read(week)["label"].to_pylist()
+
+
+def test_the_summary_counts_the_flows_beside_those_of_captures(tmp_path):
+    flows = flowlab.export(MONDAY, out=tmp_path / "a.csv")["flows"]
+    done = call_flowlab("export", MONDAY, "a.csv", "--out", "b.csv", cwd=tmp_path)
+    assert f"Wrote {2 * flows:,} flows to b.csv" in done.stdout
+
+
+def test_labelled_flows_can_be_a_table_but_not_their_own_source(tmp_path):
+    flowlab.export(MONDAY, rules=None, out=tmp_path / "a.csv")
+    flowlab.label(tmp_path / "a.csv", rules="benign", out=tmp_path / "b.csv")
+    assert set(pd.read_csv(tmp_path / "b.csv")["label"]) == {"BENIGN"}
+    with pytest.raises(flowlab.FlowlabError, match="which is read"):
+        flowlab.label(tmp_path / "a.csv", rules="benign", out=tmp_path / "a.csv", force=True)
+
+
+def test_a_corpus_can_be_a_table(tmp_path):
+    days = [MONDAY, WEEK / "Tuesday-WorkingHours.pcap"]
+    manifest = flowlab.combine(days, out=tmp_path / "x.csv")
+    origins = pd.read_csv(tmp_path / "x.csv")["origin"]
+    assert (len(origins), set(origins)) == (manifest["flows"], {day.name for day in days})
+
+
+def test_a_capture_gives_the_packets_that_its_dataset_would(tmp_path):
+    tuesday = WEEK / "Tuesday-WorkingHours.pcap"
+    flowlab.build(tuesday, out=tmp_path / "dataset")
+    flowlab.extract(tmp_path / "dataset", pcap_dir=WEEK, label="FTP-Patator", out=tmp_path / "a")
+    assert flowlab.extract(tuesday, label="FTP-Patator", out=tmp_path / "b")["packets"]
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    assert "--pcap-dir" in call_flowlab("extract", "dataset", "--flow", 0, "--out", "c", cwd=tmp_path).stderr
 
 
 @needs_real_data
