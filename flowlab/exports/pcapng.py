@@ -11,7 +11,7 @@ from flowlab.base.version import __version__
 from flowlab.kernels.compiled import Array, Record, inlined, kernel
 from flowlab.kernels.wire import be16
 from flowlab.meter.decode.records import wide
-from flowlab.meter.features.logbook import copy_bytes
+from flowlab.meter.features.results import copy_bytes
 
 LONGEST_COMMENT = 0xFFFF  # bytes
 

@@ -37,7 +37,7 @@ def rows_of(
     source, destination = packed_addresses(flows)
     with storage.in_use():
         features = measure(batches)
-        more = [[*map(measure_extra, batches)] for measure_extra in extras.measures]
+        by_batch = [*map(extras.measure, batches)]
     columns = {
         **{name: arrow.from_numpy(flows[name]) for name in ("flow_id", "connection_id", "piece")},
         "src_ip": addresses.to_text(source),
@@ -48,12 +48,9 @@ def rows_of(
         **{name: arrow.from_numpy(values) for name, values in features.items()},
     }
     fields = [pa.field(name, column.type, nullable=False) for name, column in columns.items()]
-    for by_batch in more:
-        extra = {name: pa.chunked_array([each[name] for each in by_batch]) for name in by_batch[0]}
-        fields += [
-            pa.field(name, each.type, not pa.types.is_integer(each.type)) for name, each in extra.items()
-        ]
-        columns |= extra
+    extra = {name: pa.chunked_array([each[name] for each in by_batch]) for name in by_batch[0]}
+    fields += [pa.field(name, each.type, not pa.types.is_integer(each.type)) for name, each in extra.items()]
+    columns |= extra
     table = pa.Table.from_arrays([*columns.values()], schema=pa.schema(fields))
     return Measured(number, table, (source, destination))
 

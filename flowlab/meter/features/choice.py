@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, NamedTuple, Protocol, Union
+from typing import TYPE_CHECKING, NamedTuple, Union
 
 import pyarrow as pa
 
@@ -20,33 +20,29 @@ from flowlab.schema.columns import FEATURE_SETS
 from flowlab.schema.settings import FlowSettings
 
 if TYPE_CHECKING:
-    from flowlab.meter.features.logbook import Logbook
+    from flowlab.meter.features.logbook import Logbook, NoteKind
     from flowlab.meter.features.sets.user import UserFeature
 
 FeatureChoice = Union[str, "UserFeature", Iterable[Union[str, "UserFeature"]]]
 UserFeatures = tuple["UserFeature", ...]
-Columns = dict[str, pa.Array]
 
-_FROM_HEADERS = ("ip", "zeek", "netflow")  # they share one note on each packet
 _BYTES_AT_ONCE = 2**24  # of the `bytes` set, which a thread copies several times
 
 
 class Extras(NamedTuple):
     """The chosen features, ready for one stream."""
 
-    measures: list[Callable[[FlowBatch], Columns]]
+    measure: Callable[[FlowBatch], dict[str, pa.Array]]
     inspect: Inspector | None
     most_flows: int | None  # to measure together, where rows are large
     logbooks: list["Logbook"]
 
 
-class _NoteTaker(Protocol):
-    """A set that needs more of a packet than its record holds."""
+class _Code(NamedTuple):
+    """A set's `measure` takes a batch, and its notes if the set needs more than the packets' records."""
 
-    logbooks: list["Logbook"]
-
-    def inspect(self, chunk: Chunk, decoded: Decoded) -> Callable[[], None] | None: ...
-    def measure(self, batch: FlowBatch) -> Columns: ...
+    measure: Callable[..., dict[str, pa.Array]]
+    notes: "NoteKind | None" = None
 
 
 def choose(asked: FeatureChoice, needed_columns: Collection[str]) -> tuple[tuple[str, ...], UserFeatures]:
@@ -70,40 +66,46 @@ def choose(asked: FeatureChoice, needed_columns: Collection[str]) -> tuple[tuple
 def extras_for(
     settings: FlowSettings, user_features: UserFeatures, storage: Storage | None = None, taps: int = 1
 ) -> Extras:
-    storage, most_flows = storage or Storage(), None
-    measures: list[Callable[[FlowBatch], Columns]] = []
-    takers: list[_NoteTaker] = []
-    from_headers = [_module(name).measure for name in settings.features if name in _FROM_HEADERS]
+    codes = [*map(_code, settings.features)]
     if user_features:
-        from_headers.append(partial(_module("user").measure, user_features))
-
-    def add(taker: _NoteTaker) -> None:
-        takers.append(taker)
-        measures.append(taker.measure)
-
-    for spelling in settings.features:
-        match name := spelling.partition(":")[0]:
-            case "cic" | "community-id" | "tcp-flags":
-                measures.append(_module(name).measure)
-            case "sequence":
-                measures.append(partial(_module(name).measure, parse_sequence(spelling)))
-            case "app":
-                add(_module(name).Applications(storage, taps))
-            case "mac":
-                add(_module(name).MacAddresses(storage, taps))
-            case "vlan":
-                add(_module(name).VlanTags(storage, taps))
-            case "bytes":
-                add(_module("packet_bytes").PacketBytes(parse_bytes(spelling), storage, taps))
-                most_flows = _BYTES_AT_ONCE // parse_bytes(spelling).size
-    if from_headers:
-        add(_module("headers").PacketHeaders(from_headers, storage, taps))
+        codes.append(_Code(partial(_module("user").measure, user_features), _module("headers").HEADERS))
+    logbooks = {code.notes: _logbook(code.notes, storage or Storage(), taps) for code in codes if code.notes}
 
     def inspect(chunk: Chunk, decoded: Decoded) -> list[Callable[[], None]]:
-        return [follow_up for taker in takers if (follow_up := taker.inspect(chunk, decoded))]
+        return [follow_up for logbook in logbooks.values() for follow_up in logbook.inspect(chunk, decoded)]
 
-    logbooks = [logbook for taker in takers for logbook in taker.logbooks]
-    return Extras(measures, inspect if takers else None, most_flows, logbooks)
+    def measure(batch: FlowBatch) -> dict[str, pa.Array]:
+        claimed, columns = {kind: logbook.claim(batch) for kind, logbook in logbooks.items()}, {}
+        for code in codes:
+            columns |= code.measure(batch, claimed[code.notes]) if code.notes else code.measure(batch)
+        return columns
+
+    sizes = [parse_bytes(spelling).size for spelling in settings.features if spelling.startswith("bytes")]
+    most_flows = _BYTES_AT_ONCE // sizes[0] if sizes else None
+    return Extras(measure, inspect if logbooks else None, most_flows, [*logbooks.values()])
+
+
+def _code(spelling: str) -> _Code:
+    match name := spelling.partition(":")[0]:
+        case "ip" | "zeek" | "netflow":
+            return _Code(_module(name).measure, _module("headers").HEADERS)
+        case "mac" | "vlan":
+            return _Code(getattr(_module("link"), f"measure_{name}"), _module("link").LINKS)
+        case "app":
+            return _Code(_module(name).measure, _module(name).messages())
+        case "bytes":
+            return _Code(*_module("packet_bytes").code_for(parse_bytes(spelling)))
+        case "sequence":
+            return _Code(partial(_module(name).measure, parse_sequence(spelling)))
+        case "context":  # counted from the finished rows
+            return _Code(lambda _batch: {})
+    return _Code(_module(name).measure)
+
+
+def _logbook(kind: "NoteKind", storage: Storage, taps: int) -> "Logbook":
+    from flowlab.meter.features.logbook import Logbook
+
+    return Logbook(kind, storage, taps)
 
 
 def _module(name: str) -> ModuleType:

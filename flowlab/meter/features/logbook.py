@@ -5,32 +5,68 @@ Each chunk gives one page, which lies within `--memory` or else on the disk, lik
 """
 
 import threading
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from flowlab.kernels.compiled import Array, Record, inlined, kernel
-from flowlab.kernels.memory import joined
+from flowlab.kernels.memory import Scratch
 from flowlab.meter.assemble.flows import POSITION_BITS, FlowBatch
 from flowlab.meter.assemble.storage import Storage
-from flowlab.meter.decode.records import wide
+from flowlab.meter.capture.reader import Chunk
+from flowlab.meter.decode.decoder import Decoded
+from flowlab.meter.decode.records import Packets
+from flowlab.meter.features.results import gather
 
 # Every kind of note has a position. One with a text has these fields: it is `size` bytes from `start`.
-NOTE_FIELDS = [("position", "i8"), ("start", "u4"), ("size", "u4")]
+NOTE_FIELDS = [("position", "i8"), ("start", "i8"), ("size", "u4")]
 
 _CLAIM = np.dtype([("position", "i8"), ("slot", "i8")])
 _MOST_AT_ONCE = 2**20  # packets
 _SPARSE = 8  # a page is rewritten once only one note in so many is still wanted
 _NO_SLOT = -1
-_NO_TEXT = np.empty(0, np.uint8)
+_notes, _text = Scratch(np.uint8), Scratch(np.uint8)
+
+
+class ChunkView(NamedTuple):
+    """What a kernel takes notes from."""
+
+    data: Array
+    frames: Array
+    places: Array  # of each packet's headers and payload in the data
+    packets: Packets
+    file: int  # a hash of its name
 
 
 class Notes(NamedTuple):
     notes: Array
     text: Array
+
+
+class FlowNotes(NamedTuple):
+    """Notes in the order of their flows and packets."""
+
+    rows: Array  # of each one's flow
+    notes: Array
+    text: Array
+
+
+class NoteKind(NamedTuple):
+    """Without text, every packet has a note, and a set gets it at that packet's place in the batch.
+
+    With text, a set gets `FlowNotes`.
+    """
+
+    dtype: np.dtype
+    take: Callable[[ChunkView, Notes], tuple[int, int]]  # returns how many notes and bytes it wrote
+    text_per_byte: int = 0  # of the chunk, at most
+    first_packets: int | None = None  # of each flow, if no others are wanted
+    needs_payload: bool = False  # no packet without one has a note
+    needs_order: bool = False  # of the chunks, as `take` remembers those before
 
 
 @dataclass
@@ -41,11 +77,17 @@ class Page:
     unclaimed: int
 
 
-class Logbook:
-    """The notes on one stream's open flows. Any thread may add and claim."""
+class _Found(NamedTuple):
+    content: Notes  # a page's, which never changes
+    picks: Array
+    slots: Array
 
-    def __init__(self, note: np.dtype, storage: Storage, taps: int) -> None:
-        self._note, self._storage, self._taps = note, storage, taps
+
+class Logbook:
+    """One kind of notes on one stream's open flows. Any thread may inspect and claim."""
+
+    def __init__(self, kind: NoteKind, storage: Storage, taps: int) -> None:
+        self._kind, self._storage, self._taps = kind, storage, taps
         self._pages: dict[int, Page] = {}
         self._lock = threading.Lock()
 
@@ -57,51 +99,60 @@ class Logbook:
         """Those of chunks that had only been read ahead are replaced as the chunks are read again."""
         self._pages = {page.first: page for page in pages}
 
-    def add(self, notes: Array, text: Array = _NO_TEXT) -> None:
-        """Copies the notes on one chunk, which are in order of position."""
-        if len(notes):
-            page = self._page(notes, text)
-            page.content.notes["position"] = self._by_tap(notes["position"])
-            page.first = int(page.content.notes["position"][0])
+    def inspect(self, chunk: Chunk, decoded: Decoded) -> list[Callable[[], None]]:
+        """Takes notes at once, or returns what will when the chunk's memory already holds another."""
+        file = zlib.crc32(chunk.account.file.name.encode(errors="replace"))
+        passing = chunk.data, chunk.frames, decoded.payloads
+        if self._kind.needs_order:
+            return [partial(self._add, ChunkView._make([*map(np.copy, passing), decoded.packets, file]))]
+        self._add(ChunkView(*passing, decoded.packets, file))
+        return []
+
+    def claim(self, batch: FlowBatch) -> Array | FlowNotes:
+        """The other notes on these flows are forgotten, and so are those on dropped copies."""
+        if not self._kind.text_per_byte:
+            beside = self._storage.working(len(batch.packets), self._kind.dtype)
+            for each in self._claimed(batch, batch.flows["first_packet"].copy()):
+                _scatter(each.content.notes, each.picks, each.slots, beside)
+            return beside
+        ends = np.cumsum(batch.flows["packets"])
+        found = list(self._claimed(batch, ends - batch.flows["packets"]))
+        notes, text = self._together(found, self._storage.working)
+        slots = np.concatenate([np.empty(0, np.int64), *(each.slots for each in found)])
+        order = np.argsort(slots)
+        return FlowNotes(np.searchsorted(ends, slots[order], side="right"), notes.take(order), text)
+
+    def _add(self, chunk: ChunkView) -> None:
+        kind, lasting = self._kind, self._storage.lasting
+        room = _notes.take(len(chunk.places) * kind.dtype.itemsize)
+        out = Notes(room.view(kind.dtype), _text.take(kind.text_per_byte * len(chunk.data)))
+        count, size = kind.take(chunk, out)
+        if count:
+            notes, text = lasting(count, kind.dtype), lasting(size, np.uint8)
+            notes.view(np.uint8)[:], text[:] = room[: notes.nbytes], out.text[:size]
+            notes["position"] = self._by_tap(notes["position"])
             with self._lock:
-                self._pages[page.first] = page
+                self._put(int(notes["position"][0]), Notes(notes, text))
 
-    def claim(self, batch: FlowBatch, packets: int | None = None) -> tuple[Array, Notes]:
-        """The notes on each flow's first packets, or on all, in order; and the row of each one's flow.
+    def _put(self, first: int, content: Notes) -> None:
+        is_claimed = self._storage.lasting(len(content.notes), np.bool_)
+        is_claimed[:] = False
+        self._pages[first] = Page(first, content, is_claimed, len(is_claimed))
 
-        The other notes on these flows are forgotten, and so are those on dropped copies.
-        """
-        found = list(self._claimed(batch, packets))
-        slots = np.concatenate([np.empty(0, np.int64), *(slots for slots, _ in found)])
-        notes = joined(np.empty(0, self._note), *(each.notes for _, each in found))
-        notes["start"] = np.cumsum(notes["size"]) - notes["size"]
-        text = np.concatenate([np.empty(0, np.uint8), *(each.text for _, each in found)])
-        order, ends = np.argsort(slots), np.cumsum(batch.flows["packets"])
-        return np.searchsorted(ends, slots[order], side="right"), Notes(notes.take(order), text)
-
-    def claim_beside_packets(self, batch: FlowBatch) -> Array:
-        """For notes without text, of which every packet has one: each at its packet's place in the batch."""
-        notes = self._storage.working(len(batch.packets), self._note)
-        for places, found in self._claimed(batch, beside_packets=True):
-            _scatter(found.notes, places, notes)
-        return notes
-
-    def _claimed(
-        self, batch: FlowBatch, packets: int | None = None, beside_packets: bool = False
-    ) -> Iterator[tuple[Array, Notes]]:
+    def _claimed(self, batch: FlowBatch, first_slots: Array) -> Iterator[_Found]:
         ends = np.cumsum(batch.flows["packets"], dtype=np.int64)
         total = int(ends[-1]) if len(ends) else 0
-        slots = batch.flows["first_packet"].copy() if beside_packets else ends - batch.flows["packets"]
+        wanted = self._kind.first_packets or total, self._kind.needs_payload
         for start in range(0, total, _MOST_AT_ONCE):
             claims = np.empty(min(total - start, _MOST_AT_ONCE), _CLAIM)
-            _list_packets(batch, ends, slots, start, packets or total, claims)
-            yield from self._take(claims)
-        copies = np.full(len(batch.copies), _NO_SLOT, np.int64).astype(_CLAIM)
-        copies["position"] = batch.copies
-        self._take(copies)
+            yield from self._take(claims[: _list_packets(batch, ends, first_slots, start, *wanted, claims)])
+        if len(batch.copies):
+            copies = np.full(len(batch.copies), _NO_SLOT, np.int64).astype(_CLAIM)
+            copies["position"] = batch.copies
+            self._take(copies)
 
-    def _take(self, claims: Array) -> list[tuple[Array, Notes]]:
-        """From each page, the notes that have a slot, with their slots."""
+    def _take(self, claims: Array) -> list[_Found]:
+        """From each page, the notes that have a slot."""
         claims["position"] = self._by_tap(claims["position"])
         found = []
         with self._lock:
@@ -114,7 +165,7 @@ class Logbook:
                 picks, slots = np.empty(len(its), np.int64), np.empty(len(its), np.int64)
                 claimed, count = _find(page.content.notes, page.is_claimed, its, picks, slots)
                 if count:
-                    found.append((slots[:count], _picked(page.content, picks[:count])))
+                    found.append(_Found(page.content, picks[:count], slots[:count]))
                 self._forget(page, claimed)
         return found
 
@@ -123,18 +174,24 @@ class Logbook:
         if not page.unclaimed:
             del self._pages[page.first]
         elif page.unclaimed * _SPARSE < len(page.is_claimed):
-            self._pages[page.first] = self._page(
-                *_picked(page.content, np.flatnonzero(~page.is_claimed)), page.first
-            )
+            left = np.flatnonzero(~page.is_claimed)
+            self._put(page.first, self._together([_Found(page.content, left, left)], self._storage.lasting))
 
-    def _page(self, notes: Array, text: Array, first: int = 0) -> Page:
-        kept = Notes(
-            self._storage.lasting(len(notes), self._note), self._storage.lasting(len(text), np.uint8)
-        )
-        kept.notes.view(np.uint8)[:], kept.text[:] = notes.view(np.uint8), text
-        is_claimed = self._storage.lasting(len(notes), np.bool_)
-        is_claimed[:] = False
-        return Page(first, kept, is_claimed, len(notes))
+    def _together(self, found: list[_Found], allocate: Callable[[int, np.dtype | type], Array]) -> Notes:
+        """Copies of the picked notes, with no text but their own."""
+        ends = np.cumsum([0, *(len(each.picks) for each in found)])
+        notes = allocate(int(ends[-1]), self._kind.dtype)
+        parts = np.split(notes, ends)[1:-1]
+        for each, part in zip(found, parts, strict=True):
+            each.content.notes.take(each.picks, out=part, mode="clip")
+        if not self._kind.text_per_byte:
+            return Notes(notes, np.empty(0, np.uint8))
+        text, filled = allocate(int(notes["size"].sum()), np.uint8), 0
+        for each, part in zip(found, parts, strict=True):
+            starts, sizes = part["start"].copy(), part["size"].astype(np.int64)
+            filled += gather(each.content.text, starts, sizes, text[filled:])
+        notes["start"] = np.cumsum(notes["size"]) - notes["size"]
+        return Notes(notes, text)
 
     def _by_tap(self, positions: Array) -> Array:
         """Taps take turns at positions. Tap by tap, no page lies within another."""
@@ -142,33 +199,6 @@ class Logbook:
             return positions
         frames, taps = np.divmod(positions, self._taps)
         return np.asarray(taps << POSITION_BITS | frames)
-
-
-def strings(text: Array, starts: Array, sizes: Array) -> pa.Array:
-    """A column of these parts of a text. Null where empty."""
-    offsets = np.zeros(len(sizes) + 1, np.int32)
-    np.cumsum(sizes, out=offsets[1:])
-    letters = text[np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])]
-    buffers = (np.packbits(sizes > 0, bitorder="little"), offsets, letters)
-    return pa.Array.from_buffers(pa.string(), len(sizes), [pa.py_buffer(buffer) for buffer in buffers])
-
-
-def _picked(source: Notes, picks: Array) -> Notes:
-    """These notes, with their text in their order."""
-    notes = source.notes.take(picks)
-    if not len(source.text):
-        return Notes(notes, source.text)
-    text = np.empty(int(notes["size"].sum()), np.uint8)
-    _move_text(notes, source.text, text)
-    return Notes(notes, text)
-
-
-@kernel
-def _move_text(notes: Array, source: Array, target: Array) -> None:
-    filled = 0
-    for note in notes:
-        copy_bytes(source[note.start : note.start + note.size], target[filled:])
-        note.start, filled = filled, filled + wide(note.size)
 
 
 @inlined
@@ -179,30 +209,26 @@ def frame_of(place: Record, frames: Array, start: int) -> int:
     return start
 
 
-@inlined
-def copy_bytes(source: Array, target: Array) -> None:
-    for index in range(len(source)):
-        target[np.uint64(index)] = source[np.uint64(index)]
-
-
 @kernel
 def _list_packets(
-    batch: FlowBatch, ends: Array, slots: Array, start: int, wanted: int, claims: Array
-) -> None:
+    batch: FlowBatch, ends: Array, slots: Array, start: int, wanted: int, needs_payload: bool, claims: Array
+) -> int:
     """The packets of all the flows, from `start` on. `slots` are those of the flows' first packets."""
-    row = 0
-    for index in range(len(claims)):
-        while ends[row] <= start + index:
+    row = count = 0
+    for index in range(start, start + len(claims)):
+        while ends[row] <= index:
             row += 1
-        rank = start + index - (ends[row] - batch.flows[row].packets)
-        claims[index].position = batch.packets[batch.flows[row].first_packet + rank].position
-        claims[index].slot = slots[row] + rank if rank < wanted else _NO_SLOT
+        rank = index - (ends[row] - batch.flows[row].packets)
+        packet, claim = batch.packets[batch.flows[row].first_packet + rank], claims[count]
+        claim.position, claim.slot = packet.position, slots[row] + rank if rank < wanted else _NO_SLOT
+        count += packet.length > 0 or not needs_payload
+    return count
 
 
 @kernel
-def _scatter(notes: Array, places: Array, target: Array) -> None:
-    for index in range(len(notes)):
-        target[places[index]] = notes[index]
+def _scatter(notes: Array, picks: Array, places: Array, target: Array) -> None:
+    for index in range(len(picks)):
+        target[places[index]] = notes[picks[index]]
 
 
 @kernel

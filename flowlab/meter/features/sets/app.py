@@ -1,26 +1,24 @@
 """DNS, TLS and HTTP. Notes are taken while a packet's bytes are at hand, and kept until its flow ends."""
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from flowlab.base import arrow, arrow_views
+from flowlab.base import arrow
 from flowlab.kernels.compiled import Array, Record, inlined, kernel
-from flowlab.kernels.memory import Scratch, joined
+from flowlab.kernels.memory import joined
 from flowlab.kernels.wire import u8
 from flowlab.meter.assemble.flows import FlowBatch
-from flowlab.meter.assemble.storage import Storage
-from flowlab.meter.capture.reader import Chunk
-from flowlab.meter.decode.decoder import Decoded
 from flowlab.meter.decode.layers import TCP, UDP
-from flowlab.meter.decode.records import Packets, wide
-from flowlab.meter.features.logbook import Logbook, Notes, strings
-from flowlab.meter.features.sets import dns, http, tls
-from flowlab.meter.features.sets.hellos import ClientHellos
+from flowlab.meter.decode.records import wide
+from flowlab.meter.features.logbook import ChunkView, FlowNotes, NoteKind, Notes
+from flowlab.meter.features.results import Columns, strings
+from flowlab.meter.features.sets import dns, hellos, http, tls
 from flowlab.meter.features.sets.notes import (
     DNS_QUERY,
     DNS_RESPONSE,
+    HELLO_PIECE,
     HTTP_REQUEST,
     HTTP_RESPONSE,
     NOTE,
@@ -29,41 +27,27 @@ from flowlab.meter.features.sets.notes import (
     TEXT_PER_BYTE,
 )
 
-_notes, _text = Scratch(NOTE), Scratch(np.uint8)
 
-
-class Applications:
-    def __init__(self, storage: Storage, taps: int) -> None:
-        self._logbook, self._hellos = Logbook(NOTE, storage, taps), ClientHellos(storage, taps)
-        self.logbooks = [self._logbook, self._hellos.logbook]
-
-    def inspect(self, chunk: Chunk, decoded: Decoded) -> Callable[[], None]:
-        notes, text = _notes.take(len(decoded.payloads)), _text.take(TEXT_PER_BYTE * len(chunk.data))
-        counts = np.zeros(256, np.uint8)
-        count, size = _take_notes(chunk.data, decoded.payloads, decoded.packets, Notes(notes, text), counts)
-        self._logbook.add(notes[:count], text[:size])
-        return self._hellos.sifting(chunk, decoded)
-
-    def measure(self, batch: FlowBatch) -> dict[str, pa.Array]:
-        return _columns(*self._logbook.claim(batch), self._hellos.measure(batch))
+def messages(buckets: int = 2**15) -> NoteKind:
+    """The notes of one stream."""
+    take = partial(_take_notes, hellos.no_senders(buckets), np.zeros(256, np.uint8))
+    return NoteKind(NOTE, take, TEXT_PER_BYTE, needs_payload=True, needs_order=True)
 
 
 @kernel
-def _take_notes(
-    data: Array, payloads: Array, packets: Packets, page: Notes, counts: Array
-) -> tuple[int, int]:
-    count = size = 0
-    for index in range(len(payloads)):
-        if payloads[index].start >= payloads[index].end:
-            continue
-        key, packet, note = packets.keys[index], packets.records[index], page.notes[count]
+def _take_notes(senders: hellos.Senders, counts: Array, chunk: ChunkView, out: Notes) -> tuple[int, int]:
+    count = filled = 0
+    for index in range(len(chunk.places)):
+        place, note, text = chunk.places[index], out.notes[count], out.text[filled:]
+        payload = chunk.data[place.start : place.end]
         note.number = note.name_size = note.word_size = note.entropy = 0
-        payload = data[payloads[index].start : payloads[index].end]
-        note.kind = _read(payload, key, note, page.text[size:], counts)
+        note.kind = _read(payload, chunk.packets.keys[index], note, text, counts) if len(payload) else NOTHING
+        note.size = wide(note.name_size) + note.word_size
+        hellos.sift(chunk, index, senders, note, text)
         if note.kind != NOTHING:
-            note.position, note.start, note.size = packet.position, size, note.name_size + note.word_size
-            count, size = count + 1, size + wide(note.size)
-    return count, size
+            note.position, note.start = chunk.packets.records[index].position, filled
+            count, filled = count + 1, filled + wide(note.size)
+    return count, filled
 
 
 @inlined
@@ -80,36 +64,41 @@ def _read(payload: Array, key: Record, note: Record, text: Array, counts: Array)
     return kind
 
 
-def _columns(rows: Array, found: Notes, hellos: pa.Table) -> dict[str, pa.Array]:
+def measure(batch: FlowBatch, found: FlowNotes) -> Columns:
+    rows, kinds = found.rows, found.notes["kind"]
     notes = joined(found.notes, np.zeros(1, NOTE))  # NOTHING picks the blank note at the end
 
     def first(is_wanted: Array) -> Array:
         """Each flow's first such note."""
-        picks, wanted = np.full(len(hellos), NOTHING), np.flatnonzero(is_wanted)
+        picks, wanted = np.full(len(batch.flows), NOTHING), np.flatnonzero(is_wanted)
         flows, places = np.unique(rows[wanted], return_index=True)
         picks[flows] = wanted[places]
         return notes.take(picks)
 
-    def names(chosen: Array) -> pa.Array:
-        return strings(found.text, chosen["start"].astype(np.int64), chosen["name_size"])
+    def names(chosen: Array, text: Array = found.text) -> pa.Array:
+        return strings(text, chosen["start"], chosen["name_size"])
+
+    def words(chosen: Array, text: Array = found.text) -> pa.Array:
+        return strings(text, chosen["start"] + chosen["name_size"], chosen["word_size"])
 
     def numbers(values: Array) -> pa.Array:
         return arrow.from_numpy(values.astype(np.int64))
 
-    kinds = found.notes["kind"]
     question = first(np.isin(kinds, (DNS_QUERY, DNS_RESPONSE)) & (found.notes["name_size"] > 0))
     request, chosen_version = first(kinds == HTTP_REQUEST), first(kinds == SERVER_HELLO)["number"]
-    hello = {name: hellos[name].combine_chunks() for name in hellos.column_names}
-    offered_version = arrow_views.values(hello["tls_version"])
+    pieces = np.flatnonzero(kinds == HELLO_PIECE)
+    hello, ja4 = hellos.read(len(batch.flows), FlowNotes(rows[pieces], notes.take(pieces), found.text))
     return {
         "dns_query": names(question),
         "dns_query_len": numbers(question["number"]),
         "dns_query_entropy": arrow.from_numpy(question["entropy"]),
         "dns_query_type": numbers(question["query_type"]),
         "dns_response_code": numbers(first(kinds == DNS_RESPONSE)["response_code"]),
-        **hello,
-        "tls_version": numbers(np.where(chosen_version > 0, chosen_version, offered_version)),
-        "http_method": strings(found.text, request["start"] + request["name_size"], request["word_size"]),
+        "tls_server_name": names(*hello),
+        "tls_version": numbers(np.where(chosen_version > 0, chosen_version, hello.notes["number"])),
+        "tls_alpn": words(*hello),
+        "tls_ja4": ja4,
+        "http_method": words(request),
         "http_host": names(request),
         "http_uri_len": numbers(request["number"]),
         "http_status": numbers(first(kinds == HTTP_RESPONSE)["number"]),

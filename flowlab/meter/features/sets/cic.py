@@ -1,9 +1,7 @@
 """What CICFlowMeter's columns and the rules of Liu et al. need beyond the 71 features."""
 
 import numpy as np
-import pyarrow as pa
 
-from flowlab.base import arrow
 from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
 from flowlab.meter.assemble.flows import BACKWARD, FORWARD, FlowBatch
 from flowlab.meter.assemble.storage import WorkSpace
@@ -11,36 +9,23 @@ from flowlab.meter.decode.layers import ICMP, ICMPV6, TCP
 from flowlab.meter.decode.records import PSH, RST, URG, hash_secret, wide
 from flowlab.meter.features.directions import Work, work_for
 from flowlab.meter.features.groups import count_subflows, list_periods
+from flowlab.meter.features.results import Columns, numbers
 from flowlab.meter.features.statistics import in_seconds, summarise, total_of
-from flowlab.schema.columns import FEATURE_SETS
 from flowlab.schema.settings import SECOND
 
-_FEATURES = FEATURE_SETS["cic"]
-_ROW = np.dtype([(feature.name, feature.type) for feature in _FEATURES], align=True)
-_SKEW = 8  # keeps the columns, which are written in turn, from sharing cache lines' places
 _slots = WorkSpace(np.int32)
 
 
-def measure(batch: FlowBatch) -> dict[str, pa.Array]:
-    row, work, count = np.zeros(1, _ROW), work_for(batch), len(batch.flows)
-    columns = np.empty((len(_FEATURES), count + _SKEW), np.int64)
-    slots = _slots.take(4 * len(work.values))
-    _measure(batch, work, slots, int(hash_secret()[0]) | 1, row, row.view(np.int64), columns)
-    return {
-        feature.name: arrow.from_numpy(column[:count].view(feature.type))
-        for feature, column in zip(_FEATURES, columns, strict=True)
-    }
+def measure(batch: FlowBatch) -> Columns:
+    work = work_for(batch)
+    return numbers("cic", _measure, batch, work, _slots.take(4 * len(work.values)), int(hash_secret()[0]) | 1)
 
 
 @kernel
-def _measure(
-    batch: FlowBatch, work: Work, slots: Array, secret: int, rows: Array, cells: Array, columns: Array
-) -> None:
-    row = rows[0]
+def _measure(batch: FlowBatch, work: Work, slots: Array, secret: int, rows: Array) -> None:
     for index in range(len(batch.flows)):
-        flow = batch.flows[index]
+        flow, row = batch.flows[index], rows[index]
         packets = batch.packets[flow.first_packet : flow.first_packet + flow.packets]
-        cells[:] = 0
         _directions(packets, row)
         _whole_flow(packets, work, row)
         if flow.protocol == TCP:
@@ -48,8 +33,6 @@ def _measure(
             _retransmissions(packets, slots, secret, row)
         elif flow.protocol == ICMP or flow.protocol == ICMPV6:
             _icmp(packets, row)
-        for feature in range(len(cells)):
-            columns[feature, index] = cells[feature]
 
 
 @inlined

@@ -8,16 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from flowlab.base import arrow
-from flowlab.kernels.compiled import Array, Record, inlined, kernel
+from flowlab.kernels.compiled import Array
 from flowlab.meter.assemble.flows import FLOW, FlowBatch
 from flowlab.meter.decode.ip import ONE_WAY, counter_type
 from flowlab.meter.decode.layers import ICMP, ICMPV6
 from flowlab.schema import addresses
 from flowlab.schema.protocols import WITH_PORTS
 
-_LONGEST_MESSAGE = 40
+_END = np.dtype([("high", ">i8"), ("low", ">i8"), ("port", ">u2")])
+# A message is a seed, two addresses, the protocol, a zero and two ports. These are the places of their bytes.
+_ADDRESSES, _PROTOCOL, _PORTS, _IPV6_ONLY = slice(2, 34), 34, slice(36, 40), np.r_[2:14, 18:30]
 _ID_LENGTH = 30
-_SIGN = -(2**63)
 
 
 def measure(batch: FlowBatch) -> dict[str, pa.Array]:
@@ -40,52 +41,28 @@ def of_rows(rows: pa.Table, *, has_our_ports: bool) -> pa.Array:
 
 
 def _ids(flows: Array) -> pa.Array:
-    buffer = np.empty(len(flows) * _LONGEST_MESSAGE, np.uint8)
-    ends = np.empty(len(flows), np.int64)
-    _write_messages(flows, buffer, ends)
-    messages, bounds = buffer.tobytes(), [0, *ends.tolist()]
-    digests = (sha1(messages[start:end], usedforsecurity=False).digest() for start, end in pairwise(bounds))
+    ends, protocols = _ends_in_order(flows), flows["protocol"]
+    messages = np.zeros((len(flows), _PORTS.stop), np.uint8)
+    messages[:, _ADDRESSES], messages[:, _PORTS] = np.hstack(ends[..., :16]), np.hstack(ends[..., 16:])
+    messages[:, _PROTOCOL] = protocols
+    is_used = np.ones(messages.shape, np.bool_)
+    is_used[:, _IPV6_ONLY] = (flows["version"] == 6)[:, None]
+    is_used[:, _PORTS] = np.isin(protocols, (*WITH_PORTS, ICMP, ICMPV6))[:, None]
+    used, bounds = messages[is_used].tobytes(), [0, *np.cumsum(is_used.sum(axis=1)).tolist()]
+    digests = (sha1(used[start:end], usedforsecurity=False).digest() for start, end in pairwise(bounds))
     text = b"".join(b"1:" + b64encode(digest) for digest in digests)
     return arrow.from_text(np.arange(len(bounds), dtype=np.int32) * _ID_LENGTH, text)
 
 
-@kernel
-def _write_messages(flows: Array, messages: Array, ends: Array) -> None:
-    at = 0
-    for index in range(len(flows)):
-        at = ends[index] = _write_message(flows[index], messages, at)
-
-
-@inlined
-def _write_message(flow: Record, messages: Array, at: int) -> int:
-    """Seed, addresses, protocol, a zero and ports. Returns where the message ends."""
-    first, second = (flow.a_high, flow.a_low, flow.a_port), (flow.b_high, flow.b_low, flow.b_port)
-    if _unsigned(second) < _unsigned(first) and not _is_one_way(flow):
-        first, second = second, first
-    at = _put(messages, at, 0, 2)
-    for high, low, _ in (first, second):
-        if flow.version == 4:
-            at = _put(messages, at, low, 4)
-        else:
-            at = _put(messages, _put(messages, at, high, 8), low, 8)
-    at = _put(messages, _put(messages, at, flow.protocol, 1), 0, 1)
-    if flow.protocol in WITH_PORTS or flow.protocol in (ICMP, ICMPV6):
-        at = _put(messages, _put(messages, at, first[2], 2), second[2], 2)
-    return at
-
-
-@inlined
-def _unsigned(endpoint: tuple[int, int, int]) -> tuple[int, int, int]:
-    return endpoint[0] ^ _SIGN, endpoint[1] ^ _SIGN, endpoint[2]
-
-
-@inlined
-def _is_one_way(flow: Record) -> bool:
-    return flow.protocol in (ICMP, ICMPV6) and counter_type(flow.protocol, flow.a_port) == ONE_WAY
-
-
-@inlined
-def _put(messages: Array, at: int, value: int, size: int) -> int:
-    for place in range(size):
-        messages[np.uint64(at + place)] = np.int64(value) >> 8 * (size - 1 - place) & 0xFF
-    return at + size
+def _ends_in_order(flows: Array) -> Array:
+    """The bytes of each flow's smaller end, and of its other. ICMP that has no answer keeps its direction."""
+    ends = np.empty((2, len(flows)), _END)
+    for name in _END.names or ():
+        ends[name] = flows[f"a_{name}"], flows[f"b_{name}"]
+    first, second = ends.view(f"S{_END.itemsize}")
+    is_turned = second < first
+    for protocol in (ICMP, ICMPV6):
+        one_way = [kind for kind in range(256) if counter_type(protocol, kind) == ONE_WAY]
+        is_turned &= ~((flows["protocol"] == protocol) & np.isin(flows["a_port"], one_way))
+    ends[:, is_turned] = ends[::-1, is_turned]
+    return ends.view(np.uint8).reshape(2, len(flows), _END.itemsize)

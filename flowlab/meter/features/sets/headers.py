@@ -1,25 +1,18 @@
 """The header fields that a packet's record lacks, for the sets that need them of every packet."""
 
-from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from flowlab.base import arrow
-from flowlab.kernels.compiled import Array, Record, inlined, kernel
-from flowlab.kernels.memory import Scratch
+from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
 from flowlab.kernels.wire import be16, be32, u8
 from flowlab.meter.assemble.flows import FlowBatch
-from flowlab.meter.assemble.storage import Storage
-from flowlab.meter.capture.reader import Chunk
-from flowlab.meter.decode.decoder import Decoded
 from flowlab.meter.decode.layers import TCP, UDP
-from flowlab.meter.decode.records import Packets, wide
-from flowlab.meter.features.logbook import Logbook
+from flowlab.meter.decode.records import wide
+from flowlab.meter.features.logbook import ChunkView, NoteKind, Notes
 from flowlab.meter.features.sets import dns
-from flowlab.schema.columns import FEATURE_SETS
 
-HEADER = np.dtype(
+_HEADER = np.dtype(
     [
         ("position", "i8"),
         ("ip_length", "u4"),
@@ -31,44 +24,37 @@ HEADER = np.dtype(
         ("dns_kind", "u1"),
         ("ttl", "u1"),
         ("is_cut", "?"),  # the capture lacks some of its payload
+        ("has_fragment_header", "?"),  # IPv6's
     ],
     align=True,
 )
 NO_DNS, DNS_QUERY, DNS_RESPONSE = range(3)
 
-# Takes a batch, and a header at the place of each of its flows' packets.
-HeaderMeasure = Callable[[FlowBatch, Array], dict[str, pa.Array]]
-
-_IPV6_HEADER = 40
-_notes = Scratch(HEADER)
+_IPV6_HEADER, _FRAGMENT = 40, 44
 
 
-class PacketHeaders:
-    def __init__(self, measures: Sequence[HeaderMeasure], storage: Storage, taps: int) -> None:
-        self._measures = measures
-        self.logbook = Logbook(HEADER, storage, taps)
-        self.logbooks = [self.logbook]
+class Sent(NamedTuple):
+    """What one side of a flow sent. All are 0 if that is nothing."""
 
-    def inspect(self, chunk: Chunk, decoded: Decoded) -> None:
-        notes = _notes.take(len(decoded.payloads))
-        notes.view(np.uint8).fill(0)
-        _take_notes(chunk.data, decoded.payloads, decoded.packets, notes)
-        self.logbook.add(notes)
-
-    def measure(self, batch: FlowBatch) -> dict[str, pa.Array]:
-        headers = self.logbook.claim_beside_packets(batch)
-        return {
-            name: column for measure in self._measures for name, column in measure(batch, headers).items()
-        }
+    packets: int
+    lengths: tuple[int, int, int]  # the total, least and greatest
+    ttls: tuple[int, int, int]  # the first, least and greatest
+    flags: int
+    window: int  # the largest
 
 
-def row_type(feature_set: str) -> np.dtype:
-    """A field for each number in a set."""
-    return np.dtype([(each.name, each.type) for each in FEATURE_SETS[feature_set] if each.type != "string"])
-
-
-def columns_of(rows: Array) -> dict[str, pa.Array]:
-    return {name: arrow.from_numpy(rows[name]) for name in rows.dtype.names or ()}
+@helper
+def sent_by(side: int, packets: Array, headers: Array) -> Sent:
+    count = total = shortest = longest = first_ttl = least_ttl = most_ttl = flags = window = 0
+    for index in range(len(packets)):
+        packet, length, ttl = packets[index], wide(headers[index].ip_length), wide(headers[index].ttl)
+        if packet.side == side:
+            if count == 0:
+                shortest, first_ttl, least_ttl = length, ttl, ttl
+            total, shortest, longest = total + length, min(shortest, length), max(longest, length)
+            least_ttl, most_ttl = min(least_ttl, ttl), max(most_ttl, ttl)
+            count, flags, window = count + 1, flags | wide(packet.flags), max(window, wide(packet.window))
+    return Sent(count, (total, shortest, longest), (first_ttl, least_ttl, most_ttl), flags, window)
 
 
 @inlined
@@ -85,13 +71,16 @@ def ahead_of(sequence: int, other: int) -> int:
 
 
 @kernel
-def _take_notes(data: Array, places: Array, packets: Packets, notes: Array) -> None:
+def _take_notes(chunk: ChunkView, out: Notes) -> tuple[int, int]:
+    data, places, (keys, packets) = chunk.data, chunk.places, chunk.packets
     for index in range(len(places)):
-        place, key, packet, note = places[index], packets.keys[index], packets.records[index], notes[index]
+        place, key, packet, note = places[index], keys[index], packets[index], out.notes[index]
+        note.sequence = note.acknowledgement = note.dns_kind = 0
         ip, transport = data[place.ip : place.transport], data[place.transport : place.start]
         is_ipv4 = u8(ip, 0) >> 4 == 4
         note.position, note.ttl = packet.position, u8(ip, 8 if is_ipv4 else 7)
         note.is_cut = wide(place.end) - wide(place.start) < packet.length
+        note.has_fragment_header = not is_ipv4 and u8(ip, 6) == _FRAGMENT
         stated = be16(ip, 2 if is_ipv4 else 4)
         if stated == 0 and (is_ipv4 or packet.header):  # left to the network card, or a jumbogram
             note.ip_length = len(ip) + wide(packet.header) + wide(packet.length)
@@ -101,14 +90,15 @@ def _take_notes(data: Array, places: Array, packets: Packets, notes: Array) -> N
             note.sequence, note.acknowledgement = be32(transport, 4), be32(transport, 8)
         elif key.protocol == UDP and (key.a_port in dns.UNICAST_PORTS or key.b_port in dns.UNICAST_PORTS):
             _note_dns(data[place.start : place.end], note)
+    return len(places), 0
 
 
 @inlined
 def _note_dns(message: Array, note: Record) -> None:
     if len(message) >= dns.HEADER:
         note.dns_kind = DNS_RESPONSE if dns.is_response(message) else DNS_QUERY
-        note.dns_id, note.dns_type, note.dns_ttl = (
-            be16(message, 0),
-            dns.query_type(message),
-            dns.first_ttl(message),
-        )
+        note.dns_id, note.dns_type = be16(message, 0), dns.query_type(message)
+        note.dns_ttl = dns.first_ttl(message)
+
+
+HEADERS = NoteKind(_HEADER, _take_notes)

@@ -4,45 +4,29 @@ A later segment does not show what it belongs to. So packets are sifted in order
 each sender has sent, and those that may be a part of a hello are kept until their flow is measured.
 """
 
-from collections.abc import Callable
-from functools import partial
 from hashlib import shake_128
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from flowlab.base import arrow
 from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
-from flowlab.kernels.memory import Scratch
 from flowlab.kernels.wire import be16, be32
-from flowlab.meter.assemble.flows import FlowBatch
-from flowlab.meter.assemble.storage import Storage
-from flowlab.meter.capture.reader import Chunk
-from flowlab.meter.decode.decoder import Decoded
+from flowlab.meter.assemble.storage import WorkSpace
 from flowlab.meter.decode.layers import TCP, UDP
-from flowlab.meter.decode.records import SYN, Packets, key_hash, wide
-from flowlab.meter.features.logbook import NOTE_FIELDS, Logbook, Notes, copy_bytes, strings
+from flowlab.meter.decode.records import SYN, key_hash, wide
+from flowlab.meter.features.logbook import ChunkView, FlowNotes, Notes
+from flowlab.meter.features.results import copy_bytes, words
 from flowlab.meter.features.sets import quic, tls
 from flowlab.meter.features.sets.headers import ahead_of
-from flowlab.meter.features.sets.notes import NOTE, TEXT_PER_BYTE
+from flowlab.meter.features.sets.notes import HELLO_PIECE, LONGEST_NAME, NOTE, NOTHING, TEXT_PER_BYTE
 from flowlab.schema.settings import SECOND
 
 LONGEST_HELLO = 2**14 + tls.RECORD_HEADER
-ALLOWANCE = 2**16  # the bytes kept of one sender, until its next SYN or a long silence
+ALLOWANCE = 2**16  # the bytes kept of one sender in one file, until its next SYN or a long silence
 _SILENCE = 10 * SECOND
-_FLOWS_AT_ONCE = 2**12
-
-PIECE = np.dtype(
-    [
-        *NOTE_FIELDS,
-        ("sequence", "u4"),  # for QUIC, once it is opened, how often the keys have changed
-        ("number_at", "u2"),  # where a QUIC packet's number is; 0 for TCP
-        ("side", "u1"),
-    ],
-    align=True,
-)
-_NOTE_SIZE = PIECE.itemsize
+_NOTE_SIZE = NOTE.itemsize
 _SENDER = np.dtype(
     [
         ("name", "i8"),
@@ -54,7 +38,7 @@ _SENDER = np.dtype(
     ]
 )
 _WAYS = 4
-_pieces, _text = Scratch(PIECE), Scratch(np.uint8)
+_text, _traits = WorkSpace(np.uint8), WorkSpace(np.uint16)
 
 
 class _Stream(NamedTuple):
@@ -71,62 +55,32 @@ class Senders(NamedTuple):
     secret: Array
 
 
-def no_senders(buckets: int = 2**15) -> Senders:
+def no_senders(buckets: int) -> Senders:
+    """Their number is a power of two."""
     return Senders(np.zeros((buckets, _WAYS), _SENDER), np.frombuffer(shake_128().digest(80), np.int64))
 
 
-class ClientHellos:
-    def __init__(self, storage: Storage, taps: int) -> None:
-        self.logbook = Logbook(PIECE, storage, taps)
-        self._senders = no_senders()
-
-    def sifting(self, chunk: Chunk, decoded: Decoded) -> Callable[[], None]:
-        """To be called in the order of the chunks, when their memory may already hold others."""
-        return partial(self._sift, chunk.data.copy(), decoded.payloads.copy(), decoded.packets)
-
-    def _sift(self, data: Array, places: Array, packets: Packets) -> None:
-        out = Notes(_pieces.take(len(places)), _text.take(len(data)))
-        count, size = _sift(data, places, packets, self._senders, out)
-        self.logbook.add(out.notes[:count], out.text[:size])
-
-    def measure(self, batch: FlowBatch) -> pa.Table:
-        """The name, version, protocols and fingerprint in each flow's first hello."""
-        groups = np.split(batch.flows, range(_FLOWS_AT_ONCE, len(batch.flows), _FLOWS_AT_ONCE))
-        return pa.concat_tables(
-            read_hellos(len(flows), *self.logbook.claim(batch._replace(flows=flows))) for flows in groups
-        )
-
-
-def read_hellos(flows: int, rows: Array, pieces: Notes) -> pa.Table:
-    _open_initials(rows, pieces)
-    out = Notes(np.zeros(flows, NOTE), np.empty(TEXT_PER_BYTE * len(pieces.text), np.uint8))
-    traits, trait_counts = np.empty(len(pieces.text), np.uint16), np.zeros(flows, np.int32)
+def read(flows: int, pieces: FlowNotes) -> tuple[Notes, pa.Array]:
+    """Each flow's first hello, as a note of its version, name and protocols; and its JA4."""
+    _open_initials(pieces)
+    out = Notes(np.zeros(flows, NOTE), _text.take(TEXT_PER_BYTE * (LONGEST_NAME + 1) * flows))
+    traits, counts = _traits.take(len(pieces.text)), np.zeros(flows, np.int64)
     stream = _Stream(np.empty(LONGEST_HELLO, np.uint8), np.zeros(LONGEST_HELLO + 1, np.bool_))
-    _read(pieces, np.searchsorted(rows, np.arange(flows + 1)), stream, out, traits, trait_counts)
-    found, ends = np.flatnonzero(trait_counts), np.cumsum(trait_counts)
-    places = zip((ends - trait_counts)[found].tolist(), ends[found].tolist(), strict=True)
-    names: dict[str, int] = {}
-    codes = np.full(flows, -1)
-    codes[found] = [
-        names.setdefault(tls.ja4(traits[start:end].tobytes()), len(names)) for start, end in places
-    ]
-    starts, name_sizes = out.notes["start"].astype(np.int64), out.notes["name_size"]
-    columns = {
-        "tls_server_name": strings(out.text, starts, name_sizes),
-        "tls_version": arrow.from_numpy(out.notes["number"].astype(np.int64)),
-        "tls_alpn": strings(out.text, starts + name_sizes, out.notes["word_size"]),
-        "tls_ja4": arrow.from_codes(codes, [*names]).dictionary_decode(),
-    }
-    return pa.Table.from_arrays([*columns.values()], [*columns])
+    _read(pieces, np.searchsorted(pieces.rows, np.arange(flows + 1)), stream, out, traits, counts)
+    found = np.flatnonzero(counts)
+    bounds = [0, *(traits.itemsize * np.cumsum(counts[found])).tolist()]
+    written, codes, distinct = traits[: counts.sum()].tobytes(), np.zeros(flows, np.int64), {b"": 0}
+    codes[found] = [distinct.setdefault(written[start:end], len(distinct)) for start, end in pairwise(bounds)]
+    return out, words(codes, [tls.ja4(each) if each else "" for each in distinct])
 
 
-def _open_initials(rows: Array, pieces: Notes) -> None:
+def _open_initials(pieces: FlowNotes) -> None:
     """Each of the client's Initial packets is replaced by its frames, and any other by nothing."""
     chosen = np.flatnonzero(pieces.notes["number_at"])
     packets = pieces.notes[["start", "size", "number_at", "side"]][chosen].tolist()
     text, sizes, generations = pieces.text.data, [], []
     keys, client, generation = None, (-1, 0), 0
-    for row, (start, size, number_at, side) in zip(rows[chosen].tolist(), packets, strict=True):
+    for row, (start, size, number_at, side) in zip(pieces.rows[chosen].tolist(), packets, strict=True):
         packet, frames = bytes(text[start : start + size]), None
         if keys and (row, side) == client:
             frames = keys.open(packet, number_at)
@@ -141,37 +95,37 @@ def _open_initials(rows: Array, pieces: Notes) -> None:
     pieces.notes["size"][chosen], pieces.notes["sequence"][chosen] = sizes, generations
 
 
-@kernel
-def _sift(data: Array, places: Array, packets: Packets, senders: Senders, out: Notes) -> tuple[int, int]:
-    count = filled = 0
-    for index in range(len(places)):
-        place, key, packet = places[index], packets.keys[index], packets.records[index]
-        payload, sequence, number_at = data[place.start : place.end], 0, 0
-        if key.protocol == UDP:
-            number_at, end = quic.initial_packet(payload)
-            payload = payload[:end]
-        if key.protocol == TCP and (len(payload) or packet.flags & SYN):
-            sequence = be32(data, place.transport + 4) + (packet.flags & SYN != 0)
-        elif not number_at:
-            continue
-        sender = _sender(senders, key, packet, sequence)
-        if not len(payload) or not (number_at or _may_be_in_hello(sender, payload, sequence)):
-            continue
-        payload, note = payload[:LONGEST_HELLO] if key.protocol == TCP else payload, out.notes[count]
-        if sender.allowance >= len(payload):
-            sender.allowance -= len(payload) + _NOTE_SIZE
-            note.position, note.start, note.size = packet.position, filled, len(payload)
-            note.sequence, note.number_at, note.side = sequence, number_at, packet.side
-            copy_bytes(payload, out.text[filled:])
-            count, filled = count + 1, filled + len(payload)
-    return count, filled
+@inlined
+def sift(chunk: ChunkView, index: int, senders: Senders, note: Record, text: Array) -> None:
+    """Makes the note a piece of a hello if the packet is one, or if it may be and is nothing else."""
+    place, key, packet = chunk.places[index], chunk.packets.keys[index], chunk.packets.records[index]
+    payload, sequence, number_at = chunk.data[place.start : place.end], 0, 0
+    if key.protocol == UDP:
+        number_at, end = quic.initial_packet(payload)
+        payload = payload[:end]
+    if key.protocol == TCP and packet.header and (len(payload) or packet.flags & SYN):
+        sequence = be32(chunk.data, place.transport + 4) + (packet.flags & SYN != 0)
+    elif not number_at:
+        return
+    # Files that share a meter may hold the same endpoints at the same times.
+    name = 2 * (key_hash(key, senders.secret) ^ chunk.file) + wide(packet.side) + 1
+    sender = _sender(senders, name, packet, sequence)
+    if not len(payload):
+        return
+    if not number_at:
+        is_in_hello, has_overtaken = _follow(sender, payload, sequence)
+        payload = payload[: LONGEST_HELLO if is_in_hello or (has_overtaken and note.kind == NOTHING) else 0]
+    if 0 < len(payload) <= sender.allowance:
+        sender.allowance -= len(payload) + _NOTE_SIZE
+        note.kind, note.size, note.side = HELLO_PIECE, len(payload), packet.side
+        note.sequence, note.number_at = sequence, number_at
+        copy_bytes(payload, text)
 
 
 @inlined
-def _sender(senders: Senders, key: Record, packet: Record, sequence: int) -> Record:
+def _sender(senders: Senders, name: int, packet: Record, sequence: int) -> Record:
     """Its entry. A new one takes the place of the one in its bucket that has been silent longest."""
-    name = 2 * key_hash(key, senders.secret) + wide(packet.side) + 1
-    bucket = senders.buckets[name % len(senders.buckets)]
+    bucket = senders.buckets[name & len(senders.buckets) - 1]
     way = 0
     for other in range(_WAYS):
         if bucket[way].name != name and (bucket[other].name == name or bucket[other].time < bucket[way].time):
@@ -188,8 +142,8 @@ def _sender(senders: Senders, key: Record, packet: Record, sequence: int) -> Rec
 
 
 @inlined
-def _may_be_in_hello(sender: Record, payload: Array, sequence: int) -> bool:
-    """It opens one, lies within one, or has overtaken bytes that may open one."""
+def _follow(sender: Record, payload: Array, sequence: int) -> tuple[bool, bool]:
+    """Whether it opens a hello or lies within one, and whether it has overtaken bytes that may open one."""
     lead = ahead_of(sequence, sender.expected)
     if lead <= 0 < lead + len(payload):
         sender.expected = sequence + len(payload) & 0xFFFF_FFFF
@@ -197,12 +151,11 @@ def _may_be_in_hello(sender: Record, payload: Array, sequence: int) -> bool:
         sender.hello, sender.hello_size = sequence & 0xFFFF_FFFF, LONGEST_HELLO
         if len(payload) >= 9 and be16(payload, 7) + tls.MESSAGE_HEADER <= be16(payload, 3):  # in one record
             sender.hello_size = tls.RECORD_HEADER + be16(payload, 3)
-        return True
-    return 0 < ahead_of(sequence, sender.hello) < sender.hello_size or 0 < lead < LONGEST_HELLO
+    return 0 <= ahead_of(sequence, sender.hello) < sender.hello_size, 0 < lead < LONGEST_HELLO
 
 
 @kernel
-def _read(pieces: Notes, bounds: Array, stream: _Stream, out: Notes, traits: Array, counts: Array) -> None:
+def _read(pieces: FlowNotes, bounds: Array, stream: _Stream, out: Notes, traits: Array, sizes: Array) -> None:
     filled = traits_filled = 0
     for row in range(len(out.notes)):
         own, note = pieces.notes[bounds[row] : bounds[row + 1]], out.notes[row]
@@ -214,11 +167,11 @@ def _read(pieces: Notes, bounds: Array, stream: _Stream, out: Notes, traits: Arr
                 else _join_segments(own, pieces.text, stream)
             )
             message = stream.data[:size]
-            counts[row] = tls.read_client_hello(
+            sizes[row] = tls.read_client_hello(
                 message, is_quic, note, out.text[filled:], traits[traits_filled:]
             )
-            note.start, filled = filled, filled + note.name_size + note.word_size
-            traits_filled += counts[row]
+            note.start, filled = filled, filled + wide(note.name_size) + wide(note.word_size)
+            traits_filled += sizes[row]
 
 
 @helper

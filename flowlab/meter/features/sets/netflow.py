@@ -5,32 +5,19 @@ published. These are the ones that the opennProbe project found to fit NF-CSE-CI
 """
 
 import math
+from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
 from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
 from flowlab.meter.assemble.flows import FlowBatch
 from flowlab.meter.decode.layers import ICMP, ICMPV6, TCP
 from flowlab.meter.decode.records import FIN, RST, SYN, wide
-from flowlab.meter.features.sets.headers import (
-    DNS_RESPONSE,
-    NO_DNS,
-    ahead_of,
-    columns_of,
-    packets_of,
-    row_type,
-)
+from flowlab.meter.features.results import numbers
+from flowlab.meter.features.sets.headers import DNS_RESPONSE, NO_DNS, ahead_of, packets_of, sent_by
 from flowlab.schema.settings import SECOND
 
 _MILLISECOND = SECOND // 1000
-_ROW = row_type("netflow")
-
-
-def measure(batch: FlowBatch, headers: Array) -> dict[str, pa.Array]:
-    rows = np.zeros(len(batch.flows), _ROW)
-    _measure(batch, headers, rows)
-    return columns_of(rows)
 
 
 @kernel
@@ -39,37 +26,25 @@ def _measure(batch: FlowBatch, all_headers: Array, rows: Array) -> None:
         flow, row = batch.flows[index], rows[index]
         packets, headers = packets_of(flow, batch, all_headers)
         row.nf_direction = source = wide(packets[0].side)
-        row.nf_in_pkts, row.nf_in_bytes, row.nf_in_flags, row.nf_in_win_max = _totals(
-            packets, headers, source
-        )
-        row.nf_out_pkts, row.nf_out_bytes, row.nf_out_flags, row.nf_out_win_max = _totals(
-            packets, headers, 1 - source
-        )
+        ins, outs = sent_by(source, packets, headers), sent_by(1 - source, packets, headers)
+        row.nf_in_pkts, row.nf_in_bytes, row.nf_in_flags = ins.packets, ins.lengths[0], ins.flags
+        row.nf_out_pkts, row.nf_out_bytes, row.nf_out_flags = outs.packets, outs.lengths[0], outs.flags
+        _, row.nf_ttl_min, row.nf_ttl_max = sent_by(source, packets[1:], headers[1:]).ttls
         row.nf_in_duration, gaps = _timing(packets, source)
         row.nf_in_iat_min, row.nf_in_iat_max, row.nf_in_iat_mean, row.nf_in_iat_std = gaps
         row.nf_out_duration, gaps = _timing(packets, 1 - source)
         row.nf_out_iat_min, row.nf_out_iat_max, row.nf_out_iat_mean, row.nf_out_iat_std = gaps
         _lengths(headers, row)
-        _ttls(packets, headers, row)
         _dns(headers, row)
         if flow.protocol == TCP:
+            row.nf_in_win_max, row.nf_out_win_max = ins.window, outs.window
             _retransmissions_in(packets, headers, row)
             _retransmissions_out(packets, headers, row)
-        else:
-            row.nf_in_win_max = row.nf_out_win_max = 0
-        if flow.protocol in (ICMP, ICMPV6):
+        elif flow.protocol in (ICMP, ICMPV6):
             row.nf_icmp_type = packets[0].window
 
 
-@helper
-def _totals(packets: Array, headers: Array, side: int) -> tuple[int, int, int, int]:
-    count = size = flags = window = 0
-    for index in range(len(packets)):
-        packet = packets[index]
-        if packet.side == side:
-            count, size = count + 1, size + wide(headers[index].ip_length)
-            flags, window = flags | wide(packet.flags), max(window, wide(packet.window))
-    return count, size, flags, window
+measure = partial(numbers, "netflow", _measure)
 
 
 @helper
@@ -105,16 +80,6 @@ def _lengths(headers: Array, row: Record) -> None:
 
 
 @inlined
-def _ttls(packets: Array, headers: Array, row: Record) -> None:
-    least, most = 255, -1
-    for index in range(1, len(packets)):
-        if packets[index].side == row.nf_direction:
-            least, most = min(least, wide(headers[index].ttl)), max(most, wide(headers[index].ttl))
-    if most >= 0:
-        row.nf_ttl_min, row.nf_ttl_max = least, most
-
-
-@inlined
 def _dns(headers: Array, row: Record) -> None:
     is_first = True
     for header in headers:
@@ -134,12 +99,9 @@ def _retransmissions_in(packets: Array, headers: Array, row: Record) -> None:
         if packet.side != row.nf_direction or packet.header == 0:
             continue
         step = ahead_of(headers[index].sequence, headers[previous].sequence)
-        is_alike = (packet.length, packet.flags, packet.window) == (
-            before.length,
-            before.flags,
-            before.window,
-        )
-        is_repeat = step == 0 and is_alike and (packet.length > 0 or packet.flags & (SYN | FIN | RST) != 0)
+        is_alike = packet.length == before.length and packet.flags == before.flags
+        is_telling = packet.length > 0 or packet.flags & (SYN | FIN | RST) != 0
+        is_repeat = step == 0 and is_alike and packet.window == before.window and is_telling
         if is_repeat or (step < 0 and packet.length > 0):
             row.nf_in_retrans_pkts += 1
             row.nf_in_retrans_bytes += headers[index].ip_length

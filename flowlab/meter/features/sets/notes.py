@@ -10,7 +10,7 @@ from flowlab.kernels.compiled import Array, Record, helper
 from flowlab.kernels.wire import u8
 from flowlab.meter.features.logbook import NOTE_FIELDS
 
-DNS_QUERY, DNS_RESPONSE, SERVER_HELLO, HTTP_REQUEST, HTTP_RESPONSE = range(5)
+DNS_QUERY, DNS_RESPONSE, SERVER_HELLO, HTTP_REQUEST, HTTP_RESPONSE, HELLO_PIECE = range(6)
 NOTHING = -1
 LONGEST_NAME = 255
 TEXT_PER_BYTE = 8
@@ -18,12 +18,15 @@ TEXT_PER_BYTE = 8
 NOTE = np.dtype(
     [
         *NOTE_FIELDS,
-        ("entropy", "f8"),
         ("number", "i4"),
-        ("name_size", "i4"),  # in the text, where the word follows the name
-        ("word_size", "i4"),
+        ("entropy", "f8"),
+        ("sequence", "u4"),  # of a piece of a hello; for QUIC, how often the keys have changed
+        ("number_at", "u2"),  # where a QUIC packet's number is; 0 for TCP
+        ("name_size", "u2"),  # in the text, where the word follows the name
+        ("word_size", "u2"),
         ("query_type", "u2"),
         ("response_code", "u1"),
+        ("side", "u1"),
         ("kind", "i1"),
     ],
     align=True,
@@ -42,12 +45,8 @@ def write_text(raw: Array, text: Array, at: int, separator: int) -> int:
             text[at] = byte
             at += 1
         else:
-            text[at], text[at + 1], text[at + 2], text[at + 3] = (
-                _BACKSLASH,
-                _X,
-                HEX_DIGITS[byte >> 4],
-                HEX_DIGITS[byte & 15],
-            )
+            text[at], text[at + 1] = _BACKSLASH, _X
+            text[at + 2], text[at + 3] = HEX_DIGITS[byte >> 4], HEX_DIGITS[byte & 15]
             at += 4
     return at
 

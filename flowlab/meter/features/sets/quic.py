@@ -3,11 +3,11 @@
 Version 2 is RFC 9369. Drafts 23 to 32 differ from version 1 only in their salts.
 """
 
-import hmac
-
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.hmac import HMAC
 
 from flowlab.kernels.compiled import Array, helper
 from flowlab.kernels.wire import be32, u8
@@ -19,6 +19,8 @@ _SALTS = {
     **dict.fromkeys(range(_DRAFT_23, _DRAFT_29), "c3eef712c72ebb5a11a7d2432bb46365bef9f502"),
     **dict.fromkeys(range(_DRAFT_29, _DRAFT_33), "afbfec289993d24c9e9786f19c6111e04390a899"),
 }
+_SHA256, _ECB = SHA256(), modes.ECB()
+_EXTRACTORS = {version: HMAC(bytes.fromhex(salt), _SHA256) for version, salt in _SALTS.items()}
 _LONG_HEADER = 0x80
 _LONGEST_NUMBER, _SAMPLE = 4, 16
 _PADDING, _PING, _ACK, _ACK_WITH_COUNTS, _CRYPTO = 0, 1, 2, 3, 6
@@ -29,13 +31,12 @@ class InitialKeys:
 
     def __init__(self, packet: bytes) -> None:
         version, connection_id = int.from_bytes(packet[1:5]), packet[6 : 6 + packet[5]]
-        secret = _expand(
-            hmac.digest(bytes.fromhex(_SALTS[version]), connection_id, "sha256"), b"client in", 32
-        )
-        prefix = b"quicv2 " if version == _V2 else b"quic "
-        self._payload = AESGCM(_expand(secret, prefix + b"key", 16))
-        self._nonce = int.from_bytes(_expand(secret, prefix + b"iv", 12))
-        self._header = Cipher(algorithms.AES(_expand(secret, prefix + b"hp", 16)), modes.ECB()).encryptor()
+        initial = HMAC(_signed(_EXTRACTORS[version], connection_id), _SHA256)
+        secret = HMAC(_signed(initial, _CLIENT_LABEL), _SHA256)
+        key, nonce, header_key = _LABELS[version == _V2]
+        self._payload = AESGCM(_signed(secret, key)[:16])
+        self._nonce = int.from_bytes(_signed(secret, nonce)[:12])
+        self._header = Cipher(algorithms.AES(_signed(secret, header_key)[:16]), _ECB).encryptor()
 
     def open(self, packet: bytes, number_at: int) -> bytes | None:
         """The frames, if the packet is authentic under these keys."""
@@ -50,10 +51,23 @@ class InitialKeys:
             return None
 
 
-def _expand(secret: bytes, label: bytes, size: int) -> bytes:
-    """TLS 1.3's HKDF-Expand-Label, for no more than one block."""
-    label = b"tls13 " + label
-    return hmac.digest(secret, size.to_bytes(2) + len(label).to_bytes() + label + b"\0\1", "sha256")[:size]
+def _signed(keyed: HMAC, message: bytes) -> bytes:
+    """One step of HKDF (RFC 5869). Copying a keyed HMAC costs a third of making one."""
+    keyed = keyed.copy()
+    keyed.update(message)
+    return keyed.finalize()
+
+
+def _label(name: bytes, size: int) -> bytes:
+    """What TLS 1.3's HKDF-Expand-Label signs for its first block."""
+    return size.to_bytes(2) + len(b"tls13 " + name).to_bytes() + b"tls13 " + name + b"\0\1"
+
+
+_CLIENT_LABEL = _label(b"client in", 32)
+_LABELS = [
+    (_label(prefix + b"key", 16), _label(prefix + b"iv", 12), _label(prefix + b"hp", 16))
+    for prefix in (b"quic ", b"quicv2 ")
+]
 
 
 @helper

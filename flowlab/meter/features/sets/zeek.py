@@ -6,16 +6,14 @@ The rules are those of Zeek's TCP session adapter and reassembler, and of base/p
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from flowlab.base import arrow
 from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
 from flowlab.meter.assemble.flows import FORWARD, FlowBatch
 from flowlab.meter.decode.layers import ICMP, ICMPV6, TCP, UDP
 from flowlab.meter.decode.records import ACK, FIN, RST, SYN, wide
-from flowlab.meter.features.logbook import strings
+from flowlab.meter.features.results import Columns, numbers, strings, words
 from flowlab.meter.features.sets import zeek_tcp as tcp
-from flowlab.meter.features.sets.headers import columns_of, packets_of, row_type
+from flowlab.meter.features.sets.headers import packets_of
 from flowlab.meter.features.sets.zeek_tcp import CLOSED, ESTABLISHED, INACTIVE, PARTIAL, RESET, Tracker
 from flowlab.schema.columns import CONN_STATES
 from flowlab.schema.settings import SECOND
@@ -24,43 +22,40 @@ _OTH, _S0, _S1, _S2, _S3, _SF, _SH, _SHR, _REJ, _RSTO, _RSTR, _RSTOS0, _RSTRH = 
 _S, _R, _D, _FLIP = b"SRD^"
 _PAST_SYN = tuple(b"HAFGIQ")
 
-# The `likely_server_ports` of Zeek's default scripts.
+# The `likely_server_ports` of Zeek's base/protocols and base/packet-protocols.
 _IS_SERVER_PORT = np.zeros((2, 2**16), np.bool_)
-_IS_SERVER_PORT[0, [21, 22, 25, 53, 79, 80, 81, 88, 110, 135, 139, 143, 389, 443, 445, 465, 502, 563]] = True
+_IS_SERVER_PORT[0, [21, 22, 25, 53, 79, 80, 81, 88, 135, 139, 143, 389, 443, 445, 465, 502, 563]] = True
 _IS_SERVER_PORT[0, [585, 587, 614, 631, 636, 989, 990, 992, 993, 995, 1080, 1434, 1883, 2811, 3128]] = True
 _IS_SERVER_PORT[0, [3268, 3306, 3389, 5222, 5223, 5269, 5432, 6379, 6666, 6667, 6668, 6669, 8000]] = True
 _IS_SERVER_PORT[0, [8080, 8888, 20000]] = True
-_IS_SERVER_PORT[1, [53, 67, 88, 123, 137, 161, 162, 389, 443, 514, 1812, 2123, 2152, 3389, 3544]] = True
-_IS_SERVER_PORT[1, [4789, 5060, 5072, 5353, 5355, 6081, 20000]] = True
+_IS_SERVER_PORT[1, [53, 67, 88, 123, 137, 161, 162, 389, 443, 514, 784, 853, 1812, 2123, 2152, 3389]] = True
+_IS_SERVER_PORT[1, [3544, 4754, 4789, 5060, 5072, 5353, 5355, 6081, 20000]] = True
+_FRAGMENT_HEADER = 8
 _BROADCAST = 0xFFFF_FFFF_FFFF  # 255.255.255.255, as a key holds it
-
-_ROW = row_type("zeek")
 
 
 class _Verdicts(NamedTuple):
-    rows: Array
     states: Array
     history_sizes: Array
     histories: Array
 
 
-def measure(batch: FlowBatch, headers: Array) -> dict[str, pa.Array]:
+def measure(batch: FlowBatch, headers: Array) -> Columns:
     count = len(batch.flows)
     states, sizes = np.empty((2, count), np.int32)
-    out = _Verdicts(np.zeros(count, _ROW), states, sizes, np.empty(count * tcp.LONGEST_HISTORY, np.uint8))
-    _measure(batch, headers, _IS_SERVER_PORT, tcp.new_tracker(), out)
-    return {
-        "conn_state": arrow.from_codes(states, CONN_STATES).dictionary_decode(),
-        "history": strings(out.histories, np.cumsum(sizes) - sizes, sizes),
-        **columns_of(out.rows),
-    }
+    out = _Verdicts(states, sizes, np.empty(count * tcp.LONGEST_HISTORY, np.uint8))
+    columns = numbers("zeek", _measure, batch, headers, _IS_SERVER_PORT, tcp.new_tracker(), out)
+    history = strings(out.histories, np.cumsum(sizes) - sizes, sizes)
+    return {"conn_state": words(states, CONN_STATES), "history": history, **columns}
 
 
 @kernel
-def _measure(batch: FlowBatch, all_headers: Array, servers: Array, tracker: Tracker, out: _Verdicts) -> None:
+def _measure(
+    batch: FlowBatch, all_headers: Array, servers: Array, tracker: Tracker, out: _Verdicts, rows: Array
+) -> None:
     filled, connection = 0, tracker.connection[0]
     for index in range(len(batch.flows)):
-        flow, row = batch.flows[index], out.rows[index]
+        flow, row = batch.flows[index], rows[index]
         packets, headers = packets_of(flow, batch, all_headers)
         tcp.begin(tracker, _originator(flow, packets, servers), wide(packets[0].side))
         out.states[index], end_time = _OTH, flow.end_time
@@ -103,12 +98,14 @@ def _originator(flow: Record, packets: Array, servers: Array) -> int:
 
 @inlined
 def _count(packets: Array, headers: Array, protocol: int, tracker: Tracker, row: Record) -> None:
-    """Zeek puts fragments together, so a later one adds only its payload."""
+    """Zeek puts fragments together, so a later one adds only its payload, and none IPv6's fragment header."""
     for index in range(len(packets)):
         packet = packets[index]
         has_sizes = protocol in (TCP, UDP, ICMP, ICMPV6)
         is_fragment, payload = has_sizes and packet.header == 0, wide(packet.length) if has_sizes else 0
         size = payload if is_fragment else wide(headers[index].ip_length)
+        if headers[index].has_fragment_header and not is_fragment:
+            size -= _FRAGMENT_HEADER
         if packet.side == row.orig_direction:
             row.orig_pkts += not is_fragment
             row.orig_bytes, row.orig_ip_bytes = row.orig_bytes + payload, row.orig_ip_bytes + size
@@ -117,10 +114,8 @@ def _count(packets: Array, headers: Array, protocol: int, tracker: Tracker, row:
             row.resp_bytes, row.resp_ip_bytes = row.resp_bytes + payload, row.resp_ip_bytes + size
     if protocol == TCP:
         originator, responder = tcp.roles(tracker)
-        row.orig_bytes, row.resp_bytes = (
-            tcp.size_of(originator, responder),
-            tcp.size_of(responder, originator),
-        )
+        row.orig_bytes = tcp.size_of(originator, responder)
+        row.resp_bytes = tcp.size_of(responder, originator)
 
 
 @inlined

@@ -14,7 +14,7 @@ from flowlab.meter.features.sets.headers import ahead_of
 INACTIVE, SYN_SENT, SYN_ACK_SENT, PARTIAL, ESTABLISHED, CLOSED, RESET = range(7)
 LONGEST_HISTORY = 128
 
-_A, _D, _F, _G, _H, _I, _Q, _R, _S, _T, _W, _FLIP = b"ADFGHIQRSTW^"
+_A, _D, _F, _G, _H, _I, _Q, _R, _S, _T, _W, _X, _FLIP = b"ADFGHIQRSTWX^"
 _LOWER_CASE = 0x20
 _WILD_JUMP = 2**20  # the sequence number of a SYN or RST is not believed beyond this
 _MOST_BLOCKS = 64
@@ -289,8 +289,8 @@ def _count(tracker: Tracker, side: int, letter: int) -> int:
 @helper
 def _write(tracker: Tracker, side: int, letter: int) -> None:
     connection = tracker.connection[0]
+    letter = letter if side == connection.originator else letter | _LOWER_CASE
     if connection.letters < LONGEST_HISTORY:
-        tracker.history[connection.letters] = (
-            letter if side == connection.originator else letter | _LOWER_CASE
-        )
         connection.letters += 1
+        is_full = connection.letters == LONGEST_HISTORY
+        tracker.history[connection.letters - 1] = _X if is_full else letter  # as Zeek marks its own limit
