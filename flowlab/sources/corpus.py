@@ -52,7 +52,8 @@ def write_corpus(
     entries = _origin_entries(folder, origins)
     tasks = (partial(_write, folder, part, source, owners[part.file], classes) for part in new_parts)
     parts, tallies = zip(*in_order(tasks, job_count(None)), strict=True)
-    tally, renames = Tally.total(tallies), {}
+    tally = Tally.total(tallies)
+    renames: dict[str, str] = {}
     for manifest in (each.manifest for each in source.datasets):
         tally.undecidable += manifest["undecidable"]
         tally.attempt_unknown += manifest["attempt_unknown"]

@@ -75,7 +75,8 @@ def extras_for(
         return [follow_up for logbook in logbooks.values() for follow_up in logbook.inspect(chunk, decoded)]
 
     def measure(batch: FlowBatch) -> dict[str, pa.Array]:
-        claimed, columns = {kind: logbook.claim(batch) for kind, logbook in logbooks.items()}, {}
+        claimed = {kind: logbook.claim(batch) for kind, logbook in logbooks.items()}
+        columns: dict[str, pa.Array] = {}
         for code in codes:
             columns |= code.measure(batch, claimed[code.notes]) if code.notes else code.measure(batch)
         return columns

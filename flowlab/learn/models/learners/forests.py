@@ -119,7 +119,7 @@ def _estimator(task: Task) -> Any:
 
 
 @inlined
-def next_node(nodes: Array, place: int, inputs: Array, row: int) -> int:
+def next_node(nodes: Array, place: int, inputs: Array, row: int | np.uint32) -> int:
     """Indices are unsigned, which spares each a test for being negative."""
     node = nodes[np.uint32(place)]
     goes_right = inputs[np.uint32(row), node.feature] > node.threshold

@@ -43,7 +43,8 @@ def of_rows(rows: pa.Table, *, has_our_ports: bool) -> pa.Array:
 def _ids(flows: Array) -> pa.Array:
     ends, protocols = _ends_in_order(flows), flows["protocol"]
     messages = np.zeros((len(flows), _PORTS.stop), np.uint8)
-    messages[:, _ADDRESSES], messages[:, _PORTS] = np.hstack(ends[..., :16]), np.hstack(ends[..., 16:])
+    messages[:, _ADDRESSES] = np.hstack([end[:, :16] for end in ends])
+    messages[:, _PORTS] = np.hstack([end[:, 16:] for end in ends])
     messages[:, _PROTOCOL] = protocols
     is_used = np.ones(messages.shape, np.bool_)
     is_used[:, _IPV6_ONLY] = (flows["version"] == 6)[:, None]
