@@ -18,3 +18,10 @@ def week(tmp_path_factory):
 @pytest.fixture
 def week_copy(week, tmp_path):
     return shutil.copytree(week, tmp_path / "copy")
+
+
+@pytest.fixture
+def no_page(monkeypatch):
+    """Charts take longer than small trainings do."""
+    for writer in ("train.write_report", "thresholds.write_report", "evaluate.write_report"):
+        monkeypatch.setattr(f"flowlab.commands.{writer}", lambda folder, _: (folder / "report.html").touch())

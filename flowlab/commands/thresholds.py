@@ -1,12 +1,12 @@
 """`flowlab thresholds`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.options import takes_options
@@ -14,8 +14,9 @@ from flowlab.base.output import amended_folder
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
 from flowlab.commands.benign_traffic import given_sources, read_benign_traffic
-from flowlab.context.stage import Stage
+from flowlab.context.stage import SIGNS, Stage
 from flowlab.context.window import has_counts
+from flowlab.kernels.compiled import Array
 from flowlab.labels.options import ClassOptions
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.examples import Examples
@@ -23,7 +24,7 @@ from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.data.seen import NO_SKETCHES, Sketches
 from flowlab.learn.extras import require_train
 from flowlab.learn.models import folder as stored
-from flowlab.learn.models.model import HeldOut, LabelledBatch, Model, labelled_batches
+from flowlab.learn.models.model import HeldOut, Model, labelled_batches
 from flowlab.learn.models.scores import Gathering, Scored
 from flowlab.learn.options import CostOptions
 from flowlab.learn.scoring.assessment import assess, describe_tuning, losses
@@ -33,7 +34,7 @@ from flowlab.learn.thresholds.tuning import VALIDATION_ROWS, tune_on
 from flowlab.report.model import model_report, thresholds_summary
 from flowlab.report.notebook import with_tables
 from flowlab.report.render.files import write_report
-from flowlab.sources.flow_source import Sources
+from flowlab.sources.flow_source import FlowSource, Sources
 from flowlab.sources.frames import Frame
 from flowlab.tables.options import ReadOptions
 
@@ -62,22 +63,25 @@ def thresholds(
         raise FlowlabError("--validation-rows tunes on no flows of yours. Give either it or the flows.")
     current = stored.load_model(folder).reading(classes)
     held_out, metrics = stored.load_held_out(folder, current.classes), stored.load_metrics(folder)
-    seen = 0
+    seen, usual = 0, Stage()
     if labelled or benign or validation_rows:
         held_out = held_out._replace(own=None, seen=held_out.seen._replace(own=NO_SKETCHES))
+        if not validation_rows:
+            held_out, seen, usual = _with_own_flows(current, held_out, labelled, benign, options)
+        current = replace(current, stage=current.stage and current.stage.tuned_like(usual))
     elif held_out.own is None and metrics["tuning"]["tuned_on"] != VALIDATION_ROWS:
         raise FlowlabError(
             f"{folder} was tuned on {metrics['tuning']['tuned_on']}, and kept no scores of those flows. "
             "Give them again, or pass --validation-rows to tune on the model's own."
         )
-    if labelled or benign:
-        held_out, seen, usual = _with_own_flows(current, held_out, labelled, benign, options)
-        current, held_out = _with_raised_limits(current, held_out, usual)
 
     own = held_out.own
     prices = _costs(costing, current.classes if own is None else own.classes) or current.costs
-    if own is not None and labelled and not benign:
-        _check_tunable(own, prices)
+    if own is not None and labelled and not (benign or own.truth.any()) and prices.max_false_alarms is None:
+        raise FlowlabError(
+            "The source holds no attack, so the cheapest threshold would never alert. "
+            "Add labelled attacks, or set a budget with --max-false-alarms."
+        )
 
     tuning = tune_on(held_out.validation, own, prices)
     changed = replace(current, policy=tuning.policy, costs=prices)
@@ -86,7 +90,8 @@ def thresholds(
     metrics["tuning"]["seen"] = seen
     metrics["tuning"]["may_hold_test_rows"] = own is not None and not held_out.remembers_rows
     metrics["tuning"]["lost"] = losses(current.policy, changed.policy, known)
-    metrics["test"] = assess(changed.rule, held_out.test, held_out.attempted, prices)
+    test, attempted = (_at_worst(flows, changed.stage) for flows in (held_out.test, held_out.attempted))
+    metrics["test"] = assess(changed.rule, test, attempted, prices)
     if not dry_run:
         with amended_folder(folder) as draft:
             stored.save_retuned(draft, folder, changed, held_out)
@@ -111,36 +116,36 @@ def _with_own_flows(
     options: ReadOptions,
 ) -> tuple[HeldOut, int, Stage]:
     """Also returns how many were left out, and the limits that they need. Validation rows may stay."""
-    usual = Stage()
-    names, readings, memory = [], list[Iterable[Examples[Matrix]]](), held_out.seen
+    if not held_out.remembers_rows:
+        log.warning("This model remembers no rows. Give it none from its training source.")
+    gathering, noted, memory = Gathering(), Sketches(), held_out.seen
+    names, seen, usual = [], 0, Stage()
 
-    def noting_limits(batches: Iterable[LabelledBatch]) -> Iterator[Examples[Matrix]]:
-        nonlocal usual
-        for each in batches:
+    def take(flows: Examples[Matrix]) -> None:
+        nonlocal seen
+        fresh = flows.only(~memory.sketcher.among(flows.data, [memory.train, memory.test]))
+        if held_out.remembers_rows:
+            noted.add(memory.sketcher.sketches(fresh.data))
+        gathering.add(model.detector.scored(fresh))
+        seen += len(flows) - len(fresh)
+
+    def take_all(source: FlowSource) -> Iterator[tuple[pa.Table, Array]]:
+        """Yields what the stage learns from. It needs all batches to know who was caught up in an attack."""
+        for each in labelled_batches(model, source, attempted_apart=model.attempted_apart):
+            take(each.flows)
             if has_counts(each.batch.table.column_names):
-                usual = usual.raised_like(Stage.learnt([(each.counted(each.flows), each.flows.truth)]))
-            yield each.flows
+                yield each.counted(each.flows), each.flows.truth
 
     if benign:
         traffic, usual = read_benign_traffic(
             benign, model.meaning, model.detector.encoder, model.classes, options
         )
         names.append(traffic.name)
-        readings.append([replace(traffic, groups=traffic.data.fingerprints().view(np.int64))])
+        take(replace(traffic, groups=traffic.data.fingerprints().view(np.int64)))
     if labelled:
         source = model.open(labelled, options)
         names += [path.name for path in source.paths] or source.files
-        batches = labelled_batches(model, source, attempted_apart=model.attempted_apart)
-        readings.append(noting_limits(batches))
-    if not held_out.remembers_rows:
-        log.warning("This model remembers no rows. Give it none from its training source.")
-    gathering, noted, seen = Gathering(), Sketches(), 0
-    for batch in chain(*readings):
-        fresh = batch.only(~memory.sketcher.among(batch.data, [memory.train, memory.test]))
-        if held_out.remembers_rows:
-            noted.add(memory.sketcher.sketches(fresh.data))
-        gathering.add(model.detector.scored(fresh))
-        seen += len(batch) - len(fresh)
+        usual = usual.raised_like(Stage.learnt(take_all(source)))
     own = replace(gathering.flows(), name=", ".join(names))
     if own.is_attack.all():
         unseen = f" besides {seen:,} flows that the model was fitted or tested on" if seen else ""
@@ -150,24 +155,9 @@ def _with_own_flows(
     return held_out._replace(own=own, seen=memory._replace(own=noted.sorted())), seen, usual
 
 
-def _with_raised_limits(model: Model, held_out: HeldOut, usual: Stage) -> tuple[Model, HeldOut]:
-    """Held-out flows keep no counts, so a sign with a raised limit is no longer credited to them."""
-    if (earlier := model.stage) is None:
-        return model, held_out
-    stage = earlier.raised_like(usual)
-
-    def judged_again(flows: Scored) -> Scored:
-        if flows.data.sign is None:
-            return flows
-        return flows.having(flows.data.with_signs(stage, stage.unchanged_signs(earlier, flows.data.sign)))
-
-    test, attempted = judged_again(held_out.test), judged_again(held_out.attempted)
-    return replace(model, stage=stage), held_out._replace(test=test, attempted=attempted)
-
-
-def _check_tunable(flows: Scored, costs: Costs) -> None:
-    if not flows.truth.any() and costs.max_false_alarms is None:
-        raise FlowlabError(
-            "The source holds no attack, so the cheapest threshold would never alert. "
-            "Add labelled attacks, or set a budget with --max-false-alarms."
-        )
+def _at_worst(flows: Scored, stage: Stage | None) -> Scored:
+    """Held-out flows keep no counts. So a sign with a tuned limit loses its attacks, and no false alarm."""
+    if stage is None or (signs := flows.data.sign) is None:
+        return flows
+    is_tuned = np.array([False, *(sign.name in stage.tuned for sign in SIGNS)])
+    return flows.having(flows.data.with_signs(stage, np.where(is_tuned[signs] & flows.is_attack, 0, signs)))

@@ -111,8 +111,9 @@ def _end_and_seconds(flows: pa.Table) -> tuple[Array, Array]:
     start, end = _numbers(flows, "start_time"), _numbers(flows, "end_time")
     seconds = np.nan_to_num(_numbers(flows, "duration", pa.float64())).clip(0, _LONGEST_SECONDS)
     by_duration = np.where(start >= 0, start + (seconds * SECOND).round().astype(np.int64), -1)
-    has_both = (start >= 0) & (end >= 0)
-    return np.where(end >= 0, end, by_duration), np.where(has_both, (end - start) / SECOND, seconds)
+    # Times in whole seconds or minutes can make a flow seem to have taken none.
+    by_times = np.where((start >= 0) & (end >= 0), (end - start) / SECOND, 0)
+    return np.where(end >= 0, end, by_duration), np.maximum(by_times, seconds)
 
 
 def _total(flows: pa.Table, name: str) -> Array:

@@ -5,7 +5,7 @@ A sign holds only for flows that are part of what it counts, so a scanner's ordi
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import repeat
 from typing import NamedTuple
 
@@ -22,12 +22,14 @@ _CAUGHT_UP = 100  # attack flows for each benign one, beyond which that is taken
 SCAN, FLOOD, FLOOD_BY_MANY, GUESSING = "PortScan", "DoS", "DDoS", "BruteForce"
 
 Facts = dict[str, Array]  # the fields of each flow's contact, and its counts
+Limits = dict[str, dict[int, int]]  # by sign and owner
 
 # FTP, SSH, Telnet, POP3, rexec, rlogin, rsh, RDP and VNC: a person logs in once, and stays.
 _LOGINS = [service(TCP, port) for port in (21, 22, 23, 110, 512, 513, 514, 995, 2222, 2323, 3389, 5900, 5901)]
 _WEB = [service(TCP, port) for port in (80, 443, 3128, 8000, 8008, 8080, 8443, 8888)]
 _NAME_LOOKUPS = [service(UDP, 53), service(TCP, 53), service(TCP, 853)]
 _TRACEROUTE = range(service(UDP, 33434), service(UDP, 33534))
+_LARGE = (256).bit_length()  # as a contact's size. Few probes have so many bytes, and most floods do.
 
 
 class Sign(NamedTuple):
@@ -83,6 +85,10 @@ SIGNS = (
         "torrent", FLOOD, "server_failed_packets", "packets of failed flows to one host", "server", 1000,
         lambda flow: flow["rapid"],
     ),
+    Sign(  # a flood on random ports, or a scan's few large probes, which then join its incident
+        "spray", None, "pair_failed_ports", "ports tried with large datagrams", "client", 8,
+        lambda flow: _probes(flow) & ~_is_tcp(flow) & (flow["size"] >= _LARGE),
+    ),
     Sign("ports", SCAN, "pair_failed_ports", "ports tried", "client", 8, _probes),
     Sign(
         "sweep", SCAN, "client_service_failed_servers", "hosts tried for one service", "client", 16,
@@ -118,8 +124,9 @@ SIGNS = (
 
 @dataclass(frozen=True)
 class Stage:
-    raised: dict[str, dict[int, int]] = field(default_factory=dict)  # limits, by sign and owner
+    raised: Limits = field(default_factory=dict)  # in training
     classes: dict[str, list[int]] = field(default_factory=dict)  # the attacks in training that showed a sign
+    tuned: Limits = field(default_factory=dict)  # raised further, by the flows that last tuned the model
 
     @classmethod
     def learnt(cls, batches: Iterable[tuple[pa.Table, Array]]) -> "Stage":
@@ -134,11 +141,8 @@ class Stage:
             rows, facts = _notable(flows, HEADROOM)
             truth = codes[rows]
             for sign in SIGNS:
-                owners, limits, holds = (
-                    facts[sign.owner],
-                    HEADROOM * facts[sign.column],
-                    _holds(sign, facts, {}),
-                )
+                owners, limits = facts[sign.owner], HEADROOM * facts[sign.column]
+                holds = _holds(sign, facts, {})
                 is_near = (truth == 0) & sign.among(facts) & (limits > sign.limit)
                 for owner, limit in zip(owners[is_near].tolist(), limits[is_near].tolist(), strict=True):
                     wanted[sign.name, owner] = max(limit, wanted.get((sign.name, owner), 0))
@@ -146,7 +150,7 @@ class Stage:
                 for tally, chosen in ((attacks, truth > 0), (false_alarms, truth == 0)):
                     if sign.owner != "service":  # whose counts are of one pair
                         tally.update(zip(repeat(sign.name), owners[holds & chosen].tolist()))
-        raised: dict[str, dict[int, int]] = {}
+        raised: Limits = {}
         for (name, owner), limit in sorted(wanted.items()):
             if attacks[name, owner] <= _CAUGHT_UP * false_alarms[name, owner]:
                 raised.setdefault(name, {})[owner] = limit
@@ -154,21 +158,29 @@ class Stage:
 
     def raised_like(self, other: "Stage") -> "Stage":
         """With the higher of each limit."""
-        raised = {name: dict(limits) for name, limits in self.raised.items()}
-        for name, limits in other.raised.items():
-            ours = raised.setdefault(name, {})
-            ours |= {owner: max(limit, ours.get(owner, 0)) for owner, limit in limits.items()}
-        return Stage(raised, self.classes)
+        higher = {name: self.raised.get(name, {}) | limits for name, limits in self._below(other).items()}
+        return replace(self, raised=self.raised | higher)
 
-    def unchanged_signs(self, earlier: "Stage", signs: Array) -> Array:
-        """Signs that the earlier limits found, less all those of which a limit has been raised since."""
-        is_same = [self.raised.get(sign.name) == earlier.raised.get(sign.name) for sign in SIGNS]
-        return np.where(np.array([True, *is_same])[signs], signs, 0).astype(np.uint8)
+    def tuned_like(self, other: "Stage") -> "Stage":
+        """The same, but the next tuning takes them back: an attack that was given as benign can be undone."""
+        return replace(self, tuned=self._below(other))
+
+    def _below(self, other: "Stage") -> Limits:
+        """The other's limits that are higher than ours."""
+        higher: Limits = {}
+        for name, limits in other.raised.items():
+            for owner, limit in limits.items():
+                if limit > self.raised.get(name, {}).get(owner, 0):
+                    higher.setdefault(name, {})[owner] = limit
+        return higher
 
     def signs(self, flows: pa.Table) -> Array:
         """For flows with their counts: the place in SIGNS, from 1, of each one's first sign, or 0."""
         signs, (rows, facts) = np.zeros(len(flows), np.uint8), _notable(flows, 1)
-        holding = [_holds(sign, facts, self.raised.get(sign.name, {})) for sign in SIGNS]
+        holding = [
+            _holds(sign, facts, self.raised.get(sign.name, {}) | self.tuned.get(sign.name, {}))
+            for sign in SIGNS
+        ]
         signs[rows] = np.select(holding, range(1, len(SIGNS) + 1))
         return signs
 

@@ -65,7 +65,7 @@ class Watcher:
         )
         self._keeps_counts, self._counting = "context" in start.place.settings.features, None
         if model or self._keeps_counts:
-            self._counting = Counting(state=start.flows.counting if start.flows else None)
+            self._counting = Counting(storage.memory, start.flows.counting if start.flows else None)
         self._counted_until = 0
         self._first_id, self._first_frame = start.place.first_id, self._meter.frames
         self._is_folder = isinstance(feed, FolderFeed)

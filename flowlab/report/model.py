@@ -40,6 +40,9 @@ def thresholds_summary(metrics: Metrics) -> Iterator[Block]:
     yield tables.thresholds_table(tuning)
     yield f"It was tuned on {verdicts.headline(tuning)}"
     yield f"The model's test part has {_outcome(metrics['test'])}"
+    if shares := metrics["test"].get("stage"):
+        yield "The tuning counts only the model's alerts, and the test also the stage's."
+        yield verdicts.stage_note(shares)
     yield from verdicts.tuning_notes(tuning)
 
 

@@ -116,12 +116,30 @@ def test_evaluate_takes_folders_of_captures_and_tells_the_stages_share(model, tm
     assert "Stage alone" in (tmp_path / "out/report.html").read_text("utf-8")
 
 
-def test_benign_traffic_raises_the_limit_of_its_own_host_alone(model, tmp_path):
+def signs(model, capture):
+    flowlab.predict(model, capture, capture.with_suffix(".parquet"), force=True)
+    return pd.read_parquet(capture.with_suffix(".parquet"))["evidence"].count()
+
+
+def test_tuning_raises_the_limit_of_its_own_host_alone_until_it_is_tuned_on_others(model, tmp_path, no_page):
     tuned = shutil.copytree(model, tmp_path / "model")
-    flowlab.thresholds(tuned, benign_traffic=scan(tmp_path / "usual.pcap", ports=150))
-    for scanner, signs in ((ME, 0), (ME[:3] + b"\7", 293)):
-        flowlab.predict(tuned, scan(tmp_path / "new.pcap", scanner), tmp_path / "out.parquet", force=True)
-        assert pd.read_parquet(tmp_path / "out.parquet")["evidence"].count() == signs
+    before = json.loads((model / "metrics.json").read_bytes())["test"]["stage"]
+    own, other = scan(tmp_path / "own.pcap"), scan(tmp_path / "other.pcap", ME[:3] + b"\7")
+    after = flowlab.thresholds(tuned, benign_traffic=scan(tmp_path / "usual.pcap", ports=150))["test"][
+        "stage"
+    ]
+    assert (signs(tuned, own), signs(tuned, other)) == (0, 293)
+    flowlab.thresholds(tuned, fn_cost=20)
+    assert signs(tuned, own) == 0
+    assert flowlab.thresholds(tuned, validation_rows=True, fn_cost=10)["test"]["stage"] == before != after
+    assert signs(tuned, own) == 293
+
+
+def test_a_victims_benign_flow_in_a_file_of_its_own_raises_no_limit(model, tmp_path, no_page):
+    tuned, attack = shutil.copytree(model, tmp_path / "model"), flood(tmp_path / "flood.pcap")
+    flows = flowlab.read(attack, rules="by-file", to="pandas").drop(columns=["family", "is_attack"])
+    flowlab.thresholds(tuned, [flows[:-1], flows[-1:].assign(label="BENIGN", duration=0.123)])
+    assert signs(tuned, attack) == 381
 
 
 def test_the_report_says_that_the_stage_is_off_without_addresses(model, tmp_path):

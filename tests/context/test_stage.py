@@ -19,6 +19,10 @@ ATTACKS = {
     "SYN scan": ("ports", lambda n: flow(ME, YOU, n, n / 50, **RESET)),
     "FIN or ACK scan": ("ports", lambda n: flow(ME, YOU, n, n / 50, **RESET, **NO_SYN)),
     "UDP scan": ("ports", lambda n: flow(ME, YOU, n, n / 50, **DATAGRAM)),
+    "flood on random ports": (
+        "spray",
+        lambda n: flow(ME, YOU, n, n / 999, **DATAGRAM | {"fwd_byte_count": 440}),
+    ),
     "sweep": ("sweep", lambda n: flow(ME, host(n), 445, n / 50)),
     "answered pings": ("sweep", lambda n: flow(ME, host(n), 0, n / 50, bwd_pkt_count=1, **PING)),
     "few ports on few hosts": ("block", lambda n: flow(ME, host(n % 13), n % 7, n / 50)),
@@ -42,6 +46,9 @@ HARMLESS = {
     "traceroute": lambda n: flow(ME, YOU, 33434 + n % 90, n / 5, **DATAGRAM),
     "announcements": lambda n: flow(host(n), "239.255.255.250", 1900, n / 99, **DATAGRAM),
     "keep-alives": lambda n: flow(ME, host(n), 443, n / 99, bwd_pkt_count=1, **NO_SYN),
+    "times in whole minutes": lambda n: flow(
+        ME, YOU, 514, 60 * n, fwd_pkt_count=2000, duration=50.0, **DATAGRAM
+    ),
     "video": lambda n: flow(ME, YOU, 5004, 120 * n, 120, fwd_pkt_count=60_000, **DATAGRAM),
 }
 

@@ -22,10 +22,3 @@ def trained(flows, tmp_path_factory):
 @pytest.fixture
 def model(trained, tmp_path):
     return shutil.copytree(trained, tmp_path / "model")
-
-
-@pytest.fixture
-def no_page(monkeypatch):
-    """Charts take longer than these small trainings."""
-    for writer in ("train.write_report", "thresholds.write_report", "evaluate.write_report"):
-        monkeypatch.setattr(f"flowlab.commands.{writer}", lambda folder, _: (folder / "report.html").touch())

@@ -115,11 +115,7 @@ def save_model(folder: Path, model: Model, held_out: HeldOut) -> None:
 
 def save_retuned(draft: Path, folder: Path, model: Model, held_out: HeldOut) -> None:
     """Write into `draft` the files of `folder` that this model's thresholds and costs change."""
-    earlier = _description(folder)
-    _save_tuning(draft, earlier, model, held_out)
-    for part in _SCORED_PARTS if earlier.stage != model.stage else ():
-        (draft / HELD_OUT).mkdir(exist_ok=True)
-        np.savez(draft / HELD_OUT / f"{part}.npz", **_arrays(getattr(held_out, part)))
+    _save_tuning(draft, _description(folder), model, held_out)
 
 
 def load_model(folder: Path) -> Model:
