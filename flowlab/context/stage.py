@@ -49,7 +49,15 @@ def _failed(flow: Facts) -> Array:
 
 def _probes(flow: Facts) -> Array:
     is_traceroute = (flow["service"] >= _TRACEROUTE.start) & (flow["service"] < _TRACEROUTE.stop)
-    return np.asarray(flow["failed"] & ~flow["is_icmp_error"] & ~is_traceroute)
+    return np.asarray(flow["failed"] & ~_is_error(flow) & ~is_traceroute)
+
+
+def _is_error(flow: Facts) -> Array:
+    return flow["is_icmp_error"]
+
+
+def _mostly_failed(flow: Facts) -> Array:
+    return np.asarray(2 * flow["server_failed_flows"] >= flow["server_flows"])
 
 
 def _answered(flow: Facts) -> Array:
@@ -64,22 +72,30 @@ def _is_tcp(flow: Facts) -> Array:
     return np.asarray(flow["service"] >> 16 == TCP)
 
 
+GOT_ERRORS = "ICMP errors to one host"  # a flood of them, or the answers to that host's own attack
 _SENT_ERRORS = "hosts were sent ICMP errors"
 _LIKE_SIZE = "connections of like size to one service"
 
 # The first that holds names the flow. Floods come first, as a reflector also hits many ports.
 SIGNS = (
     Sign(
+        "errors", None, "server_failed_clients", f"hosts sent {GOT_ERRORS}", "server", 20,
+        _is_error, _mostly_failed,
+    ),
+    Sign(
         "fan-in", FLOOD_BY_MANY, "server_failed_clients", "hosts sent failed flows to one host", "server", 20,
-        _failed, lambda flow: 2 * flow["server_failed_flows"] >= flow["server_flows"],
+        _failed, _mostly_failed,
     ),
     Sign(  # real clients come again; made-up ones do not
         "strangers", FLOOD_BY_MANY, "server_clients", "hosts came once each to one host", "server", 500,
         _answered, lambda flow: flow["server_clients"] >= 0.9 * flow["server_flows"],
     ),
     Sign(
-        "backscatter", FLOOD_BY_MANY, "client_service_failed_servers", _SENT_ERRORS, "client", 30,
-        lambda flow: flow["is_icmp_error"],
+        "backscatter", FLOOD_BY_MANY, "client_service_failed_servers", _SENT_ERRORS, "client", 30, _is_error,
+    ),
+    Sign(
+        "error torrent", None, "server_failed_packets", GOT_ERRORS, "server", 1000,
+        lambda flow: flow["rapid"] & _is_error(flow),
     ),
     Sign(
         "torrent", FLOOD, "server_failed_packets", "packets of failed flows to one host", "server", 1000,

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from flowlab.base.times import SECOND
 from flowlab.context import window
-from flowlab.context.stage import FLOOD, FLOOD_BY_MANY
+from flowlab.context.stage import FLOOD, FLOOD_BY_MANY, GOT_ERRORS
 from flowlab.kernels.compiled import Array
 from flowlab.live.eve import Event, event, timestamp
 from flowlab.schema.classes import UNKNOWN_FAMILY
@@ -107,6 +107,8 @@ class Incidents:
         ids, counts = [], []
         columns = (column.to_numpy().tolist() for column in alerts.columns)
         for flow_id, family, label, evidence, attacker, victim, start, end in zip(*columns, strict=True):
+            if victim in self._by_attacker and evidence and GOT_ERRORS in evidence:
+                attacker, victim, evidence = victim, attacker, None  # an attacker's victims answer it
             incident = self._incident_of(family, evidence, attacker, victim, start) or self._begin(
                 Incident(flow_id, family, attacker, victim, start, end)
             )

@@ -31,6 +31,7 @@ ATTACKS = {
     "reflection": ("fan-in", lambda n: flow(YOU, host(n), 80, n / 999, fwd_pkt_count=0, bwd_pkt_count=1)),
     "flood of queries": ("strangers", lambda n: flow(host(n), YOU, 53, n / 999, **ASKED)),
     "a victim's errors": ("backscatter", lambda n: flow(YOU, host(n), 3, n / 999, **PING | {"src_port": 3})),
+    "errors from many": ("errors", lambda n: flow(host(n), YOU, 3, n / 999, **PING | {"src_port": 3})),
     "one host's flood": ("hammering", lambda n: flow(ME, YOU, 80, n / 999, **RESET)),
     "huge flows": (
         "torrent",

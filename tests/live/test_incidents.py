@@ -33,6 +33,19 @@ def test_a_spoofed_flood_and_a_scan_are_one_incident_each():
     assert (second["attackers"], second["more_victims"]) == (["source0"], True)
 
 
+def test_the_errors_that_answer_a_scan_are_part_of_it_and_a_flood_of_errors_is_not():
+    errors = "20 hosts sent ICMP errors to one host in 60 s"
+    rows = [
+        ("Scan", "a", "b", 0, "16 hosts"),
+        ("UNKNOWN", "c", "a", 1, errors),
+        ("UNKNOWN", "d", "e", 2, errors),
+    ]
+    incidents = Incidents(0)
+    assert incidents.group(alerts(*rows)).incident_ids.tolist() == [0, 0, 2]
+    found = [(each.attackers, each.victims, each.evidence) for each in incidents.open]
+    assert found == [(["a"], ["b", "c"], "16 hosts"), (["d"], ["e"], errors)]
+
+
 def test_unrelated_hosts_and_later_attacks_are_other_incidents():
     rows = [
         ("DoS", "a", "b", 0),
