@@ -7,7 +7,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.options import takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
-from flowlab.commands.opening import check_needs_captures
+from flowlab.commands.opening import check_class_names, check_needs_captures
 from flowlab.dataset.stored import check_spares_inputs
 from flowlab.labels.options import RuleOptions
 from flowlab.learn.extras import require_train
@@ -46,6 +46,7 @@ def evaluate(
     source = models[0].open(sources, options, labelling)
     check_needs_captures(source, replace(labelling, benign=(), label_map=None))
     if not source.has_captures:  # whose labels were given their names as they were made
+        check_class_names(source, labelling)
         models = [each.reading(labelling) for each in models]
     elif source.manifest and not source.manifest["rules"]:
         raise FlowlabError(

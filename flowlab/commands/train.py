@@ -9,6 +9,7 @@ from flowlab.base.options import takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
 from flowlab.commands.benign_traffic import given_sources, read_benign_traffic
+from flowlab.commands.opening import check_class_names
 from flowlab.commands.split import open_labelled
 from flowlab.commands.split import split as split_source
 from flowlab.context.stage import Stage
@@ -59,6 +60,7 @@ def train(
     own_traffic = given_sources(benign_traffic)
     _check(plan, prices, bool(own_traffic))
     source = open_labelled(sources, options, labelling, plan)
+    check_class_names(source, labelling)
     check_spares_inputs(out, [*source.paths, *(each for each in own_traffic if isinstance(each, Path))])
 
     with whole_folder(out, "model", force=force) as folder:

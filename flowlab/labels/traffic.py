@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +30,7 @@ class Traffic:
     captures: Sequence[CaptureFile] = ()
     captures_in: Callable[[Path], Sequence[CaptureFile]] = lambda _: ()  # a dataset's, if the folder has them
     meter: str = "flowlab"
+    labels: Collection[str] = ()  # those that the flows have, and keep
 
 
 def folders_of(files: Mapping[str, tuple[Path, Path]]) -> dict[str, str]:

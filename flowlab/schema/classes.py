@@ -22,11 +22,14 @@ _BENIGN = "benign|normal|legit|legitimate|clean|harmless"
 _OF_ANY_KIND = r"(traffic|users?|use|usage|run|period|phase|activity|behaviou?r|ware)?\d*"
 _BENIGN_WORD = re.compile(f"({_BENIGN}){_OF_ANY_KIND}")
 _MENTIONS_BENIGN = re.compile(f"(?<![a-z])({_BENIGN})(traffic)?(?![a-z])", re.IGNORECASE)
-# A lab's quiet hours, or the attack that others are compared with, or nmap's idle scan. And "Begnin".
-_UNCLEAR_WORD = re.compile(
-    "(baseline|idle|quiet|regular|good|safe|ok|innocent|innocuous|nominal|natural|ordinary|typical|genuine"
-    f"|authori[sz]ed|trusted|whitelist(ed)?|negative|falsepositive|none|nothing|be[gin]{{3,5}}){_OF_ANY_KIND}"
+# A lab's quiet hours, or the attack that others are compared with, or nmap's idle scan.
+_UNCLEAR_WORDS = "baseline|idle|quiet|regular|innocent|innocuous|nominal|ordinary|typical|usual|genuine"
+# These are also parts of attacks' names, such as Command and Control.
+_UNCLEAR_ALONE = (
+    "good|safe|ok|natural|authori[sz]ed|trusted|whitelist(ed)?|valid|healthy|standard|control|reference|clear"
+    "|negative|falsepositive|none|nothing|noactivity|cooldown|calibration|be[gin]{3,5}"
 )
+_UNCLEAR_NAME = re.compile(f"({_UNCLEAR_WORDS}|{_UNCLEAR_ALONE}){_OF_ANY_KIND}")
 _NO, _YES = {"0", "0.0", "false"}, {"1", "1.0", "true"}
 _NO_LABEL_WORDS = {"", "unlabelled", "unlabeled", "unknown", "background", "nan"}
 _BROADEST_WORDS = {"attack", "malicious"}
@@ -75,9 +78,16 @@ def is_doubtful(label: str) -> bool:
     """'Baseline' may be either, 'Normal scan' need not be benign, nor 'No attack' an attack."""
     if is_benign(label):
         return names_attack(label)
-    if mentions_benign(label) and ("benign" in label.lower() or not names_attack(label)):
+    if "benign" in label.lower() or _UNCLEAR_NAME.fullmatch(folded(label)) or _NEGATED.search(label):
         return True
-    return bool(_UNCLEAR_WORD.fullmatch(folded(label)) or _NEGATED.search(label))
+    return not names_attack(label) and any(map(_may_mean_benign, re.findall(r"[^\W\d_]+", label.lower())))
+
+
+def _may_mean_benign(word: str) -> bool:
+    """Also misspelt, or in a kindred language: Nomral, Normale. Abnormal starts otherwise."""
+    alike = [each for each in ("benign", "normal", "legitimate") if each[0] == word[0]]
+    is_listed = _BENIGN_WORD.fullmatch(word) or re.fullmatch(_UNCLEAR_WORDS, word)
+    return bool(is_listed or get_close_matches(word, alike, cutoff=0.8))
 
 
 def refuse_doubtful(labels: Iterable[str], benign: Collection[str] = ()) -> None:

@@ -87,6 +87,10 @@ class FlowSource:
         """When the source is one dataset of ours."""
         return self.datasets[0].manifest if len(self.members) == len(self.datasets) == 1 else None
 
+    @property
+    def labels(self) -> set[str]:
+        return {label for each in self.members for label in each.manifest["labels"]}
+
     def row_count(self) -> int:
         return sum(each.row_count for each in self.members)
 
@@ -179,11 +183,11 @@ def open_flows(
         if foreign := [each for each in found if each.format.meter != FLOWLAB.meter]:
             raise FlowlabError(_of_two_meters(captures[0], FLOWLAB.meter, foreign[0]))
         found.insert(place, measured := MeasuredCaptures(captures, metering))
-        measured.ignore(options.ignore)
+        measured.ignore(options)
     tables = [each for each in found if isinstance(each, OpenTable)]
     check_one_meter(found)
     _check_headers(tables, only_copies=only_copies)
-    if options.columns and not (tables or captures):
+    if options.columns and not (tables or captures or options.elsewhere):
         raise FlowlabError(f"{given[0]} is a dataset, whose columns have their names. Leave --column out.")
     members = _parsed(found, in_memory=in_memory) if tables else cast(list[Dataset], found)
     source = FlowSource(members, [each for each in given if isinstance(each, Path)])
@@ -207,7 +211,7 @@ def _flows_at(path: Path, options: ReadOptions) -> list[Dataset] | list[OpenTabl
     """None where the path stands for captures."""
     if dataset_at(path):
         dataset = Dataset(*open_dataset(path))
-        dataset.ignore(options.ignore)
+        dataset.ignore(options)
         return [dataset]
     if holds_captures(path):
         return _beside_captures(path, options) if path.is_dir() or path.suffix.lower() == ".zip" else []

@@ -23,6 +23,7 @@ from flowlab.kernels.compiled import Array
 from flowlab.sources.frames import MeterRecord
 from flowlab.tables.formats import FLOWLAB, Format, format_of
 from flowlab.tables.names import tidy
+from flowlab.tables.options import ReadOptions
 from flowlab.tables.plan import existing_column
 from flowlab.tables.roles import NOT_INPUTS, role_of
 
@@ -79,8 +80,9 @@ class Dataset:
         self.unread: dict[str, str] = {}  # times and durations that would be there with an option, and which
         self.faults: dict[str, str] = {}  # columns that are there but cannot be read, and why
 
-    def ignore(self, titles: Collection[str]) -> None:
-        names = self.column_names
+    def ignore(self, options: ReadOptions) -> None:
+        """A column that the truth has too is taken for the truth's."""
+        names, titles = self.column_names, options.about([]).ignore
         left_out = {existing_column(self.name, names, title, f"--ignore-column {title}") for title in titles}
         self.column_names = [name for name in names if tidy(name) not in left_out]
         self.feature_names = [name for name in self.feature_names if name in self.column_names]

@@ -14,6 +14,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from flowlab.base import arrow, arrow_views
+from flowlab.base.wording import counted
 from flowlab.kernels.compiled import Array
 from flowlab.tables import cells
 from flowlab.tables.cells import MISSING, BadRow, Cells, Request, decoded
@@ -155,7 +156,8 @@ class DelimitedReader:
             elif "\n" in row.text and row.text.count('"') % 2:
                 raise BadRow(row.number - 1, "it opens a quote that never closes. Remove the quote.")
             else:
-                problem = f"it has {row.actual_columns} cells where the header has {row.expected_columns}"
+                found = counted(row.actual_columns, "cell")
+                problem = f"it has {found} where the header has {row.expected_columns}"
                 raise BadRow(row.number - 1, f"{problem}. Repair or remove the row.")
 
     def _other_rows(self, block: bytes, columns: list[pa.ChunkedArray]) -> dict[str, Array]:

@@ -1,12 +1,14 @@
 """What a user can say about a table that does not say it itself."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Annotated, Literal
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Literal, Self
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.options import Flag, Options
 from flowlab.base.times import parse_zone
+from flowlab.tables.names import tidy
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class ReadOptions(Options):
         Literal["point", "comma"] | None, Flag(None, "The decimal mark, where 1,234 leaves it open.")
     ] = None
     keep: tuple[str, ...] = ()
+    # The flows and their truth share the options. These tidy titles may be the other's, so may be lacking.
+    elsewhere: frozenset[str] = field(default=frozenset(), repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,6 +58,23 @@ class ReadOptions(Options):
                 parse_zone(self.timezone)
             except ValueError as error:
                 raise FlowlabError(f"--timezone: {error}") from error
+
+    @property
+    def titles(self) -> frozenset[str]:
+        """Of the columns that are named or ignored."""
+        return frozenset(map(title_in, (*self.columns.values(), *self.ignore)))
+
+    def about(self, header: Collection[str]) -> Self:
+        """Without the options for columns that are `elsewhere`, and not in this header."""
+        others = self.elsewhere.difference(map(tidy, header))
+        columns = {ours: theirs for ours, theirs in self.columns.items() if title_in(theirs) not in others}
+        ignore = tuple(title for title in self.ignore if title_in(title) not in others)
+        return replace(self, columns=columns, ignore=ignore, elsewhere=frozenset())
+
+
+def title_in(theirs: str) -> str:
+    """Tidy, and without the unit of `Length:ms`."""
+    return tidy(re.sub(r":[a-z]+$", "", theirs))
 
 
 def _pairs(typed: tuple[str, ...]) -> dict[str, str]:

@@ -57,12 +57,13 @@ class Plan:
     """Made from the header and the first rows."""
 
     def __init__(self, reader: TableReader, options: ReadOptions) -> None:
-        self._reader, self._options = reader, options
+        self._reader = reader
         # Each of these messages names the option that settles it.
         self.ambiguities: list[str] = []  # several columns could be one of ours, and none is taken
         self.warnings: list[str] = []
         self.unread: dict[str, str] = {}  # the times and durations that need an option, by our name
         self._header = numbered_apart(reader.header if any(reader.header) else _implied_header(reader))
+        self._options = options = options.about(self._header)
         self._positions = _positions(self._header)
         self.format = recognise(self._positions)
         self._sample = Sample(reader, self.format.no_values)

@@ -211,8 +211,7 @@ class TimeReader:
                 raise _Question(
                     f"{cell} has no time zone. Pass --timezone, as in UTC, -03:00 or Europe/Paris."
                 )
-            is_early = written.hour is not None and written.hour < FIRST_MORNING_HOUR
-            if clock == "daytime" and is_early and not written.says_am_or_pm:
+            if clock == "daytime" and _is_afternoon(written):
                 written = written._replace(hour=(written.hour or 0) + 12)
         return written, self._time(written, text, zone, day_first)
 
@@ -254,15 +253,10 @@ class TimeReader:
                     clock = "daytime" if recording.lacks_pm else "24h"
                     return _Settled(unit, order, parse_zone(recording.zone), clock, has_zones)
         zone = self._clock.zone or self._options.timezone
-        may_lack_pm = (
-            recording
-            and recording.lacks_pm
-            and self._first_text
-            and not _ISO_STYLE.match(self._first_text)
-            and not any(each.says_am_or_pm for each in dates)
-        )
+        is_as_published = self._first_text and not _ISO_STYLE.match(self._first_text)
+        may_lack_pm = recording and recording.lacks_pm and is_as_published
         stated = self._options.clock or (None if may_lack_pm else "24h")
-        is_open = fits_12_hours and not self._clock.zone
+        is_open = fits_12_hours and not (self._clock.zone or any(each.says_am_or_pm for each in dates))
         return _Settled(
             unit, day_first, parse_zone(zone) if zone else None, stated if is_open else "24h", has_zones
         )
@@ -277,6 +271,12 @@ class TimeReader:
             return stated == "dmy" if shown is None else shown
         is_as_written = self._clock.day_first_with_am_pm and _CICFLOWMETER_STYLE.fullmatch(self._first_text)
         return True if is_as_written else None
+
+
+def _is_afternoon(time: CalendarTime) -> bool:
+    """A spreadsheet adds AM to the published afternoons. Our own export of a night has 6/7/2017 2:40 AM."""
+    is_our_night = time.says_am_or_pm and time.power is None and not time.has_short_year
+    return time.hour is not None and time.hour < FIRST_MORNING_HOUR and not is_our_night
 
 
 def _is_recording(recording: Recording, dates: Counter[CalendarTime], *, day_first: bool) -> bool:

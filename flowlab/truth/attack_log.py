@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from datetime import UTC, tzinfo
 from functools import partial
 from ipaddress import ip_address, summarize_address_range
@@ -62,10 +61,7 @@ def of_attack_log(path: Path, options: ReadOptions, names: LabelMap, traffic: Tr
         )
     titles = find_columns([*sheet.columns], path, options)
     columns, unread = log_columns(sheet, titles, path, options)
-    if remark_in(titles.get("start_time", "")) in ("utc", "gmt"):
-        options = replace(options, timezone="UTC")
-    ours = sheet._replace(columns={name: sheet.columns[title] for name, title in titles.items()})
-    zone_name = with_own_zone(ours, options).timezone
+    zone_name = with_own_zone(sheet, titles, options).timezone
     zone, rows = parse_zone(zone_name) if zone_name else None, log_rows(columns, path)
     times = _times(rows, path, options)
     day_first = date_order([*times.values()], options.date_order, partial(_sample_times, traffic))

@@ -1,7 +1,8 @@
 """From a user's options to a pack, whatever form the truth comes in. Every command asks here."""
 
 import glob
-from collections.abc import Iterator
+import os
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -29,6 +30,7 @@ from flowlab.labels.traffic import Traffic
 from flowlab.meter.capture.files import CaptureFile
 from flowlab.schema.classes import BENIGN, is_benign, is_doubtful, question_about, refuse_doubtful
 from flowlab.sources.paths import class_folders, file_names
+from flowlab.tables.names import tidy
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
 from flowlab.truth.draft import Draft
 from flowlab.truth.label_map import read_label_map
@@ -55,12 +57,15 @@ def choose_pack(
 
     A pack that is `to_label` flows may have no errors. One that is only shown or audited may.
     """
+    changes = _changes(options, traffic.labels)
     if isinstance(options.rules, Pack):
-        if options.benign or options.label_map or options.unmentioned:
+        if changes.names or changes.unmentioned:
             raise FlowlabError("A pack that is already read cannot be changed. Give its file as the rules.")
         pack = options.rules
-    elif (found := _find(options.rules, reading, _changes(options, to_label), traffic)) is None:
-        if to_label and (options.benign or options.label_map or options.unmentioned):
+    elif (found := _find(options.rules, reading, changes, traffic)) is None:
+        if not to_label:
+            changes.names.check_against(traffic.labels)
+        elif changes.names or changes.unmentioned:
             log.warning("No rules apply, so --benign, --label-map and --unmentioned have nothing to change.")
         return None
     else:
@@ -85,11 +90,16 @@ def pack_for(
 ) -> ChosenPack:
     """The pack that is named. For None or "auto": the datasets' own, or a shipped one that fits."""
     origin: Literal["named", "stored", "recognised"] = "named"
+    labels = () if to_label else source.labels
     if options.rules is None or options.rules == AUTO:
-        if own := _stored(source, _changes(options, to_label)):
+        if own := _stored(source, _changes(options, labels)):
             options, origin = RuleOptions(own, options.slack, options.clock_offset), "stored"
         else:
             options, origin = replace(options, rules=AUTO), "recognised"
+    has_tables = len(source.datasets) < len(source.members)
+    reading = replace(
+        reading, elsewhere=reading.titles if has_tables else frozenset(map(tidy, reading.ignore))
+    )
     traffic = Traffic(
         partial(class_folders, source, str(options.rules) if isinstance(options.rules, str) else BY_FOLDER),
         lambda _windows: _samples(source),
@@ -97,6 +107,7 @@ def pack_for(
         file_names(source),
         captures_in=partial(_sole_capture, source),
         meter=source.meter,
+        labels=labels,
     )
     if (pack := choose_pack(options, reading, traffic, to_label=to_label)) is None:
         return ChosenPack(None, None)
@@ -110,6 +121,15 @@ def pack_for(
     return ChosenPack(pack, origin)
 
 
+def for_the_flows(reading: ReadOptions, options: RuleOptions) -> ReadOptions:
+    """The flows may lack a column that their truth has."""
+    if not (reading.titles and isinstance(options.rules, str | os.PathLike) and Path(options.rules).exists()):
+        return reading
+    from flowlab.truth.forms import titles_in
+
+    return replace(reading, elsewhere=titles_in(Path(options.rules)))
+
+
 def attempted_mode(source: "FlowSource") -> str:
     """What the source's datasets made of attempted flows when they were labelled."""
     modes = {each.settings.get("attempted", "keep") for each in source.datasets}
@@ -120,8 +140,8 @@ def attempted_mode(source: "FlowSource") -> str:
     return str(modes.pop()) if modes else "keep"
 
 
-def _changes(options: RuleOptions, to_label: bool) -> Changes:
-    return Changes(read_label_map(options.label_map, options.benign), options.unmentioned, to_label)
+def _changes(options: RuleOptions, labels: Collection[str]) -> Changes:
+    return Changes(read_label_map(options.label_map, options.benign), options.unmentioned, labels)
 
 
 def _find(rules: Rules, reading: ReadOptions, changes: Changes, traffic: Traffic) -> Pack | None:
@@ -139,7 +159,7 @@ def _find(rules: Rules, reading: ReadOptions, changes: Changes, traffic: Traffic
     if rules == ALL_BENIGN:
         rule: dict[str, object] = {"id": "all", "label": BENIGN, "reason": "The whole capture is benign."}
         draft = Draft("benign", Path(ALL_BENIGN), {"title": "Everything is benign"}, [rule])
-        return drafted_pack(draft, Changes())
+        return drafted_pack(draft, changes._replace(unmentioned=None))
     if isinstance(rules, str) and rules.partition(":")[0] in (BY_FOLDER, BY_FILE):
         from flowlab.truth.names import of_names
 

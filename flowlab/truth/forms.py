@@ -1,23 +1,21 @@
 """Which form of truth a file holds, and its draft. Its content tells, since names are no guide."""
 
 import re
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from flowlab.base.errors import FlowlabError
-from flowlab.dataset.stored import dataset_at
 from flowlab.labels.language.pack import Form, Pack
 from flowlab.labels.rows.table import TupleTable
 from flowlab.labels.traffic import Traffic
 from flowlab.meter.capture.files import find_captures
 from flowlab.meter.capture.formats import is_capture
 from flowlab.tables.cells import UnknownKind
-from flowlab.tables.files import TableFile
+from flowlab.tables.files import TableFile, table_files
 from flowlab.tables.formats import OWN_TABLE, recognise
-from flowlab.tables.names import by_name, tidy
+from flowlab.tables.names import by_name
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.sheets import has_header, sheet_batches, sheet_header
 from flowlab.truth.alerts import is_alert_log, of_alerts
@@ -35,14 +33,14 @@ from flowlab.truth.verdicts import of_verdicts
 _FileForm = Form | Literal["moments", "comments"]
 
 _KEY_OF_A_PACK = re.compile(rb"""(^|[{,])\s*["']?(covers|rules)["']?\s*:""", re.MULTILINE)
+_PACK_SUFFIXES = (".yaml", ".yml")
 _OPENING_BYTES = 1 << 16
 
 
 def pack_from(path: Path, options: ReadOptions, changes: Changes, traffic: Traffic) -> Pack:
     if manifest_of(path):
         return load_pack(path, options, changes)
-    if traffic.meter != "flowlab":
-        options = _for_truth_alone(path, options)
+    options = options.about(titles_in(path)) if options.elsewhere else options
     form = _form_of(path, options)
     if form == "pack":
         return load_pack(path, options, changes)
@@ -91,7 +89,7 @@ def _draft(form: _FileForm, path: Path, options: ReadOptions, changes: Changes, 
 
 def _form_of(path: Path, options: ReadOptions) -> _FileForm:
     suffix = suffix_of(path)
-    if suffix in (".yaml", ".yml"):
+    if suffix in _PACK_SUFFIXES:
         return "pack"
     if suffix != ".xlsx" and is_capture(path):
         return "comments"
@@ -137,39 +135,17 @@ def _form_of_table(path: Path, options: ReadOptions) -> _FileForm:
 
 def _with_log_words(path: Path, options: ReadOptions) -> ReadOptions:
     """A table of flows that calls a column as a log would, such as attacker_ip, is read by that."""
-    if not (header := _header_of(path)) or recognise(header).meter != OWN_TABLE.meter:
+    header = sheet_header(path) if suffix_of(path) in TABLE_SUFFIXES else []
+    if recognise(header).meter != OWN_TABLE.meter or not header:
         return options
     usual, titles = by_name(header), find_columns(header, path, options)
     unusual = {name: titles[name] for name in (*TUPLE, "start_time") if name in titles and name not in usual}
     return replace(options, columns={**unusual, **options.columns})
 
 
-def _for_truth_alone(path: Path, options: ReadOptions) -> ReadOptions:
-    """The flows are a table too, so a column that the truth lacks is theirs."""
-    header = _header_of(path)
-    return _only_about(options, lambda title: title in header)
-
-
-def for_flows_alone(truth: Path, options: ReadOptions, sources: Sequence[object]) -> ReadOptions:
-    """A column that only the truth has is none of the flows'."""
-    theirs = set[str]()
-    for source in sources:
-        if not isinstance(source, Path):
-            return options
-        files = source.rglob("*") if source.is_dir() and not dataset_at(source) else [source]
-        tables = (each for each in files if suffix_of(each) in TABLE_SUFFIXES and not each.samefile(truth))
-        with suppress(StopIteration, FlowlabError, OSError):  # the door will say what is wrong with it
-            theirs.update(_header_of(next(tables)))
-    own = {*_header_of(truth)} - theirs
-    return _only_about(options, lambda title: title not in own)
-
-
-def _header_of(path: Path) -> list[str]:
-    return sheet_header(path) if suffix_of(path) in TABLE_SUFFIXES else []
-
-
-def _only_about(options: ReadOptions, is_kept: Callable[[str], bool]) -> ReadOptions:
-    columns = {ours: name for ours, name in options.columns.items() if is_kept(tidy(name.partition(":")[0]))}
-    return replace(
-        options, columns=columns, ignore=tuple(name for name in options.ignore if is_kept(tidy(name)))
-    )
+def titles_in(truth: Path) -> frozenset[str]:
+    """Those of its first table, if it has one. Reading it will say what is wrong with it."""
+    with suppress(FlowlabError):
+        if suffix_of(truth) not in _PACK_SUFFIXES:
+            return frozenset(sheet_header(table_files([truth])[0]))
+    return frozenset()

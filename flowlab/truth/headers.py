@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from flowlab.base.errors import FlowlabError, did_you_mean
+from flowlab.schema.columns import COLUMN_NAMES
 from flowlab.tables.names import IN_LOGS, USUAL, tidy
-from flowlab.tables.options import NO_OPTIONS, ReadOptions
+from flowlab.tables.options import NO_OPTIONS, ReadOptions, title_in
 
 TUPLE = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol")
 SECONDS_IN = {
@@ -25,8 +26,10 @@ _REMARKS = {
 
 def find_columns(header: Sequence[str], path: Path, options: ReadOptions = NO_OPTIONS) -> dict[str, str]:
     """The file's title for each of our columns that it has. `header` is tidy."""
-    titles = {ours: tidy(theirs.partition(":")[0]) for ours, theirs in options.columns.items()}
-    for title in titles.values():
+    titles = {ours: title_in(theirs) for ours, theirs in options.columns.items()}
+    for ours, title in titles.items():
+        if ours not in IN_LOGS and ours not in COLUMN_NAMES:
+            raise FlowlabError(f"--column: flowlab has no column {ours!r}. {did_you_mean(ours, IN_LOGS)}")
         if title not in header:
             raise FlowlabError(f"{path} has no column {title!r}. {did_you_mean(title, header)}")
     free = [title for title in header if title not in {*titles.values(), *map(tidy, options.ignore)}]

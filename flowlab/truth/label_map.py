@@ -79,9 +79,9 @@ def _rows(path: Path) -> Iterator[tuple[str, str, str]]:
     from flowlab.tables.sheets import read_sheet
 
     sheet, reader = read_sheet(path), open_reader(TableFile(path), only_flows=False)
-    if len(sheet.columns) < 2:
+    named = (pair for pair in (["old", "new"], ["from", "to"]) if sheet.columns.keys() >= {*pair})
+    if len(titles := next(named, [*sheet.columns])) != 2:
         raise FlowlabError(f"{path} needs two columns, headed {_HEADERS}: each class, and its new name.")
-    titles = ["old", "new"] if {"old", "new"} <= sheet.columns.keys() else [*sheet.columns][:2]
     if any(reader.header) and not any(map(_HEADER_WORD.search, titles)):
         old, new, *_ = filter(None, reader.header)
         yield f"{path}, row {reader.first_row - 1}", old, new

@@ -22,6 +22,7 @@ _HALF_DAY, _DAY = 12 * 60, 24 * 60  # in minutes
 _BACKWARDS = "it ends before it starts. Check the dates and the 24-hour clock."
 _NEAR = 10 * _DAY * MINUTE  # swapping day and month moves a date by four weeks at least
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d|\d\d? ?[ap]\.?m\b", re.IGNORECASE)
+_DOTTED = re.compile(r"\d\d?\.\d\d(\.\d\d)?")
 _SMALL_HOUR = re.compile(r"(?<![^ ])0?[1-6](?=:[\d:.]+$)")
 _AMOUNT = re.compile(r"(\d{1,9}(?:[.,]\d+)?) *([a-z]*) *")
 
@@ -36,6 +37,8 @@ class RowTimes(NamedTuple):
 
     def dated(self) -> tuple[str, str]:
         """An end that is only a time of day has the start's date, and a date alone is its whole day."""
+        if dotted := self.date and next(filter(_DOTTED.fullmatch, (self.start, self.end)), ""):
+            raise ValueError(f"{dotted!r} could be a date or a time of day. Write a time like 13:30:00.")
         date = _date_in(self.date)
         start = _on(date, self.start) or self.date
         end = _on(_date_in(self.end_date or start), self.end) or self.end_date

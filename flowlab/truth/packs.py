@@ -1,5 +1,6 @@
 """Packs from their files, from datasets and from drafts, with the tables that they name."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -42,7 +43,7 @@ class Changes(NamedTuple):
 
     names: LabelMap = LabelMap()
     unmentioned: Unmentioned | None = None
-    names_are_its_own: bool = False  # an audit's may be those of the stored labels instead
+    stored_labels: Collection[str] = ()  # in an audit, `names` may be about these instead
 
 
 NO_CHANGES = Changes()
@@ -111,8 +112,8 @@ def _pack(
         if (key, name := table_name(node)) not in tables:
             tables[key, name], stored = _table(key, node, reading)
             files |= stored
-    if changes.names and changes.names_are_its_own:
-        said = [*labels_said(entries, tables), *renames_in(entries).renames.values()]
+    if changes.names:
+        said = [*labels_said(entries, tables), *renames_in(entries).renames.values(), *changes.stored_labels]
         changes.names.check_against([*said, *(draft.spellings if draft else ())])
     _change(entries, changes)
     if (tree := _tree(root)) != as_written:

@@ -33,7 +33,7 @@ from flowlab.schema.protocols import WITH_PORTS, protocol_number
 from flowlab.tables.cells import MISSING, BadRow
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.sheets import Sheet, sheet_batches, sheet_header
-from flowlab.truth.headers import TUPLE, find_columns
+from flowlab.truth.headers import TUPLE, find_columns, remark_in
 
 MAX_KINDS = 1000
 
@@ -119,7 +119,7 @@ def read_connections(
             sheet = written._replace(columns={name: written.columns[title] for name, title in titles.items()})
             if len(sheet.rows):
                 tuples = read_tuples(sheet, _unsw_protocol if is_unsw else protocol_number)
-                starts, written_ends, ends = _bounds(sheet, with_own_zone(sheet, options))
+                starts, written_ends, ends = _bounds(sheet, with_own_zone(written, titles, options))
                 has_fractions |= bool((starts % SECOND).any() or (written_ends % SECOND).any())
                 yield RowBatch(
                     tuples, starts, ends, sheet.rows, _said(sheet, _UNSW_LABELS if is_unsw else {})
@@ -182,11 +182,13 @@ def integers(sheet: Sheet, name: str, parse: Callable[[str], int]) -> Array:
     return np.asarray(np.array(values, np.int64)[codes])
 
 
-def with_own_zone(sheet: Sheet, options: ReadOptions) -> ReadOptions:
-    """The zone in the column `timezone` comes first."""
-    if "timezone" not in sheet.columns:
+def with_own_zone(sheet: Sheet, titles: dict[str, str], options: ReadOptions) -> ReadOptions:
+    """The zone in the column `timezone` comes first, and then that of a title such as "Start (UTC)"."""
+    if remark_in(titles.get("start_time", "")) in ("utc", "gmt"):
+        options = replace(options, timezone="UTC")
+    if "timezone" not in titles:
         return options
-    zones, codes = sheet.parsed("timezone", lambda text: (parse_zone(text), text) if text else None)
+    zones, codes = sheet.parsed(titles["timezone"], lambda text: (parse_zone(text), text) if text else None)
     zone, name = next(filter(None, zones), (None, options.timezone))
     differs = np.array([each is not None and each[0] != zone for each in zones])[codes]
     _refuse(

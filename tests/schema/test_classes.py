@@ -37,8 +37,8 @@ def test_words_for_benign_traffic_and_words_that_leave_it_open():
         "BENIGN",
         "Cleaner",
     ]
-    refuse_doubtful(["Idle scan", "Normal", "Baseline"], benign=["baseline"])
-    for label in ("Baseline", "idle_2", "No attack"):
+    refuse_doubtful(["Idle scan", "Normal", "Baseline", "Abnormal", "Command and Control"], ["baseline"])
+    for label in ("Baseline", "idle_2", "No attack", "Baseline capture", "Nomral", "Benigno", "Control"):
         with pytest.raises(FlowlabError, match="--benign"):
             refuse_doubtful([label])
 

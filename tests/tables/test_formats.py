@@ -77,7 +77,8 @@ def test_monday_keeps_its_seconds_beside_the_other_days(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "time", ["6/7/2017 1:15:00 AM", "2017-07-06 01:15:00", "06.07.2017 01:15", "6/7/17 1:15"]
+    "time",
+    ["6/7/2017 1:15:00 AM", "2017-07-06 01:15:00", "06.07.2017 01:15", "6/7/17 1:15", "6/7/17 1:15 AM"],
 )
 def test_cicids2017_clock_survives_a_spreadsheet(opened, time):
     assert values(opened(csv_text(headers.CICIDS2017, original(time))), "start_time") == utc(

@@ -185,6 +185,7 @@ def test_a_whole_capture_is_called_benign(build):
     [
         ("map.csv", "old,new\nscan,Recon\nProbe,Recon\nNoise,unknown\n"),
         ("map.csv", "scan,Recon\nProbe,Recon\nNoise,unknown\n"),
+        ("map.csv", "to,from\nRecon,scan\nRecon,Probe\nunknown,Noise\n"),
         ("map.yaml", "scan: Recon\nProbe: Recon\nNoise: unknown\n"),
     ],
 )
@@ -225,6 +226,38 @@ def test_a_mistyped_class_is_refused_and_an_absent_one_is_told(build, tmp_path, 
         flowlab.label(tmp_path / "out", benign=["Scann"], out=tmp_path / "again")
 
 
+@pytest.mark.parametrize("command", ["audit", "diff", "train"])
+def test_a_mistyped_class_is_refused_where_labels_are_only_read(tmp_path, command):
+    sources = [CASES / "column-twice.csv"] * (2 if command == "diff" else 1)
+    refused = call_flowlab(command, *sources, "--benign", "PortScna", "--out", tmp_path / "out")
+    assert refused.returncode == 2
+    assert "Did you mean 'PortScan'" in refused.stderr
+
+
+def test_a_mistyped_column_is_refused_for_every_source(build, tmp_path):
+    rules = CASES / "legitimate.csv"
+    with pytest.raises(FlowlabError, match="Did you mean 'label'"):
+        build(rules, column={"lable": "Attack"})
+    build(rules)
+    for source in (LAB, tmp_path / "out", CASES / "column-twice.csv"):
+        with pytest.raises(FlowlabError, match=r"has no column '[aA]tack'"):
+            flowlab.label(source, rules=rules, column={"label": "Atack"}, out=tmp_path / "again")
+    with pytest.raises(FlowlabError, match="keeps its columns"):
+        flowlab.label(tmp_path / "out", ignore_column=["duration"], out=tmp_path / "again")
+
+
+def test_a_time_with_dots_is_not_taken_for_a_date(build, tmp_path):
+    with pytest.raises(FlowlabError, match=r"row 2: .* could be a date or a time of day"):
+        build(log(tmp_path, "192.0.2.66,*,10.10.25,10.10.55,Scan"))
+
+
+def test_utc_in_a_title_holds_for_a_list_of_connections(tmp_path):
+    header = "src_ip,src_port,dst_ip,dst_port,protocol,Start (UTC),End (UTC),label\n"
+    row = "192.0.2.66,40003,192.0.2.10,80,6,2025-03-10 10:00,2025-03-10 10:00,Scan\n"
+    flows = flowlab.read(LAB, rules=written(tmp_path, header + row, "a.csv"), timezone="Europe/Paris")
+    assert flows["label"].to_pylist().count("Scan") == 1
+
+
 def test_codes_get_their_meaning_from_the_options(build, tmp_path):
     rules = written(tmp_path, "ip,label\n192.0.2.20,1\n192.0.2.66,0\n", "coded.csv")
     build(rules, benign=["1"])
@@ -237,6 +270,7 @@ def test_codes_get_their_meaning_from_the_options(build, tmp_path):
     [
         ("old,new\nA,B\na,C\n", "row 3: 'a' already becomes 'B'"),
         ("old,new\nA,B\nB,C\n", "row 2: 'B' is itself renamed"),
+        ("id,label,family\n1,A,B\n", "needs two columns, headed old,new"),
         ("old,new\nA,\n", "row 2: the new name is missing"),
         ("old,new\nA,7\n", "row 2: '7' does not say"),
     ],
