@@ -35,7 +35,7 @@ def verdicts(packets):
             witnesses[packet.time // SLOT].append(Witness(packet, sightings))
             telling.add(packet.number)
 
-    found = {}
+    found, answers = {}, {}
     for conversation in conversations.values():
         for place, packet in enumerate(conversation):
             if packet.number not in before:
@@ -44,7 +44,10 @@ def verdicts(packets):
             while found.get(original.number):
                 original, sighting = before[original.number], sighting + 1
             neighbours = conversation[max(place - 16, 0) : place + 17]
-            times, is_own = _times_recorded(packet, witnesses)
+            question = packet.src[0], packet.dst[0], packet.to_group, packet.time // SLOT
+            if question not in answers:
+                answers[question] = _times_recorded(packet, witnesses)
+            times, is_own = answers[question]
             is_expected = sighting <= times and (is_own or _fits(packet, times, before, after))
             is_proven = is_expected or (original.number in telling and _counts_up(packet, neighbours))
             found[packet.number] = original if is_proven and packet.time - original.time <= REACH else None

@@ -75,8 +75,10 @@ def sweep_shards(
     with storage.in_use():
         held, remembered = gathered([packets, connections], storage.working)
         search = search_among(held, sweep.taps)
-    proven = proven_until(sweep.surveyed)
-    repeats = judge(held, proven, search, proof._replace(totals=proof.totals.copy())) if proof else 0
+    proven, repeats = proven_until(sweep.surveyed), 0
+    if proof:
+        repeats = judge(held, proven, search, proof._replace(totals=proof.totals.copy()))
+        search.buckets.fill(-1)  # the survey starts from the first packet again
 
     progress, spare = storage.working(len(held.keys), _PROGRESS), np.empty(1, PACKET)
     rows = _tallies.take(len(held.records))
