@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -13,10 +12,9 @@ from flowlab.auditing.checks.edges import WindowEdges
 from flowlab.auditing.checks.silent import SilentRules
 from flowlab.auditing.comparison import Agreement, PackComparison
 from flowlab.auditing.features.judgement import judge_features
-from flowlab.auditing.finding import CHECKS, Finding
+from flowlab.auditing.finding import CHECKS, Finding, Timeline
 from flowlab.auditing.mending.mended_pack import Correction
 from flowlab.auditing.reading import FirstPass
-from flowlab.auditing.timeline import Timeline, timeline_of
 from flowlab.base.progress import progress
 
 
@@ -27,7 +25,7 @@ class Audit:
     sources: list[str]
     meter: str
     pack: str | None
-    pack_origin: str | None  # "named", "stored" in the dataset, or "recognised" from the flows
+    pack_origin: str | None  # "named", "stored", "recognised" from the flows, or a corpus's "several"
     flows: int
     features: int
     labels: dict[str, int]  # stored, by class
@@ -45,15 +43,19 @@ class Audit:
         return [finding for finding in self.findings if any(map(finding.trips, fail_on))]
 
 
-class Results(NamedTuple):
-    audit: Audit
-    suspects: Selection
-    corrections: list[Correction]
+def check_rules(comparison: PackComparison) -> tuple[list[Finding], list[Correction]]:
+    """An unclaimed flow is reported once, under the most telling check. So the edges come first."""
+    edges = WindowEdges(comparison)
+    silent = SilentRules(comparison)
+    corrections = [*silent.corrections(), *edges.corrections(), *claims.direction_corrections(comparison)]
+    return [*edges.findings(), *silent.findings()], corrections
 
 
-def run_checks(reading: FirstPass, pack_origin: str | None) -> Results:
+def run_checks(
+    reading: FirstPass, findings: list[Finding], timeline: Timeline, pack_origin: str | None
+) -> tuple[Audit, Selection]:
+    """Add to the `findings` about rules. Also returns all the suspects."""
     audited, comparison, profile, sample = reading
-    findings, corrections = _check_rules(comparison) if comparison else ([], [])
     separations, suspects = judge_features(audited, sample)
     checks = [  # each does its work as it is asked for findings
         repeats.repeats(audited),
@@ -85,22 +87,14 @@ def run_checks(reading: FirstPass, pack_origin: str | None) -> Results:
         features=len(audited.source.feature_names),
         labels={audited.classes.names[label]: size for label, size in sizes.items()},
         outcomes={each.name.lower(): comparison.outcomes[each] for each in Agreement} if comparison else {},
-        findings=[each.worded(comparison.pack if comparison else None) for each in findings],
+        findings=[each.worded(comparison.pack.form if comparison else "pack") for each in findings],
         matrix=change_matrix(comparison) if comparison else [],
-        timeline=timeline_of(audited, comparison),
+        timeline=timeline,
         suspects=pa.concat_tables(wrong_labels.suspect_rows(suspects, wrong_labels.MOST_SUSPECTS_HELD)),
         form=comparison.pack.form if comparison else "",
         opinion=comparison.pack.opinion if comparison else "",
     )
-    return Results(audit, suspects, corrections)
-
-
-def _check_rules(comparison: PackComparison) -> tuple[list[Finding], list[Correction]]:
-    """An unclaimed flow is reported once, under the most telling check. So the edges come first."""
-    edges = WindowEdges(comparison)
-    silent = SilentRules(comparison)
-    corrections = [*silent.corrections(), *edges.corrections(), *claims.direction_corrections(comparison)]
-    return [*edges.findings(), *silent.findings()], corrections
+    return audit, suspects
 
 
 def _checks_of_labels(comparison: PackComparison, pack_origin: str | None) -> list[Iterator[Finding]]:

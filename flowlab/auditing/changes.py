@@ -10,12 +10,12 @@ import pyarrow as pa
 from flowlab.auditing.audited_flows import AuditedFlows
 from flowlab.auditing.classes import NO_CLASS
 from flowlab.auditing.comparison import Agreement, PackComparison
+from flowlab.auditing.finding import NO_LABEL
 from flowlab.auditing.flow_store import FlowBlock
 from flowlab.base.arrow import from_codes, from_numpy
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.decide import NO_RULE
 
-NO_LABEL = "(unlabelled)"
 NOT_COMPARED = {
     each: f"({each.name.lower()})" for each in (Agreement.UNDECIDABLE, Agreement.UNCHECKED, Agreement.DROPPED)
 }

@@ -1,14 +1,15 @@
-"""The checks of an audit, and what each reports."""
+"""The checks of an audit, and what it reports. The process that draws the timeline imports only this."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import tzinfo
 from enum import Enum, StrEnum
 from typing import Any
 
-from flowlab.labels.language.pack import Pack
-
 Row = dict[str, Any]  # of text, numbers and None, as JSON holds them
+
+NO_LABEL = "(unlabelled)"
 
 _MARKED = re.compile(r"\$(pack|rule)")
 _NAMES = {"pack": "pack", "attack log": "attack log"}
@@ -217,9 +218,8 @@ class Finding:
     details: list[Row]  # by class, rule, host or column
     examples: list[Row]
 
-    def worded(self, pack: Pack | None) -> "Finding":
+    def worded(self, form: str) -> "Finding":
         """Someone who gave a spreadsheet reads about its rows, and not about a pack's rules."""
-        form = pack.form if pack else "pack"
         words = {"pack": _NAMES.get(form, "ground truth"), "rule": "row" if form == "attack log" else "rule"}
         title, meaning, advice = (
             _MARKED.sub(lambda found: words[found[1]], each)
@@ -258,3 +258,26 @@ def finding(
         details=list(details),
         examples=list(examples),
     )
+
+
+@dataclass(frozen=True)
+class Lane:
+    label: str | None
+    flows: list[int]  # in each bin
+    disagreeing: list[int]  # with the pack, or past a window's edge
+    windows: list[tuple[int, int]]  # in nanoseconds since 1970
+
+
+@dataclass(frozen=True)
+class Day:
+    start: int  # of the first bin
+    step: int
+    flows: int
+    lanes: list[Lane]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    zone: tzinfo
+    days: list[Day]  # the busiest, in order
+    days_left_out: int

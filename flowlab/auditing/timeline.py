@@ -1,47 +1,23 @@
 """When each class's flows start, day by day, beside the windows of its rules."""
 
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
 from itertools import groupby
 
 import numpy as np
 
 from flowlab.auditing.audited_flows import AuditedFlows, Starts
 from flowlab.auditing.comparison import Agreement, PackComparison
-from flowlab.base.times import SECOND
+from flowlab.auditing.finding import Day, Lane, Timeline
+from flowlab.base.times import EPOCH, SECOND
 from flowlab.labels.engine.decide import NO_RULE
 from flowlab.labels.language.clauses import merged
 from flowlab.labels.language.pack import Rule
 
 MOST_DAYS, MOST_LANES = 14, 20
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _IN_DOUBT = f"outcome = {Agreement.DISAGREE:d} OR overrun != {NO_RULE}"
 _MOST_BINS = 360
 _STEPS = [seconds * SECOND for seconds in (1, 2, 5, 10, 30, 60, 120, 300)]
-
-
-@dataclass(frozen=True)
-class Lane:
-    label: str | None
-    flows: list[int]  # in each bin
-    disagreeing: list[int]  # with the pack, or past a window's edge
-    windows: list[tuple[int, int]]  # in nanoseconds since 1970
-
-
-@dataclass(frozen=True)
-class Day:
-    start: int  # of the first bin
-    step: int
-    flows: int
-    lanes: list[Lane]
-
-
-@dataclass(frozen=True)
-class Timeline:
-    zone: tzinfo
-    days: list[Day]  # the busiest, in order
-    days_left_out: int
 
 
 def timeline_of(audited: AuditedFlows, comparison: PackComparison | None) -> Timeline:
@@ -57,7 +33,7 @@ def timeline_of(audited: AuditedFlows, comparison: PackComparison | None) -> Tim
 
 
 def _date(nanoseconds: int, zone: tzinfo) -> date:
-    return (_EPOCH + timedelta(seconds=nanoseconds // SECOND)).astimezone(zone).date()
+    return (EPOCH + timedelta(seconds=nanoseconds // SECOND)).astimezone(zone).date()
 
 
 def _midnight(day: date, zone: tzinfo) -> int:

@@ -110,7 +110,7 @@ def combine(call: Call, out: Path) -> None:
     from flowlab.report.corpus import corpus_summary
 
     manifest = call()
-    show(f"Wrote {counted(manifest['flows'], 'flow')} to {out}", *corpus_summary(manifest))
+    show(f"Wrote {counted(manifest['flows'], 'flow')} to {out_name(out)}", *corpus_summary(manifest))
 
 
 @command(

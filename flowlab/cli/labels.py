@@ -8,7 +8,7 @@ import click
 from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.base.options import Threads, Without
 from flowlab.base.wording import counted
-from flowlab.cli.console import fail_check, show
+from flowlab.cli.console import fail_check, out_name, show
 from flowlab.cli.options import (
     ANY_SOURCE,
     FORCE,
@@ -20,7 +20,7 @@ from flowlab.cli.options import (
     out,
     prepare_kernels,
 )
-from flowlab.labels.options import AttemptedMode, ClassOptions, PackOptions, RuleOptions
+from flowlab.labels.options import AttemptedMode, PackOptions, RuleOptions
 from flowlab.tables.options import ReadOptions
 
 _WithoutAttempted = Annotated[RuleOptions, Without("attempted")]
@@ -52,7 +52,7 @@ def label(call: Call, out: Path) -> None:
 
     prepare_kernels()
     manifest = call()
-    wrote = f"Wrote {counted(manifest['flows'], 'flow')} to {out}"
+    wrote = f"Wrote {counted(manifest['flows'], 'flow')} to {out_name(out)}"
     show(coverage_notice(manifest), wrote, *label_summary(manifest))
 
 
@@ -99,21 +99,21 @@ def audit(call: Call, out: Path, fail_on: tuple[str, ...]) -> None:
     Argument("old", "OLD", ANY_SOURCE),
     Argument("new", "NEW", "The flows to compare with it."),
     out("DIR", "Folder for report.html, diff.json and changes.csv."),
-    option("--rules PACK", "The pack that says which spellings mean one class.", type=str),
     option(
         "--fail-on KIND",
         f"Exit with 1 on such a change: {', '.join(_CHANGES)}. Repeatable.",
         type=click.Choice(_CHANGES),
         multiple=True,
     ),
-    ClassOptions,
+    _WithoutAttempted,
     ReadOptions,
     FORCE,
 )
 def diff(call: Call, out: Path, fail_on: tuple[str, ...]) -> None:
     """Compare the labels and boundaries of two sets of flows.
 
-    They may come from different meters.
+    They may come from different meters. --rules labels a side that is captures, and says which spellings
+    mean one class.
 
     \b
     Example:

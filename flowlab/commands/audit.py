@@ -1,28 +1,31 @@
 """`flowlab.audit`: are these labels right, and what else would mislead a model?"""
 
 from dataclasses import asdict, replace
-from pathlib import Path
+from typing import cast
 
-from flowlab.auditing.audit import Audit, Results, run_checks
+from flowlab.auditing.audit import Audit, check_rules, run_checks
 from flowlab.auditing.changes import changed_rows
 from flowlab.auditing.checks.wrong_labels import SUSPECTS, suspect_rows
 from flowlab.auditing.mending.mended_pack import write_mended_pack
-from flowlab.auditing.reading import FirstPass, read_for_audit
+from flowlab.auditing.reading import read_for_audit
+from flowlab.auditing.timeline import timeline_of
 from flowlab.base.options import takes_options
 from flowlab.base.paths import StrPath
 from flowlab.commands.opening import open_with_pack
-from flowlab.labels.engine.apply import check_attempted_mode
-from flowlab.labels.language.pack import Pack
-from flowlab.labels.options import RuleOptions
+from flowlab.labels.options import AttemptedMode, RuleOptions
 from flowlab.report.audit import audit_report, audit_summary
 from flowlab.report.notebook import with_tables
+from flowlab.report.render.figures import drawing_ahead
 from flowlab.report.render.files import report_folder, write_data, write_report
+from flowlab.report.timeline import day_charts
 from flowlab.schema.classes import Taxonomy
 from flowlab.sources.flow_source import Sources
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.write import write_csv
 from flowlab.truth.choose import attempted_mode
 from flowlab.truth.label_map import read_label_map
+
+_NOT_IN_JSON = ("timeline", "suspects")
 
 
 @takes_options
@@ -42,34 +45,26 @@ def audit(
     attempts: by default what the dataset records, or else "keep". `out` receives report.html, audit.json,
     changes.csv, suspects.csv and, if the rules can be mended, mended.yaml.
     """
-    check_attempted_mode(attempted or "keep")
+    labelling = replace(labelling, attempted=cast(AttemptedMode, attempted or "keep"))
     source, (pack, origin) = open_with_pack(sources, labelling, options)
-    if pack and source.has_captures and source.manifest:
-        origin = "stored"  # it has just made the labels, so that they agree is no news
     names = read_label_map(labelling.label_map, labelling.benign)
     taxonomy = pack.taxonomy if pack else Taxonomy().renamed(names)
     mode = attempted or (attempted_mode(source) if pack else "keep")
+    inputs = [*source.paths, *labelling.paths()]
     with (
-        report_folder(out, "audit", [*source.paths, *_files_of(pack)], force=force) as folder,
+        report_folder(out, "audit", inputs, force=force) as folder,
         read_for_audit(source, pack, taxonomy, mode) as reading,
     ):
-        results = run_checks(reading, origin)
-        found = _write_report(folder, reading, results) if folder else results.audit
+        audited, comparison = reading.audited, reading.comparison
+        of_rules, corrections = check_rules(comparison) if comparison else ([], [])
+        timeline = timeline_of(audited, comparison)
+        with drawing_ahead(day_charts(timeline) if folder else []) as draw:
+            found, suspects = run_checks(reading, of_rules, timeline, origin)
+            if folder:
+                if pack:
+                    found = replace(found, corrections=write_mended_pack(folder, pack, corrections))
+                data = {name: value for name, value in asdict(found).items() if name not in _NOT_IN_JSON}
+                write_data(folder, "audit", data, changed_rows(audited, comparison))
+                write_csv(suspect_rows(suspects), folder / SUSPECTS)
+                write_report(folder, audit_report(found), draw)
     return with_tables(found, audit_summary)
-
-
-def _files_of(pack: Pack | None) -> list[Path]:
-    """A pack made from folders' names has no file."""
-    return [pack.path] if pack and pack.path.is_file() else []
-
-
-def _write_report(folder: Path, reading: FirstPass, results: Results) -> Audit:
-    found = results.audit
-    if reading.comparison:
-        corrections = write_mended_pack(folder, reading.comparison.pack, results.corrections)
-        found = replace(found, corrections=corrections)
-    contents = {name: value for name, value in asdict(found).items() if name not in ("timeline", "suspects")}
-    write_data(folder, "audit", contents, changed_rows(reading.audited, reading.comparison))
-    write_csv(suspect_rows(results.suspects), folder / SUSPECTS)
-    write_report(folder, audit_report(found))
-    return found

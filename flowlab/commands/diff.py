@@ -5,12 +5,13 @@ import tempfile
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
+from typing import Annotated
 
 from flowlab.base.database import database
-from flowlab.base.options import takes_options
+from flowlab.base.options import Without, takes_options
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import progress
-from flowlab.commands.opening import open_source
+from flowlab.commands.opening import check_needs_captures, open_source
 from flowlab.dataset.stored import dataset_at
 from flowlab.diffing.changes import DiffTally, all_changes, compare_pairs, open_lines, save_lines
 from flowlab.diffing.classes import DiffClasses, classes_of
@@ -18,15 +19,15 @@ from flowlab.diffing.match import match
 from flowlab.diffing.sides import Sides, check_matchable, load_shard, store_sides
 from flowlab.diffing.summary import Diff, summarise
 from flowlab.labels.language.load import DEFAULT_PACK, shipped_packs
-from flowlab.labels.options import ClassOptions
+from flowlab.labels.options import AUTO, RuleOptions, Rules
 from flowlab.report.diff import diff_report, diff_summary
 from flowlab.report.notebook import with_tables
 from flowlab.report.render.files import report_folder, write_data, write_report
 from flowlab.schema.classes import Taxonomy
-from flowlab.sources.flow_source import Sources
+from flowlab.sources.flow_source import FlowSource, Sources
 from flowlab.tables.options import ReadOptions
 from flowlab.truth.label_map import read_label_map
-from flowlab.truth.packs import NONE, load_pack
+from flowlab.truth.packs import NONE, load_pack, stored_pack
 
 _MEMORY = 800 * 10**6
 
@@ -37,20 +38,23 @@ def diff(
     new: Sources,
     *,
     out: StrPath | None = None,
-    rules: StrPath | None = None,
-    classes: ClassOptions,
+    labelling: Annotated[RuleOptions, Without("attempted")],
     options: ReadOptions,
     force: bool = False,
 ) -> Diff:
     """Compare two sources, even of different meters, by 5-tuple and overlapping time.
 
-    `out` receives report.html, diff.json and changes.csv. `rules` is the pack whose spellings of a class
-    count as one; by default, the shipped pack that knows most of them. A name in `options.columns` or
-    `options.ignore` that starts with `old:` or `new:` holds for that side only.
+    `out` receives report.html, diff.json and changes.csv. `rules` labels a side that is captures, and says
+    which spellings of a class count as one; by default, that is the shipped pack that knows most of them.
+    A name in `options.columns` or `options.ignore` that starts with `old:` or `new:` is for that side only.
     """
-    taxonomies, names = _taxonomies(rules), read_label_map(classes.label_map, classes.benign)
-    old_flows = open_source(old, _for_side(options, "old:", old, new))
-    new_flows = open_source(new, _for_side(options, "new:", new, old))
+    names = read_label_map(labelling.label_map, labelling.benign)
+    for_captures = replace(labelling, rules=labelling.rules or AUTO, label_map=None)
+    old_flows = open_source(old, _for_side(options, "old:", old, new), for_captures)
+    new_flows = open_source(new, _for_side(options, "new:", new, old), for_captures)
+    with_captures = new_flows if new_flows.has_captures else old_flows
+    check_needs_captures(with_captures, replace(for_captures, rules=AUTO, benign=()))
+    taxonomies = _taxonomies(for_captures.rules, with_captures)
     for source in (old_flows, new_flows):
         check_matchable(source)
     with (
@@ -58,6 +62,7 @@ def diff(
         tempfile.TemporaryDirectory(prefix="flowlab-") as scratch,
     ):
         sides = store_sides(old_flows, new_flows, Path(scratch))
+        names.check_against([*sides.old.labels, *sides.new.labels])
         old_labels, new_labels = ([*map(names.apply, side.labels)] for side in (sides.old, sides.new))
         compared = classes_of(old_labels, new_labels, taxonomies)
         tally, lines = _compare(sides, compared, Path(scratch))
@@ -85,10 +90,14 @@ def _compare(sides: Sides, classes: DiffClasses, scratch: Path) -> tuple[DiffTal
     return tally, lines
 
 
-def _taxonomies(rules: StrPath | None) -> list[Taxonomy]:
-    if rules is None:
+def _taxonomies(rules: Rules, source: FlowSource) -> list[Taxonomy]:
+    if rules == AUTO:
         return _shipped_taxonomies()
-    return [Taxonomy() if rules == NONE else load_pack(rules).taxonomy]
+    if source.has_captures and source.manifest:  # it holds the pack that any form of truth became
+        pack = stored_pack(source.datasets[0].folder, source.manifest)
+    else:
+        pack = load_pack(rules) if isinstance(rules, str | os.PathLike) and rules != NONE else None
+    return [pack.taxonomy if pack else Taxonomy()]
 
 
 @cache

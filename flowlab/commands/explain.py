@@ -41,7 +41,12 @@ def explain(
     In another tool's files, `flow_id` is a row number, "FILE:ROW", or that tool's own id. Without `rules`,
     a dataset is explained by the pack that labelled it, and anything else by the shipped pack that fits.
     """
-    opened, (pack, _) = open_with_pack(source, labelling, options)
+    opened, (pack, origin) = open_with_pack(source, labelling, options)
+    if origin == "several":
+        raise FlowlabError(
+            f"{opened.name} joins several origins, each with its own rules. Name the flow's with --rules; "
+            "their copies are in its folder rules/."
+        )
     if pack is None:
         raise FlowlabError(
             f"{opened.name} has no pack of its own, and no shipped one fits. Name one with --rules."

@@ -57,9 +57,15 @@ def label(
     attempted = labelling.attempted
     with at_most(job_count(resources.jobs)):
         wanted = replace(labelling, rules=labelling.rules or "none")
-        source, (pack, _) = open_with_pack(sources, wanted, options, to_label=True)
-        in_place = _is_in_place(source, out, options)
+        source, (pack, origin) = open_with_pack(sources, wanted, options, to_label=True)
+        in_place = _is_in_place(source, out)
         if pack is None and labelling.rules == AUTO:
+            renames_own_labels = labelling.label_map and not source.has_captures
+            if origin == "several" or renames_own_labels:
+                raise FlowlabError(
+                    f"No one pack speaks for {source.name}. Name a truth for all its flows with --rules, "
+                    "or rename its own classes with 'flowlab combine --label-map'."
+                )
             _warn_of_no_fit(source, in_place=in_place)
         with whole_folder(out, "dataset", force=force, rereads=True) as folder:
             new_parts = SameParts(source) if source.manifest else PlacedParts(source)
@@ -94,9 +100,9 @@ def _inherited(source: FlowSource, parts: SameParts | PlacedParts, pack: Pack | 
     return {key: value for key, value in entries.items() if key not in ("flows_by_rule", "label_map")}
 
 
-def _is_in_place(source: FlowSource, out: StrPath, options: ReadOptions) -> bool:
+def _is_in_place(source: FlowSource, out: StrPath) -> bool:
     """Only a whole dataset may be replaced by its own rows."""
-    if source.manifest and not set(options.ignore).isdisjoint(source.column_names):
+    if source.manifest and len(source.column_names) < len(source.datasets[0].schema):
         raise FlowlabError(f"{source.name} is a dataset, which keeps its columns. Leave out --ignore-column.")
     if source.manifest and Path(out).exists() and source.datasets[0].folder.samefile(out):
         return True
@@ -105,15 +111,8 @@ def _is_in_place(source: FlowSource, out: StrPath, options: ReadOptions) -> bool
 
 
 def _warn_of_no_fit(source: FlowSource, *, in_place: bool) -> None:
-    if any("flows_by_rule" in each.manifest for each in source.datasets):
-        raise FlowlabError(
-            f"{source.name} joins several origins, each with its own labels. Name one truth for all with "
-            "--rules, or rename classes with 'flowlab combine --label-map'."
-        )
-    problem, cure = (
-        f"No shipped pack fits the flows of {source.name}",
-        "Name a pack or an attack log with --rules.",
-    )
+    problem = f"No shipped pack fits the flows of {source.name}"
+    cure = "Name a pack or an attack log with --rules."
     if in_place:
         raise FlowlabError(f"{problem}. {cure}")
     log.warning(f"{problem}, so they are written without labels. {cure}")

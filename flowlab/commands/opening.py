@@ -2,16 +2,21 @@
 
 from collections.abc import Collection
 from functools import partial
-from typing import Literal
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.options import Resources
+from flowlab.base.progress import log
+from flowlab.base.wording import counted, first_few
+from flowlab.labels.language.load import DEFAULT_PACK
+from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import AUTO, ClassOptions, RuleOptions
 from flowlab.meter.options import FlowOptions
-from flowlab.sources.captures import Metering
+from flowlab.sources.captures import MeasuredCaptures, Metering
 from flowlab.sources.flow_source import FlowSource, Sources, open_flows
 from flowlab.tables.options import ReadOptions
-from flowlab.truth.choose import ChosenPack, choose_pack, pack_for
+from flowlab.truth.choose import choose_pack, for_the_flows, pack_for
+from flowlab.truth.label_map import read_label_map
+from flowlab.truth.packs import load_pack
 
 _AUTO, _USUAL, _ALL_CORES = RuleOptions(), FlowOptions(), Resources()
 
@@ -30,23 +35,55 @@ def open_source(
     """`labelling` and `metering` are for the captures among the sources."""
     choose = partial(choose_pack, labelling, options)
     for_captures = Metering(metering, choose, labelling.attempted, resources)
-    return open_flows(
-        sources, options, for_captures, benign=benign, only_copies=only_copies, in_memory=in_memory
+    reading = for_the_flows(options, labelling)
+    source = open_flows(
+        sources, reading, for_captures, benign=benign, only_copies=only_copies, in_memory=in_memory
     )
+    _warn_of_losses(source)
+    return source
 
 
 def open_with_pack(
     sources: Sources, labelling: RuleOptions, options: ReadOptions, *, to_label: bool = False
-) -> tuple[FlowSource, ChosenPack]:
-    """Captures meet the truth while they are measured, and their dataset holds the pack that came of it."""
+) -> tuple[FlowSource, tuple[Pack | None, str | None]]:
+    """Also the pack, and how it was chosen.
+
+    Captures meet the truth while they are measured, and their dataset holds the pack that came of it.
+    """
     choose = partial(choose_pack, labelling, options, to_label=to_label)
-    source = open_flows(sources, options, Metering(choose=choose))
+    attempted = "keep" if to_label else labelling.attempted  # the labelling that follows drops and counts
+    for_captures = Metering(choose=choose, attempted=attempted)
+    source = open_flows(sources, for_the_flows(options, labelling), for_captures)
+    _warn_of_losses(source)
+    is_named = labelling.rules not in (None, AUTO)
     if source.has_captures and source.manifest and source.manifest["rules"]:
-        origin: Literal["recognised", "named"] = "recognised" if labelling.rules in (None, AUTO) else "named"
-        return source, ChosenPack(pack_for(source, _AUTO, options).pack, origin)
-    if labelling.rules in (None, AUTO) and any("flows_by_rule" in each.manifest for each in source.datasets):
-        return source, ChosenPack(None, None)  # a corpus: no one pack speaks for all its origins
+        origin = "named" if is_named and not source.manifest["labels"] else "stored"
+        return source, (pack_for(source, _AUTO, options).pack, origin)
+    if not is_named and any("flows_by_rule" in each.manifest for each in source.datasets):
+        return source, (None, "several")  # a corpus: no one pack speaks for all its origins
     return source, pack_for(source, labelling, options, to_label=to_label)
+
+
+def check_class_names(source: FlowSource, classes: ClassOptions) -> None:
+    """Tell of a name that no stored label has. Those for captures have met their truth already."""
+    if names := read_label_map(classes.label_map, () if source.has_captures else classes.benign):
+        published = load_pack(DEFAULT_PACK).taxonomy  # a model also knows its spellings of a class
+        names.check_against([*source.labels, *filter(None, map(published.canonical, source.labels))])
+
+
+def _warn_of_losses(source: FlowSource) -> None:
+    """The manifest that accounts for the captures is temporary, so nobody would see what is missing."""
+    for each in source.members:
+        if isinstance(each, MeasuredCaptures):
+            from flowlab.building.flaws import describe_gap  # slow to load, and tables do not need it
+
+            for gap in each.manifest["missing_slices"]:
+                log.warning(f"{describe_gap(gap)}.")
+            if files := [f"{file['name']} ({file['reason']})" for file in each.manifest["passed_over"]]:
+                log.warning(f"Passed over {first_few(files, 3)}.")
+            for reason, count in each.manifest["packets"]["skipped"].items():
+                if reason not in ("not_ip", "duplicate"):
+                    log.warning(f"{each.name}: skipped {counted(count, 'packet')} ({reason}).")
 
 
 def check_needs_captures(source: FlowSource, *groups: FlowOptions | ClassOptions) -> None:

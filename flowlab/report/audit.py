@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from flowlab.auditing.audit import Audit
-from flowlab.auditing.changes import NO_LABEL, NOT_COMPARED, MatrixCell
-from flowlab.auditing.finding import Check, Finding, Row, Severity
+from flowlab.auditing.changes import NOT_COMPARED, MatrixCell
+from flowlab.auditing.finding import NO_LABEL, Check, Finding, Row, Severity
 from flowlab.base.report import Block, Percent, Report, Section, Shading, Table, Tone
 from flowlab.base.wording import counted, first_few
 from flowlab.report.timeline import timeline_section
@@ -15,6 +15,8 @@ _MOST_CLASSES = 40  # in the matrix; audit.json has every cell
 _TONES: dict[Severity, Tone] = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: "note"}
 _SHARES = ("share_of_class", "precision", "recall", "votes")
 _HEADINGS = {"pack_label": "Given label", "attempted_by_pack": "Given as attempted"}
+_HEADINGS_FOR_A_LOG = {"rule": "Row", "later_rule": "Later row"}
+_NOTHING = "No check found anything."
 _ORIGINS = {
     "stored": "The labels were made from {0!r}. For a second opinion, name another truth with --rules.",
     "recognised": "The pack was chosen by the flows' dates and hosts. To use another, give --rules.",
@@ -36,8 +38,9 @@ def audit_summary(audit: Audit) -> Iterator[Block]:
 
 
 def audit_report(audit: Audit) -> Report:
-    findings = Section("Findings", [*map(_finding, audit.findings)] or ["No check found anything."])
-    timeline = timeline_section(audit)
+    headings = _HEADINGS | _HEADINGS_FOR_A_LOG if audit.form == "attack log" else _HEADINGS
+    findings = Section("Findings", [_finding(each, headings) for each in audit.findings] or [_NOTHING])
+    timeline = timeline_section(audit.timeline, has_pack=bool(audit.pack))
     figures: list[tuple[str, object]] = [("flows", audit.flows), ("stored classes", len(audit.labels))]
     if _has_second_opinion(audit):
         agree, disagree = audit.outcomes["agree"], audit.outcomes["disagree"]
@@ -96,7 +99,9 @@ def _remarks(audit: Audit) -> Iterator[str]:
     """What a reader must know to take the headline rightly."""
     if _gravest(audit) and (agreement := _agreement(audit)):
         yield f"{agreement}."
-    if audit.pack is None:
+    if audit.pack_origin == "several":
+        yield "Its origins have their own rules. Audit each origin by itself to check those."
+    elif audit.pack is None:
         yield "Only the checks that need no rules were run. Name a pack with --rules."
     others = [
         f"{audit.outcomes[key]:,} {why}" for key, why in _NOT_COMPARED.items() if audit.outcomes.get(key)
@@ -114,25 +119,24 @@ def _remarks(audit: Audit) -> Iterator[str]:
     yield f"{counted(audit.flows, 'flow')}; {found or 'no findings'}."
 
 
-def _finding(finding: Finding) -> Section:
+def _finding(finding: Finding, headings: dict[str, str]) -> Section:
     blocks: list[Block] = [
         finding.meaning,
         f"What to do: {finding.advice}",
-        _records("Details", finding.check, finding.details),
-        _records("Example flows", f"{finding.check}-examples", finding.examples),
+        _records("Details", finding.check, finding.details, headings),
+        _records("Example flows", f"{finding.check}-examples", finding.examples, headings),
     ]
     return Section(finding.title, blocks, _TONES[finding.severity], finding.check)
 
 
-def _records(title: str, name: str, records: list[Row]) -> Table:
+def _records(title: str, name: str, records: list[Row], headings: dict[str, str]) -> Table:
     def cell(key: str, value: object) -> object:
         return Percent(value) if key in _SHARES and isinstance(value, float) else value
 
     keys = list(dict.fromkeys(key for record in records for key in record))
     rows = [[cell(key, record.get(key)) for key in keys] for record in records]
-    return Table(
-        title, [_HEADINGS.get(key, key.replace("_", " ").capitalize()) for key in keys], rows, name=name
-    )
+    titles = [headings.get(key, key.replace("_", " ").capitalize()) for key in keys]
+    return Table(title, titles, rows, name=name)
 
 
 def _change_matrix(cells: list[MatrixCell]) -> Table:

@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from flowlab.auditing.audit import Audit
-from flowlab.auditing.changes import NO_LABEL
-from flowlab.auditing.timeline import Day, Lane
+from flowlab.auditing.finding import NO_LABEL, Day, Lane, Timeline
 from flowlab.base.report import Block, Chart, Section, printable
 from flowlab.base.times import SECOND
 from flowlab.base.wording import counted, duration_text
@@ -26,19 +24,22 @@ _LOWEST, _TALLEST = 0.18, 0.8  # bars, as shares of a lane
 _LANE_INCHES, _AXIS_INCHES, _NAMES_SHARE = 0.34, 0.3, 0.19
 
 
-def timeline_section(audit: Audit) -> Section | None:
-    timeline = audit.timeline
+def timeline_section(timeline: Timeline, *, has_pack: bool) -> Section | None:
     if not timeline.days:
         return None
     key = f"Blue bars count flows by their start, on a logarithmic scale. Times are in {timeline.zone}."
-    if audit.pack:
+    if has_pack:
         key += " Yellow marks the time of an attack."
     if any(any(lane.disagreeing) for day in timeline.days for lane in day.lanes):
         key += " Red flows have a label in dispute, or continue an attack beyond that time."
-    blocks: list[Block] = [key, *(_day_chart(day, timeline.zone) for day in timeline.days)]
+    blocks: list[Block] = [key, *day_charts(timeline)]
     if timeline.days_left_out:
         blocks.append(f"Quieter days left out: {timeline.days_left_out:,}.")
     return Section("Timeline", blocks)
+
+
+def day_charts(timeline: Timeline) -> list[Chart]:
+    return [_day_chart(day, timeline.zone) for day in timeline.days]
 
 
 def _day_chart(day: Day, zone: tzinfo) -> Chart:
@@ -64,16 +65,18 @@ def _draw(day: Day, zone: tzinfo, figure: "Figure") -> None:
     bins = len(day.lanes[0].flows)
     axes.set_xticks(*_ticks(day, bins, zone))
     axes.grid(axis="x")
+    axes.hlines(range(len(names)), -bins, 2 * bins, color=GRID, linewidth=0.8, zorder=0.5)
     axes.set(xlim=(-0.01 * bins, 1.01 * bins), ylim=(0, len(names)))
 
 
 def _draw_lane(axes: "Axes", day: Day, lane: Lane, place: int) -> None:
     spans = [((start - day.start) / day.step, (end - start) / day.step) for start, end in lane.windows]
-    axes.broken_barh(spans, (place, 0.9), facecolor=WINDOW, edgecolor="#c99700", linewidth=0.6)
-    axes.axhline(place, color=GRID, linewidth=0.8, zorder=0.5)
+    if spans:
+        axes.broken_barh(spans, (place, 0.9), facecolor=WINDOW, edgecolor="#c99700", linewidth=0.6)
     peak = max(max(each.flows) for each in day.lanes)
     for counts, colour in ((lane.flows, FLOWS), (lane.disagreeing, DISAGREEING)):
-        bins = np.flatnonzero(counts)
+        if not len(bins := np.flatnonzero(counts)):
+            continue
         heights = _LOWEST + (_TALLEST - _LOWEST) * np.log(np.take(counts, bins)) / np.log(peak + 1)
         # One path for all bars: a patch for each would take seconds.
         xs = (bins[:, None] + [0, 0, 1, 1]).ravel()

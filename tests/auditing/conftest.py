@@ -14,6 +14,7 @@ def bed(tmp_path):
 def no_page(monkeypatch):
     """Its charts take longer than the audit."""
     monkeypatch.setattr("flowlab.commands.audit.write_report", lambda *_: None)
+    monkeypatch.setattr("flowlab.commands.audit.day_charts", lambda _: [])
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ import pytest
 import flowlab
 from flowlab.auditing.flow_store import IDENTITY
 from tests.auditing.testbed import by_check, picked
-from tests.support import REAL_DATA, ROOT, call_flowlab, needs_real_data
+from tests.support import REAL_DATA, ROOT, call_flowlab, needs_real_data, run_flowlab
 
 WEEK = ROOT / "fixtures" / "week"
 CIC = REAL_DATA / "cicids2017"
@@ -185,9 +185,31 @@ def test_a_capture_is_audited_in_one_step_and_a_log_is_spoken_of_in_its_own_word
     assert sum(sum(lane.disagreeing) for lane in found.timeline.days[0].lanes) == found.findings[0].flows
     page = (tmp_path / "out" / "report.html").read_text("utf-8")
     assert "No row claims" in page and "labels agree" not in page
-    assert not re.search(r"\b[Pp]ack\b|\$|`", page)
+    assert not re.search(r"\b([Pp]ack|Rule)\b|\$|`", page)
     saved = {"tables/window-edge.csv", "tables/window-edge.tex", "figures/timeline-2017-07-04.pdf"}
     assert all((tmp_path / "out" / name).is_file() for name in saved)
+
+
+@pytest.mark.parametrize("attempted", ["benign", "drop"])
+def test_a_capture_is_labelled_as_the_audit_is_told(attempted):
+    found = flowlab.audit(WEEK / "Thursday-WorkingHours.pcap", attempted=attempted)
+    assert found.outcomes["agree"] == found.flows
+
+
+def test_named_rules_that_cover_none_of_a_capture_are_an_error():
+    found = flowlab.audit(WEEK / "Tuesday-WorkingHours.pcap", rules="cicids2018-liu")
+    assert by_check(found)["unchecked"].severity == "error"
+
+
+def test_another_process_draws_the_same_timeline(bed, tmp_path):
+    source, pack = bed.write()
+    done = run_flowlab("audit", source, "--rules", pack, "--out", tmp_path / "there")
+    import matplotlib.figure  # noqa: F401 - once it is loaded, charts are drawn in this process
+
+    flowlab.audit(source, rules=pack, out=tmp_path / "here")
+    assert done.returncode == 0
+    for name in ("report.html", *(f"figures/{each.name}" for each in (tmp_path / "here/figures").iterdir())):
+        assert (tmp_path / "there" / name).read_bytes() == (tmp_path / "here" / name).read_bytes()
 
 
 def test_labels_are_renamed_without_a_pack(bed):

@@ -93,6 +93,7 @@ def test_force_refuses_at_once_to_replace_an_edited_file(edited_pack):
     assert edited_pack.read_bytes().endswith(b"# my note\n")
 
 
+@pytest.mark.parametrize("edited_pack", ["today"], indirect=True)  # an older pack is written afresh
 def test_a_dataset_can_be_labelled_in_place_by_its_edited_pack_and_by_no_other(edited_pack):
     dataset = edited_pack.parent.parent
     with pytest.raises(FlowlabError, match="would be lost"):

@@ -2,10 +2,20 @@
 
 import io
 import logging
+import os
+import pickle
+import subprocess
+import sys
 import warnings
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from tempfile import TemporaryFile
 
+from flowlab.base.parallel import job_count
 from flowlab.base.report import Chart
+
+Draw = Callable[[Chart], tuple[str, bytes]]
 
 INK, MUTED, GRID = "#1c2330", "#5b6577", "#e1e5ec"
 
@@ -37,13 +47,12 @@ _STYLE = {
 }
 
 
-def save_chart(chart: Chart, stem: Path) -> str:
-    """Write both files, and return the SVG."""
+def as_svg_and_pdf(chart: Chart) -> tuple[str, bytes]:
     import matplotlib.style  # slow, and a summary that draws nothing shares its module with the charts
     from matplotlib.figure import Figure
 
     logging.getLogger("fontTools").setLevel(logging.ERROR)  # it names each table of a font that it drops
-    text = io.StringIO()
+    text, pdf = io.StringIO(), io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         # A browser draws the text with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
@@ -51,7 +60,43 @@ def save_chart(chart: Chart, stem: Path) -> str:
         chart.draw(figure)
         figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
         figure.set_layout_engine(None)  # the layout is done, and takes longer than the drawing
-        figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
-    svg = text.getvalue()[text.getvalue().index("<svg") :]
-    stem.with_suffix(".svg").write_bytes(svg.encode())
-    return svg
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return text.getvalue()[text.getvalue().index("<svg") :], pdf.getvalue()
+
+
+@contextmanager
+def drawing_ahead(charts: Sequence[Chart]) -> Iterator[Draw]:
+    """Another process draws these, which have different names, while the block does its work.
+
+    Most of the time goes on importing matplotlib, which a thread would not hide. `multiprocessing` would run
+    the user's script again. A chart that the process fails on is drawn here, where its error can be seen.
+    """
+    if not charts or job_count(None) == 1 or "matplotlib.figure" in sys.modules or not sys.executable:
+        yield as_svg_and_pdf
+        return
+    with TemporaryFile() as orders:
+        pickle.dump(charts, orders)
+        orders.seek(0)
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=orders,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        )
+
+    @cache
+    def drawn() -> dict[str, tuple[str, bytes]]:
+        answer, _ = process.communicate()
+        return {} if process.returncode else pickle.loads(answer)
+
+    with process:
+        try:
+            yield lambda chart: drawn().get(chart.name) or as_svg_and_pdf(chart)
+        finally:
+            process.kill()
+
+
+if __name__ == "__main__":
+    ordered = pickle.load(sys.stdin.buffer)
+    pickle.dump({chart.name: as_svg_and_pdf(chart) for chart in ordered}, sys.stdout.buffer)

@@ -15,7 +15,7 @@ from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
 from flowlab.base.report import Chart, Report, Table, is_number, printable
 from flowlab.dataset.stored import check_spares_inputs
-from flowlab.report.render.figures import save_chart
+from flowlab.report.render.figures import Draw, as_svg_and_pdf
 from flowlab.report.render.html import Saved, as_page
 from flowlab.tables.files import CHANGES
 from flowlab.tables.write import write_csv
@@ -37,8 +37,8 @@ _LATEX = str.maketrans(
 )
 
 
-def write_report(folder: Path, report: Report) -> None:
-    page = as_page(report, partial(_save, folder))
+def write_report(folder: Path, report: Report, draw: Draw = as_svg_and_pdf) -> None:
+    page = as_page(report, partial(_save, folder, draw))
     (folder / PAGE).write_bytes(page.encode(errors="backslashreplace"))
 
 
@@ -60,12 +60,14 @@ def write_data(folder: Path, name: str, summary: dict[str, Any], changes: Iterab
     (folder / f"{name}.json").write_bytes(json.dumps(summary, indent=2).encode() + b"\n")
 
 
-def _save(folder: Path, block: Table | Chart) -> Saved:
+def _save(folder: Path, draw: Draw, block: Table | Chart) -> Saved:
     name = "-".join(re.findall(r"[a-z0-9]+", (block.name or block.title).lower()))[:60] or "untitled"
     if isinstance(block, Chart):
         stem = _free_stem(folder / FIGURES, name, ".svg")
-        links = {kind: f"{FIGURES}/{stem.name}.{kind.lower()}" for kind in ("SVG", "PDF")}
-        return Saved(links, save_chart(block, stem))
+        svg, pdf = draw(block)
+        stem.with_suffix(".svg").write_bytes(svg.encode())
+        stem.with_suffix(".pdf").write_bytes(pdf)
+        return Saved({"SVG": f"{FIGURES}/{stem.name}.svg", "PDF": f"{FIGURES}/{stem.name}.pdf"}, svg)
     stem = _free_stem(folder / TABLES, name, ".csv")
     columns = list(map(_as_array, block.columns))
     write_csv(pa.table(columns, names=list(map(printable, block.headings))), stem.with_suffix(".csv"))
