@@ -3,23 +3,23 @@
 The tool has changed since Liu et al. published its rows in 2022, so there are two sets of definitions.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import asdict, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowlab.base import arrow, arrow_views
+from flowlab.base import arrow
 from flowlab.exports.connection_starts import ConnectionStarts, RememberedStarts, stored_starts
-from flowlab.exports.layout import Layout, class_names
+from flowlab.exports.layout import Cells, Convert, Layout, class_names, numbers, table_of
 from flowlab.kernels.compiled import Array
 from flowlab.labels.language.pack import ATTEMPT_CATEGORIES
 from flowlab.meter.decode.layers import ICMP, TCP, UDP
 from flowlab.meter.options import FlowOptions
-from flowlab.schema.columns import IDENTIFIERS, LABEL_COLUMNS
+from flowlab.schema.columns import FEATURE_NAMES, IDENTIFIERS, LABEL_COLUMNS
 from flowlab.schema.protocols import WITH_PORTS
 from flowlab.sources.opened import Dataset
 from flowlab.tables.files import MemoryTable
@@ -32,7 +32,6 @@ _MICROSECONDS = 1e6
 # A dataset of format 1 lacks these, so its first packets are taken as forward and without RST.
 _NEWER_COLUMNS = ("first_pkt_direction", "first_pkt_rst")
 _SIDES = {"Fwd": "fwd", "Bwd": "bwd"}
-_Cells = Iterator[tuple[str, Array | pa.ChunkedArray]]
 
 # It has no idle timeout, but a silence this long outlasts the active one.
 TIMEOUTS = FlowOptions(idle_timeout=120, active_timeout=120)
@@ -49,7 +48,7 @@ class _Rows:
     def __getitem__(self, name: str) -> Array:
         if name in _NEWER_COLUMNS and name not in self.table.column_names:
             return np.zeros(len(self.table), np.int64)
-        return arrow_views.values(self.table[name].combine_chunks())
+        return numbers(self.table, name)
 
     @cached_property
     def has_ports(self) -> Array:
@@ -72,40 +71,32 @@ class _Rows:
         return value if name.endswith(("_mean", "_std")) else _whole(value.round())
 
 
-class Corrected:
-    """Converts the parts of one dataset. Threads may share it."""
+def corrected(dataset: Dataset, _zone: str | None = None) -> Convert:
+    starts = stored_starts(dataset)
+    return lambda table, _rows_before: table_of(_cells(_Rows(table, as_published=False), starts))
 
-    def __init__(self, dataset: Dataset, *, as_published: bool = False) -> None:
-        self._as_published = as_published
-        self._starts = stored_starts(dataset)
-        pack = stored_pack(dataset.folder, dataset.manifest) if as_published else None
-        numbers = {name: number for number, name in enumerate(ATTEMPT_CATEGORIES) if name != "unspecified"}
-        self._categories = {
-            rule.id: numbers.get(rule.attempted) for rule in (pack.rules if pack else ()) if rule.attempted
-        }
 
-    def __call__(self, table: pa.Table, rows_before: int) -> pa.Table:
-        rows = _Rows(table, self._as_published)
-        return _table(
-            [
-                *([("id", np.arange(len(table)) + rows_before + 1)] if rows.as_published else ()),
-                *_identity(rows),
-                *_features(rows, self._starts),
-                ("Label", class_names(table, "NeedManualLabel")),
-                *([("Attempted Category", self._category(table))] if rows.as_published else ()),
-            ]
-        )
+def _files_of_2022(dataset: Dataset, _zone: str | None) -> Convert:
+    starts, pack = stored_starts(dataset), stored_pack(dataset.folder, dataset.manifest)
+    codes = {name: number for number, name in enumerate(ATTEMPT_CATEGORIES) if name != "unspecified"}
+    known = {
+        rule.id: codes[rule.attempted] for rule in (pack.rules if pack else ()) if rule.attempted in codes
+    }
+    rules, categories = pa.array(known, pa.string()), pa.array(known.values(), pa.int64())
 
-    def _category(self, table: pa.Table) -> pa.ChunkedArray:
-        places = pc.index_in(table["rule"], pa.array(self._categories, pa.string()))
-        return pa.array([*self._categories.values(), -1], pa.int64()).take(
-            places.fill_null(len(self._categories))
-        )
+    def convert(table: pa.Table, rows_before: int) -> pa.Table:
+        """-1 means no attempt, so an attempt of no known category is null, as in a corpus."""
+        of_rule = categories.take(pc.index_in(table["rule"], rules))
+        category = pc.if_else(table["attempted"].fill_null(False), of_rule, -1)
+        ids, rows = np.arange(len(table)) + rows_before + 1, _Rows(table, as_published=True)
+        return table_of([("id", ids), *_cells(rows, starts), ("Attempted Category", category)])
+
+    return convert
 
 
 LAYOUTS = (
-    Layout("cicflowmeter", Corrected, ("cic",), TIMEOUTS),
-    Layout("cicflowmeter-2022", partial(Corrected, as_published=True), ("cic",), _AS_THAT_TOOL),
+    Layout("cicflowmeter", corrected, "cic", TIMEOUTS, FEATURE_NAMES),
+    Layout("cicflowmeter-2022", _files_of_2022, "cic", _AS_THAT_TOOL, FEATURE_NAMES),
 )
 
 
@@ -125,7 +116,7 @@ class MeterFeatures:
     def convert(self, table: pa.Table) -> pa.Table:
         """The features as `flowlab.read` gives them from that tool's files, and our identifiers."""
         rows = _Rows(table, self._as_published)
-        written = MemoryTable(_table([*_numbers(rows), *_features(rows, self._starts)]))
+        written = MemoryTable(table_of([*_numbers(rows), *_features(rows, self._starts)]))
         self._theirs = self._theirs or FlowTable(written, NO_OPTIONS)
         read = self._theirs.converted(written.table)
         ours = [name for name in table.column_names if name in IDENTIFIERS or name in LABEL_COLUMNS]
@@ -134,30 +125,26 @@ class MeterFeatures:
         )
 
 
-def _table(cells: Iterable[tuple[str, Array | pa.ChunkedArray]]) -> pa.Table:
-    return pa.table(
-        {title: arrow.from_numpy(cell) if isinstance(cell, np.ndarray) else cell for title, cell in cells}
-    )
-
-
-def _numbers(rows: _Rows) -> _Cells:
+def _numbers(rows: _Rows) -> Cells:
     is_known = rows.has_ports | np.isin(rows["protocol"], (ICMP,) if rows.as_published else (ICMP, _IGMP))
     yield "Src Port", rows.transport("src_port")
     yield "Dst Port", rows.transport("dst_port")
     yield "Protocol", np.where(is_known, rows["protocol"], 0)
 
 
-def _identity(rows: _Rows) -> _Cells:
+def _cells(rows: _Rows, starts: ConnectionStarts) -> Cells:
     ends = {"Src IP": rows.table["src_ip"], "Dst IP": rows.table["dst_ip"]}
-    ends |= {title: arrow.from_numpy(numbers) for title, numbers in _numbers(rows)}
+    ends |= {title: arrow.from_numpy(values) for title, values in _numbers(rows)}
     words = (each.cast(pa.string()) for each in ends.values())
     yield "Flow ID", pc.binary_join_element_wise(*words, *arrow.from_strings(["-"]))
     for title in ("Src IP", "Src Port", "Dst IP", "Dst Port", "Protocol"):
         yield title, ends[title]
     yield "Timestamp", arrow.from_numpy(rows["start_time"] // 1000, pa.timestamp("us"))
+    yield from _features(rows, starts)
+    yield "Label", class_names(rows.table, "NeedManualLabel")
 
 
-def _features(rows: _Rows, starts: ConnectionStarts) -> _Cells:
+def _features(rows: _Rows, starts: ConnectionStarts) -> Cells:
     yield from _volume_and_timing(rows)
     yield from _flags_and_lengths(rows)
     yield from _bulks_and_subflows(rows)
@@ -175,7 +162,7 @@ def _features(rows: _Rows, starts: ConnectionStarts) -> _Cells:
         yield "Total Connection Flow Time", np.where(np.isin(rows["protocol"], (TCP, UDP)), elapsed, 0)
 
 
-def _volume_and_timing(rows: _Rows) -> _Cells:
+def _volume_and_timing(rows: _Rows) -> Cells:
     yield "Flow Duration", rows.microseconds("duration")
     yield "Total Fwd Packet", rows["fwd_pkt_count"]
     yield "Total Bwd packets", rows["bwd_pkt_count"]
@@ -194,7 +181,7 @@ def _volume_and_timing(rows: _Rows) -> _Cells:
         yield from _times(rows, f"{title} IAT", f"{side}_iat")
 
 
-def _flags_and_lengths(rows: _Rows) -> _Cells:
+def _flags_and_lengths(rows: _Rows) -> Cells:
     """In 2022 a first packet's RST counted for neither direction, and header lengths had 16 bits."""
     for flag in ("PSH", "URG", "RST"):
         for title, side in _SIDES.items():
@@ -215,7 +202,7 @@ def _flags_and_lengths(rows: _Rows) -> _Cells:
     yield from _both("{} Segment Size Avg", rows.transport, "{}_pkt_len_mean")
 
 
-def _bulks_and_subflows(rows: _Rows) -> _Cells:
+def _bulks_and_subflows(rows: _Rows) -> Cells:
     """In 2022 these were whole numbers, and every packet counted as a subflow."""
 
     def per(amount: Array, divisor: Array) -> Array:
@@ -232,7 +219,7 @@ def _bulks_and_subflows(rows: _Rows) -> _Cells:
         yield f"Subflow {title} Bytes", per(rows.transport(f"{side}_byte_count"), subflows)
 
 
-def _openings(rows: _Rows) -> _Cells:
+def _openings(rows: _Rows) -> Cells:
     """In 2022 each reply overwrote the backward window, and a flow's first packet was no data packet."""
     yield "FWD Init Win Bytes", np.where(rows.began("fwd"), rows["fwd_init_win_bytes"], 0)
     yield "Bwd Init Win Bytes", rows["bwd_last_win_bytes" if rows.as_published else "bwd_init_win_bytes"]
@@ -245,12 +232,12 @@ def _openings(rows: _Rows) -> _Cells:
         yield from _both("{} Seg Size Min", rows.least_header, "{}")
 
 
-def _both(title: str, read: Callable[[str], Array], name: str) -> _Cells:
+def _both(title: str, read: Callable[[str], Array], name: str) -> Cells:
     """A column for each direction, whose name takes the place of {}."""
     return ((title.format(theirs), read(name.format(ours))) for theirs, ours in _SIDES.items())
 
 
-def _times(rows: _Rows, title: str, name: str) -> _Cells:
+def _times(rows: _Rows, title: str, name: str) -> Cells:
     for statistic in ("Mean", "Std", "Max", "Min"):
         yield f"{title} {statistic}", rows.microseconds(f"{name}_{statistic.lower()}")
 

@@ -1,19 +1,19 @@
 """For scripts that read the original CICFlowMeter's files: its headers and times, over corrected values."""
 
 from collections.abc import Callable
-from datetime import datetime, timedelta, tzinfo
-from functools import partial
+from datetime import datetime, timedelta
 from typing import cast
 
 import numpy as np
 import pyarrow as pa
 
-from flowlab.base import arrow, arrow_views
+from flowlab.base import arrow
 from flowlab.base.progress import log
-from flowlab.base.times import EPOCH, parse_zone
-from flowlab.exports.cicflowmeter import TIMEOUTS, Corrected
-from flowlab.exports.layout import Convert, Layout, with_column
-from flowlab.sources.opened import Dataset
+from flowlab.base.times import EPOCH, SECOND, parse_zone
+from flowlab.exports.cicflowmeter import TIMEOUTS, corrected
+from flowlab.exports.layout import Convert, Layout, numbers
+from flowlab.schema.columns import FEATURE_NAMES
+from flowlab.sources.opened import Dataset, with_columns
 from flowlab.tables.formats import CICIDS2017
 from flowlab.tables.times import FIRST_MORNING_HOUR, Recording
 
@@ -41,59 +41,62 @@ _TITLES_OF_2017 = (
     " min_seg_size_forward,Active Mean, Active Std, Active Max, Active Min,Idle Mean, Idle Std, Idle Max,"
     " Idle Min, Label"
 )
-_TIMESTAMP = 6  # its place in both layouts
 
 
-def _version_4(dataset: Dataset) -> Convert:
-    corrected = Corrected(dataset)
-    log.info(
-        "The headers are those of the original CICFlowMeter, and the values are the corrected ones. "
-        "A model of that tool's own files has learnt its bugs, and may not fit these."
-    )
-
-    def convert(table: pa.Table, rows_before: int) -> pa.Table:
-        theirs = corrected(table, rows_before).drop_columns(_ADDED_SINCE_VERSION_4)
-        return with_column(theirs, "Timestamp", theirs["Timestamp"].cast(pa.timestamp("us", "UTC")))
-
-    return convert
-
-
-def _files_of_2017(dataset: Dataset) -> Convert:
-    version_4 = _version_4(dataset)
-
-    def convert(table: pa.Table, rows_before: int) -> pa.Table:
-        theirs = version_4(table, rows_before)
-        labels = table["label"].cast(pa.string()).fill_null(theirs["Label"])  # they know no attempts
-        place = theirs.column_names.index("Fwd Bytes/Bulk Avg")
-        theirs = with_column(theirs, "Label", labels).add_column(place, "again", theirs["Fwd Header Length"])
-        return theirs.rename_columns(_TITLES_OF_2017.split(","))
-
-    return convert
-
-
-def _times_of_version_4(_dataset: Dataset, zone: str) -> Callable[[pa.Table], pa.Table]:
+def _version_4(dataset: Dataset, zone: str | None) -> Convert:
     def text(time: datetime) -> str:
         return f"{time:%d/%m/%Y %I:%M:%S} {'AM' if time.hour < 12 else 'PM'}"  # %p follows the locale
 
-    log.info(f"The times are day first, in {zone}. To read them with flowlab, give --timezone {zone}.")
-    return partial(_with_local_times, text, parse_zone(zone), 1)
+    return _converter(dataset, zone, text, 1, "")
 
 
-def _times_of_2017(dataset: Dataset, zone: str) -> Callable[[pa.Table], pa.Table]:
+def _files_of_2017(dataset: Dataset, zone: str | None) -> Convert:
     """Readers take times of the published week for its testbed's, and early hours for its afternoons."""
     week = cast(Recording, CICIDS2017.clock.recording)
-    is_that_week = _has_flows_near(dataset, week)
+    is_that_week = zone is not None and _has_flows_near(dataset, week)
 
     def text(time: datetime) -> str:
         half = " AM" if is_that_week and 0 < time.hour < FIRST_MORNING_HOUR else ""
         return f"{time.day}/{time.month}/{time.year} {time.hour}:{time.minute:02}{half}"
 
     zone = week.zone if is_that_week else zone
+    version_4 = _converter(dataset, zone, text, 60, " --date-order dmy --clock 24h")
+
+    def convert(table: pa.Table, rows_before: int) -> pa.Table:
+        theirs = version_4(table, rows_before)
+        labels = table["label"].cast(pa.string()).fill_null(theirs["Label"])  # they know no attempts
+        theirs = with_columns(theirs, {"Label": labels})
+        place = theirs.column_names.index("Fwd Bytes/Bulk Avg")
+        theirs = theirs.add_column(place, "again", theirs["Fwd Header Length"])
+        return theirs.rename_columns(_TITLES_OF_2017.split(","))
+
+    return convert
+
+
+def _converter(
+    dataset: Dataset, zone: str | None, text: Callable[[datetime], str], step: int, read_options: str
+) -> Convert:
+    """With a `zone`, times are cut to a `step` of seconds, and each is formatted once."""
+    as_corrected, clock = corrected(dataset), parse_zone(zone) if zone else None
     log.info(
-        f"The times are day first, in {zone}, and whole minutes. "
-        f"To read them with flowlab, give --timezone {zone} --date-order dmy --clock 24h."
+        "The headers are those of the original CICFlowMeter, and the values are the corrected ones. "
+        "A model of that tool's own files has learnt its bugs, and may not fit these."
     )
-    return partial(_with_local_times, text, parse_zone(zone), 60)
+    if zone:
+        log.info(
+            f"The times are day first, in {zone}. "
+            f"To read them with flowlab, give --timezone {zone}{read_options}."
+        )
+
+    def convert(table: pa.Table, rows_before: int) -> pa.Table:
+        theirs = as_corrected(table, rows_before).drop_columns(_ADDED_SINCE_VERSION_4)
+        if not clock:
+            return with_columns(theirs, {"Timestamp": theirs["Timestamp"].cast(pa.timestamp("us", "UTC"))})
+        steps, codes = np.unique(numbers(table, "start_time") // (step * SECOND), return_inverse=True)
+        texts = [text((EPOCH + timedelta(seconds=each * step)).astimezone(clock)) for each in steps.tolist()]
+        return with_columns(theirs, {"Timestamp": arrow.from_codes(codes, texts)})
+
+    return convert
 
 
 def _has_flows_near(dataset: Dataset, week: Recording) -> bool:
@@ -101,19 +104,11 @@ def _has_flows_near(dataset: Dataset, week: Recording) -> bool:
     first = datetime(*week.first_day) - timedelta(days=1)
     last = datetime(*week.last_day) + timedelta(days=2)
     start, end = (np.datetime64(each, "ns").astype(np.int64) for each in (first, last))
-    columns = (dataset.reader.read(part, ["start_time"])[0].combine_chunks() for part in dataset.parts)
-    return any(((times >= start) & (times < end)).any() for times in map(arrow_views.values, columns))
-
-
-def _with_local_times(text: Callable[[datetime], str], zone: tzinfo, step: int, table: pa.Table) -> pa.Table:
-    """Times are cut to a `step` of seconds, and each is formatted once."""
-    microseconds = arrow_views.values(table[_TIMESTAMP].combine_chunks())
-    steps, codes = np.unique(microseconds // (step * 10**6), return_inverse=True)
-    texts = [text((EPOCH + timedelta(seconds=each * step)).astimezone(zone)) for each in steps.tolist()]
-    return with_column(table, table.column_names[_TIMESTAMP], arrow.from_codes(codes, texts))
+    columns = (numbers(dataset.reader.read(part, ["start_time"]), "start_time") for part in dataset.parts)
+    return any(((times >= start) & (times < end)).any() for times in columns)
 
 
 LAYOUTS = (
-    Layout("cicflowmeter-4", _version_4, ("cic",), TIMEOUTS, local_times=_times_of_version_4),
-    Layout("cicids2017", _files_of_2017, ("cic",), TIMEOUTS, local_times=_times_of_2017),
+    Layout("cicflowmeter-4", _version_4, "cic", TIMEOUTS, FEATURE_NAMES),
+    Layout("cicids2017", _files_of_2017, "cic", TIMEOUTS, FEATURE_NAMES),
 )

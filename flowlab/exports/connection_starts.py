@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowlab.base import arrow_views
 from flowlab.base.times import LATEST
+from flowlab.exports.layout import numbers
 from flowlab.kernels.compiled import Array
 from flowlab.sources.opened import Dataset
 
@@ -25,18 +25,18 @@ def stored_starts(dataset: Dataset) -> ConnectionStarts:
         )
 
     long = np.unique(
-        np.concatenate([_values(each, "connection_id")[_values(each, "piece") > 0] for each in parts()])
+        np.concatenate([numbers(each, "connection_id")[numbers(each, "piece") > 0] for each in parts()])
     )
     beginnings = np.full(len(long), LATEST)
     for table in parts("start_time") if len(long) else ():
-        ids = _values(table, "connection_id")
+        ids = numbers(table, "connection_id")
         places = np.searchsorted(long, ids).clip(max=len(long) - 1)
         is_long = long[places] == ids
-        np.minimum.at(beginnings, places[is_long], _values(table, "start_time")[is_long])
+        np.minimum.at(beginnings, places[is_long], numbers(table, "start_time")[is_long])
 
     def starts(table: pa.Table) -> Array:
-        times, is_later = _values(table, "start_time").copy(), _values(table, "piece") > 0
-        times[is_later] = beginnings[np.searchsorted(long, _values(table, "connection_id")[is_later])]
+        times, is_later = numbers(table, "start_time").copy(), numbers(table, "piece") > 0
+        times[is_later] = beginnings[np.searchsorted(long, numbers(table, "connection_id")[is_later])]
         return times
 
     return starts
@@ -50,8 +50,8 @@ class RememberedStarts:
         self._older: dict[int, int] = {}
 
     def __call__(self, table: pa.Table) -> Array:
-        ids, times = _values(table, "connection_id"), _values(table, "start_time").copy()
-        is_later = _values(table, "piece") > 0
+        ids, times = numbers(table, "connection_id"), numbers(table, "start_time").copy()
+        is_later = numbers(table, "piece") > 0
         is_over = pc.is_in(table["end_reason"].cast(pa.string()), pa.array(["reused", "capture_end"]))
         if len(self._newer) > _REMEMBERED:
             self._older, self._newer = self._newer, {}
@@ -62,7 +62,3 @@ class RememberedStarts:
             for each, time in zip(ids[is_later].tolist(), times[is_later].tolist(), strict=True)
         ]
         return times
-
-
-def _values(table: pa.Table, name: str) -> Array:
-    return arrow_views.values(table[name].combine_chunks())

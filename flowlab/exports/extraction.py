@@ -9,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowlab.base import arrow, arrow_views
+from flowlab.base import arrow
 from flowlab.base.errors import FlowlabError
 from flowlab.base.hashing import hashed
 from flowlab.base.parallel import ThreadPool
 from flowlab.base.progress import Advance, log
 from flowlab.dataset.entries import Input
 from flowlab.dataset.inputs import CaptureFinder
+from flowlab.exports.layout import numbers
 from flowlab.exports.pcapng import LONGEST_COMMENT, Writer
 from flowlab.kernels.compiled import Array
 from flowlab.meter.assemble.flows import FlowBatch
@@ -116,8 +117,8 @@ class _ChosenRows:
 
     def __init__(self, flows: pa.Table) -> None:
         self._flows = flows
-        self.ids, self._counts = self._column("flow_id"), self._column("pkt_count")
-        self._starts, self._ends = self._column("start_time"), self._column("end_time")
+        self.ids, self._counts = numbers(flows, "flow_id"), numbers(flows, "pkt_count")
+        self._starts, self._ends = numbers(flows, "start_time"), numbers(flows, "end_time")
 
     def same_flows(self, flows: Array) -> tuple[Array, Array]:
         """For each flow a row, and whether the two are the same."""
@@ -143,13 +144,11 @@ class _ChosenRows:
         """The rows' conversations and starts, sorted, and the row of each entry."""
         ends = (addresses.from_text(self._flows[name])[0] for name in ("src_ip", "dst_ip"))
         index = np.empty(len(self.ids), [("key", "u8"), ("time", "i8")])
-        index["key"] = _conversations(*ends, *map(self._column, ("src_port", "dst_port", "protocol")))
+        rest = (numbers(self._flows, name) for name in ("src_port", "dst_port", "protocol"))
+        index["key"] = _conversations(*ends, *rest)
         index["time"] = self._starts
         rows = np.lexsort((index["time"], index["key"])).astype(np.int32)
         return index[rows], rows
-
-    def _column(self, name: str) -> Array:
-        return arrow_views.values(self._flows[name].combine_chunks())
 
 
 def _conversations(*columns: Array) -> Array:

@@ -11,11 +11,11 @@ from flowlab.base.parallel import in_order, job_count
 from flowlab.base.paths import StrPath, is_parquet
 from flowlab.dataset.entries import Manifest
 from flowlab.exports.anonymity import Anonymizer, safe_settings
-from flowlab.exports.layout import Convert, Layout, with_column
+from flowlab.exports.layout import Convert, Layout
 from flowlab.sources.flow_ids import with_distinct_ids
 from flowlab.sources.flow_source import Batch, FlowSource
 from flowlab.sources.frames import with_record
-from flowlab.sources.opened import Dataset, TemporaryFolder
+from flowlab.sources.opened import Dataset, TemporaryFolder, with_columns
 from flowlab.tables.write import table_output
 
 WriteFlows = Callable[[FlowSource, list[str], Anonymizer | None], None]  # takes the columns to read
@@ -40,7 +40,8 @@ def flat_file(
 
         def write_flows(source: FlowSource, columns: list[str], anonymizer: Anonymizer | None) -> None:
             if layout:
-                convert = layout.convert_for(source.datasets[0], None if is_parquet(out) else zone)
+                columns = layout.columns_in(source.datasets[0])
+                convert = layout.converter(source.datasets[0], None if is_parquet(out) else zone)
             else:
                 convert = _own_columns(source, columns, anonymizer, for_parquet=is_parquet(out))
 
@@ -63,9 +64,8 @@ def _own_columns(
     coarse = _whole_microseconds(source, columns) if for_parquet else []
 
     def convert(table: pa.Table, _rows_before: int) -> pa.Table:
-        for name in coarse:
-            table = with_column(table, name, table[name].cast(pa.timestamp("us", table[name].type.tz)))
-        return with_record(table, record)
+        times = {name: table[name].cast(pa.timestamp("us", table[name].type.tz)) for name in coarse}
+        return with_record(with_columns(table, times) if times else table, record)
 
     return convert
 

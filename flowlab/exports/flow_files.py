@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from flowlab.base import arrow_views
 from flowlab.exports.extraction import Frames
+from flowlab.exports.layout import numbers
 from flowlab.exports.pcapng import copy_frame, put_word
 from flowlab.kernels.compiled import Array, kernel
 from flowlab.meter.capture.pcap import MICROSECOND_MAGIC, NANOSECOND_MAGIC
@@ -43,9 +43,7 @@ def _plain(name: str) -> str:
 
 def write_flow_files(out: Path, flows: pa.Table, folders: list[str], batches: Iterable[Frames]) -> None:
     """`folders` has one for each flow. Records wait in a temporary file, so that they can be put in order."""
-    ids, starts, ends = (
-        arrow_views.values(flows[name].combine_chunks()) for name in ("flow_id", "start_time", "end_time")
-    )
+    ids, starts, ends = (numbers(flows, name) for name in ("flow_id", "start_time", "end_time"))
     ticks = np.where((starts % 1000 == 0) & (ends % 1000 == 0), 1000, 1)  # old tools know only microseconds
     for folder in set(folders):
         (out / folder).mkdir(exist_ok=True)

@@ -1,55 +1,41 @@
 """Our flows in the columns of the University of Queensland's NetFlow datasets, versions 2 and 3."""
 
-from collections.abc import Iterator
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowlab.exports.layout import Layout, class_names
+from flowlab.base import arrow
+from flowlab.exports.layout import Cells, Layout, class_names, endpoints, numbers, table_of
 from flowlab.kernels.compiled import Array
 from flowlab.meter.options import FlowOptions
 from flowlab.schema.protocols import WITH_PORTS
 
 _MILLISECOND = 10**6
+_ENDS = ("IPV4_SRC_ADDR", "L4_SRC_PORT", "IPV4_DST_ADDR", "L4_DST_PORT")
 _WAYS = {"in": "SRC_TO_DST", "out": "DST_TO_SRC"}
-_Cells = Iterator[tuple[str, Array | pa.Array | pa.ChunkedArray]]
 
 
-def _convert(table: pa.Table, _rows_before: int, *, version: int) -> pa.Table:
-    rows = {name: table[name].to_numpy() for name in table.column_names if name.startswith("nf_")}
-    start, end = (table[name].cast(pa.int64()).to_numpy() for name in ("start_time", "end_time"))
-    times = {"FLOW_START_MILLISECONDS": start // _MILLISECOND, "FLOW_END_MILLISECONDS": end // _MILLISECOND}
-    gaps = {
-        f"{way}_IAT_{theirs}": rows[f"nf_{side}_iat_{ours}"]
-        for side, way in _WAYS.items()
-        for theirs, ours in {"MIN": "min", "MAX": "max", "AVG": "mean", "STDDEV": "std"}.items()
-    }
-    common = dict([*_key(table), *_measures(rows, (end - start) // _MILLISECOND)])
-    is_benign = pc.invert(table["is_attack"])
-    labels = {
-        "Label": table["is_attack"].cast(pa.int64()),
-        "Attack": pc.if_else(is_benign, "Benign", class_names(table, "")),
-    }
-    return pa.table(times | common | gaps | labels if version == 3 else common | labels)
-
-
-def _key(table: pa.Table) -> _Cells:
-    is_turned, has_ports = (
-        pc.equal(table["nf_direction"], 1),
-        pc.is_in(table["protocol"], pa.array(WITH_PORTS)),
-    )
-    for ours, other in (("src", "dst"), ("dst", "src")):
-        ports = pc.if_else(is_turned, table[f"{other}_port"], table[f"{ours}_port"])
-        yield f"IPV4_{ours.upper()}_ADDR", pc.if_else(is_turned, table[f"{other}_ip"], table[f"{ours}_ip"])
-        yield f"L4_{ours.upper()}_PORT", pc.if_else(has_ports, ports, 0)
+def _cells(table: pa.Table, version: int) -> Cells:
+    rows = {name: numbers(table, name) for name in table.column_names if name.startswith("nf_")}
+    start, end = numbers(table, "start_time"), numbers(table, "end_time")
+    if version == 3:
+        yield "FLOW_START_MILLISECONDS", start // _MILLISECOND
+        yield "FLOW_END_MILLISECONDS", end // _MILLISECOND
+    yield from endpoints(table, "nf_direction", WITH_PORTS, _ENDS)
     yield "PROTOCOL", table["protocol"]
     yield "L7_PROTO", pa.nulls(len(table), pa.float64())  # which only nDPI knows
+    yield from _measures(rows, (end - start) // _MILLISECOND)
+    if version == 3:
+        for side, way in _WAYS.items():
+            for theirs, ours in {"MIN": "min", "MAX": "max", "AVG": "mean", "STDDEV": "std"}.items():
+                yield f"{way}_IAT_{theirs}", rows[f"nf_{side}_iat_{ours}"]
+    yield "Label", table["is_attack"].cast(pa.int64())
+    yield "Attack", pc.if_else(table["is_attack"], class_names(table), *arrow.from_strings(["Benign"]))
 
 
-def _measures(rows: dict[str, Array], duration: Array) -> _Cells:
+def _measures(rows: dict[str, Array], duration: Array) -> Cells:
     for side in _WAYS:
         yield f"{side.upper()}_BYTES", rows[f"nf_{side}_bytes"]
         yield f"{side.upper()}_PKTS", rows[f"nf_{side}_pkts"]
@@ -85,9 +71,11 @@ def _measures(rows: dict[str, Array], duration: Array) -> _Cells:
 
 
 def _layout(version: int) -> Layout:
-    convert = partial(_convert, version=version)
+    def convert(table: pa.Table, _rows_before: int) -> pa.Table:
+        return table_of(_cells(table, version))
+
     metering = FlowOptions(idle_timeout=60, active_timeout=120, keep_duplicates=True)
-    return Layout(f"netflow-v{version}", lambda _dataset: convert, ("netflow",), metering)
+    return Layout(f"netflow-v{version}", lambda _dataset, _zone: convert, "netflow", metering)
 
 
 LAYOUTS = (_layout(3), _layout(2))

@@ -1,92 +1,78 @@
 """Our flows as Zeek's conn.log."""
 
 import re
-from functools import partial
+from datetime import timedelta
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowlab.exports.layout import Convert, Layout, class_names
+from flowlab.base import arrow, arrow_views
+from flowlab.base.times import EPOCH
+from flowlab.exports.layout import Cells, Convert, Layout, class_names, endpoints, numbers, table_of
 from flowlab.meter.options import FlowOptions
 from flowlab.sources.opened import Dataset
 from flowlab.tables.write import FORMULA_START
 
-_TYPES = {
-    "ts": "time",
-    "uid": "string",
-    "id.orig_h": "addr",
-    "id.orig_p": "port",
-    "id.resp_h": "addr",
-    "id.resp_p": "port",
-    "proto": "enum",
-    "service": "string",
-    "duration": "interval",
-    "orig_bytes": "count",
-    "resp_bytes": "count",
-    "conn_state": "string",
-    "local_orig": "bool",
-    "local_resp": "bool",
-    "missed_bytes": "count",
-    "history": "string",
-    "orig_pkts": "count",
-    "orig_ip_bytes": "count",
-    "resp_pkts": "count",
-    "resp_ip_bytes": "count",
-    "tunnel_parents": "set[string]",
-    "ip_proto": "count",
-    "label": "string",
-}
+_TYPES = {"ts": "time", "id.orig_h": "addr", "id.orig_p": "port", "id.resp_h": "addr", "id.resp_p": "port"}
+_TYPES |= {"proto": "enum", "duration": "interval", "tunnel_parents": "set[string]"}
+_TYPES |= {"local_orig": "bool", "local_resp": "bool"}  # the others are `count` or `string`
 _TRANSPORTS = {1: "icmp", 6: "tcp", 17: "udp", 58: "icmp"}
-_PROTOS = [_TRANSPORTS.get(number, "unknown_transport") for number in range(256)]
+_PROTOS = arrow.from_strings([_TRANSPORTS.get(number, "unknown_transport") for number in range(256)])
 _PREAMBLE = "#separator \\x09\n#set_separator\t,\n#empty_field\t(empty)\n#unset_field\t-\n#path\tconn\n"
+_NOTHING, _UNSET, _TAB, _NEWLINE, _UID_PREFIX = arrow.from_strings(["", "-", "\t", "\n", "C"])
 
 
-def _converter(dataset: Dataset) -> Convert:
-    return partial(_convert, is_labelled=bool(dataset.manifest["rules"]))
+def _converter(dataset: Dataset, _zone: str | None) -> Convert:
+    # A corpus and an anonymized dataset have labels and no pack.
+    is_labelled = bool(dataset.manifest["rules"] or dataset.manifest["labels"])
+    return lambda table, _rows_before: table_of(_cells(table, is_labelled))
 
 
-def _convert(table: pa.Table, _rows_before: int, *, is_labelled: bool) -> pa.Table:
+def _cells(table: pa.Table, is_labelled: bool) -> Cells:
     """What needs Zeek's analysers, or its list of local networks, is null."""
-    is_turned, protocols = pc.equal(table["orig_direction"], 1), table["protocol"]
-    has_ports = pc.is_in(protocols, pa.array(_TRANSPORTS))
-    has_lasted = pc.greater(table["conn_duration"], 0)
-    cells = {name: table[name] for name in _TYPES if name in table.column_names}
-    for end, ours, other in (("orig", "src", "dst"), ("resp", "dst", "src")):
-        cells[f"id.{end}_h"] = pc.if_else(is_turned, table[f"{other}_ip"], table[f"{ours}_ip"])
-        ports = pc.if_else(is_turned, table[f"{other}_port"], table[f"{ours}_port"])
-        cells[f"id.{end}_p"] = pc.if_else(has_ports, ports, 0)
-        cells[f"{end}_bytes"] = pc.if_else(has_lasted, table[f"{end}_bytes"], None)
-    cells |= {
-        "ts": table["start_time"].cast(pa.int64()).to_numpy() // 1000 / 1e6,
-        "uid": pc.binary_join_element_wise("C", table["flow_id"].cast(pa.string()), ""),
-        "proto": pa.array(_PROTOS).take(protocols),
-        "duration": pc.if_else(has_lasted, table["conn_duration"], None),
-        "ip_proto": protocols,
-    }
-    columns = {name: cells.get(name, pa.nulls(len(table), pa.string())) for name in _TYPES if name != "label"}
+    unset, has_lasted = pa.nulls(len(table), pa.string()), numbers(table, "conn_duration") > 0
+    yield "ts", numbers(table, "start_time") // 1000 / 1e6
+    yield "uid", pc.binary_join_element_wise(_UID_PREFIX, table["flow_id"].cast(pa.string()), _NOTHING)
+    ends = ("id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p")
+    yield from endpoints(table, "orig_direction", _TRANSPORTS, ends)
+    yield "proto", _PROTOS.take(table["protocol"])
+    yield "service", unset
+    for name in ("conn_duration", "orig_bytes", "resp_bytes"):
+        yield name.removeprefix("conn_"), arrow.from_numpy(numbers(table, name), valid=has_lasted)
+    yield "conn_state", table["conn_state"]
+    yield "local_orig", unset
+    yield "local_resp", unset
+    for name in ("missed_bytes", "history", "orig_pkts", "orig_ip_bytes", "resp_pkts", "resp_ip_bytes"):
+        yield name, table[name]
+    yield "tunnel_parents", unset
+    yield "ip_proto", table["protocol"]
     if is_labelled:
-        columns["label"] = pc.if_else(table["label"].is_valid(), class_names(table, ""), None)
-    return pa.table(columns)
+        yield "label", class_names(table)
 
 
 def _lines(table: pa.Table, is_first: bool) -> bytes:
-    """Zeek's `#open` and `#close` are left out: they would make two exports of one dataset differ."""
-    names = table.column_names
-    cells = [_text(table[name], name).fill_null("-") for name in names]
-    cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "")
-    lines = pc.binary_join_element_wise(*cells, "\t").combine_chunks()
-    rows = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
-    fields, types = "\t".join(names), "\t".join(_TYPES[name] for name in names)
-    return b"".join([f"{_PREAMBLE}#fields\t{fields}\n#types\t{types}\n".encode() if is_first else b"", rows])
+    cells = [_text(table[name].combine_chunks(), name).fill_null(_UNSET) for name in table.column_names]
+    cells[-1] = pc.binary_join_element_wise(cells[-1], _NEWLINE, _NOTHING)
+    bounds, text = arrow_views.text(pc.binary_join_element_wise(*cells, _TAB))
+    return b"".join([_header(table).encode() if is_first else b"", text[: bounds[-1]].data])
 
 
-def _text(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+def _header(table: pa.Table) -> str:
+    """Scripts count on its eight lines. It opens at the first row's time, so that two exports are alike."""
+    opened = EPOCH + timedelta(seconds=numbers(table, "ts")[0] if len(table) else 0)
+    types = [_TYPES.get(each.name, "count" if each.type == pa.int64() else "string") for each in table.schema]
+    lines = ["#open", f"{opened:%Y-%m-%d-%H-%M-%S}"], ["#fields", *table.column_names], ["#types", *types]
+    return _PREAMBLE + "".join("\t".join(line) + "\n" for line in lines)
+
+
+def _text(column: pa.Array, name: str) -> pa.Array:
     if name == "label":
-        coded = column.combine_chunks().dictionary_encode()
-        return pa.array(map(_escaped, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
-    if _TYPES[name] in ("time", "interval"):  # with six decimals, and never an exponent
-        microseconds = pc.round(pc.multiply(column, 1e6)).cast(pa.int64()).cast(pa.string())
-        return pc.utf8_replace_slice(pc.utf8_lpad(microseconds, 7, "0"), -6, -6, ".")
+        coded = column.dictionary_encode()
+        return arrow.from_strings([*map(_escaped, coded.dictionary.to_pylist())]).take(coded.indices)
+    if name in ("ts", "duration"):  # with six decimals, and never an exponent
+        microseconds = (arrow_views.values(column) * 1e6).round().astype("i8")
+        digits = arrow.from_numpy(microseconds, valid=arrow_views.present(column)).cast(pa.string())
+        return pc.binary_replace_slice(pc.ascii_lpad(digits, 7, "0"), -6, -6, ".")
     return column.cast(pa.string())
 
 
@@ -98,4 +84,4 @@ def _escaped(text: str) -> str:
 
 # Zeek never cuts a connection that is alive, and gives up a silent TCP connection after five minutes.
 _METERING = FlowOptions(idle_timeout=300, active_timeout=0, keep_duplicates=True)
-LAYOUTS = (Layout("zeek", _converter, ("zeek",), _METERING, _lines),)
+LAYOUTS = (Layout("zeek", _converter, "zeek", _METERING, lines=_lines),)

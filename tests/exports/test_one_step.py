@@ -246,3 +246,21 @@ def test_the_header_is_that_of_the_published_files(week, tmp_path):
     published = REAL_DATA / "cicids2017" / "original" / "trafficlabelling-friday.csv"
     ours, theirs = (path.read_text().partition("\n")[0] for path in (tmp_path / "ours.csv", published))
     assert ours == theirs
+
+
+@pytest.mark.parametrize("kind", ["corpus", "anonymized"])
+def test_labels_need_no_pack_to_be_exported(tmp_path, kind):
+    day, made = tmp_path / "day", tmp_path / "made"
+    flowlab.build(WEEK / "Thursday-WorkingHours.pcap", features="cic,zeek", out=day)
+    if kind == "corpus":
+        flowlab.build(MONDAY, features="cic,zeek", out=tmp_path / "monday")
+        flowlab.combine([day, tmp_path / "monday"], out=made)
+    else:
+        flowlab.export(day, format="dataset", anonymize=bytes(32), out=made)
+    flows = flowlab.read(made, to="pandas")
+    flowlab.export(made, format="zeek", out=tmp_path / "conn.log")
+    assert flowlab.read(tmp_path / "conn.log")["label"].to_pylist() == list(flows["label"])
+    flowlab.export(made, format="cicflowmeter-2022", out=tmp_path / "x.csv")
+    categories = pd.read_csv(tmp_path / "x.csv")["Attempted Category"]
+    assert flows["attempted"].any()
+    assert list(categories.isna()) == list(flows["attempted"])
