@@ -60,7 +60,8 @@ def choose(asked: FeatureChoice, needed_columns: Collection[str]) -> tuple[tuple
         if any(feature.name in needed_columns for feature in features):
             chosen.setdefault(*_parse(name))
     own = [item for item in items if not isinstance(item, str)]
-    return tuple(chosen[name] for name in FEATURE_SETS if name in chosen), _checked(own) if own else ()
+    sets = tuple(chosen[name] for name in FEATURE_SETS if name in chosen)
+    return sets, _module("user").checked(own) if own else ()
 
 
 def extras_for(
@@ -127,9 +128,3 @@ def _parse(word: str) -> tuple[str, str]:
     if tidy not in FEATURE_SETS:
         raise FlowlabError(f"--features has no set {word!r}. {did_you_mean(name, FEATURE_SETS)}")
     return name, name
-
-
-def _checked(own: Iterable[object]) -> UserFeatures:
-    from flowlab.meter.features.sets.user import checked
-
-    return checked(own)

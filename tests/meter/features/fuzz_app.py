@@ -7,9 +7,9 @@ import numpy as np
 
 from flowlab.meter.decode.decoder import PAYLOAD
 from flowlab.meter.decode.records import KEY, PACKET, Packets
-from flowlab.meter.features.logbook import Notes
+from flowlab.meter.features.logbook import ChunkView, FlowNotes, Notes
 from flowlab.meter.features.sets import app, headers, hellos
-from flowlab.meter.features.sets.notes import NOTE, TEXT_PER_BYTE
+from flowlab.meter.features.sets.notes import HELLO_PIECE, NOTE, TEXT_PER_BYTE
 from tests.exports.support import client_hello, dns_question, server_hello, vector
 from tests.meter.features.test_hellos import CIPHERS, EXAMPLE, hello_of, initial, integer
 
@@ -26,6 +26,7 @@ MESSAGES = [
 ]
 TCP, UDP = 6, 17
 HEADERS = b"\x45" + bytes(39)
+SENDERS = hellos.no_senders(1)
 
 
 def damaged(rng, message):
@@ -39,26 +40,34 @@ def damaged(rng, message):
 def as_chunk(payload, protocol):
     packets = Packets(np.zeros(1, KEY), np.zeros(1, PACKET))
     packets.keys["protocol"], packets.keys["b_port"], packets.records["flags"] = protocol, 53, 2
+    packets.records["header"] = 20
     data = np.frombuffer(bytearray(HEADERS + payload), np.uint8)
-    return data, np.array([(0, 20, len(HEADERS), len(data))], PAYLOAD), packets
+    return ChunkView(data, data[:0], np.array([(0, 20, len(HEADERS), len(data))], PAYLOAD), packets, 0)
+
+
+def notes_on(payload, protocol):
+    page = Notes(np.zeros(1, NOTE), np.zeros(TEXT_PER_BYTE * len(payload), np.uint8))
+    counts, chunk = np.zeros(256, np.uint8), as_chunk(payload, protocol)
+    SENDERS.buckets[:] = 0
+    count, size = app._take_notes(SENDERS, counts, chunk, page)
+    headers.HEADERS.take(chunk, Notes(np.zeros(1, headers.HEADERS.dtype), page.text))
+    assert not counts.any()
+    return Notes(page.notes[:count], page.text[:size])
 
 
 def kinds_in(payload, protocol):
-    page = Notes(np.zeros(1, NOTE), np.zeros(TEXT_PER_BYTE * len(payload), np.uint8))
-    counts = np.zeros(256, np.uint8)
-    count, size = app._take_notes(*as_chunk(payload, protocol), page, counts)
-    headers._take_notes(*as_chunk(payload, protocol), np.zeros(1, headers.HEADER))
-    assert page.text[:size].tobytes().decode("ascii").isprintable()
-    assert not counts.any()
-    return page.notes["kind"][:count].tolist()
+    notes, text = notes_on(payload, protocol)
+    assert HELLO_PIECE in notes["kind"] or text.tobytes().decode("ascii").isprintable()
+    return set(notes["kind"].tolist()) - {HELLO_PIECE}
 
 
-def hello_in(payload, protocol, senders):
-    senders.buckets[:] = 0
-    pieces = Notes(np.zeros(1, hellos.PIECE), np.zeros(len(payload), np.uint8))
-    count, size = hellos._sift(*as_chunk(payload, protocol), senders, pieces)
-    found = hellos.read_hellos(1, np.zeros(count, int), Notes(pieces.notes[:count], pieces.text[:size]))
-    return {name: values[0] for name, values in found.to_pydict().items() if values[0]}
+def hello_in(payload, protocol):
+    notes, text = notes_on(payload, protocol)
+    pieces = notes[notes["kind"] == HELLO_PIECE]
+    ([note], text), ja4 = hellos.read(1, FlowNotes(np.zeros(len(pieces), int), pieces, text))
+    words = text[: note["name_size"] + note["word_size"]].tobytes().decode("ascii")
+    assert words.isprintable() and (ja4[0].is_valid or not words)
+    return ja4[0].as_py()
 
 
 def in_frames(hello):
@@ -70,23 +79,21 @@ def main(rounds):
     prefixes = [message[:size] for message in MESSAGES for size in range(1, len(message) + 1)]
     for message in [*prefixes, *(damaged(rng, rng.choice(MESSAGES)) for _ in range(rounds))]:
         kinds.update(kinds_in(message, TCP), kinds_in(message, UDP))
-    senders = hellos.no_senders(1)
     for hello in HELLOS:
-        assert hello_in(hello, TCP, senders)
-        assert hello_in(initial(0, in_frames(hello)), UDP, senders)
+        assert hello_in(hello, TCP)
+        assert hello_in(initial(0, in_frames(hello)), UDP)
         for size in range(3, len(hello)):
-            assert not hello_in(hello[:size], TCP, senders)
-            assert not hello_in(initial(0, in_frames(hello)[:size]), UDP, senders)
+            assert not hello_in(hello[:size], TCP)
+            assert not hello_in(initial(0, in_frames(hello)[:size]), UDP)
     for hello in rng.choices(HELLOS, k=rounds):
         for payload, protocol in [
             (damaged(rng, hello), TCP),
             (initial(0, bytes(3) + damaged(rng, in_frames(hello))), UDP),
             (damaged(rng, initial(0, in_frames(hello))), UDP),
         ]:
-            found = hello_in(payload, protocol, senders)
-            assert not found or len(found["tls_ja4"]) == 36
-            assert (found.get("tls_server_name", "") + found.get("tls_alpn", "")).isprintable()
-            fingerprints.add(found.get("tls_ja4"))
+            found = hello_in(payload, protocol)
+            assert not found or len(found) == 36
+            fingerprints.add(found)
     print(len(kinds), len(fingerprints) > 20)
 
 

@@ -10,7 +10,6 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from fixtures import frames
 from fixtures.frames import ACK, SYN, Endpoint
-from flowlab.meter.features.logbook import Logbook
 from flowlab.meter.features.sets import hellos
 from tests.exports.support import client_hello, vector
 from tests.meter.support import column, flows_of
@@ -102,8 +101,8 @@ def test_interleaved_hellos_find_their_flows_across_chunks(lab, shrink_batches):
 
 
 def test_what_is_kept_of_a_flow_is_bounded(lab, monkeypatch):
-    kept, add = [], Logbook.add
-    monkeypatch.setattr(Logbook, "add", lambda *given: kept.append(len(given[2])) or add(*given))
+    kept, read = [], hellos.read
+    monkeypatch.setattr(hellos, "read", lambda *given: kept.append(len(given[1].text)) or read(*given))
     assert named(lab, segments(HELLO * 200, *range(len(HELLO), 200 * len(HELLO), len(HELLO)))) == NAME
     assert len(HELLO) < sum(kept) <= hellos.ALLOWANCE
 

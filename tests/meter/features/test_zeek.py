@@ -60,22 +60,38 @@ def test_a_script_gives_the_state_and_history_that_zeek_documents(lab, script, w
 @pytest.mark.parametrize(
     ("script", "port", "wanted"),
     [
-        ("<A 1 1 5", 80, "^d"),
-        ("<A 1 1 5", 4444, "D"),
-        ("<SA 0 1, >R 1 0", 4444, "Hr"),
-        ("<SA 0 1, >A 1 1", 4444, "^hA"),
+        ("<A 1 1 5", 80, "OTH ^d"),
+        ("<A 1 1 5", 4444, "OTH D"),
+        ("<SA 0 1, >R 1 0", 4444, "REJ Hr"),
+        ("<SA 0 1, >A 1 1", 80, "S1 ^hA"),
+        ("<SA 0 1, >A 1 1", 4444, "OTH ^hA"),  # Zeek turns the roles, and leaves the states
+        ("<SA 0 1, <A 1 1, <FA 1 1", 4444, "SHR ^haf"),
+        ("<SAW 0 1, >A 1 1", 4444, "OTH HWa"),
+        ("<SA 0 1, >S 0 0, >A 1 1", 4444, "S1 Hs^A"),
     ],
 )
 def test_a_server_that_speaks_first_is_known_by_its_port_or_its_answer(lab, script, port, wanted):
     [row] = lab.rows(played(script, Endpoint(B.ip, port)), features="zeek")
+    assert f"{row['conn_state']} {row['history']}" == wanted
+
+
+@pytest.mark.parametrize(("port", "wanted"), [(443, "^d"), (853, "D")])
+def test_dns_over_quic_has_no_likely_server_port(lab, port, wanted):
+    [row] = lab.rows(in_turn([frames.udp(Endpoint(B.ip, port), A, b"x")]), features="zeek")
     assert row["history"] == wanted
+
+
+def test_a_later_piece_is_a_connection_of_its_own(lab):
+    *opening, last = played(f"{OPEN}, <A 1 1 5", Endpoint(B.ip, 4444))
+    rows = lab.rows([*opening, last._replace(time=last.time + 400 * 10**9)], features="zeek")
+    assert [(row["piece"], row["history"]) for row in rows] == [(0, "ShA"), (1, "D")]
 
 
 def test_many_holes_and_letters_stay_within_their_room(lab):
     holes = "".join(f", >A {number * 10} 1 5" for number in range(1, 200))
     resets = "".join(f", >R {number} 1" for number in range(200))
     [row] = lab.rows(played(f"{OPEN}{holes}, <A 1 1995{resets}"), features="zeek")
-    assert row["history"] == "ShADaGG".ljust(128, "R")
+    assert row["history"] == "ShADaGG".ljust(127, "R") + "X"
 
 
 def rows_of_log(path):
@@ -120,6 +136,7 @@ def test_an_export_is_read_back_as_zeeks_log(tmp_path):
     flowlab.export(dataset, format="zeek", out=out)
     source, ours, theirs = open_flows(out), flowlab.read(dataset), flowlab.read(out)
     assert source.format.meter == "Zeek"
+    assert [line[0] for line in out.read_text().splitlines()[:9]] == [*"########1"]
     assert {"conn_state", "history", "orig_ip_bytes"} <= set(source.feature_names)
     for name in ("label", "attempted", "pkt_count", "conn_state", "start_time"):
         assert list(theirs[name]) == list(ours[name]), name

@@ -10,7 +10,7 @@ import numpy as np
 from flowlab.kernels.compiled import Array, Record, helper, inlined, kernel
 from flowlab.meter.assemble.flows import FORWARD, FlowBatch
 from flowlab.meter.decode.layers import ICMP, ICMPV6, TCP, UDP
-from flowlab.meter.decode.records import ACK, FIN, RST, SYN, wide
+from flowlab.meter.decode.records import ACK, SYN, wide
 from flowlab.meter.features.results import Columns, numbers, strings, words
 from flowlab.meter.features.sets import zeek_tcp as tcp
 from flowlab.meter.features.sets.headers import packets_of
@@ -28,7 +28,7 @@ _IS_SERVER_PORT[0, [21, 22, 25, 53, 79, 80, 81, 88, 135, 139, 143, 389, 443, 445
 _IS_SERVER_PORT[0, [585, 587, 614, 631, 636, 989, 990, 992, 993, 995, 1080, 1434, 1883, 2811, 3128]] = True
 _IS_SERVER_PORT[0, [3268, 3306, 3389, 5222, 5223, 5269, 5432, 6379, 6666, 6667, 6668, 6669, 8000]] = True
 _IS_SERVER_PORT[0, [8080, 8888, 20000]] = True
-_IS_SERVER_PORT[1, [53, 67, 88, 123, 137, 161, 162, 389, 443, 514, 784, 853, 1812, 2123, 2152, 3389]] = True
+_IS_SERVER_PORT[1, [53, 67, 88, 123, 137, 161, 162, 389, 443, 514, 1812, 2123, 2152, 3389]] = True
 _IS_SERVER_PORT[1, [3544, 4754, 4789, 5060, 5072, 5353, 5355, 6081, 20000]] = True
 _FRAGMENT_HEADER = 8
 _BROADCAST = 0xFFFF_FFFF_FFFF  # 255.255.255.255, as a key holds it
@@ -57,7 +57,7 @@ def _measure(
     for index in range(len(batch.flows)):
         flow, row = batch.flows[index], rows[index]
         packets, headers = packets_of(flow, batch, all_headers)
-        tcp.begin(tracker, _originator(flow, packets, servers), wide(packets[0].side))
+        tcp.begin(tracker, _originator(flow, packets[0], servers), wide(packets[0].side))
         out.states[index], end_time = _OTH, flow.end_time
         if flow.protocol == TCP:
             end_time = tcp.follow(tracker, packets, headers)
@@ -76,24 +76,17 @@ def _measure(
 
 
 @helper
-def _originator(flow: Record, packets: Array, servers: Array) -> int:
-    """The first packet's sender, unless that is plainly the server. A later piece keeps its client."""
-    sender, flags = wide(packets[0].side), wide(packets[0].flags)
+def _originator(flow: Record, first: Record, servers: Array) -> int:
+    """The first packet's sender, unless its port shows it to be the server."""
+    sender, flags = wide(first.side), wide(first.flags)
     source, target = (flow.a_port, flow.b_port) if sender == FORWARD else (flow.b_port, flow.a_port)
     is_broadcast = flow.version == 4 and (flow.b_low if sender == FORWARD else flow.a_low) == _BROADCAST
     if flow.protocol not in (TCP, UDP) or flags & (SYN | ACK) == SYN or is_broadcast:
         return sender
     is_server = servers[0 if flow.protocol == TCP else 1]
-    if is_server[source] and not is_server[target]:
-        return 1 - sender
-    if flags & SYN:  # with ACK, which is a scan unless the conversation goes on
-        for packet in packets:
-            if packet.flags != flags or packet.side != sender:
-                return sender if packet.flags & (SYN | FIN | RST) else 1 - sender
-        return sender
-    if is_server[source] and flow.protocol == TCP:
-        return 1 - sender if source < target else sender
-    return FORWARD if flow.piece and not is_server[target] else sender
+    # Between two servers' ports the lower wins, but a SYN with ACK may be a scan.
+    is_lower = flow.protocol == TCP and not flags & SYN and source < target
+    return 1 - sender if is_server[source] and (is_lower or not is_server[target]) else sender
 
 
 @inlined

@@ -252,6 +252,10 @@ def _note_flags(tracker: Tracker, side: int, flags: int, number: int, length: in
     elif control:
         note_once(tracker, side, _I if flags & FIN and flags & RST else _Q)
     elif length or flags & ACK:
+        connection = tracker.connection[0]
+        if connection.letters == 1 and tracker.history[0] == _H:  # so that was no scan, but a server's answer
+            connection.originator = 1 - connection.originator
+            connection.letters, tracker.history[0], tracker.history[1] = 2, _FLIP, _H | _LOWER_CASE
         note_once(tracker, side, _D if length else _A)
 
 
@@ -293,4 +297,4 @@ def _write(tracker: Tracker, side: int, letter: int) -> None:
     if connection.letters < LONGEST_HISTORY:
         connection.letters += 1
         is_full = connection.letters == LONGEST_HISTORY
-        tracker.history[connection.letters - 1] = _X if is_full else letter  # as Zeek marks its own limit
+        tracker.history[connection.letters - 1] = _X if is_full else letter  # Zeek's mark of a limit
