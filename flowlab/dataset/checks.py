@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
-import xxhash
 
 from flowlab.base import arrow_views
 from flowlab.base.errors import FlowlabError
+from flowlab.base.inventory import file_hash
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.progress import progress
 from flowlab.dataset.entries import Input, Manifest
@@ -53,7 +53,7 @@ def check_rules(dataset: Path, manifest: Manifest) -> Iterator[str]:
             yield f"The manifest lists {name!r}, which is not a file in {RULES}/."
         elif not (path.is_file() and path.resolve().is_relative_to(dataset.resolve())):
             yield f"{path} is missing."
-        elif xxhash.xxh3_128_hexdigest(path.read_bytes()) != xxh3_128:
+        elif file_hash(path) != xxh3_128:
             yield f"{path} has changed since it labelled the flows. To apply it, run 'flowlab label'."
 
 

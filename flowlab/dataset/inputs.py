@@ -4,12 +4,10 @@ from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
 from flowlab.base.errors import FlowlabError
-from flowlab.base.paths import StrPath
+from flowlab.base.paths import PACKED_ENDINGS, StrPath
 from flowlab.dataset.entries import Input, Manifest
 from flowlab.meter.capture.files import CaptureFile, find_captures
 from flowlab.meter.capture.survey import read_through
-
-_PACKED = (".gz", ".zst", ".bz2", ".xz", ".lz4")
 
 
 def inputs_of(dataset: Path, manifest: Manifest) -> list[Input]:
@@ -83,4 +81,4 @@ class CaptureFinder:
 
 def _bare_name(name: str) -> str:
     path = PurePosixPath(name)
-    return path.stem if path.suffix in _PACKED else path.name
+    return path.stem if path.suffix in PACKED_ENDINGS else path.name

@@ -111,12 +111,8 @@ def _activity() -> Iterator[_Row]:
 def _cic() -> Iterator[_Row]:
     for side, word in _SIDES.items():
         for flag in ("psh", "rst", "urg") if side == "fwd" else ("psh", "rst"):
-            yield (
-                f"{side}_{flag}_flag_count",
-                _INT,
-                "packets",
-                f"{word.title()} packets with {flag.upper()} set",
-            )
+            meaning = f"{word.title()} packets with {flag.upper()} set"
+            yield f"{side}_{flag}_flag_count", _INT, "packets", meaning
         yield f"{side}_data_pkt_count", _INT, "packets", f"{word.title()} packets with payload"
         yield f"{side}_header_min", _INT, "bytes", f"Shortest {word} transport header"
         yield f"{side}_iat_total", _REAL, "s", f"From the first {word} packet to the last"
@@ -145,12 +141,8 @@ def _sequence() -> Iterator[_Row]:
 
 
 def _bytes() -> Iterator[_Row]:
-    yield (
-        "pkt_headers",
-        "list<binary>",
-        "",
-        "The IP and transport headers of each of the first packets, masked",
-    )
+    meaning = "The IP and transport headers of each of the first packets, masked"
+    yield "pkt_headers", "list<binary>", "", meaning
     yield "pkt_payloads", "list<binary>", "", "For each, the start of its payload"
 
 
@@ -162,12 +154,8 @@ def _mac() -> Iterator[_Row]:
 
 def _tcp_flags() -> Iterator[_Row]:
     for side, word in _SIDES.items():
-        yield (
-            f"{side}_tcp_flags",
-            _INT,
-            "",
-            f"The flags of all {word} TCP packets, joined by OR: 1 is FIN, 2 is SYN",
-        )
+        meaning = f"The flags of all {word} TCP packets, joined by OR: 1 is FIN, 2 is SYN"
+        yield f"{side}_tcp_flags", _INT, "", meaning
 
 
 def _vlan() -> Iterator[_Row]:
@@ -199,12 +187,8 @@ def _ip() -> Iterator[_Row]:
     for side, word in _SIDES.items():
         yield f"{side}_ip_bytes", _INT, "bytes", f"IP lengths of all {word} packets"
         for statistic in ("min", "max"):
-            yield (
-                f"{side}_ip_len_{statistic}",
-                _INT,
-                "bytes",
-                f"{_STATISTICS[statistic]} of {word} IP lengths",
-            )
+            meaning = f"{_STATISTICS[statistic]} of {word} IP lengths"
+            yield f"{side}_ip_len_{statistic}", _INT, "bytes", meaning
         for statistic, title in {"first": "First", "min": "Least", "max": "Greatest"}.items():
             yield f"{side}_ttl_{statistic}", _INT, "hops", f"{title} {word} TTL or hop limit"
 
@@ -232,12 +216,8 @@ def _netflow() -> Iterator[_Row]:
         yield f"nf_{side}_retrans_pkts", _INT, "packets", "Those that are retransmissions"
         yield f"nf_{side}_retrans_bytes", _INT, "bytes", "The IP lengths of those"
         for statistic, title in {**_STATISTICS, "std": "Population standard deviation"}.items():
-            yield (
-                f"nf_{side}_iat_{statistic}",
-                _INT,
-                "ms",
-                f"{title} of the gaps between the {word}'s packets",
-            )
+            meaning = f"{title} of the gaps between the {word}'s packets"
+            yield f"nf_{side}_iat_{statistic}", _INT, "ms", meaning
     for statistic in ("min", "max"):
         title = _STATISTICS[statistic]
         yield f"nf_ip_len_{statistic}", _INT, "bytes", f"{title} of IP lengths in both directions"

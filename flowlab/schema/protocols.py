@@ -1,5 +1,7 @@
 """IP protocol numbers by name."""
 
+from contextlib import suppress
+
 from flowlab.base.errors import did_you_mean
 
 WITH_PORTS = (6, 17, 132)  # TCP, UDP and SCTP
@@ -28,3 +30,9 @@ def protocol_number(text: str) -> int:
         cure = did_you_mean(text, ("tcp", "udp", "icmp", "icmpv6", "sctp", "gre", "esp"))
         raise ValueError(f"{text!r} is not a protocol's name, or a number from 0 to 255. {cure}")
     return NUMBERS[text.lower()]
+
+
+def protocol_or_none(cell: object) -> int | None:
+    with suppress(ValueError):
+        return protocol_number(str(cell).strip().removesuffix(".0"))
+    return None

@@ -18,6 +18,7 @@ from flowlab.dataset.entries import Manifest, Settings
 from flowlab.dataset.manifest import is_dataset
 from flowlab.dataset.stored import dataset_at, open_dataset
 from flowlab.kernels.compiled import Array
+from flowlab.labels.engine.columns import PATH_OF_TABLE
 from flowlab.sources.captures import MeasuredCaptures, Metering, holds_captures
 from flowlab.sources.frames import Frame, MeterRecord, to_arrow
 from flowlab.sources.opened import Dataset, MeterTimeouts, as_text, common_schema, conformed
@@ -28,7 +29,7 @@ from flowlab.tables.options import NO_OPTIONS, ReadOptions
 
 Sources: TypeAlias = "StrPath | Frame | FlowSource | Iterable[StrPath | Frame]"
 
-SOURCE_FILE = "source_file"
+SOURCE_FILE = PATH_OF_TABLE
 
 _UNLABELLED = Metering()
 

@@ -12,10 +12,11 @@ from itertools import chain
 
 from flowlab.base.times import PER_SECOND, SECOND, parse_time, read_written
 from flowlab.schema.classes import is_benign
+from flowlab.schema.protocols import protocol_or_none
 from flowlab.tables.cells import MISSING, TableReader
 from flowlab.tables.layout import is_number
 from flowlab.tables.names import USUAL, ranked
-from flowlab.tables.values import UNIT, protocol_or_none
+from flowlab.tables.values import UNIT
 
 _MAY_BE_ADDRESS = re.compile(r":|\.\d+\.")  # spares numbers a slow refusal
 _HAS_DIGIT = re.compile(r"\d")

@@ -1,4 +1,4 @@
-"""Tables that people type or save, such as ground truth and costs, read as text."""
+"""The readers' cells as text, for tables that hold no flows: logs, alerts, label maps and costs."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from flowlab.base.errors import FlowlabError
 from flowlab.kernels.compiled import Array
 from flowlab.tables.cells import BadRow, Cells, Request, TableReader
 from flowlab.tables.distinct import TimeColumn, distinct
@@ -27,23 +28,29 @@ class Sheet(NamedTuple):
     rows: Array  # each row's number in the file
     skipped: Counter[str]
     delimiter: str  # empty unless the file is delimited text
+    header: list[str]  # as written; all empty if the file has none
+    header_row: int
 
     def parsed(self, name: str, parse: Callable[[str], T]) -> tuple[list[T], Array]:
         """The column's distinct values, and each row's place among them. `parse` may raise ValueError."""
         cells = distinct(self.columns[name])
-        with self.naming_rows():
+        with self._naming_rows():
             return cells.parsed(parse), cells.codes
 
     def times(self, name: str, options: ReadOptions) -> Array:
         """Each row's first and last nanosecond, as two columns. An empty cell is all time."""
         clock = TimeReader(repr(name), None, FormatClock(), options)
         column = TimeColumn(self.columns[name])
-        with self.naming_rows():
+        with self._naming_rows():
             clock.note(clock.survey(column))
             return clock.bounds(column)
 
+    def refuse(self, is_faulty: Array, problem: str) -> None:
+        if is_faulty.any():
+            raise FlowlabError(f"{self.file}, row {self.rows[is_faulty.argmax()]}: {problem}")
+
     @contextmanager
-    def naming_rows(self) -> Iterator[None]:
+    def _naming_rows(self) -> Iterator[None]:
         """A `BadRow` raised inside becomes an error with the file and the row."""
         try:
             yield
@@ -81,7 +88,15 @@ def sheet_batches(file: Path | TableFile, columns: Collection[str] | None = None
         return {name: _text(found.columns[position]) for name, position in wanted.items()}
 
     for block in read_blocks(reader, Request(wanted.values()), as_text):
-        yield Sheet(file, block.contents, block.rows, block.skipped, reader.delimiter)
+        yield Sheet(
+            file,
+            block.contents,
+            block.rows,
+            block.skipped,
+            reader.delimiter,
+            reader.header,
+            reader.first_row - 1,
+        )
 
 
 def _opened(file: Path | TableFile) -> tuple[TableFile, TableReader, dict[str, int]]:

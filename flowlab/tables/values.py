@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from flowlab.base.errors import FlowlabError
 from flowlab.base.times import LATEST, PER_SECOND, SECOND
 from flowlab.schema.classes import split_attempted
-from flowlab.schema.protocols import NUMBERS, protocol_number
+from flowlab.schema.protocols import NUMBERS, protocol_or_none
 from flowlab.tables.cells import MISSING
 from flowlab.tables.files import MemoryTable, TableFile
 from flowlab.tables.formats import Format
@@ -99,12 +99,6 @@ def counts(column: Column) -> Column:
         if all(abs(extreme or 0) <= _EXACT for extreme in pc.min_max(whole).as_py().values()):
             return whole
     return column
-
-
-def protocol_or_none(cell: object) -> int | None:
-    with suppress(ValueError):
-        return protocol_number(str(cell).strip().removesuffix(".0"))
-    return None
 
 
 def protocols(column: Column) -> Column:

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.base.times import EARLIEST, LATEST, MINUTE, SECOND, format_time
 from flowlab.base.wording import counted
@@ -16,26 +15,23 @@ from flowlab.kernels.compiled import Array
 from flowlab.labels.language.values import MAX_TEXT, parse_name
 from flowlab.labels.rows.index import Tuples, vlan_key
 from flowlab.schema.classes import ANY_ATTACK
-from flowlab.schema.protocols import WITH_PORTS, protocol_number
+from flowlab.schema.protocols import NUMBERS, WITH_PORTS, protocol_or_none
 from flowlab.tables.cells import MISSING
+from flowlab.tables.formats import SURICATA, ZEEK
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.sheets import Sheet, sheet_batches, sheet_header
-from flowlab.truth.draft import Draft, Entries, of_table
+from flowlab.truth.headers import TUPLE
+from flowlab.truth.packs import Draft, Entries, of_table
 from flowlab.truth.rows import MAX_KINDS, RowBatch, integers, read_tuples, table_of
 
 _DAY = 24 * 60 * MINUTE
 # The tunnels that flowlab opens: IP in IP, 6in4 and GRE, and over UDP, GTP-U, VXLAN and Geneve.
 _TUNNEL_PROTOCOLS, _UDP, _TUNNEL_PORTS = (4, 41, 47), 17, (2152, 4789, 6081)
 _MOST_SPANS = 30  # so that a condition stays within its limit
-_ICMP, _ICMPV6 = 1, 58
 
 # Our name for each column, and the detector's.
 _SURICATA = {
-    "src_ip": "src_ip",
-    "src_port": "src_port",
-    "dst_ip": "dest_ip",
-    "dst_port": "dest_port",
-    "protocol": "proto",
+    **{name: SURICATA.columns[name] for name in TUPLE},
     "time": "timestamp",
     "label": "alert_signature",
     "family": "alert_category",
@@ -44,10 +40,7 @@ _SURICATA = {
     **{name: name for name in ("vlan", "flow_id", "flow_start", "flow_end", "flow_alerted")},
 }
 _ZEEK = {
-    "src_ip": "id_orig_h",
-    "src_port": "id_orig_p",
-    "dst_ip": "id_resp_h",
-    "dst_port": "id_resp_p",
+    **{name: ZEEK.columns[name] for name in TUPLE},
     "protocol": "proto",
     "time": "ts",
     "label": "note",
@@ -119,9 +112,9 @@ class _AlertLog:
         np.maximum(ends, flow_ends[records], out=ends, where=has_record)
 
     def _batch(self, sheet: Sheet) -> RowBatch:
-        tuples = read_tuples(sheet, protocol_number)._replace(vlans=_vlans(sheet))
+        tuples = read_tuples(sheet)._replace(vlans=_vlans(sheet))
         is_ipv6 = tuples.src[:, 1] >> np.uint64(32) != 0xFFFF
-        tuples.protocol[(tuples.protocol == _ICMP) & is_ipv6] = _ICMPV6  # Zeek has one name for both
+        tuples.protocol[(tuples.protocol == NUMBERS["icmp"]) & is_ipv6] = NUMBERS["icmp6"]  # one name in Zeek
         (signatures, signature_codes), (categories, category_codes) = (
             sheet.parsed(name, lambda text: parse_name(text[:MAX_TEXT])) for name in ("label", "family")
         )
@@ -134,8 +127,7 @@ class _AlertLog:
         said = (labels, codes), (families, codes), ([None], np.zeros_like(codes)), severities
 
         firsts, lasts = sheet.times("time", self._options).T
-        if (untimed := firsts == EARLIEST).any():
-            raise FlowlabError(f"{sheet.file}, row {sheet.rows[untimed.argmax()]}: the alert has no time.")
+        sheet.refuse(firsts == EARLIEST, "the alert has no time.")
         began = sheet.times("flow_start", self._options)[:, 0]
         self._flow_ids.append(_flow_ids(sheet))
         self.times_of_tunnels.append(firsts[_is_tunnel(tuples)])
@@ -190,18 +182,12 @@ def _is(sheet: Sheet, column: str, *texts: str) -> Array:
 
 def _lacks_tuple(sheet: Sheet) -> Array:
     """As an alert on a fragment, on a host or on an unknown protocol does."""
-    protocols = integers(sheet, "protocol", _protocol)
+    numbers, codes = sheet.parsed("protocol", protocol_or_none)
+    protocols = np.array([-1 if number is None else number for number in numbers], np.int64)[codes]
     no_host, no_port = (
         _is(sheet, f"src_{part}", *MISSING) | _is(sheet, f"dst_{part}", *MISSING) for part in ("ip", "port")
     )
     return np.asarray(no_host | (protocols < 0) | (no_port & np.isin(protocols, WITH_PORTS)))
-
-
-def _protocol(text: str) -> int:
-    try:
-        return protocol_number(text)
-    except ValueError:
-        return -1
 
 
 def _only(sheet: Sheet, keep: Array) -> Sheet:

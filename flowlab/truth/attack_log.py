@@ -30,7 +30,6 @@ from flowlab.schema.classes import (
 )
 from flowlab.schema.protocols import NUMBERS, WITH_PORTS, protocol_number
 from flowlab.tables.options import ReadOptions
-from flowlab.truth.draft import Draft, Entries, printable_name
 from flowlab.truth.headers import find_columns, remark_in
 from flowlab.truth.log_sheet import (
     ADDRESS,
@@ -43,6 +42,7 @@ from flowlab.truth.log_sheet import (
     without_names,
 )
 from flowlab.truth.log_times import RowTimes, date_order, parse_duration
+from flowlab.truth.packs import Draft, Entries, printable_name
 from flowlab.truth.rows import attempted_cell, with_own_zone
 
 _ANY_CELL = re.compile(r"(any|all|\*)( (host|ip|address|port|protocol)(e?s)?)?|", re.IGNORECASE)

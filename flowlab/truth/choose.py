@@ -32,9 +32,8 @@ from flowlab.schema.classes import BENIGN, is_benign, is_doubtful, question_abou
 from flowlab.sources.paths import class_folders, file_names
 from flowlab.tables.names import tidy
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
-from flowlab.truth.draft import Draft
 from flowlab.truth.label_map import read_label_map
-from flowlab.truth.packs import ALL_BENIGN, NONE, Changes, drafted_pack, load_pack, stored_pack
+from flowlab.truth.packs import ALL_BENIGN, NONE, Changes, Draft, drafted_pack, load_pack, stored_pack
 from flowlab.truth.recognise import recognise
 
 if TYPE_CHECKING:

@@ -20,11 +20,19 @@ from flowlab.tables.options import ReadOptions
 from flowlab.tables.sheets import has_header, sheet_batches, sheet_header
 from flowlab.truth.alerts import is_alert_log, of_alerts
 from flowlab.truth.attack_log import of_attack_log
-from flowlab.truth.draft import Draft, of_table, printable_name
 from flowlab.truth.headers import TUPLE, find_columns
 from flowlab.truth.log_sheet import FORMS, short_sheet
 from flowlab.truth.packets import read_comments, read_numbered
-from flowlab.truth.packs import TABLE_SUFFIXES, Changes, drafted_pack, load_pack, suffix_of
+from flowlab.truth.packs import (
+    TABLE_SUFFIXES,
+    Changes,
+    Draft,
+    drafted_pack,
+    load_pack,
+    of_table,
+    printable_name,
+    suffix_of,
+)
 from flowlab.truth.rows import read_connections, read_flows
 from flowlab.truth.upgrade import manifest_of
 from flowlab.truth.verdicts import of_verdicts

@@ -74,18 +74,15 @@ def _entries(source: StrPath | Mapping[str, str] | None) -> Iterator[tuple[str, 
 
 def _rows(path: Path) -> Iterator[tuple[str, str, str]]:
     """A first row of other words than those of a header is an entry like the rest."""
-    from flowlab.tables.files import TableFile
-    from flowlab.tables.readers import open_reader
     from flowlab.tables.sheets import read_sheet
 
-    sheet, reader = read_sheet(path), open_reader(TableFile(path), only_flows=False)
+    sheet = read_sheet(path)
     named = (pair for pair in (["old", "new"], ["from", "to"]) if sheet.columns.keys() >= {*pair})
     if len(titles := next(named, [*sheet.columns])) != 2:
         raise FlowlabError(f"{path} needs two columns, headed {_HEADERS}: each class, and its new name.")
-    if any(reader.header) and not any(map(_HEADER_WORD.search, titles)):
-        old, new, *_ = filter(None, reader.header)
-        yield f"{path}, row {reader.first_row - 1}", old, new
-    for row, old, new in zip(
-        sheet.rows, *(sheet.columns[title].to_pylist() for title in titles), strict=True
-    ):
+    if any(sheet.header) and not any(map(_HEADER_WORD.search, titles)):
+        old, new, *_ = filter(None, sheet.header)
+        yield f"{path}, row {sheet.header_row}", old, new
+    olds, news = (sheet.columns[title].to_pylist() for title in titles)
+    for row, old, new in zip(sheet.rows, olds, news, strict=True):
         yield f"{path}, row {row}", old, new

@@ -7,9 +7,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.base.wording import first_few
 from flowlab.labels.language.rule_reader import MAX_RULES
-from flowlab.schema.classes import (
-    is_benign,
-)
+from flowlab.schema.classes import is_benign
 from flowlab.tables.names import tidy
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.sheets import Sheet, sheet_batches

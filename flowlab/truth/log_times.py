@@ -145,15 +145,10 @@ def _on(date: str, text: str) -> str:
 
 
 def _time(written: Written, text: str, zone: tzinfo | None, day_first: bool | None) -> Time:
-    if isinstance(written, CalendarTime) and not (written.zone or zone):
-        raise ValueError(f"{text!r} has no time zone. Give the log's, as in --timezone Europe/Paris.")
-    if (
-        isinstance(written, CalendarTime)
-        and written.is_order_open
-        and written.day != written.month
-        and day_first is None
-    ):
-        raise ValueError(
-            f"the date in {text!r} could be day first or month first. Give --date-order dmy or mdy."
-        )
+    if isinstance(written, CalendarTime):
+        if not (written.zone or zone):
+            raise ValueError(f"{text!r} has no time zone. Give the log's, as in --timezone Europe/Paris.")
+        if written.is_order_open and written.day != written.month and day_first is None:
+            cure = "Give --date-order dmy or mdy."
+            raise ValueError(f"the date in {text!r} could be day first or month first. {cure}")
     return time_of(written, text, zone, day_first)

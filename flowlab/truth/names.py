@@ -24,7 +24,7 @@ from flowlab.schema.classes import (
     mentions_benign,
     names_attack,
 )
-from flowlab.truth.draft import Draft, Entries, printable
+from flowlab.truth.packs import Draft, Entries, printable
 
 _EXTENSIONS = re.compile(
     r"(\.(pcap(ng)?\d*|cap|dmp|dump|csv|tsv|log|parquet|gz|bz2|xz|zst|lz4|zip|tar|tgz))+$", re.IGNORECASE

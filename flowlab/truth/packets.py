@@ -19,8 +19,6 @@ from flowlab.meter.capture.files import CaptureFile
 from flowlab.meter.capture.survey import read_through
 from flowlab.meter.decode.stream import decoded_packets
 from flowlab.schema.classes import is_benign
-from flowlab.tables.files import TableFile
-from flowlab.tables.readers import open_reader
 from flowlab.tables.sheets import Sheet, sheet_batches
 from flowlab.truth.rows import RowBatch, integers, table_of
 
@@ -68,7 +66,7 @@ def read_numbered(path: Path, captures: Sequence[CaptureFile]) -> TupleTable:
     fills_capture = len(listed) + like_header == count > places.max(initial=0)
     if not numbers and fills_capture and (like_header > 1 or is_benign(name)):
         # The first packet's label was taken for a header, and its repeats were passed over.
-        whole = np.full(count, labels.code_of(open_reader(TableFile(path), only_flows=False).header[0]))
+        whole = np.full(count, labels.code_of(sheet.header[0]))
         whole[places] = listed
         listed = whole
     frames = np.concatenate(numbers) if numbers else np.arange(len(listed))

@@ -1,9 +1,9 @@
 """Packs from their files, from datasets and from drafts, with the tables that they name."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import yaml
 
@@ -22,20 +22,28 @@ from flowlab.labels.language.load import (
     rule_entries,
     shipped_packs,
 )
-from flowlab.labels.language.pack import Pack
+from flowlab.labels.language.pack import Form, Pack
 from flowlab.labels.language.rule_reader import table_name
 from flowlab.labels.options import AUTO, BY_FILE, BY_FOLDER
 from flowlab.labels.rows.stored import ROWS_SUFFIX, Contents, contents_of, read_rows
 from flowlab.labels.rows.table import TupleTable
 from flowlab.schema.classes import LabelMap, is_unlabelled
 from flowlab.tables.options import NO_OPTIONS, ReadOptions
-from flowlab.truth.draft import UNMENTIONED, Draft, Entries, Unmentioned, name_of, printable_name
 from flowlab.truth.upgrade import former_classes, labels_said, upgraded
 
 ALL_BENIGN, NONE = "benign", "none"
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".labeled", ".binetflow", ".jsonl", ".ndjson", ".xlsx")
 _ROOM_FOR_NAMES = 32  # a pack may list every file of a dataset that has one for each flow
 _UNLISTED = {"id": "unlisted", "label": "unknown", "reason": "The truth does not mention it."}
+
+Entries = dict[str, object]  # keys of the pack language
+Unmentioned = Literal["benign", "unknown"]
+
+# A record of attacks leaves the rest benign. A truth that lists benign traffic too knows nothing of the rest.
+_UNMENTIONED: dict[Form, Unmentioned] = {
+    **dict.fromkeys(("attack log", "connections", "alerts", "benign"), "benign"),
+    **dict.fromkeys(("flows", "packets", "names", "verdicts"), "unknown"),
+}
 
 
 class Changes(NamedTuple):
@@ -47,6 +55,39 @@ class Changes(NamedTuple):
 
 
 NO_CHANGES = Changes()
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A pack that flowlab writes for the user, which a dataset stores and the user can edit."""
+
+    form: Form
+    path: Path  # what it was made from
+    head: Entries
+    rules: list[Entries]
+    table: TupleTable | None = None  # the one that its rules name
+    originals: dict[str, Contents] = field(default_factory=dict)  # to store beside the pack
+    spellings: Sequence[str] = ()  # of its classes, where its rules already have their new names
+
+
+def of_table(form: Form, table: TupleTable, title: str, reason: str) -> Draft:
+    name, key = printable_name(table.path), "truth" if table.by_overlap else "exact"
+    rule: Entries = {"id": name_of(table.path), key: name, "reason": reason}
+    return Draft(form, table.path, {"title": title, "source": name}, [rule], table)
+
+
+def name_of(path: Path) -> str:
+    """conn for conn.log.labeled. It names the pack and its rules."""
+    return printable_name(path).lstrip(".").partition(".")[0] or "truth"
+
+
+def printable_name(path: Path) -> str:
+    return printable(path.resolve().name)
+
+
+def printable(text: str) -> str:
+    """A path may hold bytes that are no text, which YAML cannot."""
+    return "".join(each if each.isprintable() and each != "\\" else "_" for each in text).strip()
 
 
 def load_pack(
@@ -83,7 +124,7 @@ def stored_pack(dataset: Path, manifest: Manifest, changes: Changes = NO_CHANGES
 
 
 def drafted_pack(draft: Draft, changes: Changes, reading: ReadOptions = NO_OPTIONS) -> Pack:
-    unlisted = [_UNLISTED] if UNMENTIONED[draft.form] == "unknown" else []
+    unlisted = [_UNLISTED] if _UNMENTIONED[draft.form] == "unknown" else []
     tree = {"covers": "always", **draft.head, "rules": draft.rules + unlisted}
     files = {f"{name_of(draft.path)}.yaml": _text(tree), **draft.originals}
     pack = replace(_pack(_node(tree, draft.path), files, reading, changes, draft), form=draft.form)

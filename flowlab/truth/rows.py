@@ -1,6 +1,6 @@
 """Rows of truth, from a list that people keep or from another tool's flows, become one kind of table."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,7 +30,8 @@ from flowlab.labels.rows.table import (
 from flowlab.schema import addresses
 from flowlab.schema.classes import folded
 from flowlab.schema.protocols import WITH_PORTS, protocol_number
-from flowlab.tables.cells import MISSING, BadRow
+from flowlab.tables.cells import MISSING
+from flowlab.tables.formats import UNSW_NB15_RAW, ZEEK
 from flowlab.tables.options import ReadOptions
 from flowlab.tables.sheets import Sheet, sheet_batches, sheet_header
 from flowlab.truth.headers import TUPLE, find_columns, remark_in
@@ -40,9 +41,8 @@ MAX_KINDS = 1000
 Coded = tuple[Sequence[Any], Array]  # a column's distinct values, and each row's place among them
 
 _NO_PORT = -1
-_UNSW_LABELS = {"Backdoors": "Backdoor"}
 # IoT-23's `label` says only "Malicious". Its class is in one of these, which are empty for benign rows.
-_FINER_LABELS = ("detailed_label", "det_label")
+_FINER_LABELS = ZEEK.labels.split()
 _OF_FLOWS = {*KEY_COLUMNS, *END_COLUMNS, *_FINER_LABELS, PROTOCOL_NAME, "label", "family", "attempted"}
 
 
@@ -121,9 +121,8 @@ def read_connections(
                 tuples = read_tuples(sheet, _unsw_protocol if is_unsw else protocol_number)
                 starts, written_ends, ends = _bounds(sheet, with_own_zone(written, titles, options))
                 has_fractions |= bool((starts % SECOND).any() or (written_ends % SECOND).any())
-                yield RowBatch(
-                    tuples, starts, ends, sheet.rows, _said(sheet, _UNSW_LABELS if is_unsw else {})
-                )
+                said = _said(sheet, UNSW_NB15_RAW.spellings if is_unsw else {})
+                yield RowBatch(tuples, starts, ends, sheet.rows, said)
 
     table = replace(table_of(path, batches()), has_argus_names=is_unsw, by_overlap=not has_ends)
     if has_fractions:
@@ -166,14 +165,12 @@ def read_flows(path: Path, options: ReadOptions) -> TupleTable:
     return replace(table, by_overlap=True, resolution_ns=resolution, has_argus_names=has_names)
 
 
-def read_tuples(sheet: Sheet, protocol_of: Callable[[str], int]) -> Tuples:
+def read_tuples(sheet: Sheet, protocol_of: Callable[[str], int] = protocol_number) -> Tuples:
     """From columns under our names."""
     protocols = integers(sheet, "protocol", protocol_of)
     src_port, dst_port = (integers(sheet, name, _port) for name in ("src_port", "dst_port"))
     lacks_port = (np.minimum(src_port, dst_port) == _NO_PORT) & np.isin(protocols, WITH_PORTS)
-    _refuse(
-        sheet, lacks_port, "a port is missing. Rows match exactly; for 'any port', write a rule in a pack."
-    )
+    sheet.refuse(lacks_port, "a port is missing. Rows match exactly; for 'any port', write a rule in a pack.")
     return Tuples.of(_addresses(sheet, "src_ip"), _addresses(sheet, "dst_ip"), src_port, dst_port, protocols)
 
 
@@ -191,11 +188,8 @@ def with_own_zone(sheet: Sheet, titles: dict[str, str], options: ReadOptions) ->
     zones, codes = sheet.parsed(titles["timezone"], lambda text: (parse_zone(text), text) if text else None)
     zone, name = next(filter(None, zones), (None, options.timezone))
     differs = np.array([each is not None and each[0] != zone for each in zones])[codes]
-    _refuse(
-        sheet,
-        differs,
-        f"its timezone is not {name}, as above. Use one zone, or end each time with its offset.",
-    )
+    cure = "Use one zone, or end each time with its offset."
+    sheet.refuse(differs, f"its timezone is not {name}, as above. {cure}")
     return replace(options, timezone=name)
 
 
@@ -206,12 +200,6 @@ def attempted_cell(text: str) -> str | None:
     return parse_attempted({"0": "false", "1": "true"}.get(text, text))
 
 
-def _refuse(sheet: Sheet, is_faulty: Array, problem: str) -> None:
-    if is_faulty.any():
-        with sheet.naming_rows():
-            raise BadRow(int(is_faulty.argmax()), problem)
-
-
 def _addresses(sheet: Sheet, name: str) -> Array:
     packed, valid = addresses.from_text(sheet.columns[name])
     if valid.all():
@@ -219,7 +207,7 @@ def _addresses(sheet: Sheet, name: str) -> Array:
     texts, codes = sheet.parsed(name, str)  # unusual white space is rare enough to be left to Python
     distinct, valid = addresses.from_text(arrow.from_codes(np.arange(len(texts)), texts).dictionary)
     problem = f"{texts[valid.argmin()]!r} is not an address. Write one address, like 192.168.10.50."
-    _refuse(sheet, ~valid[codes], problem)
+    sheet.refuse(~valid[codes], problem)
     return np.take(distinct, codes, axis=0)
 
 
@@ -236,16 +224,13 @@ def _bounds(sheet: Sheet, options: ReadOptions) -> tuple[Array, Array, Array]:
     starts = sheet.times("start_time", options)[:, 0]
     written_ends, ends = sheet.times("end_time", options).T
     is_untimed = (starts == EARLIEST) | (written_ends == EARLIEST)
-    _refuse(
-        sheet,
-        is_untimed,
-        "a time is missing. Give every row a start and an end; a date alone is a whole day.",
-    )
-    _refuse(sheet, ends < starts, "it ends before it starts. Check the dates and the 24-hour clock.")
+    cure = "Give every row a start and an end; a date alone is a whole day."
+    sheet.refuse(is_untimed, f"a time is missing. {cure}")
+    sheet.refuse(ends < starts, "it ends before it starts. Check the dates and the 24-hour clock.")
     return starts, written_ends, ends
 
 
-def _said(sheet: Sheet, respelled: dict[str, str]) -> list[Coded]:
+def _said(sheet: Sheet, respelled: Mapping[str, str]) -> list[Coded]:
     parsers: dict[str, Callable[[str], str | None]] = {
         "label": lambda text: respelled.get(text, parse_name(text)) or None,
         "family": lambda text: parse_name(text) or None,

@@ -8,7 +8,7 @@ from flowlab.labels.language.values import parse_name
 from flowlab.labels.rows.stored import contents_of
 from flowlab.schema.classes import ANY_ATTACK, BENIGN, Taxonomy, folded
 from flowlab.tables.sheets import read_sheet
-from flowlab.truth.draft import Draft, Entries
+from flowlab.truth.packs import Draft, Entries
 
 _NO_INCIDENT = "none"
 _IDS_PER_RULE = 150  # so that a condition stays within its limit

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from flowlab.base import arrow
-from flowlab.base.errors import FlowlabError, did_you_mean
 from flowlab.kernels.compiled import Array
 from flowlab.labels.engine.columns import Flows
 from flowlab.labels.engine.decide import NO_RULE, Decision, blocks_of, count_due, decide, match, rules_to_try
@@ -16,8 +15,6 @@ from flowlab.labels.engine.verdicts import MAYBE, NO
 from flowlab.labels.language.pack import Pack, Rule
 from flowlab.schema.classes import BENIGN, Taxonomy
 from flowlab.schema.columns import LABEL_COLUMNS
-
-ATTEMPTED_MODES = ("keep", "benign", "drop")
 
 
 class Labelled(NamedTuple):
@@ -35,11 +32,6 @@ class _Fate(NamedTuple):
 
 _UNDECIDABLE, _UNCOVERED = -3, -2
 _WITHOUT_RULE = {_UNDECIDABLE: _Fate(None), _UNCOVERED: _Fate(None), NO_RULE: _Fate(BENIGN)}
-
-
-def check_attempted_mode(attempted: str) -> None:
-    if attempted not in ATTEMPTED_MODES:
-        raise FlowlabError(f"--attempted cannot be {attempted!r}. {did_you_mean(attempted, ATTEMPTED_MODES)}")
 
 
 def label_table(

@@ -9,18 +9,17 @@ import pyarrow as pa
 
 from flowlab.base import arrow_views
 from flowlab.base.errors import FlowlabError
-from flowlab.base.times import EARLIEST, LATEST
+from flowlab.base.times import EARLIEST, LATEST, PER_SECOND, SECOND
 from flowlab.kernels.compiled import Array
 from flowlab.schema import addresses
+from flowlab.schema.settings import LONGEST_TIMEOUT
 
 # Other tools do not cut connections into pieces, so each of their rows is a first piece.
 ZERO_WHEN_ABSENT = frozenset({"piece"})
 # Where flows have no `capture`, the name of their table stands in for it.
 PATH_OF_TABLE = "source_file"
 
-_TICK = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-_CAPTURE_TICK = _TICK["us"]  # most captures know no finer time, so such a time hides nothing
-_LONGEST_SECONDS = 1e9
+_CAPTURE_TICK = 1000  # most captures know no finer time, so such a time hides nothing
 _IPV4_BLOCK = np.uint64(addresses.IPV4_PREFIX)
 
 
@@ -115,7 +114,7 @@ class Flows:
             ends, known = self.numbers("end_time")
         elif "duration" in self:
             seconds, known = self.numbers("duration")
-            ends = starts + np.rint(np.nan_to_num(seconds).clip(0, _LONGEST_SECONDS) * 1e9).astype(np.int64)
+            ends = starts + np.rint(np.nan_to_num(seconds).clip(0, LONGEST_TIMEOUT) * 1e9).astype(np.int64)
         else:
             return starts
         return np.asarray(np.maximum(starts, ends if known is None else np.where(known, ends, starts)))
@@ -143,7 +142,7 @@ def _numbers(array: pa.Array, column: str) -> Numbers:
             ) from error
     values, known = arrow_views.values(array), arrow_views.present(array)
     if pa.types.is_timestamp(array.type) and array.type.unit != "ns":
-        values = values * _TICK[array.type.unit]
+        values = values * (SECOND // PER_SECOND[array.type.unit])
     if values.dtype.kind == "f" and (is_nan := np.isnan(values)).any():
         known = ~is_nan if known is None else known & ~is_nan
     return Numbers(values, known)

@@ -32,9 +32,9 @@ class Clause(ABC):
     @abstractmethod
     def columns(self) -> frozenset[str]: ...
 
-    @abstractmethod
     def mirrored(self) -> "Clause":
         """The same test for a flow that was recorded from the other side."""
+        return self
 
     def moved(self, nanoseconds: int) -> "Clause":
         """The same test with every time in it this much later."""

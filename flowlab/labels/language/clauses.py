@@ -58,9 +58,6 @@ class Window(Clause):
     def columns(self) -> frozenset[str]:
         return frozenset({self.column})
 
-    def mirrored(self) -> Self:
-        return self
-
     def widened(self, before: int, after: int) -> Self:
         """An open end stays open."""
         return replace(self, start=_later(self.start, -before), end=_later(self.end, after))
@@ -186,9 +183,6 @@ class Paths(Clause):
     @property
     def columns(self) -> frozenset[str]:
         return frozenset({"capture"})
-
-    def mirrored(self) -> Self:
-        return self
 
     def matches(self, path: str) -> bool:
         if self.whole_names is not None:

@@ -1,6 +1,5 @@
 """What a dataset keeps of its truth. Another tool's rows are kept as Parquet, under flowlab's names."""
 
-import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -12,6 +11,7 @@ import xxhash
 
 from flowlab.base import arrow, arrow_views
 from flowlab.base.errors import FlowlabError
+from flowlab.base.inventory import file_hash
 from flowlab.kernels.compiled import Array
 from flowlab.labels.rows.index import BLOCK, Tuples
 from flowlab.labels.rows.table import RowLabel, TupleTable
@@ -35,8 +35,7 @@ def digest_of(contents: Contents) -> str:
     if isinstance(contents, bytes):
         return xxhash.xxh3_128_hexdigest(contents)
     if isinstance(contents, Path):
-        with contents.open("rb") as file:
-            return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+        return file_hash(contents)
     digest = xxhash.xxh3_128(ascii(contents.kinds).encode())
     for column in (*contents.tuples, contents.starts, contents.ends, contents.kind_of_row):
         digest.update(column.data)
