@@ -99,10 +99,9 @@ def run_checks(
 
 def _checks_of_labels(comparison: PackComparison, pack_origin: str | None) -> list[Iterator[Finding]]:
     return [
-        claims.missed_backwards(comparison),
+        claims.backward_flows(comparison),
         claims.unclaimed_attackers(comparison),
         claims.two_classes(comparison),
-        claims.reversed_matches(comparison),
         agreement.disagreements(comparison),
         agreement.attempted_differences(comparison.audited),
         agreement.unchecked(comparison, pack_was_named=pack_origin == "named"),

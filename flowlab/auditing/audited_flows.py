@@ -64,7 +64,7 @@ class AuditedFlows:
         database: Database,
     ) -> None:
         self.source, self.store, self.database = source, store, database
-        self.classes, self.is_labelled = labels.classes, labels.any
+        self.classes, self.is_labelled = labels.classes, bool(labels.sizes.any())
         self.zone, self._rules = (pack.timezone, pack.rules) if pack else (UTC, ())
         self.time_resolution_ns = max(file.resolution_ns for file in store.files)
         self._table_of = lru_cache(2)(lambda file: FlowBlock(file).table())

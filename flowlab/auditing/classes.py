@@ -65,10 +65,6 @@ class StoredLabels:
     sizes: Array  # by class
     marks_attempts: bool  # another tool's file that marks no attempt at all is taken to have no opinion
 
-    @property
-    def any(self) -> bool:
-        return bool(self.sizes.any())
-
     def of(self, table: pa.Table) -> Array:
         """The class of each flow."""
         if self.column is None:

@@ -4,8 +4,6 @@ There is a Parquet file for each batch of the source. Rules are tried on one suc
 counts over all of them as the table `flows`.
 """
 
-import errno
-import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,8 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from flowlab.base.arrow import from_numpy
-from flowlab.base.database import Database, exact_path
-from flowlab.base.errors import FlowlabError
+from flowlab.base.database import Database, exact_path, writing_temporary_files
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.progress import progress
 from flowlab.kernels.compiled import Array
@@ -137,7 +134,7 @@ def _write(columns: Mapping[str, Array | pa.Array | pa.ChunkedArray], path: Path
     arrays = {
         name: from_numpy(each) if isinstance(each, np.ndarray) else each for name, each in columns.items()
     }
-    try:
+    with writing_temporary_files():
         pq.write_table(
             pa.table(arrays),
             path,
@@ -147,10 +144,3 @@ def _write(columns: Mapping[str, Array | pa.Array | pa.ChunkedArray], path: Path
             write_statistics=[*_ASCENDING, *_MOSTLY_CONSTANT],
             column_encoding=dict.fromkeys(_ASCENDING, "DELTA_BINARY_PACKED"),
         )
-    except OSError as error:
-        if error.errno != errno.ENOSPC:
-            raise
-        raise FlowlabError(
-            f"{tempfile.gettempdir()} has no room left for temporary files. "
-            "Set TMPDIR to a folder on a larger disk."
-        ) from error

@@ -100,7 +100,7 @@ def _read_batch(
         added |= compared
         # Recorded backwards, a flow has the attacker's payload on its other side.
         is_silent &= ~added["is_reversed"] | (_numbers(table, "bwd_byte_count", -1) == 0)
-        if not labels.any:
+        if not labels.sizes.any():
             added["label"], attempted = added["given"], added["attempted"]
     # A later piece of a connection may well be quiet.
     added["is_empty"] = is_silent & (_numbers(table, "piece", 0) == 0) & ~attempted

@@ -107,7 +107,7 @@ def combine(call: Call, out: Path) -> None:
     Example:
       flowlab combine cicids2017 cicddos2019 my-lab --label-map classes.csv --out corpus
     """
-    from flowlab.report.corpus import corpus_summary
+    from flowlab.report.build import corpus_summary
 
     manifest = call()
     show(f"Wrote {counted(manifest['flows'], 'flow')} to {out_name(out)}", *corpus_summary(manifest))
@@ -156,6 +156,6 @@ def verify(call: Call) -> None:
     from flowlab.report.build import verify_summary
 
     verdict = call()
-    show(*verify_summary(verdict["problems"]))
+    show(*verify_summary(verdict))
     if not verdict["ok"]:
         fail_check()

@@ -105,10 +105,8 @@ def _tables(source: FlowSource, columns: list[str], part: Part | None) -> Iterat
     if part is None:
         yield from (batch.table for batch in batches)
         return
-    rows, classes = (
-        part.rows,
-        {name: np.asarray(getattr(part, name)) for name in ("label", "family", "is_attack")},
-    )
+    rows = part.rows
+    classes = {name: np.asarray(getattr(part, name)) for name in ("label", "family", "is_attack")}
     for batch in batches:
         start, stop = np.searchsorted(rows, [batch.offset, batch.offset + len(batch)])
         table = batch.table.take(rows[start:stop] - batch.offset)

@@ -1,5 +1,6 @@
 """`flowlab.audit`: are these labels right, and what else would mislead a model?"""
 
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from typing import cast
 
@@ -15,7 +16,7 @@ from flowlab.commands.opening import open_with_pack
 from flowlab.labels.options import AttemptedMode, RuleOptions
 from flowlab.report.audit import audit_report, audit_summary
 from flowlab.report.notebook import with_tables
-from flowlab.report.render.figures import drawing_ahead
+from flowlab.report.render.figures import drawing_aside
 from flowlab.report.render.files import report_folder, write_data, write_report
 from flowlab.report.timeline import day_charts
 from flowlab.schema.classes import Taxonomy
@@ -46,25 +47,26 @@ def audit(
     changes.csv, suspects.csv and, if the rules can be mended, mended.yaml.
     """
     labelling = replace(labelling, attempted=cast(AttemptedMode, attempted or "keep"))
-    source, (pack, origin) = open_with_pack(sources, labelling, options)
-    names = read_label_map(labelling.label_map, labelling.benign)
-    taxonomy = pack.taxonomy if pack else Taxonomy().renamed(names)
-    mode = attempted or (attempted_mode(source) if pack else "keep")
-    inputs = [*source.paths, *labelling.paths()]
-    with (
-        report_folder(out, "audit", inputs, force=force) as folder,
-        read_for_audit(source, pack, taxonomy, mode) as reading,
-    ):
+    with ExitStack() as stack:
+        hand_over = stack.enter_context(drawing_aside(is_wanted=out is not None))
+        source, (pack, origin) = open_with_pack(sources, labelling, options)
+        names = read_label_map(labelling.label_map, labelling.benign)
+        taxonomy = pack.taxonomy if pack else Taxonomy().renamed(names)
+        mode = attempted or (attempted_mode(source) if pack else "keep")
+        inputs = [*source.paths, *labelling.paths()]
+        folder = stack.enter_context(report_folder(out, "audit", inputs, force=force))
+        reading = stack.enter_context(read_for_audit(source, pack, taxonomy, mode))
+
         audited, comparison = reading.audited, reading.comparison
         of_rules, corrections = check_rules(comparison) if comparison else ([], [])
         timeline = timeline_of(audited, comparison)
-        with drawing_ahead(day_charts(timeline) if folder else []) as draw:
-            found, suspects = run_checks(reading, of_rules, timeline, origin)
-            if folder:
-                if pack:
-                    found = replace(found, corrections=write_mended_pack(folder, pack, corrections))
-                data = {name: value for name, value in asdict(found).items() if name not in _NOT_IN_JSON}
-                write_data(folder, "audit", data, changed_rows(audited, comparison))
-                write_csv(suspect_rows(suspects), folder / SUSPECTS)
-                write_report(folder, audit_report(found), draw)
+        draw = hand_over(day_charts(timeline))
+        found, suspects = run_checks(reading, of_rules, timeline, origin)
+        if folder:
+            if pack:
+                found = replace(found, corrections=write_mended_pack(folder, pack, corrections))
+            data = {name: value for name, value in asdict(found).items() if name not in _NOT_IN_JSON}
+            write_data(folder, "audit", data, changed_rows(audited, comparison))
+            write_csv(suspect_rows(suspects), folder / SUSPECTS)
+            write_report(folder, audit_report(found), draw)
     return with_tables(found, audit_summary)

@@ -16,7 +16,7 @@ from flowlab.dataset.entries import Manifest
 from flowlab.dataset.stored import check_spares_inputs, dataset_at
 from flowlab.labels.options import RuleOptions
 from flowlab.meter.options import FlowOptions
-from flowlab.report.corpus import corpus_summary
+from flowlab.report.build import corpus_summary
 from flowlab.report.notebook import with_tables
 from flowlab.sources.corpus import write_corpus
 from flowlab.sources.flow_source import FlowSource, Sources, listed, names_apart

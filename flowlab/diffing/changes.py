@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -110,23 +109,12 @@ def _as_written(table: pa.Table, sides: Sides) -> pa.Table:
     return pa.table(columns)
 
 
-class _Pairs(NamedTuple):
-    """The matched pairs that went from one class to another, or stayed."""
-
-    pairs: int
-    first_start: int  # of the new flows
-    last_start: int
-
-    def joined(self, other: "_Pairs") -> "_Pairs":
-        first, last = min(self.first_start, other.first_start), max(self.last_start, other.last_start)
-        return _Pairs(self.pairs + other.pairs, first, last)
-
-
 class DiffTally:
     def __init__(self) -> None:
         # By whether they are new, by boundary, change or "unchanged", and by class.
         self.rows = Counter[tuple[bool, str, int]]()
-        self.cells: dict[tuple[int, int], _Pairs] = {}  # by old and new class
+        # By old and new class: the matched pairs, and the first and last start of their new flows.
+        self.cells: dict[tuple[int, int], tuple[int, int, int]] = {}
         self.clock_shifts = Counter[int]()
 
     def add(self, db: Database) -> None:
@@ -139,9 +127,9 @@ class DiffTally:
         cells = db.sql("""
             SELECT old_class, new_class, count_if(NOT has_change), count(*), min(new_start), max(new_start)
             FROM pairs WHERE is_matched GROUP BY ALL""")
-        for old, new, unchanged, *counts in cells.fetchall():
-            cell, earlier = _Pairs(*counts), self.cells.get((old, new))
-            self.cells[old, new] = earlier.joined(cell) if earlier else cell
+        for old, new, unchanged, pairs, first, last in cells.fetchall():
+            so_far, earliest, latest = self.cells.get((old, new), (0, first, last))
+            self.cells[old, new] = so_far + pairs, min(earliest, first), max(latest, last)
             for kind in ("same", "unchanged"):
                 self.rows.update({(False, kind, old): unchanged, (True, kind, new): unchanged})
 

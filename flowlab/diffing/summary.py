@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from itertools import product
 from typing import Any, Literal
 
@@ -10,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowlab.base.database import Database
-from flowlab.base.times import SECOND
+from flowlab.base.times import format_time
 from flowlab.diffing.changes import BOUNDARY_NAMES, CHANGES, DiffTally, example_changes
 from flowlab.diffing.classes import DiffClasses
 from flowlab.diffing.sides import Sides, StoredSide
@@ -152,13 +151,9 @@ def _clock_shift_ns(tally: DiffTally, sides: Sides) -> int | None:
 
 def _matrix(tally: DiffTally, classes: DiffClasses) -> list[Move]:
     return [
-        Move(classes.names[old], classes.names[new], pairs, _to_the_second(first), _to_the_second(last))
+        Move(classes.names[old], classes.names[new], pairs, format_time(first)[:19], format_time(last)[:19])
         for (old, new), (pairs, first, last) in sorted(tally.cells.items())
     ]
-
-
-def _to_the_second(time_ns: int) -> str:
-    return f"{datetime.fromtimestamp(0, UTC) + timedelta(seconds=time_ns // SECOND):%Y-%m-%d %H:%M:%S}"
 
 
 def _examples(db: Database, sides: Sides, kind: str) -> list[dict[str, Any]]:

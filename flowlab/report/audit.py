@@ -12,7 +12,6 @@ from flowlab.base.wording import counted, first_few
 from flowlab.report.timeline import timeline_section
 
 _MOST_CLASSES = 40  # in the matrix; audit.json has every cell
-_TONES: dict[Severity, Tone] = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: "note"}
 _SHARES = ("share_of_class", "precision", "recall", "votes")
 _HEADINGS = {"pack_label": "Given label", "attempted_by_pack": "Given as attempted"}
 _HEADINGS_FOR_A_LOG = {"rule": "Row", "later_rule": "Later row"}
@@ -92,7 +91,7 @@ def _agreement(audit: Audit) -> str | None:
 
 def _tone(audit: Audit) -> Tone:
     gravest = audit.findings[0].severity if audit.findings else Severity.NOTE
-    return "good" if gravest == Severity.NOTE and audit.outcomes.get("agree") else _TONES[gravest]
+    return "good" if gravest == Severity.NOTE and audit.outcomes.get("agree") else gravest.value
 
 
 def _remarks(audit: Audit) -> Iterator[str]:
@@ -126,7 +125,7 @@ def _finding(finding: Finding, headings: dict[str, str]) -> Section:
         _records("Details", finding.check, finding.details, headings),
         _records("Example flows", f"{finding.check}-examples", finding.examples, headings),
     ]
-    return Section(finding.title, blocks, _TONES[finding.severity], finding.check)
+    return Section(finding.title, blocks, finding.severity.value, finding.check)
 
 
 def _records(title: str, name: str, records: list[Row], headings: dict[str, str]) -> Table:

@@ -1,9 +1,10 @@
-"""What `build` and `verify` print."""
+"""What `build`, `combine` and `verify` print."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
-from flowlab.base.report import Block, Section, printable
+from flowlab.base.report import Block, Section, Table, printable
 from flowlab.building.flaws import describe_gap
 from flowlab.dataset.entries import Manifest
 from flowlab.report.labels import coverage_notice, label_summary
@@ -27,7 +28,16 @@ def build_summary(manifest: Manifest, out: str | Path) -> Iterator[Block]:
         yield from label_summary(manifest)
 
 
-def verify_summary(problems: dict[str, list[str]]) -> Iterator[Block]:
+def corpus_summary(manifest: Manifest) -> Iterator[Block]:
+    origins = [(each["name"], each["flows"], each.get("pack", "")) for each in manifest["origins"]]
+    yield Table("", ("Origin", "Flows", "Pack"), origins)
+    classes = sorted(manifest["labels"].items(), key=lambda each: -each[1])
+    unlabelled = [("(unlabelled)", manifest["unlabelled"])] if manifest["unlabelled"] else []
+    yield Table("", ("Label", "Flows"), [*classes, *unlabelled])
+
+
+def verify_summary(verdict: Mapping[str, Any]) -> Iterator[Block]:
+    problems = verdict["problems"]
     for check in dict.fromkeys([*problems, *_WHY_UNCHECKED]):
         if check not in problems:
             yield f"{check.title()}: not checked, {_WHY_UNCHECKED[check]}"

@@ -10,7 +10,7 @@ from flowlab.auditing.finding import NO_LABEL, Day, Lane, Timeline
 from flowlab.base.report import Block, Chart, Section, printable
 from flowlab.base.times import SECOND
 from flowlab.base.wording import counted, duration_text
-from flowlab.report.render.figures import GRID
+from flowlab.report.render.figures import GRID, MUTED
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,21 +52,27 @@ def _day_chart(day: Day, zone: tzinfo) -> Chart:
 
 
 def _draw(day: Day, zone: tzinfo, figure: "Figure") -> None:
-    """The x axis counts bins. Margins are fixed, so that the days line up."""
+    """The x axis counts bins. Margins are fixed, so that the days line up.
+
+    Names and times are plain text, since matplotlib's ticks would take half of the time.
+    """
     bottom = _AXIS_INCHES / figure.get_figheight()
     figure.set_layout_engine(None)
     axes = figure.add_axes((_NAMES_SHARE, bottom, 0.98 - _NAMES_SHARE, 1 - bottom))
+    bins, lanes = len(day.lanes[0].flows), len(day.lanes)
+    left, right = -0.01 * bins, 1.01 * bins
+    axes.set(xlim=(left, right), ylim=(0, lanes))
+    axes.set_axis_off()
     for place, lane in enumerate(reversed(day.lanes)):
         _draw_lane(axes, day, lane, place)
-    names = [_shortened(printable(lane.label or NO_LABEL)) for lane in reversed(day.lanes)]
-    axes.set_yticks(np.arange(len(names)) + 0.45, names)
-    axes.tick_params(axis="y", length=0)
-    axes.spines["left"].set_visible(False)
-    bins = len(day.lanes[0].flows)
-    axes.set_xticks(*_ticks(day, bins, zone))
-    axes.grid(axis="x")
-    axes.hlines(range(len(names)), -bins, 2 * bins, color=GRID, linewidth=0.8, zorder=0.5)
-    axes.set(xlim=(-0.01 * bins, 1.01 * bins), ylim=(0, len(names)))
+        axes.text(
+            2 * left, place + 0.45, _shortened(printable(lane.label or NO_LABEL)), ha="right", va="center"
+        )
+    ticks = _ticks(day, bins, zone)
+    for place_in_day, clock in ticks.items():
+        axes.text(place_in_day, -0.2, clock, color=MUTED, ha="center", va="top")
+    axes.vlines(list(ticks), 0, lanes, color=GRID, linewidth=0.8, zorder=0.5)
+    axes.hlines(range(lanes), left, right, color=GRID, linewidth=0.8, zorder=0.5)
 
 
 def _draw_lane(axes: "Axes", day: Day, lane: Lane, place: int) -> None:
@@ -84,7 +90,7 @@ def _draw_lane(axes: "Axes", day: Day, lane: Lane, place: int) -> None:
         axes.fill_between(xs, place, ys, color=colour, linewidth=0, zorder=2)
 
 
-def _ticks(day: Day, bins: int, zone: tzinfo) -> tuple[list[float], list[str]]:
+def _ticks(day: Day, bins: int, zone: tzinfo) -> dict[float, str]:
     length = bins * day.step
     step = next((step for step in _TICK_STEPS if length <= _MOST_TICKS * step), _TICK_STEPS[-1])
     offset = datetime.fromtimestamp(day.start // SECOND, zone).utcoffset()
@@ -92,7 +98,7 @@ def _ticks(day: Day, bins: int, zone: tzinfo) -> tuple[list[float], list[str]]:
     elapsed = range(-local % step, length + 1, step)
     pattern = "%H:%M" if step >= 60 * SECOND else "%H:%M:%S"
     clock = [datetime.fromtimestamp((day.start + each) // SECOND, zone).strftime(pattern) for each in elapsed]
-    return [each / day.step for each in elapsed], clock
+    return {each / day.step: text for each, text in zip(elapsed, clock, strict=True)}
 
 
 def _shortened(name: str) -> str:

@@ -14,7 +14,7 @@ def bed(tmp_path):
 def no_page(monkeypatch):
     """Its charts take longer than the audit."""
     monkeypatch.setattr("flowlab.commands.audit.write_report", lambda *_: None)
-    monkeypatch.setattr("flowlab.commands.audit.day_charts", lambda _: [])
+    monkeypatch.setattr("flowlab.report.render.figures.job_count", lambda _: 1)
 
 
 @pytest.fixture(scope="session")

@@ -32,25 +32,19 @@ def two_classes(comparison: PackComparison) -> Iterator[Finding]:
     yield from flows.finding(Check.TWO_CLASSES, title, details, "rule", audited.describe_with_rule)
 
 
-def reversed_matches(comparison: PackComparison) -> Iterator[Finding]:
-    title = "[flow matches|flows match] an attack's $rule backwards"
-    return _by_rule(comparison, "is_reversed AND is_attack", "rule", Check.REVERSED_MATCH, title)
-
-
-def missed_backwards(comparison: PackComparison) -> Iterator[Finding]:
-    title = "[flow escapes|flows escape] a $rule only by running backwards"
-    return _by_rule(comparison, f"missed_by > {NO_RULE}", "missed_by", Check.MISSED_BACKWARDS, title)
-
-
-def _by_rule(
-    comparison: PackComparison, where: str, column: str, check: Check, title: str
-) -> Iterator[Finding]:
-    rules, flows = comparison.pack.rules, comparison.audited.where(where)
-    details: list[Row] = [
-        {"rule": rules[index].id, "label": rules[index].label, "flows": size}
-        for index, size in flows.groups(column)
-    ]
-    yield from flows.finding(check, title, details, column, comparison.audited.describe_with_rule)
+def backward_flows(comparison: PackComparison) -> Iterator[Finding]:
+    audited, rules = comparison.audited, comparison.pack.rules
+    matching = "[flow matches|flows match] an attack's $rule backwards"
+    escaping = "[flow escapes|flows escape] a $rule only by running backwards"
+    for check, title, column, flows in (
+        (Check.REVERSED_MATCH, matching, "rule", audited.where("is_reversed AND is_attack")),
+        (Check.MISSED_BACKWARDS, escaping, "missed_by", audited.where(f"missed_by > {NO_RULE}")),
+    ):
+        details: list[Row] = [
+            {"rule": rules[index].id, "label": rules[index].label, "flows": size}
+            for index, size in flows.groups(column)
+        ]
+        yield from flows.finding(check, title, details, column, audited.describe_with_rule)
 
 
 def direction_corrections(comparison: PackComparison) -> Iterator[Correction]:

@@ -86,11 +86,6 @@ class Separation(NamedTuple):
     others: int  # flows of other classes in it
 
 
-class Judgement(NamedTuple):
-    separations: list[Separation]
-    suspects: Selection  # with the naming columns, `label`, `rival` and `votes`
-
-
 class _Judge(NamedTuple):
     ranges: list[Range]
     opinion: SecondOpinion
@@ -100,8 +95,8 @@ class _Judge(NamedTuple):
         return counts, self.opinion.suspects(flows, labels, matrix)
 
 
-def judge_features(audited: AuditedFlows, sample: LabelledSample) -> Judgement:
-    """This reads the source again, unless the sample holds all of it."""
+def judge_features(audited: AuditedFlows, sample: LabelledSample) -> tuple[list[Separation], Selection]:
+    """Also the suspects. This reads the source again, unless the sample holds all of it."""
     sizes, database = audited.class_sizes, audited.database
     ranges = list(_promising_ranges(sample, sizes, audited.source.feature_names))
     counts = np.zeros((len(ranges), 2), np.int64)
@@ -121,7 +116,7 @@ def judge_features(audited: AuditedFlows, sample: LabelledSample) -> Judgement:
     listed = f"""
         SELECT flow, {", ".join(audited.naming_columns)}, doubts.label, rival, round(votes, 3) AS votes
         FROM doubts JOIN flows USING (flow)"""
-    return Judgement(separations, audited.kept("suspects", listed))
+    return separations, audited.kept("suspects", listed)
 
 
 def _read_again(audited: AuditedFlows, judge: _Judge) -> Iterator[tuple[Array, pa.Table]]:

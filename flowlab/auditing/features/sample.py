@@ -34,7 +34,7 @@ class LabelledSample(NamedTuple):
 def sampling_weights(labels: StoredLabels, row_count: int, feature_count: int) -> Array:
     """By class. Where only a pack gives the classes, their sizes are not known yet, and all fare alike."""
     room = min(MOST_FLOWS, _MOST_CELLS // max(feature_count, 1))
-    if not labels.any:
+    if not labels.sizes.any():
         return np.full(len(labels.sizes), max(row_count / room, 1))
     sizes = np.sort(labels.sizes)
     left_by_smaller = room - (np.cumsum(sizes) - sizes)

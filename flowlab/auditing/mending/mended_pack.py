@@ -1,6 +1,5 @@
 """The corrections that can be made together, as mended.yaml with the tables that it names."""
 
-import logging
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +13,7 @@ from flowlab.auditing.finding import Check
 from flowlab.auditing.mending.clocks import moved_pack
 from flowlab.auditing.mending.yaml_edits import TOP, Edit, comment, edited
 from flowlab.base.errors import FlowlabError
+from flowlab.base.progress import log
 from flowlab.base.times import SECOND, format_time
 from flowlab.base.wording import counted
 from flowlab.labels.engine.check import check_pack
@@ -23,6 +23,7 @@ from flowlab.labels.language.pack import UNKNOWN, Pack, Rule
 from flowlab.labels.rows.stored import save_files
 from flowlab.tables.files import CHANGES
 
+_TIME_IN_UTC = re.compile(r":\d\d(\.\d+)?Z")
 CORRECTABLE = ("src", "dst", "src_port", "dst_port", "protocol", "forward_only")  # and the window
 
 
@@ -106,21 +107,16 @@ def _new_fields(
     return {name: getattr(after, name) for name in names if is_shared}
 
 
-MENDED = "mended.yaml"
-
-_log = logging.getLogger(__name__)
-_TIME_IN_UTC = re.compile(r":\d\d(\.\d+)?Z")
-
-
 def write_mended_pack(folder: Path, pack: Pack, corrections: Sequence[Correction]) -> int:
     """Returns how many corrections it holds. With none, nothing is written."""
     of_clock = [each for each in corrections if each.is_of_whole_pack]
     # What else was found was judged by the wrong clock.
-    mending = mend_rules(pack, [] if of_clock else _one_cause_each(corrections))
-    count = 1 if of_clock else len(_one_cause_each(corrections)) - len(mending.refused)
+    others = [] if of_clock else _one_cause_each(corrections)
+    mending = mend_rules(pack, others)
+    count = 1 if of_clock else len(others) - len(mending.refused)
     if not count:
         for reason in mending.refused:
-            _log.info("Not corrected: %s", reason)
+            log.info(f"Not corrected: {reason}")
         return 0
     text, tables = _text_and_tables(pack)
     zone = UTC if _TIME_IN_UTC.search(text) else pack.timezone  # a rule's two ends should read alike
@@ -143,7 +139,7 @@ def write_mended_pack(folder: Path, pack: Pack, corrections: Sequence[Correction
         raise FlowlabError(f"{pack.name} has a table called {min(taken)}, as the report does. Rename it.")
     save_files({name: pack.files[name] for name in tables}, folder)
     mended = "".join(map(comment, header)) + edited(text, edits, foreign if pack.foreign_files else [])
-    (folder / MENDED).write_bytes(mended.encode())
+    (folder / "mended.yaml").write_bytes(mended.encode())
     return count
 
 

@@ -1,5 +1,6 @@
 """Charts as SVG and PDF, in which text from data stays text."""
 
+import gc
 import io
 import logging
 import os
@@ -8,9 +9,8 @@ import subprocess
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
-from tempfile import TemporaryFile
 
 from flowlab.base.parallel import job_count
 from flowlab.base.report import Chart
@@ -65,38 +65,45 @@ def as_svg_and_pdf(chart: Chart) -> tuple[str, bytes]:
 
 
 @contextmanager
-def drawing_ahead(charts: Sequence[Chart]) -> Iterator[Draw]:
-    """Another process draws these, which have different names, while the block does its work.
+def drawing_aside(*, is_wanted: bool) -> Iterator[Callable[[Sequence[Chart]], Draw]]:
+    """Yields a function that hands charts of different names to another process, and does not wait for it.
 
-    Most of the time goes on importing matplotlib, which a thread would not hide. `multiprocessing` would run
-    the user's script again. A chart that the process fails on is drawn here, where its error can be seen.
+    Importing matplotlib takes as long as a small audit, and a thread would not hide that. `multiprocessing`
+    would run the user's script again. If the process fails, a chart is drawn here, where its error is seen.
     """
-    if not charts or job_count(None) == 1 or "matplotlib.figure" in sys.modules or not sys.executable:
-        yield as_svg_and_pdf
+    if not (is_wanted and sys.executable) or job_count(None) == 1 or "matplotlib.figure" in sys.modules:
+        yield lambda _charts: as_svg_and_pdf
         return
-    with TemporaryFile() as orders:
-        pickle.dump(charts, orders)
-        orders.seek(0)
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=orders,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-        )
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
+    )
 
     @cache
     def drawn() -> dict[str, tuple[str, bytes]]:
-        answer, _ = process.communicate()
-        return {} if process.returncode else pickle.loads(answer)
+        answer = process.stdout.read() if process.stdout else b""
+        return {} if process.wait() else pickle.loads(answer)
+
+    def hand_over(charts: Sequence[Chart]) -> Draw:
+        assert process.stdin
+        with suppress(OSError), process.stdin as orders:
+            pickle.dump(charts, orders)
+        return lambda chart: drawn().get(chart.name) or as_svg_and_pdf(chart)
 
     with process:
         try:
-            yield lambda chart: drawn().get(chart.name) or as_svg_and_pdf(chart)
+            yield hand_over
         finally:
             process.kill()
 
 
 if __name__ == "__main__":
+    gc.disable()  # it would only slow the imports
+    import matplotlib.backends.backend_pdf  # noqa: F401 - before the charts are known
+
     ordered = pickle.load(sys.stdin.buffer)
     pickle.dump({chart.name: as_svg_and_pdf(chart) for chart in ordered}, sys.stdout.buffer)
+    gc.freeze()  # spares the exit a walk through every object
