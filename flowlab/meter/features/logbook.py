@@ -41,6 +41,10 @@ class ChunkView(NamedTuple):
     packets: Packets
     file: int  # a hash of its name
 
+    def kept(self) -> "ChunkView":
+        """For when the chunk's memory already holds another."""
+        return self._replace(data=self.data.copy(), frames=self.frames.copy(), places=self.places.copy())
+
 
 class Notes(NamedTuple):
     notes: Array
@@ -89,24 +93,30 @@ class Logbook:
     def __init__(self, kind: NoteKind, storage: Storage, taps: int) -> None:
         self._kind, self._storage, self._taps = kind, storage, taps
         self._pages: dict[int, Page] = {}
-        self._lock = threading.Lock()
+        self._waiting: dict[int, ChunkView] = {}  # by their first frames
+        self._next_frame = 0
+        self._lock, self._order = threading.Lock(), threading.RLock()
 
     def pages(self) -> list[Page]:
         with self._lock:
             return [*self._pages.values()]
 
     def restore(self, pages: list[Page]) -> None:
-        """Those of chunks that had only been read ahead are replaced as the chunks are read again."""
         self._pages = {page.first: page for page in pages}
 
     def inspect(self, chunk: Chunk, decoded: Decoded) -> list[Callable[[], None]]:
-        """Takes notes at once, or returns what will when the chunk's memory already holds another."""
-        file = zlib.crc32(chunk.account.file.name.encode(errors="replace"))
-        passing = chunk.data, chunk.frames, decoded.payloads
-        if self._kind.needs_order:
-            return [partial(self._add, ChunkView._make([*map(np.copy, passing), decoded.packets, file]))]
-        self._add(ChunkView(*passing, decoded.packets, file))
-        return []
+        """Returns what is left to do in the order of the chunks. A chunk is copied only if it must wait."""
+        first, file = chunk.first_frame, zlib.crc32(chunk.account.file.name.encode(errors="replace"))
+        view = ChunkView(chunk.data, chunk.frames, decoded.payloads, decoded.packets, file)
+        if not self._kind.needs_order or not len(view.frames):
+            self._add(view)
+            return []
+        if self._taps > 1:  # only the caller knows their order
+            return [partial(self._add, view.kept())]
+        with self._order:
+            self._waiting[first] = view if first == self._next_frame else view.kept()
+            self._catch_up(self._next_frame)
+        return [partial(self._catch_up, first)]
 
     def claim(self, batch: FlowBatch) -> Array | FlowNotes:
         """The other notes on these flows are forgotten, and so are those on dropped copies."""
@@ -121,6 +131,12 @@ class Logbook:
         slots = np.concatenate([np.empty(0, np.int64), *(each.slots for each in found)])
         order = np.argsort(slots)
         return FlowNotes(np.searchsorted(ends, slots[order], side="right"), notes.take(order), text)
+
+    def _catch_up(self, first: int) -> None:
+        with self._order:
+            while view := self._waiting.pop(first, None):
+                self._add(view)
+                self._next_frame = first = first + len(view.frames)
 
     def _add(self, chunk: ChunkView) -> None:
         kind, lasting = self._kind, self._storage.lasting

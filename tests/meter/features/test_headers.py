@@ -113,4 +113,6 @@ def test_ttl_is_no_model_input_unless_a_recipe_keeps_it(tuesday, tmp_path):
         return set(load_model(tmp_path / name).detector.encoder.features)
 
     assert [name for name in inputs("plain", "seeds: 1\n") if "ttl" in name] == []
-    assert [name for name in inputs("kept", "keep: [fwd_ttl_min]\n") if "ttl" in name] == ["fwd_ttl_min"]
+    assert [name for name in inputs("kept", "seeds: 1\nkeep: [fwd_ttl_min]\n") if "ttl" in name] == [
+        "fwd_ttl_min"
+    ]

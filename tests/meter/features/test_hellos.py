@@ -1,6 +1,7 @@
 """ClientHellos in several segments and in QUIC, and JA4."""
 
 import csv
+import time
 from itertools import pairwise, permutations
 from random import Random
 
@@ -10,6 +11,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from fixtures import frames
 from fixtures.frames import ACK, SYN, Endpoint
+from flowlab.meter.decode.decoder import decode
 from flowlab.meter.features.sets import hellos
 from tests.exports.support import client_hello, vector
 from tests.meter.support import column, flows_of
@@ -90,7 +92,12 @@ def test_a_hole_or_a_contradiction_gives_nothing(lab):
     assert named(lab, [first, second, other, third], keep_duplicates=True) is None
 
 
-def test_interleaved_hellos_find_their_flows_across_chunks(lab, shrink_batches):
+def test_interleaved_hellos_find_their_flows_across_chunks_that_overtake(lab, shrink_batches, monkeypatch):
+    def delayed(chunk, **options):
+        time.sleep(Random(chunk.first_frame).choice([0, 0, 0.003]))
+        return decode(chunk, **options)
+
+    monkeypatch.setattr("flowlab.meter.decode.tap.decode", delayed)
     shrink_batches()
     each = [
         segments(client_hello(b"h%d" % n, key_share=bytes(900)), 500, client=Endpoint(A.ip, 1000 + n))

@@ -28,9 +28,9 @@ from flowlab.meter.features.sets.notes import (
 )
 
 
-def messages(buckets: int = 2**15) -> NoteKind:
+def messages() -> NoteKind:
     """The notes of one stream."""
-    take = partial(_take_notes, hellos.no_senders(buckets), np.zeros(256, np.uint8))
+    take = partial(_take_notes, hellos.no_senders(), np.zeros(256, np.uint8))
     return NoteKind(NOTE, take, TEXT_PER_BYTE, needs_payload=True, needs_order=True)
 
 
@@ -71,8 +71,8 @@ def measure(batch: FlowBatch, found: FlowNotes) -> Columns:
     def first(is_wanted: Array) -> Array:
         """Each flow's first such note."""
         picks, wanted = np.full(len(batch.flows), NOTHING), np.flatnonzero(is_wanted)
-        flows, places = np.unique(rows[wanted], return_index=True)
-        picks[flows] = wanted[places]
+        firsts = wanted[np.diff(rows[wanted], prepend=-1) > 0]
+        picks[rows[firsts]] = firsts
         return notes.take(picks)
 
     def names(chosen: Array, text: Array = found.text) -> pa.Array:
@@ -84,7 +84,7 @@ def measure(batch: FlowBatch, found: FlowNotes) -> Columns:
     def numbers(values: Array) -> pa.Array:
         return arrow.from_numpy(values.astype(np.int64))
 
-    question = first(np.isin(kinds, (DNS_QUERY, DNS_RESPONSE)) & (found.notes["name_size"] > 0))
+    question = first(((kinds == DNS_QUERY) | (kinds == DNS_RESPONSE)) & (found.notes["name_size"] > 0))
     request, chosen_version = first(kinds == HTTP_REQUEST), first(kinds == SERVER_HELLO)["number"]
     pieces = np.flatnonzero(kinds == HELLO_PIECE)
     hello, ja4 = hellos.read(len(batch.flows), FlowNotes(rows[pieces], notes.take(pieces), found.text))

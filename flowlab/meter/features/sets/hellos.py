@@ -55,7 +55,7 @@ class Senders(NamedTuple):
     secret: Array
 
 
-def no_senders(buckets: int) -> Senders:
+def no_senders(buckets: int = 2**15) -> Senders:
     """Their number is a power of two."""
     return Senders(np.zeros((buckets, _WAYS), _SENDER), np.frombuffer(shake_128().digest(80), np.int64))
 
@@ -63,7 +63,8 @@ def no_senders(buckets: int) -> Senders:
 def read(flows: int, pieces: FlowNotes) -> tuple[Notes, pa.Array]:
     """Each flow's first hello, as a note of its version, name and protocols; and its JA4."""
     _open_initials(pieces)
-    out = Notes(np.zeros(flows, NOTE), _text.take(TEXT_PER_BYTE * (LONGEST_NAME + 1) * flows))
+    room = TEXT_PER_BYTE * min((LONGEST_NAME + 1) * flows, len(pieces.text))
+    out = Notes(np.zeros(flows, NOTE), _text.take(room))
     traits, counts = _traits.take(len(pieces.text)), np.zeros(flows, np.int64)
     stream = _Stream(np.empty(LONGEST_HELLO, np.uint8), np.zeros(LONGEST_HELLO + 1, np.bool_))
     _read(pieces, np.searchsorted(pieces.rows, np.arange(flows + 1)), stream, out, traits, counts)
@@ -161,12 +162,10 @@ def _read(pieces: FlowNotes, bounds: Array, stream: _Stream, out: Notes, traits:
         own, note = pieces.notes[bounds[row] : bounds[row + 1]], out.notes[row]
         if len(own):
             is_quic = own[0].number_at > 0
-            size = (
-                _join_frames(own, pieces.text, stream)
-                if is_quic
-                else _join_segments(own, pieces.text, stream)
-            )
-            message = stream.data[:size]
+            if is_quic:
+                message = stream.data[: _join_frames(own, pieces.text, stream)]
+            else:
+                message = stream.data[: _join_segments(own, pieces.text, stream)]
             sizes[row] = tls.read_client_hello(
                 message, is_quic, note, out.text[filled:], traits[traits_filled:]
             )
