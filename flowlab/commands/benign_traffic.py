@@ -20,7 +20,7 @@ from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.labels import default_taxonomy
 from flowlab.learn.data.matrix import Matrix, cell_hashes, coded
 from flowlab.learn.data.meaning import Meaning
-from flowlab.learn.models.staging import stage_columns
+from flowlab.learn.models.model import stage_columns
 from flowlab.learn.models.trainer import traffic_groups
 from flowlab.schema.classes import BENIGN
 from flowlab.sources.captures import holds_captures

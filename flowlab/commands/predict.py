@@ -61,11 +61,12 @@ def predict(
         source = loaded.open(sources, options, more_sets=["community-id"] if as_events else [])
         check_spares_inputs(out, source.files)  # the files of a folder are known only now
         tables = _tables(loaded, source, KEPT_COLUMNS + (ALERT_COLUMNS if as_events else ()))
-        for_every_alert = 0 if as_events else explain
-        tasks = (partial(_score, loaded, *batch, for_every_alert) for batch in tables)
-        batches = (
-            Predicted(flows, _tallied(rows, families)) for flows, rows in in_order(tasks, job_count(None))
-        )
+
+        def score(counted: pa.Table, flows: pa.Table) -> Predicted:
+            return Predicted(flows, predictions(loaded, flows, counted, 0 if as_events else explain))
+
+        scored = in_order((partial(score, *batch) for batch in tables), job_count(None))
+        batches = (Predicted(flows, _tallied(rows, families)) for flows, rows in scored)
         if write:
             write((each.predictions for each in batches), draft)
         else:
@@ -74,10 +75,6 @@ def predict(
     del families[BENIGN]
     counts = PredictionCounts(flows=total, alerts=families.total(), families=dict(families.most_common()))
     return with_tables(counts)
-
-
-def _score(model: Model, counted: pa.Table, flows: pa.Table, explain: int) -> Predicted:
-    return Predicted(flows, predictions(model, flows, counted, explain))
 
 
 def _tables(model: Model, source: FlowSource, others: Collection[str]) -> Iterator[tuple[pa.Table, pa.Table]]:

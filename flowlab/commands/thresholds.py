@@ -159,5 +159,5 @@ def _at_worst(flows: Scored, stage: Stage | None) -> Scored:
     """Held-out flows keep no counts. So a sign with a tuned limit loses its attacks, and no false alarm."""
     if stage is None or (signs := flows.data.sign) is None:
         return flows
-    is_tuned = np.array([False, *(sign.name in stage.tuned for sign in SIGNS)])
+    is_tuned = np.array([False, *(sign.key in stage.tuned for sign in SIGNS)])
     return flows.having(flows.data.with_signs(stage, np.where(is_tuned[signs] & flows.is_attack, 0, signs)))

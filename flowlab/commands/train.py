@@ -9,7 +9,6 @@ from flowlab.base.options import takes_options
 from flowlab.base.output import whole_folder
 from flowlab.base.paths import StrPath
 from flowlab.commands.benign_traffic import given_sources, read_benign_traffic
-from flowlab.commands.opening import check_class_names
 from flowlab.commands.split import open_labelled
 from flowlab.commands.split import split as split_source
 from flowlab.context.stage import Stage
@@ -20,7 +19,7 @@ from flowlab.learn.models.classifier import MODELS
 from flowlab.learn.models.folder import METRICS, RECIPE, save_model, write_json
 from flowlab.learn.models.learners.scikit import Models, kinds_and_estimators
 from flowlab.learn.options import CostOptions, TrainingLabels
-from flowlab.learn.recipe import Recipe, plan_of
+from flowlab.learn.recipe import plan_of
 from flowlab.learn.scoring.assessment import assess
 from flowlab.learn.scoring.results import Metrics
 from flowlab.learn.study import Study, recipe_entry
@@ -58,9 +57,15 @@ def train(
     plan = plan_of(recipe, labelling, costing, models=kinds, seeds=seeds, split=split, smote=smote)
     prices = Costs(plan.fn_cost, plan.fp_cost, max_false_alarms=costing.max_false_alarms)
     own_traffic = given_sources(benign_traffic)
-    _check(plan, prices, bool(own_traffic))
+    if plan.search == "grid" and (own_traffic or prices.max_false_alarms is not None):
+        option = "--benign-traffic" if own_traffic else "--max-false-alarms"
+        raise FlowlabError(
+            "The paper's grid search tunes only by costs, on validation rows. "
+            f"Train without {option}, then give it to 'flowlab thresholds'."
+        )
+    if plan.smote:
+        require("imblearn", "zoo")
     source = open_labelled(sources, options, labelling, plan)
-    check_class_names(source, labelling)
     check_spares_inputs(out, [*source.paths, *(each for each in own_traffic if isinstance(each, Path))])
 
     with whole_folder(out, "model", force=force) as folder:
@@ -92,18 +97,3 @@ def train(
         write_json(folder / METRICS, metrics)
         write_report(folder, model_report(metrics))
     return with_tables(metrics, training_summary)
-
-
-def _check(plan: Recipe, costs: Costs, has_benign_traffic: bool) -> None:
-    if plan.search == "grid" and has_benign_traffic:
-        raise FlowlabError(
-            "The paper's grid search tunes only on validation rows. Train without --benign-traffic, "
-            "then give it to 'flowlab thresholds'."
-        )
-    if plan.search == "grid" and costs.max_false_alarms is not None:
-        raise FlowlabError(
-            "The paper's grid search knows no false-alarm budget. Train without --max-false-alarms, "
-            "then give it to 'flowlab thresholds'."
-        )
-    if plan.smote:
-        require("imblearn", "zoo")

@@ -61,7 +61,12 @@ def watch(
     pipe closes or `stop` is set, with the flows that are still open. With `only_status`, the others go
     to `out` alone, which is much quicker.
     """
-    _check_usage(source, interface, filter, explain, max_alerts, status_every)
+    if (source is None) == (interface is None):
+        raise FlowlabError("Name one thing to watch: - for stdin, a folder, or --interface NAME.")
+    if filter and not interface:
+        raise FlowlabError("--filter is for --interface. Give it to the program that captures instead.")
+    if explain < 0 or max_alerts < 0 or not status_every > 0:
+        raise FlowlabError("Give --explain and --max-alerts 0 or more, and --status-every more than 0.")
     watched = _watched(Path(model), explain) if model else None
     settings = _settings(metering, watched.settings if watched else None, has_rows=bool(keep or not model))
     storage = Storage(max(parse_size(resources.memory) - (_MODEL_BYTES if model else 0), 1), resources.jobs)
@@ -106,22 +111,6 @@ def _is_status(event: Event) -> bool:
 def _next_events(batches: Iterator[list[Event]], jobs: int) -> list[Event] | None:
     with at_most(jobs):  # and not around the yields, where the limit would reach the caller's own work
         return next(batches, None)
-
-
-def _check_usage(
-    source: StrPath | None,
-    interface: str | None,
-    filter: str | None,
-    explain: int,
-    shown: int,
-    seconds: float,
-) -> None:
-    if (source is None) == (interface is None):
-        raise FlowlabError("Name one thing to watch: - for stdin, a folder, or --interface NAME.")
-    if filter and not interface:
-        raise FlowlabError("--filter is for --interface. Give it to the program that captures instead.")
-    if explain < 0 or shown < 0 or not seconds > 0:
-        raise FlowlabError("Give --explain and --max-alerts 0 or more, and --status-every more than 0.")
 
 
 def _watched(model: Path, explain: int) -> "WatchedModel":

@@ -41,6 +41,12 @@ class Sign(NamedTuple):
     limit: int
     among: Callable[[Facts], Array]  # the flows that are part of it
     only_if: Callable[[Facts], Array] | None = None
+    part_of: str = ""  # a wider sign, to whose flows it only gives another name
+
+    @property
+    def key(self) -> str:
+        """Of its raised limits."""
+        return self.part_of or self.name
 
 
 def _failed(flow: Facts) -> Array:
@@ -72,7 +78,8 @@ def _is_tcp(flow: Facts) -> Array:
     return np.asarray(flow["service"] >> 16 == TCP)
 
 
-GOT_ERRORS = "ICMP errors to one host"  # a flood of them, or the answers to that host's own attack
+# Errors may be a flood, or the answers to that host's own attack.
+GOT_ERRORS = "ICMP errors or failed flows to one host"
 _SENT_ERRORS = "hosts were sent ICMP errors"
 _LIKE_SIZE = "connections of like size to one service"
 
@@ -80,7 +87,7 @@ _LIKE_SIZE = "connections of like size to one service"
 SIGNS = (
     Sign(
         "errors", None, "server_failed_clients", f"hosts sent {GOT_ERRORS}", "server", 20,
-        _is_error, _mostly_failed,
+        _is_error, _mostly_failed, part_of="fan-in",
     ),
     Sign(
         "fan-in", FLOOD_BY_MANY, "server_failed_clients", "hosts sent failed flows to one host", "server", 20,
@@ -94,16 +101,16 @@ SIGNS = (
         "backscatter", FLOOD_BY_MANY, "client_service_failed_servers", _SENT_ERRORS, "client", 30, _is_error,
     ),
     Sign(
-        "error torrent", None, "server_failed_packets", GOT_ERRORS, "server", 1000,
-        lambda flow: flow["rapid"] & _is_error(flow),
+        "error torrent", None, "server_failed_packets", f"packets of {GOT_ERRORS}", "server", 1000,
+        lambda flow: flow["rapid"] & _is_error(flow), part_of="torrent",
     ),
     Sign(
         "torrent", FLOOD, "server_failed_packets", "packets of failed flows to one host", "server", 1000,
         lambda flow: flow["rapid"],
     ),
     Sign(  # a flood on random ports, or a scan's few large probes, which then join its incident
-        "spray", None, "pair_failed_ports", "ports tried with large datagrams", "client", 8,
-        lambda flow: _probes(flow) & ~_is_tcp(flow) & (flow["size"] >= _LARGE),
+        "spray", None, "pair_failed_ports", "ports tried, here with large datagrams,", "client", 8,
+        lambda flow: _probes(flow) & ~_is_tcp(flow) & (flow["size"] >= _LARGE), part_of="ports",
     ),
     Sign("ports", SCAN, "pair_failed_ports", "ports tried", "client", 8, _probes),
     Sign(
@@ -157,12 +164,14 @@ class Stage:
             rows, facts = _notable(flows, HEADROOM)
             truth = codes[rows]
             for sign in SIGNS:
-                owners, limits = facts[sign.owner], HEADROOM * facts[sign.column]
                 holds = _holds(sign, facts, {})
+                classes[sign.name].update(np.unique(truth[holds & (truth > 0)]).tolist())
+                if sign.part_of:
+                    continue
+                owners, limits = facts[sign.owner], HEADROOM * facts[sign.column]
                 is_near = (truth == 0) & sign.among(facts) & (limits > sign.limit)
                 for owner, limit in zip(owners[is_near].tolist(), limits[is_near].tolist(), strict=True):
                     wanted[sign.name, owner] = max(limit, wanted.get((sign.name, owner), 0))
-                classes[sign.name].update(np.unique(truth[holds & (truth > 0)]).tolist())
                 for tally, chosen in ((attacks, truth > 0), (false_alarms, truth == 0)):
                     if sign.owner != "service":  # whose counts are of one pair
                         tally.update(zip(repeat(sign.name), owners[holds & chosen].tolist()))
@@ -194,7 +203,7 @@ class Stage:
         """For flows with their counts: the place in SIGNS, from 1, of each one's first sign, or 0."""
         signs, (rows, facts) = np.zeros(len(flows), np.uint8), _notable(flows, 1)
         holding = [
-            _holds(sign, facts, self.raised.get(sign.name, {}) | self.tuned.get(sign.name, {}))
+            _holds(sign, facts, self.raised.get(sign.key, {}) | self.tuned.get(sign.key, {}))
             for sign in SIGNS
         ]
         signs[rows] = np.select(holding, range(1, len(SIGNS) + 1))

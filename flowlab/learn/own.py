@@ -16,7 +16,6 @@ from flowlab.learn.data.classes import TIERS, Classes
 from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.parts import Parts, SplitPart
 from flowlab.learn.models.scores import Scores
-from flowlab.learn.models.staging import Staging
 from flowlab.learn.models.trainer import Trainer
 from flowlab.learn.recipe import load_recipe
 from flowlab.learn.scoring.assessment import Z_95, assess, describe_tuning
@@ -231,12 +230,11 @@ def _ours(parts: Parts, yours: Examples[Array], costs: Costs) -> Ours:
     """The model of the split's recipe if that is the default or a change of it, and else the default."""
     recipe = parts.recipe if parts.recipe.extends == "default" else load_recipe("default")
     log.info(f"Training flowlab's own model on the same {len(parts.sample):,} flows, to compare.")
-    staging = Staging.of(parts, with_counts(parts.intake.source), Stage()) if recipe.stage else None
     scorer = SplitScorer(parts)
+    if recipe.stage:
+        scorer.learn_stage(with_counts(parts.intake.source), Stage())
     trained = Trainer(*scorer.to_fit, recipe, parts.seed).train(recipe.models[0], costs, scorer.validation)
-    test = Examples.joined([trained.detector.scored(batch) for batch in parts.test.batches()])
-    if staging:
-        test = staging.added_to(test)
+    test = Examples.joined(list(scorer.batches(parts.test, trained.detector, has_stage=recipe.stage)))
     return {
         "test": assess(trained.rule, test, test.only(slice(0)), costs),
         "differences": differences(yours, test.having(trained.rule.outcomes(test.data) != QUIET), costs),

@@ -1,6 +1,6 @@
 """Every model of a recipe on every seed, their figures on held-out flows, and the one that is kept."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -11,17 +11,18 @@ from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
 from flowlab.base.progress import log
 from flowlab.context.stage import Stage
+from flowlab.context.window import has_counts
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.examples import Examples
+from flowlab.learn.data.intake import within
 from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.data.meaning import Meaning
 from flowlab.learn.data.parts import Parts, SplitPart
 from flowlab.learn.data.seen import NO_SKETCHES, Seen, Sketcher, Sketches
 from flowlab.learn.models.detector import Detector
 from flowlab.learn.models.learners.scikit import OwnModel
-from flowlab.learn.models.model import HeldOut, Model
-from flowlab.learn.models.scores import Scored, Scores, gathered
-from flowlab.learn.models.staging import Staging
+from flowlab.learn.models.model import HeldOut, Model, stage_columns
+from flowlab.learn.models.scores import Scored, gathered
 from flowlab.learn.models.trainer import Trained, Trainer
 from flowlab.learn.recipe import Recipe
 from flowlab.learn.scoring.assessment import (
@@ -51,16 +52,44 @@ from flowlab.sources.flow_source import FlowSource
 class SplitScorer:
     """Holds the flows to fit on, and scores every held-out flow of their split in batches."""
 
-    def __init__(self, parts: Parts, staging: Staging | None = None) -> None:
-        self.parts, self.staging, self.to_fit = parts, staging, parts.to_fit()
+    def __init__(self, parts: Parts) -> None:
+        self.parts, self.to_fit = parts, parts.to_fit()
         self.sketcher = Sketcher.fit(self.to_fit[0].data)
+        self.stage = Stage()
+        self._signs: Array | None = None  # by row of the source; None without addresses or times
         self._sketches: dict[SplitPart, Array] = {}
 
+    def learn_stage(self, counted: FlowSource, of_benign_traffic: Stage) -> None:
+        """Limits from the flows that may tune a model, and the others' signs. `counted` is their source."""
+        self.stage = of_benign_traffic
+        if not has_counts(counted.column_names):
+            return
+        parts, columns = self.parts, stage_columns(counted)
+        truth = np.full(counted.row_count(), -1, np.int16)
+        for part in (parts.train, parts.validation):
+            truth[part.rows] = part.truth
+        batches = counted.batches(columns, "Learning the usual counts")
+        learnt = Stage.learnt((each.table, truth[each.offset :][: len(each)]) for each in batches)
+        self.stage, self._signs = learnt.raised_like(of_benign_traffic), np.zeros(len(truth), np.uint8)
+        tested = np.union1d(parts.test.rows, parts.attempted.rows)
+        for batch in counted.batches(columns, "Looking across flows"):
+            places = within(tested, batch.offset, len(batch))
+            self._signs[batch.offset + places] = self.stage.signs(batch.table.take(places))
+
     def validation(self, detector: Detector) -> Scored:
-        return self._scored(self.parts.validation, detector)
+        batches = self.batches(self.parts.validation, detector)
+        return Examples.joined(list(batches)) if self._needs_every_row else gathered(batches)
 
     def scored(self, part: SplitPart, trained: Trained) -> Scored:
-        return self._scored(part, trained.detector, trained.rule.own_outcomes, trained.staging)
+        batches = self.batches(part, trained.detector, has_stage=trained.has_stage)
+        if self._needs_every_row:
+            return Examples.joined(list(batches))
+        return gathered(batches, trained.rule.own_outcomes)
+
+    @property
+    def _needs_every_row(self) -> bool:
+        """As the paper's tables do."""
+        return self.parts.recipe.search == "grid"
 
     def seen(self, *more_fitted: Examples[Matrix]) -> Seen:
         """Once the held-out parts are scored, this reads nothing."""
@@ -109,21 +138,7 @@ class SplitScorer:
             self._sketches[part] = noted.sorted()
         return self._sketches[part]
 
-    def _scored(
-        self,
-        part: SplitPart,
-        detector: Detector,
-        outcome: Callable[[Scores], Array] | None = None,
-        staging: Staging | None = None,
-    ) -> Scored:
-        batches = self._scored_batches(part, detector)
-        if staging:
-            batches = map(staging.added_to, batches)
-        if self.parts.recipe.search == "grid":  # the paper's tables need every row's own probabilities
-            return Examples.joined(list(batches))
-        return gathered(batches, outcome)
-
-    def _scored_batches(self, part: SplitPart, detector: Detector) -> Iterator[Scored]:
+    def batches(self, part: SplitPart, detector: Detector, *, has_stage: bool = False) -> Iterator[Scored]:
         """The first reading of a part also takes its sketches."""
         noted, is_new = Sketches(), part not in self._sketches
 
@@ -132,7 +147,10 @@ class SplitScorer:
 
         for flows, sketches in in_order((partial(score, batch) for batch in part.batches()), job_count(None)):
             noted.add(sketches)
-            yield flows
+            if has_stage and self._signs is not None:
+                yield flows.having(flows.data.with_signs(self.stage, self._signs[flows.rows]))
+            else:
+                yield flows
         self._sketches.setdefault(part, noted.sorted())
 
     def _tiers(self, trained: Trained, part: SplitPart, flows: Scored) -> dict[str, TierScores]:
@@ -224,7 +242,7 @@ class Study:
             label_map=self.recipe.label_map,
             attempted_apart=self.recipe.attempted == "apart",
             profiles=usual,
-            stage=trained.staging.stage if trained.staging else None,
+            stage=scorer.stage if trained.has_stage else None,
         )
         attempted = scorer.scored(self.parts.attempted, trained)
         return model, HeldOut(trained.validation, kept.test, attempted, scorer.seen(*traffic), trained.own)
@@ -262,14 +280,14 @@ class Study:
 
     def _run_seed(self, parts: Parts) -> Kept | None:
         recipe, seed = self.recipe, parts.seed
-        scorer = SplitScorer(parts, Staging.of(parts, self._counted, self.usual) if recipe.stage else None)
+        scorer = SplitScorer(parts)
+        if recipe.stage:
+            scorer.learn_stage(self._counted, self.usual)
         traffic = None if self.benign_traffic is None else scorer.apart(self.benign_traffic)
         trainer, models, best = Trainer(*scorer.to_fit, recipe, seed, traffic), self.models, None
         for place, kind in enumerate(models):
-            count = (
-                f"{recipe.seeds.index(seed) * len(models) + place + 1} of {len(recipe.seeds) * len(models)}"
-            )
-            log.info(f"Training {kind} on {len(scorer.to_fit[0]):,} flows, seed {seed} ({count}).")
+            step, steps = recipe.seeds.index(seed) * len(models) + place + 1, len(recipe.seeds) * len(models)
+            log.info(f"Training {kind} on {len(scorer.to_fit[0]):,} flows, seed {seed} ({step} of {steps}).")
             if place == len(recipe.models):
                 trainer = Trainer(*scorer.to_fit, recipe.plain, seed, traffic)
             if not (result := self._attempt(trainer, kind, scorer)):
@@ -284,8 +302,6 @@ class Study:
     def _attempt(self, trainer: Trainer, kind: str | OwnModel, scorer: SplitScorer) -> Kept | None:
         try:
             trained = trainer.train(kind, self.costs, scorer.validation)
-            if isinstance(kind, str):  # a user's estimator gets none of our additions
-                trained = trained._replace(staging=scorer.staging)
             test = scorer.scored(scorer.parts.test, trained)
             return Kept(scorer.run(str(kind), trained, test, self.costs), trained, test, scorer)
         except Exception as error:  # each library has its own; none may cost the other models' work

@@ -3,15 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from flowlab.base.report import (
-    Block,
-    Chart,
-    Report,
-    Section,
-    Table,
-    Tone,
-    percent,
-)
+from flowlab.base.report import Block, Chart, Report, Section, Table, Tone, percent
 from flowlab.learn.challenge.results import Across, Challenge, MeterFindings, Rates, TrialResult
 from flowlab.report.data_tables import columns_table, labels_table
 from flowlab.report.model_charts import bar_chart

@@ -1,18 +1,11 @@
 """What became of a source's columns, labels and flows, as tables and sentences."""
 
 from flowlab.base.report import Table
-from flowlab.learn.own import ScoreMetrics
-from flowlab.learn.scoring.results import Census, Metrics, RecipeEntry
+from flowlab.learn.scoring.results import Census, RecipeEntry
 from flowlab.schema.classes import BENIGN
 
 
-def data_warnings(metrics: Metrics | ScoreMetrics) -> list[str]:
-    """To be shown before any score."""
-    return metrics["data"]["unfair"]
-
-
-def data_tables(metrics: Metrics | ScoreMetrics) -> list[Table]:
-    data = metrics["data"]
+def data_tables(data: Census, recipe: RecipeEntry) -> list[Table]:
     sampled = data["sampled"]
     headings = ["Class", "Family", "Training", "Validation", "Test"]
     rows = [[name, *each.values()] for name, each in data["classes"].items()]
@@ -20,8 +13,11 @@ def data_tables(metrics: Metrics | ScoreMetrics) -> list[Table]:
         headings.append("Fitted on")
         for row, (name, each) in zip(rows, data["classes"].items(), strict=True):
             row.append(sampled.get(name, each["train"]))
-    note = _parts_text(data, metrics["recipe"])
-    return [Table("Split", headings, rows, note), labels_table(data), columns_table(data)]
+    return [
+        Table("Split", headings, rows, _parts_text(data, recipe)),
+        labels_table(data),
+        columns_table(data),
+    ]
 
 
 def labels_table(data: Census, title: str = "Merged and renamed labels") -> Table:

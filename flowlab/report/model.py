@@ -11,7 +11,7 @@ from flowlab.report import model_charts as charts
 from flowlab.report import model_tables as tables
 from flowlab.report import model_verdict as verdicts
 from flowlab.report.cost_tables import cost_tables
-from flowlab.report.data_tables import data_tables, data_warnings, renamed_labels
+from flowlab.report.data_tables import data_tables, renamed_labels
 
 _MEASURES = {
     "detection_rate": ("Detection rate, %", 100),
@@ -22,7 +22,7 @@ _MEASURES = {
 
 def training_summary(metrics: Metrics) -> Iterator[Block]:
     test = metrics["test"]
-    yield from data_warnings(metrics)
+    yield from metrics["data"]["unfair"]
     yield renamed_labels(metrics["data"])
     yield tables.classes_table(test)
     yield tables.failures_table(metrics)
@@ -51,7 +51,7 @@ def model_report(metrics: Metrics) -> Report:
     origin = "These are the test rows, which shaped neither the model nor its thresholds."
     if tuning.get("may_hold_test_rows"):
         origin = "These are the test rows."
-    warnings = data_warnings(metrics)
+    warnings = metrics["data"]["unfair"]
     notes = [*verdicts.tuning_notes(tuning), *verdicts.training_notes(test)]
     verdict = verdicts.verdict_of(test, [*warnings, origin, tables.objective(tuning), *notes])
     if warnings and verdict.tone == "good":
@@ -69,7 +69,7 @@ def model_report(metrics: Metrics) -> Report:
         *cost_tables(metrics),
         *charts.importance_charts(metrics["importance"]),
         tables.ablation_table(metrics),
-        *data_tables(metrics),
+        *data_tables(metrics["data"], metrics["recipe"]),
     ]
     sources = ", ".join(metrics["data"]["sources"])
     subtitle = f"{metrics['model']}, recipe {metrics['recipe']['extends']}, trained on {sources}"
@@ -108,7 +108,7 @@ def prediction_summary(counts: PredictionCounts) -> Iterator[Block]:
 
 def score_summary(result: ScoreResult) -> Iterator[Block]:
     metrics = result.metrics
-    yield from data_warnings(metrics)
+    yield from metrics["data"]["unfair"]
     yield _comparison(metrics)
     yield tables.detection_table(metrics["test"])
     yield tables.tiers_table(metrics["test"])
@@ -118,8 +118,13 @@ def score_summary(result: ScoreResult) -> Iterator[Block]:
 def score_report(metrics: ScoreMetrics) -> Report:
     test = metrics["test"]
     origin = "These are the test rows. The thresholds were tuned on the validation rows alone."
-    notes = [*data_warnings(metrics), *_cost_verdict(metrics), origin, tables.objective(metrics["tuning"])]
-    blocks = [_comparison(metrics), *_assessment(test), *_tuning(metrics), *data_tables(metrics)]
+    notes = [*metrics["data"]["unfair"], *_cost_verdict(metrics), origin, tables.objective(metrics["tuning"])]
+    blocks = [
+        _comparison(metrics),
+        *_assessment(test),
+        *_tuning(metrics),
+        *data_tables(metrics["data"], metrics["recipe"]),
+    ]
     subtitle = f"{metrics['model']} on {', '.join(metrics['data']['sources'])}"
     return Report(
         "Model report", subtitle, verdicts.verdict_of(test, notes), verdicts.key_figures(test), blocks

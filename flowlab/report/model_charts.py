@@ -7,11 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter, StrMethodFormatter
 
-from flowlab.base.report import (
-    Chart,
-    printable,
-    shown,
-)
+from flowlab.base.report import Chart, printable, shown
 from flowlab.learn.scoring.results import Assessment, CostCurve, Importance
 from flowlab.report.model_tables import amount, threshold_cell
 from flowlab.report.render.figures import INK, MUTED

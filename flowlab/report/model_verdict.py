@@ -2,13 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from flowlab.base.report import (
-    Percent,
-    Section,
-    Tone,
-    percent,
-    shown,
-)
+from flowlab.base.report import Percent, Section, Tone, percent, shown
 from flowlab.base.wording import counted
 from flowlab.learn.scoring.assessment import FEW_FLOWS
 from flowlab.learn.scoring.results import (

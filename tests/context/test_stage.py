@@ -96,6 +96,14 @@ def test_benign_traffic_raises_limits_only_for_its_own_hosts_and_services():
         assert names(stage, rows)[-1]
 
 
+def test_a_raised_limit_holds_whatever_the_size_of_the_datagrams():
+    small, large = (
+        [flow(ME, YOU, port, 1, **DATAGRAM | {"fwd_byte_count": size}) for port in range(20)]
+        for size in (50, 900)
+    )
+    assert set(names(learnt(small), large)) == {None}
+
+
 def test_a_victims_benign_flows_do_not_raise_its_limit():
     flood = [flow(host(n), YOU, 80, n / 999) for n in range(500)]
     stage = learnt(flood, [1] * 499 + [0])

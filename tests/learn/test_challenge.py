@@ -160,7 +160,7 @@ def test_a_corpus_is_compared_by_origin_also_where_one_has_no_attack(tmp_path, c
             corpus.reset_index(drop=True),
             tmp_path / "out",
             model=DecisionTreeClassifier(),
-            label_map={"flod": "x"},
+            label_map={"worm": "x"},
         )
     across = result["across"]
     assert "origin" not in result["findings"][0]["data"]["features"]
@@ -169,7 +169,7 @@ def test_a_corpus_is_compared_by_origin_also_where_one_has_no_attack(tmp_path, c
     } == {(train, test): test == "office" for train in "ab" for test in ("a", "b", "office")}
     assert "to train on: office" in across["note"]
     assert "to train on: office" in (tmp_path / "out/report.html").read_text()
-    assert "Did you mean 'flood'" in caplog.text
+    assert "No class is called 'worm'" in caplog.text
     steps = re.findall(r"Step (\d+) of (\d+): ", caplog.text)
     assert steps == [(str(step + 1), str(len(steps))) for step in range(len(steps))]
     assert "s left." in caplog.text

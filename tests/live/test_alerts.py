@@ -161,7 +161,7 @@ def test_traffic_unlike_the_training_traffic_is_drift(model, tmp_path, monkeypat
     assert of_type("drift", attacked)[0]["drift"]["features_moved"] > 10
 
 
-def test_the_guide_to_a_sensor(trained, model, tmp_path):
+def test_the_guide_to_a_sensor(trained, model, tmp_path, no_page):
     (tmp_path / "cicids2017").symlink_to(trained / "cicids2017")
     day = Day("2021-03-03")  # the model has seen none of its flows
     links = (link for scene in [*office(), *schedule.WEEK[WEDNESDAY.name][1]()] for link in day.play(scene))

@@ -34,7 +34,7 @@ def test_a_spoofed_flood_and_a_scan_are_one_incident_each():
 
 
 def test_the_errors_that_answer_a_scan_are_part_of_it_and_a_flood_of_errors_is_not():
-    errors = "20 hosts sent ICMP errors to one host in 60 s"
+    errors = "20 hosts sent ICMP errors or failed flows to one host in 60 s"
     rows = [
         ("Scan", "a", "b", 0, "16 hosts"),
         ("UNKNOWN", "c", "a", 1, errors),

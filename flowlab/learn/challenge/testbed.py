@@ -17,7 +17,7 @@ from flowlab.learn.data.intake import table_of
 from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.data.parts import Parts
 from flowlab.learn.data.splits import FlowIndex, Split
-from flowlab.learn.models.staging import stage_columns
+from flowlab.learn.models.model import stage_columns
 from flowlab.learn.scoring.assessment import share, stage_shares
 from flowlab.sources.counted import with_counts
 

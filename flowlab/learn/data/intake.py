@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from flowlab.base.errors import FlowlabError, did_you_mean
+from flowlab.base.errors import FlowlabError
 from flowlab.base.hashing import hashed
 from flowlab.base.parallel import in_order, job_count
-from flowlab.base.progress import log
 from flowlab.base.times import SECOND
 from flowlab.context import window
 from flowlab.context.contacts import can_count, contacts_of
@@ -24,10 +23,10 @@ from flowlab.learn.data.leaks import screened_places
 from flowlab.learn.data.matrix import Matrix, cell_hashes, start_times
 from flowlab.learn.data.splits import FlowIndex, Shares, Split, first_of_kind, numbers_of, split_rows
 from flowlab.learn.recipe import Recipe
-from flowlab.schema.classes import folded
 from flowlab.sources.counted import contact_columns, with_counts
 from flowlab.sources.flow_source import Batch, FlowSource
 from flowlab.tables.roles import Role
+from flowlab.truth.label_map import read_label_map
 
 _ENDPOINTS = ("src_ip", "src_port", "dst_ip", "dst_port")
 
@@ -37,7 +36,6 @@ class Intake:
     source: FlowSource
     classes: Classes
     spellings: list[dict[str, int]]  # for each class: the source's labels for it, with their numbers of flows
-    names: set[str]  # all that a user may call its labels, classes and families
     roles: dict[str, Role]  # of every column
     leaks: dict[str, str]  # the columns that only their values gave away, with the reasons
     index: FlowIndex
@@ -90,14 +88,12 @@ def take_in(source: FlowSource, recipe: Recipe) -> Intake:
     attempted = FlowIndex(
         rows=attempts, truth=labels.codes[attempts], connections=alone, twins=alone, services=alone
     )
-    listed = (default_taxonomy().canonical(label) or label for label in labels.written)
-    spellings, names = labels.spellings, {*labels.written, *listed, *classes.names, *classes.families}
+    spellings = labels.spellings
     del labels  # three bytes a flow, at the peak of memory
     return Intake(
         source=source,
         classes=classes,
         spellings=spellings,
-        names=names,
         roles=roles,
         leaks=leaks,
         index=FlowIndex(rows=rows, truth=truth, **_keys(source, rows, features, recipe)),
@@ -156,12 +152,11 @@ def _with_counts(source: FlowSource, recipe: Recipe) -> FlowSource:
 
 def check_names(recipe: Recipe, intakes: Collection[Intake]) -> None:
     """A mistyped name would leave its flows in the wrong class. One map may serve many sources, though."""
-    known = {name for intake in intakes for name in intake.names}
+    written = [label for intake in intakes for label in intake.source.labels]
+    known = [name for intake in intakes for name in (*intake.classes.attacks, *intake.classes.families)]
+    known += [*written, *filter(None, map(default_taxonomy().canonical, written))]
     are_written = not any(intake.source.has_captures for intake in intakes)  # a pack checks them itself
-    for name in (*(recipe.benign if are_written else ()), *recipe.label_map):
-        if folded(name) not in map(folded, known):
-            hint = did_you_mean(name, sorted(known))
-            log.warning(f"No flow is labelled {name!r}, so that name changes nothing. {hint}")
+    read_label_map(recipe.label_map, recipe.benign if are_written else ()).check_against(known)
 
 
 def table_of(source: FlowSource, rows: Array, columns: Collection[str] | None) -> pa.Table:

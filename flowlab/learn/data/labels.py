@@ -37,7 +37,6 @@ class _Statement(NamedTuple):
 class SourceLabels(NamedTuple):
     classes: Classes
     spellings: list[dict[str, int]]  # for each class: the source's labels for it, with their numbers of flows
-    written: list[str]  # every label of the source, also those that mean no label
     codes: Array  # each flow's class, or UNLABELLED
     is_apart: Array  # whether it is a labelled attempt, and those are kept apart
 
@@ -79,7 +78,7 @@ def read_labels(
             spellings[code][each.label] = spellings[code].get(each.label, 0) + counts[each]
     codes = np.array([code_of[each] for each in numbers], np.int16)[of_flow]
     is_apart = np.concatenate(attempted) & (codes != UNLABELLED) & attempted_apart
-    labels = SourceLabels(classes, spellings, [each.label for each in commonest], codes, is_apart)
+    labels = SourceLabels(classes, spellings, codes, is_apart)
     if not labels.is_used.any():
         wanted = "labelled and more than attempted" if is_apart.any() else "labelled"
         raise UntrainableError(

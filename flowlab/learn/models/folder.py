@@ -31,7 +31,7 @@ from flowlab.learn.data.seen import NO_SKETCHES, Seen, Sketcher
 from flowlab.learn.data.splits import PARTS
 from flowlab.learn.models.classifier import Classifier, ClassifierEntry
 from flowlab.learn.models.detector import Detector, Sieve
-from flowlab.learn.models.learners.arrays import load_arrays
+from flowlab.learn.models.learners.task import load_arrays
 from flowlab.learn.models.model import HeldOut, Model
 from flowlab.learn.models.novelty import Novelty
 from flowlab.learn.models.scores import Scored, Scores

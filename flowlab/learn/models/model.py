@@ -11,7 +11,7 @@ from flowlab.base.arrow import from_codes
 from flowlab.base.errors import FlowlabError
 from flowlab.base.progress import log
 from flowlab.context.stage import SIGNS, Stage, evidence
-from flowlab.context.window import has_counts
+from flowlab.context.window import NAMES, has_counts
 from flowlab.kernels.compiled import Array
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import NO_RULES, ClassOptions, RuleOptions
@@ -25,13 +25,12 @@ from flowlab.learn.data.meaning import Meaning
 from flowlab.learn.data.seen import Seen
 from flowlab.learn.models.detector import BATCH_ROWS, Detector
 from flowlab.learn.models.scores import Scored, Scores
-from flowlab.learn.models.staging import stage_columns
 from flowlab.learn.scoring.drift import Profile
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.learn.thresholds.policy import CLASS, FAMILY, QUIET, UNNAMED, AlertRule, Policy, named
 from flowlab.schema.classes import UNKNOWN_FAMILY, LabelMap
 from flowlab.schema.columns import IDENTIFIERS
-from flowlab.sources.counted import with_counts
+from flowlab.sources.counted import contact_columns, with_counts
 from flowlab.sources.flow_source import Batch, FlowSource, Sources, open_flows
 from flowlab.tables.options import ReadOptions
 from flowlab.truth.choose import choose_pack
@@ -91,15 +90,20 @@ class Model:
                 log.warning(f"The stage is off, as {source.name} lacks addresses or readable times.")
         return _in_pieces(self.meaning.batches(source, self.detector.encoder, others))
 
-    def signs(self, counted: pa.Table) -> Array | None:
-        return self.stage.signs(counted) if self.stage and has_counts(counted.column_names) else None
-
-    def with_signs(self, scores: Scores, signs: Array | None) -> Scores:
-        return scores.with_signs(self.stage, signs) if self.stage and signs is not None else scores
+    def scores(self, matrix: Matrix, counted: pa.Table, least_suspicion: float = 0.0) -> Scores:
+        """`counted` has the same flows as they were read, for the stage."""
+        scores = self.detector.score(matrix, self.policy.floor, least_suspicion)
+        if self.stage and has_counts(counted.column_names):
+            return scores.with_signs(self.stage, self.stage.signs(counted))
+        return scores
 
     @property
     def rule(self) -> AlertRule:
         return AlertRule(self.policy, self.min_confidence, self.detector.rare_classes)
+
+
+def stage_columns(counted: FlowSource) -> list[str]:
+    return [*contact_columns(counted), *NAMES]
 
 
 def _in_pieces(batches: Iterator[tuple[Batch, pa.Table]]) -> Iterator[tuple[Batch, pa.Table]]:
@@ -151,19 +155,15 @@ def labelled_batches(model: Model, source: FlowSource, *, attempted_apart: bool)
 
 
 def predictions(model: Model, flows: pa.Table, counted: pa.Table, explain: int = 0) -> pa.Table:
-    """One row for each flow. Family and class follow one route, so they agree. Threads may share a model.
-
-    `counted` has the same flows as they were read, for the stage.
-    """
+    """One row for each flow. Family and class follow one route, so they agree. Threads may share a model."""
     matrix = Matrix.of(flows, model.detector.encoder.features)
-    scores = model.detector.score(matrix, model.policy.floor, model.policy.suspicion or 0)
-    scores = model.with_signs(scores, signs := model.signs(counted))
+    scores = model.scores(matrix, counted, model.policy.suspicion or 0)
     outcomes, families = model.rule.outcomes(scores), model.classes.tier("family")
     alerts, family = outcomes != QUIET, named(outcomes, families.of_class[scores.route], FAMILY)
     by_sign = [UNKNOWN_FAMILY, *(sign.family or UNKNOWN_FAMILY for sign in SIGNS)]
     names = list(dict.fromkeys([*families.names, *by_sign]))
     codes = np.array([*map(names.index, by_sign)])
-    family = np.where(family == UNNAMED, codes[0 if signs is None else signs], family)
+    family = np.where(family == UNNAMED, codes[0 if scores.sign is None else scores.sign], family)
     columns: dict[str, Any] = {name: flows[name] for name in KEPT_COLUMNS if name in flows.column_names}
     columns |= {
         "alert": alerts,
@@ -174,8 +174,8 @@ def predictions(model: Model, flows: pa.Table, counted: pa.Table, explain: int =
     }
     if scores.suspicion is not None:
         columns["suspicion"] = pa.array(scores.suspicion, mask=~alerts)
-    if signs is not None:
-        columns["evidence"] = evidence(counted, signs)
+    if scores.sign is not None:
+        columns["evidence"] = evidence(counted, scores.sign)
     if explain:
         columns |= top_features(model, flows, alerts, explain)
     return pa.table(columns)

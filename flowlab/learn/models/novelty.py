@@ -13,9 +13,8 @@ import numpy as np
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.examples import Examples, folds, sample, some
-from flowlab.learn.models.learners.arrays import load_arrays, save_arrays
 from flowlab.learn.models.learners.forests import Forest
-from flowlab.learn.models.learners.task import threads_for
+from flowlab.learn.models.learners.task import load_arrays, save_arrays, threads_for
 from flowlab.learn.models.rarity import Rarity
 from flowlab.learn.models.scores import Scores, log_odds
 

@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from flowlab.kernels.compiled import Array, kernel
-from flowlab.learn.models.learners.arrays import load_arrays, save_arrays
 from flowlab.learn.models.learners.forests import LEAF, Forest, next_node
+from flowlab.learn.models.learners.task import load_arrays, save_arrays
 
 _MOST_SINGLES = 0.1  # a feature repeats if fewer benign flows than this have a value to themselves
 _CACHE_ROWS = 64

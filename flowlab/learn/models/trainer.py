@@ -20,7 +20,6 @@ from flowlab.learn.models.detector import Detector, Sieve
 from flowlab.learn.models.learners.scikit import OwnModel
 from flowlab.learn.models.novelty import Novelty
 from flowlab.learn.models.scores import Scored
-from flowlab.learn.models.staging import Staging
 from flowlab.learn.recipe import SAME, Recipe
 from flowlab.learn.thresholds.costs import Costs
 from flowlab.learn.thresholds.paper import tune_on_grid
@@ -41,7 +40,7 @@ class Trained(NamedTuple):
     own: Scored | None  # the benign traffic, as scored by detectors that were not fitted on it
     tuning: Tuning
     rule: AlertRule
-    staging: Staging | None = None
+    has_stage: bool
 
     @property
     def seconds(self) -> float:
@@ -92,7 +91,7 @@ class Trainer:
         )
         tuning = tune_on_grid(flows, costs) if recipe.search == "grid" else tune_on(flows, own, costs)
         rule = AlertRule(tuning.policy, recipe.min_confidence, detector.rare_classes)
-        return Trained(detector, tiers, flows, own, tuning, rule)
+        return Trained(detector, tiers, flows, own, tuning, rule, recipe.stage)
 
     def _question(self, tier: str) -> Question:
         """A staged gate has no class weights, to stay a probability. Its namer sees only attacks."""

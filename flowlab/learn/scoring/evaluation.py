@@ -9,8 +9,6 @@ import numpy as np
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.parallel import in_order, job_count
-from flowlab.learn.data.examples import Examples
-from flowlab.learn.data.matrix import Matrix
 from flowlab.learn.data.seen import Seen
 from flowlab.learn.models.model import LabelledBatch, Model, labelled_batches
 from flowlab.learn.models.scores import Gathering, Scored
@@ -35,7 +33,12 @@ def evaluated(
         scored = []
         for model, batch in zip(models, batches, strict=True):
             fresh = batch.flows.only(~np.isin(batch.flows.rows, known))
-            scored.append([_scored(model, each, batch) for each in (fresh, batch.attempts)])
+            scored.append(
+                [
+                    each.having(model.scores(each.data, batch.counted(each)))
+                    for each in (fresh, batch.attempts)
+                ]
+            )
         return batches[0], scored
 
     gatherings = [
@@ -71,11 +74,6 @@ def evaluated(
         "drift": {name: each.indices() for name, each in drifts.items() if each.flows},
         "against": comparison(names[1], older[0], test, tolerance) if older else None,
     }
-
-
-def _scored(model: Model, flows: Examples[Matrix], batch: LabelledBatch) -> Scored:
-    scores = model.detector.score(flows.data, model.policy.floor)
-    return flows.having(model.with_signs(scores, model.signs(batch.counted(flows))))
 
 
 def comparison(old_model: str, old: Assessment, new: Assessment, tolerance: float) -> Against:

@@ -4,6 +4,7 @@ import pytest
 
 import flowlab
 from flowlab import ReadOptions
+from flowlab.base.parallel import at_most
 from tests.learn.traffic import quick_recipe, traffic
 from tests.support import REAL_DATA, ROOT, needs_real_data
 
@@ -57,7 +58,8 @@ def test_what_the_makers_added_goes_and_every_feature_stays(name, added, count):
 @needs_real_data
 @pytest.mark.parametrize(("columns", "seeds"), [({}, [42, 0]), ({"label": "detailed-label"}, [7])])
 def test_iot23s_flood_leaves_room_for_its_other_flows(columns, seeds, tmp_path, no_page):
-    metrics = flowlab.train(IOT23, tmp_path / "model", seeds=seeds, options=ReadOptions(columns=columns))
+    with at_most(1):  # on a busy machine, XGBoost's threads wait for each other six times as long
+        metrics = flowlab.train(IOT23, tmp_path / "model", seeds=seeds, options=ReadOptions(columns=columns))
     assert "proto" in metrics["data"]["features"]
     assert any("14,252" in warning for warning in metrics["data"]["unfair"])
     assert min(1 - run["test"]["detection"]["false_alarm_rate"] for run in metrics["runs"]) > 0.95

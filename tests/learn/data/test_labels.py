@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 import flowlab
+from flowlab import FlowlabError
 from flowlab.learn.data.classes import ONLY_BENIGN, UNLABELLED, Classes
 from flowlab.learn.data.labels import read_labels
 from tests.learn.traffic import quick_recipe, traffic
@@ -64,7 +65,7 @@ def test_a_doubtful_label_is_asked_about_and_the_advice_works_on_marked_flows_to
 
 
 def test_a_label_map_merges_classes_and_the_model_reads_later_flows_by_it(tmp_path, no_page, caplog):
-    renames = {"dos hulk": "Flood", "DoS GoldenEye": "Flood", "Bot": "unknown", "PortScna": "Scan"}
+    renames = {"dos hulk": "Flood", "DoS GoldenEye": "Flood", "Bot": "unknown", "Worm": "Bug"}
     frame = traffic().assign(family=lambda frame: frame["label"].str.split().str[0])
     data = flowlab.train(frame, tmp_path / "model", recipe=quick_recipe(tmp_path), label_map=renames)["data"]
     assert {name: each["family"] for name, each in data["classes"].items()} == {
@@ -73,7 +74,9 @@ def test_a_label_map_merges_classes_and_the_model_reads_later_flows_by_it(tmp_pa
         "PortScan": "PortScan",
     }
     assert data["left_out"]["unlabelled"] == 40
-    assert "Did you mean 'PortScan'" in caplog.text
+    assert caplog.text.count("No class is called 'Worm'") == 1
+    with pytest.raises(FlowlabError, match="Did you mean 'PortScan'"):
+        flowlab.split(frame, label_map={"PortScna": "Scan"})
     later = traffic(1).replace({"BENIGN": "Idle", "DoS Hulk": "Storm"})
     metrics = flowlab.evaluate(
         tmp_path / "model", later, tmp_path / "out", benign="Idle", label_map={"Storm": "DoS Hulk"}

@@ -8,8 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from flowlab.kernels.compiled import Array, inlined, kernel
-from flowlab.learn.models.learners.arrays import load_arrays, save_arrays
-from flowlab.learn.models.learners.task import Task
+from flowlab.learn.models.learners.task import Task, load_arrays, save_arrays
 
 LEAF = -1
 _CACHE_ROWS = 256
@@ -58,7 +57,7 @@ class Forest:
     @classmethod
     def load(cls, path: Path) -> Self:
         forest = cls(**load_arrays(path))
-        forest._check()
+        forest.check()
         return forest
 
     def save(self, path: Path) -> None:
@@ -86,7 +85,7 @@ class Forest:
     def importance(self) -> Array:
         return self.shares
 
-    def _check(self) -> None:
+    def check(self) -> None:
         """The kernel checks no bounds. Children come after their parent, so every walk ends."""
         nodes = len(self.children)
         shapes = [each.shape for each in (self.children, self.features, self.thresholds)]

@@ -17,7 +17,7 @@ from flowlab.base.errors import FlowlabError
 from flowlab.kernels.compiled import Array
 from flowlab.learn.data.examples import some
 from flowlab.learn.models.learners.boosters import LightGBM, XGBoost
-from flowlab.learn.models.learners.forests import LEAF, Forest
+from flowlab.learn.models.learners.forests import Forest
 from flowlab.learn.models.learners.task import Learner, Task
 
 ESTIMATOR = "estimator"  # the kind of a user's own, in model.json
@@ -232,11 +232,6 @@ def _estimator(task: Task) -> Any:
 def _check_tree(estimator: Any) -> None:
     if type(estimator).__name__ != "DecisionTreeClassifier":
         raise ValueError(f"it holds a {type(estimator).__name__}")
-    tree, inputs = estimator.tree_, estimator.n_features_in_
-    if not 0 < tree.node_count <= tree.capacity:
+    if not 0 < estimator.tree_.node_count <= estimator.tree_.capacity:
         raise ValueError("a tree miscounts its nodes")
-    splits = np.flatnonzero(tree.children_left != LEAF)
-    children = np.stack([tree.children_left[splits], tree.children_right[splits]])
-    features = tree.feature[splits]
-    if ((children <= splits) | (children >= tree.node_count) | (features < 0) | (features >= inputs)).any():
-        raise ValueError("a tree points outside itself")
+    Forest.of_trees([estimator.tree_], np.zeros(estimator.n_features_in_)).check()

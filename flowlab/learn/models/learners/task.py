@@ -1,8 +1,11 @@
-"""What a learner is given, and what it must offer."""
+"""What a learner is given, what it must offer, and files of arrays that are never pickles."""
 
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
 
 from flowlab.base.parallel import job_count
 from flowlab.base.progress import Advance
@@ -57,3 +60,16 @@ class Learner(Protocol):
 
     def importance(self) -> Array | None:
         """The library's own measure for each input, if it has one."""
+
+
+def save_arrays(path: Path, arrays: dict[str, Array]) -> None:
+    """As `np.savez_compressed` does, at a level that takes a fifth of the time."""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def load_arrays(path: Path) -> dict[str, Any]:
+    with np.load(path, allow_pickle=False) as stored:
+        return dict(stored)

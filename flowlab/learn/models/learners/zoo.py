@@ -10,8 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from flowlab.kernels.compiled import Array
-from flowlab.learn.models.learners.arrays import load_arrays, save_arrays
-from flowlab.learn.models.learners.task import Task
+from flowlab.learn.models.learners.task import Task, load_arrays, save_arrays
 
 SMOTE_ROWS = 5000
 _NEIGHBOURS = 5
