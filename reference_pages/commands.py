@@ -17,7 +17,8 @@ INTRODUCTION = """\
 <!-- Generated from the code by: make docs -->
 
 `flowlab COMMAND --help` prints what this page says of a command, and `flowlab --version` prints the version.
-Each command is also a Python function of the same name, with its options as keywords:
+Each command is also a Python function of the same name, with its options as keywords (`--as` is `format=`).
+For `--fail-on` and `--strict`, test its result.
 
 ```python
 import flowlab

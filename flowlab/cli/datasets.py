@@ -156,6 +156,6 @@ def verify(call: Call) -> None:
     from flowlab.report.build import verify_summary
 
     verdict = call()
-    show(*verify_summary(verdict))
+    show(*verify_summary(verdict["problems"]))
     if not verdict["ok"]:
         fail_check()

@@ -3,10 +3,10 @@
 from typing import TypedDict
 
 from flowlab.base.paths import Paths, StrPath, path_list
+from flowlab.base.report import Table
 from flowlab.dataset import checks
 from flowlab.dataset.inputs import CaptureFinder, inputs_of
 from flowlab.dataset.stored import open_dataset
-from flowlab.report.build import verify_summary
 from flowlab.report.notebook import with_tables
 
 
@@ -25,4 +25,9 @@ def verify(dataset: StrPath, *, pcap_dir: Paths | None = None) -> Verdict:
         problems["counts"] = list(checks.check_counts(manifest, contents))
     if captures:
         problems["captures"] = checks.check_inputs(*captures)
-    return with_tables(Verdict(ok=not any(problems.values()), problems=problems), verify_summary)
+    return with_tables(Verdict(ok=not any(problems.values()), problems=problems), _tables)
+
+
+def _tables(verdict: Verdict) -> list[Table]:
+    rows = [(check, each) for check, found in verdict["problems"].items() for each in found or ["ok"]]
+    return [Table("", ("Check", "Result"), rows)]

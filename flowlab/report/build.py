@@ -1,8 +1,7 @@
 """What `build`, `combine` and `verify` print."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from flowlab.base.report import Block, Section, Table, printable
 from flowlab.building.flaws import describe_gap
@@ -36,8 +35,7 @@ def corpus_summary(manifest: Manifest) -> Iterator[Block]:
     yield Table("", ("Label", "Flows"), [*classes, *unlabelled])
 
 
-def verify_summary(verdict: Mapping[str, Any]) -> Iterator[Block]:
-    problems = verdict["problems"]
+def verify_summary(problems: dict[str, list[str]]) -> Iterator[Block]:
     for check in dict.fromkeys([*problems, *_WHY_UNCHECKED]):
         if check not in problems:
             yield f"{check.title()}: not checked, {_WHY_UNCHECKED[check]}"
