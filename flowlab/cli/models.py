@@ -11,7 +11,7 @@ from flowlab.base.wording import counted
 from flowlab.cli.console import fail_check, show
 from flowlab.cli.options import FORCE, Argument, Call, command, option, out
 from flowlab.cli.signals import stop_on_signals
-from flowlab.labels.options import ClassOptions, RuleOptions
+from flowlab.labels.options import RuleOptions
 from flowlab.learn.options import CostOptions, EvenCostOptions, TrainingLabels
 from flowlab.meter.options import LiveFlowOptions
 from flowlab.tables.options import ReadOptions
@@ -75,10 +75,10 @@ def train(call: Call, out: Path) -> None:
 
 @command(
     _MODEL,
-    Argument("sources", "[SOURCE]...", "Your own labelled flows, to tune on from now on."),
+    Argument("sources", "[SOURCE]...", "Your own labelled flows or captures, to tune on from now on."),
     _BENIGN_TRAFFIC,
     option("--validation-rows", "Go back to tuning on the model's validation rows."),
-    ClassOptions,
+    TrainingLabels,
     CostOptions,
     option("--dry-run", "Show the result, and change nothing."),
     ReadOptions,

@@ -19,15 +19,16 @@ from flowlab.diffing.match import match
 from flowlab.diffing.sides import Sides, check_matchable, load_shard, store_sides
 from flowlab.diffing.summary import Diff, summarise
 from flowlab.labels.language.load import DEFAULT_PACK, shipped_packs
-from flowlab.labels.options import AUTO, RuleOptions, Rules
+from flowlab.labels.options import AUTO, RuleOptions
 from flowlab.report.diff import diff_report, diff_summary
 from flowlab.report.notebook import with_tables
 from flowlab.report.render.files import report_folder, write_data, write_report
 from flowlab.schema.classes import Taxonomy
 from flowlab.sources.flow_source import FlowSource, Sources
 from flowlab.tables.options import ReadOptions
+from flowlab.truth.choose import pack_for
 from flowlab.truth.label_map import read_label_map
-from flowlab.truth.packs import NONE, load_pack, stored_pack
+from flowlab.truth.packs import load_pack, stored_pack
 
 _MEMORY = 800 * 10**6
 
@@ -54,7 +55,7 @@ def diff(
     new_flows = open_source(new, _for_side(options, "new:", new, old), for_captures)
     with_captures = new_flows if new_flows.has_captures else old_flows
     check_needs_captures(with_captures, replace(for_captures, rules=AUTO, benign=()))
-    taxonomies = _taxonomies(for_captures.rules, with_captures)
+    taxonomies = _taxonomies(for_captures, with_captures, options)
     for source in (old_flows, new_flows):
         check_matchable(source)
     with (
@@ -90,13 +91,13 @@ def _compare(sides: Sides, classes: DiffClasses, scratch: Path) -> tuple[DiffTal
     return tally, lines
 
 
-def _taxonomies(rules: Rules, source: FlowSource) -> list[Taxonomy]:
-    if rules == AUTO:
+def _taxonomies(labelling: RuleOptions, source: FlowSource, options: ReadOptions) -> list[Taxonomy]:
+    if labelling.rules == AUTO:
         return _shipped_taxonomies()
-    if source.has_captures and source.manifest:  # it holds the pack that any form of truth became
+    if source.has_captures and source.manifest:  # it holds the pack that they were labelled with
         pack = stored_pack(source.datasets[0].folder, source.manifest)
     else:
-        pack = load_pack(rules) if isinstance(rules, str | os.PathLike) and rules != NONE else None
+        pack = pack_for(source, RuleOptions(labelling.rules), ReadOptions(timezone=options.timezone)).pack
     return [pack.taxonomy if pack else Taxonomy()]
 
 

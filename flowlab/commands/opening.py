@@ -5,13 +5,11 @@ from functools import partial
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.options import Resources
-from flowlab.base.progress import log
-from flowlab.base.wording import counted, first_few
 from flowlab.labels.language.load import DEFAULT_PACK
 from flowlab.labels.language.pack import Pack
 from flowlab.labels.options import AUTO, ClassOptions, RuleOptions
 from flowlab.meter.options import FlowOptions
-from flowlab.sources.captures import MeasuredCaptures, Metering
+from flowlab.sources.captures import Metering
 from flowlab.sources.flow_source import FlowSource, Sources, open_flows
 from flowlab.tables.options import ReadOptions
 from flowlab.truth.choose import choose_pack, for_the_flows, pack_for
@@ -36,11 +34,9 @@ def open_source(
     choose = partial(choose_pack, labelling, options)
     for_captures = Metering(metering, choose, labelling.attempted, resources)
     reading = for_the_flows(options, labelling)
-    source = open_flows(
+    return open_flows(
         sources, reading, for_captures, benign=benign, only_copies=only_copies, in_memory=in_memory
     )
-    _warn_of_losses(source)
-    return source
 
 
 def open_with_pack(
@@ -54,7 +50,6 @@ def open_with_pack(
     attempted = "keep" if to_label else labelling.attempted  # the labelling that follows drops and counts
     for_captures = Metering(choose=choose, attempted=attempted)
     source = open_flows(sources, for_the_flows(options, labelling), for_captures)
-    _warn_of_losses(source)
     is_named = labelling.rules not in (None, AUTO)
     if source.has_captures and source.manifest and source.manifest["rules"]:
         origin = "named" if is_named and not source.manifest["labels"] else "stored"
@@ -69,21 +64,6 @@ def check_class_names(source: FlowSource, classes: ClassOptions) -> None:
     if names := read_label_map(classes.label_map, () if source.has_captures else classes.benign):
         published = load_pack(DEFAULT_PACK).taxonomy  # a model also knows its spellings of a class
         names.check_against([*source.labels, *filter(None, map(published.canonical, source.labels))])
-
-
-def _warn_of_losses(source: FlowSource) -> None:
-    """The manifest that accounts for the captures is temporary, so nobody would see what is missing."""
-    for each in source.members:
-        if isinstance(each, MeasuredCaptures):
-            from flowlab.building.flaws import describe_gap  # slow to load, and tables do not need it
-
-            for gap in each.manifest["missing_slices"]:
-                log.warning(f"{describe_gap(gap)}.")
-            if files := [f"{file['name']} ({file['reason']})" for file in each.manifest["passed_over"]]:
-                log.warning(f"Passed over {first_few(files, 3)}.")
-            for reason, count in each.manifest["packets"]["skipped"].items():
-                if reason not in ("not_ip", "duplicate"):
-                    log.warning(f"{each.name}: skipped {counted(count, 'packet')} ({reason}).")
 
 
 def check_needs_captures(source: FlowSource, *groups: FlowOptions | ClassOptions) -> None:

@@ -14,10 +14,11 @@ from flowlab.base.output import amended_folder
 from flowlab.base.paths import StrPath
 from flowlab.base.progress import log
 from flowlab.commands.benign_traffic import given_sources, read_benign_traffic
+from flowlab.commands.opening import check_needs_captures
 from flowlab.context.stage import SIGNS, Stage
 from flowlab.context.window import has_counts
 from flowlab.kernels.compiled import Array
-from flowlab.labels.options import ClassOptions
+from flowlab.labels.options import RuleOptions
 from flowlab.learn.data.classes import Classes
 from flowlab.learn.data.examples import Examples
 from flowlab.learn.data.matrix import Matrix
@@ -26,7 +27,7 @@ from flowlab.learn.extras import require_train
 from flowlab.learn.models import folder as stored
 from flowlab.learn.models.model import HeldOut, Model, labelled_batches
 from flowlab.learn.models.scores import Gathering, Scored
-from flowlab.learn.options import CostOptions
+from flowlab.learn.options import CostOptions, TrainingLabels
 from flowlab.learn.scoring.assessment import assess, describe_tuning, losses
 from flowlab.learn.scoring.results import Metrics
 from flowlab.learn.thresholds.costs import Costs, read_class_costs
@@ -46,7 +47,7 @@ def thresholds(
     *,
     benign_traffic: Sources = (),
     validation_rows: bool = False,
-    classes: ClassOptions,
+    labelling: TrainingLabels,
     costing: CostOptions,
     dry_run: bool = False,
     options: ReadOptions,
@@ -61,13 +62,13 @@ def thresholds(
     folder, labelled, benign = Path(model), given_sources(sources), given_sources(benign_traffic)
     if validation_rows and (labelled or benign):
         raise FlowlabError("--validation-rows tunes on no flows of yours. Give either it or the flows.")
-    current = stored.load_model(folder).reading(classes)
+    current = stored.load_model(folder).reading(labelling)
     held_out, metrics = stored.load_held_out(folder, current.classes), stored.load_metrics(folder)
     seen, usual = 0, Stage()
     if labelled or benign or validation_rows:
         held_out = held_out._replace(own=None, seen=held_out.seen._replace(own=NO_SKETCHES))
         if not validation_rows:
-            held_out, seen, usual = _with_own_flows(current, held_out, labelled, benign, options)
+            held_out, seen, usual = _with_own_flows(current, held_out, labelled, benign, labelling, options)
         current = replace(current, stage=current.stage and current.stage.tuned_like(usual))
     elif held_out.own is None and metrics["tuning"]["tuned_on"] != VALIDATION_ROWS:
         raise FlowlabError(
@@ -113,6 +114,7 @@ def _with_own_flows(
     held_out: HeldOut,
     labelled: list[Path | Frame],
     benign: list[Path | Frame],
+    labelling: RuleOptions,
     options: ReadOptions,
 ) -> tuple[HeldOut, int, Stage]:
     """Also returns how many were left out, and the limits that they need. Validation rows may stay."""
@@ -143,7 +145,9 @@ def _with_own_flows(
         names.append(traffic.name)
         take(replace(traffic, groups=traffic.data.fingerprints().view(np.int64)))
     if labelled:
-        source = model.open(labelled, options)
+        for_captures = replace(labelling, label_map=None)  # the model renames what it reads
+        source = model.open(labelled, options, for_captures)
+        check_needs_captures(source, replace(for_captures, benign=()))
         names += [path.name for path in source.paths] or source.files
         usual = usual.raised_like(Stage.learnt(take_all(source)))
     own = replace(gathering.flows(), name=", ".join(names))

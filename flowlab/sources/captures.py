@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from flowlab.base.errors import FlowlabError
 from flowlab.base.options import Resources
+from flowlab.base.progress import log
+from flowlab.base.wording import counted, first_few
 from flowlab.dataset.stored import dataset_at
 from flowlab.meter.capture.files import STDIN, find_captures
 from flowlab.meter.capture.formats import is_capture
@@ -49,6 +51,19 @@ class MeasuredCaptures(Dataset):
         super().__init__(folder, manifest, scratch)
         self.path = paths[0]
         self.name = as_text(paths[0]) + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")
+        self._warn_of_losses()
+
+    def _warn_of_losses(self) -> None:
+        """The manifest is temporary, so nobody would see there what is missing."""
+        from flowlab.building.flaws import describe_gap
+
+        for gap in self.manifest["missing_slices"]:
+            log.warning(f"{describe_gap(gap)}.")
+        if files := [f"{file['name']} ({file['reason']})" for file in self.manifest["passed_over"]]:
+            log.warning(f"Passed over {first_few(files, 3)}.")
+        for reason, count in self.manifest["packets"]["skipped"].items():
+            if reason not in ("not_ip", "duplicate"):
+                log.warning(f"{self.name}: skipped {counted(count, 'packet')} ({reason}).")
 
 
 def holds_captures(path: Path) -> bool:

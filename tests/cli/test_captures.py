@@ -3,6 +3,7 @@
 import pytest
 
 import flowlab
+from tests.learn.traffic import quick_recipe
 from tests.support import ROOT, call_flowlab
 
 TUESDAY = ROOT / "fixtures" / "week" / "Tuesday-WorkingHours.pcap"
@@ -20,8 +21,20 @@ def test_diff_labels_a_capture_by_the_rules(tmp_path, truth):
     assert not flowlab.diff(TUESDAY, tmp_path / "built", **truth).has("any")
     assert not flowlab.diff(tmp_path / "built", TUESDAY, **truth).has("any")
     assert flowlab.diff(TUESDAY, tmp_path / "built").has("labels")
+    assert not flowlab.diff(tmp_path / "built", tmp_path / "built", **truth | {"slack": 0}).has("any")
     with pytest.raises(flowlab.FlowlabError, match="--slack is for captures"):
         flowlab.diff(tmp_path / "built", tmp_path / "built", slack=5)
+
+
+def test_thresholds_are_tuned_on_a_capture_as_on_its_dataset(week, tmp_path, monkeypatch):
+    monkeypatch.setattr("flowlab.commands.train.write_report", lambda *_: None)
+    flowlab.train(week, tmp_path / "model", recipe=quick_recipe(tmp_path))
+    capture, rules = ROOT / "tests" / "truth" / "lab.pcap", tmp_path / "lab.csv"
+    rules.write_text("Attack,Attacker,Date\nPortScan,192.0.2.66,2025-03-10\n")
+    flowlab.build(capture, rules=rules, timezone="UTC", features="cic,sequence:4,app", out=tmp_path / "built")
+    direct = flowlab.thresholds(tmp_path / "model", capture, rules=rules, timezone="UTC", dry_run=True)
+    built = flowlab.thresholds(tmp_path / "model", tmp_path / "built", dry_run=True)
+    assert direct["tuning"] | {"tuned_on": ""} == built["tuning"] | {"tuned_on": ""}
 
 
 @pytest.mark.parametrize("command", ["label", "combine", "export"])
