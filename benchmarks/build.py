@@ -1,6 +1,6 @@
 """Time the whole default `flowlab build` beside other flow meters, on seeded synthetic captures.
 
-The targets are for --scale 1, at which the captures of `all` take about 50 GB. `week` is not among
+The targets are for --scale 1, at which the captures of `all` take about 55 GB. `week` is not among
 them: it needs the office day, and another 42 GB while it runs.
 """
 
@@ -13,8 +13,9 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
-from benchmarks import peers
+from benchmarks import extremes, peers
 from benchmarks.captures import workloads
+from benchmarks.captures.traffic import Counts
 from benchmarks.captures.workloads import Capture, capture
 from benchmarks.peers import ARGUS, NFPCAPD, Peer
 from benchmarks.timing import FLOWLAB, Run, Scoreboard, evict, in_sequence, measure, median, run, warm
@@ -155,6 +156,16 @@ def elephants(bench: Bench) -> None:
         bench.race(bench.capture(name), {"nfpcapd": 2}, 600)
 
 
+def conversation(bench: Bench) -> None:
+    """The active timeout cuts it into flows of 12 M packets."""
+    packets, seconds = int(100e6 * bench.options.scale), 1000
+    if not (path := bench.options.work / f"conversation-{packets}.pcap").exists():
+        with path.open("wb") as file:
+            extremes.write(file, "elephant", packets, seconds)
+    source = Capture(path, Counts(packets, flows=9, attack_flows=0, most_open_flows=1))
+    bench.race(bench.introduce("one conversation", source), {"nfpcapd": 2}, 600)
+
+
 def mixed(bench: Bench) -> None:
     """All five hold the same number of packets. Start-up is taken off, since it would flatter the ratio."""
     plain = max(bench.builds(bench.capture("plain.pcap")).seconds - bench.start_up_seconds, 0.001)
@@ -184,7 +195,7 @@ def start_up(bench: Bench) -> None:
 
 PARTS = {
     part.__name__.replace("_", "-"): part
-    for part in (office, cold, week, flood, backbone, elephants, mixed, longer, start_up)
+    for part in (office, cold, week, flood, backbone, elephants, conversation, mixed, longer, start_up)
 }
 
 

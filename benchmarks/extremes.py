@@ -6,6 +6,7 @@ many      COUNT flows of 1 to 4 packets; the 5% that go to 203.0.113.7 have smal
 """
 
 import sys
+from typing import BinaryIO
 
 import numpy as np
 
@@ -54,11 +55,13 @@ def records(shape: str, numbers: np.ndarray, gap: float, rng: np.random.Generato
     return out[np.argsort(time, kind="stable")]
 
 
-if __name__ == "__main__":
-    shape, count, seconds = sys.argv[1], int(float(sys.argv[2])), float(sys.argv[3])
+def write(file: BinaryIO, shape: str, count: int, seconds: float) -> None:
     rng = np.random.default_rng(1)
-    sys.stdout.buffer.write(np.array([0xA1B2C3D4, 0x00040002, 0, 0, 65535, 101], "<u4").tobytes())
+    file.write(np.array([0xA1B2C3D4, 0x00040002, 0, 0, 65535, 101], "<u4").tobytes())
     for at in range(0, count, BATCH):
-        sys.stdout.buffer.write(
-            records(shape, np.arange(at, min(count, at + BATCH)), seconds * 1e6 / count, rng).tobytes()
-        )
+        numbers = np.arange(at, min(count, at + BATCH))
+        file.write(records(shape, numbers, seconds * 1e6 / count, rng).tobytes())
+
+
+if __name__ == "__main__":
+    write(sys.stdout.buffer, sys.argv[1], int(float(sys.argv[2])), float(sys.argv[3]))

@@ -7,11 +7,11 @@ import argparse
 import json
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks import extremes
 from benchmarks.timing import FLOWLAB, Run, Scoreboard, run
 from flowlab.meter.assemble.storage import parse_size
 
@@ -22,11 +22,7 @@ def build(shape: str, packets: int, seconds: int, memory: str, work: Path, featu
     """The capture is saved first, so that making it is not timed. A wrong count ends the benchmark."""
     capture, out = work / "capture.pcap", work / "out"
     with capture.open("wb") as file:
-        subprocess.run(
-            [sys.executable, "-m", "benchmarks.extremes", shape, str(packets), str(seconds)],
-            stdout=file,
-            check=True,
-        )
+        extremes.write(file, shape, packets, seconds)
     command = shlex.join(
         [*FLOWLAB, "build", "-", "--memory", memory, "--features", features, "--out", str(out)]
     )
