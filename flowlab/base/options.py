@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 from flowlab.base.errors import FlowlabError, did_you_mean
-from flowlab.base.parallel import on_deep_stack
 
 R = TypeVar("R")
 
@@ -162,7 +161,7 @@ def takes_options(function: Callable[..., R]) -> Callable[..., R]:
             raise TypeError(f"flowlab.{function.__name__}() has no option {name!r}. {advice}")
         for slot in groups:
             slot.fill(arguments)
-        return on_deep_stack(lambda: function(*positional, **arguments))
+        return function(*positional, **arguments)
 
     with_keywords.__signature__ = signature  # type: ignore[attr-defined]
     return with_keywords

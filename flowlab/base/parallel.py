@@ -8,7 +8,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
-from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar
 
@@ -38,18 +37,6 @@ def job_count(jobs: int | None) -> int:
     if jobs < 1:
         raise FlowlabError(f"--jobs is {jobs}; give 1 or more.")
     return jobs
-
-
-def on_deep_stack(task: Callable[[], T]) -> T:
-    """Run a task that may recurse deeply, as numba does while it compiles.
-
-    CPython keeps frames in small blocks, and maps and unmaps one whenever a call crosses a block's end. This
-    frame claims a large block, most of which is left to the frames above it.
-    """
-    return task()
-
-
-on_deep_stack.__code__ = on_deep_stack.__code__.replace(co_stacksize=2**16)
 
 
 def in_order(tasks: Iterable[Callable[[], T]], jobs: int, *, ahead: int = 1) -> Generator[T]:
@@ -98,8 +85,7 @@ class ThreadPool:
 
     def _offer(self, offer: "_Offer[T]") -> None:
         if len(self._helpers) < self._jobs - 1:
-            work = partial(_help, self._offers)
-            helper = threading.Thread(target=on_deep_stack, args=[work], name="flowlab", daemon=True)
+            helper = threading.Thread(target=_help, args=[self._offers], name="flowlab", daemon=True)
             helper.start()
             self._helpers.append(helper)
         self._offers.put(offer)

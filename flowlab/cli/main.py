@@ -1,9 +1,7 @@
 """How the process starts and ends."""
 
-import atexit
 import gc
 import logging
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,26 +19,13 @@ _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     open_closed_streams()
-    atexit.register(_leave_at_once)  # it runs after all that libraries register later
     try:
         with reporting(), unwinding_on_signals():
             from flowlab.cli.app import app  # only now is a Ctrl-C during the imports quiet
 
             app(prog_name="flowlab")
-    except BaseException as ending:
-        has_succeeded = isinstance(ending, SystemExit) and not ending.code
-        if not has_succeeded or any(".py" in word.lower() for word in sys.argv[1:]):
-            atexit.unregister(_leave_at_once)  # a user's feature file may have files of its own open
-        raise
     finally:
         gc.freeze()  # spares the interpreter a last walk through every object
-
-
-def _leave_at_once() -> None:
-    """All is written by now, and taking the interpreter apart would cost a twentieth of a small build."""
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(0)
 
 
 @contextmanager
