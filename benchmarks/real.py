@@ -62,7 +62,10 @@ class Bench:
         return [*FLOWLAB, "build", source, "--out", self.out]
 
     def check_against(self, plain: Path) -> None:
-        """The latest build must have the packets and flows of this capture."""
+        """The latest build must have the packets and flows of this capture.
+
+        Repeats are left out: a stream of its own may lack the proof that they are copies.
+        """
         found = self._counts()
         shutil.rmtree(self.out)
         run(self.build_command(plain))
@@ -77,7 +80,7 @@ class Bench:
 
     def _counts(self) -> tuple[int, int]:
         manifest = json.loads((self.out / "manifest.json").read_bytes())
-        return manifest["packets"]["in_flows"], manifest["flows"]
+        return manifest["packets"]["in_flows"] - manifest["notes"]["repeats"], manifest["flows"]
 
 
 def plain(bench: Bench) -> None:

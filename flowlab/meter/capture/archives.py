@@ -147,7 +147,7 @@ def _zip_pieces(archive: Archive, info: zipfile.ZipInfo) -> Iterator[bytes]:
 
 
 def _as_gzip(archive: Archive, info: zipfile.ZipInfo) -> Excerpt:
-    """A deflated member lacks only gzip's header and trailer, and gzip has the faster libraries."""
+    """A deflated member lacks only gzip's header and trailer, with which isal checks it too."""
     lengths = _ZIP_HEADER.unpack(archive.read(info.header_offset, _ZIP_HEADER.size))
     start = info.header_offset + _ZIP_HEADER.size + sum(lengths)
     trailer = struct.pack("<II", info.CRC, info.file_size % 2**32)
@@ -160,7 +160,7 @@ def _as_gzip(archive: Archive, info: zipfile.ZipInfo) -> Excerpt:
             return trailer[within - info.compress_size :][:size]
         return archive.read(start + within, min(size, info.compress_size - within))
 
-    return Excerpt(read, 0, len(_GZIP_HEADER) + info.compress_size + len(trailer), is_seekable=True)
+    return Excerpt(read, 0, len(_GZIP_HEADER) + info.compress_size + len(trailer))
 
 
 def _tar_members(archive: Archive) -> Iterator[Member]:

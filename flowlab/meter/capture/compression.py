@@ -7,7 +7,6 @@ import sys
 import weakref
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
-from copy import copy
 from io import BufferedIOBase, BufferedReader
 from itertools import chain, repeat
 from typing import Protocol
@@ -23,8 +22,7 @@ else:
 # small, for a quick look at a file; large ones decompress a tenth faster.
 _FIRST_PIECES, PIECE_BYTES = (2**14,) * 8 + (2**16,) * 64, 2**18
 SERIAL_BYTES = 2**21  # of content, so that a look at a file's start sets no threads going
-SMALLEST_SHARED_GZIP = 2**24  # threads take some megabytes each
-_MOST_THREADS = 8  # each holds some 60 MB, and the rest of a build cannot keep up with more
+_MOST_THREADS = 8  # the rest of a build cannot keep up with more
 GZIP_MAGIC, _BZIP2_MAGIC = b"\x1f\x8b", b"BZh"
 
 
@@ -93,13 +91,14 @@ def _whole_pieces(file: BufferedIOBase, data: bytes) -> Iterator[bytes]:
             data = yield from _read(file, PIECE_BYTES)
         return
     serial = _unpacked(codec, data, file)
+    # Not gzip: for that, rapidgzip holds gigabytes of whatever packs well, and is then slower than isal.
     is_at_hand = file.seekable() and file is not getattr(sys.stdin, "buffer", None)
-    if is_at_hand and data.startswith((GZIP_MAGIC, _BZIP2_MAGIC)):
-        serial = _on_all_cores(serial, file, is_gzip=data.startswith(GZIP_MAGIC))
+    if data.startswith(_BZIP2_MAGIC) and is_at_hand and isinstance(file, BufferedReader):
+        serial = _on_all_cores(serial, file)
     yield from serial
 
 
-def _on_all_cores(serial: Iterator[bytes], file: BufferedIOBase, *, is_gzip: bool) -> Iterator[bytes]:
+def _on_all_cores(serial: Iterator[bytes], file: BufferedReader) -> Iterator[bytes]:
     """The same content and the same errors as `serial`, which unpacks `file` on the calling thread.
 
     rapidgzip stops early at damage or padding. Then `serial` catches up, and has the last word.
@@ -112,11 +111,7 @@ def _on_all_cores(serial: Iterator[bytes], file: BufferedIOBase, *, is_gzip: boo
     else:
         return
     position, size = file.tell(), file.seek(0, os.SEEK_END)
-    jobs = min(job_count(None), _MOST_THREADS)
-    delivered, is_complete = unpacked, False
-    # Its bzip2 beats `bz2` even on one core.
-    if not is_gzip or (jobs > 1 and size >= SMALLEST_SHARED_GZIP):
-        delivered, is_complete = yield from _from_threads(file, size, unpacked, jobs, is_gzip=is_gzip)
+    delivered, is_complete = yield from _from_threads(file, size, unpacked)
     if not is_complete:
         file.seek(position)
         for piece in serial:
@@ -124,18 +119,14 @@ def _on_all_cores(serial: Iterator[bytes], file: BufferedIOBase, *, is_gzip: boo
             unpacked += len(piece)
 
 
-def _from_threads(
-    file: BufferedIOBase, size: int, start: int, jobs: int, *, is_gzip: bool
-) -> Generator[bytes, None, tuple[int, bool]]:
+def _from_threads(file: BufferedReader, size: int, start: int) -> Generator[bytes, None, tuple[int, bool]]:
     """Returns how far the content was delivered, and whether that is the end of the file."""
     delivered = start
     with suppress(ImportError, RuntimeError, ValueError, OSError):  # Windows on Arm has no rapidgzip
         import rapidgzip  # type: ignore[import-not-found]
 
-        # Its threads move about in the file, so they get their own.
-        source = file.name if isinstance(file, BufferedReader) else copy(file)
-        opener = rapidgzip.RapidgzipFile if is_gzip else rapidgzip.IndexedBzip2File
-        with opener(source, parallelization=jobs) as content:
+        jobs = min(job_count(None), _MOST_THREADS)
+        with rapidgzip.IndexedBzip2File(file.name, parallelization=jobs) as content:
             weakref.finalize(file, content.close)  # its threads must end before Python does
             unwanted = start  # after a seek, it would no longer check the stream's trailer
             while unwanted and (skipped := content.read(unwanted)):

@@ -26,7 +26,7 @@ _PAGE = 4096
 SMALLEST_DIRECT_READ = 2**20  # shorter reads gain more from the kernel's reading ahead
 _CAN_READ_DIRECTLY = all(hasattr(os, name) for name in ("O_DIRECT", "RWF_NOWAIT", "posix_fadvise"))
 
-# Small packed files are unpacked side by side, ahead of their turn. A large one is shared among threads.
+# Packed files are unpacked side by side, each this far ahead of its turn.
 _BYTES_AHEAD, _MOST_FILES_AHEAD = 2**25, 8
 
 
@@ -116,7 +116,7 @@ class _Content:
         self._ready: deque[_Piece] = deque()
         self._rest = _pieces_of(file)
         size = 0
-        if reads_ahead and file.size is not None and file.size < _BYTES_AHEAD:
+        if reads_ahead and not self._is_pipe:
             while size < _BYTES_AHEAD and (piece := next(self._rest, None)):
                 self._ready.append(piece)
                 size += len(piece.content)

@@ -8,7 +8,6 @@ import threading
 import weakref
 from collections.abc import Callable, Generator
 from pathlib import Path
-from typing import Self
 
 from flowlab.base.errors import FlowlabError
 from flowlab.meter.capture.compression import PIECE_BYTES, DamagedStream, pieces
@@ -23,12 +22,8 @@ Read = Callable[[int, int], bytes]
 class Excerpt(io.BufferedIOBase):
     """`size` bytes from `start`, as a file. Raises EOFError if some are missing."""
 
-    def __init__(self, read: Read, start: int, size: int, *, is_seekable: bool = False) -> None:
+    def __init__(self, read: Read, start: int, size: int) -> None:
         self._read, self._start, self._size, self._position = read, start, size, 0
-        self._is_seekable = is_seekable  # at no cost
-
-    def __copy__(self) -> Self:
-        return type(self)(self._read, self._start, self._size, is_seekable=self._is_seekable)
 
     def read1(self, size: int = -1, /) -> bytes:
         left = self._size - self._position
@@ -45,9 +40,6 @@ class Excerpt(io.BufferedIOBase):
         while len(data) < size and (more := self.read1(size - len(data))):
             data += more
         return data
-
-    def seekable(self) -> bool:
-        return self._is_seekable
 
     def tell(self) -> int:
         return self._position

@@ -13,7 +13,7 @@ import pytest
 from fixtures.files import Frame, pcap, pcapng
 from flowlab import FlowlabError
 from flowlab.base.parallel import at_most
-from flowlab.meter.capture import compression, random_access
+from flowlab.meter.capture import compression, contents, random_access
 from flowlab.meter.capture.files import find_captures
 from flowlab.meter.capture.formats import is_capture
 from flowlab.meter.capture.reader import Reader
@@ -115,14 +115,20 @@ def test_without_room_members_out_of_order_are_refused(lab, monkeypatch):
         passes_over_parts(lab, monkeypatch, 0, list.reverse)
 
 
-@pytest.mark.parametrize("kind", ["zip", "tar, gzip"])
-def test_a_large_archive_is_unpacked_on_several_threads(lab, monkeypatch, kind):
+def test_a_large_tar_in_bzip2_is_unpacked_on_several_threads(lab, monkeypatch):
     monkeypatch.setattr(compression, "SERIAL_BYTES", 2**14)
-    monkeypatch.setattr(compression, "SMALLEST_SHARED_GZIP", 0)
     outcomes = watch_threads(monkeypatch)
     with at_most(2):
-        assert read_frames(lab.save(PACKERS[kind]({"all": pcap(FRAMES * 20)}))) == FRAMES * 20
+        assert read_frames(lab.save(PACKERS["tar, bzip2"]({"all": pcap(FRAMES * 20)}))) == FRAMES * 20
     assert outcomes[-1][1]
+
+
+@pytest.mark.parametrize("bytes_ahead", [1, 2**15, 2**30])
+def test_members_are_whole_however_far_they_are_unpacked_ahead(lab, monkeypatch, bytes_ahead):
+    monkeypatch.setattr(contents, "_BYTES_AHEAD", bytes_ahead)
+    with at_most(3):
+        archive = lab.save(zipped({f"part{number}": pcap(FRAMES * 20) for number in range(5)}))
+        assert read_frames(archive) == FRAMES * 100
 
 
 @pytest.mark.parametrize("kind", ["zip", "tar, gzip"])

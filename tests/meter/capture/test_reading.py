@@ -1,7 +1,6 @@
 """Comments, direct reads and unpacking on several threads."""
 
 import bz2
-import gzip
 import os
 from random import Random
 
@@ -61,7 +60,7 @@ def test_only_what_is_not_cached_is_read_directly(tmp_path, offset):
 
 
 CONTENT = pcap(Frame(n * 1000, Random(n % 50).randbytes(1000)) for n in range(1200))
-PACKED = {"bzip2": bz2.compress(CONTENT, 1), "gzip": gzip.compress(CONTENT, 1)}
+PACKED = bz2.compress(CONTENT, 1)
 FATES = {
     "sound": lambda packed: packed,
     "two streams": lambda packed: packed * 2,
@@ -74,11 +73,10 @@ FATES = {
 }
 
 
-@pytest.mark.parametrize(("codec", "jobs"), [("bzip2", 1), ("bzip2", 3), ("gzip", 3)])
+@pytest.mark.parametrize("jobs", [1, 3])
 @pytest.mark.parametrize("fate", FATES)
-def test_several_threads_unpack_what_one_does(lab, monkeypatch, fate, codec, jobs):
-    outcomes, packed = watch_threads(monkeypatch), FATES[fate](PACKED[codec])
-    monkeypatch.setattr(compression, "SMALLEST_SHARED_GZIP", 0)
+def test_several_threads_unpack_what_one_does(lab, monkeypatch, fate, jobs):
+    outcomes, packed = watch_threads(monkeypatch), FATES[fate](PACKED)
     files, accounts = find_captures([lab.save(packed)])[0], []
     for serial_bytes in (2**30, 2**16):
         monkeypatch.setattr(compression, "SERIAL_BYTES", serial_bytes)
