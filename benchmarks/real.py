@@ -61,16 +61,16 @@ class Bench:
     def build_command(self, source: Path) -> list[object]:
         return [*FLOWLAB, "build", source, "--out", self.out]
 
-    def check_against(self, plain: Path) -> None:
+    def check_against(self, plain: Path, *, is_one_stream: bool = True) -> None:
         """The latest build must have the packets and flows of this capture.
 
-        Repeats are left out: a stream of its own may lack the proof that they are copies.
+        Separate streams share no proof, so they may keep as repeats what one stream drops as copies.
         """
-        found = self._counts()
+        found = self._counts(is_one_stream)
         shutil.rmtree(self.out)
         run(self.build_command(plain))
-        if found != (wanted := self._counts()):
-            sys.exit(f"Packets in flows and flows are {found}, but {plain} has {wanted}.")
+        if found != (wanted := self._counts(is_one_stream)):
+            sys.exit(f"Packets read, packets in flows and flows are {found}, but {plain} has {wanted}.")
 
     def against_unpacking(self, packed: Path, gzipped: Path, plain: Path, target: float) -> None:
         ours, unpacking = self.race(packed, peers.plain_read([gzipped]), gzipped)
@@ -78,9 +78,10 @@ class Bench:
         self.board.note("  isal's unpacking alone, on one thread", unpacking.seconds, "s")
         self.board.at_most("  against that", ours.seconds / unpacking.seconds, target, "x")
 
-    def _counts(self) -> tuple[int, int]:
+    def _counts(self, with_repeats: bool) -> tuple[int, int, int]:
         manifest = json.loads((self.out / "manifest.json").read_bytes())
-        return manifest["packets"]["in_flows"] - manifest["notes"]["repeats"], manifest["flows"]
+        packets, left_out = manifest["packets"], 0 if with_repeats else manifest["notes"]["repeats"]
+        return packets["read"], packets["in_flows"] - left_out, manifest["flows"]
 
 
 def plain(bench: Bench) -> None:
@@ -137,7 +138,7 @@ def small(bench: Bench) -> None:
             file_per_conversation(bench.options.folder, path, whole, files)
 
         ours, as_one = bench.race(bench.made(f"{files}-files", make), bench.build_command(whole), whole)
-        bench.check_against(whole)
+        bench.check_against(whole, is_one_stream=False)
         bench.board.note("  the same packets in one file", as_one.seconds, "s")
         bench.board.at_most("  against that", ours.seconds / as_one.seconds, 6 * max(files / 3000, 1), "x")
 
